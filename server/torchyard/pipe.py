@@ -1,0 +1,62 @@
+"""A `Connection` over a local stream socket: each message follows its length."""
+
+import select
+import socket
+import struct
+
+from torchyard.wire import MAX_MESSAGE_BYTES
+from torchyard.wire.connection import ConnectionLost
+
+LENGTH = struct.Struct("<I")
+_READ_BYTES = 256 * 1024
+
+
+class Pipe:
+    def __init__(self, stream: socket.socket, lost: str = "The engine stopped unexpectedly.") -> None:
+        stream.setblocking(False)
+        self._stream = stream
+        self._lost = lost
+        self._buffer = bytearray()
+
+    def send(self, message: bytes) -> None:
+        rest = memoryview(LENGTH.pack(len(message)) + message)
+        while rest:
+            try:
+                rest = rest[self._stream.send(rest) :]
+            except BlockingIOError:
+                # Keep reading while the socket is full, or two large messages that cross would deadlock.
+                if select.select([self._stream], [self._stream], [])[0]:
+                    self._read()
+            except OSError as error:
+                raise ConnectionLost(self._lost) from error
+
+    def receive(self, timeout: float | None = None) -> bytes | None:
+        while (message := self._take()) is None:
+            if not select.select([self._stream], [], [], timeout)[0]:
+                return None
+            self._read()
+        return message
+
+    def _read(self) -> None:
+        try:
+            data = self._stream.recv(_READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError as error:
+            raise ConnectionLost(self._lost) from error
+        if not data:
+            raise ConnectionLost(self._lost)
+        self._buffer += data
+
+    def _take(self) -> bytes | None:
+        if len(self._buffer) < LENGTH.size:
+            return None
+        (size,) = LENGTH.unpack_from(self._buffer)
+        if size > MAX_MESSAGE_BYTES:
+            raise ConnectionLost(f"A message of {size} bytes is over the limit of {MAX_MESSAGE_BYTES}.")
+        end = LENGTH.size + size
+        if len(self._buffer) < end:
+            return None
+        message = bytes(memoryview(self._buffer)[LENGTH.size : end])
+        del self._buffer[:end]
+        return message
