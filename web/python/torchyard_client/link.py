@@ -1,0 +1,149 @@
+"""A `Connection` to a run on a server, over a WebSocket or over HTTP.
+
+The links hold the protocol. The host (a browser's worker, or CPython) supplies only a way to move bytes.
+"""
+
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Protocol
+
+from torchyard.wire import frames
+from torchyard.wire.connection import ConnectionLost
+
+SERVER_GONE = "The connection to the server was lost. Check that Torchyard is still running, then run again."
+
+_RETRY_PAUSES = (0.0, 0.2, 1.0)
+_HOLD_SECONDS = 0.02
+
+
+class Socket(Protocol):
+    """An open WebSocket that carries binary messages."""
+
+    def send(self, frame: bytes) -> None:
+        """Send without waiting. On a closed socket this does nothing; `receive` reports the loss."""
+
+    def receive(self, timeout: float | None) -> bytes | None:
+        """The next message, or None after `timeout` seconds. Raises `OSError` once closed and empty."""
+
+
+Post = Callable[[bytes], tuple[int, bytes]]
+"""Posts a body to the run's exchange route, and gives the status and body. Raises `OSError` on failure."""
+
+
+def subprotocols(ticket: str) -> list[str]:
+    """What to offer when opening a run's WebSocket. It is the only header that a browser lets us set."""
+    return [frames.SUBPROTOCOL, frames.TICKET_PREFIX + ticket]
+
+
+def problem_detail(status: int, body: bytes) -> str:
+    """The sentence in a server's refusal."""
+    try:
+        return str(json.loads(body)["detail"])
+    except (ValueError, KeyError, TypeError):
+        return f"The server answered with HTTP status {status}."
+
+
+class _Link(ABC):
+    def __init__(self) -> None:
+        self._channel = frames.Channel()
+        self._inbox = frames.MessageReader()
+        self._lost: str | None = None
+
+    def receive(self, timeout: float | None = None) -> bytes | None:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while (message := self._inbox.take()) is None:
+            remaining = None if deadline is None else max(0.0, deadline - time.monotonic())
+            if not self._advance(remaining) and remaining == 0:
+                return None
+        return message
+
+    def _advance(self, timeout: float | None) -> bool:
+        """Wait for one frame from the server, and say whether it brought data."""
+        self._check()
+        try:
+            frame = self._fetch(timeout)
+            data = b"" if frame is None else self._channel.accept(frame)
+        except (ConnectionLost, OSError) as error:
+            self._lost = str(error) if isinstance(error, ConnectionLost) else SERVER_GONE
+            raise ConnectionLost(self._lost) from None
+        self._inbox.feed(data)
+        return len(data) > 0
+
+    def _check(self) -> None:
+        if self._lost is not None:
+            raise ConnectionLost(self._lost)
+
+    @abstractmethod
+    def _fetch(self, timeout: float | None) -> bytes | None:
+        """Send what is due, and return the server's next frame if one comes in time."""
+
+
+class SocketLink(_Link):
+    """Sends each message at once, and waits only when it is a whole window ahead of the engine."""
+
+    def __init__(self, socket: Socket) -> None:
+        super().__init__()
+        self._socket = socket
+
+    def send(self, message: bytes) -> None:
+        self._check()
+        self._channel.write(frames.with_length(message))
+        while self._flush():
+            self._advance(None)
+
+    def _flush(self) -> bool:
+        """Send every frame that is due, and say whether the window held data back."""
+        while self._channel.frame_due():
+            self._socket.send(self._channel.next_frame())
+        return self._channel.unsent > 0
+
+    def _advance(self, timeout: float | None) -> bool:
+        brought_data = super()._advance(timeout)
+        self._flush()
+        return brought_data
+
+    def _fetch(self, timeout: float | None) -> bytes | None:
+        return self._socket.receive(timeout)
+
+
+class HttpLink(_Link):
+    """Holds the latest message back until the next `receive`, so that a read costs a single request."""
+
+    def __init__(self, post: Post, ticket: str) -> None:
+        super().__init__()
+        self._post = post
+        self._ticket = ticket.encode()
+        self._held_since = 0.0
+
+    def send(self, message: bytes) -> None:
+        self._check()
+        if self._channel.unsent and time.monotonic() - self._held_since > _HOLD_SECONDS:
+            self._advance(0)
+        if not self._channel.unsent:
+            self._held_since = time.monotonic()
+        self._channel.write(frames.with_length(message))
+        while self._channel.unsent > frames.MAX_PAYLOAD_BYTES:
+            self._advance(0 if self._channel.frame_due() else None)
+
+    def _fetch(self, timeout: float | None) -> bytes:
+        frame = self._channel.next_frame()
+        wait = frames.MAX_WAIT_SECONDS if timeout is None else min(timeout, frames.MAX_WAIT_SECONDS)
+        if self._channel.frame_due():
+            wait = 0  # the engine cannot answer a message whose end is still here
+        for pause in _RETRY_PAUSES:
+            try:
+                return self._exchange(frame, wait)
+            except OSError:
+                time.sleep(pause)
+                wait = 0  # the answer that was lost may have been the one worth waiting for
+        return self._exchange(frame, wait)
+
+    def _exchange(self, frame: bytes, wait: float) -> bytes:
+        status, body = self._post(frames.EXCHANGE.pack(self._ticket, round(wait * 1000)) + frame)
+        if status in (502, 503, 504):
+            raise ConnectionError(f"A proxy answered with HTTP status {status}.")
+        if status != 200:
+            raise ConnectionLost(problem_detail(status, body))
+        return body
