@@ -1,0 +1,68 @@
+"""Tracebacks as Python prints them, less the frames of the machinery beneath the script."""
+
+import os
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+import torchyard
+
+_CLIENT_ROOT = Path(__file__).parent.parent
+# PyTorch's own Python layer lies elsewhere, and its frames stay, as they would natively.
+_HIDDEN = (
+    f"{_CLIENT_ROOT / 'torchyard_client'}{os.sep}",
+    f"{_CLIENT_ROOT / 'torch'}{os.sep}",
+    str(_CLIENT_ROOT / "ui.py"),
+    f"{Path(torchyard.__file__).parent}{os.sep}",
+    "<frozen importlib.",
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error in one line, and the place in the user's files to mark, if there is one."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+def format_error(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    _hide_frames(report)
+    return "".join(report.format())
+
+
+def locate_error(error: BaseException, folder: Path) -> Failure:
+    """Blame the innermost line that lies in `folder`."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places.append((error.filename, error.lineno))
+    message = _summary(error)
+    for filename, line in reversed(places):
+        if Path(filename).is_relative_to(folder) and not filename.startswith(_HIDDEN):
+            return Failure(message, Path(filename).relative_to(folder).as_posix(), line)
+    return Failure(message)
+
+
+def _summary(error: BaseException) -> str:
+    # Unlike `str(error)`, this survives an exception whose `__str__` fails.
+    detail = (
+        error.msg
+        if isinstance(error, SyntaxError)
+        else str(traceback.TracebackException.from_exception(error))
+    )
+    return f"{type(error).__name__}: {detail}" if detail else type(error).__name__
+
+
+def _hide_frames(report: traceback.TracebackException) -> None:
+    reports = [report]
+    while reports:
+        report = reports.pop()
+        frames = [frame for frame in report.stack if not frame.filename.startswith(_HIDDEN)]
+        # Top-level `await` puts the event loop above the script.
+        while frames and Path(frames[0].filename).parent.name == "asyncio":
+            del frames[0]
+        report.stack[:] = frames
+        reports += [other for other in (report.__cause__, report.__context__) if other is not None]
+        reports += report.exceptions or []
