@@ -1,0 +1,91 @@
+"""An engine locks itself in before it reads its first message, in case an operator has a memory bug.
+
+Landlock decides which files it can open, seccomp which system calls it can make, and resource limits
+bound the rest. None of them can be undone. Call `confine` while the process still has one thread.
+"""
+
+import os
+import resource
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from torchyard.engine.confinement import landlock, seccomp
+from torchyard.engine.confinement.kernel import Unavailable
+
+_PACKAGES = ("torch", "torchyard", "msgpack", "numpy")
+_SYSTEM = (
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/etc/ld.so.cache",
+    "/dev/urandom",
+    "/proc/self",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/sys/vm",
+    "/sys/devices/system",
+    "/sys/kernel/mm/transparent_hugepage",
+)
+_CUDA_SYSTEM = (
+    "/proc/driver",
+    "/proc/devices",
+    "/proc/modules",
+    "/proc/filesystems",
+    "/sys",
+    "/usr/local/cuda",
+)
+
+
+def confine(device: str) -> list[str]:
+    """Confine this process for good. Returns what could not be applied here, a sentence each."""
+    cuda = device == "cuda"
+    _lower_limit(resource.RLIMIT_CORE, 0)
+    _lower_limit(resource.RLIMIT_NOFILE, 4096 if cuda else 256)
+    if not cuda:  # CUDA sizes in-memory files, which this limit also covers
+        _lower_limit(resource.RLIMIT_FSIZE, 0)
+    if sys.platform != "linux":
+        return [
+            "Only Linux has the sandboxes that keep an engine from files, the network and other processes."
+        ]
+
+    gaps = []
+    try:
+        landlock.restrict(readable=_readable(cuda), writable=_cuda_writable() if cuda else ())
+    except Unavailable as reason:
+        gaps.append(f"An engine can read and write your files: {reason}.")
+    try:
+        seccomp.restrict(cuda=cuda)
+    except Unavailable as reason:
+        gaps.append(f"An engine can reach the network and other processes: {reason}.")
+    return gaps
+
+
+def _lower_limit(kind: int, limit: int) -> None:
+    _, hard = resource.getrlimit(kind)
+    if hard != resource.RLIM_INFINITY:
+        limit = min(limit, hard)
+    resource.setrlimit(kind, (limit, limit))
+
+
+def _readable(cuda: bool) -> Iterator[Path]:
+    # Not `sys.path`, which can hold a project or a home folder.
+    yield from (Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+    yield Path(sys.base_prefix, "lib")
+    yield from (Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
+    for name in _PACKAGES:
+        if (spec := find_spec(name)) and spec.origin:
+            yield Path(spec.origin).parent
+    yield from map(Path, _SYSTEM)
+    if cuda:
+        yield from map(Path, _CUDA_SYSTEM)
+        search_path = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+        yield from (folder for folder in search_path if folder.is_absolute())
+
+
+def _cuda_writable() -> list[Path]:
+    """The GPU's device files (`dxg` under WSL), and the files in which the driver names its threads."""
+    return [*Path("/dev").glob("nvidia*"), Path("/dev/dxg"), Path("/proc/self/task")]

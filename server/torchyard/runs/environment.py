@@ -1,0 +1,52 @@
+"""The environment of the processes that import PyTorch on our behalf."""
+
+import os
+from pathlib import Path
+
+_NAMES = {
+    "HOME",
+    "LANG",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "LOGNAME",
+    "NVIDIA_TF32_OVERRIDE",
+    "NVIDIA_VISIBLE_DEVICES",
+    "PATH",
+    "PYTHONHOME",
+    "PYTHONNOUSERSITE",
+    "PYTHONPATH",
+    "PYTHONUSERBASE",
+    "TMPDIR",
+    "USER",
+}
+_PREFIXES = (
+    "ATEN_",
+    "CUBLAS",
+    "CUDA_",
+    "CUDNN_",
+    "DNNL_",
+    "DYLD_",
+    "GOMP_",
+    "KMP_",
+    "LC_",
+    "MKL_",
+    "OMP_",
+    "ONEDNN_",
+    "OPENBLAS_",
+    "PYTORCH_",
+    "TORCH_",
+)
+
+
+def engine_environment() -> dict[str, str]:
+    """Only what finds libraries or tunes PyTorch. The token and other secrets stay behind."""
+    environment = {
+        name: value for name, value in os.environ.items() if name in _NAMES or name.startswith(_PREFIXES)
+    }
+    environment["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check would spoil CUDA for every fork
+    environment["CUDA_CACHE_DISABLE"] = "1"  # a confined engine could not write that cache
+
+    home = Path(__file__).resolve().parents[2]
+    if home.name == "server":  # a checkout, which need not be installed
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(home), environment.get("PYTHONPATH")]))
+    return environment

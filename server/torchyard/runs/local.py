@@ -1,0 +1,167 @@
+"""Engines as processes on this machine, with a few kept ready."""
+
+import asyncio
+import json
+import socket
+from collections import deque
+from typing import Any, cast
+
+from torchyard.engine.parent import EngineOptions
+from torchyard.runs import endings
+from torchyard.runs.parent import ForkParent
+from torchyard.runs.pool import EngineListener, EngineUnavailable
+from torchyard.wire.frames import WINDOW_BYTES, MessageReader
+
+_SPARES = 2
+_START_SECONDS = 300.0
+_EXIT_SECONDS = 2.0
+
+
+class LocalEngine(asyncio.Protocol):
+    """The server's end of one engine's socket. Output goes straight from the event loop to the listener."""
+
+    _transport: asyncio.Transport
+
+    def __init__(self, parent: ForkParent, number: int, ending: asyncio.Future[str]) -> None:
+        self._parent = parent
+        self._number = number
+        self._ending = ending
+        self._listener: EngineListener | None = None
+        self._first_output = MessageReader()
+        self.greeting: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
+
+    @property
+    def alive(self) -> bool:
+        return not (self._ending.done() or self._transport.is_closing())
+
+    @property
+    def backlog(self) -> int:
+        return self._transport.get_write_buffer_size()
+
+    def attach(self, listener: EngineListener) -> None:
+        self._listener = listener
+        self.resume_output()
+
+    def write(self, data: bytes | memoryview) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    def pause_output(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.pause_reading()
+
+    def resume_output(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.resume_reading()
+
+    def kill(self) -> None:
+        self._listener = None
+        self._parent.kill(self._number)
+        self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(high=WINDOW_BYTES // 4, low=WINDOW_BYTES // 4)
+
+    def data_received(self, data: bytes) -> None:
+        if self._listener is not None:
+            self._listener.on_output(data)
+        elif not self.greeting.done():
+            self._first_output.feed(data)
+            if (message := self._first_output.take()) is not None:
+                self.pause_output()
+                self.greeting.set_result(json.loads(message))
+
+    def resume_writing(self) -> None:
+        if self._listener is not None:
+            self._listener.on_drained()
+
+    def eof_received(self) -> None:
+        self._transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # The socket closes just before the process ends, and only its exit status tells the reason.
+        self._ending.add_done_callback(self._report_loss)
+        asyncio.get_running_loop().call_later(_EXIT_SECONDS, self._parent.kill, self._number)
+
+    def _report_loss(self, ending: asyncio.Future[str]) -> None:
+        if not self.greeting.done():
+            self.greeting.set_result({"error": ending.result()})
+        if self._listener is not None:
+            self._listener.on_lost(ending.result())
+
+
+class LocalPool:
+    def __init__(self, options: EngineOptions) -> None:
+        self.backend = ""
+        self.confinement_gaps: list[str] = []
+        self._options = options
+        self._parent: ForkParent | None = None
+        self._spares: deque[asyncio.Task[LocalEngine]] = deque()
+        self._closed = False
+
+    async def start(self) -> None:
+        self._refill()
+        await self._spares[0]
+
+    async def acquire(self) -> LocalEngine:
+        # Every spare may have died while it waited, and the first new one may meet a parent that is dying.
+        failure = endings.PARENT_DIED
+        for _ in range(_SPARES + 2):
+            self._refill()
+            try:
+                engine = await self._spares.popleft()
+            except EngineUnavailable as error:
+                failure = str(error)
+                continue
+            if engine.alive:
+                self._refill()
+                return engine
+            engine.kill()
+        raise EngineUnavailable(failure)
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._parent is not None:
+            await self._parent.close()
+        for spare in await asyncio.gather(*self._spares, return_exceptions=True):
+            if isinstance(spare, LocalEngine):
+                spare.kill()
+        self._spares.clear()
+
+    def _refill(self) -> None:
+        if self._closed:
+            raise EngineUnavailable(endings.SHUTTING_DOWN)
+        if self._parent is None or not self._parent.alive:
+            self._parent = ForkParent(self._options)
+        while len(self._spares) < _SPARES:
+            self._spares.append(asyncio.create_task(self._launch(self._parent)))
+
+    async def _launch(self, parent: ForkParent) -> LocalEngine:
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                engine = await _connect(parent)
+                try:
+                    greeting = await engine.greeting
+                    if "error" in greeting:
+                        raise EngineUnavailable(greeting["error"])
+                except BaseException:
+                    engine.kill()
+                    raise
+        except TimeoutError:
+            raise EngineUnavailable(f"No engine started within {_START_SECONDS:g} seconds.") from None
+        self.backend, self.confinement_gaps = greeting["backend"], greeting["gaps"]
+        return engine
+
+
+async def _connect(parent: ForkParent) -> LocalEngine:
+    ours, theirs = socket.socketpair()
+    try:
+        with theirs:
+            number, ending = await parent.fork(theirs)
+    except BaseException:
+        ours.close()
+        raise
+    engine = LocalEngine(parent, number, ending)
+    await asyncio.get_running_loop().create_unix_connection(lambda: engine, sock=ours)
+    return engine

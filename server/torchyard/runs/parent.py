@@ -1,0 +1,120 @@
+"""The server's handle on `torchyard.engine.parent`."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import logging
+import os
+import signal
+import socket
+import subprocess
+
+from torchyard.engine import parent
+from torchyard.engine.parent import EngineOptions
+from torchyard.runs import endings
+from torchyard.runs.environment import engine_environment
+from torchyard.runs.pool import EngineUnavailable
+
+logger = logging.getLogger(__name__)
+
+_EXIT_SECONDS = 5.0
+
+
+class _Log(asyncio.Protocol):
+    """Engines write their errors to a pipe, so that none of them holds the server's terminal or log file."""
+
+    def data_received(self, data: bytes) -> None:
+        for line in data.decode(errors="replace").splitlines():
+            logger.warning("engine: %s", "".join(char if char.isprintable() else " " for char in line))
+
+
+class ForkParent:
+    """Starts the process at once. Create it on the main thread: on Linux it dies with its thread."""
+
+    def __init__(self, options: EngineOptions) -> None:
+        self._options = options
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                parent.command(theirs.fileno(), options),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=engine_environment(),
+                start_new_session=True,
+            )
+        self._numbers = itertools.count()
+        self._endings: dict[int, asyncio.Future[str]] = {}
+        self._settled = asyncio.Event()
+        self._failure: str | None = None
+        self._listening = asyncio.create_task(self._listen())
+
+    @property
+    def alive(self) -> bool:
+        return self._failure is None
+
+    async def fork(self, stream: socket.socket) -> tuple[int, asyncio.Future[str]]:
+        """Start an engine on `stream`. Gives its number, and a future for the sentence about its end."""
+        await self._settled.wait()
+        if self._failure is not None:
+            raise EngineUnavailable(self._failure)
+        number = next(self._numbers)
+        try:
+            socket.send_fds(self._control, [parent.COMMAND.pack(parent.FORK, number)], [stream.fileno()])
+        except OSError as error:
+            raise EngineUnavailable(endings.PARENT_DIED) from error
+        self._endings[number] = asyncio.get_running_loop().create_future()
+        return number, self._endings[number]
+
+    def kill(self, number: int) -> None:
+        if number in self._endings:
+            with contextlib.suppress(OSError):
+                self._control.send(parent.COMMAND.pack(parent.KILL, number))
+
+    async def close(self) -> None:
+        """Return once the parent and all its engines are gone."""
+        if self.alive:
+            self._failure = endings.SHUTTING_DOWN
+            with contextlib.suppress(OSError):
+                self._control.shutdown(socket.SHUT_WR)
+            # Left to itself it collects its engines, so that none lingers as a zombie.
+            await asyncio.wait([self._listening], timeout=_EXIT_SECONDS if self._settled.is_set() else 0)
+            if not self._listening.done():
+                self._kill_group()
+        await self._listening
+
+    async def _listen(self) -> None:
+        log, _ = await asyncio.get_running_loop().connect_read_pipe(_Log, self._process.stdout)
+        reader, writer = await asyncio.open_unix_connection(sock=self._control.dup())
+        try:
+            with contextlib.suppress(ConnectionError):
+                async for line in reader:
+                    self._hear(line)
+        finally:
+            self._kill_group()
+            status = self._process.wait()
+            if self._failure is None and not self._settled.is_set():
+                self._failure = f"PyTorch failed to load (exit status {status}). The server's log says why."
+            self._failure = self._failure or endings.PARENT_DIED
+            self._settled.set()
+            while self._endings:
+                self._endings.popitem()[1].set_result(self._failure)
+            for resource in (writer, log, self._control):
+                resource.close()
+
+    def _hear(self, line: bytes) -> None:
+        match json.loads(line):
+            case {"engine": number, "out_of_memory": True} if self._options.memory_bytes:
+                self._endings.pop(number).set_result(endings.out_of_memory(self._options.memory_bytes))
+            case {"engine": number, "status": status}:
+                self._endings.pop(number).set_result(endings.describe_exit(status))
+            case {"error": message}:
+                self._failure = message
+        self._settled.set()
+
+    def _kill_group(self) -> None:
+        # The parent has not been waited for, so its id still names this group and no other.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)

@@ -1,0 +1,54 @@
+"""What the server needs from a source of engines, wherever they run."""
+
+from typing import Protocol
+
+
+class EngineUnavailable(Exception):
+    """No engine could be started. The message tells a user why."""
+
+
+class EngineListener(Protocol):
+    def on_output(self, data: bytes) -> None:
+        """The next bytes of the engine's stream of messages."""
+
+    def on_drained(self) -> None:
+        """The engine's backlog has fallen back to a quarter of the transport's window, or less."""
+
+    def on_lost(self, reason: str) -> None:
+        """The engine has ended. This comes after its last output, and never after `kill`."""
+
+
+class Engine(Protocol):
+    """One process that serves one run. No method waits."""
+
+    @property
+    def backlog(self) -> int:
+        """Bytes that were written and that the engine has yet to take."""
+
+    def attach(self, listener: EngineListener) -> None: ...
+
+    def write(self, data: bytes | memoryview) -> None: ...
+
+    def pause_output(self) -> None: ...
+
+    def resume_output(self) -> None: ...
+
+    def kill(self) -> None:
+        """End the engine now, whatever it is doing. Harmless if it has already ended."""
+
+
+class Pool(Protocol):
+    backend: str
+    """Once started: what computes, such as "PyTorch 2.13.0 on CPU"."""
+
+    confinement_gaps: list[str]
+    """Once started: what engines are not kept from here, a sentence each."""
+
+    async def start(self) -> None:
+        """Wait until the first engine is ready. Raises `EngineUnavailable`."""
+
+    async def acquire(self) -> Engine:
+        """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`."""
+
+    async def close(self) -> None:
+        """End every engine, handed out or not."""
