@@ -1,0 +1,98 @@
+"""The page, the sandbox's document, and the files that they load."""
+
+import asyncio
+import re
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+
+from torchyard.api.problems import Problem
+from torchyard.api.runs import checked_run_id
+from torchyard.api.services import Injected
+from torchyard.assets.build import PAGE_MISSING, Build, File
+
+router = APIRouter(include_in_schema=False)
+
+_READ = ["GET", "HEAD"]
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
+
+_PAGE_POLICY = """
+    default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;
+    font-src 'self'; connect-src 'self'; frame-src {origin}/sandbox/;
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'
+"""
+
+# `sandbox` makes the document's origin opaque even when it is opened outside its frame.
+_SANDBOX_POLICY = """
+    sandbox allow-scripts; default-src 'none';
+    script-src {origin}/runtime/ blob: 'wasm-unsafe-eval'; worker-src data:;
+    connect-src {origin}/runtime/ {origin}{run}/exchange {socket_origin}{run}/socket;
+    base-uri 'none'; form-action 'none'; frame-ancestors {origin}
+"""
+
+_SANDBOX_DOCUMENT = """<!doctype html>
+<meta charset="utf-8">
+<title>Torchyard sandbox</title>
+<script src="/runtime/{build}/sandbox.js"></script>
+"""
+
+
+@router.api_route("/", methods=_READ)
+async def page(request: Request, services: Injected) -> Response:
+    return _page(request, services.build)
+
+
+@router.api_route("/examples/{name}", methods=_READ)
+async def example_page(name: str, request: Request, services: Injected) -> Response:
+    # The page itself explains an unknown name, and offers the others.
+    return _page(request, services.build, 200 if name in services.build.examples else 404)
+
+
+@router.get("/sandbox/{run_id}")
+async def sandbox(run_id: str, request: Request, services: Injected) -> Response:
+    origin = _origin(request)
+    policy = _SANDBOX_POLICY.format(
+        origin=origin,
+        socket_origin="ws" + origin.removeprefix("http"),
+        run=f"/api/v1/runs/{checked_run_id(run_id)}",
+    )
+    return _document(_SANDBOX_DOCUMENT.format(build=services.build.name), policy)
+
+
+@router.api_route("/assets/{path:path}", methods=_READ)
+async def page_asset(path: str, request: Request, services: Injected) -> Response:
+    return await _immutable(request, services.build.page_assets.get(path))
+
+
+@router.api_route("/runtime/{build}/{path:path}", methods=_READ)
+async def runtime_file(build: str, path: str, request: Request, services: Injected) -> Response:
+    if build != services.build.name:
+        raise Problem(404, "stale-build", "The server was updated after this page loaded. Reload the page.")
+    return await _immutable(request, services.build.runtime.get(path))
+
+
+def _origin(request: Request) -> str:
+    """The guard has checked the Host header's syntax, so it is safe inside a policy."""
+    return f"{request.scope['scheme']}://{request.headers['host']}"
+
+
+def _page(request: Request, build: Build, status: int = 200) -> Response:
+    if build.index is None:
+        raise Problem(503, "page-missing", PAGE_MISSING)
+    return _document(build.index, _PAGE_POLICY.format(origin=_origin(request)), status)
+
+
+def _document(html: str, policy: str, status: int = 200) -> Response:
+    headers = {"Content-Security-Policy": " ".join(policy.split()), "Cache-Control": "no-cache"}
+    return HTMLResponse(html, status, headers)
+
+
+async def _immutable(request: Request, file: File | None) -> Response:
+    if file is None:
+        raise Problem(404, "not-found", "There is no such file in this build.")
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    content = file.content
+    if _ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")):
+        content = await asyncio.to_thread(lambda: file.gzipped)
+        headers["Content-Encoding"] = "gzip"
+    return Response(content, headers=headers, media_type=file.media_type)

@@ -1,0 +1,90 @@
+"""A build: everything that a client loads, read once at start and named by a hash of it all.
+
+The name is in every runtime URL, so browsers may keep those files for ever, and a page from another build
+is recognised. Holding the files in memory keeps that true even if the checkout changes under the server.
+"""
+
+import functools
+import gzip
+import io
+import mimetypes
+import zipfile
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from torchyard import assets
+from torchyard.assets.cache import cached
+from torchyard.assets.examples import Example, load_examples
+from torchyard.assets.layer import local_layer
+
+PAGE_MISSING = "The page is not built. In a checkout, run scripts/start, which builds it."
+
+_MEDIA_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: bytes
+
+    @property
+    def media_type(self) -> str:
+        known = _MEDIA_TYPES.get(PurePosixPath(self.name).suffix) or mimetypes.guess_type(self.name)[0]
+        return known or "application/octet-stream"
+
+    @functools.cached_property
+    def gzipped(self) -> bytes:
+        """Slow the first time that a machine sees this content: keep it off the event loop."""
+        name = assets.fingerprint({"": self.content}) + ".gz"
+        return cached(
+            name, lambda path: path.write_bytes(gzip.compress(self.content, 6, mtime=0))
+        ).read_bytes()
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str
+    client: str
+    """A hash of our own client's sources alone, which `torchyard run --server` compares with its own."""
+    index: str | None
+    page_assets: dict[str, File]
+    runtime: dict[str, File]
+    examples: dict[str, Example]
+
+
+def load_build() -> Build:
+    client = assets.client_sources()
+    python = client | _browser_packages() | assets.read_tree(local_layer(), "layer/")
+    runtime = assets.read_tree(assets.RUNTIME) | {"python.zip": _zip(python)}
+    page = assets.read_tree(assets.PAGE)
+    name = assets.fingerprint(runtime, page)
+    complete = "index.html" in page and any(assets.BROWSER_WHEELS.glob("*.whl"))
+    return Build(
+        name=name,
+        client=assets.fingerprint(client),
+        index=page["index.html"].decode().replace("%BUILD%", name) if complete else None,
+        page_assets=_files(assets.read_tree(assets.PAGE / "assets")),
+        runtime=_files(runtime),
+        examples=load_examples(assets.EXAMPLES),
+    )
+
+
+def _files(tree: dict[str, bytes]) -> dict[str, File]:
+    return {name: File(name, content) for name, content in tree.items()}
+
+
+def _browser_packages() -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for path in sorted(assets.BROWSER_WHEELS.glob("*.whl")):
+        with zipfile.ZipFile(path) as wheel:
+            files |= {entry.filename: wheel.read(entry) for entry in wheel.infolist() if not entry.is_dir()}
+    return files
+
+
+def _zip(files: dict[str, bytes]) -> bytes:
+    # Stored, not deflated: gzip over the whole archive is smaller, and the browser undoes that natively.
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()

@@ -1,0 +1,90 @@
+"""The `torchyard` command. Each subcommand imports what it needs when it is chosen, to start quickly."""
+
+import enum
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchyard.assets import AssetError
+from torchyard.cli.errors import CommandError
+from torchyard.settings import Settings, SettingsError, default_data_dir, stored_token
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    help="A PyTorch playground: Python in the browser, tensors on this machine.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+class Device(enum.StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+    MPS = "mps"
+
+
+@app.command()
+def serve(
+    host: Annotated[
+        str, typer.Option(envvar="TORCHYARD_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="TORCHYARD_PORT", min=0, max=65535, help="0 takes any free port.")
+    ] = 8765,
+    device: Annotated[
+        Device, typer.Option(envvar="TORCHYARD_DEVICE", help="auto is CUDA where there is one, else the CPU.")
+    ] = Device.AUTO,
+    data_dir: Annotated[
+        Path | None, typer.Option(envvar="TORCHYARD_DATA_DIR", help="Where the server keeps its token.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(envvar="TORCHYARD_TOKEN", help="Use this in place of the stored token.")
+    ] = None,
+    no_open: Annotated[
+        bool, typer.Option("--no-open", envvar="TORCHYARD_NO_OPEN", help="Do not open a browser.")
+    ] = False,
+) -> None:
+    """Serve the playground, and print the link that opens it."""
+    from torchyard.cli.serving import run_server
+
+    if token is None:
+        token = stored_token(data_dir or default_data_dir())
+    run_server(Settings(token, host, port, device.value), open_browser=not no_open)
+
+
+@app.command()
+def run(
+    path: Annotated[Path, typer.Argument(help="A script, or a folder with main.py or a single .py file.")],
+    args: Annotated[list[str] | None, typer.Argument(help="The script's own arguments, after --.")] = None,
+    server: Annotated[
+        str | None,
+        typer.Option(envvar="TORCHYARD_SERVER", metavar="LINK", help="The link that `serve` printed."),
+    ] = None,
+    frames: Annotated[
+        int | None,
+        typer.Option(envvar="TORCHYARD_FRAMES", min=0, help="End after this many calls of update and draw."),
+    ] = None,
+) -> None:
+    """Run a script with no browser. It prints and exits as it would under `python`."""
+    from torchyard.cli.running import run_script
+
+    sys.exit(run_script(path, args or [], link=server, frames=frames))
+
+
+def main() -> None:
+    try:
+        app(prog_name="torchyard")
+    except (CommandError, SettingsError, AssetError) as error:
+        print(f"torchyard: {error}", file=sys.stderr)
+        sys.exit(error.status if isinstance(error, CommandError) else 1)
+    except SystemExit as request:
+        if request.code != _INTERRUPTED:
+            raise
+        # Python ends by the signal itself after an unhandled interrupt, which also stops a shell's loop.
+        sys.excepthook = lambda *_: None
+        raise KeyboardInterrupt from None

@@ -1,0 +1,66 @@
+"""`torchyard run`: the script runs in this process on our `torch`, joined to an engine elsewhere."""
+
+import atexit
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchyard import assets
+from torchyard.assets.layer import local_layer
+from torchyard.cli.errors import CommandError
+from torchyard.cli.own_engine import OwnEngine
+from torchyard.wire.connection import Connection
+
+_USAGE_ERROR = 2
+
+
+def run_script(path: Path, args: Sequence[str], *, link: str | None, frames: int | None) -> int:
+    entry = _find_entry(path)
+    if not sys.flags.safe_path:
+        del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
+    # The client is data, not a package of ours, so it can only be imported by name from here on.
+    sys.path.insert(0, str(assets.CLIENT))
+    connection, layer = _use_own_engine() if link is None else _use_server(link)
+    terminal = importlib.import_module("torchyard_client.terminal")
+    status: int = terminal.run(entry, args, frames=frames, layer=layer, connection=connection)
+    return status
+
+
+def _find_entry(path: Path) -> Path:
+    if path.is_dir():
+        scripts = sorted(path.glob("*.py"))
+        if path / "main.py" in scripts:
+            return path / "main.py"
+        if len(scripts) != 1:
+            found = ", ".join(script.name for script in scripts) or "no .py file"
+            raise CommandError(
+                f"{path} has no main.py. Name the file to run; it holds {found}.", _USAGE_ERROR
+            )
+        return scripts[0]
+    if not os.access(path, os.R_OK):
+        reason = "permission denied" if path.exists() else "no such file or folder"
+        raise CommandError(f"Cannot open {path}: {reason}.", _USAGE_ERROR)
+    return path
+
+
+# Both clean up through `atexit`, so that the script's own threads and exit handlers still have an engine.
+
+
+def _use_own_engine() -> tuple[Connection, Path]:
+    engine = OwnEngine(os.environ.get("TORCHYARD_DEVICE") or "auto")
+    atexit.register(engine.close)
+    return engine, local_layer()
+
+
+def _use_server(link: str) -> tuple[Connection, Path]:
+    from torchyard.cli.remote import RemoteServer
+
+    server = RemoteServer(link)
+    build = server.matching_build()
+    run_id, ticket = server.start_run(build)
+    atexit.register(server.stop_run, run_id)
+    layer = server.layer(build)
+    transports = importlib.import_module("torchyard_client.transports")
+    return transports.connect(f"{server.address}/api/v1/runs/{run_id}", ticket), layer

@@ -1,0 +1,48 @@
+"""What every test shares.
+
+`pytest -m gpu` must work with only PyTorch, pytest and msgpack installed, so nothing else is imported at
+the top of this file, and that command does not even import the tests that cannot be GPU tests.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+_GPU_TESTS = Path(__file__).parent / "gpu"
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("markexpr").strip() != "gpu" or collection_path.is_relative_to(_GPU_TESTS):
+        return None
+    files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
+    return None if any(b"mark.gpu" in path.read_bytes() for path in files) else True
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """Keep the developer's settings, token and cache out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("TORCHYARD_") and name != "TORCHYARD_BROWSER":
+                patch.delenv(name)
+        patch.setenv("TORCHYARD_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("TORCHYARD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def server():
+    """One real server for all the tests that do not harm it."""
+    from support.server import Server
+
+    with Server() as running:
+        yield running
