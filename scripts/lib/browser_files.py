@@ -1,0 +1,62 @@
+"""Makes what the browser loads and git does not hold: the page, Pyodide and the browser's wheels."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from steps import ROOT, SetupError, run, say, when_changed
+
+WEB = ROOT / "web"
+
+_PINS = ROOT / "requirements/browser.txt"
+_PYODIDE = ("--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--only-binary=:all:")
+_NODE = (20, 19)
+_NOT_PAGE_SOURCES = {"node_modules", "dist", "python", "wheels"}
+
+
+def build(python: str | Path = sys.executable) -> None:
+    """Bring them all up to date. `python` must have pip."""
+    when_changed(WEB / "wheels/.stamp", [_PINS], lambda: _download_wheels(python))
+    when_changed(WEB / "dist/.stamp", _page_sources(), _build_page)
+
+
+def install_node_packages() -> None:
+    when_changed(WEB / "node_modules/.stamp", [WEB / "package.json", WEB / "package-lock.json"], _npm_ci)
+
+
+def _download_wheels(python: str | Path) -> None:
+    say("Fetching the browser's Python packages")
+    shutil.rmtree(WEB / "wheels", ignore_errors=True)
+    download = ("download", "--quiet", "--no-deps", "--require-hashes", *_PYODIDE)
+    run(python, "-m", "pip", *download, "--requirement", _PINS, "--dest", WEB / "wheels")
+
+
+def _page_sources() -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(WEB):
+        if Path(folder) == WEB:
+            subfolders[:] = set(subfolders) - _NOT_PAGE_SOURCES
+        yield from (Path(folder, name) for name in names)
+
+
+def _build_page() -> None:
+    install_node_packages()
+    say("Building the page")
+    run("npm", "run", "--silent", "build", cwd=WEB)
+
+
+def _npm_ci() -> None:
+    _require_node()
+    say("Installing the page's packages")
+    run("npm", "ci", "--include=dev", "--prefer-offline", "--no-audit", "--no-fund", cwd=WEB)
+
+
+def _require_node() -> None:
+    need = f"Building the page needs Node.js {_NODE[0]}.{_NODE[1]} or later, with npm"
+    if not (shutil.which("node") and shutil.which("npm")):
+        raise SetupError(f"{need}, and there is none on PATH. A built wheel needs neither.")
+    version = subprocess.run(["node", "--version"], capture_output=True, text=True, check=True).stdout.strip()
+    if tuple(map(int, version.lstrip("v").split(".")[:2])) < _NODE:
+        raise SetupError(f"{need}, and this is {version}.")

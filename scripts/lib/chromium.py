@@ -1,0 +1,71 @@
+"""Finds a browser for the tests, or installs one."""
+
+import os
+import shutil
+import subprocess
+
+from environment import PYTHON
+from steps import SetupError, attempt, say
+
+_SETTING = "TORCHYARD_BROWSER"
+_COMMANDS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+_ASK_PLAYWRIGHT = """
+from playwright.sync_api import sync_playwright
+with sync_playwright() as playwright:
+    print(playwright.chromium.executable_path)
+"""
+
+
+def find_or_install() -> str:
+    """The path of a Chromium that starts."""
+    if chosen := os.environ.get(_SETTING):
+        if path := _working(chosen):
+            return path
+        raise SetupError(f"{_SETTING} names {chosen}, which does not start.")
+    if path := _on_this_machine() or _playwrights() or _download() or _from_apt():
+        return path
+    raise SetupError(f"Found no browser, and could install none. Install Chromium, or set {_SETTING} to it.")
+
+
+def _working(command: str) -> str | None:
+    path = shutil.which(command)
+    return path if path and attempt(path, "--version", quiet=True) else None
+
+
+def _on_this_machine() -> str | None:
+    return next(filter(None, map(_working, _COMMANDS)), None)
+
+
+def _playwrights() -> str | None:
+    answer = subprocess.run([PYTHON, "-c", _ASK_PLAYWRIGHT], capture_output=True, text=True, check=False)
+    return _working(answer.stdout.strip())
+
+
+def _download() -> str | None:
+    say("Downloading Playwright's Chromium")
+    os.environ.setdefault("PLAYWRIGHT_DOWNLOAD_CONNECTION_TIMEOUT", "10000")
+    attempt(PYTHON, "-m", "playwright", "install", "--no-shell", "chromium", quiet=True)
+    return _playwrights()
+
+
+def _from_apt() -> str | None:
+    if not shutil.which("apt-get"):
+        return None
+    say("That gave no working browser. Installing Chromium with apt")
+    apt = [
+        *([] if os.geteuid() == 0 else ["sudo"]),
+        "env",
+        "DEBIAN_FRONTEND=noninteractive",
+        "apt-get",
+        "-qq",
+    ]
+    attempt(*apt, "update")
+    attempt(*apt, "install", "--yes", "--no-install-recommends", "chromium", "fonts-liberation")
+    return _on_this_machine() or _playwrights()

@@ -1,0 +1,26 @@
+"""`prepare.py serve` sets a checkout up for serving. `prepare.py test` also prints a browser's path."""
+
+import sys
+
+import browser_files
+import chromium
+import environment
+from steps import SetupError
+
+
+def main(purpose: str) -> None:
+    environment.install_for_serving()
+    browser_files.build(environment.PYTHON)
+    if purpose == "test":
+        environment.install_for_testing()
+        browser_files.install_node_packages()
+        print(chromium.find_or_install())
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1])
+    except SetupError as error:
+        sys.exit(f"torchyard: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
