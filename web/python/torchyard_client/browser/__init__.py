@@ -1,0 +1,1 @@
+"""The Python half of the browser's worker. The objects that it is handed are defined in web/src/worker."""

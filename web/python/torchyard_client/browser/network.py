@@ -1,0 +1,49 @@
+"""The two ways in which a worker moves frames, in the shapes that `torchyard_client.link` asks for."""
+
+import time
+from typing import Any
+
+from torchyard.wire import frames
+from torchyard_client.browser.waiting import Waiter
+
+# web/src/worker/network.ts gives the same numbers in place of a size.
+_NOTHING_YET = -1
+_BROKEN = -2
+
+_HEADER_ROOM = 1024
+
+frame_buffer = bytearray(frames.MAX_PAYLOAD_BYTES + _HEADER_ROOM)
+"""Each frame passes through here, in either direction."""
+_view = memoryview(frame_buffer)
+
+
+class WorkerSocket:
+    def __init__(self, network: Any, waiter: Waiter) -> None:
+        self._send = network.send
+        self._take = network.take
+        self._waiter = waiter
+
+    def send(self, frame: bytes) -> None:
+        _view[: len(frame)] = frame
+        self._send(len(frame))
+
+    def receive(self, timeout: float | None) -> bytes | None:
+        if timeout == 0:
+            self._waiter.breathe()
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while (size := self._take()) == _NOTHING_YET:
+            left = None if deadline is None else deadline - time.monotonic()
+            if left is not None and left <= 0:
+                return None
+            self._waiter.wait(left)
+        if size == _BROKEN:
+            raise ConnectionError("The socket is closed.")
+        return bytes(_view[:size])
+
+
+def post(network: Any, body: bytes) -> tuple[int, bytes]:
+    _view[: len(body)] = body
+    size = network.post(len(body))
+    if size == _BROKEN:
+        raise ConnectionError("The request failed.")
+    return network.status, bytes(_view[:size])

@@ -1,0 +1,75 @@
+"""What web/src/worker/main.ts calls: `preload` in a spare worker, then one `Script`, step by step."""
+
+import asyncio
+import dataclasses
+import importlib
+import json
+import signal
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torchyard_client.session import session
+
+from torchyard_client import importer
+from torchyard_client.browser.display import PageDisplay
+from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
+from torchyard_client.browser.waiting import Waiter, replace_pyodide_waits
+from torchyard_client.link import HttpLink, SocketLink, subprotocols
+from torchyard_client.runner import Outcome, run
+from torchyard_client.screen import screen
+
+__all__ = ["FLUSH_SIGNAL", "Script", "flush_screen", "frame_buffer", "preload", "subprotocols"]
+
+FLUSH_SIGNAL = int(signal.SIGUSR1)
+flush_screen = screen.flush
+
+
+def preload(layer: str) -> None:
+    """Do the slow imports, which need no engine."""
+    importer.install(Path(layer))
+    for name in ("torch", "torch.nn", "torch.optim", "ui"):
+        importlib.import_module(name)
+
+
+class Script:
+    def __init__(
+        self,
+        entry: str,
+        ticket: str,
+        js_waiter: Any,
+        js_display: Any,
+        js_network: Any,
+        can_suspend: bool,
+        has_socket: bool,
+    ) -> None:
+        waiter = Waiter(js_waiter, can_suspend)
+        replace_pyodide_waits(waiter)
+        signal.signal(FLUSH_SIGNAL, lambda number, frame: screen.flush())
+        if has_socket:
+            session.connect(SocketLink(WorkerSocket(js_network, waiter)))
+        else:
+            session.connect(HttpLink(partial(post, js_network), ticket))
+        self._steps = run(Path(entry), session, PageDisplay(js_display, waiter))
+        self.ending = ""
+        """The "ended" message for the page, as JSON, once `step` has returned None."""
+
+    def step(self) -> float | None:
+        """Run to the next gap between frames and give its length in seconds, or None at the script's end."""
+        asyncio._set_running_loop(None)  # Pyodide marks its own loop as running, for good
+        try:
+            return next(self._steps)
+        except StopIteration as end:
+            self.ending = _ending(end.value)
+            return None
+
+
+def _ending(outcome: Outcome) -> str:
+    return json.dumps(
+        {
+            "type": "ended",
+            "status": outcome.status,
+            "failure": outcome.failure and dataclasses.asdict(outcome.failure),
+            "connectionLost": outcome.connection_lost,
+        }
+    )

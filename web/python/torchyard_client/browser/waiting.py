@@ -1,0 +1,69 @@
+"""Waiting inside a worker, for the script's `time.sleep` and `asyncio` as well as for our own reads.
+
+With JSPI a wait suspends Python and lets the worker's events in. Without it no event can arrive until the
+script's frame ends, and a wait can only spin.
+"""
+
+import asyncio
+import time
+from typing import Any
+
+from pyodide.ffi import run_sync  # type: ignore[import-not-found]
+
+_BREATH_SECONDS = 0.004
+_LOOP_POLL_SECONDS = 0.01
+
+
+class Waiter:
+    def __init__(self, waiter: Any, can_suspend: bool) -> None:
+        self.can_suspend = can_suspend
+        self._waiter = waiter
+        self._arm = waiter.arm
+        self._resumed_at = 0.0
+
+    def wait(self, timeout: float | None) -> None:
+        """Suspend until the worker hears something, or `timeout` seconds pass. Needs JSPI."""
+        self._arm(-1 if timeout is None else timeout * 1000)
+        run_sync(self._waiter.promise)
+        self._resumed_at = time.monotonic()
+
+    def breathe(self) -> None:
+        """Let pending events in, unless that was done a moment ago."""
+        if self.can_suspend and time.monotonic() - self._resumed_at > _BREATH_SECONDS:
+            self.wait(0)
+
+    def sleep(self, seconds: float, /) -> None:
+        """Suspend the script for a number of seconds."""
+        if not seconds >= 0:
+            raise ValueError("sleep length must be non-negative")
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            if self.can_suspend:
+                self.wait(left)
+
+
+class _EventLoop(asyncio.BaseEventLoop):
+    """An event loop that runs only when it is called, like CPython's.
+
+    Pyodide's runs on the worker's events, so it would start another task while a read is suspended.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._selector = self
+
+    def select(self, timeout: float | None) -> None:
+        time.sleep(_LOOP_POLL_SECONDS if timeout is None else min(timeout, _LOOP_POLL_SECONDS))
+
+    def _process_events(self, events: None) -> None:
+        """There are no sockets to watch."""
+
+    def _write_to_self(self) -> None:
+        """There are no other threads to be woken by."""
+
+
+def replace_pyodide_waits(waiter: Waiter) -> None:
+    time.sleep = waiter.sleep  # type: ignore[assignment]
+    asyncio.run = asyncio.runners.run
+    asyncio.new_event_loop = asyncio.events.new_event_loop = _EventLoop
+    asyncio.set_event_loop(_EventLoop())

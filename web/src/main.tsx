@@ -1,0 +1,11 @@
+import { render } from "preact";
+import { Playground } from "./playground.ts";
+import { App } from "./views/App.tsx";
+import "./styles/theme.css";
+import "./styles/layout.css";
+import "./styles/controls.css";
+import "./styles/panes.css";
+
+const playground = new Playground();
+playground.start();
+render(<App playground={playground} />, document.body.appendChild(document.createElement("div")));

@@ -1,0 +1,120 @@
+// Joins the page's parts, and is what views call to make something happen.
+
+import { listenForInput } from "./canvas/input.ts";
+import { Painter } from "./canvas/painter.ts";
+import { type Place, placeToOpen } from "./projects/place.ts";
+import { storeLeftovers } from "./projects/saver.ts";
+import { Workspace } from "./projects/workspace.ts";
+import { recall, remember } from "./remembered.ts";
+import { Runs } from "./run/runs.ts";
+import { checkToken, health, listExamples, ServerError } from "./server/api.ts";
+import { followOtherTabs, setToken, takeTokenFromAddress } from "./server/token.ts";
+import { Store } from "./state/store.ts";
+import { messageOf } from "./util.ts";
+
+export class Playground {
+  readonly store = new Store();
+  readonly painter = new Painter();
+  private readonly runs = new Runs(this.store, this.painter);
+  readonly workspace = new Workspace(this.store, () => this.runs.stop());
+
+  /** Openings happen one after another, in the order asked for, and Run waits its turn behind them. */
+  private turn: Promise<unknown> = Promise.resolve();
+  private userHasActed = false;
+  private readonly cameToFrontPage = location.pathname === "/";
+
+  start(): void {
+    takeTokenFromAddress();
+    addEventListener("hashchange", () => takeTokenFromAddress() && this.connect());
+    followOtherTabs(() => this.connect());
+    addEventListener("pagehide", () => this.runs.stop());
+    listenForInput(this.painter, (event) => this.runs.sendInput(event));
+
+    this.runs.warm().catch((error) => this.report(error));
+    this.inTurn(() => storeLeftovers().catch(() => {}));
+    this.inTurn(() => this.workspace.listProjects());
+    this.inTurn(() => this.openFirst());
+    void this.connect();
+  }
+
+  run(): void {
+    this.userHasActed = true;
+    // Opening a project stops the run before it, so a run begins only when the openings are done.
+    this.inTurn(async () => void this.runs.start(this.workspace.saved()));
+  }
+
+  stop(): void {
+    this.userHasActed = true;
+    this.runs.stop();
+  }
+
+  open(place: Place): void {
+    this.openByUser(() => this.workspace.open(place));
+  }
+
+  openFiles(files: readonly File[]): void {
+    this.openByUser(() => this.workspace.openFiles(files));
+  }
+
+  openBlank(): void {
+    this.openByUser(() => this.workspace.openBlank());
+  }
+
+  deleteProject(id: string): void {
+    this.inTurn(() => this.workspace.delete(id));
+  }
+
+  useToken(text: string): void {
+    setToken(text);
+    void this.connect();
+  }
+
+  /** Called at the start, and again with each new token. */
+  private async connect(): Promise<void> {
+    this.store.dispatch({ type: "noticeDismissed", subject: "token" });
+    try {
+      const [{ backend }] = await Promise.all([health(), checkToken()]);
+      this.store.dispatch({ type: "backendNamed", backend });
+      this.inTurn(async () => this.welcome());
+    } catch (error) {
+      this.report(error);
+    }
+  }
+
+  private async openFirst(): Promise<void> {
+    const wanted = placeToOpen();
+    const examples = await listExamples().catch(() => []);
+    this.store.dispatch({ type: "examplesListed", examples });
+    for (const place of [wanted, examples[0] && { example: examples[0].name }]) {
+      try {
+        if (place) return await this.workspace.open(place);
+      } catch (error) {
+        this.report(error);
+      }
+    }
+    await this.workspace.openBlank();
+  }
+
+  /** The only code that starts without a click: the server's own example, unedited, on a first visit. */
+  private welcome(): void {
+    const isFirstVisit = this.cameToFrontPage && !recall("localStorage", "welcomed");
+    if (!isFirstVisit || this.userHasActed || !this.store.state.project?.example) return;
+    remember("localStorage", "welcomed", true);
+    void this.runs.start(this.workspace.saved());
+  }
+
+  private openByUser(open: () => Promise<void>): void {
+    this.userHasActed = true;
+    this.store.dispatch({ type: "noticeDismissed", subject: "workspace" });
+    this.store.dispatch({ type: "openingChanged", by: 1 });
+    this.inTurn(() => open().finally(() => this.store.dispatch({ type: "openingChanged", by: -1 })));
+  }
+
+  private inTurn(task: () => Promise<void>): void {
+    this.turn = this.turn.then(task).catch((error) => this.report(error));
+  }
+
+  private report(error: unknown): void {
+    this.store.notify(error instanceof ServerError ? error.subject : "workspace", messageOf(error));
+  }
+}

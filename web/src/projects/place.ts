@@ -1,0 +1,22 @@
+// Which project a visit opens: the example in the address, else what this tab, or any tab, last had open.
+
+import { recall, remember } from "../remembered.ts";
+import type { Project } from "./project.ts";
+
+export type Place = { example: string } | { project: string };
+
+export function placeToOpen(): Place | undefined {
+  const example = /^\/examples\/([^/]+)\/?$/.exec(location.pathname)?.[1];
+  if (example) return { example: decodeURIComponent(example) };
+  return recall<Place>("sessionStorage", "place") ?? recall<Place>("localStorage", "place");
+}
+
+/** Makes a reload come back to `project`, and the address a link to it if it is an example. */
+export function markPlace({ id, example, name }: Project): void {
+  const place: Place = example ? { example } : { project: id };
+  remember("sessionStorage", "place", place);
+  remember("localStorage", "place", place);
+  const path = example ? `/examples/${encodeURIComponent(example)}` : "/";
+  if (path !== location.pathname) history.replaceState(null, "", path);
+  document.title = `${name} · Torchyard`;
+}

@@ -1,0 +1,91 @@
+// What the page and the sandbox say to each other, over one MessagePort, and the limits on it.
+
+export const PYODIDE_FILES = [
+  "pyodide/pyodide.asm.mjs",
+  "pyodide/pyodide.asm.wasm",
+  "pyodide/pyodide-lock.json",
+  "pyodide/python_stdlib.zip",
+] as const;
+
+export const RUNTIME_FILES = ["worker.js", "python.zip", ...PYODIDE_FILES] as const;
+
+export const LIMITS = {
+  canvasSide: 4096,
+  batchShapes: 10_000,
+  colorChars: 100,
+  textChars: 1000,
+  outputChars: 200_000,
+  outputPieces: 1000,
+  messageChars: 2000,
+  messagesPerSecond: 2000,
+} as const;
+
+/** A kind, then four numbers whose meaning depends on it. */
+export const NUMBERS_PER_SHAPE = 5;
+
+/** An opaque origin gets no HTTP cache, so the page fetches the runtime once and hands it to each sandbox. */
+export interface Boot {
+  /** Where the files came from. It ends in a slash. */
+  url: string;
+  files: Record<(typeof RUNTIME_FILES)[number], Blob>;
+}
+
+/** Text where it is UTF-8, otherwise bytes. */
+export type FileContent = string | Uint8Array<ArrayBuffer>;
+
+export interface ProjectFile {
+  path: string;
+  content: FileContent;
+}
+
+export type CanvasInput =
+  | { kind: "move" | "down" | "up"; x: number; y: number }
+  | { kind: "keydown" | "keyup"; key: string }
+  | { kind: "blur" };
+
+export interface Start {
+  type: "start";
+  files: readonly ProjectFile[];
+  entry: string;
+  runUrl: string;
+  ticket: string;
+}
+
+export type ToSandbox = Start | { type: "input"; event: CanvasInput } | { type: "painted" };
+
+export interface OutputPiece {
+  stream: "stdout" | "stderr";
+  text: string;
+}
+
+export interface Output {
+  type: "output";
+  pieces: OutputPiece[];
+  /** Earlier output was left out, because it came too fast to be read. */
+  skipped: boolean;
+}
+
+export interface Drawing {
+  type: "drawing";
+  width: number;
+  height: number;
+  numbers: Float64Array;
+  colors: string[];
+  texts: string[];
+}
+
+export interface Failure {
+  message: string;
+  file: string | null;
+  line: number | null;
+}
+
+export interface Ended {
+  type: "ended";
+  status: number;
+  failure: Failure | null;
+  connectionLost: boolean;
+}
+
+export type FromSandbox =
+  { type: "booting" } | { type: "ready" } | Output | Drawing | Ended | { type: "crashed"; message: string };

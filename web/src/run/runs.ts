@@ -1,0 +1,131 @@
+// A run's life in the page: a spare sandbox and a fresh engine are joined, and both end together.
+
+import type { Painter } from "../canvas/painter.ts";
+import type { Project } from "../projects/project.ts";
+import type { CanvasInput, Ended, Failure } from "../protocol.ts";
+import {
+  build,
+  checkToken,
+  createRun,
+  deleteRun,
+  health,
+  runUrl,
+  ServerError,
+  stalePage,
+} from "../server/api.ts";
+import type { Store } from "../state/store.ts";
+import { messageOf } from "../util.ts";
+import type { RunMessage, Sandbox } from "./sandbox.ts";
+import { Spare } from "./spare.ts";
+
+interface Run {
+  sandbox?: Sandbox;
+}
+
+export class Runs {
+  private readonly spare: Spare;
+  private current: Run | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly painter: Painter,
+  ) {
+    this.spare = new Spare(store);
+  }
+
+  async warm(): Promise<void> {
+    await this.spare.warm();
+  }
+
+  /** Ends any run in progress, and starts one of `project` when that is known. */
+  async start(project: Promise<Project>): Promise<void> {
+    this.release();
+    const run: Run = {};
+    this.current = run;
+    this.store.dispatch({ type: "runRequested" });
+    this.painter.reset();
+    try {
+      await this.launch(run, await project);
+    } catch (error) {
+      if (this.current !== run) return;
+      if (error instanceof ServerError) this.store.notify(error.subject, error.message);
+      this.fail(messageOf(error));
+    }
+  }
+
+  stop(): void {
+    if (this.current) this.end("stopped", null);
+  }
+
+  sendInput(event: CanvasInput): void {
+    this.current?.sandbox?.post({ type: "input", event });
+  }
+
+  private async launch(run: Run, { files, entry }: Project): Promise<void> {
+    // Bad news should not wait for a spare to boot.
+    if (this.store.state.python !== "ready") {
+      if ((await health()).build !== build) throw stalePage();
+      await checkToken();
+    }
+    const sandbox = await this.spare.warm();
+    if (this.current !== run) return;
+    this.spare.take();
+    run.sandbox = sandbox;
+    sandbox.onMessage = (message) => this.receive(sandbox, message);
+    sandbox.broken.then((reason) => this.current === run && this.fail(reason));
+
+    const { ticket, backend } = await createRun(sandbox.id);
+    if (this.current !== run) return deleteRun(sandbox.id);
+    this.store.dispatch({ type: "backendNamed", backend });
+    this.store.dispatch({ type: "runStarted" });
+    sandbox.post({ type: "start", files, entry, ticket, runUrl: runUrl(sandbox.id) });
+  }
+
+  private receive(sandbox: Sandbox, message: RunMessage): void {
+    switch (message.type) {
+      case "output":
+        this.store.dispatch({ type: "printed", pieces: message.pieces, skipped: message.skipped });
+        break;
+      case "drawing":
+        for (const warning of this.painter.paint(message)) this.say(warning);
+        this.store.dispatch({ type: "drew" });
+        sandbox.post({ type: "painted" });
+        break;
+      case "ended":
+        this.finish(message);
+        break;
+    }
+  }
+
+  private finish({ status, failure, connectionLost }: Ended): void {
+    if (connectionLost) this.say("Your code is kept in this browser. Run starts afresh, on a new engine.");
+    else if (status !== 0 && !failure) this.say(`The script exited with status ${status}.`);
+    this.end(status === 0 ? "finished" : "failed", failure);
+  }
+
+  private fail(message: string): void {
+    this.say(message);
+    this.end("failed", { message, file: null, line: null });
+  }
+
+  private end(run: "finished" | "failed" | "stopped", failure: Failure | null): void {
+    this.release();
+    this.store.dispatch({ type: "runEnded", run, failure });
+  }
+
+  private release(): void {
+    const sandbox = this.current?.sandbox;
+    this.current = undefined;
+    if (!sandbox) return;
+    sandbox.dispose();
+    void deleteRun(sandbox.id);
+  }
+
+  private say(text: string): void {
+    this.store.dispatch({
+      type: "printed",
+      pieces: [{ stream: "notice", text: `${text}\n` }],
+      skipped: false,
+    });
+  }
+}

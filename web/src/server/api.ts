@@ -1,0 +1,100 @@
+// The page's requests to its server. Each failure becomes a `ServerError` with a sentence for the user.
+
+import { randomId } from "../util.ts";
+import { currentToken } from "./token.ts";
+
+export const build = document.querySelector<HTMLMetaElement>('meta[name="torchyard-build"]')?.content ?? "";
+
+const REQUEST_TIMEOUT_MS = 120_000;
+const HEADER_SAFE = /^[\x20-\x7e]+$/;
+
+export interface ExampleSummary {
+  name: string;
+  title: string;
+  description: string;
+}
+
+export interface Example extends ExampleSummary {
+  entry: string;
+  files: Record<string, string>;
+}
+
+export class ServerError extends Error {
+  constructor(
+    readonly subject: "token" | "stale" | "server",
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const serverGone = () =>
+  new ServerError(
+    "server",
+    "The server cannot be reached. Check that Torchyard is still running, then run again. Your code is kept in this browser.",
+  );
+
+export const stalePage = () =>
+  new ServerError(
+    "stale",
+    "Torchyard has been updated since this page was opened. Reload it; your code is kept.",
+  );
+
+const noToken = () =>
+  new ServerError(
+    "token",
+    "To run code here, open the link ending in #token=… that “torchyard serve” printed, or paste it here.",
+  );
+
+const wrongToken = () =>
+  new ServerError(
+    "token",
+    "The server did not accept this browser's token. Open the link that “torchyard serve” last printed, or paste it here.",
+  );
+
+export async function health(): Promise<{ build: string; backend: string }> {
+  return (await request("health")).json();
+}
+
+export async function listExamples(): Promise<ExampleSummary[]> {
+  return (await request("examples")).json();
+}
+
+export async function getExample(name: string): Promise<Example> {
+  return (await request(`examples/${encodeURIComponent(name)}`)).json();
+}
+
+export async function createRun(id: string): Promise<{ ticket: string; backend: string }> {
+  return (await request("runs", { method: "POST", body: JSON.stringify({ id, build }) })).json();
+}
+
+/** Never fails: the server also ends a run whose socket closes, or which falls silent. */
+export async function deleteRun(id: string): Promise<void> {
+  await request(`runs/${id}`, { method: "DELETE", keepalive: true }).catch(() => {});
+}
+
+export function runUrl(id: string): string {
+  return `${location.origin}/api/v1/runs/${id}`;
+}
+
+/** Throws unless the server accepts the token. Ending a run that never was needs one, and changes nothing. */
+export async function checkToken(): Promise<void> {
+  if (!currentToken()) throw noToken();
+  await request(`runs/${randomId()}`, { method: "DELETE" });
+}
+
+async function request(path: string, init: RequestInit = {}): Promise<Response> {
+  const token = currentToken();
+  const headers = new Headers();
+  if (token && HEADER_SAFE.test(token)) headers.set("Authorization", `Bearer ${token}`);
+  if (init.body) headers.set("Content-Type", "application/json");
+  const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  const response = await fetch(`/api/v1/${path}`, { ...init, headers, signal }).catch(() => {
+    throw serverGone();
+  });
+  if (response.ok) return response;
+  if (response.status === 401) throw token ? wrongToken() : noToken();
+  const problem = await response.json().catch(() => null);
+  if (String(problem?.type).endsWith("stale-build")) throw stalePage();
+  throw new ServerError("server", problem?.detail ?? `The server answered with status ${response.status}.`);
+}

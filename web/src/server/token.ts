@@ -1,0 +1,41 @@
+import { recall, remember } from "../remembered.ts";
+
+let token = recall<string>("localStorage", "token");
+
+/** The newest token that any tab of this server was given. */
+export function currentToken(): string | undefined {
+  return token;
+}
+
+/** Takes `#token=…` out of the address, so that it is not bookmarked or shared. Says whether there was one. */
+export function takeTokenFromAddress(): boolean {
+  if (!new URLSearchParams(location.hash.slice(1)).has("token")) return false;
+  setToken(location.hash);
+  history.replaceState(null, "", location.pathname + location.search);
+  return true;
+}
+
+/** Takes a token, or a whole link that ends in one. */
+export function setToken(text: string): void {
+  const fromLink = /[#&]token=([^&]*)/.exec(text)?.[1];
+  token = (fromLink === undefined ? text : percentDecoded(fromLink)).trim();
+  remember("localStorage", "token", token);
+}
+
+/** A restarted server prints a new link. Opening it in one tab lets the others back in. */
+export function followOtherTabs(onChange: () => void): void {
+  addEventListener("storage", () => {
+    const newest = recall<string>("localStorage", "token");
+    if (!newest || newest === token) return;
+    token = newest;
+    onChange();
+  });
+}
+
+function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

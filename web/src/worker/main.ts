@@ -1,0 +1,73 @@
+// The worker: boots Python ahead of time, runs one script, and is then thrown away.
+
+import type { PyodideAPI } from "pyodide";
+import type { PyCallable } from "pyodide/ffi";
+import type { Boot, Ended, FromSandbox, Start, ToSandbox } from "../protocol.ts";
+import { Alarms } from "./alarms.ts";
+import { bootPython } from "./boot.ts";
+import { Display } from "./display.ts";
+import { Network } from "./network.ts";
+import { OutputBuffer } from "./output.ts";
+import { canSuspend, Waiter } from "./waiting.ts";
+
+const WORKSPACE = "/workspace";
+
+/** Rejects if Python itself breaks down. A script's own errors are part of its ending. */
+export async function serve(boot: Boot, port: MessagePort): Promise<void> {
+  const post = (message: FromSandbox, transfer: Transferable[] = []) => port.postMessage(message, transfer);
+  post({ type: "booting" });
+  const pyodide = await bootPython(boot);
+  const python = pyodide.pyimport("torchyard_client.browser.script");
+
+  const waiter = new Waiter();
+  const alarms = new Alarms(pyodide);
+  const display = new Display(post, alarms, python.flush_screen, python.FLUSH_SIGNAL);
+  const output = new OutputBuffer(post, alarms);
+  pyodide.setStdout(output.writer("stdout"));
+  pyodide.setStderr(output.writer("stderr"));
+
+  const start = await new Promise<Start>((resolve) => {
+    port.onmessage = ({ data }: MessageEvent<ToSandbox>) => {
+      if (data.type === "start") resolve(data);
+      else if (data.type === "input") display.addInput(data.event);
+      else {
+        display.painted();
+        waiter.wake();
+      }
+    };
+    post({ type: "ready" });
+  });
+
+  writeFiles(pyodide, start);
+  const network = new Network(start.runUrl, python.frame_buffer, waiter);
+  const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
+  const script = python.Script(start.entry, start.ticket, waiter, display, network, canSuspend, hasSocket);
+  try {
+    await runSteps(script.step, waiter, display);
+  } finally {
+    output.flush();
+  }
+  post(JSON.parse(script.ending) as Ended);
+}
+
+function writeFiles(pyodide: PyodideAPI, { files }: Start): void {
+  for (const { path, content } of files) {
+    const target = `${WORKSPACE}/${path}`;
+    pyodide.FS.mkdirTree(target.slice(0, target.lastIndexOf("/")));
+    pyodide.FS.writeFile(target, content);
+  }
+  pyodide.FS.chdir(WORKSPACE);
+}
+
+/** Frames are paced by the worker's own timers, which keep their rate in a hidden tab. */
+async function runSteps(step: PyCallable, waiter: Waiter, display: Display): Promise<void> {
+  for (;;) {
+    const seconds: number | undefined = canSuspend ? await step.callPromising() : step();
+    if (seconds === undefined) return;
+    await waiter.pause(seconds * 1000);
+    while (display.isBehind()) {
+      waiter.arm(-1);
+      await waiter.promise;
+    }
+  }
+}

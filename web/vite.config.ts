@@ -1,0 +1,43 @@
+// Three builds, chosen by --mode: the page, the sandbox frame's script, and the worker that runs Python.
+
+import { readFileSync } from "node:fs";
+import { defineConfig, type Plugin, type UserConfig } from "vite";
+import { PYODIDE_FILES } from "./src/protocol.ts";
+
+const copyPyodide: Plugin = {
+  name: "copy-pyodide",
+  generateBundle() {
+    for (const fileName of PYODIDE_FILES) {
+      const source = readFileSync(new URL(`node_modules/${fileName}`, import.meta.url));
+      this.emitFile({ type: "asset", fileName, source });
+    }
+  },
+};
+
+const builds: Record<string, UserConfig> = {
+  page: {
+    build: { outDir: "dist/page", modulePreload: { polyfill: false }, chunkSizeWarningLimit: 600 },
+  },
+  sandbox: {
+    build: {
+      outDir: "dist/runtime",
+      lib: { entry: "src/sandbox/frame.ts", formats: ["iife"], name: "frame", fileName: () => "sandbox.js" },
+    },
+  },
+  worker: {
+    plugins: [copyPyodide],
+    build: {
+      outDir: "dist/runtime",
+      emptyOutDir: false,
+      lib: { entry: "src/worker/main.ts", formats: ["es"], fileName: () => "worker.js" },
+      // Pyodide's loader names these, but imports them only under Node.
+      rolldownOptions: { external: [/^node:/, "ws"] },
+    },
+  },
+};
+
+export default defineConfig(({ mode }) => {
+  const build = builds[mode];
+  if (!build) throw new Error(`Choose a --mode: ${Object.keys(builds).join(", ")}.`);
+  return build;
+});
