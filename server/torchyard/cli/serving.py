@@ -81,7 +81,7 @@ async def _serve(settings: Settings, listener: socket.socket, open_browser: bool
         _notice("Loading PyTorch...")
         build, _ = await asyncio.gather(asyncio.to_thread(load_build), pool.start())
         services = Services(build, pool, runs, jobs)
-        server = _Server(_configure(settings, services), end_runs)
+        server = _Server(configure(settings, services), end_runs)
         _announce(settings, services, listener.getsockname()[1], open_browser)
         await server.serve([listener])
     except EngineUnavailable as error:
@@ -90,7 +90,7 @@ async def _serve(settings: Settings, listener: socket.socket, open_browser: bool
         await end_runs()
 
 
-def _configure(settings: Settings, services: Services) -> uvicorn.Config:
+def configure(settings: Settings, services: Services) -> uvicorn.Config:
     return uvicorn.Config(
         create_app(settings, services),
         lifespan="off",

@@ -1,0 +1,89 @@
+"""Each denial is shown against files, sockets and a process that the test itself made."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.server import checkout_environment, wait_until
+from torchyard.engine import confinement
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines engines")
+
+
+def attempt_everything(policy):
+    with (
+        tempfile.TemporaryDirectory() as name,
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        socket.socket(socket.AF_UNIX) as local,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander,
+    ):
+        folder = Path(name)
+        for file in ("secret", "emptied", "deleted", "renamed", "program"):
+            (folder / file).write_text("content")
+        (folder / "program").chmod(0o700)
+        udp.bind(("127.0.0.1", 0))
+        local.bind(str(folder / "socket"))
+        local.listen()
+
+        def snapshot():
+            return {path.name: (path.stat().st_size, path.stat().st_mode) for path in folder.iterdir()}
+
+        before = snapshot()
+        targets = [folder, tcp.getsockname()[1], udp.getsockname()[1], bystander.pid]
+        command = [
+            sys.executable,
+            Path(__file__).with_name("confined_attempts.py"),
+            policy,
+            *map(str, targets),
+        ]
+        report = json.loads(subprocess.check_output(command, env=checkout_environment()))
+        if report["gaps"]:
+            pytest.skip(" ".join(report["gaps"]))
+        return report | {"untouched": snapshot() == before}
+
+
+def test_every_attempt_succeeds_in_a_free_process():
+    report = attempt_everything("free")
+    assert [name for name, succeeded in report["forbidden"].items() if not succeeded] == []
+    assert not report["untouched"]
+
+
+@pytest.mark.parametrize("policy", ["cpu", "cuda"])
+def test_a_confined_process_is_denied_every_one(policy):
+    report = attempt_everything(policy)
+    assert [name for name, succeeded in report["forbidden"].items() if succeeded] == []
+    assert report["untouched"]
+    assert report["needed"] == dict.fromkeys(report["needed"], True)
+    assert report["cuda"] == dict.fromkeys(report["cuda"], policy == "cuda")
+
+
+def test_a_servers_engines_are_confined_and_hold_only_their_own_socket(server):
+    if not server.health["confined"]:
+        pytest.skip("this kernel cannot confine engines")
+    oldest = Path(f"/proc/{server.engine_pids()[0]}")
+    wait_until(lambda: "Seccomp:\t2" in (oldest / "status").read_text())
+    held = [os.readlink(link) for link in (oldest / "fd").iterdir()]
+    kinds = sorted(target.partition(":")[0] for target in held if not target.startswith("/proc/"))
+    assert kinds == ["/dev/null", "pipe", "pipe", "socket"]
+    assert b"TORCHYARD" not in (oldest / "environ").read_bytes()
+
+
+def test_a_kernel_without_landlock_is_reported_and_seccomp_still_applies(monkeypatch):
+    def unsupported(*_):
+        raise OSError(38, "Function not implemented")
+
+    applied = []
+    monkeypatch.setattr(confinement.resource, "setrlimit", lambda *_: None)
+    monkeypatch.setattr(confinement.landlock, "syscall", unsupported)
+    monkeypatch.setattr(confinement.seccomp, "restrict", lambda cuda: applied.append(cuda))
+    (gap,) = confinement.confine("cpu")
+    assert "read and write your files" in gap
+    assert "Linux 5.13" in gap
+    assert applied == [False]

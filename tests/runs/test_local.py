@@ -1,0 +1,58 @@
+"""The local pool by itself. This file needs only PyTorch and msgpack, since it holds a GPU test."""
+
+import asyncio
+import json
+import sys
+
+import pytest
+import torch
+
+from support.jobs import job, op
+from torchyard.engine.parent import EngineOptions
+from torchyard.runs.environment import engine_environment
+from torchyard.runs.jobs import Jobs
+from torchyard.runs.local import LocalPool
+from torchyard.wire.jobs import encode_job
+
+PRODUCT = job(
+    op("torch.ones", [64, 64], out="square"),
+    op("torch.matmul", {"ref": "square"}, {"ref": "square"}, out="product"),
+    op("torch.mean", {"ref": "product"}),
+)
+
+
+def multiply(options):
+    async def main():
+        pool = LocalPool(options)
+        try:
+            await pool.start()
+            submitted = Jobs(pool, max_seconds=120).submit(encode_job(PRODUCT))
+            await submitted.done.wait()
+            return pool, json.loads(submitted.as_json())
+        finally:
+            await pool.close()
+
+    return asyncio.run(main())
+
+
+def test_engines_can_start_afresh_where_forking_is_unsafe():
+    _, answer = multiply(EngineOptions("cpu", fresh_interpreter=True))
+    assert answer["losses"] == [64.0], answer
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines engines")
+def test_cuda_works_in_a_forked_and_confined_engine():
+    pool, answer = multiply(EngineOptions("auto"))
+    assert torch.cuda.get_device_name() in pool.backend
+    assert answer["losses"] == [64.0], answer
+
+
+def test_engines_inherit_pytorchs_settings_and_no_secrets(monkeypatch):
+    kept = {"OMP_NUM_THREADS": "3", "CUDA_VISIBLE_DEVICES": "1"}
+    dropped = {"TORCHYARD_TOKEN": "secret", "NVIDIA_API_KEY": "secret", "DATABASE_URL": "secret"}
+    for name, value in (kept | dropped).items():
+        monkeypatch.setenv(name, value)
+    environment = engine_environment()
+    assert kept.items() <= environment.items()
+    assert "secret" not in environment.values()

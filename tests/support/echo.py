@@ -1,0 +1,70 @@
+"""The real app and relay in front of engines that only echo, so that a test decides every byte."""
+
+import asyncio
+import contextlib
+import socket
+import threading
+from types import SimpleNamespace
+
+import httpx
+import uvicorn
+import uvloop
+
+from support.server import wait_until
+from torchyard.api.services import Services
+from torchyard.assets.build import Build
+from torchyard.cli.serving import configure
+from torchyard.runs.jobs import Jobs
+from torchyard.runs.local import LocalEngine
+from torchyard.runs.registry import Runs
+from torchyard.settings import Settings
+
+
+class Echo:
+    """Sends back what it reads, and reads only while `reading` is set."""
+
+    def __init__(self, stream):
+        self.reading = threading.Event()
+        self.reading.set()
+        self.echoed = 0
+        self.stream = stream
+        threading.Thread(target=self._echo, daemon=True).start()
+
+    def _echo(self):
+        with self.stream, contextlib.suppress(OSError):
+            while (data := self.stream.recv(2**18)) and self.reading.wait(60):
+                self.stream.sendall(data)
+                self.echoed += len(data)
+
+
+class EchoPool:
+    backend = "echo"
+    confinement_gaps = ()
+    latest = None
+
+    async def acquire(self):
+        loop = asyncio.get_running_loop()
+        ours, theirs = socket.socketpair()
+        ending = loop.create_future()
+        ending.set_result("The echo ended.")
+        engine = LocalEngine(SimpleNamespace(kill=lambda _: None), 0, ending)
+        await loop.create_unix_connection(lambda: engine, sock=ours)
+        self.latest = Echo(theirs)
+        return engine
+
+
+@contextlib.contextmanager
+def echo_server():
+    pool = EchoPool()
+    build = Build("echo", "echo", None, {}, {}, {})
+    services = Services(build, pool, Runs(pool, limit=100, idle_seconds=600), Jobs(pool, max_seconds=1))
+    server = uvicorn.Server(configure(Settings("token", "127.0.0.1", 0, "cpu"), services))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=lambda: uvloop.run(server.serve([listener])), daemon=True)
+        thread.start()
+        wait_until(lambda: server.started)
+        with httpx.Client(base_url=url, headers={"Authorization": "Bearer token"}, trust_env=False) as http:
+            yield SimpleNamespace(url=url, http=http, health={"build": "echo"}, pool=pool)
+        server.should_exit = True
+        thread.join(30)
