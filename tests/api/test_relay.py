@@ -136,6 +136,22 @@ def test_an_http_link_rides_out_lost_requests_and_lost_answers(run):
     assert link.receive(0.05) is None
 
 
+def test_an_http_link_goes_on_after_an_interrupted_request(run):
+    interrupts = [KeyboardInterrupt()]
+    run.carrier = poster = Poster(run.url)
+
+    def interrupted_once(body):
+        if interrupts:
+            raise interrupts.pop()
+        return poster(body)
+
+    link = HttpLink(interrupted_once, run.ticket)
+    link.send(b"kept")
+    with pytest.raises(KeyboardInterrupt):
+        link.receive()
+    assert link.receive() == b"kept"
+
+
 def test_an_http_link_gives_up_after_four_tries():
     tries = []
 

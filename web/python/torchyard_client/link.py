@@ -116,6 +116,7 @@ class HttpLink(_Link):
         self._post = post
         self._ticket = ticket.encode()
         self._held_since = 0.0
+        self._unanswered = False
 
     def send(self, message: bytes) -> None:
         self._check()
@@ -128,6 +129,9 @@ class HttpLink(_Link):
             self._advance(0 if self._channel.frame_due() else None)
 
     def _fetch(self, timeout: float | None) -> bytes:
+        if self._unanswered:  # an interrupt cut the last exchange short, perhaps before it left
+            self._channel.rewind()
+        self._unanswered = True
         frame = self._channel.next_frame()
         wait = frames.MAX_WAIT_SECONDS if timeout is None else min(timeout, frames.MAX_WAIT_SECONDS)
         if self._channel.frame_due():
@@ -146,4 +150,5 @@ class HttpLink(_Link):
             raise ConnectionError(f"A proxy answered with HTTP status {status}.")
         if status != 200:
             raise ConnectionLost(problem_detail(status, body))
+        self._unanswered = False
         return body
