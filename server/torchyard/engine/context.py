@@ -1,0 +1,19 @@
+"""What one run's operations can reach besides their arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from torchyard.engine.modes import Modes
+
+
+@dataclass
+class Context:
+    device: torch.device
+    modes: Modes
+    call_back: Callable[[int, Any], Any]
+    """Runs one of the script's hooks with the given arguments, serving its calls meanwhile."""
+    keep: Callable[[int, Any], None]
+    """Stores an object (a generator, an event, a program) under a handle id."""

@@ -1,0 +1,135 @@
+"""Generators, timing, memory and the few global settings that a run may change on its own engine."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from torchyard.engine.context import Context
+from torchyard.engine.devices import describe_device
+from torchyard.engine.intrinsics.registry import intrinsic
+
+
+@intrinsic
+def machine(context: Context) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "device": context.device.type,
+        "backend": describe_device(context.device.type),
+        "threads": torch.get_num_threads(),
+    }
+    if context.device.type == "cuda":
+        gpu = torch.cuda.get_device_properties(context.device)
+        fields = ("name", "major", "minor", "total_memory", "multi_processor_count")
+        facts["gpu"] = {field: getattr(gpu, field) for field in fields}
+        facts["cudnn"] = torch.backends.cudnn.version()  # type: ignore[no-untyped-call]
+    return facts
+
+
+@intrinsic
+def manual_seed(seed: int) -> None:
+    torch.manual_seed(seed)
+
+
+def default_generator(device: torch.device) -> torch.Generator:
+    if device.type == "cuda":
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+        return torch.cuda.default_generators[torch.cuda.current_device()]
+    return torch.mps._get_default_mps_generator() if device.type == "mps" else torch.default_generator
+
+
+@intrinsic
+def keep_generator(context: Context, handle: int, label: str, default: bool) -> None:
+    device = torch.device("cpu") if label == "cpu" else context.device
+    context.keep(handle, default_generator(device) if default else torch.Generator(device))
+
+
+@intrinsic
+def seed_generator(generator: torch.Generator, seed: int) -> None:
+    generator.manual_seed(seed)
+
+
+@intrinsic
+def initial_seed(generator: torch.Generator) -> int:
+    return generator.initial_seed()
+
+
+@intrinsic
+def generator_state(context: Context, generator: torch.Generator) -> torch.Tensor:
+    return generator.get_state().to(context.device)
+
+
+@intrinsic
+def set_generator_state(generator: torch.Generator, state: torch.Tensor) -> None:
+    generator.set_state(state.cpu())
+
+
+@intrinsic
+def clear_autocast_cache() -> None:
+    torch.clear_autocast_cache()
+
+
+@intrinsic
+def synchronize(context: Context) -> bool:
+    if context.device.type != "cpu":
+        torch.accelerator.synchronize()
+    return True
+
+
+@intrinsic
+def keep_event(context: Context, handle: int) -> None:
+    if context.device.type == "cpu":
+        context.keep(handle, time.perf_counter())
+    else:
+        event = torch.Event(context.device, enable_timing=True)
+        event.record()
+        context.keep(handle, event)
+
+
+@intrinsic
+def elapsed_time(start: Any, end: Any) -> float:
+    """Milliseconds between two events."""
+    if isinstance(start, float):
+        return float(end - start) * 1000
+    start.synchronize()
+    end.synchronize()
+    return float(start.elapsed_time(end))
+
+
+@intrinsic
+def memory(context: Context, reset_peak: bool) -> dict[str, int]:
+    """CUDA's allocator figures, in bytes. All zero on another device, as natively."""
+    names = ("memory_allocated", "memory_reserved", "max_memory_allocated", "max_memory_reserved")
+    if context.device.type != "cuda":
+        return dict.fromkeys(names, 0)
+    if reset_peak:
+        torch.cuda.reset_peak_memory_stats()
+    return {name: getattr(torch.cuda, name)() for name in names}
+
+
+_SETTINGS: dict[str, Callable[[Any], Any]] = {
+    "cudnn.enabled": partial(setattr, torch.backends.cudnn, "enabled"),
+    "cudnn.benchmark": partial(setattr, torch.backends.cudnn, "benchmark"),
+    "cudnn.deterministic": partial(setattr, torch.backends.cudnn, "deterministic"),
+    "cudnn.allow_tf32": partial(setattr, torch.backends.cudnn, "allow_tf32"),
+    "mkldnn.enabled": partial(setattr, torch.backends.mkldnn, "enabled"),
+    "matmul.allow_tf32": partial(setattr, torch.backends.cuda.matmul, "allow_tf32"),
+    "flash_sdp": torch.backends.cuda.enable_flash_sdp,
+    "mem_efficient_sdp": torch.backends.cuda.enable_mem_efficient_sdp,
+    "math_sdp": torch.backends.cuda.enable_math_sdp,
+    "cudnn_sdp": torch.backends.cuda.enable_cudnn_sdp,
+    "float32_matmul_precision": torch.set_float32_matmul_precision,
+    "deterministic": lambda value: torch.use_deterministic_algorithms(value[0], warn_only=value[1]),
+    "anomaly": lambda value: torch.set_anomaly_enabled(*value),
+    "empty_cache": lambda _: torch.cuda.empty_cache(),
+    # A run may use fewer threads than it was given, and never more.
+    "threads": lambda count: torch.set_num_threads(min(count, torch.get_num_threads())),
+}
+
+
+@intrinsic
+def configure(name: str, value: Any) -> None:
+    if name not in _SETTINGS:
+        raise NotImplementedError(f"{name!r:.100} is not a setting that a run may change")
+    _SETTINGS[name](value)

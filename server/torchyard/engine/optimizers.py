@@ -1,0 +1,108 @@
+"""A program's optimizer node: PyTorch's own class, with a direct fused call once its state exists."""
+
+import inspect
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+
+_FUSED = ("SGD", "Adam", "AdamW")
+# How the update is computed is the engine's choice.
+_OURS = ("params", "foreach", "fused", "capturable", "differentiable")
+
+
+def _settings(group: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in group.items()
+        if name not in _OURS
+    }
+
+
+class OptimizerNode:
+    def __init__(self, kind: str, groups: list[dict[str, Any]], params: list[list[torch.Tensor]]) -> None:
+        self.params = [param for group in params for param in group]
+        self._kind = kind
+        constructor = getattr(torch.optim, kind)
+        accepted = inspect.signature(constructor).parameters
+        known = _settings(constructor([torch.zeros(1, 1)]).defaults)
+        for group in groups:
+            # Groups are not validated by PyTorch, but a constructor's arguments are.
+            settings = _settings(group)
+            if unknown := settings.keys() - known.keys():
+                raise ValueError(f"{kind} has no setting {min(unknown)!r}; it has {', '.join(known)}")
+            constructor([torch.zeros(1, 1)], **{k: v for k, v in settings.items() if k in accepted})
+        made = [
+            {**_settings(group), "params": members} for group, members in zip(groups, params, strict=True)
+        ]
+        self.optimizer: torch.optim.Optimizer = constructor(made)
+        self._choose(())
+
+    def state_of(self, index: int) -> dict[str, Any]:
+        return self.optimizer.state[self.params[index]]
+
+    def load_state(self, entries: Sequence[tuple[int, str, torch.Tensor]]) -> None:
+        self.optimizer.state.clear()
+        for index, key, tensor in entries:
+            self.state_of(index)[key] = tensor
+        self._choose(tensor for _, _, tensor in entries)
+
+    def _choose(self, state: Iterable[torch.Tensor]) -> None:
+        """The fused kernels walk memory in order, and lose precision on the CPU below float32."""
+        dtypes = (torch.float32, torch.float64)
+        self._fused = self._kind in _FUSED and all(
+            t.dtype in dtypes and t.layout is torch.strided and t.is_contiguous()
+            for t in (*self.params, *state)
+        )
+
+    def configure(self, groups: Sequence[dict[str, Any]]) -> None:
+        for group, settings in zip(self.optimizer.param_groups, groups, strict=True):
+            group.update(_settings(settings))
+
+    def step(self) -> None:
+        """Update every parameter that has a gradient. Runs with gradients off."""
+        plans = [self._plan(group) for group in self.optimizer.param_groups] if self._fused else [None]
+        if None in plans:
+            self.optimizer.step()
+            # PyTorch makes step counts on the CPU, but every tensor of a run lives on the engine's device.
+            for param, state in self.optimizer.state.items():
+                state.update({k: v.to(param.device) for k, v in state.items() if v.device != param.device})
+            return
+        for group, plan in zip(self.optimizer.param_groups, plans, strict=True):
+            if plan and plan[0]:
+                (_fused_sgd if self._kind == "SGD" else _fused_adam)(group, *plan)
+
+    def _plan(self, group: dict[str, Any]) -> list[list[torch.Tensor]] | None:
+        """A group's parameters, gradients and state as lists, or None if the class must take this step."""
+        params = [param for param in group["params"] if param.grad is not None]
+        grads = [param.grad for param in params]
+        if self._kind == "SGD":
+            keys = ["momentum_buffer"] if group["momentum"] else []
+        else:
+            keys = ["exp_avg", "exp_avg_sq", "step"] + ["max_exp_avg_sq"] * bool(group["amsgrad"])
+        usable = all(
+            not grad.is_sparse and grad.is_contiguous() and grad.dtype is grads[0].dtype for grad in grads
+        )
+        states = [self.optimizer.state[param] for param in params] if keys else []
+        try:
+            return [params, grads, *([state[key] for state in states] for key in keys)] if usable else None
+        except KeyError:
+            return None
+
+
+def _fused_sgd(group: dict[str, Any], params: Any, grads: Any, buffers: Any = ()) -> None:
+    if not buffers and not group["weight_decay"]:
+        torch._foreach_add_(params, grads, alpha=group["lr"] if group["maximize"] else -group["lr"])
+        return
+    settings = {name: group[name] for name in ("weight_decay", "momentum", "lr", "dampening", "nesterov")}
+    torch._fused_sgd_(params, grads, buffers, **settings, maximize=group["maximize"], is_first_step=False)
+
+
+def _fused_adam(
+    group: dict[str, Any], params: Any, grads: Any, averages: Any, squares: Any, steps: Any, peaks: Any = ()
+) -> None:
+    torch._foreach_add_(steps, 1)
+    update = torch._fused_adamw_ if group["decoupled_weight_decay"] else torch._fused_adam_
+    settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+    beta1, beta2 = group["betas"]
+    update(params, grads, averages, squares, peaks, steps, beta1=beta1, beta2=beta2, **settings)

@@ -1,0 +1,173 @@
+"""Replays a program as one flat list of calls over one list of slots."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from torchyard.engine import operations, traits
+from torchyard.engine.arguments import Builder, Compiler, Slots
+from torchyard.engine.context import Context
+from torchyard.engine.optimizers import OptimizerNode
+from torchyard.engine.signature import bind
+from torchyard.wire.messages import Mode
+from torchyard.wire.program import (
+    NAME_LISTS,
+    ProgramError,
+    check_program,
+    operation_references,
+    output_names,
+)
+
+# Our own operations that a program may use. The rest need a script to talk to.
+_INTRINSICS = frozenset({
+    "backward", "autograd_grad", "grad", "set_grad", "clear_grads", "zero_grads", "retain_grad", "set_data",
+    "set_requires_grad", "make_leaf", "alias", "from_bytes", "from_list", "clear_autocast_cache", "manual_seed",
+    "seed_generator", "convolution_backward",
+})  # fmt: skip
+
+
+class _Instruction(NamedTuple):
+    mode: Mode
+    run: Builder
+    out: int | list[int | None] | None  # one slot for the result, or a slot for each tensor in it
+    release: list[int]  # the slots that nothing later needs
+
+
+@contextlib.contextmanager
+def blaming(field: str) -> Iterator[None]:
+    try:
+        yield
+    except ProgramError:
+        raise
+    except Exception as error:
+        raise ProgramError(field, str(error)) from error
+
+
+class Program:
+    def __init__(self, program: dict[str, Any], context: Context) -> None:
+        check_program(program)
+        self.source = program
+        self.optimizers: dict[str, OptimizerNode] = {}
+        self.failed_at: int | None = None
+        self._context = context
+        self._arguments = [name for role in NAME_LISTS for name in program.get(role, [])]
+        made = [name for op in program["ops"] for name in output_names(op) if name is not None]
+        self._places = {name: index for index, name in enumerate(self._arguments + made)}
+        self._slots: Slots = [None] * len(self._places)
+        self._outputs = [self._places[name] for name in program["outputs"]]
+        last_use = {
+            name: index
+            for index, op in enumerate(program["ops"])
+            for name in (*output_names(op), *operation_references(op))
+        }
+        releases: list[list[int]] = [[] for _ in program["ops"]]
+        for name in set(made) - set(program["outputs"]):
+            releases[last_use[name]].append(self._places[name])
+        self._instructions = []
+        for index, op in enumerate(program["ops"]):
+            with blaming(f"program.ops[{index}]"):
+                self._instructions.append(self._compile(op, releases[index]))
+
+    def _compile(self, op: dict[str, Any], release: list[int]) -> _Instruction:
+        stepping = op["op"] == "step"
+        mode = Mode(
+            op.get("grad", True) and not stepping,
+            op.get("inference", False),
+            op.get("autocast") or None,
+            default_dtype=self.source.get("default_dtype", "float32"),
+        )
+        mode = self._context.modes.intern(mode)
+        if stepping:
+            name = op["args"][0]
+            return _Instruction(mode, lambda _: self.optimizers[name].step(), None, release)
+        operation = operations.find(op["op"])
+        if not operation.stem and operation.name not in _INTRINSICS:
+            raise operations.RefusedOperation(f"{operation.name!r} cannot be part of a program")
+        # A draw uses the device's generator, unless the step names a generator of its own.
+        label = "cpu" if op.get("kwargs", {}).get("generator") else self._context.device.type
+        function, kwargs = bind(operation, self._context, label, op.get("kwargs", {}))
+        compiler = Compiler(self._slots, lambda tag, name: self._places[name] if tag == "ref" else None)
+        out = op.get("out")
+        slot = (
+            [self._places.get(name) for name in out] if isinstance(out, list) else self._places.get(out or "")
+        )
+        return _Instruction(mode, compiler.call(function, op.get("args", []), kwargs), slot, release)
+
+    def bind(self, arguments: Sequence[Any], optimizer_state: Sequence[Sequence[Any]] = ()) -> None:
+        """Take the inputs, parameters and state, in that order, and the optimizers' state so far."""
+        if len(arguments) != len(self._arguments):
+            raise ValueError(f"The program takes {len(self._arguments)} tensors, not {len(arguments)}")
+        self._slots[: len(arguments)] = arguments
+        for name, optimizer in self.source.get("optimizers", {}).items():
+            params = [[self.value(param) for param in group["params"]] for group in optimizer["groups"]]
+            node = self.optimizers.get(name)
+            if node is None or list(map(id, node.params)) != [id(p) for group in params for p in group]:
+                with blaming(f"program.optimizers.{name}"):
+                    node = self.optimizers[name] = OptimizerNode(
+                        optimizer["kind"], optimizer["groups"], params
+                    )
+            node.load_state(
+                [entry[1:] for entry in optimizer_state if entry[0] == name and entry[3] is not None]
+            )
+
+    def value(self, name: str) -> Any:
+        return self._slots[self._places[name]]
+
+    def run(
+        self, count: int, schedule: Sequence[Any] = (), keep_losses: bool = True
+    ) -> tuple[list[torch.Tensor], torch.Tensor]:
+        """Take `count` steps. Gives copies of the last outputs, and the first output of each if a scalar."""
+        losses = []
+        for index in range(count):
+            if index < len(schedule) and schedule[index] is not None:
+                for name, groups in schedule[index].items():
+                    self.optimizers[name].configure(groups)
+            self._step()
+            loss = self._slots[self._outputs[0]] if keep_losses and self._outputs else None
+            if isinstance(loss, torch.Tensor) and loss.numel() == 1 and not loss.is_complex():
+                losses.append(loss.detach().clone())
+        self._context.modes.enter(Mode(grad=False))
+        outputs = [_copy(self._slots[slot]) for slot in self._outputs]
+        for slot in self._outputs:
+            if slot >= len(self._arguments):
+                self._slots[slot] = None
+        device = self._context.device
+        return outputs, torch.stack(losses).view(-1).float().clone() if losses else torch.zeros(
+            0, device=device
+        )
+
+    def _step(self) -> None:
+        slots, modes = self._slots, self._context.modes
+        instruction = None
+        try:
+            for instruction in self._instructions:
+                mode, run, out, release = instruction
+                if mode is not modes.current:
+                    modes.enter(mode)
+                if out is None:
+                    run(slots)
+                elif isinstance(out, int):
+                    slots[out] = run(slots)
+                else:
+                    for slot, tensor in zip(out, traits.tensors_in(run(slots)), strict=True):
+                        if slot is not None:
+                            slots[slot] = tensor
+                for slot in release:
+                    slots[slot] = None
+        except Exception as error:
+            self.failed_at = next(i for i, other in enumerate(self._instructions) if other is instruction)
+            line = self.source["ops"][self.failed_at].get("line")
+            if line and len(error.args) == 1:
+                error.args = (f"{error.args[0]}\n(in the prepared step, at {line})",)
+            raise
+
+    def stats(self) -> dict[str, Any]:
+        return {"replay": "flat", "operations": len(self._instructions)}
+
+
+def _copy(output: Any) -> torch.Tensor:
+    if not isinstance(output, torch.Tensor):
+        raise ProgramError("program.outputs", f"must be tensors, not a {type(output).__name__}")
+    return output.detach().clone(memory_format=torch.contiguous_format)

@@ -1,0 +1,33 @@
+"""An engine's two entry points: import everything, then serve one run."""
+
+import importlib
+import warnings
+
+import torch
+
+from torchyard.engine.executor import Executor
+from torchyard.wire.connection import Connection, ConnectionLost
+from torchyard.wire.messages import Mode
+
+# PyTorch imports these at first use, which would cost each run a second or more.
+_LAZY_MODULES = ("torch._dynamo", "torch._refs", "torch.fx.experimental.symbolic_shapes", "torch.profiler")
+
+
+def preload() -> None:
+    """Import what a run may need, without touching CUDA or starting a thread, so that it can be forked."""
+    for name in _LAZY_MODULES:
+        importlib.import_module(name)
+
+
+def serve(connection: Connection, device: str) -> None:
+    """Serve one run until its connection is lost."""
+    executor = Executor(connection, torch.device(device))
+    # Hooks talk to the client, so autograd must call them on this thread.
+    with warnings.catch_warnings(), torch.autograd.set_multithreading_enabled(False):
+        warnings.simplefilter("always")
+        warnings.showwarning = executor.note_warning  # type: ignore[assignment]
+        try:
+            while True:
+                executor.serve_one()
+        except ConnectionLost:
+            executor.context.modes.enter(Mode())

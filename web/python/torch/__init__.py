@@ -1,0 +1,106 @@
+"""Torchyard's `torch`: PyTorch's interface, with every tensor on the server.
+
+The functions come from the engine's allow-list. `torch.nn`, `torch.optim` and their like are PyTorch's
+own code, loaded when first used.
+"""
+
+import importlib as _importlib
+from math import e, inf, nan, pi
+from typing import Any as _Any
+
+from torchyard_client.core import conversion as _conversion
+from torchyard_client.core import values as _values
+from torchyard_client.core.catalog import CATALOG as _CATALOG
+from torchyard_client.core.dispatch import functions_in as _functions_in
+from torchyard_client.core.tensor import Tensor
+
+# The catalog's functions come first, so that the hand-written ones below replace their namesakes.
+globals().update(_functions_in("torch", "torch"))
+globals().update(_values.DTYPES | _values.LAYOUTS | _values.MEMORY_FORMATS)
+globals().update(
+    {
+        short: _values.DTYPES[name]
+        for short, name in _conversion.SHORT_NAMES.items()
+        if short not in ("char", "byte")
+    }
+)
+globals().update(_conversion.legacy_types_in("torch"))
+
+from torch import _C, _jit_internal, _utils
+from torch._toplevel import *
+from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from torch.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from torch.torch_version import __version__
+
+from torchyard_client.core.creation import as_tensor, asarray, frombuffer, tensor
+from torchyard_client.core.errors import OutOfMemoryError
+from torchyard_client.core.generators import Generator, default_generator
+from torchyard_client.core.printing import set_printoptions
+from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format
+
+newaxis = None
+legacy_contiguous_format = _values.MEMORY_FORMATS["contiguous_format"]
+globals().update(
+    {name: _values.QuantizedType(name) for name in ("qint8", "qint32", "quint8", "quint2x4", "quint4x2")}
+)
+
+_SUBMODULES = [
+    "__future__",
+    "_VF",
+    "_dynamo",
+    "accelerator",
+    "amp",
+    "autograd",
+    "backends",
+    "compiler",
+    "cpu",
+    "cuda",
+    "distributed",
+    "distributions",
+    "fft",
+    "functional",
+    "jit",
+    "linalg",
+    "mps",
+    "multiprocessing",
+    "nn",
+    "optim",
+    "overrides",
+    "random",
+    "return_types",
+    "serialization",
+    "signal",
+    "sparse",
+    "ops",
+    "special",
+    "testing",
+    "types",
+    "utils",
+    "version",
+    "xpu",
+    "yard",
+]
+_ELSEWHERE = {
+    "autocast": "torch.amp",
+    "GradScaler": "torch.amp",
+    "save": "torch.serialization",
+    "load": "torch.serialization",
+    "Event": "torch.cuda",
+    "compile": "torchyard_client.compiled.step",
+    "from_numpy": "torchyard_client.core.arrays",
+}
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"torch.{name}")
+    if name in _ELSEWHERE:
+        globals()[name] = getattr(_importlib.import_module(_ELSEWHERE[name]), name)
+        return globals()[name]
+    if name in _CATALOG["names"]:
+        raise AttributeError(f"torch.{name} is not available in Torchyard")
+    raise AttributeError(f"module 'torch' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_ELSEWHERE})

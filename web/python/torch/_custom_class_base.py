@@ -1,0 +1,5 @@
+"""What `OpaqueBase` is called from PyTorch 2.14 on."""
+
+from torch._opaque_base import OpaqueBase
+
+CustomClassBase = OpaqueBase

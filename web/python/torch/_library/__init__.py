@@ -1,0 +1,1 @@
+"""The little of PyTorch's operator registry that its Python layer imports."""

@@ -1,0 +1,5 @@
+"""An annotation that `torch.nn.Module` imports."""
+
+from torch import device
+
+DeviceLikeType = str | device | int

@@ -1,0 +1,1 @@
+"""The tensor subclasses that PyTorch's Python layer tests for."""

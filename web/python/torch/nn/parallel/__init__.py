@@ -1,0 +1,22 @@
+"""`DataParallel` over a run's one device, which is the module itself under the name `module`."""
+
+from typing import Any
+
+from torch.nn.modules import Module
+
+
+class DataParallel(Module):  # type: ignore[misc]
+    def __init__(self, module: Any, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
+        super().__init__()
+        self.module = module
+        self.device_ids = list(device_ids or ())
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self.module(*inputs, **kwargs)
+
+
+class DistributedDataParallel(Module):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(
+            "DistributedDataParallel is not available in Torchyard: a script is one process"
+        )

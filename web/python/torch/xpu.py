@@ -1,0 +1,5 @@
+"""`torch.xpu`. An engine never runs on one."""
+
+
+def is_available() -> bool:
+    return False

@@ -1,0 +1,19 @@
+"""What Torchyard adds to `torch`: the backend's name, traffic counters and the debug switch."""
+
+from torchyard_client.compiled.recorder import PrepareError as PrepareError
+from torchyard_client.session import session
+
+
+def backend() -> str:
+    """What computes this run's tensors, such as "PyTorch 2.13.0 on CPU"."""
+    return session.backend
+
+
+def stats() -> dict[str, int]:
+    """Round trips, messages, bytes sent and received, and operations, since the run began."""
+    return session.stats
+
+
+def trace(enabled: bool = True) -> None:
+    """Show each message's operations and bytes, and each round trip's time, on standard error."""
+    session.trace.enabled = enabled

@@ -1,0 +1,1 @@
+"""`torch.compile`: results that can be submitted, replayed recordings, and prepared steps."""

@@ -1,0 +1,251 @@
+"""Tensors made from the script's own data: numbers, nested lists, arrays and bytes."""
+
+import itertools
+import math
+import numbers
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from torchyard.wire.answers import Answer, Output
+from torchyard.wire.messages import CHUNK_BYTES
+from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.dispatch import call, run
+from torchyard_client.core.handle import Handle, contiguous_form
+from torchyard_client.core.keys import Loose
+from torchyard_client.core.modes import modes
+from torchyard_client.core.values import DTYPES, PYTHON_DTYPES, Size
+from torchyard_client.core.values import dtype as DType
+from torchyard_client.session import session
+
+MAX_DIMENSIONS = 64
+_LIST_CHUNK = CHUNK_BYTES // 16
+
+
+def _new_contiguous(shape: Sequence[int], kind: DType) -> Answer:
+    form = contiguous_form(tuple(shape), kind.name)._replace(inference=modes.inference)
+    return Answer({"handle": 0}, [Output(form, offset=0)])
+
+
+def from_bytes(data: Any, kind: DType, shape: Sequence[int], device: Any = "cpu") -> Any:
+    """A new tensor that holds a copy of row-major bytes."""
+    if len(data) > CHUNK_BYTES:
+        whole = run("torch.empty", list(shape), dtype=kind, device=device)
+        write_storage(whole, 0, data)
+        return whole
+    session.make_room(len(data))
+    args = (Loose(bytes(data)), kind, list(shape))
+    return call(OPERATIONS["from_bytes"], args, {"device": device}, lambda _: _new_contiguous(shape, kind))
+
+
+def write_storage(tensor: Handle, start: int, data: Any) -> None:
+    view = memoryview(data)
+    for at in range(0, len(view), CHUNK_BYTES):
+        piece = bytes(view[at : at + CHUNK_BYTES])
+        session.make_room(len(piece))
+        args = (tensor, Loose(start + at), Loose(piece))
+        call(OPERATIONS["write_storage"], args, None, lambda _: Answer(writes=[0]))
+
+
+def is_array(value: Any) -> bool:
+    return type(value).__module__.startswith("numpy") and hasattr(value, "dtype")
+
+
+def array_dtype(array: Any) -> DType:
+    if array.dtype.name not in DTYPES:
+        raise TypeError(
+            f"can't convert np.ndarray of type numpy.{array.dtype.type.__name__}. The only supported types are: "
+            "float64, float32, float16, complex64, complex128, int64, int32, int16, int8, uint64, uint32, uint16, "
+            "uint8, and bool."
+        )
+    if not array.dtype.isnative:
+        raise ValueError("given numpy array has byte order different from the native byte order.")
+    return DTYPES[array.dtype.name]
+
+
+def _is_sequence(value: Any) -> bool:
+    if isinstance(value, Handle) or is_array(value):
+        return len(value.shape) > 0  # type: ignore[union-attr]
+    return (
+        hasattr(value, "__len__")
+        and hasattr(value, "__getitem__")
+        and not isinstance(value, str | bytes | dict)
+    )
+
+
+def _flatten(data: Any) -> tuple[list[Any], list[int]]:
+    """The innermost items and the shape, with PyTorch's errors for ragged data."""
+    items, shape = [data], list[int]()
+    while items and not isinstance(items[0], Handle) and _is_sequence(items[0]):
+        size = len(items[0])
+        if len(shape) == MAX_DIMENSIONS:
+            raise ValueError(f"too many dimensions '{type(data).__name__}'")
+        for item in items:
+            if type(item) is not list and not _is_sequence(item):
+                raise TypeError("not a sequence")
+            if len(item) != size:
+                raise ValueError(f"expected sequence of length {size} at dim {len(shape)} (got {len(item)})")
+        shape.append(size)
+        items = list(itertools.chain.from_iterable(items))
+    if items and shape and isinstance(items[0], str):
+        raise ValueError("too many dimensions 'str'")
+    return items, shape
+
+
+def _natural_dtype(item: Any) -> DType:
+    if isinstance(item, Handle):
+        return item._meta.dtype
+    if is_array(item):
+        return array_dtype(item)
+    if isinstance(item, bool | numbers.Integral):
+        return DTYPES["bool" if isinstance(item, bool) else "int64"]
+    if isinstance(item, float | complex):
+        return modes.default_dtype if isinstance(item, float) else modes.default_dtype.to_complex()
+    if isinstance(item, str):
+        raise TypeError("new(): invalid data type 'str'")
+    if _is_sequence(item):
+        raise TypeError(f"must be real number, not {type(item).__name__}")
+    raise RuntimeError(f"Could not infer dtype of {type(item).__name__}")
+
+
+def _promoted(kinds: set[DType]) -> DType:
+    usual = [DTYPES["bool"], DTYPES["int64"], modes.default_dtype]
+    if kinds <= set(usual):
+        return max(kinds, key=usual.index, default=modes.default_dtype)
+    result: DType = kinds.pop()
+    for other in kinds:
+        result = run("torch.promote_types", result, other)
+    return result
+
+
+def _number(item: Any) -> Any:
+    if isinstance(item, Handle) and item._meta.numel != 1:
+        raise ValueError("only one element tensors can be converted to Python scalars")
+    return item.item() if hasattr(item, "item") else item
+
+
+def _from_numbers(data: Any, kind: DType | None, device: Any) -> Any:
+    items, shape = _flatten(data)
+    types = set(map(type, items))
+    if types <= {bool, int, float}:
+        natural = {_natural_dtype(each()) for each in types}
+    else:
+        natural = {_natural_dtype(item) for item in items}
+        items = [_number(item) for item in items]
+        types = set(map(type, items))
+    kind = kind or _promoted(natural)
+    if any(issubclass(each, complex) for each in types):
+        if not kind.is_complex:
+            raise TypeError("must be real number, not complex")
+        pairs = _from_numbers(
+            [[complex(item).real, complex(item).imag] for item in items], kind.to_real(), device
+        )
+        return run("Tensor.clone", run("Tensor.view", run("torch.view_as_complex", pairs), shape))
+    if not types <= {bool, int, float}:
+        items = [
+            item if type(item) is bool else float(item) if isinstance(item, float) else int(item)
+            for item in items
+        ]
+    if types != {float} and items and not -(2**63) <= min(items) <= max(items) < 2**63:
+        if kind.is_floating_point or kind.is_complex:
+            items = list(map(float, items))
+        elif any(
+            type(item) is int and not -(2**63) <= item < 2**63 + 2**63 * (kind.name == "uint64")
+            for item in items
+        ):
+            raise ValueError("Overflow when unpacking long long")
+    if len(items) <= _LIST_CHUNK:
+        return _from_list(items, shape, kind, device)
+    pieces = [items[start : start + _LIST_CHUNK] for start in range(0, len(items), _LIST_CHUNK)]
+    flat = run("torch.cat", [_from_list(piece, [len(piece)], kind, device) for piece in pieces])
+    return run("Tensor.detach", run("Tensor.view", flat, shape))
+
+
+def _from_list(items: list[Any], shape: list[int], kind: DType, device: Any) -> Any:
+    session.make_room(9 * math.prod(shape))
+    args = (Loose(items), kind, shape)
+    # Only a narrow integer type can refuse a value, and that error should come at once.
+    safe = kind.is_floating_point or kind.name in ("int64", "bool")
+    predict = (lambda _: _new_contiguous(shape, kind)) if safe else None
+    return call(OPERATIONS["from_list"], args, {"device": device}, predict)
+
+
+def tensor(
+    data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
+) -> Any:
+    kind = PYTHON_DTYPES.get(dtype, dtype)
+    if kind is not None and not isinstance(kind, DType):
+        raise TypeError(f"tensor(): argument 'dtype' must be torch.dtype, not {type(dtype).__name__}")
+    source: Any = data
+    if isinstance(data, Handle):
+        warnings.warn(
+            "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone() or "
+            "sourceTensor.detach().clone().requires_grad_(True), rather than torch.tensor(sourceTensor).",
+            stacklevel=2,
+        )
+        result = source.detach().to(device=device, dtype=kind, copy=True)
+    elif is_array(data):
+        result = from_bytes(data.tobytes(), array_dtype(data), data.shape, device).to(dtype=kind)
+    else:
+        result = _from_numbers(data, kind, device)
+    return result.requires_grad_() if requires_grad else result
+
+
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
+    source: Any = data
+    if is_array(data) and data.ndim:
+        from torchyard_client.core.arrays import from_numpy  # which needs NumPy
+
+        source = from_numpy(data)
+        device = modes.default_device if device is None else device
+    if isinstance(source, Handle):
+        return source.to(device=device, dtype=dtype)  # type: ignore[attr-defined]
+    return tensor(data, dtype=dtype, device=device)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Any:
+    result = as_tensor(obj, dtype, device)
+    if copy is False and isinstance(obj, Handle) and result is not obj:
+        raise ValueError("can't alias tensor to another dtype or device")
+    result = result.clone() if copy else result
+    return result if requires_grad is None or not result.is_leaf else result.requires_grad_(requires_grad)
+
+
+def frombuffer(
+    buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Any:
+    """Unlike PyTorch's, this copies the buffer."""
+    data = memoryview(buffer).cast("B")[offset:]
+    if count < 0 and len(data) % dtype.itemsize:
+        raise ValueError(
+            f"buffer length ({len(data)} bytes) must be a multiple of element size ({dtype.itemsize})"
+        )
+    count = len(data) // dtype.itemsize if count < 0 else count
+    if count * dtype.itemsize > len(data):
+        raise ValueError(
+            f"requested buffer length ({count} * {dtype.itemsize} bytes) is more than the buffer has"
+        )
+    return from_bytes(data[: count * dtype.itemsize], dtype, [count]).requires_grad_(requires_grad)
+
+
+def legacy_new(kind: DType, device: Any, args: Sequence[Any]) -> Any:
+    """`torch.Tensor(...)`, `FloatTensor(...)` and `.new(...)`: ints are sizes, and a sequence is data."""
+    if len(args) == 1 and isinstance(args[0], Handle) and args[0]._meta.shape:
+        if args[0]._meta.dtype is not kind:
+            raise TypeError(f"expected a tensor of {kind} (got one of {args[0]._meta.dtype})")
+        return run("alias", args[0])
+    if len(args) == 1 and not isinstance(args[0], Size) and _is_sequence(args[0]):
+        return tensor(args[0], dtype=kind, device=device)
+    if len(args) == 1 and isinstance(args[0], float):
+        raise TypeError("new(): data must be a sequence (got float)")
+    return run("torch.empty", *(args or (0,)), dtype=kind, device=device)
+
+
+tensor.__doc__ = OPERATIONS["torch.tensor"].doc

@@ -1,0 +1,204 @@
+"""Every tensor operation passes through `call`: ask once, then stream.
+
+The first call with a given key is defined and asked, and waits for the engine's answer or PyTorch's
+exception. Later calls with that key are queued and follow the remembered answer at once. The engine
+holds each of them to that answer, so a wrong prediction is an error and never a wrong result.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torchyard.wire import catalog, messages
+from torchyard.wire.answers import Answer, read_answer
+from torchyard.wire.messages import CALL, Definition
+from torchyard_client.core import keys, labels, overrides
+from torchyard_client.core.catalog import OPERATIONS, Operation
+from torchyard_client.core.errors import script_line
+from torchyard_client.core.keys import KEYWORD, split
+from torchyard_client.core.modes import modes
+from torchyard_client.core.plans import Plan
+from torchyard_client.core.values import device
+from torchyard_client.session import session
+
+Predictor = Callable[[list[Any]], Answer | None]
+"""Works out a call's answer from its handles, so that even its first use need not wait."""
+
+
+class Signature:
+    __slots__ = ("definition", "label", "number", "plan")
+
+    def __init__(self, number: int, definition: Definition, label: device) -> None:
+        self.number = number
+        self.definition = definition
+        self.label = label
+        self.plan: Plan | None = None  # None for a call that is asked every time
+
+
+signatures: dict[tuple[Any, ...], Signature] = {}
+forget_too: list[Callable[[], None]] = []
+"""Called when the signatures are dropped, by whatever remembers their numbers."""
+watchers: list[Any] = []
+"""Each sees every call, through `before(handles)` and `after(signature, plan, handles, numbers)`."""
+
+
+def call(
+    operation: Operation,
+    args: Sequence[Any],
+    kwargs: dict[str, Any] | None = None,
+    predict: Predictor | None = None,
+    kind: int = CALL,
+) -> Any:
+    """Run an operation. A `kind` of ASK waits even if the answer is known."""
+    tokens: list[Any] = [operation, modes.key]
+    handles: list[Any] = []
+    numbers: list[Any] = []
+    flags = operation.flags
+    try:
+        split(args, flags, tokens, handles, numbers)
+        if kwargs:
+            for name, value in kwargs.items():
+                if name == "device":
+                    if value is None:
+                        continue
+                    value = str(device(value))
+                elif name == "pin_memory":
+                    continue
+                tokens += KEYWORD, name
+                split((value,), flags, tokens, handles, numbers)
+    except keys.Overridden:
+        return overrides.handle_call(operation.public, args, kwargs or {})
+    except keys.Unsendable as error:
+        raise TypeError(
+            f"{operation.name.rpartition('.')[2]}() received an invalid argument: a {error}"
+        ) from None
+    ids = [handle._id for handle in handles]
+    # Which arguments are one and the same tensor is part of the key too.
+    tokens.append(tuple(_first_places(ids)) if len(ids) > 1 and len(set(ids)) < len(ids) else None)
+    key = tuple(tokens)
+    if watchers:
+        for watcher in watchers:
+            watcher.before(handles)
+    signature = signatures.get(key) or _define(key, handles, len(numbers), predict)
+    plan = signature.plan
+    first = session.next_id
+    if plan is None or kind != CALL:
+        return _ask(signature, handles, ids, numbers, kind)
+    session.next_id = first + plan.count
+    freed, session.freed = session.freed, []
+    session.commands.append((CALL, signature.number, ids, numbers, first, freed))
+    session.lines.append(script_line())
+    result = plan.follow(handles, first)
+    if watchers:
+        for watcher in watchers:
+            watcher.after(signature, plan, handles, numbers)
+    if len(session.lines) >= session.batch:
+        session.flush()
+    return result
+
+
+def _first_places(ids: list[int]) -> list[int]:
+    places: dict[int, int] = {}
+    return [places.setdefault(handle, index) for index, handle in enumerate(ids)]
+
+
+def _define(
+    key: tuple[Any, ...], handles: list[Any], number_count: int, predict: Predictor | None
+) -> Signature:
+    operation = key[0]
+    args, kwargs = keys.template(key[2:-1])
+    label = labels.result_label(operation, handles, kwargs.get("device"))
+    if len(signatures) >= messages.MAX_SIGNATURES and not session.hook_depth:
+        signatures.clear()
+        session.queue((messages.FORGET,))
+        for forget in forget_too:
+            forget()
+    mode = modes.for_label(label.type)
+    definition = Definition(operation.name, args, kwargs, len(handles), number_count, mode, label.type)
+    answer = predict(handles) if predict else None
+    signature = signatures[key] = Signature(len(signatures), definition, label)
+    if answer is not None:
+        signature.plan = Plan(answer, label, handles)
+    session.trace.names[signature.number] = operation.name
+    session.queue((messages.DEFINE, signature.number, definition, answer))
+    return signature
+
+
+_ID_BLOCK = 2**20
+"""Ids set aside for a call's outputs while hooks, which make tensors of their own, may run."""
+
+
+def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list[Any], kind: int) -> Any:
+    first = session.next_id
+    command = (
+        messages.ASK if kind == CALL else kind,
+        signature.number,
+        ids,
+        numbers,
+        first,
+        session.take_freed(),
+    )
+    if kind == messages.RETURN:
+        session.queue(command, script_line())
+        session.flush()
+        return None
+    session.next_id += _ID_BLOCK
+    request = session.request(command, script_line())
+    session.wait_for(request)
+    answer = read_answer(request.result) if request.failure is None else Answer()
+    if session.next_id == first + _ID_BLOCK:
+        session.next_id = first + len(answer.outputs)
+    if request.failure is not None:
+        session.raise_failures(request)
+    plan = Plan(answer, signature.label, handles)
+    synchronous = OPERATIONS[signature.definition.operation].flags & catalog.SYNCHRONOUS
+    if answer.static and kind == CALL and not synchronous:
+        signature.plan = plan
+    result = plan.follow(handles, first)
+    for watcher in watchers:
+        watcher.after(signature, plan, handles, numbers)
+    session.raise_failures()
+    return result
+
+
+def run(name: str, *args: Any, **kwargs: Any) -> Any:
+    return call(OPERATIONS[name], args, kwargs)
+
+
+def ask(name: str, *args: Any, **kwargs: Any) -> Any:
+    return call(OPERATIONS[name], args, kwargs, kind=messages.ASK)
+
+
+def _nothing(handles: list[Any]) -> Answer:
+    return Answer()
+
+
+def tell(name: str, *args: Any) -> None:
+    """Queue an operation that returns nothing and changes no tensor's form or values. Never waits."""
+    call(OPERATIONS[name], args, None, _nothing)
+
+
+def query(name: str, *args: Any, **kwargs: Any) -> Any:
+    """Ask for a fact that is no tensor's value, and so is no part of a step being recorded."""
+    with session.unrecorded():
+        return ask(name, *args, **kwargs)
+
+
+def function_for(operation: Operation, module: str = "torch") -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return call(operation, args, kwargs)
+
+    function.__name__ = function.__qualname__ = operation.name.rpartition(".")[2]
+    function.__module__ = module
+    function.__doc__ = operation.doc
+    operation.public = function
+    operation.flags = keys.honouring_overrides(operation.flags)
+    return function
+
+
+def functions_in(prefix: str, module: str) -> dict[str, Callable[..., Any]]:
+    """A function for each allowed operation in a namespace."""
+    return {
+        name.partition(".")[2]: operation.public or function_for(operation, module)
+        for name, operation in OPERATIONS.items()
+        if name.startswith(f"{prefix}.")
+    }

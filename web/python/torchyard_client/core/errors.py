@@ -1,0 +1,91 @@
+"""Turns the engine's failures and warnings into PyTorch's, at the script's own lines."""
+
+import builtins
+import linecache
+import os
+import sys
+import warnings
+from types import CodeType, FrameType
+
+from torchyard.wire.messages import Failure
+from torchyard_client import importer
+
+Line = tuple[CodeType, int]
+"""A place in the script: a code object and an offset in it, which is cheaper to get than a line number."""
+
+
+class LinAlgError(RuntimeError):
+    __module__ = "torch.linalg"
+
+
+class OutOfMemoryError(RuntimeError):
+    __module__ = "torch"
+
+
+class _LibraryFiles(dict[str, bool]):
+    def __missing__(self, path: str) -> bool:
+        roots = [(importer.OURS, "torch"), (importer.OURS, "torchyard_client"), (importer.layer, "torch")]
+        folders = tuple(os.path.join(*root, "") for root in roots)
+        self[path] = path.startswith(folders) or os.path.basename(path) == "contextlib.py"
+        return self[path]
+
+
+is_library = _LibraryFiles()
+
+
+def script_line() -> Line:
+    frame: FrameType = sys._getframe(2)
+    while is_library[frame.f_code.co_filename] and frame.f_back is not None:
+        frame = frame.f_back
+    return frame.f_code, frame.f_lasti
+
+
+def line_number(line: Line) -> int:
+    code, offset = line
+    return next((number or 0 for start, end, number in code.co_lines() if start <= offset < end), 0)
+
+
+def describe_line(line: Line) -> str:
+    return f"{os.path.basename(line[0].co_filename)}, line {line_number(line)}"
+
+
+def error_of(failure: Failure) -> Exception:
+    own = {"LinAlgError": LinAlgError, "OutOfMemoryError": OutOfMemoryError}
+    kind = own.get(failure.type) or getattr(builtins, failure.type, RuntimeError)
+    if not (isinstance(kind, type) and issubclass(kind, Exception)) or issubclass(kind, UnicodeError):
+        kind = RuntimeError
+    error: Exception = kind(failure.message)
+    return error
+
+
+def late_error(failure: Failure, line: Line | None) -> Exception:
+    """An error raised later than the call that caused it. `queued_at` is that call's file and line."""
+    error = error_of(failure)
+    if line is not None:
+        path, number = line[0].co_filename, line_number(line)
+        source = linecache.getline(path, number).strip()
+        error.add_note(
+            f"This comes from a call queued earlier, at {describe_line(line)}"
+            + (source and f":\n    {source}")
+        )
+        error.queued_at = (path, number)  # type: ignore[attr-defined]
+    return error
+
+
+_warned: dict[str, dict[str | tuple[str, type[Warning], int], int]] = {}
+
+
+def warn(category: str, text: str, line: Line | None) -> None:
+    path, number = (line[0].co_filename, line_number(line)) if line else ("<engine>", 0)
+    kind = getattr(builtins, category, UserWarning)
+    warnings.warn_explicit(text, kind, path, number, "__main__", _warned.setdefault(path, {}))
+
+
+_noticed: set[str] = set()
+
+
+def notice(text: str) -> None:
+    """Tell the user something of our own, once."""
+    if text not in _noticed:
+        _noticed.add(text)
+        print(f"Torchyard: {text}", file=sys.stderr)

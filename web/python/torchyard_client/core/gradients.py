@@ -1,0 +1,308 @@
+"""Backward passes and `.grad`, without a round trip where the outcome can be predicted.
+
+Optimizers ask `p.grad is None` after every backward pass, so the client must know which leaves were
+reached. It walks its shadow of the graph to find out, and the engine checks the prediction. A pass
+waits for the engine only when its graph holds something not seen before, or something irregular.
+"""
+
+import warnings
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from torchyard.wire.answers import Answer, Form, Output
+from torchyard_client.core import views
+from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.dispatch import ask, call, query, run, tell
+from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, leaves, meta_of
+from torchyard_client.session import session
+
+active_roots: list[list[Node]] = []
+"""The roots of each backward pass in progress."""
+hook_errors: list[BaseException] = []
+
+
+class _Reach:
+    """What a backward pass from some roots passes through."""
+
+    def __init__(self, roots: Sequence[Handle | None]) -> None:
+        for root in roots:
+            if isinstance(root, Handle):
+                views.current_meta(root)
+        self.roots = [root._node for root in roots if isinstance(root, Handle) and root._node is not None]
+        self.nodes = set(self.roots)
+        self.owners: list[Handle] = []
+        self.unproven: set[Source] = set()
+        self.hooked = self.spent = False
+        waiting = list(dict.fromkeys(self.roots))
+        while waiting:
+            node = waiting.pop()
+            if not node.source.proven:
+                self.unproven.add(node.source)
+            if node.extras is not None:
+                self._note(node.extras)
+            if node.spent and node.parents:
+                self.spent = True
+            for parent in node.parents:
+                if parent not in self.nodes and parent is not None:
+                    self.nodes.add(parent)
+                    waiting.append(parent)
+
+    def _note(self, extras: Any) -> None:
+        self.hooked = self.hooked or bool(extras.hooks)
+        owner = extras.owner and extras.owner()
+        if owner is not None and owner._meta.requires_grad:
+            self.owners.append(owner)
+
+    def spend(self) -> None:
+        for node in self.nodes:
+            node.spent = True
+
+
+def _gradient_form(meta: Meta) -> Form:
+    return Form(meta.form.shape, meta.form.strides, meta.form.dtype)
+
+
+def _is_predictable(owner: Handle) -> bool:
+    held = owner._grad
+    regular = held is None or (held._meta.plain and not held._meta.requires_grad)
+    return regular and owner._meta.gradient_proven and not owner._grad_stale
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return (value,) if value is None or isinstance(value, Handle) else tuple(value)
+
+
+def backward(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    grad_variables: Any = None,
+    inputs: Any = None,
+) -> None:
+    roots = _as_tuple(tensors)
+    given = grad_variables if grad_tensors is None else grad_tensors
+    gradients = (None,) * len(roots) if given is None else _as_tuple(given)
+    only = None if inputs is None else _as_tuple(inputs.values() if isinstance(inputs, dict) else inputs)
+    arguments = (roots, gradients, retain_graph, create_graph, only)
+    for tensor in only or ():
+        if isinstance(tensor, Handle) and not views.current_meta(tensor).form.is_leaf:
+            retain_grad(tensor)
+    reach = _Reach(roots)
+    if session.recorder is not None:
+        with session.recorder.backward(arguments, reach.hooked, reach.owners):
+            _backward(arguments, reach)
+    else:
+        _backward(arguments, reach)
+    if not (create_graph if retain_graph is None else retain_graph):
+        reach.spend()
+
+
+def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
+    roots, gradients, _, create_graph, only = arguments
+    well_formed = len(roots) == len(gradients) and all(
+        isinstance(root, Handle)
+        and root._meta.requires_grad
+        and root._meta.dtype.is_floating_point
+        and (root._meta.numel == 1 if given is None else getattr(given, "shape", None) == root._meta.shape)
+        for root, given in zip(roots, gradients, strict=True)
+    )
+    plain = well_formed and not (create_graph or only or reach.hooked or session.hook_depth)
+    reached = {owner._id for owner in reach.owners}
+    rest = [t for t in leaves.values() if t._grad is None and t._id not in reached and not t._grad_stale]
+    if plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners)):
+        _stream(arguments, reach.owners, rest)
+        return
+    candidates = list({tensor._id: tensor for tensor in (*reach.owners, *rest)}.values())
+    try:
+        if reach.hooked:
+            _with_hooks(reach, "backward", *arguments)
+            _adopt(candidates, query("grads", candidates, [t._grad for t in candidates]), reach)
+        else:
+            _adopt(
+                candidates,
+                ask("backward_and_grads", arguments, candidates, [t._grad for t in candidates]),
+                reach,
+            )
+    except BaseException:
+        mark_stale(candidates)  # a pass that fails may have reached some leaves already
+        raise
+    if plain:
+        _learn(reach, rest)
+
+
+def _with_hooks(reach: _Reach, name: str, *args: Any, **kwargs: Any) -> Any:
+    """Run a pass whose hooks call back. An exception in one of them comes out as itself."""
+    active_roots.append(reach.roots)
+    try:
+        return ask(name, *args, **kwargs)
+    except RuntimeError:
+        if not hook_errors:
+            raise
+    finally:
+        active_roots.pop()
+        for owner in reach.owners:
+            if owner._grad is not None:
+                owner._grad._storage.written()
+    raise hook_errors.pop()
+
+
+def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[Handle]) -> None:
+    fresh = [owner for owner in owners if owner._grad is None]
+    held = [owner._grad for owner in owners if owner._grad is not None]
+
+    def predict(handles: list[Any]) -> Answer:
+        end = len(handles) - len(rest)
+        outputs = [Output(_gradient_form(owner._meta)) for owner in fresh]
+        structure = [{"handle": len(handles) + index} for index in range(len(fresh))]
+        return Answer(structure, outputs, writes=list(range(end - len(held), end)))
+
+    made = call(OPERATIONS["backward_as_predicted"], (arguments, fresh, held, rest), None, predict)
+    for owner, gradient in zip(fresh, made, strict=True):
+        owner._grad = _labelled_like(gradient, owner)
+
+
+def _labelled_like(gradient: Handle, owner: Handle) -> Handle:
+    if gradient._meta.device is not owner._meta.device:
+        gradient._meta = meta_of(gradient._meta.form, owner._meta.device)
+    return gradient
+
+
+def make_opaque(gradient: Handle, parents: list[Node]) -> None:
+    """A gradient that is itself differentiable may depend on anything that its pass went through."""
+    node = gradient._node
+    if node is not None and node.source is not LEAF:
+        gradient._node = Node(Source(node.source.name, irregular=True), [node, *parents])
+
+
+def _adopt(owners: Sequence[Handle], gradients: Sequence[Handle | None], reach: _Reach | None) -> None:
+    for owner, gradient in zip(owners, gradients, strict=True):
+        if gradient is not None:
+            if gradient is not owner._grad:
+                _labelled_like(gradient, owner)
+            make_opaque(
+                gradient, reach.roots if reach else [node for roots in active_roots for node in roots]
+            )
+        owner._grad = gradient
+        owner._grad_stale = False
+
+
+def _learn(reach: _Reach, rest: list[Handle]) -> None:
+    """Having seen a pass's real outcome, decide whether others like it may be streamed."""
+    regular = all(tensor._grad is None for tensor in rest)
+    for owner in reach.owners:
+        gradient = owner._grad
+        if gradient is None or not gradient._meta.plain:
+            regular = False
+        elif gradient._meta.form == _gradient_form(owner._meta):
+            owner._meta.gradient_proven = owner._meta.form.is_leaf
+    for source in reach.unproven:
+        source.irregular = source.irregular or not regular
+        source.proven = not source.irregular
+
+
+def mark_stale(tensors: Sequence[Handle]) -> None:
+    for tensor in tensors:
+        tensor._grad_stale = True
+        if tensor._grad is not None:
+            tensor._grad._storage.written()
+
+
+def refresh(tensor: Handle) -> None:
+    """Find out `.grad` for this tensor, and in the same trip for all others in doubt."""
+    stale = [tensor, *(other for other in leaves.values() if other._grad_stale and other is not tensor)]
+    mark_stale(stale)
+    _adopt(stale, query("grads", stale, [other._grad for other in stale]), None)
+
+
+def get_grad(tensor: Handle) -> Handle | None:
+    if tensor._grad_stale or (session.hook_depth and tensor._meta.requires_grad):
+        refresh(tensor)
+    if tensor._grad is None and not (tensor._meta.form.is_leaf or tensor._retains):
+        warnings.warn(
+            "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. Its .grad attribute "
+            "won't be populated during autograd.backward(). Use .retain_grad() on it if you need that.",
+            stacklevel=2,
+        )
+    if session.recorder is not None:
+        session.recorder.read_grad(tensor)
+    return tensor._grad
+
+
+def set_grad(tensor: Handle, gradient: Handle | None) -> None:
+    if gradient is None:
+        clear_grads([tensor])
+        return
+    if not isinstance(gradient, Handle):
+        raise TypeError(
+            f"assigned grad expected to be a Tensor or None but got grad of type {type(gradient).__name__}"
+        )
+    if gradient._meta.device is not tensor._meta.device:
+        raise RuntimeError(
+            f"attempting to assign a gradient with device type '{gradient._meta.device.type}' "
+            f"to a tensor with device type '{tensor._meta.device.type}'."
+        )
+    if gradient is not tensor._grad or tensor._grad_stale or session.hook_depth:
+        run("set_grad", tensor, gradient)
+        tensor._grad, tensor._grad_stale = gradient, False
+
+
+def clear_grads(tensors: Sequence[Handle]) -> None:
+    if session.recorder is not None:
+        session.recorder.cleared.update(tensor._id for tensor in tensors)
+    elif not session.hook_depth:
+        tensors = [tensor for tensor in tensors if tensor._grad is not None or tensor._grad_stale]
+    if tensors:
+        tell("clear_grads", tensors)
+    for tensor in tensors:
+        tensor._grad, tensor._grad_stale = None, False
+
+
+def retain_grad(tensor: Handle) -> None:
+    run("retain_grad", tensor)
+    if tensor._node is not None and not tensor._meta.form.is_leaf:
+        tensor._retains = True
+        tensor._node.extended().owner = weakref.ref(tensor)
+        leaves[tensor._id] = tensor
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> Any:
+    if isinstance(inputs, dict):
+        options = (retain_graph, create_graph, only_inputs, allow_unused, is_grads_batched, materialize_grads)
+        return dict(zip(inputs, grad(outputs, list(inputs.values()), grad_outputs, *options), strict=True))
+    roots, wanted = _as_tuple(outputs), _as_tuple(inputs)
+    given = None if grad_outputs is None else _as_tuple(grad_outputs)
+    reach = _Reach(roots)
+    if session.recorder is not None and reach.hooked:
+        session.recorder.refuse_hooks()
+    gradients = _with_hooks(
+        reach,
+        "autograd_grad",
+        roots,
+        wanted,
+        given,
+        retain_graph=retain_graph,
+        create_graph=create_graph,
+        allow_unused=allow_unused,
+        is_grads_batched=is_grads_batched,
+        materialize_grads=materialize_grads,
+    )
+    mark_stale([owner for owner in reach.owners if owner._retains])
+    parents = [*reach.roots, *_Reach(given or ()).roots]
+    for gradient, tensor in zip(gradients, wanted, strict=True):
+        if gradient is not None and not any(gradient is other for other in given or ()):
+            make_opaque(_labelled_like(gradient, tensor), parents)
+    if not (create_graph if retain_graph is None else retain_graph):
+        reach.spend()
+    return gradients

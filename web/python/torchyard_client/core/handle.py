@@ -1,0 +1,164 @@
+"""What the client knows of a tensor: its id on the engine, its form, its storage and its history."""
+
+import math
+import weakref
+from typing import Any
+
+from torchyard.wire.answers import Form
+from torchyard_client.core.values import DTYPES, LAYOUTS, Size, device
+from torchyard_client.session import session
+
+
+class Meta:
+    """A form and a device label. Equal ones are one object, so a call's key hashes them by identity."""
+
+    def __init__(self, form: Form, label: device) -> None:
+        self.form = form
+        self.device = label
+        self.shape = tuple.__new__(Size, form.shape)
+        self.dtype = DTYPES[form.dtype]
+        self.layout = LAYOUTS.get(form.layout, LAYOUTS["strided"])
+        self.requires_grad = form.requires_grad
+        self.numel = math.prod(form.shape)
+        self.nbytes = self.numel * self.dtype.itemsize
+        self.dense = form.layout == "strided"
+        self.plain = self.dense and not (form.conj or form.neg)  # its storage holds its values as they are
+        self.contiguous = self.dense and (self.numel == 0 or self.is_packed(range(len(form.shape))))
+        self.gradient_proven = False  # a leaf like this has been seen to get the gradient we predict
+
+    def is_packed(self, order: Any) -> bool:
+        """Whether the elements lie side by side when the dimensions are taken in `order`."""
+        expected = 1
+        for dim in reversed(order):
+            if self.shape[dim] != 1 and self.form.strides[dim] != expected:
+                return False
+            expected *= self.shape[dim]
+        return True
+
+    def but(self, **changes: Any) -> "Meta":
+        return meta_of(self.form._replace(**changes), self.device)
+
+
+_metas: weakref.WeakValueDictionary[tuple[Form, device], Meta] = weakref.WeakValueDictionary()
+
+
+def meta_of(form: Form, label: device) -> Meta:
+    meta = _metas.get((form, label))
+    if meta is None:
+        meta = _metas[form, label] = Meta(form, label)
+    return meta
+
+
+def contiguous_form(shape: tuple[int, ...], dtype: str) -> Form:
+    strides, step = [], 1
+    for size in reversed(shape):
+        strides.append(step)
+        step *= max(size, 1)
+    return Form(tuple(shape), tuple(reversed(strides)), dtype)
+
+
+class Storage:
+    """Stands for one block of the engine's memory, and is shared by the tensors that alias it.
+
+    The defaults are class attributes because one of these is made for nearly every call.
+    """
+
+    version = 0
+    data: bytes | None = None  # all of its bytes, if they have been read since the last write
+    misses = 0  # reads since the last write that `data` could not serve
+    mirror: Any = None  # the NumPy memory that it is kept equal to
+
+    def written(self) -> None:
+        self.version += 1
+        self.data = None
+        self.misses = 0
+
+
+class Source:
+    """What the nodes of one signature's results have in common."""
+
+    __slots__ = ("irregular", "name", "proven")
+
+    def __init__(self, name: str, irregular: bool = False) -> None:
+        self.name = name
+        self.proven = False  # a backward pass through it gave the gradients that we predicted
+        self.irregular = irregular  # one did not, or cannot be predicted
+
+
+class Node:
+    """A shadow of the engine's autograd graph, just enough to tell which leaves get a gradient."""
+
+    __slots__ = ("extras", "parents", "source", "spent")
+
+    def __init__(self, source: Source, parents: list["Node"]) -> None:
+        self.source = source
+        self.parents = parents
+        self.spent = False  # a backward pass has freed its saved tensors
+        self.extras: Extras | None = None
+
+    def extended(self) -> "Extras":
+        if self.extras is None:
+            self.extras = Extras()
+        return self.extras
+
+
+class Extras:
+    """What few nodes have."""
+
+    def __init__(self) -> None:
+        self.owner: weakref.ref[Handle] | None = None  # the leaf, or the tensor that retains its gradient
+        self.hooks: dict[str, Any] = {}
+        self.grad_fn: Any = None
+
+
+LEAF = Source("AccumulateGrad")
+LEAF.proven = True
+
+leaves: weakref.WeakValueDictionary[int, "Handle"] = weakref.WeakValueDictionary()
+"""Every living tensor that a backward pass could give a gradient."""
+
+
+class Remote:
+    """An object on the engine, which lives as long as this does."""
+
+    __slots__ = ("__weakref__", "_id")
+    _id: int
+
+    def __del__(self, session: Any = session) -> None:
+        session.freed.append(self._id)
+
+
+def new_remote() -> Remote:
+    remote = Remote()
+    remote._id = session.new_id()
+    return remote
+
+
+class Handle(Remote):
+    """The state of a `Tensor`."""
+
+    __slots__ = ("__dict__", "_base", "_epoch", "_meta", "_node", "_offset", "_storage")
+    _meta: Meta
+    _storage: Storage
+    _offset: int | None  # in bytes from the storage's start, where known
+    _node: Node | None
+    _base: "Handle | None"
+    _epoch: int  # counts changes to a base's history; a view that lags behind its base is out of date
+
+    # Few tensors set these.
+    _grad: "Handle | None" = None
+    _grad_stale = False  # the engine may have changed `.grad` without our seeing it
+    _read: tuple[Storage, int, Meta, bytes] | None = None
+    _since: int | None = None  # the position at which the compiled call that made it began
+    _retains = False
+    _printed: tuple[Any, str] | None = None
+
+
+BOOKKEEPING = frozenset({"_grad", "_grad_stale", "_read", "_since", "_retains", "_printed", "stats"})
+"""What we keep in a tensor's `__dict__`, as opposed to the script's own attributes."""
+
+
+def become_leaf(tensor: Handle) -> None:
+    tensor._node = Node(LEAF, [])
+    tensor._node.extended().owner = weakref.ref(tensor)
+    leaves[tensor._id] = tensor

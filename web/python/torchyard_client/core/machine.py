@@ -1,0 +1,29 @@
+"""Facts about the engine's machine, and the settings that a script may change on it."""
+
+import functools
+from typing import Any
+
+from torchyard_client.core.dispatch import query, tell
+from torchyard_client.core.keys import Loose
+from torchyard_client.core.modes import modes
+
+
+@functools.cache
+def facts() -> dict[str, Any]:
+    known: dict[str, Any] = query("machine")
+    return known
+
+
+def configure(name: str, value: Any) -> None:
+    """A setting can change which kernel runs, and so a result's strides: it becomes part of every key."""
+    query("configure", name, Loose(value))
+    modes.settings[name] = value
+    modes.changed()
+
+
+def empty_cache() -> None:
+    tell("configure", "empty_cache", None)
+
+
+def synchronize(device: Any = None) -> None:
+    query("synchronize")

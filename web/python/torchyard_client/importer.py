@@ -1,0 +1,53 @@
+"""Makes `import torch` mean ours, with PyTorch's own Python layer beneath the same name.
+
+A module is looked for in our `torch` folder first and in the layer second. The real package is never
+reached, even where it is installed.
+"""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from types import ModuleType
+
+OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+layer = ""
+
+# Modules of the layer that are adjusted once they have run, and the modules of ours that do it.
+_PATCHES = {
+    "torch.nn": "torchyard_client.patches.nn",
+    "torch.optim": "torchyard_client.patches.optim",
+}
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        if module.__name__ in _PATCHES:
+            importlib.import_module(_PATCHES[module.__name__]).patch(module)
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] != "torch":
+            return None
+        for root in (OURS, layer):
+            stem = os.path.join(root, *name.split("."))
+            for file, folders in ((os.path.join(stem, "__init__.py"), [stem]), (f"{stem}.py", None)):
+                if os.path.isfile(file):
+                    loader = _Loader(name, file)
+                    return spec_from_file_location(
+                        name, file, loader=loader, submodule_search_locations=folders
+                    )
+        raise ModuleNotFoundError(f"No module named {name!r}: it is not available in Torchyard", name=name)
+
+
+def install(layer_dir: str | os.PathLike[str]) -> None:
+    global layer
+    layer = os.path.abspath(layer_dir)
+    sys.meta_path.insert(0, _Finder())
+    sys.path.append(layer)  # for typing_extensions, where it is not installed

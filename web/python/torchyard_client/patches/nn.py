@@ -1,0 +1,11 @@
+"""Adjusts `torch.nn`."""
+
+from types import ModuleType
+
+from torchyard_client.core.keys import PLAIN
+from torchyard_client.patches.gradients import patch_zero_grad
+
+
+def patch(nn: ModuleType) -> None:
+    PLAIN.add(nn.Parameter)
+    patch_zero_grad(nn.Module, lambda module: module.parameters())

@@ -1,0 +1,246 @@
+"""The client's end of a run: the queue of commands, the replies, and the errors that come late.
+
+Commands are queued and sent in batches. Each has a position, which replies and failures refer to, and
+the script's line that queued it. Nothing here waits except `wait`, `wait_for` and a full window.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol
+
+from torchyard.wire import VERSION, messages
+from torchyard.wire.connection import Connection, ConnectionLost
+from torchyard.wire.messages import Failure
+from torchyard_client.core import errors
+from torchyard_client.core.errors import Line
+from torchyard_client.core.trace import Trace
+
+BATCH_COMMANDS = 96
+WINDOW_MESSAGES = 16
+WINDOW_BYTES = 32 * 2**20
+
+
+class Request:
+    """A command whose result will come back."""
+
+    __slots__ = ("done", "failure", "result")
+
+    def __init__(self) -> None:
+        self.done = False
+        self.result: Any = None
+        self.failure: Failure | None = None
+
+
+class Submission(Protocol):
+    """Work whose end the script hears of through a callback, and with it any failure at `positions`."""
+
+    positions: range
+
+    def is_done(self) -> bool: ...
+
+    def deliver(self) -> None: ...
+
+
+class Session:
+    def __init__(self) -> None:
+        self.commands: list[Any] = []
+        self.lines: list[Line | None] = []  # one for each position that `commands` covers
+        self.sent = 0  # the position of the first queued command
+        self.batch = BATCH_COMMANDS
+        self.freed: list[int] = []
+        self.next_id = 1
+        self.failures: list[Failure] = []
+        self.submissions: deque[Submission] = deque()
+        self.hook_depth = 0
+        self.run_hook: Callable[..., None] | None = None
+        self.recorder: Any = None
+        self.trace = Trace()
+        self._connection: Connection | None = None
+        self._in_flight: dict[int, tuple[list[Line | None], int]] = {}
+        self._bytes_in_flight = 0
+        self._queued_bytes = 0
+        self._requests: dict[int, Request] = {}
+        self._origins: dict[int, Line | None] = {}
+        self._counts = dict.fromkeys(("round_trips", "messages", "bytes_sent", "bytes_received"), 0)
+
+    def connect(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @property
+    def position(self) -> int:
+        return self.sent + len(self.lines)
+
+    @property
+    def stats(self) -> dict[str, int]:
+        return {**self._counts, "operations": self.position}
+
+    @property
+    def backend(self) -> str:
+        from torchyard_client.core.machine import facts  # which calls the engine through this module
+
+        return str(facts()["backend"])
+
+    def unrecorded(self) -> AbstractContextManager[None]:
+        """Calls made inside are bookkeeping, and no part of a step that is being prepared."""
+        return nullcontext() if self.recorder is None else self.recorder.paused()  # type: ignore[no-any-return]
+
+    def new_id(self) -> int:
+        self.next_id += 1
+        return self.next_id - 1
+
+    def take_freed(self) -> list[int]:
+        freed, self.freed = self.freed, []
+        return freed
+
+    def queue(self, command: Any, line: Line | None = None) -> None:
+        self.commands.append(command)
+        self.lines.append(line)
+
+    def queue_frees(self) -> None:
+        if self.freed:
+            self.queue((messages.FREE, self.take_freed()))
+
+    def make_room(self, size: int) -> None:
+        """Call before queueing `size` bytes of data, so that no message grows far past one chunk."""
+        if self._queued_bytes + size > messages.CHUNK_BYTES:
+            self.flush()
+        self._queued_bytes += size
+
+    def request(self, command: Any, line: Line | None) -> Request:
+        request = self._requests[self.position] = Request()
+        self.queue(command, line)
+        return request
+
+    def barrier(self) -> Request:
+        """A request that is done once everything queued before it has run."""
+        return self.request((messages.BARRIER,), None)
+
+    def flush(self) -> None:
+        self.queue_frees()
+        if not self.commands:
+            return
+        message = messages.pack((VERSION, self.sent, self.commands))
+        self.trace.sent(self.commands, len(message))
+        self._in_flight[self.sent] = (self.lines, len(message))
+        self._bytes_in_flight += len(message)
+        self.sent += len(self.lines)
+        self.commands, self.lines, self._queued_bytes = [], [], 0
+        self._counts["messages"] += 1
+        self._counts["bytes_sent"] += len(message)
+        self._link().send(message)
+        # Inside a hook, the messages that led to it cannot be answered until it returns.
+        while len(self._in_flight) > WINDOW_MESSAGES + self.hook_depth or (
+            self._bytes_in_flight > WINDOW_BYTES and len(self._in_flight) > self.hook_depth
+        ):
+            self.wait(None)
+
+    def _link(self) -> Connection:
+        if self._connection is None:
+            raise ConnectionLost("This script is not connected to an engine.")
+        return self._connection
+
+    def wait(self, timeout: float | None) -> bool:
+        """Take one message from the engine, if one comes within `timeout` seconds."""
+        message = self._link().receive(timeout)
+        if message is None:
+            return False
+        self._counts["bytes_received"] += len(message)
+        kind, *content = messages.unpack(message)
+        if kind == messages.CALLBACK and self.run_hook is not None:
+            self.run_hook(*content)
+        else:
+            self._take_reply(*content)
+        return True
+
+    def _take_reply(self, first: int, results: list[Any], failures: list[Any], warnings: list[Any]) -> None:
+        if first not in self._in_flight:
+            raise ConnectionLost(f"The engine could not read a message: {failures}")
+        lines, size = self._in_flight.pop(first)
+        self._bytes_in_flight -= size
+        for position, result in results:
+            request = self._requests.pop(position)
+            request.done, request.result = True, result
+        for failure in map(Failure._make, failures):
+            if failure.position == failure.origin and failure.position - first < len(lines):
+                self._origins[failure.origin] = lines[failure.position - first]
+            if failure.position in self._requests:
+                request = self._requests.pop(failure.position)
+                request.done, request.failure = True, failure
+            else:
+                self.failures.append(failure)
+        for position, category, text in warnings:
+            errors.warn(category, text, lines[position - first])
+
+    def wait_for(self, request: Request) -> None:
+        """One round trip. The caller takes what it needs from the result, then calls `raise_failures`."""
+        if request.done:
+            return
+        self.flush()
+        self._counts["round_trips"] += 1
+        with self.trace.waiting():
+            while not request.done:
+                self.wait(None)
+
+    def error_for(self, failure: Failure) -> Exception:
+        return errors.late_error(failure, self._origins.get(failure.origin))
+
+    def raise_failures(self, request: Request | None = None) -> None:
+        """Raise the earliest failure that no callback will hear of, or else the request's own."""
+        if self.failures:
+            self._raise_unclaimed()
+        if request is not None and request.failure is not None:
+            failure = request.failure
+            if failure.origin != failure.position:
+                raise self.error_for(failure)
+            self._origins.pop(failure.origin, None)
+            raise errors.error_of(failure)
+
+    def _unclaimed(self) -> list[Failure]:
+        return [
+            f for f in self.failures if not any(f.position in each.positions for each in self.submissions)
+        ]
+
+    def _raise_unclaimed(self) -> None:
+        if not self._unclaimed():
+            return
+        self._drain()  # so that calls already sent do not report the same failure again later
+        unclaimed = self._unclaimed()
+        self.failures = [failure for failure in self.failures if failure not in unclaimed]
+        error = self.error_for(unclaimed[0])
+        if others := len({failure.origin for failure in unclaimed}) - 1:
+            error.add_note(f"{others} more queued call{'s' * (others > 1)} failed after it.")
+        raise error
+
+    def _drain(self) -> None:
+        self.flush()
+        while len(self._in_flight) > self.hook_depth:
+            self.wait(None)
+
+    @property
+    def callbacks_pending(self) -> bool:
+        return bool(self.submissions)
+
+    def run_callbacks(self) -> None:
+        """Send what is queued and run the callbacks that are due, in order, without waiting."""
+        self.flush()
+        while self._in_flight and self.wait(0):
+            pass
+        self.raise_failures()
+        for _ in range(len(self.submissions)):
+            if not (self.submissions and self.submissions[0].is_done()):
+                break
+            self.submissions.popleft().deliver()
+        self.flush()
+
+    def finish(self) -> None:
+        """Wait until every callback has run and every call has ended."""
+        while self.submissions or self.commands or self._in_flight:
+            self._drain()
+            self.run_callbacks()
+            if not self.submissions:
+                self._drain()
+        self.raise_failures()
+
+
+session = Session()
