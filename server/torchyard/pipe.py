@@ -2,12 +2,10 @@
 
 import select
 import socket
-import struct
 
-from torchyard.wire import MAX_MESSAGE_BYTES
 from torchyard.wire.connection import ConnectionLost
+from torchyard.wire.frames import MessageReader, with_length
 
-LENGTH = struct.Struct("<I")
 _READ_BYTES = 256 * 1024
 
 
@@ -16,10 +14,10 @@ class Pipe:
         stream.setblocking(False)
         self._stream = stream
         self._lost = lost
-        self._buffer = bytearray()
+        self._reader = MessageReader()
 
     def send(self, message: bytes) -> None:
-        rest = memoryview(LENGTH.pack(len(message)) + message)
+        rest = memoryview(with_length(message))
         while rest:
             try:
                 rest = rest[self._stream.send(rest) :]
@@ -31,7 +29,7 @@ class Pipe:
                 raise ConnectionLost(self._lost) from error
 
     def receive(self, timeout: float | None = None) -> bytes | None:
-        while (message := self._take()) is None:
+        while (message := self._reader.take()) is None:
             if not select.select([self._stream], [], [], timeout)[0]:
                 return None
             self._read()
@@ -46,17 +44,4 @@ class Pipe:
             raise ConnectionLost(self._lost) from error
         if not data:
             raise ConnectionLost(self._lost)
-        self._buffer += data
-
-    def _take(self) -> bytes | None:
-        if len(self._buffer) < LENGTH.size:
-            return None
-        (size,) = LENGTH.unpack_from(self._buffer)
-        if size > MAX_MESSAGE_BYTES:
-            raise ConnectionLost(f"A message of {size} bytes is over the limit of {MAX_MESSAGE_BYTES}.")
-        end = LENGTH.size + size
-        if len(self._buffer) < end:
-            return None
-        message = bytes(memoryview(self._buffer)[LENGTH.size : end])
-        del self._buffer[:end]
-        return message
+        self._reader.feed(data)

@@ -4,6 +4,7 @@ The functions come from the engine's allow-list. `torch.nn`, `torch.optim` and t
 own code, loaded when first used.
 """
 
+# ruff: noqa: E402, F401, F403  (this module is a namespace, filled in a set order)
 import importlib as _importlib
 from math import e, inf, nan, pi
 from typing import Any as _Any
@@ -44,42 +45,12 @@ globals().update(
     {name: _values.QuantizedType(name) for name in ("qint8", "qint32", "quint8", "quint2x4", "quint4x2")}
 )
 
-_SUBMODULES = [
-    "__future__",
-    "_VF",
-    "_dynamo",
-    "accelerator",
-    "amp",
-    "autograd",
-    "backends",
-    "compiler",
-    "cpu",
-    "cuda",
-    "distributed",
-    "distributions",
-    "fft",
-    "functional",
-    "jit",
-    "linalg",
-    "mps",
-    "multiprocessing",
-    "nn",
-    "optim",
-    "overrides",
-    "random",
-    "return_types",
-    "serialization",
-    "signal",
-    "sparse",
-    "ops",
-    "special",
-    "testing",
-    "types",
-    "utils",
-    "version",
-    "xpu",
-    "yard",
-]
+_SUBMODULES = (
+    "__future__", "_VF", "_dynamo", "accelerator", "amp", "autograd", "backends", "compiler", "cpu", "cuda",
+    "distributed", "distributions", "fft", "functional", "jit", "linalg", "mps", "multiprocessing", "nn",
+    "ops", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
+    "testing", "types", "utils", "version", "xpu", "yard",
+)  # fmt: skip
 _ELSEWHERE = {
     "autocast": "torch.amp",
     "GradScaler": "torch.amp",

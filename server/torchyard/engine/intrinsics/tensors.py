@@ -30,8 +30,21 @@ def storage_extent(tensor: torch.Tensor) -> tuple[int, int]:
     return byte_offset(tensor), tensor.untyped_storage().nbytes()
 
 
-def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:
-    return values.storage_view(tensor)
+@intrinsic
+def view_storage(
+    source: torch.Tensor, dtype: torch.dtype, offset: int, shape: list[int], strides: list[int]
+) -> torch.Tensor:
+    """A tensor with no history over part of another's storage, `offset` bytes in."""
+    storage = source.untyped_storage()
+    last = sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+    if min(offset, *shape, *strides, 0) < 0 or (
+        all(shape) and offset + (last + 1) * dtype.itemsize > storage.nbytes()
+    ):
+        raise RuntimeError(
+            f"A tensor of size {shape} and strides {strides} at byte {offset} does not fit its storage"
+        )
+    empty = torch.empty(0, dtype=dtype, device=source.device)
+    return empty.set_(storage, offset // dtype.itemsize, shape, strides)
 
 
 def copy_sharing(tensor: torch.Tensor, sibling: torch.Tensor | None) -> torch.Tensor:
@@ -44,8 +57,7 @@ def copy_sharing(tensor: torch.Tensor, sibling: torch.Tensor | None) -> torch.Te
     return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
-# Their answers depend on the storage's size and the tensor's place in it, which no key holds.
-intrinsic(storage_bytes, catalog.SYNCHRONOUS)
+# Its answer depends on the storage's size and the tensor's place in it, which no key holds.
 intrinsic(copy_sharing, catalog.SYNCHRONOUS)
 
 

@@ -118,7 +118,7 @@ class Recorder:
         name = self._names[tensor._id] = f"t{len(self._ops)}_{len(self.made)}"
         return name
 
-    def before(self, handles: list[Any]) -> None:
+    def before(self, handles: list[Any], plan: Plan | None) -> None:
         if not self._pauses:
             for handle in handles:
                 self.name_of(handle)

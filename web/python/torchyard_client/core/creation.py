@@ -38,6 +38,18 @@ def from_bytes(data: Any, kind: DType, shape: Sequence[int], device: Any = "cpu"
     return call(OPERATIONS["from_bytes"], args, {"device": device}, lambda _: _new_contiguous(shape, kind))
 
 
+def zeroed_bytes(count: int) -> Any:
+    answer = _new_contiguous([count], DTYPES["uint8"])
+    return call(
+        OPERATIONS["torch.zeros"], (count,), {"dtype": DTYPES["uint8"], "device": "cpu"}, lambda _: answer
+    )
+
+
+def type_name(value: Any) -> str:
+    kind = type(value)
+    return kind.__name__ if kind.__module__ in ("builtins", "torch") else f"{kind.__module__}.{kind.__name__}"
+
+
 def write_storage(tensor: Handle, start: int, data: Any) -> None:
     view = memoryview(data)
     for at in range(0, len(view), CHUNK_BYTES):

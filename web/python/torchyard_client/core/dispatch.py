@@ -38,7 +38,7 @@ signatures: dict[tuple[Any, ...], Signature] = {}
 forget_too: list[Callable[[], None]] = []
 """Called when the signatures are dropped, by whatever remembers their numbers."""
 watchers: list[Any] = []
-"""Each sees every call, through `before(handles)` and `after(signature, plan, handles, numbers)`."""
+"""Each sees every call, through `before(handles, plan)` and `after(signature, plan, handles, numbers)`."""
 
 
 def call(
@@ -76,8 +76,9 @@ def call(
     tokens.append(tuple(_first_places(ids)) if len(ids) > 1 and len(set(ids)) < len(ids) else None)
     key = tuple(tokens)
     if watchers:
+        known = signatures.get(key)
         for watcher in watchers:
-            watcher.before(handles)
+            watcher.before(handles, known and known.plan)
     signature = signatures.get(key) or _define(key, handles, len(numbers), predict)
     plan = signature.plan
     first = session.next_id

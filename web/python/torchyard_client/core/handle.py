@@ -72,6 +72,8 @@ class Storage:
         self.version += 1
         self.data = None
         self.misses = 0
+        if self.mirror is not None:
+            self.mirror.written()
 
 
 class Source:

@@ -118,7 +118,5 @@ def get_item(tensor: Any, index: Any) -> Any:
 @overridable
 def set_item(tensor: Any, index: Any, value: Any) -> None:
     if not isinstance(value, Handle | int | float | complex) and getattr(value, "shape", None) != ():
-        kind = type(value)
-        name = kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"
-        raise TypeError(f"can't assign a {name} to a {tensor.type()}")
+        raise TypeError(f"can't assign a {creation.type_name(value)} to a {tensor.type()}")
     call(_SET, (tensor, _prepare(tensor, index)[0], value))

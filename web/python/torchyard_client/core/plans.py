@@ -21,6 +21,8 @@ class Plan:
         self.writes = answer.writes
         self.count = len(answer.outputs)
         self._single = answer.structure == {"handle": len(handles)}
+        shared = [output.shares is not None and output.form.layout == "strided" for output in answer.outputs]
+        self.only_views = bool(shared) and all(shared) and not answer.writes  # so it reads no values
         self._sources: dict[str, Source] = {}
         self._irregular = irregular
         self._outputs = []
@@ -66,10 +68,10 @@ class Plan:
             else:
                 tensor._node = None
             handles.append(tensor)
-        for index in self.writes:
-            handles[index]._storage.written()
         if self._changes:
             self._change(handles)
+        for index in self.writes:
+            handles[index]._storage.written()
         return handles[-1] if self._single else _build(self.answer.structure, handles)
 
     def _change(self, handles: list[Any]) -> None:

@@ -98,9 +98,7 @@ def _check_readable(tensor: Handle) -> None:
 def read_into(tensor: Handle, target: memoryview) -> None:
     """Fetch a tensor of any size into `target`, a chunk at a time."""
     _check_readable(tensor)
-    flat = dispatch.run(
-        "Tensor.view", dispatch.run("Tensor.contiguous", dispatch.run("Tensor.detach", tensor)), -1
-    )
+    flat = tensor if tensor._meta.contiguous else dispatch.run("Tensor.contiguous", tensor)
     step = CHUNK_BYTES // tensor._meta.dtype.itemsize
     pending = []
     for start in range(0, tensor._meta.numel, step):
@@ -127,10 +125,23 @@ def read_bytes(tensor: Handle) -> bytes:
         buffer = bytearray(tensor._meta.nbytes)
         read_into(tensor, memoryview(buffer))
         return bytes(buffer)
+    return _fetch(tensor)
+
+
+def _fetch(tensor: Handle) -> bytes:
     fetch = Fetch(tensor)
     session.wait_for(fetch.request)
     session.raise_failures(fetch.request)
     return fetch.finish()
+
+
+def read_storage(tensor: Handle) -> bytes | None:
+    """All of a tensor's storage, or None if that is more than a chunk."""
+    storage = tensor._storage
+    if (storage.data is None or tensor._offset is None) and tensor._meta.nbytes <= CHUNK_BYTES:
+        storage.misses = MISSES_BEFORE_WHOLE
+        _fetch(tensor)
+    return storage.data
 
 
 def read_values(tensor: Handle) -> Sequence[Any]:
