@@ -375,7 +375,9 @@ def _operator(generated: Callable[..., Any]) -> Callable[..., Any]:
     def operator(self: Any, other: Any) -> Any:
         kind = type(other)
         if kind not in keys.PLAIN and kind is not float and kind is not int and not _is_operand(other):
-            return NotImplemented
+            if operation.name != "Tensor.__eq__" or not creation.is_array(other):
+                return NotImplemented
+            other = creation.tensor(other)  # PyTorch makes this one exception for arrays
         result = call(operation, (self, other))
         if fold is not None and kind is int and (value := indexing.known_int(self)) is not None:
             value = fold(value, other)
