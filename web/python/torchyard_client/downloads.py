@@ -1,0 +1,73 @@
+"""Has a standard data set downloaded to where the engine can read it, and shows the progress.
+
+The bytes never come here. A server does the work when asked with the run's ticket; `torchyard run` with an
+engine of its own does it in this process.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+Poll = Callable[[str], dict[str, Any]]
+"""Starts a download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
+
+_STEPS = 10
+_poll: Poll | None = None
+
+
+def use(poll: Poll) -> None:
+    global _poll
+    _poll = poll
+
+
+def use_server(run_url: str, ticket: str) -> None:
+    use(partial(_ask_server, run_url, ticket))
+
+
+def download(name: str, title: str) -> None:
+    """Return once the engine has the data set, or raise RuntimeError with the reason."""
+    if _poll is None:
+        raise RuntimeError(f"{title} is not on this engine, and there is no server to download it.")
+    shown = None
+    while (progress := _poll(name))["state"] == "downloading":
+        done, total = progress["done"], progress["total"]
+        step = _STEPS * done // total if total else 0
+        if step != shown:
+            shown = step
+            print(f"Downloading {title} to the server: {done / 1e6:.1f} of {total / 1e6:.1f} MB", file=sys.stderr)
+    if progress["state"] != "ready":
+        raise RuntimeError(progress["detail"])
+    print(f"{title} is ready, and stays on the server for later runs.", file=sys.stderr)
+
+
+def _ask_server(run_url: str, ticket: str, name: str) -> dict[str, Any]:
+    post = _post_from_worker if sys.platform == "emscripten" else _post
+    answer: dict[str, Any] = json.loads(post(f"{run_url}/datasets/{name}", ticket))
+    return {"state": "failed", **answer}  # a refusal has a `detail` and no state
+
+
+def _post_from_worker(url: str, body: str) -> str:
+    from js import XMLHttpRequest
+    from pyodide.ffi import JsException
+
+    request = XMLHttpRequest.new()
+    try:
+        request.open("POST", url, False)
+        request.send(body)
+    except JsException:
+        raise ConnectionError("The server could not be reached during a download.") from None
+    return str(request.responseText)
+
+
+def _post(url: str, body: str) -> str:
+    import urllib.error
+    import urllib.request
+
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, body.encode(), timeout=60) as response:
+            return str(response.read().decode())
+    except urllib.error.HTTPError as refusal:
+        return refusal.read().decode()
