@@ -16,7 +16,17 @@ try:
 finally:
     sys.path.pop()
 
-__all__ = ["SERVER_GONE", "TRANSPORTS", "HttpLink", "Poster", "Run", "SocketLink", "WebSocket"]
+__all__ = [
+    "SERVER_GONE",
+    "TRANSPORTS",
+    "HttpLink",
+    "Poster",
+    "Run",
+    "SocketLink",
+    "WebSocket",
+    "finish_job",
+    "start_job",
+]
 
 TRANSPORTS = ("socket", "http")
 

@@ -135,12 +135,12 @@ class _Parent:
         if self._options.memory_bytes is None:
             return
         for pid, child in self._children.items():
-            if _private_bytes(pid) > self._options.memory_bytes:
+            if _anonymous_bytes(pid) > self._options.memory_bytes:
                 child.out_of_memory = True
                 os.kill(pid, signal.SIGKILL)
 
 
-def _private_bytes(pid: int) -> int:
+def _anonymous_bytes(pid: int) -> int:
     try:
         _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
     except OSError:
