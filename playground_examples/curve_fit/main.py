@@ -13,7 +13,7 @@ import torch
 import ui
 from torch import nn
 
-steps = 400
+steps = 250
 hidden = 32
 learning_rate = 0.01
 noise = 0.08
@@ -56,7 +56,7 @@ def on_step(result):
     losses.append(loss.item())
     curve = prediction.flatten().tolist()
     waiting = False
-    if len(losses) == 1 or len(losses) % 50 == 0:
+    if len(losses) == 1 or len(losses) % 25 == 0:
         print(f"step {len(losses):3d}   loss {losses[-1]:.4f}")
 
 

@@ -9,7 +9,7 @@ stream to the server, and Python waits only where it reads a value, as in loss.i
 import torch
 from torch import nn
 
-steps = 600
+steps = 300
 batch_size = 64
 length = 5  # digits to sort
 width = 48
@@ -45,7 +45,7 @@ for step in range(1, steps + 1):
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-    if step == 1 or step % 100 == 0:
+    if step == 1 or step % 50 == 0:
         print(f"step {step:3d}   loss {loss.item():.4f}")
 
 # Try it on fresh digits.

@@ -92,7 +92,7 @@ def run(
         screen.has_frames = False
         screen.flush()
         if status == 0:
-            session.finish()
+            _drain(session)
         return Outcome(status)
     except SystemExit as request:
         return Outcome(_exit_status(request))
@@ -183,6 +183,15 @@ def _frame(script: _Script) -> None:
     script.call("update")
     script.call("draw")
     screen.flush()
+
+
+def _drain(session: Session) -> None:
+    # Each callback runs as its reply arrives, so that progress shows while later work is still queued.
+    session.run_callbacks()
+    while session.callbacks_pending:
+        session.wait(FRAME_SECONDS)
+        session.run_callbacks()
+    session.finish()
 
 
 def _exit_status(request: SystemExit) -> int:

@@ -34,10 +34,12 @@ def format_error(error: BaseException) -> str:
 
 
 def locate_error(error: BaseException, folder: Path) -> Failure:
-    """Blame the innermost line that lies in `folder`."""
+    """Blame the innermost line that lies in `folder`, or for a late error the line that queued its call."""
     places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         places.append((error.filename, error.lineno))
+    if queued_at := getattr(error, "queued_at", None):
+        places.append(queued_at)
     message = _summary(error)
     for filename, line in reversed(places):
         if Path(filename).is_relative_to(folder) and not filename.startswith(_HIDDEN):

@@ -1,13 +1,14 @@
 // Which project a visit opens: the example in the address, else what this tab, or any tab, last had open.
 
 import { recall, remember } from "../remembered.ts";
+import { percentDecoded } from "../util.ts";
 import type { Project } from "./project.ts";
 
 export type Place = { example: string } | { project: string };
 
 export function placeToOpen(): Place | undefined {
   const example = /^\/examples\/([^/]+)\/?$/.exec(location.pathname)?.[1];
-  if (example) return { example: decodeURIComponent(example) };
+  if (example) return { example: percentDecoded(example) };
   return recall<Place>("sessionStorage", "place") ?? recall<Place>("localStorage", "place");
 }
 

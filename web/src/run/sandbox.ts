@@ -34,7 +34,9 @@ export class Sandbox {
     this.channel.port1.onmessage = ({ data }) => this.receive(data);
     this.frame.sandbox.value = "allow-scripts";
     this.frame.src = `/sandbox/${this.id}`;
-    this.frame.hidden = true;
+    // Not `hidden`: Chromium lowers the priority of a process whose frames are out of sight.
+    this.frame.className = "sandbox";
+    this.frame.inert = true;
     this.frame.addEventListener("load", () => this.handOver(boot), { once: true });
     document.body.append(this.frame);
   }

@@ -1,8 +1,8 @@
 import { recall, remember } from "../remembered.ts";
+import { percentDecoded } from "../util.ts";
 
 let token = recall<string>("localStorage", "token");
 
-/** The newest token that any tab of this server was given. */
 export function currentToken(): string | undefined {
   return token;
 }
@@ -30,12 +30,4 @@ export function followOtherTabs(onChange: () => void): void {
     token = newest;
     onChange();
   });
-}
-
-function percentDecoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }

@@ -22,7 +22,7 @@ export async function bootPython({ url, files }: Boot): Promise<PyodideAPI> {
     lockFileContents,
     createPyodideModule: module.default,
     stdin: () => null,
-    env: { PYTHONUNBUFFERED: "1", PYTHONDONTWRITEBYTECODE: "1" },
+    env: { PYTHONDONTWRITEBYTECODE: "1" },
   });
   self.fetch = networkFetch;
 

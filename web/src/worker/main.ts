@@ -65,9 +65,6 @@ async function runSteps(step: PyCallable, waiter: Waiter, display: Display): Pro
     const seconds: number | undefined = canSuspend ? await step.callPromising() : step();
     if (seconds === undefined) return;
     await waiter.pause(seconds * 1000);
-    while (display.isBehind()) {
-      waiter.arm(-1);
-      await waiter.promise;
-    }
+    while (display.isBehind()) await waiter;
   }
 }

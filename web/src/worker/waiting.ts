@@ -1,11 +1,11 @@
-// How Python waits. It writes `run_sync(waiter.promise)` after `waiter.arm(ms)`: a promise read from a
-// property stays a plain promise, where one returned by a call would be wrapped in an asyncio future.
+// What Python waits on. One thenable serves every wait, so that a wait makes no proxy and no asyncio future.
 
 export const canSuspend = "Suspending" in WebAssembly;
 
+const LONGEST_TIMER_MS = 60_000;
+
 export class Waiter {
-  promise: Promise<void> = Promise.resolve();
-  private resolve: (() => void) | undefined;
+  private resume: (() => void) | undefined;
   private timer: number | undefined;
   // Unlike a nested timer, a message comes back at once, after the events that are already waiting.
   private readonly turn = new MessageChannel();
@@ -14,27 +14,29 @@ export class Waiter {
     this.turn.port1.onmessage = this.wake;
   }
 
-  /** Renews `promise`. It resolves at `wake`, or after `ms` unless that is negative; callers look again why. */
-  readonly arm = (ms: number): void => {
-    this.promise = new Promise((resolve) => {
-      this.resolve = resolve;
-    });
-    if (ms >= 1) this.timer = setTimeout(this.wake, Math.min(ms, 60_000));
-    else if (ms >= 0) this.turn.port2.postMessage(null);
-  };
+  /** Awaiting the waiter lasts until `wake`. That may come early, so callers look again at what they want. */
+  // biome-ignore lint/suspicious/noThenProperty: being awaited is this object's purpose
+  then(resume: () => void): void {
+    this.resume = resume;
+  }
 
   readonly wake = (): void => {
     if (this.timer !== undefined) clearTimeout(this.timer);
     this.timer = undefined;
-    this.resolve?.();
+    this.resume?.();
+  };
+
+  readonly wakeAfter = (ms: number): void => {
+    if (ms >= 1) this.timer = setTimeout(this.wake, Math.min(ms, LONGEST_TIMER_MS));
+    else this.turn.port2.postMessage(null);
   };
 
   /** Waits out `ms`, and always lets pending events in. */
   async pause(ms: number): Promise<void> {
     const end = performance.now() + ms;
     do {
-      this.arm(Math.max(0, end - performance.now()));
-      await this.promise;
+      this.wakeAfter(end - performance.now());
+      await this;
     } while (end - performance.now() >= 1);
   }
 }

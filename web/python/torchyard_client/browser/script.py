@@ -3,8 +3,10 @@
 import asyncio
 import dataclasses
 import importlib
+import io
 import json
 import signal
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from torchyard_client.session import session
 from torchyard_client import importer
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
-from torchyard_client.browser.waiting import Waiter, replace_pyodide_waits
+from torchyard_client.browser.waiting import Waiter
 from torchyard_client.link import HttpLink, SocketLink, subprotocols
 from torchyard_client.runner import Outcome, run
 from torchyard_client.screen import screen
@@ -44,7 +46,9 @@ class Script:
         has_socket: bool,
     ) -> None:
         waiter = Waiter(js_waiter, can_suspend)
-        replace_pyodide_waits(waiter)
+        waiter.replace_pyodide_waits()
+        # Unbuffered, so that part of a line shows too. The worker does the batching.
+        sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
         signal.signal(FLUSH_SIGNAL, lambda number, frame: screen.flush())
         if has_socket:
             session.connect(SocketLink(WorkerSocket(js_network, waiter)))
@@ -62,6 +66,11 @@ class Script:
         except StopIteration as end:
             self.ending = _ending(end.value)
             return None
+
+
+def _unbuffered(descriptor: int) -> io.TextIOWrapper:
+    stream = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
 
 
 def _ending(outcome: Outcome) -> str:

@@ -8,7 +8,7 @@ import asyncio
 import time
 from typing import Any
 
-from pyodide.ffi import run_sync  # type: ignore[import-not-found]
+from pyodide.ffi import run_sync
 
 _BREATH_SECONDS = 0.004
 _LOOP_POLL_SECONDS = 0.01
@@ -18,13 +18,14 @@ class Waiter:
     def __init__(self, waiter: Any, can_suspend: bool) -> None:
         self.can_suspend = can_suspend
         self._waiter = waiter
-        self._arm = waiter.arm
+        self._wake_after = waiter.wakeAfter
         self._resumed_at = 0.0
 
     def wait(self, timeout: float | None) -> None:
         """Suspend until the worker hears something, or `timeout` seconds pass. Needs JSPI."""
-        self._arm(-1 if timeout is None else timeout * 1000)
-        run_sync(self._waiter.promise)
+        if timeout is not None:
+            self._wake_after(timeout * 1000)
+        run_sync(self._waiter)
         self._resumed_at = time.monotonic()
 
     def breathe(self) -> None:
@@ -40,6 +41,21 @@ class Waiter:
         while (left := end - time.monotonic()) > 0:
             if self.can_suspend:
                 self.wait(left)
+
+    def replace_pyodide_waits(self) -> None:
+        """Take `time.sleep` and `asyncio` off Pyodide's event loop, and `run_sync` too."""
+
+        # `run_sync` would wrap what it is given in a task, which costs several turns of an event loop.
+        def ensure_future(awaitable: Any, *, loop: Any = None) -> Any:
+            return (
+                awaitable if awaitable is self._waiter else asyncio.tasks.ensure_future(awaitable, loop=loop)
+            )
+
+        asyncio.ensure_future = ensure_future  # type: ignore[assignment]
+        time.sleep = self.sleep  # type: ignore[assignment]
+        asyncio.run = asyncio.runners.run
+        asyncio.new_event_loop = asyncio.events.new_event_loop = _EventLoop
+        asyncio.set_event_loop(_EventLoop())
 
 
 class _EventLoop(asyncio.BaseEventLoop):
@@ -60,10 +76,3 @@ class _EventLoop(asyncio.BaseEventLoop):
 
     def _write_to_self(self) -> None:
         """There are no other threads to be woken by."""
-
-
-def replace_pyodide_waits(waiter: Waiter) -> None:
-    time.sleep = waiter.sleep  # type: ignore[assignment]
-    asyncio.run = asyncio.runners.run
-    asyncio.new_event_loop = asyncio.events.new_event_loop = _EventLoop
-    asyncio.set_event_loop(_EventLoop())

@@ -1,0 +1,56 @@
+"""Every Run boots a Python, which takes seconds. So tests share a tab, and ask several things of a script."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from browser.tab import Tab
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_VIEWPORT = {"width": 1440, "height": 900}
+
+expect.set_options(timeout=30_000)
+
+
+# Not for the whole session: Playwright keeps an event loop running, which other tests would trip over.
+@pytest.fixture(scope="package")
+def chromium():
+    """The browser that TORCHYARD_BROWSER names, or one on the PATH, or Playwright's own."""
+    path = os.environ.get("TORCHYARD_BROWSER") or next(filter(None, map(shutil.which, _NAMES)), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="package")
+def _shared_tab(chromium, server):
+    context = chromium.new_context(viewport=_VIEWPORT)
+    yield Tab(context, f"{server.url}/examples/curve_fit#token={server.token}")
+    context.close()
+
+
+@pytest.fixture
+def tab(_shared_tab):
+    yield _shared_tab
+    if _shared_tab.page.get_by_test_id("stop").is_enabled():
+        _shared_tab.stop()
+    errors, _shared_tab.errors[:] = _shared_tab.errors[:], []
+    assert not errors
+
+
+@pytest.fixture
+def new_profile(chromium):
+    """Makes browser profiles that have never seen the playground."""
+    contexts = []
+
+    def make(*, python=True, **options):
+        context = chromium.new_context(**{"viewport": _VIEWPORT, **options})
+        contexts.append(context)
+        if not python:
+            context.route("**/runtime/**", lambda route: None)  # never answered, as on a very slow line
+        return context
+
+    yield make
+    for context in contexts:
+        context.close()

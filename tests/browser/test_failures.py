@@ -1,0 +1,110 @@
+"""Errors, Stop, and things that die."""
+
+import os
+import signal
+
+from playwright.sync_api import expect
+
+from browser.tab import Tab
+from support.server import Server, wait_until
+
+READ_FOR_EVER = """
+    # precious
+    import torch
+    print("reading")
+    while True:
+        torch.ones(2).sum().item()
+"""
+
+
+def test_a_shape_error_shows_pytorchs_message_at_the_users_line(tab):
+    model = """
+        import torch
+        layer = torch.nn.Linear(4, 2)
+        def predict(x):
+            return layer(x)
+    """
+    output = tab.run("import torch, model\nmodel.predict(torch.ones(5, 3))", model=model, ending="failed")
+    message = "RuntimeError: mat1 and mat2 shapes cannot be multiplied (5x3 and 4x2)"
+    assert output.splitlines()[-1] == message
+    files = [line.split('"')[1].rpartition("/")[2] for line in output.splitlines() if 'File "' in line]
+    assert files == ["main.py", "model.py", "module.py", "module.py", "linear.py"]
+    expect(tab.page.locator(".cm-failed-line")).to_have_text("return layer(x)")
+    expect(tab.page.locator(".cm-failure")).to_have_text(message)
+
+    tab.console.get_by_role("button", name="main.py").click()
+    expect(tab.editor).to_contain_text("model.predict")
+    expect(tab.page.locator(".cm-failed-line")).to_have_count(0)
+
+
+def test_a_busy_loop_shows_its_flood_and_drawing_and_stop_ends_it(tab):
+    source = """
+        import ui
+        for line in range(200_000):
+            print("line", line)
+        print("no newline", end="")
+        ui.clear("#123456")
+        while True: pass
+    """
+    tab.start(source)
+    tab.wait_for_output("no newline")
+    tab.wait_for_pixels("#123456")
+    lines = tab.output.splitlines()
+    assert 1000 < len(lines) <= 5001
+    assert lines[:-1] == [f"line {line}" for line in range(200_001 - len(lines), 200_000)]
+    expect(tab.page.get_by_text("Earlier output was dropped")).to_be_visible()
+
+    workers = set(tab.page.workers)
+    tab.stop()
+    wait_until(lambda: tab.page.wait_for_timeout(50) or workers - set(tab.page.workers))
+
+
+def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, server):
+    source = """
+        import torch
+        a = torch.rand(4000, 4000)
+        print("begun", a.shape)
+        print(torch.linalg.matrix_power(a, 2**62 - 1).sum().item())
+    """
+    tab.start(source)
+    tab.wait_for_output("begun")
+    tab.page.wait_for_timeout(500)
+    engines = set(server.engine_pids())
+    tab.stop()
+    wait_until(lambda: engines - set(server.engine_pids()), seconds=10)
+    assert tab.run("import torch; print(torch.arange(4).sum())") == "tensor(6)\n"
+
+
+def test_a_killed_engine_a_killed_server_and_a_new_build_are_explained_and_lose_no_code(new_profile):
+    profile = new_profile()
+    with Server() as server:
+        tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
+        tab.start(READ_FOR_EVER)
+        tab.wait_for_output("reading")
+        for pid in server.engine_pids():
+            os.kill(pid, signal.SIGKILL)
+        output = tab.wait_for_end("failed")
+        assert "engine" in output.splitlines()[1]
+        assert "Traceback" not in output
+
+        tab.start()
+        tab.wait_for_output("reading")
+        server.stop(signal.SIGKILL)
+        assert "The connection to the server was lost" in tab.wait_for_end("failed")
+
+    tab.type_at_start("# typed with no server\n")
+    assert "The server cannot be reached" in tab.run(ending="failed")
+
+    with Server(port=server.port) as server:
+        # The page of another build: the server then refuses its files and its runs.
+        def serve_an_older_page(route):
+            route.fulfill(
+                content_type="text/html", body=route.fetch().text().replace(server.health["build"], "old")
+            )
+
+        tab.page.route(f"{server.url}/", serve_an_older_page, times=1)
+        tab.page.reload()
+        assert "has been updated" in tab.run(ending="failed")
+        tab.page.get_by_role("button", name="Reload").click()
+        expect(tab.page.get_by_role("alert")).to_have_count(0)
+        expect(tab.editor).to_contain_text("# typed with no server# precious")

@@ -1,0 +1,89 @@
+"""The user's code is never lost."""
+
+import pytest
+from playwright.sync_api import expect
+
+from browser.tab import Tab
+
+COPY = "Fit a curve (my copy)"
+FILL_STORAGE = """() => {
+    IDBObjectStore.prototype.put = () => { throw new DOMException("No room.", "QuotaExceededError"); };
+}"""
+
+
+@pytest.fixture
+def edited(new_profile, server):
+    tab = Tab(new_profile(python=False), f"{server.url}/examples/curve_fit#token={server.token}")
+    tab.type_at_start("# mine\n")
+    tab.wait_until_saved()
+    return tab
+
+
+def test_an_edited_example_is_a_copy_that_a_reload_opens_and_does_not_run(edited, server):
+    edited.page.reload()
+    expect(edited.editor).to_contain_text("# mine")
+    expect(edited.page).to_have_url(f"{server.url}/")
+    expect(edited.page.get_by_text(server.health["backend"])).to_be_visible()
+    expect(edited.page.get_by_test_id("stop")).to_be_disabled()
+
+
+def test_opening_an_example_a_link_or_files_overwrites_nothing(edited, server):
+    edited.choose("Fit a curve")
+    expect(edited.editor).not_to_contain_text("# mine")
+    edited.open(solo="# from a file")
+    expect(edited.editor).to_have_text("# from a file")
+    edited.page.goto(f"{server.url}/examples/training_loop")
+    expect(edited.editor).to_contain_text("A plain training loop")
+
+    edited.choose(COPY)
+    expect(edited.editor).to_contain_text("# mine")
+    edited.choose("solo.py")
+    expect(edited.editor).to_have_text("# from a file")
+
+
+def test_two_tabs_that_edit_one_project_both_keep_their_work(edited, server):
+    other = Tab(edited.page.context, server.url)
+    expect(other.editor).to_contain_text("# mine")
+    other.type_at_start("# second tab\n")
+    other.wait_until_saved()
+    edited.type_at_start("# first tab\n")
+    expect(edited.notice("Both versions are kept")).to_be_visible()
+    edited.wait_until_saved()
+
+    for tab, kept, absent in [
+        (edited, "# first tab", "# second tab"),
+        (other, "# second tab", "# first tab"),
+    ]:
+        tab.page.reload()
+        expect(tab.editor).to_contain_text(kept)
+        expect(tab.editor).not_to_contain_text(absent)
+
+
+def test_full_storage_is_loud_and_the_change_is_still_kept(edited):
+    edited.page.evaluate(FILL_STORAGE)
+    edited.type_at_start("# no room for this\n")
+    expect(edited.notice("not being saved")).to_be_visible()
+    with edited.page.expect_download() as download:
+        edited.page.get_by_role("button", name="Download files").click()
+    assert download.value.path().read_text().startswith("# no room for this\n# mine\n")
+
+    edited.page.once("dialog", lambda dialog: dialog.dismiss())
+    edited.choose("A plain training loop")
+    expect(edited.notice("Nothing was opened")).to_be_visible()
+
+    # The same path saves a keystroke that a closing page had no time to write.
+    edited.page.once("dialog", lambda dialog: dialog.accept())
+    edited.page.reload()
+    expect(edited.editor).to_contain_text("# no room for this")
+
+
+def test_a_project_is_deleted_only_on_request(edited):
+    edited.page.get_by_title("Examples and your projects").click()
+    delete = edited.page.get_by_label(f"Delete {COPY}")
+    edited.page.once("dialog", lambda dialog: dialog.dismiss())
+    delete.click()
+    expect(edited.editor).to_contain_text("# mine")
+    edited.page.once("dialog", lambda dialog: dialog.accept())
+    delete.click()
+    expect(delete).to_have_count(0)
+    expect(edited.editor).not_to_contain_text("# mine")

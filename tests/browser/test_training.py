@@ -1,0 +1,146 @@
+"""Models learn in the browser, with native PyTorch's numbers."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from browser.tab import Tab
+from support import models
+from support.scripts import ROOT, native
+from support.server import wait_until
+
+SQUARE_FIT = ROOT.parent / "shared" / "reference" / "square_fit"
+FUSED_TOLERANCE = 1e-4
+
+RUN_EACH_MODEL = """
+    import importlib
+    for name in {names!r}:
+        print("model", name)
+        importlib.import_module(name)
+"""
+
+
+def printed_losses(output):
+    return [float(loss) for loss in re.findall(r"loss ([\d.e-]+)", output)]
+
+
+def check_models(tab, style, cases):
+    """One run trains every model, since a run's start is the slow part."""
+    scripts = {model: models.script(model, optimizer, style) for model, optimizer in cases}
+    output = tab.run(RUN_EACH_MODEL.format(names=list(scripts)), **scripts)
+    for (model, optimizer), part in zip(cases, output.split("model ")[1:], strict=True):
+        expected = models.native_losses(model, optimizer)
+        if style == "prepared":
+            expected = pytest.approx(expected, rel=FUSED_TOLERANCE)
+        assert models.losses_in(part) == expected, model
+        assert models.trips_in(part)[1:] == [1] * (models.STEPS - 1), model
+
+
+@pytest.mark.parametrize("style", models.STYLES)
+def test_four_models_match_native_at_one_round_trip_a_step(tab, style):
+    sockets = []
+    tab.page.once("websocket", lambda socket: sockets.append(socket))
+    check_models(tab, style, models.CASES)
+    assert len(sockets) == 1
+
+
+def test_without_jspi_scripts_train_and_draw_over_http(new_profile, server):
+    def remove_jspi(route):
+        source = "delete WebAssembly.Suspending; delete WebAssembly.promising;" + route.fetch().text()
+        route.fulfill(content_type="text/javascript", body=source)
+
+    profile = new_profile()
+    profile.route("**/worker.js", remove_jspi)
+    tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
+    sockets = []
+    tab.page.on("websocket", lambda socket: sockets.append(socket))
+    check_models(tab, "plain", models.CASES[:2])
+
+    source = """
+        import asyncio, sys, time, torch, ui
+        time.sleep(0.01)
+        await asyncio.sleep(0.01)
+        print(torch.ones(700_000).tolist() == torch.tensor([1.0] * 700_000).tolist())
+
+        def on_click(x, y):
+            torch.compile(torch.neg)(torch.ones(1)).submit(lambda result: sys.exit(print(result.item())))
+
+        def draw():
+            ui.clear("#123456")
+    """
+    tab.start(source.replace("700_000", "700_000"))
+    tab.wait_for_pixels("#123456")
+    tab.canvas.click()
+    assert tab.wait_for_end() == "True\n-1.0\n"
+    assert sockets == []
+
+
+@pytest.mark.skipif(not SQUARE_FIT.is_dir(), reason="the reference programs are not beside this checkout")
+def test_square_fit_runs_unchanged(tab):
+    files = {path.name: path.read_bytes() for path in SQUARE_FIT.glob("*.py")}
+    loop = "\nfor _ in range(100): print(round(train_step(inputs, targets).item(), 6))"
+    expected = [float(line) for line in native(files["model.py"].decode() + loop).lines]
+
+    # The socket shows what the script costs, so the script itself needs no counter.
+    frames_sent = []
+    tab.page.once("websocket", lambda socket: socket.on("framesent", lambda _: frames_sent.append(1)))
+    tab.open_files(files)
+    tab.start()
+    tab.wait_for_output("step 100 / 100")
+    assert printed_losses(tab.output) == [expected[step - 1] for step in (1, 25, 50, 75, 100)]
+    targets, predictions, losses = "#9caabc", "#72dfbb", "#66c6ff"
+    assert tab.count_pixels(predictions) >= 25 * 20
+    assert tab.count_pixels(targets) > 0
+    assert tab.count_pixels(losses) > 100
+
+    def ten_frames_send_nothing():
+        before = len(frames_sent)
+        for _ in range(10):
+            tab.canvas.evaluate("canvas => canvas.getContext('2d').clearRect(0, 0, 640, 400)")
+            tab.wait_for_pixels(targets)
+        return len(frames_sent) == before
+
+    # Its draw() goes on reading `targets`. The browser may still be reporting the training's messages.
+    wait_until(ten_frames_send_nothing)
+    assert len(frames_sent) >= 100
+    expect(tab.state).to_have_text("running")
+
+
+def test_a_first_visit_trains_the_first_example_without_a_click_and_the_next_does_not(new_profile, server):
+    tab = Tab(new_profile(), server.link)
+    losses = printed_losses(tab.wait_for_end())
+    assert losses[0] > 0.3
+    assert losses[-1] < 0.01
+    assert tab.count_pixels("#ff8a4c") > 200  # the fitted curve
+    assert tab.count_pixels("#82b8ff") > 100  # the loss
+
+    tab.page.goto(server.url)
+    expect(tab.state).to_have_text("ready")
+    assert tab.output == ""
+
+
+def test_the_prepared_example_learns_the_spirals(tab):
+    tab.choose("Untangle two spirals")
+    tab.start()
+    tab.wait_for_output("step  500")
+    losses = printed_losses(tab.output)
+    assert losses[0] > 0.5
+    assert losses[-1] < 0.02
+    sure_of_blue, sure_of_orange = "#1e3e76", "#824826"
+    assert min(tab.count_pixels(sure_of_blue), tab.count_pixels(sure_of_orange)) > 40_000
+
+
+def test_the_plain_example_prints_what_python_prints(tab):
+    tab.choose("A plain training loop")
+    output = tab.run()
+    assert (
+        output.splitlines() == native((ROOT / "playground_examples/training_loop/main.py").read_text()).lines
+    )
+    assert int(re.search(r"(\d+)% of 1000", output)[1]) >= 90
+
+
+def test_the_guides_example_runs(tab):
+    guide = (ROOT / "docs/guide.md").read_text()
+    assert tab.run(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]) == "Arrived\n"
+    assert tab.count_pixels("#ff6347") > 50
