@@ -1,6 +1,7 @@
 """Fit a curve
 
-A small network learns a wave from noisy points. Each step is compiled, and drawn as its loss comes back.
+A small network learns a wave from noisy points. Each step is compiled, and drawn
+as its loss comes back.
 
 This script runs in your browser, and its tensors live on the server. Try a smaller
 `hidden`, a larger `noise` or a wave of your own, then press Run.

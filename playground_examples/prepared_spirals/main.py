@@ -1,9 +1,10 @@
 """Untangle two spirals
 
-A classifier whose step is prepared once, then replayed on the server with no Python in between.
+A classifier whose step is prepared once, then replayed on the server with no
+Python in between.
 
-Drag the pointer over the picture to ask the network about a place. While the canvas
-has the keyboard, the space bar pauses.
+Move the pointer over the picture to ask the network about a place. Once you have
+clicked the picture, the space bar pauses.
 """
 
 import math
@@ -27,7 +28,13 @@ points = torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1)  # (20
 axis = torch.linspace(-1 + 1 / cells, 1 - 1 / cells, cells)
 grid = torch.cartesian_prod(axis, axis)  # (cells * cells, 2)
 
-model = nn.Sequential(nn.Linear(2, 48), nn.ReLU(), nn.Linear(48, 48), nn.ReLU(), nn.Linear(48, 1))
+model = nn.Sequential(
+    nn.Linear(2, 48),
+    nn.ReLU(),
+    nn.Linear(48, 48),
+    nn.ReLU(),
+    nn.Linear(48, 1),
+)
 optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate)
 
 
@@ -52,8 +59,8 @@ def on_steps(results):
     global step, loss, beliefs, waiting
     step += len(results)
     loss = results[-1].item()
-    with torch.no_grad():
-        beliefs = model(grid).sigmoid().view(cells, cells).tolist()  # the model is always current
+    with torch.no_grad():  # the model's weights are always current
+        beliefs = model(grid).sigmoid().view(cells, cells).tolist()
     waiting = False
     if step == steps_per_picture or step % 250 == 0:
         print(f"step {step:4d}   loss {loss:.4f}")
@@ -72,8 +79,9 @@ def update():
         prepared.steps(on_steps, [(points, labels)] * steps_per_picture)
 
 
-shades = [f"rgb({30 + 5 * i} {62 + i // 2} {118 - 4 * i})" for i in range(21)]  # blue to orange
-side = 400 / cells
+# The map is a square of 360 at (20, 20), shaded from blue to orange.
+shades = [f"rgb({30 + 5 * i} {62 + i // 2} {118 - 4 * i})" for i in range(21)]
+side = 360 / cells
 
 
 def draw():
@@ -81,22 +89,24 @@ def draw():
     ui.clear("#11141b")
     for column, values in enumerate(beliefs):
         for row, belief in enumerate(values):
-            ui.rect(column * side, row * side, side + 1, side + 1, shades[round(belief * 20)])
+            shade = shades[round(belief * 20)]
+            ui.rect(20 + column * side, 20 + row * side, side + 1, side + 1, shade)
     for (x, y), label in dots:
-        ui.circle(200 + 200 * x, 200 + 200 * y, 3, "#ffb283" if label else "#a5ccff")
+        ui.circle(200 + 180 * x, 200 + 180 * y, 3, "#ffb283" if label else "#a5ccff")
 
     ui.font(14)
-    ui.text(432, 44, "Step", "#929bad")
-    ui.text(432, 124, "Loss", "#929bad")
-    ui.text(432, 204, "Chance of orange at the pointer", "#929bad")
+    ui.text(408, 44, "Step", "#929bad")
+    ui.text(408, 124, "Loss", "#929bad")
+    ui.text(408, 204, "Chance of orange at the pointer", "#929bad")
     ui.font(26)
-    ui.text(432, 76, step, "#e6e9ef")
-    ui.text(432, 156, f"{loss:.4f}", "#e6e9ef")
+    ui.text(408, 76, step, "#e6e9ef")
+    ui.text(408, 156, f"{loss:.4f}", "#e6e9ef")
     x, y, _ = ui.mouse()
-    if 0 <= x < 400 and 0 <= y < 400:
-        ui.text(432, 236, f"{beliefs[int(x / side)][int(y / side)]:.0%}", "#e6e9ef")
-    if step < steps and ui.button(432, 336, 110, 36, "Resume" if paused else "Pause"):
+    column, row = int((x - 20) // side), int((y - 20) // side)
+    if 0 <= column < cells and 0 <= row < cells:
+        ui.text(408, 236, f"{beliefs[column][row]:.0%}", "#e6e9ef")
+    if step < steps and ui.button(408, 344, 110, 36, "Resume" if paused else "Pause"):
         paused = not paused
 
 
-ui.canvas(680, 400)
+ui.canvas(640, 400)

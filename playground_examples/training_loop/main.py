@@ -1,6 +1,7 @@
 """A plain training loop
 
-Ordinary PyTorch from top to bottom: an LSTM learns to sort digits. The same file runs under `python`.
+Ordinary PyTorch from top to bottom: an LSTM learns to sort digits. The same file
+runs with no playground at all.
 
 There is no update() or draw() here, so the script simply runs to its end. Operations
 stream to the server, and Python waits only where it reads a value, as in loss.item().
@@ -41,7 +42,8 @@ optimizer = torch.optim.AdamW(model.parameters(), lr=learning_rate)
 for step in range(1, steps + 1):
     digits, in_order = get_batch(batch_size)
     logits = model(digits)
-    loss = nn.functional.cross_entropy(logits.flatten(0, 1), in_order.flatten())  # (B * T, 10), (B * T,)
+    logits = logits.flatten(0, 1)  # (B, T, 10) -> (B * T, 10)
+    loss = nn.functional.cross_entropy(logits, in_order.flatten())
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
@@ -54,4 +56,5 @@ with torch.no_grad():
     guesses = model(digits).argmax(dim=2)  # (B, T)
 for question, answer in zip(digits[:4].tolist(), guesses[:4].tolist(), strict=True):
     print(question, "->", answer)
-print(f"{(guesses == in_order).all(dim=1).float().mean().item():.0%} of 1000 lists sorted perfectly")
+perfect = (guesses == in_order).all(dim=1).float().mean().item()
+print(f"{perfect:.0%} of 1000 lists sorted perfectly")

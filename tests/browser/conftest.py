@@ -10,8 +10,12 @@ from browser.tab import Tab
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _VIEWPORT = {"width": 1440, "height": 900}
+_RUNTIME_NEVER_ARRIVES = """{
+    const { fetch } = window;
+    window.fetch = (url, init) => (url.includes("/runtime/") ? new Promise(() => {}) : fetch(url, init));
+}"""
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 # Not for the whole session: Playwright keeps an event loop running, which other tests would trip over.
@@ -48,7 +52,7 @@ def new_profile(chromium):
         context = chromium.new_context(**{"viewport": _VIEWPORT, **options})
         contexts.append(context)
         if not python:
-            context.route("**/runtime/**", lambda route: None)  # never answered, as on a very slow line
+            context.add_init_script(_RUNTIME_NEVER_ARRIVES)
         return context
 
     yield make

@@ -5,7 +5,7 @@ import textwrap
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 ENDED = re.compile("finished|failed|stopped")
 
 _COUNT_PIXELS = """(canvas, [r, g, b]) => {

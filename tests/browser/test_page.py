@@ -40,7 +40,7 @@ def test_each_example_has_a_link_that_opens_it_without_running_it(profile, serve
     assert len(examples) >= 3
     for example in examples:
         tab = Tab(profile, f"{server.url}/examples/{example['name']}#token={server.token}")
-        expect(tab.editor).to_contain_text(example["description"])
+        expect(tab.editor).to_contain_text(example["title"])
         expect(tab.page.get_by_text(server.health["backend"])).to_be_visible()
         expect(tab.page.get_by_test_id("stop")).to_be_disabled()
 

@@ -8,10 +8,14 @@ from playwright.sync_api import expect
 from browser.tab import Tab
 from support import models
 from support.scripts import ROOT, native
-from support.server import wait_until
 
 SQUARE_FIT = ROOT.parent / "shared" / "reference" / "square_fit"
 FUSED_TOLERANCE = 1e-4
+
+PRINT_TRIPS_ON_KEY = b"""
+import __main__
+__main__.on_key = lambda key: print("trips at", key, torch.yard.stats()["round_trips"])
+"""
 
 RUN_EACH_MODEL = """
     import importlib
@@ -82,10 +86,7 @@ def test_square_fit_runs_unchanged(tab):
     loop = "\nfor _ in range(100): print(round(train_step(inputs, targets).item(), 6))"
     expected = [float(line) for line in native(files["model.py"].decode() + loop).lines]
 
-    # The socket shows what the script costs, so the script itself needs no counter.
-    frames_sent = []
-    tab.page.once("websocket", lambda socket: socket.on("framesent", lambda _: frames_sent.append(1)))
-    tab.open_files(files)
+    tab.open_files(files | {"model.py": files["model.py"] + PRINT_TRIPS_ON_KEY})
     tab.start()
     tab.wait_for_output("step 100 / 100")
     assert printed_losses(tab.output) == [expected[step - 1] for step in (1, 25, 50, 75, 100)]
@@ -94,16 +95,15 @@ def test_square_fit_runs_unchanged(tab):
     assert tab.count_pixels(targets) > 0
     assert tab.count_pixels(losses) > 100
 
-    def ten_frames_send_nothing():
-        before = len(frames_sent)
-        for _ in range(10):
+    # Its draw() goes on reading `targets`, and never waits for them.
+    for key in "ab":
+        for _ in range(5):
             tab.canvas.evaluate("canvas => canvas.getContext('2d').clearRect(0, 0, 640, 400)")
             tab.wait_for_pixels(targets)
-        return len(frames_sent) == before
-
-    # Its draw() goes on reading `targets`. The browser may still be reporting the training's messages.
-    wait_until(ten_frames_send_nothing)
-    assert len(frames_sent) >= 100
+        tab.canvas.press(key)
+        tab.wait_for_output(f"trips at {key}")
+    before, after = re.findall(r"trips at . (\d+)", tab.output)
+    assert int(before) == int(after) < 100
     expect(tab.state).to_have_text("running")
 
 
@@ -128,7 +128,7 @@ def test_the_prepared_example_learns_the_spirals(tab):
     assert losses[0] > 0.5
     assert losses[-1] < 0.02
     sure_of_blue, sure_of_orange = "#1e3e76", "#824826"
-    assert min(tab.count_pixels(sure_of_blue), tab.count_pixels(sure_of_orange)) > 40_000
+    assert min(tab.count_pixels(sure_of_blue), tab.count_pixels(sure_of_orange)) > 30_000
 
 
 def test_the_plain_example_prints_what_python_prints(tab):

@@ -107,3 +107,8 @@ def test_our_frames_are_hidden_under_await_in_causes_and_in_groups(run, capsys, 
 def test_an_error_that_cannot_be_printed_is_still_reported(run):
     outcome = run("class Odd(Exception):\n    __str__ = None\nraise Odd")
     assert (outcome.failure.message, outcome.failure.line) == ("Odd: <exception str() failed>", 3)
+
+
+def test_a_late_error_is_marked_at_the_line_that_queued_its_call(run):
+    failure = run("error = IndexError()\nerror.queued_at = (__file__, 1)\nraise error").failure
+    assert (failure.file, failure.line) == ("main.py", 1)

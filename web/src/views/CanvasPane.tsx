@@ -29,7 +29,7 @@ export function CanvasPane({ state, playground }: ViewProps) {
 
 function hint({ run, python }: State) {
   if (run === "starting") return python === "ready" ? "Starting an engine…" : "Starting Python…";
-  if (run === "none") return "Press Run. What your script draws appears here.";
+  if (run === "none") return "Press Run. Drawings appear here.";
   return (
     <>
       Nothing has been drawn. Scripts draw with <code>import ui</code>.

@@ -11,8 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client.session import session
-
 from torchyard_client import importer
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
@@ -20,6 +18,7 @@ from torchyard_client.browser.waiting import Waiter
 from torchyard_client.link import HttpLink, SocketLink, subprotocols
 from torchyard_client.runner import Outcome, run
 from torchyard_client.screen import screen
+from torchyard_client.session import session
 
 __all__ = ["FLUSH_SIGNAL", "Script", "flush_screen", "frame_buffer", "preload", "subprotocols"]
 
