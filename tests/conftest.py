@@ -36,6 +36,10 @@ def _own_settings(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("TORCHYARD_DATA_DIR", str(tmp_path_factory.mktemp("data")))
         patch.setenv("TORCHYARD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        # No test may reach the real addresses.
+        nothing = str(tmp_path_factory.mktemp("empty-mirror"))
+        patch.setenv("TORCHYARD_PACKAGE_MIRROR", nothing)
+        patch.setenv("TORCHYARD_DATASET_MIRROR", nothing)
         yield
 
 

@@ -5,6 +5,7 @@ import sys
 import browser_files
 import chromium
 import environment
+import fashion_mnist
 from steps import SetupError
 
 
@@ -14,6 +15,7 @@ def main(purpose: str) -> None:
     if purpose == "test":
         environment.install_for_testing()
         browser_files.install_node_packages()
+        fashion_mnist.install_if_possible()
         print(chromium.find_or_install())
 
 

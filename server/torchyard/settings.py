@@ -41,6 +41,22 @@ def _names(variable: str) -> frozenset[str]:
     return frozenset(os.environ.get(variable, "").lower().replace(",", " ").split())
 
 
+def mirror(variable: str) -> str | None:
+    """An address or a folder, as a URL that file names can be appended to."""
+    text = os.environ.get(variable)
+    if not text:
+        return None
+    if os.path.isdir(text):
+        text = Path(text).resolve().as_uri()
+    if not text.startswith(("http://", "https://", "file://")):
+        raise SettingsError(f"{variable} must be an http or https address, or a folder, not {text!r}.")
+    return text.rstrip("/") + "/"
+
+
+def default_data_dir() -> Path:
+    return platformdirs.user_data_path("torchyard")
+
+
 def _engine_memory_bytes() -> int:
     physical_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
     return int(_number("TORCHYARD_ENGINE_MEMORY_MIB", 0.75 * physical_mib) * 2**20)
@@ -52,20 +68,19 @@ class Settings:
     host: str
     port: int
     device: str
+    data_dir: Path = field(default_factory=default_data_dir)
     allowed_hosts: frozenset[str] = field(default_factory=lambda: _names("TORCHYARD_ALLOWED_HOSTS"))
     max_runs: int = field(default_factory=lambda: math.ceil(_number("TORCHYARD_MAX_RUNS", 32)))
     idle_seconds: float = field(default_factory=lambda: _number("TORCHYARD_IDLE_SECONDS", 600))
     job_seconds: float = field(default_factory=lambda: _number("TORCHYARD_JOB_SECONDS", 3600))
     engine_memory_bytes: int = field(default_factory=_engine_memory_bytes)
     confine: bool = field(default_factory=lambda: _switch("TORCHYARD_CONFINE", True))
+    package_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_PACKAGE_MIRROR"))
+    dataset_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_DATASET_MIRROR"))
 
     def __post_init__(self) -> None:
         if not _TOKEN.fullmatch(self.token):
             raise SettingsError("A token is 1 to 256 characters, each a letter, a digit or one of . _ ~ -")
-
-
-def default_data_dir() -> Path:
-    return platformdirs.user_data_path("torchyard")
 
 
 def stored_token(data_dir: Path) -> str:

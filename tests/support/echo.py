@@ -57,7 +57,9 @@ class EchoPool:
 def echo_server():
     pool = EchoPool()
     build = Build("echo", "echo", None, {}, {}, {})
-    services = Services(build, pool, Runs(pool, limit=100, idle_seconds=600), Jobs(pool, max_seconds=1))
+    services = Services(
+        build, pool, Runs(pool, limit=100, idle_seconds=600), Jobs(pool, max_seconds=1), None, None
+    )
     server = uvicorn.Server(configure(Settings("token", "127.0.0.1", 0, "cpu"), services))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -23,7 +23,7 @@ class _Access(enum.Enum):
     """Also open to the sandbox, whose origin is `null`. A run's routes go on to check its ticket."""
 
 
-_SANDBOX_PATHS = re.compile(r"/runtime/.+|/api/v1/runs/[0-9a-f]{32}/(socket|exchange)")
+_SANDBOX_PATHS = re.compile(r"/runtime/.+|/api/v1/runs/[0-9a-f]{32}/(socket|exchange|datasets/[^/]+)")
 _PUBLIC_PATHS = re.compile(
     r"/|/favicon\.ico|/assets/.+|/(examples|sandbox)/[^/]+|/api/v1/(health|examples(/[^/]+)?)"
 )

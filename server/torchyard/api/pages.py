@@ -13,6 +13,8 @@ from torchyard.assets.build import PAGE_MISSING, Build, File
 
 router = APIRouter(include_in_schema=False)
 
+IMMUTABLE = "public, max-age=31536000, immutable"
+
 _READ = ["GET", "HEAD"]
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
@@ -26,7 +28,7 @@ _PAGE_POLICY = """
 _SANDBOX_POLICY = """
     sandbox allow-scripts; default-src 'none';
     script-src {origin}/runtime/ blob: 'wasm-unsafe-eval'; worker-src data:;
-    connect-src {origin}/runtime/ {origin}{run}/exchange {socket_origin}{run}/socket;
+    connect-src {origin}/runtime/ {origin}{run}/exchange {socket_origin}{run}/socket {origin}{run}/datasets/;
     base-uri 'none'; form-action 'none'; frame-ancestors {origin}
 """
 
@@ -66,9 +68,17 @@ async def page_asset(path: str, request: Request, services: Injected) -> Respons
 
 @router.api_route("/runtime/{build}/{path:path}", methods=_READ)
 async def runtime_file(build: str, path: str, request: Request, services: Injected) -> Response:
-    if build != services.build.name:
-        raise Problem(404, "stale-build", "The server was updated after this page loaded. Reload the page.")
+    check_build(build, services.build)
     return await _immutable(request, services.build.runtime.get(path))
+
+
+def check_build(name: str, build: Build) -> None:
+    if name != build.name:
+        raise Problem(404, "stale-build", "The server was updated after this page loaded. Reload the page.")
+
+
+def accepts_gzip(request: Request) -> bool:
+    return bool(_ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")))
 
 
 def _origin(request: Request) -> str:
@@ -90,9 +100,9 @@ def _document(html: str, policy: str, status: int = 200) -> Response:
 async def _immutable(request: Request, file: File | None) -> Response:
     if file is None:
         raise Problem(404, "not-found", "There is no such file in this build.")
-    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    headers = {"Cache-Control": IMMUTABLE, "Vary": "Accept-Encoding"}
     content = file.content
-    if _ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")):
+    if accepts_gzip(request):
         content = await asyncio.to_thread(lambda: file.gzipped)
         headers["Content-Encoding"] = "gzip"
     return Response(content, headers=headers, media_type=file.media_type)

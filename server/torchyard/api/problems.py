@@ -9,12 +9,14 @@ from starlette.exceptions import HTTPException
 
 from torchyard.runs.pool import EngineUnavailable
 from torchyard.runs.registry import RunExists, RunStopped, ServerFull
+from torchyard.store import StoreError
 
-_RUN_ERRORS: dict[type[Exception], tuple[int, str]] = {
+_KNOWN_ERRORS: dict[type[Exception], tuple[int, str]] = {
     ServerFull: (503, "server-full"),
     EngineUnavailable: (503, "engine-unavailable"),
     RunExists: (409, "run-exists"),
     RunStopped: (409, "run-stopped"),
+    StoreError: (500, "store-failed"),
 }
 _STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
@@ -45,7 +47,7 @@ def _encodable(text: str) -> str:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    for kind in (Problem, HTTPException, RequestValidationError, Exception, *_RUN_ERRORS):
+    for kind in (Problem, HTTPException, RequestValidationError, Exception, *_KNOWN_ERRORS):
         app.add_exception_handler(kind, _respond)
 
 
@@ -66,6 +68,6 @@ def _as_problem(request: Request, error: Exception) -> Problem:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"][1:]))
         return Problem(422, "invalid-request", f"{field or 'The body'}: {first['msg']}.", field=field)
-    if type(error) in _RUN_ERRORS:
-        return Problem(*_RUN_ERRORS[type(error)], str(error))
+    if type(error) in _KNOWN_ERRORS:
+        return Problem(*_KNOWN_ERRORS[type(error)], str(error))
     return Problem(500, "server-error", "Something failed inside the server. Its log says what.")

@@ -28,7 +28,7 @@ def routes(runs: Runs) -> list[BaseRoute]:
     ]
 
 
-def _no_such_run() -> Problem:
+def no_such_run() -> Problem:
     # A wrong ticket gets the same answer, so that it does not learn which runs exist.
     return Problem(404, "no-such-run", "The server does not know this run. It may have restarted; run again.")
 
@@ -40,11 +40,11 @@ def _in_use() -> Problem:
 async def _exchange(runs: Runs, request: Request) -> Response:
     run = runs.get(request.path_params["run_id"])
     if run is None:
-        raise _no_such_run()
+        raise no_such_run()
     body = await read_body(request, frames.EXCHANGE.size + frames.MAX_FRAME_BYTES)
     ticket, wait_ms = frames.EXCHANGE.unpack_from(body) if len(body) >= frames.EXCHANGE.size else (b"", 0)
     if not run.admits(ticket):
-        raise _no_such_run()
+        raise no_such_run()
     if run.has_socket:
         raise _in_use()
 
@@ -62,7 +62,7 @@ async def _socket(runs: Runs, socket: WebSocket) -> None:
     run = runs.get(socket.path_params["run_id"])
     offered = (name.removeprefix(frames.TICKET_PREFIX).encode() for name in socket.scope["subprotocols"])
     if run is None or not any(map(run.admits, offered)):
-        raise _no_such_run()
+        raise no_such_run()
     if run.has_socket:
         raise _in_use()
 

@@ -10,6 +10,8 @@ from torchyard.assets.build import Build
 from torchyard.runs.jobs import Jobs
 from torchyard.runs.pool import Pool
 from torchyard.runs.registry import Runs
+from torchyard.store.packages import Packages
+from torchyard.store.standard import StandardSets
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Services:
     pool: Pool
     runs: Runs
     jobs: Jobs
+    packages: Packages
+    standard_sets: StandardSets
 
 
 async def _services(connection: HTTPConnection) -> Services:

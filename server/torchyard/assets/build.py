@@ -54,7 +54,7 @@ class Build:
 
 def load_build() -> Build:
     client = assets.client_sources()
-    python = client | _browser_packages() | assets.read_tree(local_layer(), "layer/")
+    python = client | _client_dependencies() | assets.read_tree(local_layer(), "layer/")
     runtime = assets.read_tree(assets.RUNTIME) | {"python.zip": _zip(python)}
     page = assets.read_tree(assets.PAGE)
     name = assets.fingerprint(runtime, page)
@@ -73,9 +73,10 @@ def _files(tree: dict[str, bytes]) -> dict[str, File]:
     return {name: File(name, content) for name, content in tree.items()}
 
 
-def _browser_packages() -> dict[str, bytes]:
+def _client_dependencies() -> dict[str, bytes]:
+    """What every run imports. The other bundled wheels are served as packages, when a script imports them."""
     files: dict[str, bytes] = {}
-    for path in sorted(assets.BROWSER_WHEELS.glob("*.whl")):
+    for path in assets.BROWSER_WHEELS.glob("msgpack-*.whl"):
         with zipfile.ZipFile(path) as wheel:
             files |= {entry.filename: wheel.read(entry) for entry in wheel.infolist() if not entry.is_dir()}
     return files

@@ -8,8 +8,11 @@ from typing import Annotated
 import typer
 
 from torchyard.assets import AssetError
+from torchyard.cli import datasets, packages
 from torchyard.cli.errors import CommandError
+from torchyard.cli.options import DataDir
 from torchyard.settings import Settings, SettingsError, default_data_dir, stored_token
+from torchyard.store import StoreError
 
 _INTERRUPTED = 130
 
@@ -19,6 +22,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(datasets.app, name="datasets")
+app.add_typer(packages.app, name="packages")
 
 
 class Device(enum.StrEnum):
@@ -39,9 +44,7 @@ def serve(
     device: Annotated[
         Device, typer.Option(envvar="TORCHYARD_DEVICE", help="auto is CUDA where there is one, else the CPU.")
     ] = Device.AUTO,
-    data_dir: Annotated[
-        Path | None, typer.Option(envvar="TORCHYARD_DATA_DIR", help="Where the server keeps its token.")
-    ] = None,
+    data_dir: DataDir = None,
     token: Annotated[
         str | None, typer.Option(envvar="TORCHYARD_TOKEN", help="Use this in place of the stored token.")
     ] = None,
@@ -52,9 +55,10 @@ def serve(
     """Serve the playground, and print the link that opens it."""
     from torchyard.cli.serving import run_server
 
+    data_dir = data_dir or default_data_dir()
     if token is None:
-        token = stored_token(data_dir or default_data_dir())
-    run_server(Settings(token, host, port, device.value), open_browser=not no_open)
+        token = stored_token(data_dir)
+    run_server(Settings(token, host, port, device.value, data_dir), open_browser=not no_open)
 
 
 @app.command()
@@ -69,17 +73,20 @@ def run(
         int | None,
         typer.Option(envvar="TORCHYARD_FRAMES", min=0, help="End after this many calls of update and draw."),
     ] = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Run a script with no browser. It prints and exits as it would under `python`."""
     from torchyard.cli.running import run_script
 
-    sys.exit(run_script(path, args or [], link=server, frames=frames))
+    sys.exit(
+        run_script(path, args or [], link=server, frames=frames, data_dir=data_dir or default_data_dir())
+    )
 
 
 def main() -> None:
     try:
         app(prog_name="torchyard")
-    except (CommandError, SettingsError, AssetError) as error:
+    except (CommandError, SettingsError, AssetError, StoreError) as error:
         print(f"torchyard: {error}", file=sys.stderr)
         sys.exit(error.status if isinstance(error, CommandError) else 1)
     except SystemExit as request:

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 from torchyard.engine import process
 from torchyard.pipe import Pipe
@@ -23,7 +24,7 @@ class OwnEngine:
     everything up front.
     """
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, datasets: Path) -> None:
         self._stream, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -31,7 +32,7 @@ class OwnEngine:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,
-                env=engine_environment(),
+                env=engine_environment(str(datasets)),
                 start_new_session=True,  # Ctrl-C is for the script, which may catch it and go on
             )
         self._pipe = Pipe(self._stream)

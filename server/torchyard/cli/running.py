@@ -11,18 +11,23 @@ from torchyard import assets
 from torchyard.assets.layer import local_layer
 from torchyard.cli.errors import CommandError
 from torchyard.cli.own_engine import OwnEngine
+from torchyard.settings import mirror
+from torchyard.store.datasets import Datasets, datasets_folder
+from torchyard.store.standard import StandardSets
 from torchyard.wire.connection import Connection
 
 _USAGE_ERROR = 2
 
 
-def run_script(path: Path, args: Sequence[str], *, link: str | None, frames: int | None) -> int:
+def run_script(
+    path: Path, args: Sequence[str], *, link: str | None, frames: int | None, data_dir: Path
+) -> int:
     entry = _find_entry(path)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
     # The client is data, not a package of ours, so it can only be imported by name from here on.
     sys.path.insert(0, str(assets.CLIENT))
-    connection, layer = _use_own_engine() if link is None else _use_server(link)
+    connection, layer = _use_own_engine(data_dir) if link is None else _use_server(link)
     terminal = importlib.import_module("torchyard_client.terminal")
     status: int = terminal.run(entry, args, frames=frames, layer=layer, connection=connection)
     return status
@@ -48,9 +53,12 @@ def _find_entry(path: Path) -> Path:
 # Both clean up through `atexit`, so that the script's own threads and exit handlers still have an engine.
 
 
-def _use_own_engine() -> tuple[Connection, Path]:
-    engine = OwnEngine(os.environ.get("TORCHYARD_DEVICE") or "auto")
+def _use_own_engine(data_dir: Path) -> tuple[Connection, Path]:
+    datasets = Datasets(datasets_folder(data_dir))
+    engine = OwnEngine(os.environ.get("TORCHYARD_DEVICE") or "auto", datasets.folder)
     atexit.register(engine.close)
+    standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
+    importlib.import_module("torchyard_client.downloads").use(standard_sets.poll)
     return engine, local_layer()
 
 
@@ -62,5 +70,7 @@ def _use_server(link: str) -> tuple[Connection, Path]:
     run_id, ticket = server.start_run(build)
     atexit.register(server.stop_run, run_id)
     layer = server.layer(build)
+    run_url = f"{server.address}/api/v1/runs/{run_id}"
+    importlib.import_module("torchyard_client.downloads").use_server(run_url, ticket)
     transports = importlib.import_module("torchyard_client.transports")
-    return transports.connect(f"{server.address}/api/v1/runs/{run_id}", ticket), layer
+    return transports.connect(run_url, ticket), layer

@@ -26,6 +26,9 @@ from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable
 from torchyard.runs.registry import Runs
 from torchyard.settings import Settings
+from torchyard.store.datasets import Datasets, datasets_folder
+from torchyard.store.packages import Packages
+from torchyard.store.standard import StandardSets
 from torchyard.wire.frames import MAX_FRAME_BYTES
 
 _FAREWELL_SECONDS = 0.05
@@ -66,7 +69,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def _serve(settings: Settings, listener: socket.socket, open_browser: bool) -> None:
-    pool = LocalPool(EngineOptions(settings.device, settings.confine, settings.engine_memory_bytes))
+    datasets = Datasets(datasets_folder(settings.data_dir))
+    pool = LocalPool(
+        EngineOptions(settings.device, settings.confine, settings.engine_memory_bytes, str(datasets.folder))
+    )
     runs = Runs(pool, limit=settings.max_runs, idle_seconds=settings.idle_seconds)
     jobs = Jobs(pool, max_seconds=settings.job_seconds)
     expiry = asyncio.create_task(runs.expire_idle())
@@ -80,7 +86,10 @@ async def _serve(settings: Settings, listener: socket.socket, open_browser: bool
     try:
         _notice("Loading PyTorch...")
         build, _ = await asyncio.gather(asyncio.to_thread(load_build), pool.start())
-        services = Services(build, pool, runs, jobs)
+        packages = Packages(settings.data_dir, settings.package_mirror)
+        services = Services(
+            build, pool, runs, jobs, packages, StandardSets(datasets, settings.dataset_mirror)
+        )
         server = _Server(configure(settings, services), end_runs)
         _announce(settings, services, listener.getsockname()[1], open_browser)
         await server.serve([listener])

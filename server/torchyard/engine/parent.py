@@ -35,6 +35,8 @@ class EngineOptions:
     confined: bool = True
     memory_bytes: int | None = None
     """An engine that holds more host memory than this is killed. Linux only."""
+    datasets: str | None = None
+    """The folder of data sets, which is all of the server's data that an engine may read."""
     fresh_interpreter: bool = sys.platform != "linux"
     """Start each engine anew, because Apple's frameworks do not survive a fork."""
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from torchyard.wire.datasets import FOLDER_VARIABLE
+
 _NAMES = {
     "HOME",
     "LANG",
@@ -38,13 +40,18 @@ _PREFIXES = (
 )
 
 
-def engine_environment() -> dict[str, str]:
+def engine_environment(datasets: str | None = None) -> dict[str, str]:
     """Only what finds libraries or tunes PyTorch. The token and other secrets stay behind."""
     environment = {
         name: value for name, value in os.environ.items() if name in _NAMES or name.startswith(_PREFIXES)
     }
     environment["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check would spoil CUDA for every fork
     environment["CUDA_CACHE_DISABLE"] = "1"  # a confined engine could not write that cache
+    if "OMP_WAIT_POLICY" not in environment:
+        # By default idle threads spin for so long that they starve a browser on the same cores.
+        environment.setdefault("GOMP_SPINCOUNT", "10000")
+    if datasets is not None:
+        environment[FOLDER_VARIABLE] = datasets
 
     home = Path(__file__).resolve().parents[2]
     if home.name == "server":  # a checkout, which need not be installed

@@ -42,7 +42,7 @@ class ForkParent:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env=engine_environment(),
+                env=engine_environment(options.datasets),
                 start_new_session=True,
             )
         self._numbers = itertools.count()

@@ -14,8 +14,9 @@ from pathlib import Path
 
 from torchyard.engine.confinement import landlock, seccomp
 from torchyard.engine.confinement.kernel import Unavailable
+from torchyard.wire.datasets import FOLDER_VARIABLE
 
-_PACKAGES = ("torch", "torchyard", "msgpack", "numpy")
+_PACKAGES = ("torch", "torchyard", "msgpack", "numpy", "PIL")
 _SYSTEM = (
     "/lib",
     "/lib64",
@@ -80,6 +81,8 @@ def _readable(cuda: bool) -> Iterator[Path]:
         if (spec := find_spec(name)) and spec.origin:
             yield Path(spec.origin).parent
     yield from map(Path, _SYSTEM)
+    if datasets := os.environ.get(FOLDER_VARIABLE):
+        yield Path(datasets)
     if cuda:
         yield from map(Path, _CUDA_SYSTEM)
         search_path = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))

@@ -1,0 +1,11 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(envvar="TORCHYARD_DATA_DIR", help="Where the token, data sets and packages are kept."),
+]
