@@ -36,7 +36,10 @@ def download(name: str, title: str) -> None:
         step = _STEPS * done // total if total else 0
         if step != shown:
             shown = step
-            print(f"Downloading {title} to the server: {done / 1e6:.1f} of {total / 1e6:.1f} MB", file=sys.stderr)
+            print(
+                f"Downloading {title} to the server: {done / 1e6:.1f} of {total / 1e6:.1f} MB",
+                file=sys.stderr,
+            )
     if progress["state"] != "ready":
         raise RuntimeError(progress["detail"])
     print(f"{title} is ready, and stays on the server for later runs.", file=sys.stderr)

@@ -1,13 +1,14 @@
 """Makes `import torch` mean ours, with PyTorch's own Python layer beneath the same name.
 
 A module is looked for in our `torch` folder first and in the layer second. The real package is never
-reached, even where it is installed.
+reached, even where it is installed, and neither is the real torchvision.
 """
 
+import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import ModuleType
@@ -19,12 +20,27 @@ layer = ""
 _PATCHES = {
     "torch.nn": "torchyard_client.patches.nn",
     "torch.optim": "torchyard_client.patches.optim",
+    "torch.utils.data": "torchyard_client.patches.data",
 }
+
+
+@contextlib.contextmanager
+def _without_numpy() -> Iterator[None]:
+    """For a module that tries whether NumPy is there. In the browser, trying would load it, which is slow."""
+    loaded = sys.modules.get("numpy")
+    sys.modules["numpy"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["numpy"]
+        if loaded is not None:
+            sys.modules["numpy"] = loaded
 
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        with _without_numpy() if module.__name__ == "torch.utils.data._utils" else contextlib.nullcontext():
+            super().exec_module(module)
         if module.__name__ in _PATCHES:
             importlib.import_module(_PATCHES[module.__name__]).patch(module)
 
@@ -33,7 +49,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.partition(".")[0] != "torch":
+        if name.partition(".")[0] not in ("torch", "torchvision"):
             return None
         for root in (OURS, layer):
             stem = os.path.join(root, *name.split("."))

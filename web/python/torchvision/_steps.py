@@ -1,0 +1,60 @@
+"""A transform as data. The engine runs a list of steps in one call, for one image or for a whole batch."""
+
+import enum
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from torchyard.wire.messages import ASK, CALL
+from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.dispatch import call
+from torchyard_client.core.keys import Loose
+
+
+class Shape(enum.Enum):
+    """What a step does to an image's shape and dtype."""
+
+    SAME = enum.auto()
+    DERIVED = enum.auto()  # they follow from the input's
+    FIXED = enum.auto()  # its height and width are the step's own
+    RANDOM = enum.auto()
+
+
+class Step(NamedTuple):
+    name: str
+    keywords: dict[str, Any]
+    shape: Shape = Shape.SAME
+    pil: bool | None = None  # whether it gives a PIL image; None if it gives what it gets
+    loose: tuple[str, ...] = ()  # keywords that cannot change the result's form, so a new value costs no trip
+    random: bool = False
+
+    @property
+    def key(self) -> str:
+        return repr((self.name, [item for item in self.keywords.items() if item[0] not in self.loose]))
+
+
+def listed(steps: Sequence[Step]) -> list[Any]:
+    return [[step.name, step.keywords] for step in steps]
+
+
+def gives_pil(steps: Sequence[Step], pil: bool) -> bool:
+    return next((step.pil for step in reversed(steps) if step.pil is not None), pil)
+
+
+def _call(operation: str, args: tuple[Any, ...], steps: Sequence[Step], predictable: bool) -> Any:
+    predictable = predictable and all(step.shape is not Shape.RANDOM for step in steps)
+    pipeline = Loose(listed(steps), tuple(step.key for step in steps))
+    return call(OPERATIONS[operation], (*args, pipeline), kind=CALL if predictable else ASK)
+
+
+def transform_image(pixels: Any, pil: bool, steps: Sequence[Step]) -> Any:
+    return _call("transform_image", (pixels, pil), steps, True)
+
+
+def transform_samples(
+    source: Any, at: int | list[int], size: tuple[int, int] | None, steps: Sequence[Step]
+) -> Any:
+    """`size` is that of the samples, or None if they differ."""
+    if any(step.shape is Shape.FIXED for step in steps):
+        size = (0, 0)  # whatever it is, it does not show in the result
+    places = Loose(at, (None if isinstance(at, int) else len(at), size))
+    return _call("transform_samples", (source, places), steps, size is not None)

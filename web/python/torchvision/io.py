@@ -1,0 +1,29 @@
+"""Reads a picture from one of the script's own files, with Pillow."""
+
+import enum
+from typing import Any
+
+from torchvision._absent import refusing
+from torchvision.image import as_image
+
+
+class ImageReadMode(enum.Enum):
+    UNCHANGED = 0
+    GRAY = 1
+    GRAY_ALPHA = 2
+    RGB = 3
+    RGB_ALPHA = 4
+
+
+def read_image(path: Any, mode: ImageReadMode | str = ImageReadMode.UNCHANGED) -> Any:
+    """A uint8 tensor, C x H x W."""
+    import PIL.Image
+
+    wanted = ImageReadMode[mode.upper()] if isinstance(mode, str) else mode
+    with PIL.Image.open(path) as picture:
+        target = (None, "L", "LA", "RGB", "RGBA")[wanted.value]
+        return as_image(picture.convert(target) if target else picture).pixels
+
+
+decode_image = read_image
+__getattr__ = refusing(__name__)

@@ -1,0 +1,161 @@
+"""What transforms have in common, and those that are made of other transforms."""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torchvision import _steps, image
+from torchvision._steps import Shape, Step
+from torchvision.transforms import _arguments
+
+
+class Transform(torch.nn.Module):  # type: ignore[misc]
+    """A transform that the engine can run. `steps` is asked at each use, since attributes may be changed."""
+
+    _v2 = False
+
+    def steps(self) -> list[Step] | None:
+        """None if it has to run here, one image at a time."""
+        return None
+
+    def forward(self, *inputs: Any) -> Any:
+        if self._v2 and (len(inputs) > 1 or isinstance(inputs[0], tuple | list | dict)):
+            return self._transform_among(inputs if len(inputs) > 1 else inputs[0])
+        (img,) = inputs
+        return self._transform(img)
+
+    def _transform(self, img: Any) -> Any:
+        return image.apply(img, self.steps() or [])
+
+    def _transform_among(self, sample: Any) -> Any:
+        """In v2, a sample's image is transformed and its other parts pass through."""
+        parts = list(sample.values() if isinstance(sample, dict) else sample)
+        places = [at for at, part in enumerate(parts) if image.is_pil(part)]
+        places = places or [at for at, part in enumerate(parts) if torch.is_tensor(part)][:1]
+        if len(places) != 1:
+            raise NotImplementedError(
+                f"{type(self).__name__} takes one image at a time in Torchyard, and got {len(places)}"
+            )
+        parts[places[0]] = self._transform(parts[places[0]])
+        return dict(zip(sample, parts, strict=True)) if isinstance(sample, dict) else type(sample)(parts)
+
+    def extra_repr(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if name[0] != "_" and name != "training"}
+        return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in shown.items())
+
+
+def steps_of(transform: Any) -> list[Step] | None:
+    """A subclass that does its own work, or a transform with hooks, has none."""
+    kind = type(transform)
+    if not isinstance(transform, Transform) or kind.__call__ is not Transform.__call__:
+        return None
+    if kind.forward is not Transform.forward or transform._forward_hooks or transform._forward_pre_hooks:
+        return None
+    return transform.steps()
+
+
+def leading_steps(transforms: Sequence[Any]) -> tuple[list[Step], Sequence[Any]]:
+    """The steps of as many transforms as the engine can run from the start, and the transforms after them."""
+    steps: list[Step] = []
+    for count, transform in enumerate(transforms):
+        if (more := steps_of(transform)) is None:
+            return steps, transforms[count:]
+        steps += more
+    return steps, []
+
+
+def run_all(transforms: Sequence[Any], value: Any) -> Any:
+    """Apply them in order, with one call for each stretch that the engine can run."""
+    while transforms:
+        steps, rest = leading_steps(transforms)
+        if steps and (isinstance(value, torch.Tensor) or image.is_pil(value)):
+            value, transforms = image.apply(value, steps), rest
+        else:
+            value, transforms = transforms[0](value), transforms[1:]
+    return value
+
+
+class _Container(Transform):
+    def __init__(self, transforms: Sequence[Callable[..., Any]]) -> None:
+        super().__init__()
+        if not isinstance(transforms, Sequence | torch.nn.ModuleList) or not all(map(callable, transforms)):
+            raise TypeError(f"{type(self).__name__} takes a list of transforms, not {transforms!r}")
+        self.transforms = transforms
+
+    def __repr__(self) -> str:
+        return "".join([f"{type(self).__name__}(\n", *(f"    {each}\n" for each in self.transforms), ")"])
+
+
+class Compose(_Container):
+    def steps(self) -> list[Step] | None:
+        steps, rest = leading_steps(self.transforms)
+        return None if rest else steps
+
+    def _transform(self, img: Any) -> Any:
+        return run_all(self.transforms, img)
+
+    def _transform_among(self, sample: Any) -> Any:
+        for transform in self.transforms:
+            sample = transform(*sample) if type(sample) is tuple else transform(sample)
+        return sample
+
+
+class RandomApply(_Container):
+    def __init__(self, transforms: Sequence[Callable[..., Any]], p: float = 0.5) -> None:
+        super().__init__(transforms)
+        self.p = _arguments.probability(p)
+
+    def steps(self) -> list[Step] | None:
+        steps, rest = leading_steps(list(self.transforms))
+        if rest or any(step.pil is not None for step in steps):
+            return None
+        shape = Shape.SAME if all(step.shape is Shape.SAME for step in steps) else Shape.RANDOM
+        return [Step("random_apply", {"p": self.p, "steps": _steps.listed(steps)}, shape, random=True)]
+
+    def _transform(self, img: Any) -> Any:
+        if steps := self.steps():
+            return image.apply(img, steps)
+        return run_all(list(self.transforms), img) if torch.rand(1) < self.p else img
+
+
+class RandomChoice(_Container):
+    def __init__(self, transforms: Sequence[Callable[..., Any]], p: Sequence[float] | None = None) -> None:
+        super().__init__(transforms)
+        self.p = p
+
+    def _transform(self, img: Any) -> Any:
+        if not self._v2:
+            return random.choices(self.transforms, self.p)[0](img)
+        weights = self.p or [1] * len(self.transforms)
+        shares = torch.tensor([weight / sum(weights) for weight in weights])
+        return self.transforms[int(torch.multinomial(shares, 1))](img)
+
+
+class RandomOrder(_Container):
+    def _transform(self, img: Any) -> Any:
+        order = list(range(len(self.transforms)))
+        if self._v2:
+            order = torch.randperm(len(order)).tolist()
+        else:
+            random.shuffle(order)
+        return run_all([self.transforms[index] for index in order], img)
+
+
+class Lambda(Transform):
+    def __init__(self, lambd: Callable[[Any], Any]) -> None:
+        super().__init__()
+        if not callable(lambd):
+            raise TypeError(f"Argument lambd should be callable, got {type(lambd).__name__!r}")
+        self.lambd = lambd
+
+    def _transform(self, img: Any) -> Any:
+        return self.lambd(img)
+
+    def _transform_among(self, sample: Any) -> Any:
+        if isinstance(sample, dict):
+            return {key: self.lambd(part) for key, part in sample.items()}
+        return type(sample)(map(self.lambd, sample))
+
+    def extra_repr(self) -> str:
+        return ""
