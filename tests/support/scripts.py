@@ -52,6 +52,7 @@ def forks():
     context.set_forkserver_preload(["torchyard.engine.service", "torch._dynamo", "support.scripts"])
     before = dict(os.environ)
     os.environ["PYTHONPATH"] = os.pathsep.join(PATHS)
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # a spinning engine would starve its client of a core
     process = context.Process(target=int)
     process.start()
     process.join()

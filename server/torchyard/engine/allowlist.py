@@ -62,7 +62,7 @@ FUNCTIONS = words("""
     native_batch_norm native_channel_shuffle native_dropout native_group_norm native_layer_norm
     norm_except_dim normal ones_like pairwise_distance pca_lowrank pdist permute_copy pixel_shuffle
     pixel_unshuffle poisson poisson_nll_loss polar promote_types rand_like randint_like randn_like real
-    result_type rms_norm rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell row_stack rrelu searchsorted selu
+    resize_as result_type rms_norm rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell row_stack rrelu searchsorted selu
     sparse_coo_tensor sparse_csr_tensor split_with_sizes_copy spmm squeeze_copy stack std_mean svd_lowrank
     t_copy tensordot threshold transpose_copy trapezoid trapz triplet_margin_loss unbind_copy unfold_copy
     unravel_index unsqueeze_copy vander var_mean view_as_complex view_as_real view_copy vstack zeros_like
@@ -95,7 +95,7 @@ METHODS = words("""
 """)
 
 OPERATORS = words("""
-    __abs__ __add__ __and__ __eq__ __floordiv__ __ge__ __gt__ __iadd__ __iand__ __ifloordiv__ __ilshift__
+    __abs__ __add__ __and__ __div__ __rdiv__ __eq__ __floordiv__ __ge__ __gt__ __iadd__ __iand__ __ifloordiv__ __ilshift__
     __imod__ __imul__ __invert__ __ior__ __ipow__ __irshift__ __isub__ __itruediv__ __ixor__ __le__
     __lshift__ __lt__ __mod__ __mul__ __ne__ __neg__ __or__ __pos__ __pow__ __radd__ __rand__ __rfloordiv__
     __rlshift__ __rmod__ __rmul__ __ror__ __rpow__ __rrshift__ __rshift__ __rsub__ __rtruediv__ __rxor__
@@ -147,4 +147,9 @@ SPECIAL = words("""
     softmax spherical_bessel_j0 xlog1py xlogy zeta
 """)
 
-SPARSE = words("addmm log_softmax mm softmax sum")
+SPARSE = words("addmm log_softmax mm sampled_addmm softmax sum")
+
+MASKED = words("""
+    amax amin argmax argmin cumprod cumsum log_softmax logaddexp logsumexp mean median norm normalize prod
+    softmax softmin std sum var
+""")

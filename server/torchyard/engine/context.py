@@ -17,3 +17,5 @@ class Context:
     """Runs one of the script's hooks with the given arguments, serving its calls meanwhile."""
     keep: Callable[[int, Any], None]
     """Stores an object (a generator, an event, a program) under a handle id."""
+    find: Callable[[int], Any]
+    """The tensor with a handle id, or None if it is poisoned."""

@@ -20,6 +20,13 @@ def is_dense(tensor: torch.Tensor) -> bool:
     return tensor.layout is torch.strided and not tensor.is_nested
 
 
+def storage_key(tensor: torch.Tensor) -> int:
+    """Equal for tensors whose values lie in the same block of memory."""
+    if not is_dense(tensor):
+        tensor = tensor._values() if tensor.is_sparse else tensor.detach().values()
+    return int(tensor.untyped_storage()._cdata)
+
+
 def _edge(tensor: torch.Tensor) -> Edge | None:
     try:
         return None if tensor.grad_fn is None else (tensor.grad_fn, tensor.output_nr)
@@ -80,11 +87,14 @@ class Observer:
             self._register(index, tensor)
             if _version(tensor) != version and self._indices[id(tensor)] == index:
                 writes.add(index)
-            # Another view of the written tensor gets a new grad_fn too, which the client works out itself.
-            rebased = index in writes and torch.is_grad_enabled() and _edge(tensor) != edge
+            rebased = torch.is_grad_enabled() and _edge(tensor) != edge
             if rebased or form_of(tensor) != form:
                 changes.append(
-                    Change(index, form_of(tensor), self._history(tensor, index) if rebased else None)
+                    Change(
+                        index,
+                        form_of(tensor),
+                        self._history(tensor, index if index in writes else None) if rebased else None,
+                    )
                 )
         structure = self._encode(result)
         all_dense = all(is_dense(tensor) for tensor in self._tensors.values())
@@ -93,8 +103,7 @@ class Observer:
 
     def _register(self, index: int, tensor: torch.Tensor) -> None:
         self._bases.setdefault(id(tensor if tensor._base is None else tensor._base), index)
-        if is_dense(tensor):
-            self._storages.setdefault(tensor.untyped_storage()._cdata, index)
+        self._storages.setdefault(storage_key(tensor), index)
 
     def _encode(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -125,15 +134,9 @@ class Observer:
 
     def _add_output(self, tensor: torch.Tensor) -> None:
         index = self._count + len(self.new)
-        shares, offset = None, None
-        if is_dense(tensor):
-            shares, offset = self._storages.get(tensor.untyped_storage()._cdata), byte_offset(tensor)
-            if shares is not None:
-                offset -= byte_offset(self._tensors[shares])
-        if shares is None and not all(is_dense(t) for t in (tensor, *self._tensors.values())):
-            # A sparse tensor hides its storages, so assume that it shares them.
-            sparse = (i for i, t in self._tensors.items() if not is_dense(t))
-            shares, offset = next(sparse, max(self._tensors, default=None)), None
+        shares, offset = self._storages.get(storage_key(tensor)), None
+        if is_dense(tensor) and (shares is None or is_dense(self._tensors[shares])):
+            offset = byte_offset(tensor) - (0 if shares is None else byte_offset(self._tensors[shares]))
         base = None if tensor._base is None else self._bases.get(id(tensor._base))
         self._outputs.append(Output(form_of(tensor), self._history(tensor), shares, offset, base))
         self._indices[id(tensor)] = index

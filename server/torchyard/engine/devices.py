@@ -45,11 +45,12 @@ def place(operation: "Operation", device: torch.device, label: str, moves: bool)
     function = operation.function
     target = torch.device("meta") if label == "meta" else device
     takes_device = moves or bool(operation.flags & catalog.FACTORY)
-    if device.type != "cpu":
-        if operation.stem in traits.DRAWS and label == "cpu":
-            return _on_cpu(_with_device(function, CPU) if takes_device else function, device)
-        if operation.stem in traits.CPU_ARGUMENTS:
-            function = _with_cpu_argument(function, traits.CPU_ARGUMENTS[operation.stem], device)
+    if target == CPU:
+        return _with_device(function, CPU) if moves else function
+    if operation.stem in traits.DRAWS and label == "cpu":
+        return _on_cpu(_with_device(function, CPU) if takes_device else function, device)
+    if operation.stem in traits.CPU_ARGUMENTS:
+        function = _with_cpu_argument(function, traits.CPU_ARGUMENTS[operation.stem], target)
     return _with_device(function, target) if takes_device else function
 
 

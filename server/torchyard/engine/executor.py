@@ -32,7 +32,7 @@ class _Reply:
 class Executor:
     def __init__(self, connection: Connection, device: torch.device) -> None:
         self.handles = Handles()
-        self.context = Context(device, Modes(device), self._call_back, self._keep)
+        self.context = Context(device, Modes(device), self._call_back, self._keep, self.handles.live.get)
         self._connection = connection
         self._signatures: dict[int, Signature | Exception] = {}
         self._recordings: dict[int, tuple[list[Any], list[Any]]] = {}

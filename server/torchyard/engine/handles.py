@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchyard.engine.describe import is_alias, is_dense
+from torchyard.engine.describe import is_alias, is_dense, storage_key
 from torchyard.wire.messages import MAX_HANDLES, Failure, ProtocolError
 
 
@@ -70,5 +70,4 @@ class Handles:
 
 
 def _storage(value: Any) -> int:
-    dense = isinstance(value, torch.Tensor) and is_dense(value)
-    return int(value.untyped_storage()._cdata) if dense else id(value)
+    return storage_key(value) if isinstance(value, torch.Tensor) else id(value)

@@ -19,13 +19,14 @@ from torchyard.engine.arguments import DTYPES
 from torchyard.engine.operations import OPERATIONS
 
 SERVED = (
-    "__future__.py", "torch_version.py", "_vendor/__init__.py", "_vendor/packaging/*.py", "amp/*.py", "autograd/anomaly_mode.py", "autograd/functional.py",
-    "autograd/grad_mode.py", "autograd/gradcheck.py", "cpu/amp/*.py", "cuda/amp/*.py", "distributions/*.py",
+    "__future__.py", "_vendor/__init__.py", "_vendor/packaging/*.py", "_weights_only_unpickler.py",
+    "amp/*.py", "autograd/anomaly_mode.py", "autograd/functional.py", "autograd/grad_mode.py",
+    "autograd/gradcheck.py", "backends/mha/*.py", "cpu/amp/*.py", "cuda/amp/*.py", "distributions/*.py",
     "nn/*.py", "nn/modules/*.py", "nn/utils/*.py", "optim/*.py", "signal/**/*.py", "testing/_comparison.py",
-    "utils/_contextlib.py", "utils/_foreach_utils.py", "utils/_import_utils.py", "utils/_pytree.py",
-    "utils/_typing_utils.py", "utils/hooks.py", "utils/data/**/*.py", "backends/mha/*.py",
+    "testing/_creation.py",
+    "torch_version.py", "utils/_contextlib.py", "utils/_foreach_utils.py", "utils/_import_utils.py",
+    "utils/_pytree.py", "utils/_typing_utils.py", "utils/data/**/*.py", "utils/hooks.py",
 )  # fmt: skip
-
 # These need PyTorch's operator registry, its functional transforms or its build tools.
 UNUSABLE = ("linear_cross_entropy.py", "_per_sample_grad.py", "gen_pyi.py")
 

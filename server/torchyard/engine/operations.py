@@ -98,6 +98,7 @@ def _all_operations() -> Iterator[Operation]:
     yield from _namespace("fft", torch.fft, allowlist.FFT, False)
     yield from _namespace("special", torch.special, allowlist.SPECIAL, False)
     yield from _namespace("sparse", torch.sparse, allowlist.SPARSE, False)
+    yield from _namespace("masked", torch.masked, allowlist.MASKED, False)
     for name in sorted(allowlist.PROPERTIES):
         yield Operation(f"property.{name}", operator.attrgetter(name), name)
     for module in catalog.OPTIMIZERS.values():

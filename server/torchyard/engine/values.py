@@ -1,6 +1,7 @@
 """Moves a tensor's values to and from bytes: little-endian, in row-major order."""
 
 import ctypes
+from typing import Any
 
 import torch
 
@@ -24,6 +25,8 @@ def read(tensor: torch.Tensor, storage_limit: int, start: int, count: int) -> tu
         raise NotImplementedError("Cannot copy out of meta tensor; no data!")
     if count * tensor.element_size() > CHUNK_BYTES or storage_limit > CHUNK_BYTES or min(start, count) < 0:
         raise ProtocolError(f"One read gives at most {CHUNK_BYTES} bytes")
+    if tensor._is_zerotensor():  # some gradients are known to be zero, and have no memory
+        return bytes(min(count, tensor.numel() - start) * tensor.element_size()), None
     storage = tensor.untyped_storage()
     if 0 < storage.nbytes() <= storage_limit:
         if tensor.is_cpu:
@@ -32,7 +35,7 @@ def read(tensor: torch.Tensor, storage_limit: int, start: int, count: int) -> tu
     return _bytes_of(tensor.detach().reshape(-1)[start : start + count]), None
 
 
-def from_bytes(data: bytes, dtype: torch.dtype, shape: list[int], device: torch.device) -> torch.Tensor:
+def from_bytes(data: bytes, dtype: torch.dtype, shape: list[int], device: Any = "cpu") -> torch.Tensor:
     if not isinstance(data, bytes) or torch.Size(shape).numel() * dtype.itemsize != len(data):
         raise ValueError(f"The bytes given do not make a {dtype} tensor of shape {list(shape)}")
     tensor = torch.empty(shape, dtype=dtype)
@@ -40,7 +43,7 @@ def from_bytes(data: bytes, dtype: torch.dtype, shape: list[int], device: torch.
     return tensor.to(device)
 
 
-def from_list(items: list[float], dtype: torch.dtype, shape: list[int], device: torch.device) -> torch.Tensor:
+def from_list(items: list[float], dtype: torch.dtype, shape: list[int], device: Any = "cpu") -> torch.Tensor:
     return torch.tensor(items, dtype=dtype, device=device).view(shape).detach()
 
 

@@ -40,6 +40,7 @@ from torchyard_client.core.printing import set_printoptions
 from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format
 
 newaxis = None
+_mkldnn = layout("_mkldnn")  # `gradcheck` compares with it; no tensor has it
 legacy_contiguous_format = _values.MEMORY_FORMATS["contiguous_format"]
 globals().update(
     {name: _values.QuantizedType(name) for name in ("qint8", "qint32", "quint8", "quint2x4", "quint4x2")}
@@ -47,15 +48,19 @@ globals().update(
 
 _SUBMODULES = (
     "__future__", "_VF", "_dynamo", "accelerator", "amp", "autograd", "backends", "compiler", "cpu", "cuda",
-    "distributed", "distributions", "fft", "functional", "jit", "linalg", "mps", "multiprocessing", "nn",
+    "distributed", "distributions", "fft", "functional", "jit", "linalg", "masked", "mps", "multiprocessing", "nn",
     "ops", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
-    "testing", "types", "utils", "version", "xpu", "yard",
+    "storage", "_tensor", "testing", "types", "utils", "version", "xpu", "yard",
 )  # fmt: skip
 _ELSEWHERE = {
     "autocast": "torch.amp",
     "GradScaler": "torch.amp",
     "save": "torch.serialization",
     "load": "torch.serialization",
+    "_tensor_classes": "torch.storage",
+    **{
+        f"{kind}Storage": "torch.storage" for kind in ("Untyped", "Typed", *_conversion.LEGACY_NAMES.values())
+    },
     "Event": "torch.cuda",
     "compile": "torchyard_client.compiled.step",
     "from_numpy": "torchyard_client.core.arrays",

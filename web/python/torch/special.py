@@ -1,5 +1,5 @@
 """`torch.special`, from the engine's allow-list."""
 
-from torchyard_client.core.dispatch import functions_in
+from torchyard_client.core.dispatch import namespace
 
-globals().update(functions_in("special", __name__))
+globals().update(namespace(__name__))

@@ -1,7 +1,11 @@
 """What Torchyard adds to `torch`: the backend's name, traffic counters and the debug switch."""
 
-from torchyard_client.compiled.recorder import PrepareError as PrepareError
+from torchyard_client.compiled.recorder import PrepareError
+from torchyard_client.datasets import arrays as dataset
+from torchyard_client.datasets import names as datasets
 from torchyard_client.session import session
+
+__all__ = ["PrepareError", "backend", "dataset", "datasets", "stats", "trace"]
 
 
 def backend() -> str:

@@ -46,19 +46,29 @@ def with_strides_of(tensor: torch.Tensor, other: torch.Tensor | None) -> torch.T
     return other
 
 
+def with_gradients(context: Context, ids: list[int]) -> list[int]:
+    """Which of these tensors have a `.grad`. They come as ids, so that a poisoned one does no harm."""
+    tensors = ((handle, context.find(handle)) for handle in ids)
+    return [handle for handle, tensor in tensors if tensor is not None and tensor.grad is not None]
+
+
 @intrinsic
-def backward_and_grads(arguments: Sequence[Any], tensors: Tensors, known: Gradients) -> Gradients:
-    backward(*arguments)
-    return grads(tensors, known)
+def backward_and_grads(
+    context: Context, arguments: Sequence[Any], tensors: Tensors, known: Gradients, rest: list[int]
+) -> tuple[Gradients, list[int]]:
+    """A backward pass, unless `arguments` is empty. Gives `.grad` of `tensors`, and which of `rest` have one."""
+    if arguments:
+        backward(*arguments)
+    return grads(tensors, known), with_gradients(context, rest)
 
 
 @intrinsic
 def backward_as_predicted(
-    arguments: Sequence[Any], fresh: Tensors, held: Tensors, rest: Tensors
+    context: Context, arguments: Sequence[Any], fresh: Tensors, held: Tensors, rest: list[int]
 ) -> Gradients:
     """A backward pass that gives `fresh` their first gradients, adds to `held`, and leaves `rest` alone."""
     backward(*arguments)
-    if any(tensor.grad is not None for tensor in rest):
+    if rest and with_gradients(context, rest):
         raise RuntimeError("Torchyard mispredicted which tensors this backward pass gives a gradient")
     return [with_strides_of(tensor, tensor.grad) for tensor in fresh]
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from torch._C import _nn
+from torch._C import _functions, _nn
 
 from torchyard_client.core.errors import LinAlgError as _LinAlgError
 from torchyard_client.core.generators import Generator
@@ -118,4 +118,12 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"torch._C.{name} is not available in Torchyard")
 
 
-__all__ = ["Generator", "TensorBase", "_LinAlgError", "_TensorMeta", "_disabled_torch_function_impl", "_nn"]
+__all__ = [
+    "Generator",
+    "TensorBase",
+    "_LinAlgError",
+    "_TensorMeta",
+    "_disabled_torch_function_impl",
+    "_functions",
+    "_nn",
+]

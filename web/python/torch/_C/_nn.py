@@ -3,9 +3,9 @@
 from typing import Any
 
 from torchyard_client.core.conversion import parse_to
-from torchyard_client.core.dispatch import functions_in
+from torchyard_client.core.dispatch import namespace
 
-globals().update(functions_in("nn", "torch._C._nn"))
+globals().update(namespace(__name__))
 
 
 def _parse_to(*args: Any, **kwargs: Any) -> tuple[Any, ...]:

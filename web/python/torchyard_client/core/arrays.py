@@ -11,14 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from torchyard.wire.answers import Answer, Form, Output
+from torchyard.wire.answers import Form
 from torchyard_client.core import creation, dispatch, reading
-from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.handle import Handle, contiguous_form
-from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
-from torchyard_client.core.values import CPU, DTYPES
+from torchyard_client.core.values import CPU
 from torchyard_client.core.views import current_meta
 from torchyard_client.session import session
 
@@ -179,7 +177,7 @@ def to_numpy(tensor: Any) -> Any:
         if data is None:
             storage.mirror = ReadOnlyMirror()
         else:
-            anchor = _view(tensor, contiguous_form((len(data),), "uint8"), 0)
+            anchor = creation.view_storage(tensor, contiguous_form((len(data),), "uint8"), 0)
             Mirror(np.frombuffer(data, np.uint8).copy(), anchor, bytearray(data))
     mirror = storage.mirror
     if isinstance(mirror, ReadOnlyMirror):
@@ -188,16 +186,6 @@ def to_numpy(tensor: Any) -> Any:
     offset = dispatch.query("storage_extent", tensor)[0] if tensor._offset is None else tensor._offset
     strides = [stride * meta.dtype.itemsize for stride in meta.form.strides]
     return np.ndarray(meta.shape, meta.dtype.name, buffer, offset, strides)
-
-
-def _view(source: Any, form: Form, offset: int) -> Any:
-    """A tensor of its own, with no history, over part of `source`'s storage."""
-    form = form._replace(inference=modes.inference)
-    args = (source, DTYPES[form.dtype], Loose(offset), list(form.shape), list(form.strides))
-    answer = Answer({"handle": 1}, [Output(form, shares=0)])
-    tensor = dispatch.call(OPERATIONS["view_storage"], args, None, lambda _: answer)
-    tensor._offset = offset
-    return tensor
 
 
 def _owner_of(array: Any) -> Any:
@@ -232,4 +220,6 @@ def from_numpy(ndarray: Any) -> Any:
             _sweep(owner.nbytes)
             Mirror(owner, creation.zeroed_bytes(owner.nbytes), bytearray(owner.nbytes))
         strides = tuple(stride // kind.itemsize for stride in ndarray.strides)
-        return _view(_mirrors[id(owner)].anchor, Form(ndarray.shape, strides, kind.name), offset)
+        return creation.view_storage(
+            _mirrors[id(owner)].anchor, Form(ndarray.shape, strides, kind.name), offset
+        )

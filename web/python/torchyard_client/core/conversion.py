@@ -16,7 +16,7 @@ SHORT_NAMES = {
     "int": "int32", "short": "int16", "char": "int8", "byte": "uint8", "bool": "bool",
     "chalf": "complex32", "cfloat": "complex64", "cdouble": "complex128",
 }  # fmt: skip
-_LEGACY_NAMES = {
+LEGACY_NAMES = {
     "float32": "Float", "float64": "Double", "float16": "Half", "bfloat16": "BFloat16", "int64": "Long",
     "int32": "Int", "int16": "Short", "int8": "Char", "uint8": "Byte", "bool": "Bool",
     "complex64": "ComplexFloat", "complex128": "ComplexDouble",
@@ -87,7 +87,7 @@ LEGACY_TYPES = {
         f"{name}Tensor", (), {"__module__": module, "dtype": DTYPES[kind], "is_cuda": module != "torch"}
     )
     for module in ("torch", "torch.cuda")
-    for kind, name in _LEGACY_NAMES.items()
+    for kind, name in LEGACY_NAMES.items()
 }
 
 
@@ -98,7 +98,7 @@ def legacy_types_in(module: str) -> dict[str, LegacyType]:
 def type_name(tensor: Handle) -> str:
     meta = tensor._meta
     place = "" if meta.device.type == "cpu" else f"{meta.device.type}."
-    name = _LEGACY_NAMES.get(meta.dtype.name, meta.dtype.name.capitalize())
+    name = LEGACY_NAMES.get(meta.dtype.name, meta.dtype.name.capitalize())
     return f"torch.{place}{'' if meta.dense else 'sparse.'}{name}Tensor"
 
 

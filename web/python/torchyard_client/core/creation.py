@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from torchyard.wire.answers import Answer, Output
+from torchyard.wire.answers import Answer, Form, Output
 from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call, run
@@ -36,6 +36,16 @@ def from_bytes(data: Any, kind: DType, shape: Sequence[int], device: Any = "cpu"
     session.make_room(len(data))
     args = (Loose(bytes(data)), kind, list(shape))
     return call(OPERATIONS["from_bytes"], args, {"device": device}, lambda _: _new_contiguous(shape, kind))
+
+
+def view_storage(source: Any, form: Form, offset: int) -> Any:
+    """A tensor of its own, with no history, over part of `source`'s storage."""
+    form = form._replace(inference=modes.inference)
+    args = (source, DTYPES[form.dtype], Loose(offset), list(form.shape), list(form.strides))
+    answer = Answer({"handle": 1}, [Output(form, shares=0)])
+    tensor = call(OPERATIONS["view_storage"], args, None, lambda _: answer)
+    tensor._offset = offset
+    return tensor
 
 
 def zeroed_bytes(count: int) -> Any:
@@ -116,7 +126,7 @@ def _natural_dtype(item: Any) -> DType:
     if isinstance(item, str):
         raise TypeError("new(): invalid data type 'str'")
     if _is_sequence(item):
-        raise TypeError(f"must be real number, not {type(item).__name__}")
+        raise TypeError(f"'{type(item).__name__}' object cannot be interpreted as an integer")
     raise RuntimeError(f"Could not infer dtype of {type(item).__name__}")
 
 
@@ -200,6 +210,8 @@ def tensor(
         result = from_bytes(data.tobytes(), array_dtype(data), data.shape, device).to(dtype=kind)
     else:
         result = _from_numbers(data, kind, device)
+    if requires_grad and not (result.is_floating_point() or result.is_complex()):
+        raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
     return result.requires_grad_() if requires_grad else result
 
 

@@ -203,3 +203,12 @@ def functions_in(prefix: str, module: str) -> dict[str, Callable[..., Any]]:
         for name, operation in OPERATIONS.items()
         if name.startswith(f"{prefix}.")
     }
+
+
+def namespace(module: str) -> dict[str, Callable[..., Any]]:
+    """The contents of a module such as `torch.fft`, which refuses every other name by name."""
+
+    def refuse(name: str) -> Any:
+        raise AttributeError(f"{module}.{name} is not available in Torchyard")
+
+    return functions_in(module.rpartition(".")[2].lstrip("_"), module) | {"__getattr__": refuse}

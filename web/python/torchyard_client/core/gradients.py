@@ -15,6 +15,7 @@ from torchyard_client.core import views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query, run, tell
 from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, leaves, meta_of
+from torchyard_client.core.keys import Loose
 from torchyard_client.session import session
 
 active_roots: list[list[Node]] = []
@@ -110,26 +111,26 @@ def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
     )
     plain = well_formed and not (create_graph or only or reach.hooked or session.hook_depth)
     reached = {owner._id for owner in reach.owners}
-    rest = [t for t in leaves.values() if t._grad is None and t._id not in reached and not t._grad_stale]
+    rest = [n for n, t in leaves.items() if t._grad is None and n not in reached and not t._grad_stale]
     if plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners)):
         _stream(arguments, reach.owners, rest)
         return
-    candidates = list({tensor._id: tensor for tensor in (*reach.owners, *rest)}.values())
+    owners = list({owner._id: owner for owner in reach.owners}.values())
     try:
-        if reach.hooked:
+        if reach.hooked:  # the hooks may set or look at gradients, so those are listed only afterwards
             _with_hooks(reach, "backward", *arguments)
-            _adopt(candidates, query("grads", candidates, [t._grad for t in candidates]), reach)
-        else:
-            _adopt(
-                candidates,
-                ask("backward_and_grads", arguments, candidates, [t._grad for t in candidates]),
-                reach,
-            )
+        known = [owner._grad for owner in owners]
+        made, others = ask(
+            "backward_and_grads", () if reach.hooked else arguments, owners, known, Loose(rest)
+        )
     except BaseException:
-        mark_stale(candidates)  # a pass that fails may have reached some leaves already
+        mark_stale(owners)  # a pass that fails may have reached some leaves already
         raise
+    _adopt(owners, made, reach)
+    mark_stale([leaves[number] for number in others if number in leaves])
     if plain:
-        _learn(reach, rest)
+        taken = {given._storage for given in gradients if given is not None}
+        _learn(reach, not others and not any(each is not None and each._storage in taken for each in made))
 
 
 def _with_hooks(reach: _Reach, name: str, *args: Any, **kwargs: Any) -> Any:
@@ -148,17 +149,17 @@ def _with_hooks(reach: _Reach, name: str, *args: Any, **kwargs: Any) -> Any:
     raise hook_errors.pop()
 
 
-def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[Handle]) -> None:
+def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -> None:
     fresh = [owner for owner in owners if owner._grad is None]
     held = [owner._grad for owner in owners if owner._grad is not None]
 
     def predict(handles: list[Any]) -> Answer:
-        end = len(handles) - len(rest)
+        end = len(handles)
         outputs = [Output(_gradient_form(owner._meta)) for owner in fresh]
         structure = [{"handle": len(handles) + index} for index in range(len(fresh))]
         return Answer(structure, outputs, writes=list(range(end - len(held), end)))
 
-    made = call(OPERATIONS["backward_as_predicted"], (arguments, fresh, held, rest), None, predict)
+    made = call(OPERATIONS["backward_as_predicted"], (arguments, fresh, held, Loose(rest)), None, predict)
     for owner, gradient in zip(fresh, made, strict=True):
         owner._grad = _labelled_like(gradient, owner)
 
@@ -188,9 +189,8 @@ def _adopt(owners: Sequence[Handle], gradients: Sequence[Handle | None], reach: 
         owner._grad_stale = False
 
 
-def _learn(reach: _Reach, rest: list[Handle]) -> None:
+def _learn(reach: _Reach, regular: bool) -> None:
     """Having seen a pass's real outcome, decide whether others like it may be streamed."""
-    regular = all(tensor._grad is None for tensor in rest)
     for owner in reach.owners:
         gradient = owner._grad
         if gradient is None or not gradient._meta.plain:
@@ -210,10 +210,8 @@ def mark_stale(tensors: Sequence[Handle]) -> None:
 
 
 def refresh(tensor: Handle) -> None:
-    """Find out `.grad` for this tensor, and in the same trip for all others in doubt."""
-    stale = [tensor, *(other for other in leaves.values() if other._grad_stale and other is not tensor)]
-    mark_stale(stale)
-    _adopt(stale, query("grads", stale, [other._grad for other in stale]), None)
+    mark_stale([tensor])
+    _adopt([tensor], query("grads", [tensor], [tensor._grad]), None)
 
 
 def get_grad(tensor: Handle) -> Handle | None:

@@ -82,8 +82,10 @@ class Plan:
         for (index, meta, _), node in zip(self._changes, nodes, strict=True):
             if node is None:
                 views.change_form(handles[index], meta)
-            else:
+            elif index in self.writes:
                 views.change_history(handles[index], meta, node)
+            else:  # a custom Function has claimed it as its output
+                handles[index]._meta, handles[index]._node = meta, node
 
 
 def _build(structure: Any, handles: list[Any]) -> Any:

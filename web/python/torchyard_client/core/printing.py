@@ -33,8 +33,8 @@ def format_tensor(tensor: Any, prefix: str) -> str:
     storage = tensor._storage
     if storage.mirror is not None:
         storage.mirror.upload_changes(tensor)
-    state = (storage, storage.version, tensor._meta, tensor._node, prefix, *_options.values())
-    if tensor._printed is None or tensor._printed[0] != state or tensor._base is not None:
+    state = (storage, storage.version, tensor._meta, prefix, *_options.values())
+    if tensor._printed is None or tensor._printed[0] != state or tensor.requires_grad:
         options = Loose(list(_options.values()))
         tensor._printed = (state, ask("format_tensor", tensor, str(tensor._meta.device), prefix, options))
     return str(tensor._printed[1])

@@ -32,7 +32,10 @@ FETCHED_ITERATION = 100_000
 
 
 class TensorMeta(type):
-    pass
+    def __getattr__(cls, name: str) -> Any:
+        if name in CATALOG["tensor_names"]:
+            raise AttributeError(f"Tensor.{name} is not available in Torchyard")
+        raise AttributeError(f"type object '{cls.__name__}' has no attribute '{name}'")
 
 
 def _dimension(dim: Any, count: int) -> int:
@@ -288,7 +291,18 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
     def type_as(self, other: Any) -> Any:
         return self.to(other)
 
+    def set_(self, source: Any = None) -> Any:
+        """Only with a tensor or nothing: a storage with a free choice of strides is not offered."""
+        if not isinstance(source, Handle | None):
+            raise NotImplementedError("Tensor.set_ with a storage is not available in Torchyard")
+        if self.requires_grad and modes.grad:
+            raise RuntimeError("set_ on a tensor that requires grad needs torch.no_grad()")
+        self.data = self.new(0) if source is None else source
+        return self
+
     def new(self, *args: Any, device: Any = None) -> Any:
+        if self.is_sparse:
+            return run("torch.sparse_coo_tensor", *args, dtype=self.dtype, device=self.device)
         return creation.legacy_new(self.dtype, device or self.device, args)
 
     def new_tensor(self, data: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Any:
@@ -353,6 +367,16 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
         vars(made).update(copy.deepcopy(self._attributes(), memo))
         return made
 
+    def untyped_storage(self) -> Any:
+        from torch.storage import storage_of
+
+        return storage_of(self)
+
+    def storage(self) -> Any:
+        from torch.storage import TypedStorage
+
+        return TypedStorage(self.untyped_storage(), self.dtype)
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         from torch.serialization import reduce_tensor
 
@@ -379,7 +403,7 @@ def _operator(generated: Callable[..., Any]) -> Callable[..., Any]:
                 return NotImplemented
             other = creation.tensor(other)  # PyTorch makes this one exception for arrays
         result = call(operation, (self, other))
-        if fold is not None and kind is int and (value := indexing.known_int(self)) is not None:
+        if fold and kind is int and type(self) is Tensor and (value := indexing.known_int(self)) is not None:
             value = fold(value, other)
             if abs(value) < 2**63:
                 result._storage.data = struct.pack("<q", value)

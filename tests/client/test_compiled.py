@@ -1,0 +1,264 @@
+import pytest
+
+from support.scripts import native, yard
+
+SETUP = """
+    model = nn.Sequential(nn.Linear(4, 8, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.Dropout(0.1), nn.Linear(8, 1))
+    unused = nn.Linear(2, 2)
+    parameters = [*model.parameters(), *unused.parameters()]
+    x, y = torch.randn(16, 4), torch.randn(16, 1)
+    def step(x, y):
+        optimizer.zero_grad()
+        loss = F.mse_loss(model(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss
+    def show():
+        state = [t for p in parameters for t in optimizer.state.get(p, {}).values()]
+        for tensor in (*model.state_dict().values(), unused.weight, model[0].weight.grad, *state, torch.rand(1)):
+            print(*tensor.flatten().tolist())
+    optimizer = torch.optim.Adam(parameters, 0.01)
+"""
+
+
+def numbers(run):
+    return [float(word) for line in run.lines for word in line.split()]
+
+
+def assert_agree(prepared, plain, setup=""):
+    ours, expected = (
+        yard(f"{SETUP}{setup}\n{prepared}\n    show()"),
+        native(f"{SETUP}{setup}\n{plain}\n    show()"),
+    )
+    assert numbers(ours) == pytest.approx(numbers(expected), rel=1e-4, abs=1e-6)
+
+
+def test_callbacks_run_in_order_after_the_entry_code_with_values_fetched():
+    lines = yard("""
+        trips = lambda: torch.yard.stats()["round_trips"]
+        double = torch.compile(lambda t: {"twice": t * 2, "both": (t, [t + 1])}, training=True, mode="default")
+        def done(result):
+            before = trips()
+            values = result["twice"].item(), result["both"][1][0].item()
+            print(values, trips() - before, result.backend.endswith("on CPU"), result.stats["replayed"])
+        for value in (1.0, 2.0, 3.0):
+            double(torch.tensor(value)).submit(done)
+        print("entry ends")
+    """).lines
+    assert lines == [
+        "entry ends",
+        "(2.0, 2.0) 0 True False",
+        "(4.0, 3.0) 0 True False",
+        "(6.0, 4.0) 0 True True",
+    ]
+
+
+def test_a_result_is_its_own_copy_and_can_be_awaited_and_differentiated():
+    lines = yard("""
+        w = torch.ones(2, requires_grad=True)
+        kept = await torch.compile(lambda: w)()
+        with torch.no_grad():
+            w += 1
+        layer = torch.compile(nn.Linear(2, 1))
+        layer(w).sum().backward()
+        print(kept.tolist(), torch.equal(w.grad, layer.weight[0]), list(layer.state_dict()))
+    """).lines
+    assert lines == ["[1.0, 1.0] True ['_orig_mod.weight', '_orig_mod.bias']"]
+
+
+def test_a_recording_seen_before_goes_as_its_number_and_changed_numbers():
+    lines = yard("""
+        def chain(t, scale):
+            for _ in range(200):
+                t = t + 1.5
+            return t * scale
+        compiled, t = torch.compile(chain), torch.zeros(())
+        for scale in (1.0, 1.0, 2.0, 0.0, -0.0):
+            before = torch.yard.stats()["bytes_sent"]
+            value = compiled(t, scale).item()
+        print(value, torch.yard.stats()["bytes_sent"] - before < 100, compiled(t, 3.0).item())
+    """).lines
+    assert lines == ["-0.0 True 900.0"]
+
+
+def test_a_failure_goes_to_on_error_and_later_submissions_go_on():
+    lines = yard("""
+        table = torch.arange(3.)
+        pick = torch.compile(lambda index: table.gather(0, index))
+        for index in (0, 9, 2):
+            pick(torch.tensor([index])).submit(lambda r: print(r.item()), lambda e: print(str(e)[:24]))
+    """).lines
+    assert lines == ["0.0", "index 9 is out of bounds", "2.0"]
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        "SGD(parameters, 0.05)",
+        "SGD(parameters, 0.05, momentum=0.9, dampening=0.5, weight_decay=0.1)",
+        "AdamW(parameters, 0.01, amsgrad=True, maximize=True)",
+        "Adam([{'params': parameters[:2], 'lr': 0.02}, {'params': parameters[2:]}], weight_decay=0.1)",
+        *(f"{name}(parameters)" for name in ("Adagrad", "Adadelta", "NAdam", "ASGD", "Rprop", "Adafactor")),
+    ],
+)
+def test_prepare_and_n_steps_equal_n_native_steps(optimizer):
+    assert_agree(
+        "    prepared = torch.compile(step).prepare(x, y)\n    print(prepared.run(10).item())",
+        "    print([step(x, y) for _ in range(10)][-1].item())",
+        f"    optimizer = torch.optim.{optimizer}",
+    )
+
+
+def test_plain_and_prepared_steps_mix_and_follow_new_settings_and_batches():
+    steps = """
+    batches = [(torch.randn(16, 4), y) for _ in range(3)]
+    step(x, y)
+    PREPARE
+    optimizer.param_groups[0]["lr"] = 0.03
+    print(*[loss.item() for loss in MANY])
+    step(x, y)
+    optimizer.load_state_dict(optimizer.state_dict())
+    print(ONE.item())"""
+    prepared = {
+        "PREPARE": "p = torch.compile(step).prepare(x, y)",
+        "MANY": "p.steps(None, batches)",
+        "ONE": "p.step()",
+    }
+    plain = {"PREPARE": "", "MANY": "[step(*batch) for batch in batches]", "ONE": "step(x, y)"}
+    assert_agree(
+        *(
+            steps.replace("PREPARE", w["PREPARE"]).replace("MANY", w["MANY"]).replace("ONE", w["ONE"])
+            for w in (prepared, plain)
+        )
+    )
+
+
+def test_run_steps_a_scheduler_streams_every_loss_and_draws_its_own_batches():
+    setup = """
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.05, total_steps=20)
+    generator = torch.Generator().manual_seed(3)
+    def sampled():
+        rows = torch.randint(16, (8,), generator=generator)
+        return step(x[rows], y[rows])"""
+    assert_agree(
+        "    torch.compile(sampled).prepare().run(20, lambda losses: print(*losses), scheduler)",
+        "    for _ in range(20): print(sampled().item()); scheduler.step()",
+        setup,
+    )
+
+
+def test_a_step_may_clip_accumulate_update_by_hand_and_use_autocast():
+    setup = """
+    average = torch.zeros(8, 4)
+    def by_hand(x, y):
+        model.zero_grad(set_to_none=False)
+        for part in (slice(0, 8), slice(8, 16)):
+            with torch.autocast("cpu"):
+                loss = F.mse_loss(model(x[part]), y[part])
+            loss.backward()
+        norm = nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+        for p in model.parameters():
+            p.data = p.data - 0.1 * p.grad
+        average.lerp_(model[0].weight.detach(), 0.5)
+        return norm"""
+    ending = "\n    print(*average.flatten().tolist())"
+    assert_agree(
+        "    p = torch.compile(by_hand).prepare(x, y)\n    for _ in range(5): print(p.step().item())"
+        + ending,
+        "    for _ in range(5): print(by_hand(x, y).item())" + ending,
+        setup,
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("loss.item()", "reads a tensor's value"),
+        ("print(loss)", "reads a tensor's value"),
+        ("torch.equal(x, x)", "reads a tensor's value"),
+        ("x[x > 0]", "shape depends on values"),
+        ("random.random()", "Python's `random`"),
+        ("numpy.random.rand()", "NumPy's generator"),
+        ("rng.integers(3)", "NumPy's generator"),
+        ("scheduler.step()", "steps a scheduler"),
+        ("model.hidden = x * 2", "keeps in a variable"),
+        ("(x * model[0].weight[0]).register_hook(print)", "autograd hook"),
+        (
+            "unused.weight.grad is None and unused(x[:, :2]).sum().backward()",
+            "reads a .grad that is None now",
+        ),
+    ],
+)
+def test_prepare_refuses_what_a_replay_could_not_repeat_and_changes_nothing(line, reason):
+    lines = yard(f"""
+        import numpy.random, random
+        rng = numpy.random.default_rng()
+        model, unused, x = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)), nn.Linear(2, 2), torch.randn(8, 4)
+        optimizer = torch.optim.Adam(model.parameters())
+        scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 100)
+        def step():
+            loss = model(x).square().mean()
+            loss.backward()
+            optimizer.step()
+            {line}
+            return loss
+        state = lambda: [t.tolist() for t in model.state_dict().values()]
+        before = state()
+        try:
+            torch.compile(step).prepare()
+        except torch.yard.PrepareError as error:
+            print(error)
+        print(state() == before, model[0].weight.grad, len(optimizer.state))
+    """).lines
+    assert "at main.py, line 11, it " in lines[0]
+    assert reason in lines[0]
+    assert lines[1] == "True None 0"
+
+
+def test_callbacks_wrong_arguments_and_disposal():
+    lines = yard(f"""{SETUP}
+    prepared = torch.compile(step).prepare(x, y, on_ready=lambda p: print("ready", p is prepared))
+    prepared.step(lambda loss: print("step", loss.shape), x, y)
+    prepared.steps(lambda losses: print("steps", len(losses)), [(x, y)] * 3)
+    prepared.sync(lambda p: print("sync", p.backend.endswith("CPU")))
+    torch.compile(lambda: x.sum().item()).prepare(on_error=lambda error: print(type(error).__name__))
+    print(prepared.run(10**6, on_progress=lambda losses: losses.step < 50).shape)
+    for attempt in (lambda: prepared.step(None, x[:4], y), lambda: prepared.step(x, y), prepared.dispose, prepared.step):
+        try:
+            attempt()
+        except Exception as error:
+            print(str(error)[:77])
+    """).lines
+    assert lines == [
+        "torch.Size([])",
+        "Argument 1 was prepared as a float32 tensor of shape [16, 4] on cpu, but is n",
+        "The first argument is the function that gets the result, or None; not a Tenso",
+        "This prepared step has been disposed",
+        *("ready True", "step torch.Size([])", "steps 3", "sync True", "PrepareError"),
+    ]
+
+
+def test_a_failure_inside_a_prepared_step_names_the_recorded_line():
+    run = yard("""
+        table = torch.arange(3.)
+        def pick(index):
+            return table.gather(0, index)
+        torch.compile(pick).prepare(torch.tensor([0])).step(None, torch.tensor([5])).item()
+    """)
+    assert "index 5 is out of bounds" in run.err
+    assert "in the prepared step, at main.py, line 4" in run.err
+
+
+def test_a_prepared_program_is_json_and_a_step_moves_no_weights():
+    lines = yard(f"""{SETUP}
+    import json
+    prepared = torch.compile(step).prepare(x, y)
+    program = json.loads(json.dumps(prepared.program, allow_nan=False))
+    prepared.step().item()
+    prepared.step().item()
+    before = torch.yard.stats()
+    prepared.run(500).item()
+    spent = {{name: count - before[name] for name, count in torch.yard.stats().items()}}
+    print(program["version"], program["ops"][-1]["op"], spent["round_trips"], spent["bytes_received"] < 50)
+    """).lines
+    assert lines == ["1 step 1 True"]

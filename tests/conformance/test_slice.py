@@ -1,0 +1,44 @@
+"""A seeded slice of the conformance run. `scripts/conformance` runs all of it."""
+
+import pickle
+import zlib
+
+import pytest
+
+from support.scripts import in_fork, layer
+
+SEED = 0
+SAMPLES_OF_EACH = 2
+REFUSED = ("jiterator", "unsafe_", "linear_cross_entropy", "_backward", "slice")
+
+
+def in_slice(kind, name):
+    return kind == "optimizer" or zlib.crc32(name.encode()) % 2 == SEED
+
+
+def run_slice(layer_folder, target):
+    from conformance.compare import verdicts
+
+    target.write_bytes(pickle.dumps(verdicts(layer_folder, in_slice, SAMPLES_OF_EACH, SEED)))
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    target = tmp_path_factory.mktemp("conformance") / "verdicts"
+    assert in_fork(run_slice, layer(), target) == 0
+    return pickle.loads(target.read_bytes())
+
+
+def test_nothing_differs_from_native(found):
+    assert [fault for verdict in found for fault in verdict.faults] == []
+
+
+def test_the_slice_is_large_and_its_samples_are_valid(found):
+    passing = [verdict for verdict in found if verdict.word == "passes"]
+    assert len(passing) > 350
+    assert [verdict.name for verdict in passing if verdict.vacuous == verdict.samples] == []
+
+
+def test_only_the_known_entries_are_refused(found):
+    refused = [verdict.name for verdict in found if verdict.word == "refused"]
+    assert [name for name in refused if not any(word in name for word in REFUSED)] == []
