@@ -1,6 +1,6 @@
 """PyTorch's own Python layer, running over our core."""
 
-from support.scripts import same
+from support.scripts import same, yard
 
 
 def test_every_scheduler():
@@ -116,6 +116,15 @@ def test_distributions():
         except ValueError as error:
             print(error)
     """)
+
+
+def test_a_distributions_later_checks_are_queued_and_still_raise():
+    run = yard("""
+        for scale in (1.0, 1.0, -1.0):
+            torch.distributions.Normal(0, torch.tensor([scale]))
+    """)
+    assert "ValueError: Expected parameter scale of distribution Normal to satisfy the constraint" in run.err
+    assert "main.py, line 3" in run.err
 
 
 def test_autocast_and_grad_scaler():

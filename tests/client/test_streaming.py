@@ -71,6 +71,15 @@ def test_an_answer_updates_every_argument():
     """)
 
 
+def test_views_of_arguments_that_share_memory_are_placed_rightly():
+    same("""
+        x, other = torch.arange(12.).view(4, 3), torch.ones(4, 3)
+        x.tolist()
+        for first, second in ((x[0], x[1, :1]), (x[0], x[3, 2:]), (x[2], other[0, :1]), (x[1], x[0, 1:2])):
+            print([t.tolist() for t in torch.broadcast_tensors(first, second)])
+    """)
+
+
 def test_a_shape_error_is_pytorchs_and_comes_at_its_line():
     run = yard("""
         layer = nn.Linear(3, 2)
@@ -153,6 +162,10 @@ def test_linalg_errors_can_be_caught_every_time():
     [
         ("for i in range(200): data[i : i + 8] * i", 2),
         ("for i in range(200): data[i, i % 3]; data[[i, 0, -i]]; data[i, 0] = i", 3),
+        (
+            "for i in range(200): d = torch.distributions.Categorical(logits=data[i]); d.log_prob(d.sample())",
+            35,
+        ),
         ("for v in data[:, 0]: v.item()", 5),
         ("torch.stack([data[i : i + 8] for i in torch.randint(250, (200,))])", 6),
     ],

@@ -32,10 +32,10 @@ class Engine:
     def run(self, *commands):
         return self.exchange(messages.pack([VERSION, 0, commands]))
 
-    def ask(self, name, *args, ids=(), first=1, answer=None, **kwargs):
+    def ask(self, name, *args, ids=(), first=1, answer=None, verify=False, **kwargs):
         definition = Definition(name, args, kwargs, len(ids), 0, Mode(), "cpu")
         kind = messages.ASK if answer is None else messages.CALL
-        return self.run([messages.DEFINE, 0, definition, answer], [kind, 0, ids, [], first, []])
+        return self.run([messages.DEFINE, 0, definition, answer, verify], [kind, 0, ids, [], first, []])
 
 
 @pytest.fixture
@@ -128,6 +128,18 @@ def test_a_wrong_prediction_is_an_error_and_never_a_result(engine):
     assert "mispredicted torch.zeros" in failure.message
     results, (failure,) = engine.run([messages.READ, 2, 0, 0, 3])
     assert (results, "mispredicted" in failure.message) == ([], True)
+
+
+def test_a_remembered_answer_is_verified_in_full(engine):
+    engine.ask("torch.ones", 4, requires_grad=True)
+    (answer,), _ = engine.ask("Tensor.narrow", {"handle": 0}, 0, 1, 2, ids=[1], first=2)
+    assert not engine.ask(
+        "Tensor.narrow", {"handle": 0}, 0, 1, 2, ids=[1], first=3, answer=answer, verify=True
+    )[1]
+    _, (failure,) = engine.ask(
+        "Tensor.narrow", {"handle": 0}, 0, 2, 2, ids=[1], first=4, answer=answer, verify=True
+    )
+    assert "mispredicted" in failure.message
 
 
 @pytest.mark.parametrize(

@@ -54,3 +54,16 @@ def test_auto_picks_cuda():
     from torchyard.engine.devices import choose_device
 
     assert choose_device("auto") == "cuda"
+
+
+@pytest.mark.parametrize("optimizer", ["SGD", "AdamW"])
+def test_a_graph_adds_no_step_and_follows_a_scheduler(optimizer):
+    setup = EXACT + models.script("mlp", optimizer, device="cuda").partition("take = ")[0]
+    setup += "scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.8)\n"
+    expected = native(setup + "for _ in range(20): print('loss', step(x, y).item()); scheduler.step()")
+    prepared = """prepared = torch.compile(step).prepare(x, y)
+prepared.run(20, lambda losses: [print('loss', loss) for loss in losses], scheduler)
+print(prepared.stats["replay"], prepared.stats["captures"], prepared.stats["reason"])"""
+    ours = yard(setup + prepared, device="cuda")
+    assert losses(ours) == pytest.approx(losses(expected), rel=1e-4)
+    assert ours.lines[-1] == "graph 1 None"

@@ -8,7 +8,7 @@ import torch
 from torchyard.wire import answers
 from torchyard.wire.answers import Answer, Change, Form, History, Output
 
-is_alias = torch._C._is_alias_of
+is_alias = torch._C._is_alias_of  # type: ignore[attr-defined]
 Edge = tuple[Any, int]
 
 
@@ -37,7 +37,7 @@ def _edge(tensor: torch.Tensor) -> Edge | None:
 def form_of(tensor: torch.Tensor) -> Form:
     view, base = 0, tensor._base
     if base is not None:
-        creation = int(torch._C._autograd._get_creation_meta(tensor))  # type: ignore[attr-defined]
+        creation = torch._C._autograd._get_creation_meta(tensor).value
         of_leaf = base.requires_grad and _edge(base) is None
         view = answers.VIEW + answers.VIEW_OF_LEAF * of_leaf + answers.VIEW_RESTRICTED * creation
     return Form(
@@ -72,8 +72,9 @@ class Observer:
         self._before = {index: (form_of(t), _edge(t), _version(t)) for index, t in self._tensors.items()}
         self._edges = {edge: index for index, (_, edge, _) in reversed(self._before.items()) if edge}
         self._storages: dict[int, int] = {}
+        self._crowded: set[int] = set()
         self._bases: dict[int, int] = {}
-        self._first_node = torch._C._autograd._get_sequence_nr()  # type: ignore[attr-defined]
+        self._first_node = torch._C._autograd._get_sequence_nr()
         self._flows: dict[Any, list[int]] = {}
         self._outputs: list[Output] = []
         self._holds_values = False
@@ -103,7 +104,9 @@ class Observer:
 
     def _register(self, index: int, tensor: torch.Tensor) -> None:
         self._bases.setdefault(id(tensor if tensor._base is None else tensor._base), index)
-        self._storages.setdefault(storage_key(tensor), index)
+        first = self._storages.setdefault(storage_key(tensor), index)
+        if index < self._count and self._tensors[first] is not tensor:
+            self._crowded.add(first)
 
     def _encode(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -135,7 +138,10 @@ class Observer:
     def _add_output(self, tensor: torch.Tensor) -> None:
         index = self._count + len(self.new)
         shares, offset = self._storages.get(storage_key(tensor)), None
-        if is_dense(tensor) and (shares is None or is_dense(self._tensors[shares])):
+        # Where several arguments lie in that storage, the result may have come from any of them.
+        if is_dense(tensor) and (
+            shares is None or (is_dense(self._tensors[shares]) and shares not in self._crowded)
+        ):
             offset = byte_offset(tensor) - (0 if shares is None else byte_offset(self._tensors[shares]))
         base = None if tensor._base is None else self._bases.get(id(tensor._base))
         self._outputs.append(Output(form_of(tensor), self._history(tensor), shares, offset, base))

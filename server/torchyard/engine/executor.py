@@ -106,13 +106,13 @@ class Executor:
             self.context.modes.enter(signature.mode)
         return signature
 
-    def _define(self, number: int, definition: list[Any], answer: list[Any] | None) -> None:
+    def _define(self, number: int, definition: list[Any], answer: list[Any] | None, verify: bool) -> None:
         if len(self._signatures) >= 2 * messages.MAX_SIGNATURES:
             raise ProtocolError("Too many signatures")
         try:
             signature = self._signatures[number] = Signature(Definition(*definition), self.context)
             if answer is not None:
-                signature.expect(read_answer(answer))
+                signature.expect(read_answer(answer), verify)
         except Exception as error:
             self._signatures[number] = error  # raised by the call that follows, at its line
 

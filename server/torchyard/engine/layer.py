@@ -50,7 +50,9 @@ def catalog() -> dict[str, Any]:
         "operations": {name: [operation.flags, operation.doc] for name, operation in OPERATIONS.items()},
         "limits": {name: _limits(dtype) for name, dtype in DTYPES.items()},
         "built_with": {"mkldnn": torch.backends.mkldnn.is_available(), "mps": torch.backends.mps.is_built()},  # type: ignore[no-untyped-call]
-        "return_types": {kind.__name__: kind.__match_args__ for kind in torch.return_types.all_return_types},
+        "return_types": {
+            kind.__name__: vars(kind)["__match_args__"] for kind in torch.return_types.all_return_types
+        },
         "notes": {name: getattr(_torch_docs, name) for name in notes},
         "names": [name for name in dir(torch) if not name.startswith("_")],
         "tensor_names": [name for name in dir(torch.Tensor) if not name.startswith("_")],

@@ -81,8 +81,22 @@ def _optimizer_update(module: str) -> Operation:
         update(params, d_p_list, momentum_buffer_list, **settings)
         return [momentum_buffer_list[index] for index in missing]
 
+    def adam(params: Any, *state: Any, **settings: Any) -> None:
+        """On CUDA the default update would wait for each step count, since those live on the device too."""
+        left_to_us = settings.get("fused") is None and settings.get("foreach") is None
+        tensors = (tensor for tensors in (params, *state) for tensor in tensors)
+        if (
+            left_to_us
+            and params
+            and all(t.is_cuda and t.dtype is torch.float32 and t.is_contiguous() for t in tensors)
+        ):
+            settings["fused"] = True
+        update(params, *state, **settings)
+
     flags = catalog.ANY_DEVICES
-    return Operation(f"optim.{name}", sgd if name == "sgd" else update, flags=flags, writes_all=True)
+    return Operation(
+        f"optim.{name}", {"sgd": sgd, "adam": adam}.get(name, update), flags=flags, writes_all=True
+    )
 
 
 def _all_operations() -> Iterator[Operation]:

@@ -36,12 +36,27 @@ class OptimizerNode:
             {**_settings(group), "params": members} for group, members in zip(groups, params, strict=True)
         ]
         self.optimizer: torch.optim.Optimizer = constructor(made)
+        self.capturing = False
+        self._rates = [torch.zeros((), dtype=torch.float32, device=self.params[0].device) for _ in groups]
         self._choose(())
 
     def state_of(self, index: int) -> dict[str, Any]:
-        return self.optimizer.state[self.params[index]]
+        state: dict[str, Any] = self.optimizer.state[self.params[index]]
+        return state
 
-    def load_state(self, entries: Sequence[tuple[int, str, torch.Tensor]]) -> None:
+    def state_tensors(self) -> list[torch.Tensor]:
+        return [tensor for param in self.params for tensor in self.optimizer.state.get(param, {}).values()]
+
+    def frozen_settings(self) -> list[dict[str, Any]]:
+        """The settings that a captured graph holds as constants."""
+        return [_settings(group) | {"lr": None} for group in self.optimizer.param_groups]
+
+    def update_rates(self) -> None:
+        """Put each group's learning rate into the tensor from which a captured graph reads it."""
+        for rate, group in zip(self._rates, self.optimizer.param_groups, strict=True):
+            rate.fill_(group["lr"])
+
+    def load_state(self, entries: Sequence[Sequence[Any]]) -> None:
         self.optimizer.state.clear()
         for index, key, tensor in entries:
             self.state_of(index)[key] = tensor
@@ -63,14 +78,17 @@ class OptimizerNode:
         """Update every parameter that has a gradient. Runs with gradients off."""
         plans = [self._plan(group) for group in self.optimizer.param_groups] if self._fused else [None]
         if None in plans:
+            if self.capturing:
+                raise RuntimeError(f"this {self._kind} update has no fused kernel")
             self.optimizer.step()
             # PyTorch makes step counts on the CPU, but every tensor of a run lives on the engine's device.
             for param, state in self.optimizer.state.items():
                 state.update({k: v.to(param.device) for k, v in state.items() if v.device != param.device})
             return
-        for group, plan in zip(self.optimizer.param_groups, plans, strict=True):
+        for group, plan, rate in zip(self.optimizer.param_groups, plans, self._rates, strict=True):
             if plan and plan[0]:
-                (_fused_sgd if self._kind == "SGD" else _fused_adam)(group, *plan)
+                settings = group | {"lr": rate} if self.capturing else group
+                (_fused_sgd if self._kind == "SGD" else _fused_adam)(settings, *plan)
 
     def _plan(self, group: dict[str, Any]) -> list[list[torch.Tensor]] | None:
         """A group's parameters, gradients and state as lists, or None if the class must take this step."""
@@ -91,7 +109,7 @@ class OptimizerNode:
 
 
 def _fused_sgd(group: dict[str, Any], params: Any, grads: Any, buffers: Any = ()) -> None:
-    if not buffers and not group["weight_decay"]:
+    if not (buffers or group["weight_decay"] or isinstance(group["lr"], torch.Tensor)):
         torch._foreach_add_(params, grads, alpha=group["lr"] if group["maximize"] else -group["lr"])
         return
     settings = {name: group[name] for name in ("weight_decay", "momentum", "lr", "dampening", "nesterov")}

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import torch
 
 from torchyard.engine import operations, traits
+from torchyard.engine.allowlist import words
 from torchyard.engine.arguments import Builder, Compiler, Slots
 from torchyard.engine.context import Context
+from torchyard.engine.graphs import CudaDriver, Driver, GraphReplay
 from torchyard.engine.optimizers import OptimizerNode
 from torchyard.engine.signature import bind
 from torchyard.wire.messages import Mode
@@ -21,11 +23,11 @@ from torchyard.wire.program import (
 )
 
 # Our own operations that a program may use. The rest need a script to talk to.
-_INTRINSICS = frozenset({
-    "backward", "autograd_grad", "grad", "set_grad", "clear_grads", "zero_grads", "retain_grad", "set_data",
-    "set_requires_grad", "make_leaf", "alias", "from_bytes", "from_list", "clear_autocast_cache", "manual_seed",
-    "seed_generator", "convolution_backward",
-})  # fmt: skip
+_INTRINSICS = words("""
+    alias autograd_grad backward clear_autocast_cache clear_grads convolution_backward from_bytes from_list
+    grad make_leaf manual_seed require retain_grad seed_generator set_data set_grad set_requires_grad
+    zero_grads
+""")
 
 
 class _Instruction(NamedTuple):
@@ -46,7 +48,7 @@ def blaming(field: str) -> Iterator[None]:
 
 
 class Program:
-    def __init__(self, program: dict[str, Any], context: Context) -> None:
+    def __init__(self, program: dict[str, Any], context: Context, driver: Driver | None = None) -> None:
         check_program(program)
         self.source = program
         self.optimizers: dict[str, OptimizerNode] = {}
@@ -69,6 +71,8 @@ class Program:
         for index, op in enumerate(program["ops"]):
             with blaming(f"program.ops[{index}]"):
                 self._instructions.append(self._compile(op, releases[index]))
+        driver = CudaDriver() if context.device.type == "cuda" else driver
+        self._graph = driver and GraphReplay(self, driver)
 
     def _compile(self, op: dict[str, Any], release: list[int]) -> _Instruction:
         stepping = op["op"] == "step"
@@ -115,30 +119,46 @@ class Program:
     def value(self, name: str) -> Any:
         return self._slots[self._places[name]]
 
+    def tensors(self, role: str) -> dict[str, Any]:
+        return {name: self.value(name) for name in self.source.get(role, [])}
+
+    @contextlib.contextmanager
+    def capturing(self, inputs: list[torch.Tensor]) -> Iterator[None]:
+        """Inside, a step takes its inputs from these buffers and its learning rates from tensors."""
+        given, self._slots[: len(inputs)] = self._slots[: len(inputs)], inputs
+        for node in self.optimizers.values():
+            node.capturing = True
+        try:
+            yield
+        finally:
+            self._slots[: len(inputs)] = given
+            for node in self.optimizers.values():
+                node.capturing = False
+
     def run(
         self, count: int, schedule: Sequence[Any] = (), keep_losses: bool = True
     ) -> tuple[list[torch.Tensor], torch.Tensor]:
         """Take `count` steps. Gives copies of the last outputs, and the first output of each if a scalar."""
-        losses = []
+        graph, outputs, losses = self._graph, [], []
+        step = graph.step if graph else self.step_flat
         for index in range(count):
-            if index < len(schedule) and schedule[index] is not None:
-                for name, groups in schedule[index].items():
-                    self.optimizers[name].configure(groups)
-            self._step()
-            loss = self._slots[self._outputs[0]] if keep_losses and self._outputs else None
-            if isinstance(loss, torch.Tensor) and loss.numel() == 1 and not loss.is_complex():
-                losses.append(loss.detach().clone())
+            settings = schedule[index] if index < len(schedule) else None
+            for name, groups in settings.items() if settings else ():
+                self.optimizers[name].configure(groups)
+            if graph and (settings or index == 0):
+                graph.recheck()
+            outputs = step()
+            if keep_losses and outputs and outputs[0].numel() == 1 and not outputs[0].is_complex():
+                losses.append(outputs[0].clone())
+        if graph:
+            graph.finish()
         self._context.modes.enter(Mode(grad=False))
-        outputs = [_copy(self._slots[slot]) for slot in self._outputs]
-        for slot in self._outputs:
-            if slot >= len(self._arguments):
-                self._slots[slot] = None
-        device = self._context.device
-        return outputs, torch.stack(losses).view(-1).float().clone() if losses else torch.zeros(
-            0, device=device
-        )
+        copies = [output.clone(memory_format=torch.contiguous_format) for output in outputs]
+        if not losses:
+            return copies, torch.zeros(0, device=self._context.device)
+        return copies, torch.stack(losses).view(-1).to(torch.float32, copy=True)
 
-    def _step(self) -> None:
+    def step_flat(self) -> list[torch.Tensor]:
         slots, modes = self._slots, self._context.modes
         instruction = None
         try:
@@ -162,12 +182,19 @@ class Program:
             if line and len(error.args) == 1:
                 error.args = (f"{error.args[0]}\n(in the prepared step, at {line})",)
             raise
+        outputs = [slots[slot] for slot in self._outputs]
+        for slot in self._outputs:
+            if slot >= len(self._arguments):
+                slots[slot] = None
+        if not all(isinstance(output, torch.Tensor) for output in outputs):
+            raise ProgramError("program.outputs", "must be tensors")
+        return [output.detach() for output in outputs]
 
     def stats(self) -> dict[str, Any]:
-        return {"replay": "flat", "operations": len(self._instructions)}
-
-
-def _copy(output: Any) -> torch.Tensor:
-    if not isinstance(output, torch.Tensor):
-        raise ProgramError("program.outputs", f"must be tensors, not a {type(output).__name__}")
-    return output.detach().clone(memory_format=torch.contiguous_format)
+        """How the program is replayed, and why if that is not as a CUDA graph."""
+        graph = self._graph
+        facts = {"operations": len(self._instructions), "captures": graph.captures if graph else 0}
+        if graph and graph.active:
+            return {"replay": "graph", "reason": None, **facts}
+        reason = (graph.reason or "it is warming up") if graph else "the device is not CUDA"
+        return {"replay": "flat", "reason": reason, **facts}

@@ -21,6 +21,9 @@ def preload() -> None:
 
 def serve(connection: Connection, device: str) -> None:
     """Serve one run until its connection is lost."""
+    if device == "cuda":
+        # A graph cannot be captured on the default stream, nor easily on another than its warm-up used.
+        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     executor = Executor(connection, torch.device(device))
     # Hooks talk to the client, so autograd must call them on this thread.
     with warnings.catch_warnings(), torch.autograd.set_multithreading_enabled(False):

@@ -13,7 +13,7 @@ from torchyard.engine.describe import Observer, form_of, is_alias
 from torchyard.engine.devices import place
 from torchyard.wire import catalog
 from torchyard.wire.answers import Answer, Form
-from torchyard.wire.messages import Definition, Mode, ProtocolError
+from torchyard.wire.messages import Definition, Mode, ProtocolError, pack
 
 Expected = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, bool]
 
@@ -53,8 +53,9 @@ class Signature:
             return None
         return index + (self._counts["handle"] if tag == "number" else 0)
 
-    def expect(self, answer: Answer) -> None:
-        self.answer = answer
+    def expect(self, answer: Answer, verify: bool = False) -> None:
+        """With `verify`, the next call is watched and held to every detail, not just to its results' forms."""
+        self.answer, self._verify = answer, verify
         self._leaves = answer.leaves()
         self._outputs = [(_expected(output.form), output.shares) for output in answer.outputs]
         self._changes = [(change.handle, _expected(change.form)) for change in answer.changes]
@@ -94,6 +95,8 @@ class Signature:
 
     def call(self, handles: list[Any], numbers: list[Any]) -> Sequence[torch.Tensor]:
         """Run the call and hold it to its answer. Gives the new tensors."""
+        if self._verify:
+            return self._verified(handles, numbers)
         result = self.result(handles, numbers)
         new = (result,) if self._single else self._match(result, handles)
         count = len(handles)
@@ -109,6 +112,25 @@ class Signature:
         for index, expected in self._changes:
             self._check(handles[index], expected)
         return new
+
+    def _verified(self, handles: list[Any], numbers: list[Any]) -> list[torch.Tensor]:
+        expected = self.answer
+        assert expected is not None
+        answer, new = self.ask(handles, numbers)
+        if self._essence(answer) != self._essence(expected):
+            self.expect(expected, verify=True)
+            raise self._mismatch("is not what an earlier run saw")
+        return new
+
+    def _essence(self, answer: Answer) -> bytes:
+        """An answer less what may rightly differ: how views were made, and where an index starts."""
+        indexing = self.operation.stem == "__getitem__"
+        outputs = [
+            output._replace(form=output.form._replace(view=0), offset=None if indexing else output.offset)
+            for output in answer.outputs
+        ]
+        changes = [change._replace(form=change.form._replace(view=0)) for change in answer.changes]
+        return pack(answer._replace(outputs=outputs, changes=changes))
 
     def _match(self, result: Any, handles: list[Any]) -> list[torch.Tensor]:
         if result is None and not self._leaves:

@@ -12,7 +12,7 @@ import msgpack
 CALL = 0  # run a signature whose answer is known
 ASK = 1  # run a signature and describe what happened
 RETURN = 2  # like ASK, but the result goes to the engine's innermost CALLBACK
-DEFINE = 3  # [DEFINE, signature, Definition, Answer or None]
+DEFINE = 3  # [DEFINE, signature, Definition, Answer or None, whether to verify all of it at first use]
 FREE = 4  # [FREE, ids]
 FORGET = 5  # [FORGET]: drop every signature and recording
 READ = 6  # [READ, id, byte limit for sending the whole storage, first element, element count]

@@ -135,7 +135,7 @@ def clear_autocast_cache() -> None:
 
 
 def get_num_threads() -> int:
-    return int(modes.settings.get("threads", machine.facts()["threads"]))  # type: ignore[call-overload]
+    return int(modes.settings.get("threads", machine.facts()["threads"]))
 
 
 def set_num_threads(count: int, /) -> None:

@@ -32,7 +32,7 @@ def current_device_index() -> int:
 
 
 def set_device_index(index: Any, /) -> None:
-    if index not in (0, None) and getattr(index, "index", 1):
+    if index is not None and device(index).index:
         raise RuntimeError(f"A run has one device, so there is no device {index}")
 
 

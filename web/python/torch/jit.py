@@ -9,7 +9,7 @@ script_method = script_if_tracing = unchanged
 is_tracing = is_scripting
 
 
-class ScriptModule(nn.Module):  # type: ignore[misc]
+class ScriptModule(nn.Module):
     pass
 
 

@@ -53,6 +53,7 @@ class Session:
         self.failures: list[Failure] = []
         self.submissions: deque[Submission] = deque()
         self.hook_depth = 0
+        self.mispredicted = False
         self.run_hook: Callable[..., None] | None = None
         self.recorder: Any = None
         self.trace = Trace()
@@ -83,7 +84,7 @@ class Session:
 
     def unrecorded(self) -> AbstractContextManager[None]:
         """Calls made inside are bookkeeping, and no part of a step that is being prepared."""
-        return nullcontext() if self.recorder is None else self.recorder.paused()  # type: ignore[no-any-return]
+        return nullcontext() if self.recorder is None else self.recorder.paused()
 
     def new_id(self) -> int:
         self.next_id += 1
@@ -162,6 +163,7 @@ class Session:
             request = self._requests.pop(position)
             request.done, request.result = True, result
         for failure in map(Failure._make, failures):
+            self.mispredicted = self.mispredicted or failure.message.startswith("Torchyard mispredicted")
             if failure.position == failure.origin and failure.position - first < len(lines):
                 self._origins[failure.origin] = lines[failure.position - first]
             if failure.position in self._requests:

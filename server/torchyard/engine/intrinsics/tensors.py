@@ -51,14 +51,20 @@ def copy_sharing(tensor: torch.Tensor, sibling: torch.Tensor | None) -> torch.Te
     """A deep copy, in the storage of `sibling` if that is the copy of a tensor that shared this one's."""
     if not is_dense(tensor) or tensor.is_conj() or tensor.is_neg():
         return tensor.detach().clone()
-    storage = tensor.untyped_storage().clone() if sibling is None else sibling.untyped_storage()
-    if storage.nbytes() != tensor.untyped_storage().nbytes():
-        storage = tensor.untyped_storage().clone()
+    storage: Any = tensor.untyped_storage()
+    shared = sibling is not None and sibling.untyped_storage().nbytes() == storage.nbytes()
+    storage = sibling.untyped_storage() if sibling is not None and shared else storage.clone()
     return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 # Its answer depends on the storage's size and the tensor's place in it, which no key holds.
 intrinsic(copy_sharing, catalog.SYNCHRONOUS)
+
+
+@intrinsic
+def require(valid: torch.Tensor, problem: str) -> None:
+    if not torch._is_all_true(valid):
+        raise ValueError(problem)
 
 
 @intrinsic

@@ -155,7 +155,8 @@ class PreparedStep:
     def _schedule(self, count: int, scheduler: Any) -> list[Any]:
         if scheduler is None:
             return [self._settings()]
-        schedule, last = [], None
+        schedule: list[Any] = []
+        last = None
         for _ in range(count):
             settings = self._settings()
             schedule.append(None if settings == last else settings)
@@ -190,7 +191,7 @@ class PreparedStep:
         recording, since = self._recording, session.position
         arguments = [*inputs, *recording.state]
         state = [(binding, *entry) for binding in recording.optimizers for entry in binding.state()]
-        missing = [entry for entry in state if isinstance(entry[3], Meta)]
+        missing: list[Any] = [entry for entry in state if isinstance(entry[3], Meta)]
         metas = [slot._meta for slot in tensors_in(recording.result)]
 
         def predict(handles: list[Any]) -> Answer:

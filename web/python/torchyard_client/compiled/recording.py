@@ -16,7 +16,7 @@ class Slot(Handle):
     def __init__(self, meta: Meta) -> None:
         self._meta = meta
 
-    def __del__(self) -> None:
+    def __del__(self, session: Any = None) -> None:
         """It has no id to free."""
 
 

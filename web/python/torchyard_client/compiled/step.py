@@ -53,7 +53,7 @@ class CompiledFunction:
         return PreparedStep(self._function, args, on_ready, on_error)
 
 
-class OptimizedModule(nn.Module):  # type: ignore[misc]
+class OptimizedModule(nn.Module):
     """As PyTorch's, it holds the module as `_orig_mod` and passes attributes through."""
 
     def __init__(self, module: Any) -> None:

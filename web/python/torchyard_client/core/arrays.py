@@ -179,7 +179,7 @@ def to_numpy(tensor: Any) -> Any:
         else:
             anchor = creation.view_storage(tensor, contiguous_form((len(data),), "uint8"), 0)
             Mirror(np.frombuffer(data, np.uint8).copy(), anchor, bytearray(data))
-    mirror = storage.mirror
+    mirror: Any = storage.mirror
     if isinstance(mirror, ReadOnlyMirror):
         return mirror.add(tensor)
     buffer = mirror.owner.ravel(order="K")

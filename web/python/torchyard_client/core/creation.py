@@ -87,7 +87,7 @@ def array_dtype(array: Any) -> DType:
 
 def _is_sequence(value: Any) -> bool:
     if isinstance(value, Handle) or is_array(value):
-        return len(value.shape) > 0  # type: ignore[union-attr]
+        return len(value.shape) > 0
     return (
         hasattr(value, "__len__")
         and hasattr(value, "__getitem__")

@@ -11,7 +11,7 @@ from typing import Any
 from torchyard.wire import catalog, messages
 from torchyard.wire.answers import Answer, read_answer
 from torchyard.wire.messages import CALL, Definition
-from torchyard_client.core import keys, labels, overrides
+from torchyard_client.core import keys, labels, overrides, remembered
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.errors import script_line
 from torchyard_client.core.keys import KEYWORD, split
@@ -25,12 +25,13 @@ Predictor = Callable[[list[Any]], Answer | None]
 
 
 class Signature:
-    __slots__ = ("definition", "label", "number", "plan")
+    __slots__ = ("definition", "label", "name", "number", "plan")
 
     def __init__(self, number: int, definition: Definition, label: device) -> None:
         self.number = number
         self.definition = definition
         self.label = label
+        self.name = b""  # what another run would know it by
         self.plan: Plan | None = None  # None for a call that is asked every time
 
 
@@ -72,14 +73,14 @@ def call(
             f"{operation.name.rpartition('.')[2]}() received an invalid argument: a {error}"
         ) from None
     ids = [handle._id for handle in handles]
-    # Which arguments are one and the same tensor is part of the key too.
-    tokens.append(tuple(_first_places(ids)) if len(ids) > 1 and len(set(ids)) < len(ids) else None)
+    aliased = len(ids) > 1 and len({handle._storage for handle in handles}) < len(ids)
+    tokens.append(_aliasing(handles) if aliased else None)
     key = tuple(tokens)
     if watchers:
         known = signatures.get(key)
         for watcher in watchers:
             watcher.before(handles, known and known.plan)
-    signature = signatures.get(key) or _define(key, handles, len(numbers), predict)
+    signature = signatures.get(key) or _define(key, handles, len(numbers), predict, kind)
     plan = signature.plan
     first = session.next_id
     if plan is None or kind != CALL:
@@ -97,13 +98,18 @@ def call(
     return result
 
 
-def _first_places(ids: list[int]) -> list[int]:
+def _aliasing(handles: list[Any]) -> tuple[int, ...]:
+    """Which arguments are one tensor, views of one base, or in one storage. That is part of the key too."""
     places: dict[int, int] = {}
-    return [places.setdefault(handle, index) for index, handle in enumerate(ids)]
+    pattern = []
+    for handle in handles:
+        for shared in (handle, handle if handle._base is None else handle._base, handle._storage):
+            pattern.append(places.setdefault(id(shared), len(places)))
+    return tuple(pattern)
 
 
 def _define(
-    key: tuple[Any, ...], handles: list[Any], number_count: int, predict: Predictor | None
+    key: tuple[Any, ...], handles: list[Any], number_count: int, predict: Predictor | None, kind: int
 ) -> Signature:
     operation = key[0]
     args, kwargs = keys.template(key[2:-1])
@@ -115,12 +121,16 @@ def _define(
             forget()
     mode = modes.for_label(label.type)
     definition = Definition(operation.name, args, kwargs, len(handles), number_count, mode, label.type)
-    answer = predict(handles) if predict else None
     signature = signatures[key] = Signature(len(signatures), definition, label)
+    answer = predict(handles) if predict else None
+    recalled = answer is None and kind == CALL
+    if recalled:
+        signature.name = remembered.name_of(key, definition)
+        answer = remembered.recall(signature.name, definition, handles)
     if answer is not None:
         signature.plan = Plan(answer, label, handles)
     session.trace.names[signature.number] = operation.name
-    session.queue((messages.DEFINE, signature.number, definition, answer))
+    session.queue((messages.DEFINE, signature.number, definition, answer, recalled))
     return signature
 
 
@@ -149,11 +159,16 @@ def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list
     if session.next_id == first + _ID_BLOCK:
         session.next_id = first + len(answer.outputs)
     if request.failure is not None:
+        for handle in handles:  # a call that fails may have written part of an argument
+            if handle._storage is not None and handle._storage.mirror is None:
+                handle._storage.written()
         session.raise_failures(request)
     plan = Plan(answer, signature.label, handles)
     synchronous = OPERATIONS[signature.definition.operation].flags & catalog.SYNCHRONOUS
     if answer.static and kind == CALL and not synchronous:
         signature.plan = plan
+        if signature.name:
+            remembered.remember(signature.name, answer)
     result = plan.follow(handles, first)
     for watcher in watchers:
         watcher.after(signature, plan, handles, numbers)

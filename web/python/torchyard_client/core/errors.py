@@ -24,7 +24,12 @@ class OutOfMemoryError(RuntimeError):
 
 class _LibraryFiles(dict[str, bool]):
     def __missing__(self, path: str) -> bool:
-        roots = [(importer.OURS, "torch"), (importer.OURS, "torchyard_client"), (importer.layer, "torch")]
+        roots = [
+            (importer.OURS, "torch"),
+            (importer.OURS, "torchvision"),
+            (importer.OURS, "torchyard_client"),
+            (importer.layer, "torch"),
+        ]
         folders = tuple(os.path.join(*root, "") for root in roots)
         self[path] = path.startswith(folders) or os.path.basename(path) == "contextlib.py"
         return self[path]

@@ -125,8 +125,10 @@ class Remote:
 
     __slots__ = ("__weakref__", "_id")
     _id: int
+    _base: Any = None
+    _storage: Any = None
 
-    def __del__(self, session: Any = session) -> None:
+    def __del__(self, session: Any = session) -> None:  # bound here, since globals are gone at exit
         session.freed.append(self._id)
 
 

@@ -22,7 +22,7 @@ PLAIN: set[type] = set()
 LIST, TUPLE, SIZE, SLICE, END, OBJECT, KEYWORD = (object() for _ in range(7))
 TRUE, FALSE, ELLIPSIS = ("constant", True), ("constant", False), ("tagged", "ellipsis", True)
 FLOAT, INT = ("number", float), ("number", int)
-_CONTAINERS = {list: LIST, tuple: TUPLE, Size: SIZE}
+_CONTAINERS: dict[type, object] = {list: LIST, tuple: TUPLE, Size: SIZE}
 _LOW, _HIGH = -(2**63), 2**64
 _HONOUR_OVERRIDES = 1 << 16
 

@@ -1,5 +1,7 @@
 """The grad, inference and autocast modes and the defaults. They travel with each call's signature."""
 
+from typing import Any
+
 from torchyard.wire.messages import Mode
 from torchyard_client.core.values import CPU, DTYPES, device, dtype
 
@@ -14,7 +16,7 @@ class Modes:
         self.autocast_depth = 0
         self.default_dtype = DTYPES["float32"]
         self.default_device = CPU
-        self.settings: dict[str, object] = {}  # those of the engine's that a script has changed
+        self.settings: dict[str, Any] = {}  # those of the engine's that a script has changed
         self.overrides = True  # whether `__torch_function__` is honoured
         self._outer_devices: list[device] = []
         self._numbers: dict[object, int] = {}

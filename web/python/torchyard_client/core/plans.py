@@ -27,7 +27,7 @@ class Plan:
         self._irregular = irregular
         self._outputs = []
         for form, history, shares, offset, base in answer.outputs:
-            aliased = shares is not None and shares < len(handles) and offset is not None
+            aliased = shares is not None and shares < len(handles)
             meta = meta_of(form, handles[shares or 0]._meta.device if aliased else label)
             self._outputs.append((meta, self._history(history), shares, offset, base))
         self._changes = [

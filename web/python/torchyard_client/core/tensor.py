@@ -199,7 +199,7 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
         if not meta.shape:
             raise TypeError("iteration over a 0-d tensor")
         if meta.requires_grad or not meta.dense:
-            return iter(self.unbind(0))
+            return iter(tuple(self.unbind(0)))
         if meta.dtype.name == "int64" and meta.numel <= FETCHED_ITERATION and session.recorder is None:
             reading.read_bytes(self)
         return map(self.__getitem__, range(meta.shape[0]))

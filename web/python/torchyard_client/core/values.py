@@ -82,9 +82,9 @@ class device:
     type: str
     index: int | None
 
-    def __new__(cls, type: "str | int | device", index: int | None = None) -> Self:
+    def __new__(cls, type: Any, index: int | None = None) -> Self:
         if isinstance(type, device):
-            type, index = type.type, type.index
+            index, type = type.index, type.type
         elif isinstance(type, int) and not isinstance(type, bool):
             type, index = "cuda", type
         elif not isinstance(type, str):

@@ -5,7 +5,7 @@ from typing import Any
 from torch.nn.modules import Module
 
 
-class DataParallel(Module):  # type: ignore[misc]
+class DataParallel(Module):
     def __init__(self, module: Any, device_ids: Any = None, output_device: Any = None, dim: int = 0) -> None:
         super().__init__()
         self.module = module
@@ -15,7 +15,7 @@ class DataParallel(Module):  # type: ignore[misc]
         return self.module(*inputs, **kwargs)
 
 
-class DistributedDataParallel(Module):  # type: ignore[misc]
+class DistributedDataParallel(Module):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError(
             "DistributedDataParallel is not available in Torchyard: a script is one process"
