@@ -43,16 +43,23 @@ def tab(_shared_tab):
     assert not errors
 
 
+def _remove_jspi(route):
+    source = "delete WebAssembly.Suspending; delete WebAssembly.promising;" + route.fetch().text()
+    route.fulfill(content_type="text/javascript", body=source)
+
+
 @pytest.fixture
 def new_profile(chromium):
     """Makes browser profiles that have never seen the playground."""
     contexts = []
 
-    def make(*, python=True, **options):
+    def make(*, python=True, jspi=True, **options):
         context = chromium.new_context(**{"viewport": _VIEWPORT, **options})
         contexts.append(context)
         if not python:
             context.add_init_script(_RUNTIME_NEVER_ARRIVES)
+        if not jspi:
+            context.route("**/worker.js", _remove_jspi)
         return context
 
     yield make

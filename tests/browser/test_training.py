@@ -50,12 +50,7 @@ def test_four_models_match_native_at_one_round_trip_a_step(tab, style):
 
 
 def test_without_jspi_scripts_train_and_draw_over_http(new_profile, server):
-    def remove_jspi(route):
-        source = "delete WebAssembly.Suspending; delete WebAssembly.promising;" + route.fetch().text()
-        route.fulfill(content_type="text/javascript", body=source)
-
-    profile = new_profile()
-    profile.route("**/worker.js", remove_jspi)
+    profile = new_profile(jspi=False)
     tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
     sockets = []
     tab.page.on("websocket", lambda socket: sockets.append(socket))

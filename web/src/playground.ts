@@ -48,6 +48,10 @@ export class Playground {
     this.runs.stop();
   }
 
+  sendLine(line: string): void {
+    this.runs.sendLine(line);
+  }
+
   open(place: Place): void {
     this.openByUser(() => this.workspace.open(place));
   }

@@ -17,6 +17,9 @@ export const LIMITS = {
   outputChars: 200_000,
   outputPieces: 1000,
   messageChars: 2000,
+  lineChars: 10_000,
+  figureSide: 4096,
+  figureBytes: 70_000_000,
   messagesPerSecond: 2000,
 } as const;
 
@@ -51,7 +54,13 @@ export interface Start {
   ticket: string;
 }
 
-export type ToSandbox = Start | { type: "input"; event: CanvasInput } | { type: "painted" };
+/** The answer to a prompt: a line with its newline, or nothing at the end of the input. */
+export interface Typed {
+  type: "typed";
+  line: string;
+}
+
+export type ToSandbox = Start | { type: "input"; event: CanvasInput } | { type: "painted" } | Typed;
 
 export interface OutputPiece {
   stream: "stdout" | "stderr";
@@ -74,6 +83,16 @@ export interface Drawing {
   texts: string[];
 }
 
+export interface Figure {
+  type: "figure";
+  /** A later figure with the same id takes this one's place. */
+  id: number;
+  png: Uint8Array<ArrayBuffer>;
+  /** In CSS pixels. */
+  width: number;
+  title: string;
+}
+
 export interface Failure {
   message: string;
   file: string | null;
@@ -87,5 +106,8 @@ export interface Ended {
   connectionLost: boolean;
 }
 
+export type RunMessage =
+  Output | Drawing | Figure | { type: "status"; text: string } | { type: "prompt" } | Ended;
+
 export type FromSandbox =
-  { type: "booting" } | { type: "ready" } | Output | Drawing | Ended | { type: "crashed"; message: string };
+  { type: "booting" } | { type: "ready" } | RunMessage | { type: "crashed"; message: string };

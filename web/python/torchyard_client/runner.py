@@ -11,7 +11,7 @@ import inspect
 import itertools
 import sys
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -77,8 +77,12 @@ def run(
     args: Sequence[str] = (),
     frames: int | None = None,
     frame_seconds: float = FRAME_SECONDS,
+    explain: Callable[[BaseException], None] = lambda error: None,
 ) -> Generator[float, None, Outcome]:
-    """Run `entry` as `__main__`, yielding the seconds left until each next frame. Errors go to stderr."""
+    """Run `entry` as `__main__`, yielding the seconds left until each next frame.
+
+    An error goes to stderr, once `explain` has had the chance to add a note to it.
+    """
     screen.attach(display)
     script = _Script(entry, args)
     try:
@@ -102,6 +106,7 @@ def run(
     except BaseException as error:
         if isinstance(error, GeneratorExit):
             raise
+        explain(error)
         _report(format_error(error))
         status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
         return Outcome(status, locate_error(error, script.path.parent))

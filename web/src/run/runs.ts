@@ -2,7 +2,7 @@
 
 import type { Painter } from "../canvas/painter.ts";
 import type { Project } from "../projects/project.ts";
-import type { CanvasInput, Ended, Failure } from "../protocol.ts";
+import type { CanvasInput, Ended, Failure, RunMessage } from "../protocol.ts";
 import {
   build,
   checkToken,
@@ -15,7 +15,7 @@ import {
 } from "../server/api.ts";
 import type { Store } from "../state/store.ts";
 import { messageOf } from "../util.ts";
-import type { RunMessage, Sandbox } from "./sandbox.ts";
+import type { Sandbox } from "./sandbox.ts";
 import { Spare } from "./spare.ts";
 
 interface Run {
@@ -61,6 +61,13 @@ export class Runs {
     this.current?.sandbox?.post({ type: "input", event });
   }
 
+  /** Answers the script's prompt, and echoes the line as a terminal does. */
+  sendLine(line: string): void {
+    this.store.dispatch({ type: "promptChanged", prompting: false });
+    this.store.dispatch({ type: "printed", pieces: [{ stream: "stdout", text: line }], skipped: false });
+    this.current?.sandbox?.post({ type: "typed", line });
+  }
+
   private async launch(run: Run, { files, entry }: Project): Promise<void> {
     // Bad news should not wait for a spare to boot.
     if (this.store.state.python !== "ready") {
@@ -90,6 +97,15 @@ export class Runs {
         for (const warning of this.painter.paint(message)) this.say(warning);
         this.store.dispatch({ type: "drew" });
         sandbox.post({ type: "painted" });
+        break;
+      case "figure":
+        this.store.dispatch({ type: "figureShown", figure: message });
+        break;
+      case "status":
+        this.store.dispatch({ type: "statusChanged", status: message.text });
+        break;
+      case "prompt":
+        this.store.dispatch({ type: "promptChanged", prompting: true });
         break;
       case "ended":
         this.finish(message);

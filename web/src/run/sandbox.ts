@@ -1,12 +1,10 @@
 // One sandboxed frame with its worker. It boots before it is needed, serves one run, and is thrown away.
 
-import type { Boot, Drawing, Ended, Output, ToSandbox } from "../protocol.ts";
+import type { Boot, RunMessage, ToSandbox } from "../protocol.ts";
 import { messageOf, randomId } from "../util.ts";
 import { RateLimit, validate } from "./validate.ts";
 
 const FIRST_WORD_TIMEOUT_MS = 20_000;
-
-export type RunMessage = Output | Drawing | Ended;
 
 export class Sandbox {
   /** Also its run's id: the frame's CSP admits that run's routes and no other's. */

@@ -3,12 +3,16 @@
 import {
   type Drawing,
   type Failure,
+  type Figure,
   type FromSandbox,
   LIMITS,
   NUMBERS_PER_SHAPE,
   type Output,
   type OutputPiece,
 } from "../protocol.ts";
+
+/** A PNG's signature and the start of its header, which its width and height follow. */
+const PNG_OPENING = [0x89504e47, 0x0d0a1a0a, 13, 0x49484452];
 
 type Fields = Record<string, unknown>;
 
@@ -18,11 +22,16 @@ export function validate(data: unknown): FromSandbox {
   switch (message.type) {
     case "booting":
     case "ready":
+    case "prompt":
       return { type: message.type };
     case "output":
       return output(message);
     case "drawing":
       return drawing(message);
+    case "figure":
+      return figure(message);
+    case "status":
+      return { type: "status", text: sentence(message.text) };
     case "ended":
       return {
         type: "ended",
@@ -77,6 +86,26 @@ function drawing(message: Fields): Drawing {
   const width = count(message.width, LIMITS.canvasSide);
   const height = count(message.height, LIMITS.canvasSide);
   return { type: "drawing", width, height, numbers, colors, texts };
+}
+
+function figure({ id, png, width, title }: Fields): Figure {
+  if (!(png instanceof Uint8Array) || png.length > LIMITS.figureBytes) throw invalid("figure");
+  // A copy, since a small view can hold on to a large buffer.
+  const bytes = png.slice();
+  const header = new DataView(bytes.buffer);
+  if (bytes.length < 24 || !PNG_OPENING.every((word, index) => header.getUint32(4 * index) === word)) {
+    throw invalid("figure");
+  }
+  count(header.getUint32(16), LIMITS.figureSide);
+  count(header.getUint32(20), LIMITS.figureSide);
+  if (typeof id !== "number" || typeof width !== "number" || !(width > 0)) throw invalid("figure");
+  return {
+    type: "figure",
+    id,
+    png: bytes,
+    width: Math.min(width, LIMITS.figureSide),
+    title: text(title, LIMITS.textChars),
+  };
 }
 
 function failure({ message, file, line }: Fields): Failure {

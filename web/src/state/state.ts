@@ -1,9 +1,10 @@
 // Everything that the page shows, and the one function that changes it.
 
 import type { Project, ProjectSummary } from "../projects/project.ts";
-import type { Failure } from "../protocol.ts";
+import type { Failure, Figure } from "../protocol.ts";
 import type { ExampleSummary } from "../server/api.ts";
 import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "./console.ts";
+import { withFigure } from "./figures.ts";
 
 export type RunPhase = "none" | "starting" | "running" | "finished" | "failed" | "stopped";
 export type PythonPhase = "fetching" | "booting" | "ready" | "broken";
@@ -33,6 +34,11 @@ export interface State {
   reveal: { path: string; line: number } | null;
   console: ConsoleLog;
   hasDrawing: boolean;
+  figures: readonly Figure[];
+  /** What the running script is waiting for, such as a package. */
+  status: string;
+  /** The script is waiting for a line of input. */
+  prompting: boolean;
   notices: readonly Notice[];
 }
 
@@ -51,6 +57,9 @@ export const initialState: State = {
   reveal: null,
   console: emptyLog,
   hasDrawing: false,
+  figures: [],
+  status: "",
+  prompting: false,
   notices: [],
 };
 
@@ -71,10 +80,21 @@ export type Action =
   | { type: "printed"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "consoleCleared" }
   | { type: "drew" }
+  | { type: "figureShown"; figure: Figure }
+  | { type: "statusChanged"; status: string }
+  | { type: "promptChanged"; prompting: boolean }
   | { type: "noticeShown"; notice: Notice }
   | { type: "noticeDismissed"; subject: Notice["subject"] };
 
-const nothingRun = { failure: null, reveal: null, console: emptyLog, hasDrawing: false };
+const notWaiting = { status: "", prompting: false };
+const nothingRun = {
+  ...notWaiting,
+  figures: [],
+  failure: null,
+  reveal: null,
+  console: emptyLog,
+  hasDrawing: false,
+};
 
 export function reduce(state: State, action: Action): State {
   switch (action.type) {
@@ -110,7 +130,7 @@ export function reduce(state: State, action: Action): State {
       return { ...state, run: "running" };
     case "runEnded": {
       const { run, failure } = action;
-      const ended = { ...state, run, failure };
+      const ended = { ...state, ...notWaiting, run, failure };
       return failure?.file && failure.line ? revealLine(ended, failure.file, failure.line) : ended;
     }
     case "printed":
@@ -119,6 +139,12 @@ export function reduce(state: State, action: Action): State {
       return { ...state, console: emptyLog };
     case "drew":
       return state.hasDrawing ? state : { ...state, hasDrawing: true };
+    case "figureShown":
+      return { ...state, figures: withFigure(state.figures, action.figure) };
+    case "statusChanged":
+      return { ...state, status: action.status };
+    case "promptChanged":
+      return { ...state, prompting: action.prompting };
     case "noticeShown":
       return { ...state, notices: [...without(state.notices, action.notice.subject), action.notice] };
     case "noticeDismissed":

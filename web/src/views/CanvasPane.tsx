@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { State } from "../state/state.ts";
+import { Figures } from "./Figures.tsx";
 import { Icon } from "./Icon.tsx";
 import type { ViewProps } from "./view.ts";
 
@@ -17,7 +18,8 @@ export function CanvasPane({ state, playground }: ViewProps) {
   return (
     <section class="pane canvas-pane" aria-label="Canvas" data-drawn={state.hasDrawing} data-run={state.run}>
       <div class="stage" ref={holder} />
-      {!state.hasDrawing && (
+      {state.figures.length > 0 && <Figures figures={state.figures} />}
+      {!state.hasDrawing && state.figures.length === 0 && (
         <div class="stage-hint">
           {state.run === "starting" ? <span class="spinner" /> : <Icon name="chart" />}
           <p>{hint(state)}</p>
@@ -32,7 +34,7 @@ function hint({ run, python }: State) {
   if (run === "none") return "Press Run. Drawings appear here.";
   return (
     <>
-      Nothing has been drawn. Scripts draw with <code>import ui</code>.
+      Nothing has been drawn. Scripts draw with <code>import ui</code> or Matplotlib.
     </>
   );
 }

@@ -1,13 +1,14 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Playground } from "../playground.ts";
 import type { Block } from "../state/console.ts";
+import { Prompt } from "./Prompt.tsx";
 import type { ViewProps } from "./view.ts";
 
 const NEAR_END_PIXELS = 24;
 const USER_FRAME = /(File "\/workspace\/[^"\n]{1,200}", line \d{1,7})/;
 const FRAME_PARTS = /workspace\/(.*)", line (\d+)/;
 
-export function ConsolePane({ state: { console: log }, playground }: ViewProps) {
+export function ConsolePane({ state: { console: log, prompting }, playground }: ViewProps) {
   const scroller = useRef<HTMLPreElement>(null);
   const followsEnd = useRef(true);
 
@@ -18,7 +19,7 @@ export function ConsolePane({ state: { console: log }, playground }: ViewProps) 
       if (followsEnd.current) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
     });
     return () => cancelAnimationFrame(request);
-  }, [log]);
+  }, [log, prompting]);
 
   const lastTop = useRef(0);
   function onScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
@@ -55,6 +56,7 @@ export function ConsolePane({ state: { console: log }, playground }: ViewProps) 
           <BlockText key={block.id} block={block} playground={playground} />
         ))}
       </pre>
+      {prompting && <Prompt onLine={(line) => playground.sendLine(line)} />}
     </section>
   );
 }

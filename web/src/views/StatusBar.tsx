@@ -11,7 +11,9 @@ export function StatusBar({ state }: ViewProps) {
       <span class="state" data-testid="state" data-state={word} role="status">
         {word}
       </span>
-      <span class="clipped spacer">{detail(state)}</span>
+      <span class="clipped spacer" data-testid="status">
+        {detail(state)}
+      </span>
       <span class="save wide-only" data-save={state.save}>
         {SAVE_WORDS[state.save]}
       </span>
@@ -24,5 +26,6 @@ export function StatusBar({ state }: ViewProps) {
 
 function detail(state: State): string {
   if (stateWord(state) === "loading") return PYTHON_WORDS[state.python];
-  return state.failure?.message ?? "";
+  if (state.prompting) return "Waiting for input";
+  return state.failure?.message ?? state.status;
 }

@@ -8,6 +8,7 @@ import { bootPython } from "./boot.ts";
 import { Display } from "./display.ts";
 import { Network } from "./network.ts";
 import { OutputBuffer } from "./output.ts";
+import { Page } from "./page.ts";
 import { canSuspend, Waiter } from "./waiting.ts";
 
 const WORKSPACE = "/workspace";
@@ -23,6 +24,7 @@ export async function serve(boot: Boot, port: MessagePort): Promise<void> {
   const alarms = new Alarms(pyodide);
   const display = new Display(post, alarms, python.flush_screen, python.FLUSH_SIGNAL);
   const output = new OutputBuffer(post, alarms);
+  const page = new Page(post, output.flush);
   pyodide.setStdout(output.writer("stdout"));
   pyodide.setStderr(output.writer("stderr"));
 
@@ -31,7 +33,8 @@ export async function serve(boot: Boot, port: MessagePort): Promise<void> {
       if (data.type === "start") resolve(data);
       else if (data.type === "input") display.addInput(data.event);
       else {
-        display.painted();
+        if (data.type === "typed") page.typed(data.line);
+        else display.painted();
         waiter.wake();
       }
     };
@@ -41,7 +44,18 @@ export async function serve(boot: Boot, port: MessagePort): Promise<void> {
   writeFiles(pyodide, start);
   const network = new Network(start.runUrl, python.frame_buffer, waiter);
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
-  const script = python.Script(start.entry, start.ticket, waiter, display, network, canSuspend, hasSocket);
+  const script = python.Script(
+    start.entry,
+    start.runUrl,
+    start.ticket,
+    `${boot.url}packages/`,
+    page,
+    waiter,
+    display,
+    network,
+    canSuspend,
+    hasSocket,
+  );
   try {
     await runSteps(script.step, waiter, display);
   } finally {

@@ -1,21 +1,27 @@
 """What web/src/worker/main.ts calls: `preload` in a spare worker, then one `Script`, step by step."""
 
 import asyncio
+import atexit
 import dataclasses
 import importlib
 import io
 import json
+import os
 import signal
 import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client import importer
+from torchyard_client import downloads, importer
 from torchyard_client.browser.display import PageDisplay
+from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
+from torchyard_client.browser.packages import AfterImport, Packages
 from torchyard_client.browser.waiting import Waiter
 from torchyard_client.link import HttpLink, SocketLink, subprotocols
+from torchyard_client.patches.late_imports import AFTER_IMPORT
+from torchyard_client.pauses import send_before_sleeping
 from torchyard_client.runner import Outcome, run
 from torchyard_client.screen import screen
 from torchyard_client.session import session
@@ -25,19 +31,25 @@ __all__ = ["FLUSH_SIGNAL", "Script", "flush_screen", "frame_buffer", "preload", 
 FLUSH_SIGNAL = int(signal.SIGUSR1)
 flush_screen = screen.flush
 
+_FIGURES = "torchyard_client.figures"
+
 
 def preload(layer: str) -> None:
     """Do the slow imports, which need no engine."""
     importer.install(Path(layer))
     for name in ("torch", "torch.nn", "torch.optim", "ui"):
         importlib.import_module(name)
+    importlib.import_module("torchyard_client.patches.narrow_integers").patch()
 
 
 class Script:
     def __init__(
         self,
         entry: str,
+        run_url: str,
         ticket: str,
+        packages_url: str,
+        js_page: Any,
         js_waiter: Any,
         js_display: Any,
         js_network: Any,
@@ -53,7 +65,18 @@ class Script:
             session.connect(SocketLink(WorkerSocket(js_network, waiter)))
         else:
             session.connect(HttpLink(partial(post, js_network), ticket))
-        self._steps = run(Path(entry), session, PageDisplay(js_display, waiter))
+        downloads.use_server(run_url, ticket)
+
+        def send_everything() -> None:
+            js_page.flushOutput()
+            if not screen.has_frames:
+                screen.flush()
+            session.flush()
+
+        send_before_sleeping(send_everything)
+        sys.stdin = open_keyboard(js_page, waiter, send_everything)
+        packages = _offer_packages(packages_url, js_page)
+        self._steps = run(Path(entry), session, PageDisplay(js_display, waiter), explain=packages.explain)
         self.ending = ""
         """The "ended" message for the page, as JSON, once `step` has returned None."""
 
@@ -63,8 +86,20 @@ class Script:
         try:
             return next(self._steps)
         except StopIteration as end:
+            atexit._run_exitfuncs()
             self.ending = _ending(end.value)
             return None
+
+
+def _offer_packages(url: str, js_page: Any) -> Packages:
+    def show_figures(matplotlib: Any) -> None:
+        vars(importlib.import_module(_FIGURES))["display"] = js_page.showFigure
+
+    os.environ["MPLBACKEND"] = f"module://{_FIGURES}"
+    packages = Packages(url, js_page.showStatus)
+    sys.meta_path.insert(0, AfterImport({**AFTER_IMPORT, "matplotlib": show_figures}))
+    sys.meta_path.append(packages)
+    return packages
 
 
 def _unbuffered(descriptor: int) -> io.TextIOWrapper:
