@@ -1,6 +1,6 @@
 import pytest
 
-from support.scripts import native, yard
+from support.scripts import ROOT, native, yard
 
 SETUP = """
     model = nn.Sequential(nn.Linear(4, 8, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.Dropout(0.1), nn.Linear(8, 1))
@@ -262,3 +262,11 @@ def test_a_prepared_program_is_json_and_a_step_moves_no_weights():
     print(program["version"], program["ops"][-1]["op"], spent["round_trips"], spent["bytes_received"] < 50)
     """).lines
     assert lines == ["1 step 1 True"]
+
+
+def test_the_documented_example_learns():
+    page = (ROOT / "docs/compiled.md").read_text()
+    lines = yard(page.partition("```python\n")[2].partition("```")[0]).lines
+    assert lines[-3].startswith("500 ")
+    last, first = (float(line.split()[-1]) for line in lines[-2:])
+    assert last < first / 50
