@@ -1,0 +1,42 @@
+"""The options that the benchmark and its GPU part share."""
+
+import argparse
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+WORKLOADS = ("tiny", "mlp", "cnn", "gpt")
+
+Number = TypeVar("Number", int, float)
+
+
+def names_among(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = text.split(",")
+        if unknown := [name for name in chosen if name not in known]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(known)}")
+        return [name for name in known if name in chosen]
+
+    return parse
+
+
+def _between(low: Number, high: Number) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = type(low)(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"{text} is not from {low} to {high}")
+        return value
+
+    return number
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workloads",
+        type=names_among(WORKLOADS),
+        default=list(WORKLOADS),
+        help=f"some of {','.join(WORKLOADS)}",
+    )
+    parser.add_argument("--rounds", type=_between(1, 100), default=3, help="default: %(default)s")
+    parser.add_argument(
+        "--seconds", type=_between(0.1, 60.0), default=1.0, help="of a timed loop (default: %(default)s)"
+    )

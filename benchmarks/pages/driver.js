@@ -1,0 +1,116 @@
+// Runs in the playground's page and works its controls. It waits on mutations, so that it costs nothing
+// while a script is being timed. Times are in milliseconds, and start with the navigation.
+
+const part = (name) => document.querySelector(`[data-testid="${name}"]`);
+const state = () => part("state")?.textContent;
+const printed = () => part("console")?.textContent ?? "";
+const promptField = () => part("prompt");
+const editor = () => document.querySelector('.cm-content[contenteditable="true"]');
+const hasLoss = () => /loss +\d/.test(printed());
+const nextTask = () => new Promise((resolve) => setTimeout(resolve));
+
+/** The first true value of `condition`. Rejects if the run fails first. */
+function until(condition) {
+  return new Promise((resolve, reject) => {
+    const observer = new MutationObserver(check);
+    function check() {
+      const value = condition();
+      if (value) resolve(value);
+      else if (state() === "failed") reject(new Error(`The run failed:\n${printed().slice(-4000)}`));
+      else return;
+      observer.disconnect();
+    }
+    observer.observe(document, { subtree: true, childList: true, characterData: true });
+    check();
+  });
+}
+
+const timeOf = (condition) => until(condition).then(() => performance.now());
+
+async function clearConsole() {
+  document.querySelector(".console-pane .pane-head button").click();
+  await until(() => printed() === "");
+}
+
+globalThis.driver = {
+  async open(files) {
+    await until(() => editor() && state() !== "loading");
+    const chosen = new DataTransfer();
+    for (const [name, text] of Object.entries(files)) chosen.items.add(new File([text], name));
+    part("open-files").files = chosen.files;
+    part("open-files").dispatchEvent(new Event("change", { bubbles: true }));
+    await nextTask();
+    await until(() => !["loading", "running"].includes(state()));
+    await clearConsole();
+  },
+
+  async startPeer() {
+    part("run").click();
+    await until(promptField);
+  },
+
+  async ask(request) {
+    await clearConsole();
+    const field = await until(promptField);
+    field.value = request;
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+    field.form.requestSubmit();
+    await nextTask();
+    await until(promptField);
+    return /^answer (.*)$/m.exec(printed())[1];
+  },
+
+  async runToFirstLoss() {
+    const clicked = performance.now();
+    part("run").click();
+    const milliseconds = (await timeOf(hasLoss)) - clicked;
+    return { milliseconds, output: printed() };
+  },
+
+  /** Call as the page begins to load. Only a first visit runs by itself. */
+  watchVisit(pressRun) {
+    const editable = timeOf(() => editor()?.textContent);
+    if (pressRun) editable.then(() => part("run").click());
+    const running = timeOf(() => state() === "running");
+    const times = Promise.all([editable, running, timeOf(hasLoss)]);
+    driver.visit = async () => {
+      const [editor, python, loss] = await times;
+      return { editor, python, loss, output: printed() };
+    };
+  },
+
+  async run() {
+    part("run").click();
+    await until(hasLoss);
+  },
+
+  async stop() {
+    const output = printed();
+    part("stop").click();
+    await until(() => state() !== "running");
+    return output;
+  },
+
+  /** How many frames the browser shows a second, and how many of them have a new picture. */
+  async frameRates(milliseconds) {
+    const context = CanvasRenderingContext2D.prototype;
+    const { clearRect } = context;
+    let cleared = false;
+    context.clearRect = function (...area) {
+      cleared = true;
+      clearRect.apply(this, area);
+    };
+    const nextFrame = () => new Promise(requestAnimationFrame);
+    const started = await nextFrame();
+    let [now, frames, pictures] = [started, 0, 0];
+    while (now - started < milliseconds) {
+      cleared = false;
+      now = await nextFrame();
+      frames += 1;
+      pictures += cleared;
+    }
+    context.clearRect = clearRect;
+    const seconds = (now - started) / 1000;
+    return { frames: frames / seconds, pictures: pictures / seconds };
+  },
+};

@@ -1,0 +1,1 @@
+"""The measurements. Each part adds its rows to the report."""

@@ -1,0 +1,38 @@
+"""Times a section of a script, and counts its round trips where there are any."""
+
+from time import perf_counter
+from typing import Any
+
+import torch
+
+Figures = dict[str, Any]
+
+_yard: Any = getattr(torch, "yard", None)
+
+
+def _round_trips() -> int:
+    return int(_yard.stats()["round_trips"]) if _yard else 0
+
+
+def catch_up(device: str = "cpu") -> None:
+    """Wait for everything that is queued, so that the next section does not pay for it."""
+    torch.ones(1, device=device).add(1).item()
+
+
+class Meter:
+    """Starts when made. End the section with a read, so that queued work is counted."""
+
+    def __init__(self) -> None:
+        self._trips = _round_trips()
+        self._started = perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return perf_counter() - self._started
+
+    def stop(self, **more: Any) -> Figures:
+        return {"seconds": self.seconds, "trips": _round_trips() - self._trips, **more}
+
+
+def describe() -> Figures:
+    return {"version": torch.__version__, "threads": torch.get_num_threads(), "yard": _yard is not None}

@@ -1,0 +1,53 @@
+"""A real `torchyard serve` on a free loopback port, with a data folder of its own."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.checks import BenchmarkError
+from benchmarks.rig.processes import started, wait_for
+
+TORCHYARD = (sys.executable, "-P", "-m", "torchyard")
+_LINK = re.compile(r"^http://\S+:(\d+)/#token=(\S+)\n", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    port: int
+    token: str
+    data_dir: Path
+
+    def link(self, path: str, port: int | None = None) -> str:
+        """`port` is that of a proxy in front of the server."""
+        return f"http://127.0.0.1:{port or self.port}{path}#token={self.token}"
+
+
+@contextmanager
+def serve(device: str) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(prefix="torchyard-benchmark-") as folder:
+        log, data_dir = Path(folder, "log"), Path(folder, "data")
+        options = [
+            "--port=0",
+            "--host=127.0.0.1",
+            "--no-open",
+            f"--device={device}",
+            f"--data-dir={data_dir}",
+        ]
+        with (
+            log.open("w") as output,
+            started([*TORCHYARD, "serve", *options], stdout=output, stderr=subprocess.STDOUT) as process,
+        ):
+
+            def link() -> re.Match[str] | None:
+                if process.poll() is not None:
+                    raise BenchmarkError(f"The server exited:\n{log.read_text()}")
+                return _LINK.search(log.read_text())
+
+            port, token = wait_for("the server to start", link).groups()
+            yield Server(process.pid, int(port), token, data_dir)

@@ -1,0 +1,25 @@
+"""Peers take turns, so that they all meet the same machine."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+from benchmarks.rig.peers import Figures
+
+T = TypeVar("T")
+
+
+def interleave(rounds: int, turns: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
+    """Each turn's result in each round. Every other round goes backwards, so that none is always first."""
+    results: dict[str, list[T]] = {name: [] for name in turns}
+    for number in range(rounds):
+        for name in list(turns)[:: -1 if number % 2 else 1]:
+            results[name].append(turns[name]())
+    return results
+
+
+def step_milliseconds(results: Iterable[Figures]) -> list[float]:
+    return [1000 * figures["seconds"] / figures["steps"] for figures in results]
+
+
+def each(results: Iterable[Figures], name: str, scale: float = 1) -> list[float]:
+    return [scale * figures[name] for figures in results]
