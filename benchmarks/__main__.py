@@ -2,19 +2,20 @@
 
 import argparse
 import os
-import signal
+import shutil
 import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.checks import BenchmarkError
+from benchmarks.command import add_common_options, names_among, run_command
 from benchmarks.machine import describe_machine
-from benchmarks.options import add_common_options, names_among
-from benchmarks.parts import training, trips
+from benchmarks.parts import data, frames, scaling, starting, training, trips
 from benchmarks.report import around_generated_part
 from benchmarks.rig.bench import Bench, Part
-from benchmarks.rig.processes import ROOT
+from benchmarks.rig.processes import ROOT, wait_until_quiet
+from benchmarks.rounds import describe_rounds
 
 PAGE = ROOT / "docs/performance.md"
 PARTS: dict[str, Part] = {
@@ -22,7 +23,18 @@ PARTS: dict[str, Part] = {
     "item": trips.measure_item,
     "transformer": trips.measure_transformer,
     "reads": trips.measure_reads,
+    "data": data.measure,
+    "click": starting.measure_click,
+    "visits": starting.measure_visits,
+    "frames": frames.measure,
+    "scaling": scaling.measure,
 }
+
+
+def _interpreter(name: str) -> str:
+    if path := shutil.which(name):
+        return os.path.abspath(path)
+    raise argparse.ArgumentTypeError(f"there is no program {name}")
 
 
 def _parse() -> argparse.Namespace:
@@ -42,6 +54,7 @@ def _parse() -> argparse.Namespace:
     )
     parser.add_argument(
         "--torchvision-python",
+        type=_interpreter,
         default=sys.executable,
         metavar="PYTHON",
         help="an interpreter that has the real torchvision (default: this one)",
@@ -72,27 +85,21 @@ def _measure(options: argparse.Namespace) -> str:
         )
         bench.report.note(machine)
         bench.report.note(_describe_peers(bench))
-        bench.report.note(
-            f"`{' '.join(['scripts/benchmark', *_choices(options)])}`: medians of {bench.rounds} interleaved "
-            "rounds, with the lowest and the highest in brackets. Ratios are taken within each round."
-        )
+        bench.report.note(f"{describe_rounds(bench.rounds)} A timed loop lasts {bench.seconds:g} s or more.")
         for part in dict.fromkeys(PARTS[name] for name in bench.parts):
             began = time.monotonic()
-            print(*(name for name in bench.parts if PARTS[name] is part), end="", file=sys.stderr, flush=True)
+            wait_until_quiet()
             part(bench)
-            print(f": {time.monotonic() - began:.0f} s", file=sys.stderr)
+            names = ", ".join(name for name in bench.parts if PARTS[name] is part)
+            print(f"benchmark: {names} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+        if bench.parts == list(PARTS):
+            reach = "within 1.15x of a hand-captured CUDA graph; tiny and mlp 3x native eager"
+            bench.report.row("on a GPU: `prepared.run`", reach, "see `python -m benchmarks.gpu`", None)
         return bench.report.markdown()
-
-
-def _choices(options: argparse.Namespace) -> list[str]:
-    """The options that repeat this run, without this machine's paths."""
-    only = [] if options.only == list(PARTS) else ["--only", ",".join(options.only)]
-    return [*only, "--rounds", str(options.rounds), "--seconds", f"{options.seconds:g}"]
 
 
 def main() -> None:
     options = _parse()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the browser and the server end too
     os.environ["PYTHONPATH"] = str(ROOT / "server")
     if options.write:
         around_generated_part(PAGE)  # a page without markers is refused before minutes are spent
@@ -104,9 +111,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchmarkError as error:
-        sys.exit(f"\nbenchmark: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_command(main)

@@ -23,3 +23,20 @@ def step_milliseconds(results: Iterable[Figures]) -> list[float]:
 
 def each(results: Iterable[Figures], name: str, scale: float = 1) -> list[float]:
     return [scale * figures[name] for figures in results]
+
+
+def prepared_steps_for(seconds: float, run: Callable[..., Figures]) -> int:
+    """How many steps `run` takes in about this long."""
+    steps = 20
+    while (took := run(steps=steps)["seconds"]) < 0.15:
+        steps *= 4
+    return max(20, round(float(steps * seconds / took)))
+
+
+def describe_rounds(rounds: int) -> str:
+    if rounds == 1:
+        return "One round only."
+    return (
+        f"Figures are medians of {rounds} interleaved rounds, with the lowest and the highest in brackets. "
+        "Ratios are taken within each round."
+    )

@@ -79,20 +79,22 @@ globalThis.driver = {
     };
   },
 
-  async run() {
-    part("run").click();
-    await until(hasLoss);
-  },
-
   async stop() {
-    const output = printed();
     part("stop").click();
     await until(() => state() !== "running");
-    return output;
+  },
+
+  async frameRatesDuring(request, marginSeconds, seconds) {
+    const margin = new Promise((resolve) => setTimeout(resolve, 1000 * marginSeconds));
+    const [answer, rates] = await Promise.all([
+      driver.ask(request),
+      margin.then(() => driver.frameRates(seconds)),
+    ]);
+    return { ...JSON.parse(answer), ...rates };
   },
 
   /** How many frames the browser shows a second, and how many of them have a new picture. */
-  async frameRates(milliseconds) {
+  async frameRates(seconds) {
     const context = CanvasRenderingContext2D.prototype;
     const { clearRect } = context;
     let cleared = false;
@@ -103,14 +105,14 @@ globalThis.driver = {
     const nextFrame = () => new Promise(requestAnimationFrame);
     const started = await nextFrame();
     let [now, frames, pictures] = [started, 0, 0];
-    while (now - started < milliseconds) {
+    while (now - started < 1000 * seconds) {
       cleared = false;
       now = await nextFrame();
       frames += 1;
       pictures += cleared;
     }
     context.clearRect = clearRect;
-    const seconds = (now - started) / 1000;
-    return { frames: frames / seconds, pictures: pictures / seconds };
+    const taken = (now - started) / 1000;
+    return { frames: frames / taken, pictures: pictures / taken };
   },
 };

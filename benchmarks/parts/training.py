@@ -8,7 +8,7 @@ from benchmarks.report import ratios, spread
 from benchmarks.rig.bench import ADDED_DELAY_SECONDS, Bench
 from benchmarks.rig.peers import Figures
 from benchmarks.rig.tensorflow import fastest_tensorflow
-from benchmarks.rounds import interleave, step_milliseconds
+from benchmarks.rounds import interleave, prepared_steps_for, step_milliseconds
 
 PARTS = ("prepared", "delay", "tfjs", "plain")
 
@@ -51,7 +51,8 @@ def _turns(bench: Bench, workload: str) -> dict[str, Callable[[], Figures]]:
     if not {"prepared", "delay", "tfjs"} & set(bench.parts):
         return turns
 
-    run = {"workload": workload, "steps": _steps_for(bench, workload, 1.5 * bench.seconds)}
+    trial = partial(bench.yard.ask, "training.prepared", workload=workload)
+    run = {"workload": workload, "steps": prepared_steps_for(1.5 * bench.seconds, trial)}
     turns[_RUN] = partial(bench.yard.ask, "training.prepared", **run)
     if "delay" in bench.parts:
         _check_delay(bench)
@@ -61,14 +62,6 @@ def _turns(bench: Bench, workload: str) -> dict[str, Callable[[], Figures]]:
     if "tfjs" in bench.parts and workload in _AGAINST_TENSORFLOW:
         turns[_TENSORFLOW] = fastest_tensorflow(bench, workload)
     return turns
-
-
-def _steps_for(bench: Bench, workload: str, seconds: float) -> int:
-    """How many prepared steps take about this long."""
-    steps = 20
-    while (took := bench.yard.ask("training.prepared", workload=workload, steps=steps)["seconds"]) < 0.1:
-        steps *= 5
-    return max(20, round(steps * seconds / took))
 
 
 def _check_delay(bench: Bench) -> None:

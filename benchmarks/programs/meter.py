@@ -14,9 +14,9 @@ def _round_trips() -> int:
     return int(_yard.stats()["round_trips"]) if _yard else 0
 
 
-def catch_up(device: str = "cpu") -> None:
+def catch_up() -> None:
     """Wait for everything that is queued, so that the next section does not pay for it."""
-    torch.ones(1, device=device).add(1).item()
+    torch.ones(1).add(1).item()
 
 
 class Meter:
@@ -36,3 +36,7 @@ class Meter:
 
 def describe() -> Figures:
     return {"version": torch.__version__, "threads": torch.get_num_threads(), "yard": _yard is not None}
+
+
+def gpu() -> Figures:
+    return {"name": torch.cuda.get_device_name() if torch.cuda.is_available() else None}

@@ -23,9 +23,9 @@ class Tab:
         self.page.call("driver.open", project(entry))
         wait_until_quiet()
 
-    def start_peer(self) -> "Tab":
-        """Start a new Run of programs/main.py, so that `ask` works."""
-        self.page.call("driver.open", project())
+    def start_peer(self, entry: str = "main.py") -> "Tab":
+        """Start a new Run that waits for input, so that `ask` works."""
+        self.page.call("driver.open", project(entry))
         self.page.call("driver.startPeer")
         wait_until_quiet()
         return self

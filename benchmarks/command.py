@@ -1,8 +1,12 @@
-"""The options that the benchmark and its GPU part share."""
+"""The options and the ending that the benchmark and its GPU part share."""
 
 import argparse
+import signal
+import sys
 from collections.abc import Callable, Collection
 from typing import TypeVar
+
+from benchmarks.checks import BenchmarkError
 
 WORKLOADS = ("tiny", "mlp", "cnn", "gpt")
 
@@ -40,3 +44,13 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seconds", type=_between(0.1, 60.0), default=1.0, help="of a timed loop (default: %(default)s)"
     )
+
+
+def run_command(main: Callable[[], None]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what was started is ended too
+    try:
+        main()
+    except BenchmarkError as error:
+        sys.exit(f"\nbenchmark: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

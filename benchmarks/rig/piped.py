@@ -1,0 +1,46 @@
+"""`python -m benchmarks.rig.piped DEVICE SCRIPT`: Torchyard with no server and no browser.
+
+This process is the engine. The script runs in a child under CPython, joined to it by a pipe.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.rig.processes import ROOT
+from torchyard.engine.layer import write_layer
+from torchyard.engine.service import preload, serve
+from torchyard.pipe import Pipe
+
+_CLIENT = """
+import socket, sys
+from pathlib import Path
+from torchyard.pipe import Pipe
+from torchyard_client.terminal import run
+entry, layer, descriptor = sys.argv[1:]
+connection = Pipe(socket.socket(fileno=int(descriptor)))
+sys.exit(run(Path(entry), [], frames=None, layer=Path(layer), connection=connection))
+"""
+
+
+def main(device: str, script: str) -> int:
+    preload()
+    with tempfile.TemporaryDirectory(dir=Path(script).parent) as layer:
+        write_layer(Path(layer))
+        ours, theirs = socket.socketpair()
+        paths = os.pathsep.join([str(ROOT / "server"), str(ROOT / "web/python")])
+        with theirs:
+            client = subprocess.Popen(
+                [sys.executable, "-c", _CLIENT, script, layer, str(theirs.fileno())],
+                env=os.environ | {"PYTHONPATH": paths},
+                pass_fds=[theirs.fileno()],
+            )
+        serve(Pipe(ours), device)
+        return client.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
