@@ -6,9 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from torchyard import assets
-from torchyard.assets.layer import local_layer
+from torchyard.assets.layer import local_layer, warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.cli.own_engine import OwnEngine
 from torchyard.settings import mirror
@@ -25,12 +26,16 @@ def run_script(
     entry = _find_entry(path)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
-    # The client is data, not a package of ours, so it can only be imported by name from here on.
-    sys.path.insert(0, str(assets.CLIENT))
     connection, layer = _use_own_engine(data_dir) if link is None else _use_server(link)
-    terminal = importlib.import_module("torchyard_client.terminal")
-    status: int = terminal.run(entry, args, frames=frames, layer=layer, connection=connection)
+    status: int = _client("terminal").run(entry, args, frames=frames, layer=layer, connection=connection)
     return status
+
+
+def _client(module: str) -> ModuleType:
+    """The client is data, not a package of ours, so it can only be imported by name."""
+    if sys.path[:1] != [str(assets.CLIENT)]:
+        sys.path.insert(0, str(assets.CLIENT))
+    return importlib.import_module(f"torchyard_client.{module}")
 
 
 def _find_entry(path: Path) -> Path:
@@ -54,12 +59,14 @@ def _find_entry(path: Path) -> Path:
 
 
 def _use_own_engine(data_dir: Path) -> tuple[Connection, Path]:
+    warn_of_untested_pytorch()
     datasets = Datasets(datasets_folder(data_dir))
     engine = OwnEngine(os.environ.get("TORCHYARD_DEVICE") or "auto", datasets.folder)
     atexit.register(engine.close)
+    layer = local_layer()  # before the client is on the path, while `torch` still means PyTorch
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
-    importlib.import_module("torchyard_client.downloads").use(standard_sets.poll)
-    return engine, local_layer()
+    _client("downloads").use(standard_sets.poll)
+    return engine, layer
 
 
 def _use_server(link: str) -> tuple[Connection, Path]:
@@ -71,6 +78,5 @@ def _use_server(link: str) -> tuple[Connection, Path]:
     atexit.register(server.stop_run, run_id)
     layer = server.layer(build)
     run_url = f"{server.address}/api/v1/runs/{run_id}"
-    importlib.import_module("torchyard_client.downloads").use_server(run_url, ticket)
-    transports = importlib.import_module("torchyard_client.transports")
-    return transports.connect(run_url, ticket), layer
+    _client("downloads").use_server(run_url, ticket)
+    return _client("transports").connect(run_url, ticket), layer

@@ -18,6 +18,7 @@ from torchyard.api.app import create_app
 from torchyard.api.guard import is_loopback
 from torchyard.api.services import Services
 from torchyard.assets.build import PAGE_MISSING, load_build
+from torchyard.assets.layer import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs import endings
@@ -49,6 +50,7 @@ class _Server(uvicorn.Server):
 
 def run_server(settings: Settings, *, open_browser: bool) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    warn_of_untested_pytorch()
     with _listen(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
         uvloop.run(_serve(settings, listener, open_browser))
 

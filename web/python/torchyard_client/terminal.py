@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torchyard.wire.connection import Connection
 from torchyard_client import importer
+from torchyard_client.pauses import send_before_sleeping
 from torchyard_client.runner import run_headless
 from torchyard_client.session import session
 
@@ -13,4 +14,5 @@ def run(entry: Path, args: Sequence[str], *, frames: int | None, layer: Path, co
     """Run the script to its end, and return its exit status."""
     importer.install(layer)
     session.connect(connection)
+    send_before_sleeping(session.flush)
     return run_headless(entry, session, args=args, frames=frames)
