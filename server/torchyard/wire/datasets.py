@@ -10,7 +10,7 @@ import re
 FORMAT = 1
 MANIFEST = "manifest.json"
 PIXELS = "pixels.bin"
-FOLDER_VARIABLE = "TORCHYARD_ENGINE_DATASETS"
+FOLDER_VARIABLE = "ENGINE_DATASETS_FOLDER"
 """Tells an engine where the data sets are."""
 
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")

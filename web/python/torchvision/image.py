@@ -59,6 +59,9 @@ class Image:
     def copy(self) -> "Image":
         return Image(self.pixels)  # nothing ever writes to them
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Image, (self.pixels,)
+
     def convert(self, mode: str | None = None, *args: Any, **kwargs: Any) -> Any:
         if args or kwargs or mode not in ("L", "RGB"):
             return self.to_pillow().convert(mode, *args, **kwargs)
@@ -106,7 +109,7 @@ _IN_PLACE = ("paste", "putpixel", "putdata", "putalpha", "thumbnail", "alpha_com
 class Sample(Image):
     """An image of a data set. Picking it out and transforming it are one call."""
 
-    def __init__(self, source: Any, index: int, shape: tuple[int, int, int]) -> None:
+    def __init__(self, source: Any, index: int, shape: tuple[Any, ...]) -> None:
         self._source, self._index, self._known_shape = source, index, shape
 
     @property

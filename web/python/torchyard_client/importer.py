@@ -19,14 +19,17 @@ layer = ""
 # Modules of the layer that are adjusted once they have run, and the modules of ours that do it.
 _PATCHES = {
     "torch.nn": "torchyard_client.patches.nn",
+    "torch.distributions": "torchyard_client.patches.distributions",
     "torch.optim": "torchyard_client.patches.optim",
     "torch.utils.data": "torchyard_client.patches.data",
+    "torch.nn.functional": "torchyard_client.patches.functional",
 }
+# These try whether NumPy is there, which would load it for every script. Their patches make up for it.
+_PROBING_NUMPY = ("torch.nn.functional", "torch.utils.data._utils")
 
 
 @contextlib.contextmanager
 def _without_numpy() -> Iterator[None]:
-    """For a module that tries whether NumPy is there. In the browser, trying would load it, which is slow."""
     loaded = sys.modules.get("numpy")
     sys.modules["numpy"] = None  # type: ignore[assignment]
     try:
@@ -39,7 +42,7 @@ def _without_numpy() -> Iterator[None]:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        with _without_numpy() if module.__name__ == "torch.utils.data._utils" else contextlib.nullcontext():
+        with _without_numpy() if module.__name__ in _PROBING_NUMPY else contextlib.nullcontext():
             super().exec_module(module)
         if module.__name__ in _PATCHES:
             importlib.import_module(_PATCHES[module.__name__]).patch(module)

@@ -19,7 +19,9 @@ def _luminance(image: Image) -> torch.Tensor:
 
 
 @step
-def grayscale(image: Image, channels: int) -> Image:
+def grayscale(image: Image, channels: int, v2: bool = True) -> Image:
+    if image.channels == 1 and not (v2 or image.pil):
+        return image
     gray = with_pillow(image, lambda pil: pil.convert("L")).pixels if image.pil else _luminance(image)
     return image.but(gray.expand(*gray.shape[:-3], channels, -1, -1))
 
@@ -81,7 +83,7 @@ def _turn_with_pillow(pil: Any, shift: int) -> Any:
 
 
 def _turn(colours: torch.Tensor, turns: float) -> torch.Tensor:
-    red, green, blue = colours.split(1, -3)
+    red, green, blue = colours.chunk(3, -3)
     value = colours.amax(-3, keepdim=True)
     chroma = value - colours.amin(-3, keepdim=True)
     divisor = torch.where(chroma == 0, 1, chroma)

@@ -8,7 +8,7 @@ from typing import Any
 from torch.utils.data import Dataset, default_collate
 from torchvision import _steps
 from torchvision._steps import Step
-from torchvision.transforms._base import Compose, leading_steps, run_all
+from torchvision.transforms._base import leading_steps, run_all, stages
 
 from torchyard_client import datasets, downloads
 from torchyard_client.loading import gather
@@ -16,7 +16,7 @@ from torchyard_client.loading import gather
 Function = Callable[[Any], Any] | None
 
 
-class VisionDataset(Dataset):  # type: ignore[misc]
+class VisionDataset(Dataset[Any]):
     def __init__(
         self,
         root: Any = None,
@@ -26,6 +26,9 @@ class VisionDataset(Dataset):  # type: ignore[misc]
     ) -> None:
         self.root = os.path.expanduser(root) if isinstance(root, str) else root
         self.transforms, self.transform, self.target_transform = transforms, transform, target_transform
+
+    def __len__(self) -> int:
+        raise NotImplementedError
 
     def extra_repr(self) -> str:
         return ""
@@ -64,10 +67,7 @@ class EngineDataset(VisionDataset):
         return image, target
 
     def _batch(self, indices: list[int]) -> Any:
-        is_plain_list = isinstance(self.transform, Compose) and type(self.transform).__module__.startswith(
-            "torchvision"
-        )
-        steps, rest = leading_steps(self.transform.transforms if is_plain_list else [self.transform])
+        steps, rest = leading_steps(stages(self.transform))
         if _steps.gives_pil(steps, True) or not gather.within(self, indices):
             return None
         # What runs here may draw too, and must then draw between one sample's transforms and the next's.

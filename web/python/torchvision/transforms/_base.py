@@ -10,7 +10,7 @@ from torchvision._steps import Shape, Step
 from torchvision.transforms import _arguments
 
 
-class Transform(torch.nn.Module):  # type: ignore[misc]
+class Transform(torch.nn.Module):
     """A transform that the engine can run. `steps` is asked at each use, since attributes may be changed."""
 
     _v2 = False
@@ -45,21 +45,24 @@ class Transform(torch.nn.Module):  # type: ignore[misc]
         return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in shown.items())
 
 
-def steps_of(transform: Any) -> list[Step] | None:
-    """A subclass that does its own work, or a transform with hooks, has none."""
+def _is_ours(transform: Any) -> bool:
+    """Not so a subclass that does its own work, or a transform with hooks."""
     kind = type(transform)
-    if not isinstance(transform, Transform) or kind.__call__ is not Transform.__call__:
-        return None
-    if kind.forward is not Transform.forward or transform._forward_hooks or transform._forward_pre_hooks:
-        return None
-    return transform.steps()
+    if not isinstance(transform, Transform) or transform._forward_hooks or transform._forward_pre_hooks:
+        return False
+    return kind.__call__ is Transform.__call__ and kind.forward is Transform.forward
+
+
+def stages(transform: Any) -> Sequence[Any]:
+    """The transforms that calling this one applies, in order."""
+    return transform.transforms if isinstance(transform, Compose) and _is_ours(transform) else [transform]
 
 
 def leading_steps(transforms: Sequence[Any]) -> tuple[list[Step], Sequence[Any]]:
     """The steps of as many transforms as the engine can run from the start, and the transforms after them."""
     steps: list[Step] = []
     for count, transform in enumerate(transforms):
-        if (more := steps_of(transform)) is None:
+        if not _is_ours(transform) or (more := transform.steps()) is None:
             return steps, transforms[count:]
         steps += more
     return steps, []

@@ -19,7 +19,7 @@ class Grayscale(Transform):
         self.num_output_channels = num_output_channels
 
     def steps(self) -> list[Step]:
-        return [Step("grayscale", {"channels": self.num_output_channels}, Shape.DERIVED)]
+        return [Step("grayscale", {"channels": self.num_output_channels, "v2": self._v2}, Shape.DERIVED)]
 
 
 class RandomGrayscale(Transform):

@@ -46,8 +46,8 @@ def within(column: Any, indices: list[int]) -> bool:
     return getattr(column, "ndim", 1) > 0 and -len(column) <= min(indices) and max(indices) < len(column)
 
 
-def rows(column: Any, indices: list[int]) -> Any:
-    """What collating `column[index]` for each index gives, or None."""
+def rows(column: Any, indices: list[int], container: type = list) -> Any:
+    """What collating `column[index]` for each index gives, or None. Strings stay in their `container`."""
     from torch.utils.data import default_collate
 
     if not within(column, indices):
@@ -60,16 +60,16 @@ def rows(column: Any, indices: list[int]) -> Any:
         return batch if batch._meta.contiguous else batch.contiguous()
     if creation.is_array(column) and column.dtype.kind in "biufc":
         return creation.tensor(column[indices])
-    return default_collate([column[index] for index in indices])
+    return default_collate(container(column[index] for index in indices))
 
 
-def _gather_traced(sample: Any, indices: list[int]) -> Any:
+def _gather_traced(sample: Any, indices: list[int], container: type = list) -> Any:
     if type(sample) is dict:
-        parts = _gather_traced(list(sample.values()), indices)
+        parts = _all([_gather_traced(part, indices) for part in sample.values()])
         return None if parts is None else dict(zip(sample, parts, strict=True))
     if type(sample) in (tuple, list):
-        return _all([_gather_traced(part, indices) for part in sample])
-    if type(sample) is not tracing.Row or (batch := rows(sample.column, indices)) is None:
+        return _all([_gather_traced(part, indices, tuple) for part in sample])
+    if type(sample) is not tracing.Row or (batch := rows(sample.column, indices, container)) is None:
         return None
     for method, args in sample.calls:
         batch = getattr(batch, method)(*args)

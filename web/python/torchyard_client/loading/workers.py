@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from torch.utils.data import _utils, dataloader
+from torch.utils.data import Dataset, _utils, dataloader
 
 from torchyard_client.core.dispatch import tell
 from torchyard_client.core.generators import Generator
@@ -21,7 +21,7 @@ from torchyard_client.core.generators import Generator
 
 def _own_copy(dataset: Any) -> Any:
     """Shallow, so that attributes can be set for one worker and no data is duplicated."""
-    if isinstance(dataset, dataloader.Dataset) and hasattr(dataset, "__dict__"):
+    if isinstance(dataset, Dataset) and hasattr(dataset, "__dict__"):
         with contextlib.suppress(TypeError):  # it also derives from a built-in type
             if not any(vars(kind).get("__slots__") for kind in type(dataset).__mro__):
                 copy = object.__new__(type(dataset))
@@ -85,7 +85,7 @@ class _Worker:
             numpy_random.set_state(mine)
 
 
-class TakingTurns(dataloader._BaseDataLoaderIter):  # type: ignore[misc]
+class TakingTurns(dataloader._BaseDataLoaderIter):
     """Takes the place of PyTorch's iterator for several processes."""
 
     def __init__(self, loader: Any) -> None:

@@ -1,0 +1,199 @@
+"""Our transforms beside torchvision's, on the same seed."""
+
+import pytest
+
+from support.datasets import assert_shows_the_same, ours
+
+pytestmark = pytest.mark.usefixtures("torchvision_installed")
+
+IMAGES = """
+colour, gray = torch.randint(0, 256, (3, 21, 26), dtype=torch.uint8), torch.randint(0, 256, (1, 17, 14), dtype=torch.uint8)
+pils = [TF.to_pil_image(colour), TF.to_pil_image(gray)]
+floats, integers = [colour / 255, gray / 255, torch.rand(2, 3, 17, 18)], [colour, gray]
+BILINEAR, BICUBIC, NEAREST = T.InterpolationMode.BILINEAR, T.InterpolationMode.BICUBIC, T.InterpolationMode.NEAREST
+
+def try_all(sources, images, modules=(T, v2)):
+    for module in modules:
+        for source in sources:
+            transform = eval(source, {**globals(), **vars(module)})
+            for number, image in enumerate(images * 3):
+                show((module.__name__, source, number), transform(image))
+            show((module.__name__, source, "the next draw"), torch.rand(1))
+"""
+MOVING = [
+    "CenterCrop(9)", "CenterCrop((30, 11))", "Pad(2)", "Pad((1, 3), fill=1)", "Pad([1, 2, 3, 4], padding_mode='edge')",
+    "Pad(3, padding_mode='reflect')", "Pad(3, padding_mode='symmetric')", "Pad([-2, 1])", "RandomCrop(12)",
+    "RandomCrop((17, 14))", "RandomCrop((16, 14))", "RandomCrop(14, padding=4, padding_mode='reflect')",
+    "RandomCrop(24, pad_if_needed=True)", "RandomHorizontalFlip()", "RandomVerticalFlip(0.7)",
+    "RandomApply([RandomVerticalFlip(), Pad(1)], 0.6)", "RandomApply([lambda image: image], 0.6)",
+    "Compose([RandomCrop(12), lambda image: image, RandomHorizontalFlip()])", "Resize(9, NEAREST)",
+]  # fmt: skip
+RESAMPLING = [
+    "Resize(10)", "Resize((30, 12), BICUBIC)", "Resize([12], max_size=13)", "Resize(8, antialias=False)",
+    "RandomResizedCrop(12)", "RandomResizedCrop((8, 9), scale=(0.9, 1), ratio=(3, 4))", "Grayscale()", "Grayscale(3)",
+    "RandomGrayscale(0.5)", "ColorJitter(0.4)", "ColorJitter(contrast=(0.5, 2))", "ColorJitter(saturation=0.9)",
+    "ColorJitter(hue=0.5)",
+]  # fmt: skip
+WARPING = [
+    "RandomRotation(40)", "RandomRotation((10, 80), BILINEAR, fill=1)", "RandomRotation(90, expand=True)",
+    "RandomRotation(30, center=(3, 4))", "RandomAffine(20, (0.2, 0.3), (0.7, 1.3), 10)",
+    "RandomAffine(0, shear=(-5, 9, 3, 20), interpolation=BILINEAR, fill=1, center=(2, 9))",
+]  # fmt: skip
+
+
+def test_every_transform_of_a_pil_image_is_exact():
+    sources = [
+        *MOVING,
+        *RESAMPLING,
+        *WARPING,
+        "ColorJitter(0.4, 0.4, 0.4, 0.1)",
+        "ToTensor()",
+        "PILToTensor()",
+    ]
+    assert_shows_the_same(f"{IMAGES}try_all({sources}, pils)")
+
+
+def test_moving_a_tensors_pixels_is_exact():
+    sources = [*MOVING, "RandomErasing(0.8)", "RandomErasing(0.8, value='random')"]
+    assert_shows_the_same(f"{IMAGES}try_all({sources}, floats); try_all({MOVING}, integers)")
+
+
+def test_computing_a_tensors_pixels_agrees_to_rounding():
+    sources = [*RESAMPLING, "GaussianBlur((3, 5))"]
+    script = f"{IMAGES}try_all({sources}, floats + integers); try_all(['GaussianBlur(3)'], pils)"
+    assert_shows_the_same(script, tolerance=2e-6, levels=1)
+
+
+def test_warping_a_tensor_agrees_but_for_ties_between_two_pixels():
+    script = f"{IMAGES}try_all({WARPING}, floats + integers)"
+    assert_shows_the_same(script, tolerance=2e-5, levels=1, misses=0.005)
+
+
+def test_conversions_are_exact():
+    assert_shows_the_same(
+        IMAGES
+        + """
+import PIL.Image
+array = colour.permute(1, 2, 0).numpy()
+pillows = PIL.Image.fromarray(array)
+try_all(["ToTensor()"], [array, array[..., 0], array / 7, pillows, pillows.convert("RGBA")])
+try_all(["ToPILImage()"], [colour, floats[0], floats[1][0], array])
+try_all(["Normalize([0.1, 0.2, 0.3], (0.5, 0.6, 0.7))", "Normalize((0.5,), (0.25,))"], [floats[0], floats[2]])
+try_all(["Normalize(0.5, 0.3)", "Normalize(torch.tensor([0.4]), np.array([2.0]))"], floats, [T])
+try_all([f"ConvertImageDtype(torch.{kind})" for kind in ("float64", "uint8", "int16")], floats + integers)
+try_all(["Compose([ToImage(), ToDtype(torch.float32, scale=True)])"], [*pils, array], [v2])
+try_all(["Compose([ToImage(), ToDtype(torch.float16)])"], pils, [v2])
+inplace = floats[0].clone()
+T.Normalize(0.5, 2, inplace=True)(inplace)
+show("in place", inplace)
+image, label = v2.Compose([v2.RandomCrop(9), v2.ToImage()])(pils[0], 3)
+show("beside a label", image), show("label", label)
+show("in a Sequential", nn.Sequential(T.CenterCrop(5), T.Normalize(0.5, 0.5))(floats[0]))
+random.seed(0)
+try_all(["RandomChoice([Pad(1), Pad(2)])", "RandomOrder([Pad(1), CenterCrop(5)])"], pils)
+"""
+    )
+
+
+def test_the_functions_agree():
+    assert_shows_the_same(
+        IMAGES
+        + """
+for image in [*pils, floats[0]]:
+    for call in [
+        "crop(image, -2, 3, 9, 30)", "center_crop(image, [5, 6])", "resized_crop(image, 1, 2, 8, 9, [5, 5])",
+        "hflip(image)", "vflip(image)", "rotate(image, 33)", "rotate(image, 90, expand=True)", "pad(image, [2], 1)",
+        "affine(image, 10, [1, 2], 1.1, 5.0, BILINEAR)", "adjust_brightness(image, 1.5)", "adjust_contrast(image, 0.5)",
+        "adjust_saturation(image, 2)", "adjust_hue(image, -0.2)", "rgb_to_grayscale(image)", "resize(image, 7)",
+        "get_dimensions(image)", "get_image_size(image)", "crop(image, *T.RandomCrop.get_params(image, (5, 6)))",
+    ]:
+        show(call, eval("TF." + call))
+show("blur", TF.gaussian_blur(floats[0], 5))
+show("converted", pils[0].convert("L")), show("converted", pils[1].convert("RGB")), show("by Pillow", pils[0].resize((4, 5)))
+x = floats[0].clone().requires_grad_()
+T.Compose([T.RandomResizedCrop(8), T.RandomHorizontalFlip(), T.Normalize(0.5, 0.2)])(x).square().sum().backward()
+show("gradient", x.grad / 100)
+""",
+        tolerance=1e-5,
+    )
+
+
+def test_grids_and_saved_pictures_agree():
+    assert_shows_the_same(
+        """
+        import PIL.Image
+        from torchvision.utils import make_grid, save_image
+        batch = torch.randn(7, 3, 5, 6)
+        for options in [{}, dict(nrow=3, pad_value=0.5), dict(normalize=True, padding=0),
+                        dict(normalize=True, scale_each=True), dict(normalize=True, value_range=(-1, 1))]:
+            for images in (batch, batch[:, :1], batch[0], batch[0, 0], list(batch[:2])):
+                show(options, make_grid(images, **options))
+        for name in ("grid.png", "grid.bmp"):
+            save_image(batch.requires_grad_(), name, nrow=4)
+            show(name, PIL.Image.open(name))
+        show("unchanged", batch)
+        """,
+        tolerance=2e-7,
+    )
+
+
+def test_a_prepared_step_can_draw_and_augment_its_own_batches():
+    script = """
+    images, weight = torch.rand(40, 1, 8, 8), torch.ones(1, requires_grad=True)
+    optimizer = torch.optim.SGD([weight], lr=0.1)
+    augment = T.Compose([T.RandomCrop(6, padding=1), T.RandomHorizontalFlip(), T.Normalize((0.5,), (0.5,))])
+    def step():
+        optimizer.zero_grad()
+        loss = (augment(images[torch.randint(40, (5,))]) * weight)[..., 0].square().mean()
+        loss.backward()
+        optimizer.step()
+        return loss
+    if hasattr(torch, "yard"):
+        torch.compile(step).prepare().run(6)
+    else:
+        [step() for _ in range(6)]
+    show("weight", weight), show("the next draw", torch.rand(1))
+    """
+    assert_shows_the_same(script, tolerance=1e-6)
+
+
+def test_new_angles_and_positions_cost_no_round_trip():
+    script = """
+    image = torch.rand(3, 20, 20)
+    for step in range(30):
+        TF.adjust_brightness(TF.crop(TF.rotate(image, step * 1.5), step % 5, step % 7, 8, 8), step / 10)
+        if step == 0:
+            before = torch.yard.stats()["round_trips"]
+    print(torch.yard.stats()["round_trips"] - before)
+    """
+    assert ours(script).lines == ["0"]
+
+
+def test_mistakes_and_absent_parts_are_named():
+    attempts = {
+        "T.Normalize(0.5, 0.5)(TF.to_pil_image(x))": "TypeError Normalize takes a tensor, and got a PIL image",
+        "T.ToTensor()(x)": "TypeError ToTensor takes a PIL image, and got a tensor",
+        "T.Normalize([0.5] * 3, [0.5] * 3)(x)": "RuntimeError Normalize has 3 channels' values",
+        "T.Normalize(0, 0)(x)": "ValueError std evaluated to zero",
+        "T.RandomCrop(9)(x)": "ValueError Required crop size (9, 9) is larger than input image size (4, 4)",
+        "T.Resize(10**6)(x)": "ValueError An image's sides are 1 to 16,384 pixels",
+        "T.Resize(5)('cat.png')": "TypeError img should be PIL Image or Tensor",
+        "T.Pad((1, 2, 3))": "ValueError padding should have 1 or 2 or 4 values",
+        "T.Compose([T.Pad(0)] * 101)(x)": "ValueError A pipeline has at most 100 transforms",
+        "T.Compose(T.ToTensor())": "TypeError Compose takes a list of transforms",
+        "T.AutoAugment": "AttributeError torchvision.transforms.AutoAugment is not available",
+        "v2.MixUp": "AttributeError torchvision.transforms.v2.MixUp is not available",
+        "torchvision.models.resnet18": "AttributeError torchvision.models.resnet18 is not available",
+        "datasets.SVHN": "AttributeError torchvision.datasets.SVHN is not available",
+        "__import__('torchvision.ops')": "ModuleNotFoundError No module named 'torchvision.ops': it is not available",
+    }
+    script = f"""
+    x = torch.rand(1, 4, 4)
+    for source in {list(attempts)}:
+        try:
+            print("no error:", eval(source))
+        except Exception as error:
+            print(type(error).__name__, error)
+    """
+    for line, start in zip(ours(script).lines, attempts.values(), strict=True):
+        assert line.startswith(start)
