@@ -14,6 +14,7 @@ def test_a_script_asks_for_lines_and_redraws_its_progress(tab):
         for epoch in trange(parser.parse_args().epochs, desc="epochs", mininterval=0):
             for batch in tqdm(range(5), leave=False, mininterval=0):
                 time.sleep(0.01)
+            tqdm.write(f"epoch {epoch}")
 
         x = torch.ones(1) + 1
         x + 1
@@ -41,6 +42,7 @@ def test_a_script_asks_for_lines_and_redraws_its_progress(tab):
     expect(tab.page.get_by_test_id("status")).to_have_text("Waiting for input")
     tab.stop()
     expect(prompt).to_have_count(0)
-    bar, *rest = tab.output.split("\n")
+    first, second, bar, *rest = tab.output.split("\n")
+    assert [first, second] == ["epoch 0", "epoch 1"]
     assert bar.startswith("epochs: 100%|██████████| 2/2")
     assert rest == ["1", "Name? <b>Zoë</b>", "", r"'<b>Zoë</b>' '\n'", "More? ended", "Stop me"]

@@ -33,6 +33,7 @@ export const emptyLog: ConsoleLog = { blocks: [], shortened: false };
 export function appendOutput(log: ConsoleLog, pieces: readonly ConsolePiece[], skipped: boolean): ConsoleLog {
   const blocks = skipped ? [] : [...log.blocks];
   for (const { stream, text } of pieces) {
+    if (stream !== "notice") dropReturnedLine(blocks, stream);
     const last = blocks.at(-1);
     const continues =
       last?.stream === stream && (last.text.length < BLOCK_CHARS || !last.text.endsWith("\n"));
@@ -45,6 +46,15 @@ export function appendOutput(log: ConsoleLog, pieces: readonly ConsolePiece[], s
   }
   const kept = newestBlocks(blocks);
   return { blocks: kept, shortened: log.shortened || skipped || kept.length < blocks.length };
+}
+
+/** Both streams write on one line, so after a carriage return either replaces what the other wrote. */
+function dropReturnedLine(blocks: Block[], stream: ConsolePiece["stream"]): void {
+  const last = blocks.at(-1);
+  if (!last || last.stream === stream || !last.text.endsWith("\r")) return;
+  blocks.pop();
+  const text = last.text.slice(0, last.text.lastIndexOf("\n") + 1);
+  if (text) blocks.push({ ...last, text });
 }
 
 /** A carriage return starts its line again, as progress bars expect. One at the end waits for what follows. */
