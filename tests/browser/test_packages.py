@@ -34,7 +34,7 @@ def weigh():
 
 # Only what the backend needs in order to be imported. tests/client/test_figures.py has real Matplotlib.
 MATPLOTLIB = {
-    "matplotlib/__init__.py": "is_interactive = bool",
+    "matplotlib/__init__.py": "",
     "matplotlib/_pylab_helpers.py": "class Gcf: get_all_fig_managers = list",
     "matplotlib/backend_bases.py": "FigureManagerBase = object",
     "matplotlib/backends/backend_agg.py": "FigureCanvasAgg = object",

@@ -3,14 +3,16 @@
 from support.scripts import yard
 
 BACKEND = """
-import io, matplotlib
+import io, os
+os.environ["MPLBACKEND"] = "module://torchyard_client.figures"
+import matplotlib
 from PIL import Image
 from torchyard_client import figures
 def display(number, png, width, title):
     picture = Image.open(io.BytesIO(png)).convert("RGB")
     print(number, title, picture.size, width, (255, 0, 0) in {color for _, color in picture.getcolors(2**24)})
 figures.display = display
-matplotlib.use("module://torchyard_client.figures")
+matplotlib.use("TkAgg")
 import matplotlib.pyplot as plt
 plt.rcParams["figure.figsize"] = (3, 2)
 """

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from matplotlib import is_interactive
+import matplotlib
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -41,7 +41,7 @@ class FigureManager(FigureManagerBase):
     def pyplot_show(cls, *, block: bool | None = None) -> None:
         for manager in Gcf.get_all_fig_managers():
             manager.show()
-        if not is_interactive() if block is None else block:
+        if not matplotlib.is_interactive() if block is None else block:
             Gcf.destroy_all()
 
 
@@ -80,6 +80,13 @@ class FigureCanvas(FigureCanvasAgg):
     def start_event_loop(self, timeout: float = 0) -> None:
         self.present()
         time.sleep(max(timeout, 0))
+
+
+def _keep_backend(backend: str, *, force: bool = True) -> None:
+    """`matplotlib.use`. The page is the only window there is, and `savefig` still has every format."""
+
+
+matplotlib.use = _keep_backend
 
 
 @atexit.register

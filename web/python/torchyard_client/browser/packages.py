@@ -19,8 +19,6 @@ from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import quote
 
-from js import XMLHttpRequest
-
 from torchyard_client import importer
 
 _FOLDERS = {"site": os.path.realpath(sysconfig.get_path("purelib")), "dynlib": "/usr/lib"}
@@ -32,6 +30,8 @@ class _Unavailable(Exception):
 
 
 def _fetch(url: str) -> bytes:
+    from js import XMLHttpRequest  # so that no JavaScript object is held before a run
+
     request = XMLHttpRequest.new()
     request.open("GET", url, False)
     request.responseType = "arraybuffer"
