@@ -41,6 +41,7 @@ def test_tensors_of_every_kind_keep_their_values_form_and_sharing(tmp_path, zipp
             meta=torch.ones(2, device="meta"),
             conjugate=torch.tensor([1 + 2j]).conj(),
             coo=torch.eye(3).to_sparse(), csr=torch.eye(3).to_sparse_csr(),
+            csc=torch.rand(2, 3).to_sparse_csc(),
             plain=[1, 2.5, "é", None, b"bytes", (1, 2), {{3}}, 1j, collections.Counter("aa")],
             names=[torch.Size([2, 3]), torch.float16, torch.device("cpu"), torch.strided],
         )
