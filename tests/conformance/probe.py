@@ -67,6 +67,12 @@ def build(value, tensors, other_values=False):
 
 
 def _values(tensor):
+    if (
+        tensor.layout is torch.strided
+        and tensor.numel() > 2000
+        and tensor.dtype in (torch.float32, torch.int64)
+    ):
+        return hashlib.sha1(tensor.detach().clone().numpy().tobytes()).hexdigest()
     try:
         text = repr((tensor if tensor.layout is torch.strided else tensor.to_dense()).tolist())
     except RuntimeError:  # natively, a gradient known to be zero has no memory to read

@@ -26,7 +26,7 @@ from torchyard.wire.program import (
 _INTRINSICS = words("""
     alias autograd_grad backward clear_autocast_cache clear_grads convolution_backward from_bytes from_list
     grad make_leaf manual_seed require retain_grad seed_generator set_data set_grad set_requires_grad
-    zero_grads
+    transform_image zero_grads
 """)
 
 

@@ -231,7 +231,9 @@ class Recorder:
                 what = "reads a .grad that is None now but will not be next time; use zero_grad() or set .grad = None"
                 raise PrepareError(what, self._missing_grads[handle])
             if tensor._meta is not entry.meta:
-                what = "uses a tensor from outside whose shape, dtype or requires_grad it changes; write detached values into it"
+                what = (
+                    "changes an outside tensor's shape, dtype or requires_grad; write detached values to it"
+                )
                 raise PrepareError(what, entry.place)
             if tensor._storage is not entry.storage and tensor._storage in storages:
                 raise PrepareError("makes one outside tensor share another's memory; use copy_", entry.place)

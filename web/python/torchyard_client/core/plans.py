@@ -1,5 +1,8 @@
 """Builds a call's result from an answer: new handles, their aliasing and their history."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from torchyard.wire.answers import Answer, History
@@ -20,7 +23,7 @@ class Plan:
         self.answer = answer
         self.writes = answer.writes
         self.count = len(answer.outputs)
-        self._single = answer.structure == {"handle": len(handles)}
+        self._result = _builder(answer.structure)
         shared = [output.shares is not None and output.form.layout == "strided" for output in answer.outputs]
         self.only_views = bool(shared) and all(shared) and not answer.writes  # so it reads no values
         self._sources: dict[str, Source] = {}
@@ -72,7 +75,7 @@ class Plan:
             self._change(handles)
         for index in self.writes:
             handles[index]._storage.written()
-        return handles[-1] if self._single else _build(self.answer.structure, handles)
+        return self._result(handles)
 
     def _change(self, handles: list[Any]) -> None:
         nodes = [
@@ -86,6 +89,17 @@ class Plan:
                 views.change_history(handles[index], meta, node)
             else:  # a custom Function has claimed it as its output
                 handles[index]._meta, handles[index]._node = meta, node
+
+
+def _builder(structure: Any) -> Callable[[list[Any]], Any]:
+    """What makes the result from a call's handles. One tensor, or a flat run of them, is the usual case."""
+    if isinstance(structure, dict) and "handle" in structure:
+        return itemgetter(structure["handle"])
+    items = structure.get("tuple") if isinstance(structure, dict) else structure
+    if items and all(isinstance(item, dict) and "handle" in item for item in items):
+        kind, indices = tuple if isinstance(structure, dict) else list, [item["handle"] for item in items]
+        return lambda handles: kind(map(handles.__getitem__, indices))
+    return partial(_build, structure)
 
 
 def _build(structure: Any, handles: list[Any]) -> Any:
