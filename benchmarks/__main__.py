@@ -3,13 +3,11 @@
 import argparse
 import os
 import shutil
-import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.checks import BenchmarkError
-from benchmarks.command import add_common_options, names_among, run_command
+from benchmarks.command import add_common_options, names_among, run_command, say
 from benchmarks.machine import describe_machine
 from benchmarks.parts import data, frames, scaling, starting, training, trips
 from benchmarks.report import around_generated_part
@@ -55,7 +53,6 @@ def _parse() -> argparse.Namespace:
     parser.add_argument(
         "--torchvision-python",
         type=_interpreter,
-        default=sys.executable,
         metavar="PYTHON",
         help="an interpreter that has the real torchvision (default: this one)",
     )
@@ -87,11 +84,10 @@ def _measure(options: argparse.Namespace) -> str:
         bench.report.note(_describe_peers(bench))
         bench.report.note(f"{describe_rounds(bench.rounds)} A timed loop lasts {bench.seconds:g} s or more.")
         for part in dict.fromkeys(PARTS[name] for name in bench.parts):
-            began = time.monotonic()
+            say(f"measuring {', '.join(name for name in bench.parts if PARTS[name] is part)}")
             wait_until_quiet()
             part(bench)
-            names = ", ".join(name for name in bench.parts if PARTS[name] is part)
-            print(f"benchmark: {names} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+        say("done")
         if bench.parts == list(PARTS):
             reach = "within 1.15x of a hand-captured CUDA graph; tiny and mlp 3x native eager"
             bench.report.row("on a GPU: `prepared.run`", reach, "see `python -m benchmarks.gpu`", None)

@@ -3,12 +3,15 @@
 import argparse
 import signal
 import sys
+import time
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from benchmarks.checks import BenchmarkError
 
 WORKLOADS = ("tiny", "mlp", "cnn", "gpt")
+
+_STARTED = time.monotonic()
 
 Number = TypeVar("Number", int, float)
 
@@ -44,6 +47,10 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seconds", type=_between(0.1, 60.0), default=1.0, help="of a timed loop (default: %(default)s)"
     )
+
+
+def say(text: str) -> None:
+    print(f"benchmark: {time.monotonic() - _STARTED:3.0f} s  {text}", file=sys.stderr, flush=True)
 
 
 def run_command(main: Callable[[], None]) -> None:

@@ -58,7 +58,7 @@ def _judge(report: Report, workload: str, times: dict[str, list[float]]) -> None
     against_native = ratios(times[_NATIVE], times[_PREPARED])
     measure = f"`prepared.run`, rate against native eager: {workload}"
     if _GRAPH not in times:
-        report.row(measure, "a GPU's reach does not apply", spread(against_native, "x"), None)
+        report.row(f"{measure}, on a GPU", "needs a GPU", f"{spread(against_native, 'x')} on the CPU", None)
         return
     if workload in ("tiny", "mlp"):
         report.judge(measure, against_native, "at least", 3, "x")

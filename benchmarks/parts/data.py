@@ -5,17 +5,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from benchmarks.checks import EXACTLY, PREPARED_TOLERANCE, BenchmarkError, check_against_native
 from benchmarks.report import ratios, spread
 from benchmarks.rig.bench import Bench
-from benchmarks.rig.peers import Figures, in_terminal
+from benchmarks.rig.peers import Figures, TerminalPeer, in_terminal
 from benchmarks.rig.server import TORCHYARD
 from benchmarks.rounds import each, interleave, step_milliseconds
 
-_BATCHES = 150
+_BATCHES_A_SECOND, _MOST_BATCHES = 150, 850
 _FASHION = "Fashion-MNIST with `random_split`, crop and flip"
 _FILES = [f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")]
 
@@ -23,23 +24,31 @@ _FILES = [f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k") for kind in ("
 def measure(bench: Bench) -> None:
     own = [partial(peer.ask, "loading.own_dataset") for peer in (bench.yard, bench.native)]
     rows = {"a user's own `Dataset`": _compare(bench, "a user's own `Dataset`", own[0], own[1], EXACTLY)}
-    if obstacle := _obstacle(bench):
-        bench.report.row(f"{_FASHION}, time against native", "at most 1.5x", obstacle, None)
-    else:
-        rows[_FASHION] = _fashion_mnist(bench)
-    bench.report.table(f"milliseconds a batch of 64, over {_BATCHES} with the mlp", rows)
+    with (
+        in_terminal([bench.torchvision_python])
+        if bench.torchvision_python
+        else nullcontext(bench.native) as native
+    ):
+        if obstacle := _obstacle(bench, native):
+            bench.report.row(f"{_FASHION}, time against native", "at most 1.5x", obstacle, None)
+        else:
+            rows[_FASHION] = _fashion_mnist(bench, native)
+    bench.report.table(f"milliseconds a batch of 64, over {_batches(bench)} with the mlp", rows)
 
 
-def _obstacle(bench: Bench) -> str | None:
+def _batches(bench: Bench) -> int:
+    return min(_MOST_BATCHES, round(_BATCHES_A_SECOND * bench.seconds))
+
+
+def _obstacle(bench: Bench, native: TerminalPeer) -> str | None:
     if not all((bench.fashion_mnist / name).is_file() for name in _FILES):
         return "needs `--fashion-mnist`, a folder with its files"
-    command = [bench.torchvision_python, "-c", "import torchvision"]
-    if subprocess.run(command, capture_output=True, check=False).returncode != 0:
+    if native.ask("loading.torchvision_version")["version"] is None:
         return "needs `--torchvision-python`, an interpreter with torchvision"
     return None
 
 
-def _fashion_mnist(bench: Bench) -> dict[str, str]:
+def _fashion_mnist(bench: Bench, native: TerminalPeer) -> dict[str, str]:
     add = [
         "datasets",
         "add",
@@ -49,15 +58,15 @@ def _fashion_mnist(bench: Bench) -> dict[str, str]:
     ]
     if subprocess.run([*TORCHYARD, *add], stdout=sys.stderr, check=False).returncode != 0:
         raise BenchmarkError("Could not give Fashion-MNIST to the server.")
-    with tempfile.TemporaryDirectory() as root, in_terminal([bench.torchvision_python]) as native:
+    with tempfile.TemporaryDirectory() as root:
         raw = Path(root, "FashionMNIST/raw")
         raw.mkdir(parents=True)
         for name in _FILES:
             content = gzip.decompress((bench.fashion_mnist / name).read_bytes())
             (raw / name.removesuffix(".gz")).write_bytes(content)
-        facts = native.ask("meter.describe")
+        facts, vision = native.ask("meter.describe"), native.ask("loading.torchvision_version")
         bench.report.note(
-            f"Fashion-MNIST's native peer is torchvision on PyTorch {facts['version']}, with "
+            f"Fashion-MNIST's native peer is torchvision {vision['version']} on PyTorch {facts['version']}, with "
             f"{facts['threads']} threads. Neither side has loader workers."
         )
         ours = partial(bench.yard.ask, "loading.fashion_mnist", root="data")
@@ -74,7 +83,7 @@ def _compare(
     for peer in peers.values():
         peer(batches=3)  # imports, and reads the data
     results = interleave(
-        bench.rounds, {name: partial(peer, batches=_BATCHES) for name, peer in peers.items()}
+        bench.rounds, {name: partial(peer, batches=_batches(bench)) for name, peer in peers.items()}
     )
     for figures in results["Torchyard"]:
         check_against_native(title, figures["losses"], results["native"][0]["losses"], tolerance)

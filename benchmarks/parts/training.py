@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.checks import EXACTLY, PREPARED_TOLERANCE, BenchmarkError, check_against_native
+from benchmarks.command import say
 from benchmarks.report import ratios, spread
 from benchmarks.rig.bench import ADDED_DELAY_SECONDS, Bench
 from benchmarks.rig.peers import Figures
@@ -34,6 +35,7 @@ def measure(bench: Bench) -> None:
 
 
 def _measure_workload(bench: Bench, workload: str) -> dict[str, list[float]]:
+    say(f"training {workload}")
     results = interleave(bench.rounds, _turns(bench, workload))
     expected = max((figures["losses"] for figures in results[_NATIVE]), key=len)
     for peer, rounds in results.items():

@@ -1,7 +1,11 @@
 """Training the mlp from a DataLoader. The timed part includes starting the loader."""
 
+import importlib
 import itertools
+import sys
 from functools import cache
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -27,12 +31,21 @@ class Measurements(Dataset[tuple[Tensor, Tensor]]):
         return (self.features[index] - 0.5) / 0.25, self.labels[index]
 
 
+def _torchvision() -> Any:
+    # One built for another build of PyTorch cannot register its detection operators, and needs none here.
+    sys.modules["torchvision._meta_registrations"] = ModuleType("unused")
+    return importlib.import_module("torchvision")
+
+
+def torchvision_version() -> Figures:
+    return {"version": _torchvision().__version__ if find_spec("torchvision") else None}
+
+
 @cache
 def _fashion_mnist(root: str) -> Any:
-    from torchvision import datasets, transforms  # type: ignore[import-untyped, import-not-found, unused-ignore]
-
+    transforms = _torchvision().transforms
     augment = [transforms.RandomCrop(28, padding=4), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
-    return datasets.FashionMNIST(root, transform=transforms.Compose(augment))
+    return _torchvision().datasets.FashionMNIST(root, transform=transforms.Compose(augment))
 
 
 def fashion_mnist(root: str, batches: int) -> Figures:

@@ -23,7 +23,7 @@ class Bench:
     rounds: int
     seconds: float
     fashion_mnist: Path
-    torchvision_python: str
+    torchvision_python: str | None
     stack: ExitStack
     report: Report = field(default_factory=Report)
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 
 from benchmarks.checks import BenchmarkError
+from benchmarks.command import say
 from benchmarks.report import number
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.chromium import Page
@@ -37,6 +38,7 @@ def fastest_tensorflow(bench: Bench, workload: str) -> Callable[[], Figures]:
     outcomes = []
     kept = bench.stack.enter_context(ExitStack())
     for back_end in _BACK_ENDS:
+        say(f"trying TensorFlow.js on {back_end}")
         with ExitStack() as window:
             page = window.enter_context(bench.browser.page(f"{bench.pages}/tensorflow.html"))
             trial = page.call("tryBackEnd", back_end, workload, start, _TRIAL_SECONDS)
