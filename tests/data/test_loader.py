@@ -64,6 +64,10 @@ def noting(self, i):
     self.seen.append(i)
     return self.x[i]
 
+def shifted(self, i):
+    window = self.y[i : i + 4 + 1]
+    return window[:-1], window[1:]
+
 def optional(self, i):
     sample = self.x[i]
     if self.transform:
@@ -75,12 +79,20 @@ for getitem in [
     lambda self, i: (self.array[i], self.array[i, 0, 0]), lambda self, i: (self.x[i], i),
     lambda self, i: self.x[i] if i == 2 else -self.x[i], lambda self, i: self.x[i] * self.y[i],
     lambda self, i: (self.y[i : i + 3], self.y[i + 1]), lambda self, i: torch.from_numpy(self.array[i]) + torch.rand(1),
-    lambda self, i: (self.array[i] * 2, float(i)), counting, noting, optional,
+    lambda self, i: (self.array[i] * 2, float(i)), counting, noting, optional, shifted,
+    lambda self, i: (self.x[i].view(1, -1), self.y[i].unsqueeze(0), self.x[i][..., 1].unsqueeze(-1), self.y[i].view(1)),
+    lambda self, i: (self.x[i + 2 : i + 4, 1], self.x[i : i + 2], self.array[i + 1], self.labels[i + 1]),
 ]:
     for base in (Dataset, TensorDataset):
         data = data_set(getitem, base)
         show(DataLoader(data, 3, shuffle=True))
         print(data.count, data.seen)
+show(DataLoader(data_set(shifted), 1, sampler=[21, -3, -9]))
+print(next(iter(DataLoader(data_set(shifted), 2)))[1].stride())
+try:
+    show(DataLoader(data_set(lambda self, i: self.x[i].view(4)), 2))
+except RuntimeError as error:
+    print(error)
 """
     )
 
@@ -168,6 +180,12 @@ def test_a_batch_is_one_call_for_each_of_its_tensors(data):
     cost = each_batch(*data)
     assert cost["round_trips"] == 0
     assert cost["operations"] <= 2.2
+
+
+def test_windows_and_reshaped_rows_are_gathered_too():
+    cost = each_batch("self.y[i : i + 1][:1], self.x[i].view(2, 4)")
+    assert cost["round_trips"] == 0
+    assert cost["operations"] < 12
 
 
 def test_workers_add_two_calls_and_no_trip():

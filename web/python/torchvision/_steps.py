@@ -1,6 +1,7 @@
 """A transform as data. The engine runs a list of steps in one call, for one image or for a whole batch."""
 
 import enum
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def gives_pil(steps: Sequence[Step], pil: bool) -> bool:
 
 def _call(operation: str, args: tuple[Any, ...], steps: Sequence[Step], predictable: bool) -> Any:
     predictable = predictable and all(step.shape is not Shape.RANDOM for step in steps)
-    pipeline = Loose(listed(steps), tuple(step.key for step in steps))
+    pipeline = Loose(json.dumps(listed(steps)), tuple(step.key for step in steps))
     return call(OPERATIONS[operation], (*args, pipeline), kind=CALL if predictable else ASK)
 
 

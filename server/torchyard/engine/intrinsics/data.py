@@ -1,5 +1,6 @@
 """Data sets, image transforms, and the random state of a DataLoader's workers."""
 
+import json
 from typing import Any
 
 import torch
@@ -31,23 +32,25 @@ def keep_pictures(context: Context, name: str, handle: int) -> None:
 
 
 @intrinsic
-def transform_image(image: torch.Tensor, pil: bool, steps: pipeline.Steps) -> torch.Tensor:
-    """`pil` says that the tensor stands for a PIL image."""
-    return pipeline.transform(image, pil, steps)
+def transform_image(image: torch.Tensor, pil: bool, steps: str) -> torch.Tensor:
+    """`pil` says that the tensor stands for a PIL image. The steps are JSON, which a program can hold."""
+    return pipeline.transform(image, pil, json.loads(steps))
 
 
 @intrinsic
 def transform_samples(
-    context: Context, source: torch.Tensor | datasets.Pictures, at: int | list[int], steps: pipeline.Steps
+    context: Context, source: torch.Tensor | datasets.Pictures, at: int | list[int], steps: str
 ) -> torch.Tensor:
     """One sample of a data set, or a batch. A tensor holds its samples as N x H x W, or N x H x W x C."""
     indices = [at] if isinstance(at, int) else at
     if isinstance(source, datasets.Pictures):
-        batch = pipeline.transform_batch([source[index] for index in indices], steps, context.device)
+        batch = pipeline.transform_batch(
+            [source[index] for index in indices], json.loads(steps), context.device
+        )
     else:
         rows = source[indices] if len(indices) > 1 else source[indices[0]].unsqueeze(0)
         images = rows.unsqueeze(1) if rows.ndim == 3 else rows.permute(0, 3, 1, 2)
-        batch = pipeline.transform_batch(images, steps, context.device)
+        batch = pipeline.transform_batch(images, json.loads(steps), context.device)
     return batch[0].detach() if isinstance(at, int) else batch
 
 

@@ -33,7 +33,7 @@ def gather(dataset: Any, indices: Any) -> Any:
     getitem = getattr(type(dataset), "__getitem__", None)
     if getitem in gatherers:
         return gatherers[getitem](dataset, indices)
-    sample = tracing.trace(getitem, dataset)
+    sample = tracing.trace(getitem, dataset) if min(indices) >= 0 else None
     return None if sample is None else _gather_traced(sample, indices)
 
 
@@ -71,9 +71,12 @@ def _gather_traced(sample: Any, indices: list[int], container: type = list) -> A
         return _all([_gather_traced(part, indices, tuple) for part in sample])
     if type(sample) is not tracing.Row or (batch := rows(sample.column, indices, container)) is None:
         return None
-    for method, args in sample.calls:
-        batch = getattr(batch, method)(*args)
-    return batch
+    try:
+        for method, args in sample.calls:
+            batch = getattr(batch, method)(*args)
+    except (IndexError, RuntimeError):
+        return None  # the sample's own error will speak of its own dimensions
+    return batch.contiguous() if sample.calls and not batch._meta.contiguous else batch
 
 
 def _all(parts: list[Any]) -> list[Any] | None:

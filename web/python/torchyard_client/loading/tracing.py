@@ -26,29 +26,66 @@ class _Opaque:
     __bool__ = __eq__ = __ne__ = __hash__ = __iter__ = __repr__ = _refuse
 
 
-_INDEX = _Opaque()
+class _Index(_Opaque):
+    """The sample's index, plus a constant."""
+
+    __slots__ = ("offset",)
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+    def __add__(self, more: Any) -> "_Index":
+        if type(more) is not int or more < 0:
+            raise TypeError
+        return _Index(self.offset + more)
+
+
+def _basic(parts: Any) -> tuple[Any, ...]:
+    """An index into a sample, as one into its batch."""
+    bounds = [(part.start, part.stop, part.step) if type(part) is slice else (part,) for part in parts]
+    if not all(type(each) in (int, type(None), type(...)) for group in bounds for each in group):
+        raise TypeError
+    return (slice(None), *parts)
 
 
 class Row(_Opaque):
-    """`column[index]`, and the methods then called on it."""
+    """`column[index]`, and the methods to call on a batch of them to do what was done to each."""
 
     __slots__ = ("calls", "column")
 
     def __init__(self, column: Any, calls: tuple[tuple[str, Any], ...] = ()) -> None:
         self.column, self.calls = column, calls
 
-
-def _recorder(method: str) -> Any:
-    def record(row: Row, *args: Any) -> Row:
-        if not isinstance(row.column, Handle) or any(type(arg) not in (int, float) for arg in args):
+    def _then(self, method: str, *args: Any) -> "Row":
+        if not isinstance(self.column, Handle):
             raise TypeError
-        return Row(row.column, (*row.calls, (method, args)))
+        return Row(self.column, (*self.calls, (method, args)))
+
+    def __getitem__(self, index: Any) -> "Row":
+        return self._then("__getitem__", _basic(index if type(index) is tuple else (index,)))
+
+    def unsqueeze(self, dim: int) -> "Row":
+        return self._then("unsqueeze", dim + 1 if dim >= 0 else dim)
+
+    def reshape(self, *shape: int) -> "Row":
+        if not shape or any(type(size) is not int for size in shape):
+            raise TypeError
+        return self._then("unsqueeze", 1)._then("flatten", 1)._then("unflatten", 1, shape)
+
+    view = reshape
+
+
+def _elementwise(method: str) -> Any:
+    def record(row: Row, *args: Any) -> Row:
+        if any(type(arg) not in (int, float) for arg in args):
+            raise TypeError
+        return row._then(method, *args)
 
     return record
 
 
 for _method in _ELEMENTWISE:
-    setattr(Row, _method, _recorder(_method))
+    setattr(Row, _method, _elementwise(_method))
 
 
 class _Column(_Opaque):
@@ -58,13 +95,16 @@ class _Column(_Opaque):
         self._values = values
 
     def __getitem__(self, index: Any) -> Row:
-        if index is _INDEX:
-            return Row(self._values)
-        first, *rest = index
-        basic = all(type(part) in (int, slice, type(...), type(None)) for part in rest)
-        if first is not _INDEX or not basic or type(index) is not tuple or type(self._values) is list:
+        first, *rest = index if type(index) is tuple else (index,)
+        values = self._values[_basic(rest)] if rest else self._values
+        if type(first) is _Index and not (first.offset and type(values) is list):
+            return Row(values[first.offset :] if first.offset else values)
+        if type(first) is not slice or first.step is not None or not isinstance(values, Handle):
             raise TypeError
-        return Row(self._values[(slice(None), *rest)])
+        # `values[index : index + length]` is a row of the view that holds every such window.
+        start, length = first.start.offset, first.stop.offset - first.start.offset
+        tensor: Any = values
+        return Row(tensor[start:].unfold(0, length, 1).movedim(-1, 1))
 
 
 class _Self(_Opaque):
@@ -97,6 +137,6 @@ def trace(getitem: Any, dataset: Any) -> Any:
         return None
     isolated = types.FunctionType(getitem.__code__, {"__builtins__": {}})
     try:
-        return isolated(_Self(dataset), _INDEX)
+        return isolated(_Self(dataset), _Index(0))
     except Exception:
         return None

@@ -111,7 +111,7 @@ class TakingTurns(dataloader._BaseDataLoaderIter):
 
     def _hand_out(self) -> None:
         with contextlib.suppress(StopIteration):
-            indices = self._next_index()
+            indices = next(self._sampler_iter)
             candidates = itertools.islice(self._order, len(self._workers))
             self._tasks.append((next(each for each in candidates if not each.exhausted), indices))
 

@@ -12,6 +12,7 @@ from torchyard_client.loading.workers import TakingTurns
 
 
 def patch(data: Any) -> None:
+    vars(data.dataloader.torch).setdefault("set_vital", _unreported)
     data.dataloader._MultiProcessingDataLoaderIter = TakingTurns
     data.DataLoader.check_worker_number_rationality = _any_number_will_do
     data._utils.pin_memory.pin_memory = _unpinned
@@ -22,6 +23,10 @@ def patch(data: Any) -> None:
     gather.harmless_getitems.add(data.Subset.__getitems__)
     _gather_batches(data._utils.fetch._MapDatasetFetcher, data._utils.collate)
     _adjust_collation(data._utils.collate)
+
+
+def _unreported(name: str, attribute: str, value: str) -> None:
+    """PyTorch 2.11's DataLoader reports its use to a log that is off by default."""
 
 
 def _any_number_will_do(loader: Any) -> None:
