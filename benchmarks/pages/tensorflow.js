@@ -52,7 +52,8 @@ async function useBackEnd(choice) {
   if (name === "wasm") {
     const simd = await tf.env().getAsync("WASM_HAS_SIMD_SUPPORT");
     const count = tf.wasm.getThreadsCount();
-    return `wasm with ${simd ? "" : "no "}SIMD and ${count} thread${count > 1 ? "s" : ""}`;
+    const build = tf.env().get("WASM_HAS_MULTITHREAD_SUPPORT") ? "threaded wasm" : "wasm";
+    return `${build} with ${simd ? "" : "no "}SIMD and ${count} thread${count > 1 ? "s" : ""}`;
   }
   if (name !== "webgl") return name;
   const { gl } = tf.backend().getGPGPUContext();

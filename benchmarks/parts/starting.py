@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from benchmarks.checks import BenchmarkError, check_against_native
+from benchmarks.command import say
 from benchmarks.report import ratios, spread
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.chromium import Chromium, chromium
@@ -90,6 +91,7 @@ def measure_visits(bench: Bench) -> None:
 
 def _visit(bench: Bench, browser: Chromium, proxy: Proxy, first: bool) -> Figures:
     """A first visit runs the first example by itself. On a second, Run is pressed as soon as it shows."""
+    say("a first visit" if first else "a second visit")
     wait_until_quiet()
     before = proxy.bytes_fetched
     watch = f"driver.watchVisit({'false' if first else 'true'});"

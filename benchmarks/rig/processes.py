@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from benchmarks.checks import BenchmarkError
+from benchmarks.command import say
 
 ROOT = Path(__file__).resolve().parents[2]
 HAS_PROC = Path("/proc/self/stat").exists()
@@ -79,7 +80,10 @@ def wait_until_quiet() -> None:
         spent = sum(now - before.get(pid, 0) for pid, now in ticks(descendants(os.getpid())).items())
         return spent / os.sysconf("SC_CLK_TCK") <= _QUIET_CORES * _QUIET_WINDOW_SECONDS
 
-    wait_for("the browser and the server to fall idle", is_quiet, _QUIET_PATIENCE_SECONDS)
+    deadline = time.monotonic() + _QUIET_PATIENCE_SECONDS
+    while not is_quiet():
+        if time.monotonic() > deadline:
+            return say("warning: the browser or the server stays busy, which may spoil the next figures")
 
 
 class MemoryWatch:

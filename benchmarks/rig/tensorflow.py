@@ -16,7 +16,7 @@ from benchmarks.rig.processes import ROOT, wait_until_quiet
 
 _FOLDER = ROOT / "benchmarks"
 _BACK_ENDS = ("wasm-threads", "wasm", "cpu", "webgl")
-_TRIAL_SECONDS = 0.3
+_TRIAL_SECONDS = 0.5
 
 
 @cache
