@@ -132,14 +132,18 @@ def test_a_wrong_prediction_is_an_error_and_never_a_result(engine):
 
 def test_a_remembered_answer_is_verified_in_full(engine):
     engine.ask("torch.ones", 4, requires_grad=True)
+    (answer,), _ = engine.ask("torch.sin", {"handle": 0}, ids=[1], first=2)
+    options = {"ids": [1], "first": 3, "answer": answer}
+    assert not engine.ask("torch.sin", {"handle": 0}, **options, verify=True)[1]
+    assert not engine.ask("torch.cos", {"handle": 0}, **options)[1]  # the same form, but another grad_fn
+    assert "mispredicted" in engine.ask("torch.cos", {"handle": 0}, **options, verify=True)[1][0].message
+
+
+def test_a_view_at_an_unpredicted_place_is_an_error(engine):
+    engine.ask("torch.ones", 4)
     (answer,), _ = engine.ask("Tensor.narrow", {"handle": 0}, 0, 1, 2, ids=[1], first=2)
-    assert not engine.ask(
-        "Tensor.narrow", {"handle": 0}, 0, 1, 2, ids=[1], first=3, answer=answer, verify=True
-    )[1]
-    _, (failure,) = engine.ask(
-        "Tensor.narrow", {"handle": 0}, 0, 2, 2, ids=[1], first=4, answer=answer, verify=True
-    )
-    assert "mispredicted" in failure.message
+    _, (failure,) = engine.ask("Tensor.narrow", {"handle": 0}, 0, 2, 2, ids=[1], first=3, answer=answer)
+    assert "another place" in failure.message
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 from torchyard.engine import operations, traits
 from torchyard.engine.arguments import DTYPES, Compiler, Slots
 from torchyard.engine.context import Context
-from torchyard.engine.describe import Observer, form_of, is_alias
+from torchyard.engine.describe import Observer, byte_offset, form_of, is_alias
 from torchyard.engine.devices import place
 from torchyard.wire import catalog
 from torchyard.wire.answers import Answer, Form
@@ -57,7 +57,12 @@ class Signature:
         """With `verify`, the next call is watched and held to every detail, not just to its results' forms."""
         self.answer, self._verify = answer, verify
         self._leaves = answer.leaves()
-        self._outputs = [(_expected(output.form), output.shares) for output in answer.outputs]
+        # The client works out where an index starts, so that offset differs from call to call.
+        located = self.operation.stem != "__getitem__"
+        self._outputs = [
+            (_expected(output.form), output.shares, output.offset if located else None)
+            for output in answer.outputs
+        ]
         self._changes = [(change.handle, _expected(change.form)) for change in answer.changes]
         self._single = answer.structure == {"handle": self._counts["handle"]}
 
@@ -100,15 +105,21 @@ class Signature:
         result = self.result(handles, numbers)
         new = (result,) if self._single else self._match(result, handles)
         count = len(handles)
-        for tensor, (expected, shares) in zip(new, self._outputs):  # noqa: B905
+        for tensor, (expected, shares, offset) in zip(new, self._outputs):  # noqa: B905
             self._check(tensor, expected)
             if shares is None:
                 if count and (
                     tensor is handles[0] or (tensor._base is not None and _aliases(tensor, handles))
                 ):
                     raise self._mismatch("shares memory with an argument")
-            elif not is_alias(tensor, handles[shares] if shares < count else new[shares - count]):
-                raise self._mismatch("does not share memory with its argument")
+                start = 0
+            else:
+                source = handles[shares] if shares < count else new[shares - count]
+                if not is_alias(tensor, source):
+                    raise self._mismatch("does not share memory with its argument")
+                start = byte_offset(source)
+            if offset is not None and byte_offset(tensor) != start + offset:
+                raise self._mismatch("lies at another place in its storage")
         for index, expected in self._changes:
             self._check(handles[index], expected)
         return new

@@ -42,14 +42,14 @@ class Outside:
         self.place = describe_line(script_line())
         if isinstance(value, Handle):
             self.meta, self.storage = value._meta, value._storage
-            self._rest = (value._offset, value._node, value._grad, value._grad_stale)
+            self._rest = (value._offset, value._node, value._gradient, value._grad_stale)
 
     def restore(self) -> None:
         value = self.value
         if isinstance(value, Handle):
             value._meta, value._storage = self.meta, self.storage
-            value._offset, value._node, value._grad, value._grad_stale = self._rest
-            for tensor in (value, value._grad):
+            value._offset, value._node, value._gradient, value._grad_stale = self._rest
+            for tensor in (value, value._gradient):
                 if tensor is not None:
                     tensor._storage.written()
 
@@ -195,8 +195,8 @@ class Recorder:
 
     def read_grad(self, tensor: Handle) -> None:
         self.name_of(tensor)
-        if tensor._grad is not None:
-            name = self._names[tensor._grad._id] = f"g{len(self._ops)}"
+        if tensor._gradient is not None:
+            name = self._names[tensor._gradient._id] = f"g{len(self._ops)}"
             self._add_call("grad", [tensor], name)
         elif tensor._id not in self.cleared:
             self._missing_grads.setdefault(tensor._id, describe_line(script_line()))
@@ -227,7 +227,7 @@ class Recorder:
             tensor = entry.value
             if not isinstance(tensor, Handle):
                 continue
-            if handle in self._missing_grads and tensor._grad is not None:
+            if handle in self._missing_grads and tensor._gradient is not None:
                 what = "reads a .grad that is None now but will not be next time; use zero_grad() or set .grad = None"
                 raise PrepareError(what, self._missing_grads[handle])
             if tensor._meta is not entry.meta:

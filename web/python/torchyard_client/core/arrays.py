@@ -119,7 +119,7 @@ class _Watcher:
             if isinstance(handle, Handle):
                 # A write is followed by a download of the whole storage, which must not lose a change.
                 whole = plan is None or index in plan.writes
-                for tensor in (handle, handle._grad):
+                for tensor in (handle, handle._gradient):
                     if tensor is not None and tensor._storage.mirror is not None:
                         tensor._storage.mirror.upload_changes(None if whole else tensor)
 

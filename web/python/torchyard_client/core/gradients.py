@@ -65,7 +65,7 @@ def _gradient_form(meta: Meta) -> Form:
 
 
 def _is_predictable(owner: Handle) -> bool:
-    held = owner._grad
+    held = owner._gradient
     regular = held is None or (held._meta.plain and not held._meta.requires_grad)
     return regular and owner._meta.gradient_proven and not owner._grad_stale
 
@@ -111,7 +111,7 @@ def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
     )
     plain = well_formed and not (create_graph or only or reach.hooked or session.hook_depth)
     reached = {owner._id for owner in reach.owners}
-    rest = [n for n, t in leaves.items() if t._grad is None and n not in reached and not t._grad_stale]
+    rest = [n for n, t in leaves.items() if t._gradient is None and n not in reached and not t._grad_stale]
     if plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners)):
         _stream(arguments, reach.owners, rest)
         return
@@ -119,7 +119,7 @@ def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
     try:
         if reach.hooked:  # the hooks may set or look at gradients, so those are listed only afterwards
             _with_hooks(reach, "backward", *arguments)
-        known = [owner._grad for owner in owners]
+        known = [owner._gradient for owner in owners]
         made, others = ask(
             "backward_and_grads", () if reach.hooked else arguments, owners, known, Loose(rest)
         )
@@ -144,14 +144,14 @@ def _with_hooks(reach: _Reach, name: str, *args: Any, **kwargs: Any) -> Any:
     finally:
         active_roots.pop()
         for owner in reach.owners:
-            if owner._grad is not None:
-                owner._grad._storage.written()
+            if owner._gradient is not None:
+                owner._gradient._storage.written()
     raise hook_errors.pop()
 
 
 def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -> None:
-    fresh = [owner for owner in owners if owner._grad is None]
-    held = [owner._grad for owner in owners if owner._grad is not None]
+    fresh = [owner for owner in owners if owner._gradient is None]
+    held = [owner._gradient for owner in owners if owner._gradient is not None]
 
     def predict(handles: list[Any]) -> Answer:
         end = len(handles)
@@ -161,7 +161,7 @@ def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -
 
     made = call(OPERATIONS["backward_as_predicted"], (arguments, fresh, held, Loose(rest)), None, predict)
     for owner, gradient in zip(fresh, made, strict=True):
-        owner._grad = _labelled_like(gradient, owner)
+        owner._gradient = _labelled_like(gradient, owner)
 
 
 def _labelled_like(gradient: Handle, owner: Handle) -> Handle:
@@ -180,19 +180,19 @@ def make_opaque(gradient: Handle, parents: list[Node]) -> None:
 def _adopt(owners: Sequence[Handle], gradients: Sequence[Handle | None], reach: _Reach | None) -> None:
     for owner, gradient in zip(owners, gradients, strict=True):
         if gradient is not None:
-            if gradient is not owner._grad:
+            if gradient is not owner._gradient:
                 _labelled_like(gradient, owner)
             make_opaque(
                 gradient, reach.roots if reach else [node for roots in active_roots for node in roots]
             )
-        owner._grad = gradient
+        owner._gradient = gradient
         owner._grad_stale = False
 
 
 def _learn(reach: _Reach, regular: bool) -> None:
     """Having seen a pass's real outcome, decide whether others like it may be streamed."""
     for owner in reach.owners:
-        gradient = owner._grad
+        gradient = owner._gradient
         if gradient is None or not gradient._meta.plain:
             regular = False
         elif gradient._meta.form == _gradient_form(owner._meta):
@@ -205,19 +205,19 @@ def _learn(reach: _Reach, regular: bool) -> None:
 def mark_stale(tensors: Sequence[Handle]) -> None:
     for tensor in tensors:
         tensor._grad_stale = True
-        if tensor._grad is not None:
-            tensor._grad._storage.written()
+        if tensor._gradient is not None:
+            tensor._gradient._storage.written()
 
 
 def refresh(tensor: Handle) -> None:
     mark_stale([tensor])
-    _adopt([tensor], query("grads", [tensor], [tensor._grad]), None)
+    _adopt([tensor], query("grads", [tensor], [tensor._gradient]), None)
 
 
 def get_grad(tensor: Handle) -> Handle | None:
     if tensor._grad_stale or (session.hook_depth and tensor._meta.requires_grad):
         refresh(tensor)
-    if tensor._grad is None and not (tensor._meta.form.is_leaf or tensor._retains):
+    if tensor._gradient is None and not (tensor._meta.form.is_leaf or tensor._retains):
         warnings.warn(
             "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. Its .grad attribute "
             "won't be populated during autograd.backward(). Use .retain_grad() on it if you need that.",
@@ -225,7 +225,7 @@ def get_grad(tensor: Handle) -> Handle | None:
         )
     if session.recorder is not None:
         session.recorder.read_grad(tensor)
-    return tensor._grad
+    return tensor._gradient
 
 
 def set_grad(tensor: Handle, gradient: Handle | None) -> None:
@@ -241,20 +241,20 @@ def set_grad(tensor: Handle, gradient: Handle | None) -> None:
             f"attempting to assign a gradient with device type '{gradient._meta.device.type}' "
             f"to a tensor with device type '{tensor._meta.device.type}'."
         )
-    if gradient is not tensor._grad or tensor._grad_stale or session.hook_depth:
+    if gradient is not tensor._gradient or tensor._grad_stale or session.hook_depth:
         run("set_grad", tensor, gradient)
-        tensor._grad, tensor._grad_stale = gradient, False
+        tensor._gradient, tensor._grad_stale = gradient, False
 
 
 def clear_grads(tensors: Sequence[Handle]) -> None:
     if session.recorder is not None:
         session.recorder.cleared.update(tensor._id for tensor in tensors)
     elif not session.hook_depth:
-        tensors = [tensor for tensor in tensors if tensor._grad is not None or tensor._grad_stale]
+        tensors = [tensor for tensor in tensors if tensor._gradient is not None or tensor._grad_stale]
     if tensors:
         tell("clear_grads", tensors)
     for tensor in tensors:
-        tensor._grad, tensor._grad_stale = None, False
+        tensor._gradient, tensor._grad_stale = None, False
 
 
 def retain_grad(tensor: Handle) -> None:

@@ -150,7 +150,7 @@ class Handle(Remote):
     _epoch: int  # counts changes to a base's history; a view that lags behind its base is out of date
 
     # Few tensors set these.
-    _grad: "Handle | None" = None
+    _gradient: "Handle | None" = None
     _grad_stale = False  # the engine may have changed `.grad` without our seeing it
     _read: tuple[Storage, int, Meta, bytes] | None = None
     _since: int | None = None  # the position at which the compiled call that made it began
@@ -158,7 +158,7 @@ class Handle(Remote):
     _printed: tuple[Any, str] | None = None
 
 
-BOOKKEEPING = frozenset({"_grad", "_grad_stale", "_read", "_since", "_retains", "_printed", "stats"})
+BOOKKEEPING = frozenset({"_gradient", "_grad_stale", "_read", "_since", "_retains", "_printed", "stats"})
 """What we keep in a tensor's `__dict__`, as opposed to the script's own attributes."""
 
 
