@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from browser.tab import Tab
+from browser.tab import PATIENCE_MS, Tab
 from support.mirror import Mirror, make_wheel
 from support.server import Server
 
@@ -102,7 +102,7 @@ def test_imports_load_what_they_need_even_without_jspi(new_profile, address, mir
     tab = Tab(new_profile(jspi=False), address)
     mirror.gate.clear()
     tab.start(source, helper="def later():\n    import shapes\n    return shapes\n")
-    expect(tab.page.get_by_test_id("status")).to_have_text("Loading libedges (1 of 3)", timeout=60_000)
+    expect(tab.page.get_by_test_id("status")).to_have_text("Loading libedges (1 of 3)", timeout=PATIENCE_MS)
     mirror.gate.set()
     *lines, tampered, no_input, traceback = tab.wait_for_end("failed").split("\n", 7)
     assert lines == ["True None", "4 3 1.0", "True", "None 1.0", "2.0"]
@@ -135,7 +135,7 @@ def test_figures_appear_in_the_page_and_are_redrawn_in_place(new_profile, addres
     tab = Tab(new_profile(), address)
     tab.start(source)
     figures, prompt = tab.page.get_by_test_id("figure"), tab.page.get_by_test_id("prompt")
-    expect(prompt).to_be_visible(timeout=60_000)
+    prompt.wait_for()
     describe = "images => images.map((image) => [image.alt, image.naturalWidth])"
     expect(figures.first).to_have_js_property("naturalWidth", 200)
     expect(figures.last).to_have_js_property("naturalWidth", 4000)
