@@ -62,7 +62,7 @@ async function useBackEnd(choice) {
 }
 
 /** Trains for about this long after warming up. A slow back end checks fewer losses, but at least two. */
-async function train(seconds, leastChecked = 2) {
+async function train(seconds) {
   const { x, y, weights } = startingPoint;
   const tensors = tf.tidy(() =>
     workload.arrange(
@@ -86,7 +86,7 @@ async function train(seconds, leastChecked = 2) {
   const losses = [];
   let started = performance.now();
   const elapsed = () => (performance.now() - started) / 1000;
-  while (losses.length < leastChecked || (losses.length < CHECKED_STEPS && elapsed() < seconds / 2)) {
+  while (losses.length === 0 || (losses.length < CHECKED_STEPS && elapsed() < seconds / 2)) {
     losses.push(await stepAndRead());
   }
 
@@ -95,7 +95,8 @@ async function train(seconds, leastChecked = 2) {
   started = performance.now();
   while (steps === 0 || elapsed() < seconds) {
     for (let i = 1; i < block; i++) step(false);
-    await stepAndRead();
+    const loss = await stepAndRead();
+    if (block === 1 && losses.length < CHECKED_STEPS) losses.push(loss);
     steps += block;
   }
   const figures = { seconds: elapsed(), steps, losses };
@@ -112,7 +113,7 @@ globalThis.tryBackEnd = async (choice, workloadName, start, seconds) => {
   startingPoint = start;
   try {
     const name = await useBackEnd(choice);
-    return { name, ...(await train(seconds, 1)) };
+    return { name, ...(await train(seconds)) };
   } catch (error) {
     return { error: error.message };
   }

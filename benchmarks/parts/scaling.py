@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.checks import EXACTLY, PREPARED_TOLERANCE, check_against_native
+from benchmarks.command import say
 from benchmarks.report import number, ratios, spread
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.peers import Figures
@@ -42,6 +43,7 @@ def measure(bench: Bench) -> None:
     rows: dict[str, dict[str, str]] = {}
     with open_tab(bench.browser, bench.server.link(QUIET_PATH)) as tab:
         for case in _CASES:
+            say(case.title(case.size))
             rows |= _measure_case(bench, tab.start_peer(), case)
     bench.report.table("scaling", rows)
     bench.report.note(

@@ -41,8 +41,8 @@ class Block(nn.Module):
         )
         attended = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.mix(attended.transpose(1, 2).contiguous().view(batch, length, WIDTH))
-        change: Tensor = self.mlp(self.before_mlp(x))
-        return x + change
+        result: Tensor = x + self.mlp(self.before_mlp(x))
+        return result
 
 
 class LanguageModel(nn.Module):
