@@ -66,6 +66,15 @@ def test_a_result_is_its_own_copy_and_can_be_awaited_and_differentiated():
     assert lines == ["[1.0, 1.0] True ['_orig_mod.weight', '_orig_mod.bias']"]
 
 
+def test_a_result_that_is_a_container_can_be_saved_and_copied():
+    lines = yard("""
+        import copy
+        torch.save(torch.compile(lambda: {"a": torch.ones(1)})(), "result.pt")
+        print(dict(torch.load("result.pt")), copy.deepcopy(torch.compile(lambda: (torch.ones(1), 2))()))
+    """).lines
+    assert lines == ["{'a': tensor([1.])} (tensor([1.]), 2)"]
+
+
 def test_a_recording_seen_before_goes_as_its_number_and_changed_numbers():
     lines = yard("""
         def chain(t, scale):

@@ -1,5 +1,6 @@
 """Results that are still being computed, and the callbacks that hear when they are ready."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterator
 from time import perf_counter
 from typing import Any
@@ -125,12 +126,21 @@ class Submittable:
 _containers: dict[type, type] = {}
 
 
+def _reduce_as_plain(container: Any, protocol: Any) -> Any:
+    """A result is saved or copied as an ordinary container."""
+    kind = type(container).__bases__[0]
+    items = list(container.items() if isinstance(container, dict) else container)
+    # PyTorch's restricted unpickler knows OrderedDict, but not the built-in containers as callables.
+    return OrderedDict if kind is dict else kind, tuple(items) if hasattr(kind, "_fields") else (items,)
+
+
 def mark(value: Any, since: int, stats: dict[str, Any]) -> Any:
     """Make a step's return value into a result, which for a container means a subclass of its type."""
     kind = type(value)
     if isinstance(value, list | tuple | dict) and not isinstance(value, Submittable):
         if kind not in _containers:
-            _containers[kind] = type(kind.__name__, (kind, Submittable), {"__module__": kind.__module__})
+            members = {"__module__": kind.__module__, "__reduce_ex__": _reduce_as_plain}
+            _containers[kind] = type(kind.__name__, (kind, Submittable), members)
         value = _containers[kind](*value) if hasattr(value, "_fields") else _containers[kind](value)
     if isinstance(value, Submittable):
         value._since = since  # type: ignore[misc]
