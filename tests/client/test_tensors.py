@@ -167,13 +167,13 @@ def test_labels_behave_as_devices_on_a_cpu_server_with_one_notice():
 
 def test_a_missing_name_says_that_it_is_missing_here():
     lines = yard("""
-        for text in ("torch.from_file", "torch.ones(1).map_", "torch._C._jit_get_operation", "torch.nonsense"):
+        for text in ("torch.from_file", "torch.ones(1).q_scale", "torch._C._jit_get_operation", "torch.nonsense"):
             try:
                 eval(text)
             except AttributeError as error:
                 print(error)
         try:
-            import torch.onnx
+            import torch.fx
         except ImportError as error:
             print(error)
     """).lines

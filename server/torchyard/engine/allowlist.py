@@ -24,7 +24,10 @@ POINTWISE = words("""
     trunc where xlogy zero
 """)
 
-GENERAL = words("""
+# PyTorch has removed these, and their errors say what to call instead.
+REMOVED = words("eig lstsq matrix_rank solve symeig")
+
+GENERAL = REMOVED | words("""
     addbmm addmm addmv addr adjoint all allclose amax amin aminmax any argmax argmin argsort argwhere
     as_strided as_strided_scatter baddbmm bernoulli bincount bmm broadcast_to cholesky cholesky_inverse
     cholesky_solve chunk clone conj corrcoef count_nonzero cov cross cummax cummin cumprod cumsum det detach

@@ -15,11 +15,13 @@ import torch
 import typing_extensions
 from torch import _torch_docs
 
+from torchyard.engine.allowlist import words
 from torchyard.engine.arguments import DTYPES
 from torchyard.engine.operations import OPERATIONS
 
 SERVED = (
-    "__future__.py", "_vendor/__init__.py", "_vendor/packaging/*.py", "_weights_only_unpickler.py",
+    "__future__.py", "_functorch/functional_call.py",
+    "_vendor/__init__.py", "_vendor/packaging/*.py", "_weights_only_unpickler.py",
     "amp/*.py", "autograd/anomaly_mode.py", "autograd/functional.py", "autograd/grad_mode.py",
     "autograd/gradcheck.py", "backends/mha/*.py", "cpu/amp/*.py", "cuda/amp/*.py", "distributions/*.py",
     "nn/*.py", "nn/modules/*.py", "nn/utils/*.py", "optim/*.py", "signal/**/*.py", "testing/_comparison.py",
@@ -29,6 +31,15 @@ SERVED = (
 )  # fmt: skip
 # These need PyTorch's operator registry, its functional transforms or its build tools.
 UNUSABLE = ("linear_cross_entropy.py", "_per_sample_grad.py", "gen_pyi.py")
+# The client writes these by hand, and `help` should show PyTorch's text for them all the same.
+DOCUMENTED_FUNCTIONS = words("""
+    as_tensor asarray frombuffer from_numpy get_default_dtype is_tensor load manual_seed numel save
+    set_default_device set_default_dtype set_printoptions tensor
+""")
+DOCUMENTED_METHODS = words("""
+    backward cpu cuda dim double float grad int is_contiguous is_leaf item long new_tensor numel numpy
+    register_hook requires_grad retain_grad shape size stride to tolist type type_as
+""")
 
 
 def _limits(dtype: torch.dtype) -> dict[str, Any] | None:
@@ -48,13 +59,22 @@ def catalog() -> dict[str, Any]:
         "version": str(torch.__version__),
         "cuda": torch.version.cuda,
         "operations": {name: [operation.flags, operation.doc] for name, operation in OPERATIONS.items()},
+        "function_docs": {name: getattr(torch, name).__doc__ for name in sorted(DOCUMENTED_FUNCTIONS)},
+        "method_docs": {name: getattr(torch.Tensor, name).__doc__ for name in sorted(DOCUMENTED_METHODS)},
         "limits": {name: _limits(dtype) for name, dtype in DTYPES.items()},
-        "built_with": {"mkldnn": torch.backends.mkldnn.is_available(), "mps": torch.backends.mps.is_built()},  # type: ignore[no-untyped-call]
+        "built_with": {
+            "mkl": torch.backends.mkl.is_available(),  # type: ignore[no-untyped-call]
+            "mkldnn": torch.backends.mkldnn.is_available(),  # type: ignore[no-untyped-call]
+            "mps": torch.backends.mps.is_built(),
+            "openmp": torch.backends.openmp.is_available(),  # type: ignore[no-untyped-call]
+        },
+        "config": torch.__config__.show(),
         "return_types": {
             kind.__name__: vars(kind)["__match_args__"] for kind in torch.return_types.all_return_types
         },
         "notes": {name: getattr(_torch_docs, name) for name in notes},
         "names": [name for name in dir(torch) if not name.startswith("_")],
+        "exported": torch.__all__,
         "tensor_names": [name for name in dir(torch.Tensor) if not name.startswith("_")],
     }
 

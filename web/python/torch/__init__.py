@@ -40,7 +40,8 @@ from torchyard_client.core.printing import set_printoptions
 from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format
 
 newaxis = None
-_mkldnn = layout("_mkldnn")  # `gradcheck` compares with it; no tensor has it
+# `gradcheck` and `assert_close` compare with these layouts; no tensor has them.
+_mkldnn, jagged = layout("_mkldnn"), layout("jagged")
 legacy_contiguous_format = _values.MEMORY_FORMATS["contiguous_format"]
 globals().update(
     {name: _values.QuantizedType(name) for name in ("qint8", "qint32", "quint8", "quint2x4", "quint4x2")}
@@ -51,6 +52,7 @@ _SUBMODULES = (
     "distributed", "distributions", "fft", "functional", "jit", "linalg", "masked", "mps", "multiprocessing", "nn",
     "ops", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
     "storage", "_tensor", "testing", "types", "utils", "version", "xpu", "yard",
+    "__config__", "func", "hub", "onnx", "profiler",
 )  # fmt: skip
 _ELSEWHERE = {
     "autocast": "torch.amp",
@@ -64,14 +66,29 @@ _ELSEWHERE = {
     "Event": "torch.cuda",
     "compile": "torchyard_client.compiled.step",
     "from_numpy": "torchyard_client.core.arrays",
+    "from_dlpack": "torchyard_client.core.arrays",
+    "Stream": "torch.cuda",
+    "vmap": "torch._functorch.vmap",
 }
 
 
+def _documented(name: str, value: _Any) -> _Any:
+    if name in _CATALOG["function_docs"]:
+        value.__doc__ = _CATALOG["function_docs"][name]
+    return value
+
+
+for _name in _CATALOG["function_docs"].keys() & globals().keys():
+    _documented(_name, globals()[_name])
+
+
 def __getattr__(name: str) -> _Any:
+    if name == "__all__":  # worked out on demand, since `import *` loads some of the modules above
+        return [each for each in _CATALOG["exported"] if each in globals() or each in _ELSEWHERE]
     if name in _SUBMODULES:
         return _importlib.import_module(f"torch.{name}")
     if name in _ELSEWHERE:
-        globals()[name] = getattr(_importlib.import_module(_ELSEWHERE[name]), name)
+        globals()[name] = _documented(name, getattr(_importlib.import_module(_ELSEWHERE[name]), name))
         return globals()[name]
     if name in _CATALOG["names"]:
         raise AttributeError(f"torch.{name} is not available in Torchyard")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torchyard_client.core import machine
-from torchyard_client.core.dispatch import tell
+from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.labels import label_for
 from torchyard_client.core.modes import modes
 from torchyard_client.core.tensor import Tensor
@@ -16,7 +16,9 @@ def is_tensor(obj: Any, /) -> bool:
 
 
 def is_storage(obj: Any, /) -> bool:
-    return False
+    from torch.storage import TypedStorage, UntypedStorage  # which few scripts need
+
+    return isinstance(obj, TypedStorage | UntypedStorage)
 
 
 def typename(obj: Any, /) -> str:
@@ -167,6 +169,14 @@ def are_deterministic_algorithms_enabled() -> bool:
     return modes.settings.get("deterministic") in ((True, False), (True, True))
 
 
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    return modes.settings.get("deterministic") in ((True, True), (False, True))
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    return bool(query("flush_denormal", mode))
+
+
 def set_anomaly_enabled(enabled: bool, check_nan: bool = True) -> None:
     machine.configure("anomaly", (enabled, check_nan))
 
@@ -227,15 +237,61 @@ def _use_cudnn_rnn_flatten_weight() -> bool:
 
 
 __all__ = [
-    "SymBool", "SymFloat", "SymInt", "_assert", "_check", "_check_value", "_check_with", "_disable_dynamo",
-    "_has_compatible_shallow_copy_type", "_use_cudnn_rnn_flatten_weight", "are_deterministic_algorithms_enabled",
-    "autocast_decrement_nesting", "autocast_increment_nesting", "clear_autocast_cache", "get_autocast_cpu_dtype",
-    "get_autocast_dtype", "get_autocast_gpu_dtype", "get_default_device", "get_default_dtype", "get_device",
-    "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "is_anomaly_check_nan_enabled",
-    "is_anomaly_enabled", "is_autocast_cache_enabled", "is_autocast_cpu_enabled", "is_autocast_enabled",
-    "is_complex", "is_conj", "is_floating_point", "is_grad_enabled", "is_inference", "is_inference_mode_enabled",
-    "is_neg", "is_signed", "is_storage", "is_tensor", "numel", "set_anomaly_enabled",
-    "set_autocast_cache_enabled", "set_autocast_dtype", "set_autocast_enabled", "set_default_device",
-    "set_default_dtype", "set_default_tensor_type", "set_float32_matmul_precision", "set_num_interop_threads",
-    "set_num_threads", "sym_float", "sym_int", "sym_max", "sym_min", "typename", "use_deterministic_algorithms",
+    "SymBool",
+    "SymFloat",
+    "SymInt",
+    "_assert",
+    "_check",
+    "_check_value",
+    "_check_with",
+    "_disable_dynamo",
+    "_has_compatible_shallow_copy_type",
+    "_use_cudnn_rnn_flatten_weight",
+    "are_deterministic_algorithms_enabled",
+    "autocast_decrement_nesting",
+    "autocast_increment_nesting",
+    "clear_autocast_cache",
+    "get_autocast_cpu_dtype",
+    "get_autocast_dtype",
+    "get_autocast_gpu_dtype",
+    "get_default_device",
+    "get_default_dtype",
+    "get_device",
+    "get_float32_matmul_precision",
+    "get_num_interop_threads",
+    "get_num_threads",
+    "is_anomaly_check_nan_enabled",
+    "is_anomaly_enabled",
+    "is_autocast_cache_enabled",
+    "is_autocast_cpu_enabled",
+    "is_autocast_enabled",
+    "is_complex",
+    "is_conj",
+    "is_deterministic_algorithms_warn_only_enabled",
+    "is_floating_point",
+    "is_grad_enabled",
+    "is_inference",
+    "is_inference_mode_enabled",
+    "is_neg",
+    "is_signed",
+    "is_storage",
+    "is_tensor",
+    "numel",
+    "set_anomaly_enabled",
+    "set_autocast_cache_enabled",
+    "set_autocast_dtype",
+    "set_autocast_enabled",
+    "set_default_device",
+    "set_default_dtype",
+    "set_default_tensor_type",
+    "set_float32_matmul_precision",
+    "set_flush_denormal",
+    "set_num_interop_threads",
+    "set_num_threads",
+    "sym_float",
+    "sym_int",
+    "sym_max",
+    "sym_min",
+    "typename",
+    "use_deterministic_algorithms",
 ]  # fmt: skip

@@ -1,7 +1,8 @@
 """Storages: the blocks of bytes that tensors are views of, and that checkpoints hold."""
 
 import io
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -46,8 +47,20 @@ class _Storage:
     def data_ptr(self) -> int:
         return int(self._data.data_ptr())
 
+    def _elements(self) -> Any:
+        return self._tensor(self.dtype, 0, [self.size()], [1])
+
     def tolist(self) -> Any:
-        return self._tensor(self.dtype, 0, [self.size()], [1]).tolist()
+        return self._elements().tolist()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def __getitem__(self, index: int) -> Any:
+        return self._elements()[operator.index(index)].item()
+
+    def __setitem__(self, index: int | slice, value: Any) -> None:
+        self._elements()[index] = value
 
     def untyped(self) -> "UntypedStorage":
         return UntypedStorage(self._data)
@@ -85,7 +98,10 @@ class _Storage:
         return _load_from_bytes, (file.getvalue(),)
 
     def __repr__(self) -> str:
-        return f"[torch.storage.{type(self).__name__}(device={self.device}) of size {self.size()}]"
+        typed = f"dtype={self.dtype}, " if isinstance(self, TypedStorage) else ""
+        summary = f"[torch.storage.{type(self).__name__}({typed}device={self.device}) of size {self.size()}]"
+        values = "..." if self._data.is_meta else " " + "\n ".join(map(str, self))
+        return f"{values}\n{summary}"
 
 
 class UntypedStorage(_Storage):

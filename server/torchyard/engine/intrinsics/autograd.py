@@ -155,6 +155,26 @@ def accumulates_into(node: Any, candidates: Tensors) -> torch.Tensor:
     return variable
 
 
+@intrinsic
+def saved_value(node: Any, name: str, candidates: Tensors) -> Any:
+    """What a node saved for its backward pass. A tensor is copied, unless it is one of the candidates."""
+    if not name.startswith("_saved_") or not isinstance(node, torch.autograd.graph.Node):
+        raise AttributeError(f"{name!r:.100} is not a value that a node of the graph saved")
+
+    def sendable(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(sendable, value))
+        unknown = isinstance(value, torch.Tensor) and not any(value is other for other in candidates)
+        return value.detach().clone() if unknown else value
+
+    return sendable(getattr(node, name))
+
+
+@intrinsic
+def output_number(tensor: torch.Tensor) -> int:
+    return tensor.output_nr
+
+
 _FUNCTIONS: dict[str, Any] = {}
 MAX_FUNCTION_NAMES = 1000
 

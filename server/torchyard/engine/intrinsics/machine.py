@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -12,12 +12,18 @@ from torchyard.engine.devices import describe_device
 from torchyard.engine.intrinsics.registry import intrinsic
 
 
+@cache
+def _threads_given() -> int:
+    """First asked before the run changes anything."""
+    return torch.get_num_threads()
+
+
 @intrinsic
 def machine(context: Context) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "device": context.device.type,
         "backend": describe_device(context.device.type),
-        "threads": torch.get_num_threads(),
+        "threads": _threads_given(),
     }
     if context.device.type == "cuda":
         gpu = torch.cuda.get_device_properties(context.device)
@@ -108,6 +114,21 @@ def memory(context: Context, reset_peak: bool) -> dict[str, int]:
     return {name: getattr(torch.cuda, name)() for name in names}
 
 
+@intrinsic
+def cuda_memory_info() -> tuple[int, int]:
+    return torch.cuda.mem_get_info()
+
+
+@intrinsic
+def cuda_memory_summary(abbreviated: bool) -> str:
+    return torch.cuda.memory_summary(abbreviated=abbreviated)
+
+
+@intrinsic
+def flush_denormal(mode: bool) -> bool:
+    return torch.set_flush_denormal(mode)
+
+
 _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "cudnn.enabled": partial(setattr, torch.backends.cudnn, "enabled"),
     "cudnn.benchmark": partial(setattr, torch.backends.cudnn, "benchmark"),
@@ -124,7 +145,7 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "anomaly": lambda value: torch.set_anomaly_enabled(*value),
     "empty_cache": lambda _: torch.cuda.empty_cache(),
     # A run may use fewer threads than it was given, and never more.
-    "threads": lambda count: torch.set_num_threads(min(count, torch.get_num_threads())),
+    "threads": lambda count: torch.set_num_threads(min(count, _threads_given())),
 }
 
 

@@ -1,8 +1,9 @@
 """The legacy `Variable`, which is a tensor."""
 
-import warnings
 from typing import Any
 
+from torchyard_client.core.creation import type_name
+from torchyard_client.core.legacy import warn_of_volatile
 from torchyard_client.core.tensor import Tensor
 
 
@@ -14,12 +15,9 @@ class _VariableMeta(type):
         cls, data: Any = None, requires_grad: bool = False, volatile: bool = False, name: Any = None
     ) -> Any:
         if volatile:
-            warnings.warn(
-                "volatile was removed and now has no effect. Use `with torch.no_grad():` instead.",
-                stacklevel=2,
-            )
+            warn_of_volatile()
         if data is not None and not isinstance(data, Tensor):
-            raise TypeError(f"Variable data has to be a tensor, but got {type(data).__name__}")
+            raise TypeError(f"Variable data has to be a tensor, but got {type_name(data)}")
         return Tensor._make_subclass(Tensor, Tensor() if data is None else data, bool(requires_grad))
 
 

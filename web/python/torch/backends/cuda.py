@@ -1,6 +1,7 @@
 """`torch.backends.cuda`: TF32 and the choice of attention kernel."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from torch.backends._settings import setting
 
@@ -28,3 +29,27 @@ enable_flash_sdp, flash_sdp_enabled = _switch("flash_sdp")
 enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _switch("mem_efficient_sdp")
 enable_math_sdp, math_sdp_enabled = _switch("math_sdp")
 enable_cudnn_sdp, cudnn_sdp_enabled = _switch("cudnn_sdp")
+
+
+@contextlib.contextmanager
+def sdp_kernel(
+    enable_flash: bool = True,
+    enable_math: bool = True,
+    enable_mem_efficient: bool = True,
+    enable_cudnn: bool = True,
+) -> Iterator[None]:
+    """The old spelling of `torch.nn.attention.sdpa_kernel`."""
+    wanted = {
+        "flash_sdp": enable_flash,
+        "math_sdp": enable_math,
+        "mem_efficient_sdp": enable_mem_efficient,
+        "cudnn_sdp": enable_cudnn,
+    }
+    before = {name: modes.settings.get(name, True) for name in wanted}
+    try:
+        for name, enabled in wanted.items():
+            configure(name, bool(enabled))
+        yield
+    finally:
+        for name, enabled in before.items():
+            configure(name, enabled)

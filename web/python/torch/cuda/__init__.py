@@ -74,6 +74,14 @@ def manual_seed(seed: int) -> None:
 manual_seed_all = manual_seed
 
 
+def seed() -> None:
+    if is_available():
+        accelerator_generator.seed()
+
+
+seed_all = seed
+
+
 def initial_seed() -> int:
     return accelerator_generator.initial_seed()
 
@@ -84,6 +92,26 @@ def get_rng_state(device: Any = "cuda") -> Any:
 
 def set_rng_state(new_state: Any, device: Any = "cuda") -> None:
     accelerator_generator.set_state(new_state)
+
+
+def get_rng_state_all() -> list[Any]:
+    return [get_rng_state()] if is_available() else []
+
+
+def set_rng_state_all(new_states: Any) -> None:
+    for state in list(new_states)[: device_count()]:
+        set_rng_state(state)
+
+
+def mem_get_info(device: Any = None) -> tuple[int, int]:
+    get_device_properties()  # which raises on a server without CUDA
+    free, total = query("cuda_memory_info")
+    return free, total
+
+
+def memory_summary(device: Any = None, abbreviated: bool = False) -> str:
+    get_device_properties()
+    return str(query("cuda_memory_summary", abbreviated))
 
 
 def _memory_figure(name: str) -> Callable[..., int]:
@@ -108,12 +136,15 @@ def reset_peak_memory_stats(device: Any = None) -> None:
     query("memory", True)
 
 
-reset_max_memory_allocated = reset_peak_memory_stats
+reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
+memory_cached, max_memory_cached = memory_reserved, max_memory_reserved
 
 
 def __getattr__(name: str) -> Any:
     if name == "amp":
         return importlib.import_module("torch.cuda.amp")
+    if name in ("memory", "random"):  # natively, the modules that some of these functions come from
+        return importlib.import_module(__name__)
     raise AttributeError(f"torch.cuda.{name} is not available in Torchyard")
 
 

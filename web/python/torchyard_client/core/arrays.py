@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from torchyard.wire.answers import Form
+from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core import creation, dispatch, reading
 from torchyard_client.core.handle import Handle, contiguous_form
 from torchyard_client.core.modes import modes
@@ -94,7 +95,10 @@ class ReadOnlyMirror:
 
     def add(self, tensor: Any) -> Any:
         owner = np.empty(tensor._meta.nbytes, np.uint8)
-        owner[:] = np.frombuffer(reading.read_bytes(tensor), np.uint8)
+        if tensor._meta.nbytes > CHUNK_BYTES:
+            reading.read_into(tensor, owner.data)
+        else:
+            owner[:] = np.frombuffer(reading.read_bytes(tensor), np.uint8)
         entry = (weakref.ref(owner, lambda _: self._arrays.remove(entry)), tensor.detach())
         self._arrays.append(entry)
         array = np.ndarray(tensor.shape, tensor.dtype.name, owner)
@@ -223,3 +227,10 @@ def from_numpy(ndarray: Any) -> Any:
         return creation.view_storage(
             _mirrors[id(owner)].anchor, Form(ndarray.shape, strides, kind.name), offset
         )
+
+
+def from_dlpack(ext_tensor: Any) -> Any:
+    """A tensor that shares the memory of an array, or of anything that NumPy can make one of."""
+    if isinstance(ext_tensor, Handle):
+        return dispatch.run("Tensor.detach", ext_tensor)
+    return from_numpy(ext_tensor if isinstance(ext_tensor, np.ndarray) else np.from_dlpack(ext_tensor))

@@ -75,8 +75,8 @@ class LegacyType(type):
     dtype: dtype
     is_cuda: bool
 
-    def __call__(cls, *args: Any, device: Any = None) -> Any:
-        return creation.legacy_new(cls.dtype, device or ("cuda" if cls.is_cuda else "cpu"), args)
+    def __call__(cls, *args: Any, device: Any = None, **keywords: Any) -> Any:
+        return creation.legacy_new(cls.dtype, device or ("cuda" if cls.is_cuda else "cpu"), args, **keywords)
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, Handle) and type_name(instance) == f"{cls.__module__}.{cls.__name__}"

@@ -73,6 +73,11 @@ def is_array(value: Any) -> bool:
     return type(value).__module__.startswith("numpy") and hasattr(value, "dtype")
 
 
+def _is_ndarray(value: Any) -> bool:
+    """An array, and not one of NumPy's scalars."""
+    return is_array(value) and hasattr(value, "__setitem__")
+
+
 def array_dtype(array: Any) -> DType:
     if array.dtype.name not in DTYPES:
         raise TypeError(
@@ -123,8 +128,8 @@ def _natural_dtype(item: Any) -> DType:
         return DTYPES["bool" if isinstance(item, bool) else "int64"]
     if isinstance(item, float | complex):
         return modes.default_dtype if isinstance(item, float) else modes.default_dtype.to_complex()
-    if isinstance(item, str):
-        raise TypeError("new(): invalid data type 'str'")
+    if isinstance(item, str | bytes):
+        raise TypeError(f"new(): invalid data type '{type(item).__name__}'")
     if _is_sequence(item):
         raise TypeError(f"'{type(item).__name__}' object cannot be interpreted as an integer")
     raise RuntimeError(f"Could not infer dtype of {type(item).__name__}")
@@ -143,7 +148,14 @@ def _promoted(kinds: set[DType]) -> DType:
 def _number(item: Any) -> Any:
     if isinstance(item, Handle) and item._meta.numel != 1:
         raise ValueError("only one element tensors can be converted to Python scalars")
-    return item.item() if hasattr(item, "item") else item
+    if hasattr(item, "item"):
+        return item.item()
+    return float(item) if _is_fractional(item) else item
+
+
+def _is_fractional(item: Any) -> bool:
+    """A Fraction, a Decimal or their like, which is accepted only when the dtype is given."""
+    return hasattr(item, "__float__") and not hasattr(item, "__index__") and not isinstance(item, float)
 
 
 def _from_numbers(data: Any, kind: DType | None, device: Any) -> Any:
@@ -152,7 +164,7 @@ def _from_numbers(data: Any, kind: DType | None, device: Any) -> Any:
     if types <= {bool, int, float}:
         natural = {_natural_dtype(each()) for each in types}
     else:
-        natural = {_natural_dtype(item) for item in items}
+        natural = {_natural_dtype(item) for item in items if not (kind and _is_fractional(item))}
         items = [_number(item) for item in items]
         types = set(map(type, items))
     kind = kind or _promoted(natural)
@@ -192,6 +204,21 @@ def _from_list(items: list[Any], shape: list[int], kind: DType, device: Any) -> 
     return call(OPERATIONS["from_list"], args, {"device": device}, predict)
 
 
+def _copy_of_array(array: Any, device: Any) -> Any:
+    """It keeps the order of the array's strides, which `view`, `randn_like` and sums all depend on."""
+    kind = array_dtype(array)
+    if array.flags.c_contiguous or min(array.strides) < 0:
+        return from_bytes(array.tobytes(), kind, array.shape, device)
+    order = sorted(
+        range(array.ndim), key=lambda dim: -array.strides[dim] if array.strides[dim] else -math.inf
+    )
+    packed = array.transpose(order)
+    result = from_bytes(packed.tobytes(), kind, packed.shape, device)
+    if order == sorted(order):
+        return result
+    return result.permute([order.index(dim) for dim in range(array.ndim)]).detach()
+
+
 def tensor(
     data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False, pin_memory: bool = False
 ) -> Any:
@@ -207,7 +234,7 @@ def tensor(
         )
         result = source.detach().to(device=device, dtype=kind, copy=True)
     elif is_array(data):
-        result = from_bytes(data.tobytes(), array_dtype(data), data.shape, device).to(dtype=kind)
+        result = _copy_of_array(data, device).to(dtype=kind)
     else:
         result = _from_numbers(data, kind, device)
     if requires_grad and not (result.is_floating_point() or result.is_complex()):
@@ -217,7 +244,7 @@ def tensor(
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
     source: Any = data
-    if is_array(data) and data.ndim:
+    if _is_ndarray(data):
         from torchyard_client.core.arrays import from_numpy  # which needs NumPy
 
         source = from_numpy(data)
@@ -259,17 +286,25 @@ def frombuffer(
     return from_bytes(data[: count * dtype.itemsize], dtype, [count]).requires_grad_(requires_grad)
 
 
-def legacy_new(kind: DType, device: Any, args: Sequence[Any]) -> Any:
+def legacy_new(kind: DType, device: Any, args: Sequence[Any], **keywords: Any) -> Any:
     """`torch.Tensor(...)`, `FloatTensor(...)` and `.new(...)`: ints are sizes, and a sequence is data."""
+    if keywords:
+        if args or list(keywords) not in (["data"], ["size"]):
+            raise TypeError(
+                f"new() received an invalid combination of arguments: {', '.join(keywords)}. "
+                "torch.tensor(data) takes dtype and requires_grad"
+            )
+        args = (keywords["data"] if "data" in keywords else Size(keywords["size"]),)
+    if len(args) == 1 and _is_ndarray(args[0]):
+        if array_dtype(args[0]) is kind:
+            return as_tensor(args[0], device=device)  # which shares the array's memory
+        return tensor(args[0], dtype=kind, device=device)
     if len(args) == 1 and isinstance(args[0], Handle) and args[0]._meta.shape:
         if args[0]._meta.dtype is not kind:
             raise TypeError(f"expected a tensor of {kind} (got one of {args[0]._meta.dtype})")
         return run("alias", args[0])
     if len(args) == 1 and not isinstance(args[0], Size) and _is_sequence(args[0]):
         return tensor(args[0], dtype=kind, device=device)
-    if len(args) == 1 and isinstance(args[0], float):
-        raise TypeError("new(): data must be a sequence (got float)")
+    if len(args) == 1 and not (isinstance(args[0], Size) or hasattr(args[0], "__index__")):
+        raise TypeError(f"new(): data must be a sequence (got {type_name(args[0])})")
     return run("torch.empty", *(args or (0,)), dtype=kind, device=device)
-
-
-tensor.__doc__ = OPERATIONS["torch.tensor"].doc

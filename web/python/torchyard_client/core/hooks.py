@@ -151,6 +151,11 @@ class GradFn:
             raise AttributeError(f"'{type(self).__name__}' object has no attribute 'variable'")
         return ask("accumulates_into", self._remote, list(leaves.values()))
 
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_saved_"):
+            return query("saved_value", self._remote, name, list(leaves.values()))
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
     def _register(self, hook: Callable[..., Any], before: bool) -> Any:
         if session.recorder is not None:
             session.recorder.refuse_hooks()

@@ -1,7 +1,5 @@
 """`torch.Tensor`. Most methods come from the catalog; those here are answered without the engine."""
 
-import copy
-import struct
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,13 +12,16 @@ from torchyard_client.core import (
     hooks,
     indexing,
     keys,
+    operators,
     plans,
     printing,
     reading,
 )
-from torchyard_client.core.catalog import CATALOG, OPERATIONS
-from torchyard_client.core.dispatch import ask, call, functions_in, query, run
-from torchyard_client.core.handle import BOOKKEEPING, Handle, meta_of
+from torchyard_client.core.catalog import CATALOG
+from torchyard_client.core.copies import Copyable
+from torchyard_client.core.dispatch import ask, functions_in, query, run
+from torchyard_client.core.handle import Handle, meta_of
+from torchyard_client.core.legacy import LegacyMethods
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction, overridable
 from torchyard_client.core.values import CPU, MEMORY_FORMATS
@@ -52,7 +53,7 @@ def _fact(read: Callable[[Any], Any]) -> Any:
     return property(lambda self: read(self._meta))
 
 
-class Tensor(Handle, Submittable, metaclass=TensorMeta):
+class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta):
     """A handle to a tensor on the engine."""
 
     __module__ = "torch"
@@ -60,12 +61,12 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
     __array_priority__ = 1000
     __hash__ = object.__hash__
 
-    def __new__(cls, *args: Any, device: Any = None) -> Any:
+    def __new__(cls, *args: Any, device: Any = None, **keywords: Any) -> Any:
         place = modes.default_device if device is None else device
         if len(args) == 1 and isinstance(args[0], Handle):
             made = run("alias", args[0])
         else:
-            made = creation.legacy_new(modes.default_dtype, place, args)
+            made = creation.legacy_new(modes.default_dtype, place, args, **keywords)
         made.__class__ = cls
         return made
 
@@ -99,7 +100,7 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
     is_sparse = _fact(lambda meta: meta.form.layout == "sparse_coo")
     is_sparse_csr = _fact(lambda meta: meta.form.layout == "sparse_csr")
     is_nested = _fact(lambda meta: meta.form.layout == "nested")
-    is_quantized = is_mkldnn = is_xpu = is_xla = is_mtia = is_ipu = is_vulkan = is_maia = volatile = False
+    is_quantized = is_mkldnn = is_xpu = is_xla = is_mtia = is_ipu = is_vulkan = is_maia = False
     name = None
 
     def size(self, dim: int | None = None) -> Any:
@@ -222,6 +223,12 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
         array = self.numpy()
         return array.astype(dtype or array.dtype, copy=bool(copy))
 
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self.numpy().__dlpack_device__()
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return creation.tensor(array.astype("uint8") if array.dtype == bool else array)
 
@@ -241,10 +248,15 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
         return current_meta(self).form.is_leaf
 
     @property
+    def output_nr(self) -> int:
+        return int(query("output_number", self))
+
+    @property
     def retains_grad(self) -> bool:
         return self._retains
 
     grad = property(gradients.get_grad, gradients.set_grad, lambda self: gradients.set_grad(self, None))
+    _grad = grad
     grad_fn = property(hooks.grad_fn)
     retain_grad = gradients.retain_grad
     register_hook = hooks.register_hook
@@ -291,20 +303,6 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
     def type_as(self, other: Any) -> Any:
         return self.to(other)
 
-    def set_(self, source: Any = None) -> Any:
-        """Only with a tensor or nothing: a storage with a free choice of strides is not offered."""
-        if not isinstance(source, Handle | None):
-            raise NotImplementedError("Tensor.set_ with a storage is not available in Torchyard")
-        if self.requires_grad and modes.grad:
-            raise RuntimeError("set_ on a tensor that requires grad needs torch.no_grad()")
-        self.data = self.new(0) if source is None else source
-        return self
-
-    def new(self, *args: Any, device: Any = None) -> Any:
-        if self.is_sparse:
-            return run("torch.sparse_coo_tensor", *args, dtype=self.dtype, device=self.device)
-        return creation.legacy_new(self.dtype, device or self.device, args)
-
     def new_tensor(self, data: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Any:
         return creation.tensor(data, dtype=dtype or self.dtype, device=device or self.device, **options)
 
@@ -314,14 +312,13 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
 
     share_memory_ = pin_memory
 
+    def record_stream(self, stream: Any) -> None:
+        """All streams are one, so no other can still be using this memory."""
+
     def is_pinned(self, device: Any = None) -> bool:
         return False
 
     is_shared = is_pinned
-
-    def apply_(self, function: Callable[[Any], Any]) -> Any:
-        values = [function(value) for value in reading.read_values(self)]
-        return self.copy_(self.new_tensor(values).view(self.shape))
 
     def as_subclass(self, cls: Any) -> Any:
         made = run("alias", self)
@@ -341,47 +338,6 @@ class Tensor(Handle, Submittable, metaclass=TensorMeta):
         with DisableTorchFunction():
             return _converted(func(*args, **(kwargs or {})), cls)
 
-    def _attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in BOOKKEEPING}
-
-    def __copy__(self) -> Any:
-        made = self._make_subclass(self.__class__, self, self.requires_grad)
-        vars(made).update(self._attributes())
-        return made
-
-    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
-        if not self.is_leaf:
-            raise RuntimeError(
-                "Only Tensors created explicitly by the user (graph leaves) support the deepcopy protocol at the moment."
-            )
-        # Tensors that share memory have copies that share memory.
-        shared = memo.setdefault("torch", {})
-        made = run("copy_sharing", self, shared.get(self._storage))
-        shared.setdefault(self._storage, made)
-        made.__class__ = self.__class__
-        if self.requires_grad:
-            made.requires_grad = True
-        memo[id(self)] = made
-        if self.grad is not None:
-            made.grad = copy.deepcopy(self.grad, memo)
-        vars(made).update(copy.deepcopy(self._attributes(), memo))
-        return made
-
-    def untyped_storage(self) -> Any:
-        from torch.storage import storage_of
-
-        return storage_of(self)
-
-    def storage(self) -> Any:
-        from torch.storage import TypedStorage
-
-        return TypedStorage(self.untyped_storage(), self.dtype)
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        from torch.serialization import reduce_tensor
-
-        return reduce_tensor(self)
-
 
 def _converted(value: Any, cls: Any) -> Any:
     if isinstance(value, Tensor) and not isinstance(value, cls):
@@ -389,39 +345,6 @@ def _converted(value: Any, cls: Any) -> Any:
     if isinstance(value, tuple | list):
         return type(value)(_converted(item, cls) for item in value)
     return value
-
-
-def _operator(generated: Callable[..., Any]) -> Callable[..., Any]:
-    """Python asks the other operand when an operator gives NotImplemented, so that needs no engine."""
-    operation = OPERATIONS[f"Tensor.{generated.__name__}"]
-    fold = getattr(int, generated.__name__) if generated.__name__ in _FOLDED else None
-
-    def operator(self: Any, other: Any) -> Any:
-        kind = type(other)
-        if kind not in keys.PLAIN and kind is not float and kind is not int and not _is_operand(other):
-            if operation.name != "Tensor.__eq__" or not creation.is_array(other):
-                return NotImplemented
-            other = creation.tensor(other)  # PyTorch makes this one exception for arrays
-        result = call(operation, (self, other))
-        if fold and kind is int and type(self) is Tensor and (value := indexing.known_int(self)) is not None:
-            value = fold(value, other)
-            if abs(value) < 2**63:
-                result._storage.data = struct.pack("<q", value)
-        return result
-
-    operator.__name__ = operator.__qualname__ = generated.__name__
-    return operator
-
-
-# `data[i : i + 8]` reads `i + 8`, so this arithmetic on an index that has been read is done here too.
-_FOLDED = ("__add__", "__radd__", "__sub__", "__rsub__", "__mul__", "__rmul__")
-_NOT_BINARY = ("__abs__", "__neg__", "__pos__", "__invert__", "__reversed__", "__contains__")
-
-
-def _is_operand(value: Any) -> bool:
-    if isinstance(value, Handle | int | float | complex) or hasattr(value, "__torch_function__"):
-        return True
-    return creation.is_array(value) and value.shape == ()
 
 
 def _as_strided_(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -434,8 +357,8 @@ def _complete() -> None:
     Tensor.as_strided_ = _as_strided_  # type: ignore[attr-defined]
     for name, function in functions_in("Tensor", "torch").items():
         if name not in vars(Tensor):
-            binary = name.endswith("__") and name not in _NOT_BINARY
-            setattr(Tensor, name, _operator(function) if binary else function)
+            binary = name.endswith("__") and name not in operators.NOT_BINARY
+            setattr(Tensor, name, operators.binary_operator(function) if binary else function)
     for name, function in functions_in("property", "torch").items():
         if name != "data":
             setter = (
@@ -446,6 +369,8 @@ def _complete() -> None:
             setattr(Tensor, name, property(function, setter))
     for name in conversion.SHORT_NAMES:
         setattr(Tensor, name, conversion.caster(name))
+    for name, text in CATALOG["method_docs"].items():
+        getattr(Tensor, name).__doc__ = text
     plans.tensor_class = Tensor
     keys.PLAIN.add(Tensor)
 

@@ -20,3 +20,14 @@ class DistributedDataParallel(Module):
         raise NotImplementedError(
             "DistributedDataParallel is not available in Torchyard: a script is one process"
         )
+
+
+def data_parallel(
+    module: Any,
+    inputs: Any,
+    device_ids: Any = None,
+    output_device: Any = None,
+    dim: int = 0,
+    module_kwargs: dict[str, Any] | None = None,
+) -> Any:
+    return module(*(inputs if isinstance(inputs, tuple) else (inputs,)), **(module_kwargs or {}))
