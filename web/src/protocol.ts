@@ -20,6 +20,7 @@ export const LIMITS = {
   lineChars: 10_000,
   figureSide: 4096,
   figureBytes: 70_000_000,
+  signatureBytes: 5_000_000,
   messagesPerSecond: 2000,
 } as const;
 
@@ -31,6 +32,14 @@ export interface Boot {
   /** Where the files came from. It ends in a slash. */
   url: string;
   files: Record<(typeof RUNTIME_FILES)[number], Blob>;
+  /** Python's memory with torch imported. Without it, Python boots in the plain way. */
+  snapshot: Blob | null;
+}
+
+/** A sandbox's first message. One that makes a snapshot never runs a script. */
+export interface Assignment {
+  task: "run" | "snapshot";
+  boot: Boot;
 }
 
 /** Text where it is UTF-8, otherwise bytes. */
@@ -52,6 +61,8 @@ export interface Start {
   entry: string;
   runUrl: string;
   ticket: string;
+  /** What earlier runs learned of the engine's answers. Only Python reads it. */
+  signatures: Uint8Array<ArrayBuffer> | null;
 }
 
 /** The answer to a prompt: a line with its newline, or nothing at the end of the input. */
@@ -106,8 +117,16 @@ export interface Ended {
   connectionLost: boolean;
 }
 
+export interface Learned {
+  type: "learned";
+  signatures: Uint8Array<ArrayBuffer>;
+}
+
 export type RunMessage =
-  Output | Drawing | Figure | { type: "status"; text: string } | { type: "prompt" } | Ended;
+  Output | Drawing | Figure | { type: "status"; text: string } | { type: "prompt" } | Learned | Ended;
+
+export type FromSnapshotMaker =
+  { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };
 
 export type FromSandbox =
   { type: "booting" } | { type: "ready" } | RunMessage | { type: "crashed"; message: string };

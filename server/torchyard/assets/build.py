@@ -84,6 +84,7 @@ def _client_dependencies() -> dict[str, bytes]:
 
 def _zip(files: dict[str, bytes]) -> bytes:
     # Stored, not deflated: gzip over the whole archive is smaller, and the browser undoes that natively.
+    # web/src/worker/archive.ts relies on this, and uses each entry where it lies.
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(files.items()):

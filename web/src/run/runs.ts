@@ -15,26 +15,31 @@ import {
 } from "../server/api.ts";
 import type { Store } from "../state/store.ts";
 import { messageOf } from "../util.ts";
+import { Runtime } from "./runtime.ts";
 import type { Sandbox } from "./sandbox.ts";
-import { Spare } from "./spare.ts";
+import { Signatures } from "./signatures.ts";
+import { Spares } from "./spares.ts";
 
 interface Run {
   sandbox?: Sandbox;
 }
 
 export class Runs {
-  private readonly spare: Spare;
+  private readonly runtime: Runtime;
+  private readonly spares: Spares;
+  private readonly signatures = new Signatures();
   private current: Run | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly painter: Painter,
   ) {
-    this.spare = new Spare(store);
+    this.runtime = new Runtime(store);
+    this.spares = new Spares(store, this.runtime);
   }
 
   async warm(): Promise<void> {
-    await this.spare.warm();
+    await this.spares.warm();
   }
 
   /** Ends any run in progress, and starts one of `project` when that is known. */
@@ -68,28 +73,41 @@ export class Runs {
     this.current?.sandbox?.post({ type: "typed", line });
   }
 
-  private async launch(run: Run, { files, entry }: Project): Promise<void> {
-    // Bad news should not wait for a spare to boot.
-    if (this.store.state.python !== "ready") {
+  private async launch(run: Run, project: Project): Promise<void> {
+    // Bad news should not wait for a download, and neither should an engine.
+    if (!this.runtime.isLoaded) {
       if ((await health()).build !== build) throw stalePage();
       await checkToken();
+      await this.runtime.load();
     }
-    const sandbox = await this.spare.warm();
     if (this.current !== run) return;
-    this.spare.take();
+    const sandbox = this.spares.take();
     run.sandbox = sandbox;
-    sandbox.onMessage = (message) => this.receive(sandbox, message);
-    sandbox.broken.then((reason) => this.current === run && this.fail(reason));
 
     const { ticket, backend } = await createRun(sandbox.id);
     if (this.current !== run) return deleteRun(sandbox.id);
+    const [signatures, isReady] = await Promise.all([this.signatures.recall(backend), sandbox.ready]);
+    if (this.current !== run) return;
+    if (!isReady && sandbox.usesSnapshot) {
+      void deleteRun(sandbox.id);
+      return this.launch(run, project); // the runtime has dropped its snapshot by now
+    }
+    if (!isReady) throw await sandbox.broken;
+
+    sandbox.onMessage = (message) => this.receive(sandbox, backend, message);
+    sandbox.broken.then((error) => this.current === run && this.fail(error.message));
+    const { files, entry } = project;
+    sandbox.post({ type: "start", files, entry, ticket, runUrl: runUrl(sandbox.id), signatures });
+    this.spares.refillSoon();
     this.store.dispatch({ type: "backendNamed", backend });
     this.store.dispatch({ type: "runStarted" });
-    sandbox.post({ type: "start", files, entry, ticket, runUrl: runUrl(sandbox.id) });
   }
 
-  private receive(sandbox: Sandbox, message: RunMessage): void {
+  private receive(sandbox: Sandbox, backend: string, message: RunMessage): void {
     switch (message.type) {
+      case "learned":
+        this.signatures.keep(backend, message.signatures);
+        break;
       case "output":
         this.store.dispatch({ type: "printed", pieces: message.pieces, skipped: message.skipped });
         break;
@@ -126,6 +144,7 @@ export class Runs {
 
   private end(run: "finished" | "failed" | "stopped", failure: Failure | null): void {
     this.release();
+    this.spares.refill();
     this.store.dispatch({ type: "runEnded", run, failure });
   }
 

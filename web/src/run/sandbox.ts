@@ -1,78 +1,67 @@
-// One sandboxed frame with its worker. It boots before it is needed, serves one run, and is thrown away.
+// The Python of one run. It boots before it is needed, serves that run, and is thrown away.
 
 import type { Boot, RunMessage, ToSandbox } from "../protocol.ts";
-import { messageOf, randomId } from "../util.ts";
+import { Frame } from "./frame.ts";
 import { RateLimit, validate } from "./validate.ts";
 
-const FIRST_WORD_TIMEOUT_MS = 20_000;
-
 export class Sandbox {
-  /** Also its run's id: the frame's CSP admits that run's routes and no other's. */
-  readonly id = randomId();
-  /** Resolves when torch is imported. */
-  readonly ready: Promise<void>;
-  /** Resolves with the reason if the sandbox breaks down or breaks the rules. It is then already disposed of. */
-  readonly broken: Promise<string>;
+  /** True when torch is imported, or false if the sandbox broke first. */
+  readonly ready: Promise<boolean>;
+  /** Resolves if the sandbox breaks down or breaks the rules. It is then already disposed of. */
+  readonly broken: Promise<Error>;
+  usesSnapshot = false;
   onMessage: (message: RunMessage) => void = () => {};
 
-  private readonly frame = document.createElement("iframe");
-  private readonly channel = new MessageChannel();
+  private readonly frame = new Frame(
+    (data) => this.receive(data),
+    () => this.fail(new Error("Python's sandbox did not load.")),
+  );
   private readonly rate = new RateLimit();
-  private silence: ReturnType<typeof setTimeout> | undefined;
-  private markReady = () => {};
-  private markBroken = (_reason: string) => {};
+  private markReady = (_isReady: boolean) => {};
+  private markBroken = (_error: Error) => {};
 
-  constructor(boot: Boot) {
+  constructor(booting: Promise<Boot>) {
     this.ready = new Promise((resolve) => {
       this.markReady = resolve;
     });
     this.broken = new Promise((resolve) => {
       this.markBroken = resolve;
     });
-    this.channel.port1.onmessage = ({ data }) => this.receive(data);
-    this.frame.sandbox.value = "allow-scripts";
-    this.frame.src = `/sandbox/${this.id}`;
-    // Not `hidden`: Chromium lowers the priority of a process whose frames are out of sight.
-    this.frame.className = "sandbox";
-    this.frame.inert = true;
-    this.frame.addEventListener("load", () => this.handOver(boot), { once: true });
-    document.body.append(this.frame);
+    booting
+      .then((boot) => {
+        this.usesSnapshot = boot.snapshot !== null;
+        return this.frame.assign({ task: "run", boot });
+      })
+      .catch((error) => this.fail(error));
+  }
+
+  get id(): string {
+    return this.frame.id;
   }
 
   post(message: ToSandbox): void {
-    this.channel.port1.postMessage(message);
+    this.frame.post(message);
   }
 
-  /** Removing the frame ends its worker, whatever that is doing. */
   dispose(): void {
-    clearTimeout(this.silence);
-    this.channel.port1.onmessage = null;
-    this.channel.port1.close();
-    this.frame.remove();
-  }
-
-  private handOver(boot: Boot): void {
-    // An opaque origin cannot be named, and nothing in `boot` is secret.
-    this.frame.contentWindow?.postMessage(boot, "*", [this.channel.port2]);
-    // A frame also reports `load` for an error page, and only its silence tells them apart.
-    this.silence = setTimeout(() => this.fail("Python's sandbox did not load."), FIRST_WORD_TIMEOUT_MS);
+    this.frame.dispose();
   }
 
   private receive(data: unknown): void {
-    clearTimeout(this.silence);
     try {
       this.rate.count();
       const message = validate(data);
-      if (message.type === "ready") this.markReady();
-      else if (message.type === "crashed") this.fail(`Python stopped working: ${message.message}`);
+      if (message.type === "ready") this.markReady(true);
+      else if (message.type === "crashed") throw new Error(`Python stopped working: ${message.message}`);
       else if (message.type !== "booting") this.onMessage(message);
     } catch (error) {
-      this.fail(messageOf(error));
+      this.fail(error as Error);
     }
   }
 
-  private fail(reason: string): void {
+  private fail(error: Error): void {
     this.dispose();
-    this.markBroken(reason);
+    this.markReady(false);
+    this.markBroken(error);
   }
 }

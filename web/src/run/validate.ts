@@ -5,6 +5,7 @@ import {
   type Failure,
   type Figure,
   type FromSandbox,
+  type Learned,
   LIMITS,
   NUMBERS_PER_SHAPE,
   type Output,
@@ -32,6 +33,8 @@ export function validate(data: unknown): FromSandbox {
       return figure(message);
     case "status":
       return { type: "status", text: sentence(message.text) };
+    case "learned":
+      return learned(message);
     case "ended":
       return {
         type: "ended",
@@ -106,6 +109,13 @@ function figure({ id, png, width, title }: Fields): Figure {
     width: Math.min(width, LIMITS.figureSide),
     title: text(title, LIMITS.textChars),
   };
+}
+
+function learned({ signatures }: Fields): Learned {
+  if (!(signatures instanceof Uint8Array) || signatures.length > LIMITS.signatureBytes) {
+    throw invalid("list of signatures");
+  }
+  return { type: "learned", signatures: signatures.slice() };
 }
 
 function failure({ message, file, line }: Fields): Failure {

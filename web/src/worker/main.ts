@@ -1,10 +1,10 @@
-// The worker: boots Python ahead of time, runs one script, and is then thrown away.
+// The worker: boots Python ahead of time, runs one script, and is then thrown away. Or it makes a snapshot.
 
 import type { PyodideAPI } from "pyodide";
 import type { PyCallable } from "pyodide/ffi";
-import type { Boot, Ended, FromSandbox, Start, ToSandbox } from "../protocol.ts";
+import type { Boot, Ended, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol.ts";
 import { Alarms } from "./alarms.ts";
-import { bootPython } from "./boot.ts";
+import { bootPython, makeSnapshot } from "./boot.ts";
 import { Display } from "./display.ts";
 import { Network } from "./network.ts";
 import { OutputBuffer } from "./output.ts";
@@ -13,8 +13,14 @@ import { canSuspend, Waiter } from "./waiting.ts";
 
 const WORKSPACE = "/workspace";
 
+export async function snapshot(boot: Boot, port: MessagePort): Promise<void> {
+  port.postMessage({ type: "booting" } satisfies FromSnapshotMaker);
+  const memory = await makeSnapshot(boot);
+  port.postMessage({ type: "snapshot", memory } satisfies FromSnapshotMaker, [memory]);
+}
+
 /** Rejects if Python itself breaks down. A script's own errors are part of its ending. */
-export async function serve(boot: Boot, port: MessagePort): Promise<void> {
+export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const post = (message: FromSandbox, transfer: Transferable[] = []) => port.postMessage(message, transfer);
   post({ type: "booting" });
   const pyodide = await bootPython(boot);
@@ -48,6 +54,7 @@ export async function serve(boot: Boot, port: MessagePort): Promise<void> {
     start.entry,
     start.runUrl,
     start.ticket,
+    start.signatures ?? undefined,
     `${boot.url}packages/`,
     page,
     waiter,

@@ -1,4 +1,4 @@
-// What Python asks of the page besides the canvas: a status, figures, and lines typed into the console.
+// What Python asks of the page besides the canvas: a status, figures, typed lines, and keeping signatures.
 
 import type { PyBuffer } from "pyodide/ffi";
 import { type FromSandbox, LIMITS } from "../protocol.ts";
@@ -20,6 +20,12 @@ export class Page {
   readonly showFigure = (id: number, picture: PyBuffer, width: number, title: string): void => {
     const png = picture.toJs() as Uint8Array<ArrayBuffer>;
     this.post({ type: "figure", id, png, width, title: title.slice(0, LIMITS.textChars) }, [png.buffer]);
+  };
+
+  readonly keepSignatures = (packed: PyBuffer): void => {
+    const signatures = packed.toJs() as Uint8Array<ArrayBuffer>;
+    if (signatures.length > LIMITS.signatureBytes) return;
+    this.post({ type: "learned", signatures }, [signatures.buffer]);
   };
 
   readonly askForLine = (): void => this.post({ type: "prompt" });

@@ -1,4 +1,4 @@
-"""What web/src/worker/main.ts calls: `preload` in a spare worker, then one `Script`, step by step."""
+"""What web/src/worker/main.ts calls: one `Script`, step by step."""
 
 import asyncio
 import atexit
@@ -13,11 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client import downloads, importer
+from torchyard_client import downloads
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.packages import AfterImport, Packages
+from torchyard_client.browser.signatures import SavingConnection, Signatures
 from torchyard_client.browser.waiting import Waiter
 from torchyard_client.link import HttpLink, SocketLink, subprotocols
 from torchyard_client.patches.late_imports import AFTER_IMPORT
@@ -26,20 +27,12 @@ from torchyard_client.runner import Outcome, run
 from torchyard_client.screen import screen
 from torchyard_client.session import session
 
-__all__ = ["FLUSH_SIGNAL", "Script", "flush_screen", "frame_buffer", "preload", "subprotocols"]
+__all__ = ["FLUSH_SIGNAL", "Script", "flush_screen", "frame_buffer", "subprotocols"]
 
 FLUSH_SIGNAL = int(signal.SIGUSR1)
 flush_screen = screen.flush
 
 _FIGURES = "torchyard_client.figures"
-
-
-def preload(layer: str) -> None:
-    """Do the slow imports, which need no engine."""
-    importer.install(Path(layer))
-    for name in ("torch", "torch.nn", "torch.optim", "ui"):
-        importlib.import_module(name)
-    importlib.import_module("torchyard_client.patches.narrow_integers").patch()
 
 
 class Script:
@@ -48,6 +41,7 @@ class Script:
         entry: str,
         run_url: str,
         ticket: str,
+        js_signatures: Any,
         packages_url: str,
         js_page: Any,
         js_waiter: Any,
@@ -61,10 +55,13 @@ class Script:
         # Unbuffered, so that part of a line shows too. The worker does the batching.
         sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
         signal.signal(FLUSH_SIGNAL, lambda number, frame: screen.flush())
-        if has_socket:
-            session.connect(SocketLink(WorkerSocket(js_network, waiter)))
-        else:
-            session.connect(HttpLink(partial(post, js_network), ticket))
+        self._signatures = Signatures(js_signatures and js_signatures.to_bytes(), js_page.keepSignatures)
+        link = (
+            SocketLink(WorkerSocket(js_network, waiter))
+            if has_socket
+            else HttpLink(partial(post, js_network), ticket)
+        )
+        session.connect(SavingConnection(link, self._signatures))
         downloads.use_server(run_url, ticket)
 
         def send_everything() -> None:
@@ -72,11 +69,21 @@ class Script:
             if not screen.has_frames:
                 screen.flush()
             session.flush()
+            self._signatures.save_if_due()
+
+        def prepare_for_typing() -> None:
+            send_everything()
+            self._signatures.save()
 
         send_before_sleeping(send_everything)
-        sys.stdin = open_keyboard(js_page, waiter, send_everything)
+        sys.stdin = open_keyboard(js_page, waiter, prepare_for_typing)
         packages = _offer_packages(packages_url, js_page)
-        self._steps = run(Path(entry), session, PageDisplay(js_display, waiter), explain=packages.explain)
+
+        def explain(error: BaseException) -> None:
+            packages.explain(error)
+            self._signatures.drop_if_to_blame(error)
+
+        self._steps = run(Path(entry), session, PageDisplay(js_display, waiter), explain=explain)
         self.ending = ""
         """The "ended" message for the page, as JSON, once `step` has returned None."""
 
@@ -84,11 +91,14 @@ class Script:
         """Run to the next gap between frames and give its length in seconds, or None at the script's end."""
         asyncio._set_running_loop(None)  # Pyodide marks its own loop as running, for good
         try:
-            return next(self._steps)
+            pause = next(self._steps)
         except StopIteration as end:
             atexit._run_exitfuncs()
+            self._signatures.save()
             self.ending = _ending(end.value)
             return None
+        self._signatures.save_if_due()
+        return pause
 
 
 def _offer_packages(url: str, js_page: Any) -> Packages:

@@ -1,0 +1,51 @@
+"""Hands the answers that a run learns to the page, for later runs. Stop gives no warning, so it is done often."""
+
+import time
+import traceback
+from collections.abc import Callable
+
+from torchyard.wire.connection import Connection
+from torchyard_client.core import plans, remembered
+
+_SAVE_SECONDS = 0.25
+_READERS = (remembered.__name__, plans.__name__)
+
+
+class Signatures:
+    def __init__(self, earlier: bytes | None, keep: Callable[[bytes], None]) -> None:
+        self._keep = keep
+        self._saved_at = time.monotonic()
+        self._is_spoilt = False
+        if earlier:
+            remembered.load(earlier)
+
+    def save(self) -> None:
+        if not self._is_spoilt and (packed := remembered.export()) is not None:
+            self._keep(packed)
+        self._saved_at = time.monotonic()
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
+            self.save()
+
+    def drop_if_to_blame(self, error: BaseException) -> None:
+        """An earlier script could have left anything. An unreadable answer must not fail every later run."""
+        frames = traceback.walk_tb(error.__traceback__)
+        if any(frame.f_globals.get("__name__") in _READERS for frame, _ in frames):
+            self._is_spoilt = True
+            self._keep(b"")
+            error.add_note("What earlier runs remembered may be at fault, and is now dropped. Run again.")
+
+
+class SavingConnection:
+    """A training loop may never pause or end, but it keeps sending."""
+
+    def __init__(self, connection: Connection, signatures: Signatures) -> None:
+        self._connection, self._signatures = connection, signatures
+
+    def send(self, message: bytes) -> None:
+        self._connection.send(message)
+        self._signatures.save_if_due()
+
+    def receive(self, timeout: float | None = None) -> bytes | None:
+        return self._connection.receive(timeout)
