@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import torch
 
 from torchyard.engine.describe import is_dense, storage_key
+from torchyard.wire.program import references
 
 if TYPE_CHECKING:
     from torchyard.engine.programs import Program
@@ -73,7 +74,7 @@ def _cleared_first(source: dict[str, Any]) -> set[str]:
         if op["op"] in ("backward", "grad", "zero_grads", "step"):
             break
         if op["op"] == "clear_grads" and op.get("args"):
-            cleared.update(item.get("ref") for item in op["args"][0] if isinstance(item, dict))
+            cleared.update(references(op["args"], ""))
     return cleared
 
 

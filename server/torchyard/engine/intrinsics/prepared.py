@@ -1,5 +1,6 @@
 """Prepared steps: a program kept on the engine, and run on the script's own tensors."""
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -30,15 +31,20 @@ def run_program(
     optimizer_state: Sequence[Sequence[Any]],
     schedule: Sequence[Any],
     count: int,
-    keep_losses: bool,
+    report: bool,
 ) -> list[Any]:
-    """Run `count` steps, and give the last outputs, every loss and the optimizer state that was missing.
+    """Run `count` steps, and give the last outputs, a report if wanted, and the missing optimizer state.
 
     `optimizer_state` lists [optimizer, parameter, key, tensor or None]. `schedule` has the optimizers'
-    settings for each step, or None where they stay; steps past its end keep the last.
+    settings for each step, or None where they stay; steps past its end keep the last. The
+    report holds the seconds taken and then every loss.
     """
     program.bind(arguments, optimizer_state)
-    outputs, losses = program.run(count, schedule, keep_losses)
+    started = time.perf_counter()
+    outputs, losses = program.run(count, schedule, report)
+    if report:
+        values = losses.tolist()  # which waits for the device, so it comes before the clock is read
+        outputs.append(losses.new_tensor([time.perf_counter() - started, *values]))
     nodes = program.optimizers
     if sum(len(state) for node in nodes.values() for state in node.optimizer.state.values()) != len(
         optimizer_state
@@ -51,7 +57,7 @@ def run_program(
         for name, index, key, tensor in optimizer_state
         if tensor is None
     ]
-    return [*outputs, *([losses] if keep_losses else []), *made]
+    return [*outputs, *made]
 
 
 @intrinsic

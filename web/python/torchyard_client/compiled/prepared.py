@@ -1,9 +1,9 @@
 """A prepared step: recorded once, then replayed on the engine with no Python."""
 
+import math
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from time import perf_counter
 from typing import Any
 
 from torchyard.wire.answers import Answer, Output
@@ -38,6 +38,7 @@ class PreparedStep:
         on_error: Callback | None,
     ) -> None:
         self._args = list(args)
+        self._chunk = 1  # how many steps the engine takes in about CHUNK_SECONDS
         self._remote: Remote | None = None
         self._unusable = "This prepared step has been disposed"
         if session.recorder is not None:
@@ -122,27 +123,25 @@ class PreparedStep:
     def _run_in_chunks(
         self, inputs: list[Handle], total: int, on_progress: Callback | None, scheduler: Any
     ) -> Any:
-        flying: deque[tuple[reading.Fetch, Any, int, int, float]] = deque()
-        sent, done, size, goal, result = 0, 0, 1, total, None
+        flying: deque[tuple[reading.Fetch, Any, int]] = deque()
+        sent, done, goal, result = 0, 0, total, None
         while done < goal:
             while sent < goal and len(flying) < CHUNKS_IN_FLIGHT:
-                count = min(size, goal - sent)
-                result, losses = self._submit(
-                    inputs, self._schedule(count, scheduler), count, keep_losses=True
-                )
+                count = min(self._chunk, goal - sent)
+                result, report = self._submit(inputs, self._schedule(count, scheduler), count, report=True)
                 sent += count
-                flying.append((reading.Fetch(losses), losses, sent, sent - done, perf_counter()))
+                flying.append((reading.Fetch(report), report, count))
                 session.flush()
-            fetch, losses, done, ahead, started = flying.popleft()
+            fetch, report, count = flying.popleft()
             session.wait_for(fetch.request)
             session.raise_failures(fetch.request)
             fetch.finish()
-            fitting = ahead / max(perf_counter() - started, 1e-4) * CHUNK_SECONDS
-            while size < MAX_CHUNK_STEPS and size * 2 <= min(fitting, 8 * ahead):
-                size *= 2
-            while size > 1 and size > 2 * fitting:
-                size //= 2
-            progress = Progress(losses.tolist())
+            seconds, *losses = report.tolist()
+            # A power of two, since each size is a signature.
+            fitting = min(max(count * CHUNK_SECONDS / max(seconds, 1e-6), 1), MAX_CHUNK_STEPS)
+            self._chunk = 2 ** round(math.log2(fitting))
+            done += count
+            progress = Progress(losses)
             progress.step, progress.total = done, total
             if on_progress is not None and on_progress(progress) is False:
                 goal = sent
@@ -186,7 +185,7 @@ class PreparedStep:
         return list(tensors_in(list(args)))
 
     def _submit(
-        self, inputs: list[Handle], schedule: list[Any], count: int, keep_losses: bool = False
+        self, inputs: list[Handle], schedule: list[Any], count: int, report: bool = False
     ) -> tuple[Any, Any]:
         recording, since = self._recording, session.position
         arguments = [*inputs, *recording.state]
@@ -196,7 +195,7 @@ class PreparedStep:
 
         def predict(handles: list[Any]) -> Answer:
             scalar = metas and metas[0].numel == 1 and not metas[0].dtype.is_complex
-            losses = [contiguous_form((count if scalar else 0,), "float32")] * keep_losses
+            losses = [contiguous_form((1 + count if scalar else 1,), "float32")] * report
             forms = [*(meta.form for meta in metas), *losses, *(entry[3].form for entry in missing)]
             writes = [1 + index for index in recording.writes] + list(range(1 + len(arguments), len(handles)))
             structure = [{"handle": len(handles) + index} for index in range(len(forms))]
@@ -204,7 +203,7 @@ class PreparedStep:
 
         listed = [[b.name, index, key, None if isinstance(t, Meta) else t] for b, index, key, t in state]
         # The recording is in the key because it decides the answer, and the engine's handle does not show that.
-        args = (self._remote, arguments, listed, Loose(schedule, recording.token), count, keep_losses)
+        args = (self._remote, arguments, listed, Loose(schedule, recording.token), count, report)
         made = call(OPERATIONS["run_program"], args, None, predict)
         gradients.mark_stale(
             [tensor for tensor in arguments if isinstance(tensor, Handle) and tensor._meta.requires_grad]
@@ -220,7 +219,7 @@ class PreparedStep:
         outputs = iter(made)
         result = map_tensors(recording.result, lambda slot: _labelled(next(outputs), slot._meta))
         stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
-        return mark(result, since, stats), next(outputs) if keep_losses else None
+        return mark(result, since, stats), next(outputs) if report else None
 
 
 def _check_callback(callback: Any) -> None:
