@@ -93,10 +93,9 @@ def _optimizer_update(module: str) -> Operation:
             settings["fused"] = True
         update(params, *state, **settings)
 
+    adapted: dict[str, Any] = {"sgd": sgd, "adam": adam}
     flags = catalog.ANY_DEVICES
-    return Operation(
-        f"optim.{name}", {"sgd": sgd, "adam": adam}.get(name, update), flags=flags, writes_all=True
-    )
+    return Operation(f"optim.{name}", adapted.get(name, update), flags=flags, writes_all=True)
 
 
 def _all_operations() -> Iterator[Operation]:
