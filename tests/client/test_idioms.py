@@ -105,6 +105,13 @@ def test_set_up_lines_run_on_a_cpu_server():
         with torch.backends.cuda.sdp_kernel(enable_flash=False):
             print(torch.backends.cuda.flash_sdp_enabled())
         print(torch.backends.cuda.flash_sdp_enabled(), torch.set_flush_denormal(False))
+        for operation in (torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn):
+            print(operation.fp32_precision)
+            operation.fp32_precision = "ieee"
+            print(operation.fp32_precision, torch.ones(2, 2) @ torch.ones(2))
+        torch._dynamo.config.suppress_errors = True
+        from torch.nn.parallel.data_parallel import DataParallel
+        print(DataParallel is nn.DataParallel, torch.get_device_module("cpu").__name__, torch.has_mps)
     """)
 
 
@@ -136,3 +143,30 @@ def test_the_profiler_counts_the_engines_operations_and_the_scripts_labels():
             print([(row.key, row.count, row.cpu_time_total > 0) for row in averages if row.key in ("squaring", "aten::mm")])
             print("squaring" in averages.table(sort_by="cpu_time_total", row_limit=20))
     """)
+
+
+def test_importing_a_missing_name_says_that_it_is_missing_here():
+    lines = yard("""
+        for names in ("torch import fx", "torch.cuda import CUDAGraph", "torchvision.models import resnet18"):
+            try:
+                exec(f"from {names}")
+            except ImportError as error:
+                print(error)
+        print(hasattr(torch, "fx"))
+    """).lines
+    assert lines == [
+        "torch.fx is not available in Torchyard",
+        "torch.cuda.CUDAGraph is not available in Torchyard",
+        "torchvision.models.resnet18 is not available in Torchyard. Write the network with torch.nn.",
+        "False",
+    ]
+
+
+def test_a_subclass_that_would_intercept_the_dispatcher_is_refused():
+    run = yard("""
+        class Logged(torch.Tensor):
+            @classmethod
+            def __torch_dispatch__(cls, func, types, args, kwargs):
+                print(func)
+    """)
+    assert "__torch_dispatch__ is not available in Torchyard" in run.err

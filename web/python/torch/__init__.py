@@ -28,6 +28,7 @@ globals().update(
 globals().update(_conversion.legacy_types_in("torch"))
 
 from torch import _C, _jit_internal, _utils
+from torch._refusals import unavailable as _unavailable
 from torch._toplevel import *
 from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from torch.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
@@ -40,6 +41,7 @@ from torchyard_client.core.printing import set_printoptions
 from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format
 
 newaxis = None
+has_cuda, has_mps = _CATALOG["cuda"] is not None, _CATALOG["built_with"]["mps"]
 # `gradcheck` and `assert_close` compare with these layouts; no tensor has them.
 _mkldnn, jagged = layout("_mkldnn"), layout("jagged")
 legacy_contiguous_format = _values.MEMORY_FORMATS["contiguous_format"]
@@ -91,7 +93,7 @@ def __getattr__(name: str) -> _Any:
         globals()[name] = _documented(name, getattr(_importlib.import_module(_ELSEWHERE[name]), name))
         return globals()[name]
     if name in _CATALOG["names"]:
-        raise AttributeError(f"torch.{name} is not available in Torchyard")
+        raise _unavailable(f"torch.{name}")
     raise AttributeError(f"module 'torch' has no attribute '{name}'")
 
 

@@ -1,10 +1,14 @@
-"""For names that scripts import and seldom call. The import works, and the call says what is missing."""
+"""How a name that Torchyard lacks says so."""
 
+import sys
 from collections.abc import Callable
+from opcode import opmap
 from typing import Any, NoReturn
 
 
 def refused(name: str, advice: str) -> Callable[..., NoReturn]:
+    """For a function that scripts import and seldom call: the import works, and the call raises."""
+
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(f"{name} is not available in Torchyard: {advice}")
 
@@ -12,10 +16,21 @@ def refused(name: str, advice: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-def missing_from(module: str) -> Callable[[str], NoReturn]:
+def unavailable(name: str, advice: str = "") -> Exception:
+    """What a module's `__getattr__` raises. It must be the direct caller.
+
+    `from module import name` would replace an AttributeError's text, so that statement gets an ImportError.
+    """
+    asker = sys._getframe(2)
+    importing = asker.f_code.co_code[asker.f_lasti] == opmap["IMPORT_FROM"] and name not in sys.modules
+    text = f"{name} is not available in Torchyard" + (advice and f". {advice}")
+    return ImportError(text) if importing else AttributeError(text)
+
+
+def missing_from(module: str, advice: str = "") -> Callable[[str], NoReturn]:
     """A module's `__getattr__`."""
 
     def missing(name: str) -> NoReturn:
-        raise AttributeError(f"{module}.{name} is not available in Torchyard")
+        raise unavailable(f"{module}.{name}", advice)
 
     return missing

@@ -1,6 +1,8 @@
 """The functions directly under `torch` that are answered in the client."""
 
+import importlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from torchyard_client.core import machine
@@ -62,6 +64,11 @@ def set_default_dtype(d: dtype, /) -> None:
 
 def get_default_device() -> device:
     return label_for(modes.default_device)
+
+
+def get_device_module(device: Any = None) -> ModuleType:
+    kind = machine.facts()["device"] if device is None else label_for(device).type
+    return importlib.import_module(f"torch.{kind}")
 
 
 def set_default_device(device: Any) -> None:
@@ -257,6 +264,7 @@ __all__ = [
     "get_default_device",
     "get_default_dtype",
     "get_device",
+    "get_device_module",
     "get_float32_matmul_precision",
     "get_num_interop_threads",
     "get_num_threads",

@@ -4,6 +4,7 @@ from typing import Any, Final
 
 from torch import nn
 from torch._jit_internal import export, is_scripting, unchanged, unused
+from torch._refusals import unavailable
 
 script_method = script_if_tracing = unchanged
 is_tracing = is_scripting
@@ -37,7 +38,7 @@ def annotate(the_type: Any, the_value: Any) -> Any:
 
 
 def __getattr__(name: str) -> Any:
-    raise AttributeError(f"torch.jit.{name} is not available in Torchyard")
+    raise unavailable(f"torch.jit.{name}")
 
 
 __all__ = ["Final", "export", "is_scripting", "unused"]

@@ -1,6 +1,14 @@
 """`torch.multiprocessing`, as far as scripts use it to set up a DataLoader. No process is ever started."""
 
-from multiprocessing import cpu_count, freeze_support, get_all_start_methods, get_context, set_start_method
+from multiprocessing import (
+    cpu_count,
+    current_process,
+    freeze_support,
+    get_all_start_methods,
+    get_context,
+    get_start_method,
+    set_start_method,
+)
 
 from torch._refusals import missing_from, refused
 
@@ -15,4 +23,12 @@ def set_sharing_strategy(new_strategy: str) -> None:
     """No tensor is shared between processes."""
 
 
-__all__ = ["cpu_count", "freeze_support", "get_all_start_methods", "get_context", "set_start_method"]
+__all__ = [
+    "cpu_count",
+    "current_process",
+    "freeze_support",
+    "get_all_start_methods",
+    "get_context",
+    "get_start_method",
+    "set_start_method",
+]

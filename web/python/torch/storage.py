@@ -54,7 +54,7 @@ class _Storage:
         return self._elements().tolist()
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.tolist())
+        yield from self.tolist()
 
     def __getitem__(self, index: int) -> Any:
         return self._elements()[operator.index(index)].item()

@@ -3,7 +3,7 @@
 import enum
 from typing import Any
 
-from torchvision._absent import refusing
+from torch._refusals import missing_from
 from torchvision.image import as_image
 
 
@@ -26,4 +26,4 @@ def read_image(path: Any, mode: ImageReadMode | str = ImageReadMode.UNCHANGED) -
 
 
 decode_image = read_image
-__getattr__ = refusing(__name__)
+__getattr__ = missing_from(__name__)

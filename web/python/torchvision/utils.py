@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import torch
-from torchvision._absent import refusing
+from torch._refusals import missing_from
 from torchvision.image import Image
 
 
@@ -60,4 +60,4 @@ def save_image(tensor: Any, fp: Any, format: str | None = None, **kwargs: Any) -
     Image(grid.mul(255).add(0.5).clamp(0, 255).to("cpu", torch.uint8)).save(fp, format)
 
 
-__getattr__ = refusing(__name__)
+__getattr__ = missing_from(__name__)

@@ -129,6 +129,7 @@ def flush_denormal(mode: bool) -> bool:
     return torch.set_flush_denormal(mode)
 
 
+_CUDNN: Any = torch.backends.cudnn
 _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "cudnn.enabled": partial(setattr, torch.backends.cudnn, "enabled"),
     "cudnn.benchmark": partial(setattr, torch.backends.cudnn, "benchmark"),
@@ -136,6 +137,9 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "cudnn.allow_tf32": partial(setattr, torch.backends.cudnn, "allow_tf32"),
     "mkldnn.enabled": partial(setattr, torch.backends.mkldnn, "enabled"),
     "matmul.allow_tf32": partial(setattr, torch.backends.cuda.matmul, "allow_tf32"),
+    "matmul.fp32_precision": partial(setattr, torch.backends.cuda.matmul, "fp32_precision"),
+    "cudnn.conv.fp32_precision": partial(setattr, _CUDNN.conv, "fp32_precision"),
+    "cudnn.rnn.fp32_precision": partial(setattr, _CUDNN.rnn, "fp32_precision"),
     "flash_sdp": torch.backends.cuda.enable_flash_sdp,
     "mem_efficient_sdp": torch.backends.cuda.enable_mem_efficient_sdp,
     "math_sdp": torch.backends.cuda.enable_math_sdp,

@@ -16,7 +16,7 @@ _FIGURES = (
 
 @intrinsic
 def start_profile(context: Context, handle: int, cuda: bool, shapes: bool, memory: bool, flops: bool) -> bool:
-    profile: Any = profiler.profile(  # type: ignore[no-untyped-call]
+    profile: Any = profiler.profile(
         use_device="cuda" if cuda and context.device.type == "cuda" else None,
         record_shapes=shapes,
         profile_memory=memory,

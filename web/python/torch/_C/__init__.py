@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch._C import _functions, _nn
+from torch._refusals import unavailable
 
 from torchyard_client.core.errors import LinAlgError as _LinAlgError
 from torchyard_client.core.generators import Generator
@@ -13,7 +14,7 @@ from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction
 from torchyard_client.core.tensor import Tensor as TensorBase
 from torchyard_client.core.tensor import TensorMeta as _TensorMeta
-from torchyard_client.core.values import Size
+from torchyard_client.core.values import Size, device, dtype
 
 DisableTorchFunctionSubclass = DisableTorchFunction
 
@@ -115,7 +116,7 @@ _error_if_any_worker_fails = _remove_worker_pids = _set_worker_pids = _set_worke
 
 
 def __getattr__(name: str) -> Any:
-    raise AttributeError(f"torch._C.{name} is not available in Torchyard")
+    raise unavailable(f"torch._C.{name}")
 
 
 __all__ = [
@@ -126,4 +127,6 @@ __all__ = [
     "_disabled_torch_function_impl",
     "_functions",
     "_nn",
+    "device",
+    "dtype",
 ]

@@ -3,6 +3,7 @@
 import importlib
 from typing import Any
 
+from torch._refusals import unavailable
 from torch.autograd.function import Function
 from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from torch.autograd.variable import Variable
@@ -23,7 +24,7 @@ def __getattr__(name: str) -> Any:
         module = importlib.import_module("torch.autograd.gradcheck")
         globals().update(gradcheck=module.gradcheck, gradgradcheck=module.gradgradcheck)
         return globals()[name]
-    raise AttributeError(f"torch.autograd.{name} is not available in Torchyard")
+    raise unavailable(f"torch.autograd.{name}")
 
 
 __all__ = [

@@ -8,9 +8,9 @@ from torchyard_client.core.machine import configure
 from torchyard_client.core.modes import modes
 
 
-def setting(name: str, default: bool) -> Any:
+def setting(name: str, default: bool | str) -> Any:
     return property(
-        lambda _: modes.settings.get(name, default), lambda _, value: configure(name, bool(value))
+        lambda _: modes.settings.get(name, default), lambda _, value: configure(name, type(default)(value))
     )
 
 

@@ -12,6 +12,7 @@ from torchyard_client.core.modes import modes
 
 class _Matmul:
     allow_tf32 = setting("matmul.allow_tf32", False)
+    fp32_precision = setting("matmul.fp32_precision", "none")
 
 
 matmul = _Matmul()

@@ -5,11 +5,22 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from torch.backends._settings import add_settings
+from torch.backends._settings import add_settings, setting
 
 from torchyard_client.core.machine import facts
 
 add_settings(__name__, enabled=True, benchmark=False, deterministic=False, allow_tf32=True)
+
+
+class _Convolutions:
+    fp32_precision = setting("cudnn.conv.fp32_precision", "tf32")
+
+
+class _Recurrences:
+    fp32_precision = setting("cudnn.rnn.fp32_precision", "tf32")
+
+
+conv, rnn = _Convolutions(), _Recurrences()
 
 
 def version() -> int | None:

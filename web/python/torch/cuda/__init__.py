@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from torch._refusals import unavailable
 from torch.cuda.streams import Event, Stream, current_stream, default_stream, stream
 
 from torchyard_client.core.conversion import legacy_types_in
@@ -145,7 +146,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("torch.cuda.amp")
     if name in ("memory", "random"):  # natively, the modules that some of these functions come from
         return importlib.import_module(__name__)
-    raise AttributeError(f"torch.cuda.{name} is not available in Torchyard")
+    raise unavailable(f"torch.cuda.{name}")
 
 
 __all__ = [

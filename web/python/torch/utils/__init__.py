@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from torch._refusals import unavailable
+
 
 def __getattr__(name: str) -> Any:
     try:
@@ -10,4 +12,4 @@ def __getattr__(name: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != f"torch.utils.{name}":
             raise
-    raise AttributeError(f"torch.utils.{name} is not available in Torchyard")
+    raise unavailable(f"torch.utils.{name}")

@@ -39,9 +39,14 @@ class VisionDataset(Dataset[Any]):
             f"Root location: {self.root}",
             *self.extra_repr().splitlines(),
         ]
-        for title, transform in (("Transform", self.transform), ("Target transform", self.target_transform)):
-            if transform is not None:
-                lines += f"{title}: {transform}".splitlines()
+        titled = {"Transform: ": self.transform, "Target transform: ": self.target_transform}
+        shown = [
+            title + repr(transform).replace("\n", "\n" + " " * len(title))
+            for title, transform in titled.items()
+            if transform is not None
+        ]
+        if shown:
+            lines.append("\n".join(["StandardTransform", *shown]))
         return "\n    ".join([f"Dataset {type(self).__name__}", *lines])
 
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from torchvision._absent import refusing
+from torch._refusals import unavailable
 from torchvision.transforms import functional
 from torchvision.transforms._arguments import InterpolationMode
 from torchvision.transforms._base import Compose, Lambda, RandomApply, RandomChoice, RandomOrder
@@ -45,4 +45,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name in ("v2", "transforms"):
         return importlib.import_module(f"{__name__}.{name}")
-    return refusing(__name__)(name)
+    raise unavailable(f"{__name__}.{name}")

@@ -5,7 +5,7 @@ import operator
 from typing import Any
 
 import torch
-from torchvision._absent import refusing
+from torch._refusals import missing_from
 from torchvision._steps import Shape, Step
 from torchvision.image import apply
 from torchvision.transforms import _arguments, _colours, _conversions, _geometry
@@ -179,4 +179,4 @@ def gaussian_blur(img: Any, kernel_size: Any, sigma: Any = None) -> Any:
     )
 
 
-__getattr__ = refusing(__name__)
+__getattr__ = missing_from(__name__)

@@ -27,9 +27,9 @@ class LegacyMethods:
     def volatile(self, value: bool) -> None:
         warn_of_volatile()
 
-    def set_(self: Any, source: Any = None) -> Any:
+    def set_(self: Any, source: Any = None, *placement: Any) -> Any:
         """Only with a tensor or nothing: a storage with a free choice of strides is not offered."""
-        if not isinstance(source, Handle | None):
+        if placement or not isinstance(source, Handle | None):
             raise NotImplementedError("Tensor.set_ with a storage is not available in Torchyard")
         if self.requires_grad and modes.grad:
             raise RuntimeError("set_ on a tensor that requires grad needs torch.no_grad()")

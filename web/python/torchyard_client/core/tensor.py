@@ -70,6 +70,14 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
         made.__class__ = cls
         return made
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        # It would never be called, and the subclass would silently compute as a plain tensor does.
+        if "__torch_dispatch__" in vars(cls):
+            raise NotImplementedError(
+                "__torch_dispatch__ is not available in Torchyard; __torch_function__ is"
+            )
+        super().__init_subclass__(**options)
+
     def __getattr__(self, name: str) -> Any:
         if name in CATALOG["tensor_names"]:
             raise AttributeError(f"Tensor.{name} is not available in Torchyard")

@@ -1,7 +1,7 @@
 """The v2 transforms. They differ from v1's in a few draws and roundings, and pass labels through."""
 
+from torch._refusals import missing_from
 from torchvision import transforms as _v1
-from torchvision._absent import refusing
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms._base import Transform as _Transform
 from torchvision.transforms._conversions import Identity, ToDtype, ToImage
@@ -15,4 +15,4 @@ for _name in _v1.__all__:
         globals()[_name] = type(_name, (_kind,), {"_v2": True, "__module__": __name__})
         __all__ += [_name]
 
-__getattr__ = refusing(__name__)
+__getattr__ = missing_from(__name__)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torchvision._absent import refusing
+from torch._refusals import missing_from
 from torchvision.transforms import _conversions, _geometry
 from torchvision.transforms._arguments import InterpolationMode
 from torchvision.transforms.functional import *  # noqa: F403
@@ -36,4 +36,4 @@ def resize(  # type: ignore[no-redef]
     return transform(inpt)
 
 
-__getattr__ = refusing(__name__)
+__getattr__ = missing_from(__name__)
