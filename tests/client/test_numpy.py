@@ -73,6 +73,11 @@ def test_refusals_are_pytorchs():
     """)
 
 
+def test_an_array_in_place_of_a_tensor_is_told_how_to_convert():
+    run = yard("import numpy; nn.Linear(1, 1)(numpy.ones(1))")
+    assert "linear(): argument must be Tensor, not numpy.ndarray. Convert it" in run.err
+
+
 def test_an_array_from_a_large_storage_is_read_only_and_still_follows_writes():
     lines = yard("""
         t = torch.zeros(3000, 1000)

@@ -41,6 +41,7 @@ def test_making_tensors_from_data():
             lambda: torch.autograd.Variable(torch.ones(1), requires_grad=True), lambda: torch.ones(2).item(),
             lambda: bool(torch.ones(2)), lambda: torch.ones(1) == None, lambda: torch.ones(1) + "a",
             lambda: len(torch.tensor(1)), lambda: 2 in torch.arange(3), lambda: [0, 1, 2][torch.tensor(1)],
+            lambda: torch.tensor(1.).data[0],
             lambda: sum(torch.ones(3)), lambda: reversed(torch.arange(3)), lambda: torch.ones(2).size(3),
         ):
             try:

@@ -69,9 +69,11 @@ def call(
     except keys.Overridden:
         return overrides.handle_call(operation.public, args, kwargs or {})
     except keys.Unsendable as error:
-        raise TypeError(
-            f"{operation.name.rpartition('.')[2]}() received an invalid argument: a {error}"
-        ) from None
+        name = operation.name.rpartition(".")[2]
+        if str(error) == "numpy.ndarray":
+            problem = "argument must be Tensor, not numpy.ndarray. Convert it with torch.from_numpy(array)"
+            raise TypeError(f"{name}(): {problem}") from None
+        raise TypeError(f"{name}() received an invalid argument: a {error}") from None
     ids = [handle._id for handle in handles]
     aliased = len(ids) > 1 and len({handle._storage for handle in handles}) < len(ids)
     tokens.append(_aliasing(handles) if aliased else None)

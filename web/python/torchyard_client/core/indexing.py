@@ -70,6 +70,8 @@ def _width(part: Any) -> int:
 
 def _prepare(tensor: Handle, index: Any) -> tuple[Any, int | None]:
     """The index to send, and how many elements into `tensor` the result starts, if it is a view."""
+    if type(index) is int and not tensor._meta.shape:
+        return index, None  # PyTorch has a message of its own for this, which it omits for a tuple
     if not isinstance(index, tuple):
         index = tuple(index) if type(index) is list and _is_tuple_in_disguise(index) else (index,)
     parts = [part if type(part) in _BASIC else _plain_part(part) for part in index]
