@@ -21,7 +21,7 @@ cifar = datasets.CIFAR10("data", transform=jitter)
 show_batches("CIFAR", cifar, num_workers=2)
 folder = datasets.ImageFolder("data/Insects/train", T.Compose([T.Resize(14), T.CenterCrop(12), T.ToTensor()]))
 show_batches("folder", folder)
-show("printed", repr(datasets.MNIST("data", transform=augment, target_transform=T.Lambda(int))))
+show("printed", repr(datasets.MNIST("data", True, T.Compose([T.Resize(9), T.ToTensor()]), T.Lambda(int))))
 for each in (mnist, cifar, folder):
     show("facts", repr([len(each), each.classes, each.class_to_idx, type(each.targets).__name__, type(each[-1][1])]))
     show("targets", each.targets)

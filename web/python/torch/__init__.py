@@ -45,9 +45,8 @@ has_cuda, has_mps = _CATALOG["cuda"] is not None, _CATALOG["built_with"]["mps"]
 # `gradcheck` and `assert_close` compare with these layouts; no tensor has them.
 _mkldnn, jagged = layout("_mkldnn"), layout("jagged")
 legacy_contiguous_format = _values.MEMORY_FORMATS["contiguous_format"]
-globals().update(
-    {name: _values.QuantizedType(name) for name in ("qint8", "qint32", "quint8", "quint2x4", "quint4x2")}
-)
+_REFUSED_TYPES = {"bcomplex32", "qint8", "qint32", "quint8", "quint2x4", "quint4x2"}
+globals().update({name: _values.RefusedType(name) for name in _REFUSED_TYPES.intersection(_CATALOG["names"])})
 
 _SUBMODULES = (
     "__future__", "_VF", "_dynamo", "accelerator", "amp", "autograd", "backends", "compiler", "cpu", "cuda",

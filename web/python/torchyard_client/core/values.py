@@ -55,7 +55,7 @@ class memory_format(Named):
     tag = "memory_format"
 
 
-class QuantizedType(Named):
+class RefusedType(Named):
     """`torch.testing` has tolerances for these dtypes. The engine refuses them by name."""
 
     tag = "dtype"
