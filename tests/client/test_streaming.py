@@ -34,6 +34,13 @@ def test_floats_that_set_a_shape_or_an_identity_are_keyed_by_value():
     """)
 
 
+def test_label_smoothing_changes_the_history():
+    same("""
+        x = torch.randn(2, 3, requires_grad=True)
+        print([F.cross_entropy(x, torch.tensor([0, 1]), label_smoothing=amount) for amount in (0.0, 0.1, 0.0)])
+    """)
+
+
 def test_strides_types_and_modes_are_in_the_key():
     same("""
         for _ in range(2):

@@ -38,6 +38,10 @@ def _difference(ours, native, path=""):
     return next(_difference(a, b, where) for where, a, b in pairs if a != b)
 
 
+def _is_refusal(outcome):
+    return isinstance(outcome, dict) and any(words in outcome.get("message", "") for words in _REFUSALS)
+
+
 def _judge(verdict, case, ours, native):
     verdict.samples += not case.get("extra")
     verdict.vacuous += "raised" in native[0] and not case.get("extra")
@@ -45,8 +49,9 @@ def _judge(verdict, case, ours, native):
         if mine != theirs:
             path, got, expected = _difference(mine, theirs)
             text = f"{case['function']} ({call}){path}: {got!s:.400} instead of {expected!s:.400}"
-            if any(words in str(got) for words in _REFUSALS):
-                verdict.refusals.append(got["message"] if isinstance(got, dict) else got)
+            refusal = next((each for each in (mine, got) if _is_refusal(each)), None)
+            if refusal is not None:
+                verdict.refusals.append(refusal["message"])
             else:
                 (verdict.wordings if path.endswith(".message") else verdict.faults).append(text)
             return

@@ -90,6 +90,9 @@ def _public_call(entry, sample):
     args, kwargs = (sample.input, *sample.args), sample.kwargs
     if entry.name.startswith("jiterator"):  # compiles CUDA source text
         return "torch.cuda.jiterator", args, kwargs
+    if entry.name == "linalg.lstsq" and kwargs.get("driver") in (None, "gelsy"):
+        # Natively, that driver's last digits differ from one call to the next.
+        return "torch.linalg.lstsq", args, kwargs | {"driver": "gelsd"}
     for path in (f"torch.{entry.name}", f"torch.Tensor.{entry.name}"):
         with contextlib.suppress(AttributeError):
             if resolve(path) is entry.op:

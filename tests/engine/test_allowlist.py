@@ -135,8 +135,9 @@ def test_a_remembered_answer_is_verified_in_full(engine):
     (answer,), _ = engine.ask("torch.sin", {"handle": 0}, ids=[1], first=2)
     options = {"ids": [1], "first": 3, "answer": answer}
     assert not engine.ask("torch.sin", {"handle": 0}, **options, verify=True)[1]
-    assert not engine.ask("torch.cos", {"handle": 0}, **options)[1]  # the same form, but another grad_fn
-    assert "mispredicted" in engine.ask("torch.cos", {"handle": 0}, **options, verify=True)[1][0].message
+    answer[1][0][1][1] = []  # as if no gradient reached the argument, which its form does not show
+    assert not engine.ask("torch.sin", {"handle": 0}, **options)[1]
+    assert "mispredicted" in engine.ask("torch.sin", {"handle": 0}, **options, verify=True)[1][0].message
 
 
 def test_a_view_at_an_unpredicted_place_is_an_error(engine):

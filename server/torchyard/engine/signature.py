@@ -134,13 +134,14 @@ class Signature:
         return new
 
     def _essence(self, answer: Answer) -> bytes:
-        """An answer less what may rightly differ: how views were made, and where an index starts."""
-        indexing = self.operation.stem == "__getitem__"
-        outputs = [
-            output._replace(form=output.form._replace(view=0), offset=None if indexing else output.offset)
-            for output in answer.outputs
-        ]
-        changes = [change._replace(form=change.form._replace(view=0)) for change in answer.changes]
+        """An answer less what may rightly differ: how views were made, names, and where an index starts."""
+
+        def bare(part: Any) -> Any:
+            return part._replace(form=part.form._replace(view=0), history=part.history and part.history.flows)
+
+        outputs, changes = [*map(bare, answer.outputs)], [*map(bare, answer.changes)]
+        if self.operation.stem == "__getitem__":
+            outputs = [output._replace(offset=None) for output in outputs]
         return pack(answer._replace(outputs=outputs, changes=changes))
 
     def _match(self, result: Any, handles: list[Any]) -> list[torch.Tensor]:

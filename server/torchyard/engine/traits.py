@@ -18,11 +18,11 @@ LOOSE_INTS = (
     | words("full full_like new_full randint randint_like random scalar_tensor uniform __setitem__")
 )
 
-# A float sets the shape, the strides, whether the input itself is returned, or whether a gradient flows.
+# A float sets the shape, the strides, whether the input itself is returned, or the result's history.
 EXACT_FLOATS = words("""
     arange range dropout alpha_dropout feature_dropout feature_alpha_dropout native_dropout lstm gru rnn_relu
     rnn_tanh scaled_dot_product_attention norm vector_norm matrix_norm cond dist cdist pdist
-    pairwise_distance
+    pairwise_distance cross_entropy_loss
 """) | {name for name in allowlist.NN if "upsample" in name}
 
 ANY_DEVICES = words("""

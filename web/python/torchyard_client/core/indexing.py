@@ -56,7 +56,7 @@ def _index_tensor(values: Any) -> Any:
 def _is_tuple_in_disguise(index: Any) -> bool:
     """PyTorch reads a short list that holds sequences, slices or tensors as a tuple."""
     markers = (Handle, list, tuple, slice, type(None), type(...))
-    return len(index) < 32 and any(isinstance(i, markers) or bool(getattr(i, "ndim", 0)) for i in index)
+    return len(index) < 32 and any(isinstance(i, markers) or getattr(i, "shape", ()) for i in index)
 
 
 def _width(part: Any) -> int:
