@@ -36,7 +36,7 @@ def _plain_part(part: Any) -> Any:
     if isinstance(part, list | tuple | range):
         flat = isinstance(part, range) or all(type(item) is int for item in part)
         return list(part) if flat else _index_tensor(part)
-    if hasattr(part, "__array__") and getattr(part, "ndim", 0):
+    if hasattr(part, "__array__") and part.shape:
         return _index_tensor(part)
     if getattr(getattr(part, "dtype", None), "kind", "") == "b":
         return bool(part)
