@@ -17,8 +17,8 @@ def interleave(rounds: int, turns: Mapping[str, Callable[[], T]]) -> dict[str, l
     return results
 
 
-def step_milliseconds(results: Iterable[Figures]) -> list[float]:
-    return [1000 * figures["seconds"] / figures["steps"] for figures in results]
+def step_milliseconds(results: Iterable[Figures], clock: str = "seconds") -> list[float]:
+    return [1000 * figures[clock] / figures["steps"] for figures in results]
 
 
 def each(results: Iterable[Figures], name: str, scale: float = 1) -> list[float]:

@@ -42,7 +42,12 @@ def _measure_workload(bench: Bench, workload: str) -> dict[str, list[float]]:
         tolerance = _TOLERANCES.get(peer, PREPARED_TOLERANCE)
         for figures in rounds:
             check_against_native(f"{workload}, {peer}", figures["losses"], expected, tolerance)
-    return {peer: step_milliseconds(rounds) for peer, rounds in results.items()}
+    times = {}
+    for peer, rounds in results.items():
+        times[peer] = step_milliseconds(rounds)
+        if peer == _PLAIN:
+            times["of which Python in the browser"] = step_milliseconds(rounds, "busy")
+    return times
 
 
 def _turns(bench: Bench, workload: str) -> dict[str, Callable[[], Figures]]:

@@ -44,7 +44,8 @@ def measure_item(bench: Bench) -> None:
     item, bare = step_milliseconds(results["item"]), step_milliseconds(results["echo"])
     measure = "one fresh `.item()`, time against a bare WebSocket echo from a worker"
     bench.report.judge(measure, ratios(item, bare), "at most", 2, "x")
-    rows = {"`x.add_(1).item()`": item, "WebSocket echo": bare}
+    busy = step_milliseconds(results["item"], "busy")
+    rows = {"`x.add_(1).item()`": item, "of which Python in the browser": busy, "WebSocket echo": bare}
     bench.report.table("round trip", {name: {"milliseconds": spread(ms)} for name, ms in rows.items()})
 
 

@@ -10,8 +10,8 @@ Figures = dict[str, Any]
 _yard: Any = getattr(torch, "yard", None)
 
 
-def _round_trips() -> int:
-    return int(_yard.stats()["round_trips"]) if _yard else 0
+def _count(name: str) -> int:
+    return int(_yard.stats()[name]) if _yard else 0
 
 
 def catch_up() -> None:
@@ -23,7 +23,7 @@ class Meter:
     """Starts when made. End the section with a read, so that queued work is counted."""
 
     def __init__(self) -> None:
-        self._trips = _round_trips()
+        self._trips, self._waited = _count("round_trips"), _count("waited_ms")
         self._started = perf_counter()
 
     @property
@@ -31,7 +31,10 @@ class Meter:
         return perf_counter() - self._started
 
     def stop(self, **more: Any) -> Figures:
-        return {"seconds": self.seconds, "trips": _round_trips() - self._trips, **more}
+        """`busy` is the part of `seconds` that the script's own Python took, rather than waiting."""
+        seconds, trips = self.seconds, _count("round_trips") - self._trips
+        busy = seconds - (_count("waited_ms") - self._waited) / 1000
+        return {"seconds": seconds, "busy": busy, "trips": trips, **more}
 
 
 def describe() -> Figures:

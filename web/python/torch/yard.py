@@ -14,7 +14,7 @@ def backend() -> str:
 
 
 def stats() -> dict[str, int]:
-    """Round trips, messages, bytes sent and received, and operations, since the run began."""
+    """Round trips, messages, bytes sent and received, operations and milliseconds waited, since the run began."""
     return session.stats
 
 

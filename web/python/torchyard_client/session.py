@@ -7,6 +7,7 @@ the script's line that queued it. Nothing here waits except `wait`, `wait_for` a
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from time import perf_counter
 from typing import Any, Protocol
 
 from torchyard.wire import VERSION, messages
@@ -61,6 +62,7 @@ class Session:
         self._in_flight: dict[int, tuple[list[Line | None], int]] = {}
         self._bytes_in_flight = 0
         self._queued_bytes = 0
+        self._waited = 0.0
         self._requests: dict[int, Request] = {}
         self._origins: dict[int, Line | None] = {}
         self._counts = dict.fromkeys(("round_trips", "messages", "bytes_sent", "bytes_received"), 0)
@@ -74,7 +76,7 @@ class Session:
 
     @property
     def stats(self) -> dict[str, int]:
-        return {**self._counts, "operations": self.position}
+        return {**self._counts, "operations": self.position, "waited_ms": round(self._waited * 1000)}
 
     @property
     def backend(self) -> str:
@@ -143,7 +145,9 @@ class Session:
 
     def wait(self, timeout: float | None) -> bool:
         """Take one message from the engine, if one comes within `timeout` seconds."""
+        started = perf_counter()
         message = self._link().receive(timeout)
+        self._waited += perf_counter() - started
         if message is None:
             return False
         self._counts["bytes_received"] += len(message)

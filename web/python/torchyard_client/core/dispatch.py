@@ -14,7 +14,7 @@ from torchyard.wire.messages import CALL, Definition
 from torchyard_client.core import keys, labels, overrides, remembered
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.errors import script_line
-from torchyard_client.core.keys import KEYWORD, split
+from torchyard_client.core.keys import KEYWORDS, split
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
@@ -57,15 +57,9 @@ def call(
     try:
         split(args, flags, tokens, handles, numbers)
         if kwargs:
-            for name, value in kwargs.items():
-                if name == "device":
-                    if value is None:
-                        continue
-                    value = str(device(value))
-                elif name == "pin_memory":
-                    continue
-                tokens += KEYWORD, name
-                split((value,), flags, tokens, handles, numbers)
+            sent = _placed(kwargs) if "device" in kwargs or "pin_memory" in kwargs else kwargs
+            tokens += KEYWORDS, tuple(sent)
+            split(sent.values(), flags, tokens, handles, numbers)
     except keys.Overridden:
         return overrides.handle_call(operation.public, args, kwargs or {})
     except keys.Unsendable as error:
@@ -98,6 +92,12 @@ def call(
     if len(session.lines) >= session.batch:
         session.flush()
     return result
+
+
+def _placed(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The keywords with the device as a label. Memory on the engine needs no pinning."""
+    placed = {name: value for name, value in kwargs.items() if name not in ("device", "pin_memory")}
+    return placed if kwargs.get("device") is None else placed | {"device": str(device(kwargs["device"]))}
 
 
 def _aliasing(handles: list[Any]) -> tuple[int, ...]:

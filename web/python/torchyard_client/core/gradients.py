@@ -110,12 +110,13 @@ def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
         for root, given in zip(roots, gradients, strict=True)
     )
     plain = well_formed and not (create_graph or only or reach.hooked or session.hook_depth)
-    reached = {owner._id for owner in reach.owners}
-    rest = [n for n, t in leaves.items() if t._gradient is None and n not in reached and not t._grad_stale]
+    reached = {owner._id: owner for owner in reach.owners}
+    unreached = leaves.items() if len(leaves) > len(reached) else ()
+    rest = [n for n, t in unreached if t._gradient is None and n not in reached and not t._grad_stale]
     if plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners)):
         _stream(arguments, reach.owners, rest)
         return
-    owners = list({owner._id: owner for owner in reach.owners}.values())
+    owners = list(reached.values())
     try:
         if reach.hooked:  # the hooks may set or look at gradients, so those are listed only afterwards
             _with_hooks(reach, "backward", *arguments)

@@ -19,7 +19,7 @@ from torchyard_client.core.values import PYTHON_DTYPES, Named, Size, device
 PLAIN: set[type] = set()
 """Tensor and its subclasses that are known to have no `__torch_function__` of their own."""
 
-LIST, TUPLE, SIZE, SLICE, END, OBJECT, KEYWORD = (object() for _ in range(7))
+LIST, TUPLE, SIZE, SLICE, END, OBJECT, KEYWORDS = (object() for _ in range(7))
 TRUE, FALSE, ELLIPSIS = ("constant", True), ("constant", False), ("tagged", "ellipsis", True)
 FLOAT, INT = ("number", float), ("number", int)
 _CONTAINERS: dict[type, object] = {list: LIST, tuple: TUPLE, Size: SIZE}
@@ -201,9 +201,8 @@ def template(tokens: Iterable[Any]) -> tuple[list[Any], dict[str, Any]]:
     reader = _Template(remaining)
     args, kwargs = [], {}
     for token in remaining:
-        if token is KEYWORD:
-            name = next(remaining)
-            kwargs[name] = reader.value(next(remaining))
+        if token is KEYWORDS:
+            kwargs = {name: reader.value(next(remaining)) for name in next(remaining)}
         else:
             args.append(reader.value(token))
     return args, kwargs
