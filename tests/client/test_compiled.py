@@ -279,3 +279,12 @@ def test_the_documented_example_learns():
     assert lines[-3].startswith("500 ")
     last, first = (float(line.split()[-1]) for line in lines[-2:])
     assert last < first / 50
+
+
+def test_the_readmes_example_learns_frame_by_frame():
+    example = (ROOT / "README.md").read_text().partition("```python\n")[2].partition("```")[0]
+    report = "import atexit; atexit.register(lambda: print(losses[-1] < losses[0] / 10))\n"
+    report += (
+        "losses, step = [], update\ndef update(): step(); losses.append(F.mse_loss(model(x), x**2).item())"
+    )
+    assert yard(example + report, frames=100).lines == ["True"]
