@@ -85,6 +85,17 @@ def test_custom_functions():
     """)
 
 
+def test_a_custom_operator():
+    same("""
+        @torch.library.custom_op("lesson::triple", mutates_args=())
+        def triple(x: torch.Tensor, shift: float = 1.0) -> torch.Tensor:
+            return x * 3 + shift
+        triple.register_autograd(lambda ctx, gradient: (gradient * 3, None))
+        x = torch.ones(2, requires_grad=True)
+        print(y := triple(x, 2.0), torch.autograd.grad(y.sum(), x), triple(x.detach()))
+    """)
+
+
 def test_tensor_hooks_and_retained_gradients():
     same("""
         w = torch.ones(2, requires_grad=True)

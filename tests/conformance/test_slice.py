@@ -9,7 +9,7 @@ from support.scripts import in_fork, layer
 
 SEED = 0
 SAMPLES_OF_EACH = 2
-REFUSED = ("jiterator", "unsafe_", "linear_cross_entropy", "_backward", "slice")
+REFUSED = ("jiterator", "unsafe_", "_backward", "slice")
 
 
 def in_slice(kind, name):

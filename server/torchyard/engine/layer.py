@@ -29,8 +29,8 @@ SERVED = (
     "torch_version.py", "utils/_contextlib.py", "utils/_foreach_utils.py", "utils/_import_utils.py",
     "utils/_pytree.py", "utils/_typing_utils.py", "utils/data/**/*.py", "utils/hooks.py",
 )  # fmt: skip
-# These need PyTorch's operator registry, its functional transforms or its build tools.
-UNUSABLE = ("linear_cross_entropy.py", "_per_sample_grad.py", "gen_pyi.py")
+# These need PyTorch's functional transforms or its build tools.
+UNUSABLE = ("_per_sample_grad.py", "gen_pyi.py")
 # The client writes these by hand, and `help` should show PyTorch's text for them all the same.
 DOCUMENTED_FUNCTIONS = words("""
     as_tensor asarray frombuffer from_numpy get_default_dtype is_tensor load manual_seed numel save
