@@ -41,7 +41,7 @@ def test_variables_configure_the_server_and_it_admits_to_being_unconfined(tmp_pa
     variables = {
         "TORCHYARD_TOKEN": "chosen",
         "TORCHYARD_HOST": "localhost",
-        "TORCHYARD_DATA_DIR": str(tmp_path / "unused"),
+        "TORCHYARD_DATA_DIR": str(tmp_path / "data"),
         "TORCHYARD_ALLOWED_HOSTS": "class.example, Other.example",
         "TORCHYARD_CONFINE": "0",
     }
@@ -51,7 +51,7 @@ def test_variables_configure_the_server_and_it_admits_to_being_unconfined(tmp_pa
         assert server.health["confined"] is False
         for host, status in (("other.example:443", 200), ("third.example", 403)):
             assert httpx.get(server.url, headers={"Host": host}, trust_env=False).status_code == status
-    assert not (tmp_path / "unused").exists()
+    assert not (tmp_path / "data" / "token").exists()
 
 
 def test_a_port_in_use_is_named():
