@@ -134,3 +134,16 @@ def test_a_dense_touch_screen_gets_sharp_drawing_and_input_in_canvas_units(new_p
     warning, report = tab.wait_for_end().splitlines()
     assert '"reddish" is not a CSS colour' in warning
     assert json.loads(report) == [[[200, 200], "q", "ArrowLeft", [700, 100]], True, False]
+
+
+def test_a_very_long_graph_is_released(tab):
+    output = tab.run("""
+        import torch
+        x = w = torch.ones(1, requires_grad=True)
+        for _ in range(10_000):
+            x = x * 1.0
+        x.backward()
+        del x
+        print("gradient", w.grad.item())
+    """)
+    assert "gradient 1.0" in output

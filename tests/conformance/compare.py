@@ -4,6 +4,7 @@ import pickle
 import random
 import tempfile
 import warnings
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -99,3 +100,12 @@ def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0):
                 settle()
     settle()
     return found
+
+
+def save_slice(layer, target, most, seed):
+    """The verdicts on every optimizer and half of the other entries, for a test in another process."""
+
+    def wanted(kind, name):
+        return kind == "optimizer" or (zlib.crc32(name.encode()) + seed) % 2 == 0
+
+    target.write_bytes(pickle.dumps(verdicts(layer, wanted, most, seed)))

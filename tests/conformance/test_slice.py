@@ -1,10 +1,10 @@
 """A seeded slice of the conformance run. `scripts/conformance` runs all of it."""
 
 import pickle
-import zlib
 
 import pytest
 
+from conformance.compare import save_slice
 from support.scripts import in_fork, layer
 
 SEED = 0
@@ -12,20 +12,10 @@ SAMPLES_OF_EACH = 2
 REFUSED = ("jiterator", "unsafe_", "_backward", "slice")
 
 
-def in_slice(kind, name):
-    return kind == "optimizer" or zlib.crc32(name.encode()) % 2 == SEED
-
-
-def run_slice(layer_folder, target):
-    from conformance.compare import verdicts
-
-    target.write_bytes(pickle.dumps(verdicts(layer_folder, in_slice, SAMPLES_OF_EACH, SEED)))
-
-
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
     target = tmp_path_factory.mktemp("conformance") / "verdicts"
-    assert in_fork(run_slice, layer(), target) == 0
+    assert in_fork(save_slice, layer(), target, SAMPLES_OF_EACH, SEED) == 0
     return pickle.loads(target.read_bytes())
 
 

@@ -87,6 +87,10 @@ class Source:
         self.irregular = irregular  # one did not, or cannot be predicted
 
 
+_dying: list[Any] = []
+"""What released nodes held. It starts with None while a release is in progress."""
+
+
 class Node:
     """A shadow of the engine's autograd graph, just enough to tell which leaves get a gradient."""
 
@@ -97,6 +101,14 @@ class Node:
         self.parents = parents
         self.spent = False  # a backward pass has freed its saved tensors
         self.extras: Extras | None = None
+
+    def __del__(self, dying: list[Any] = _dying) -> None:
+        """Release a graph in a loop. Left to itself, a long chain overflows the browser's call stack."""
+        outermost = not dying
+        dying += (None, self.parents, self.extras) if outermost else (self.parents, self.extras)
+        del self.parents, self.extras
+        while outermost and dying:
+            dying.pop()
 
     def extended(self) -> "Extras":
         if self.extras is None:

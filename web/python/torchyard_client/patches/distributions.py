@@ -1,6 +1,6 @@
 """Adjusts `torch.distributions`, whose checks of arguments and samples would each cost a round trip.
 
-The first check of each kind waits, and raises PyTorch's own error. Later ones are queued, like any call
+The first check from each line waits, and raises PyTorch's own error. Later ones are queued, like any call
 whose error depends on values.
 """
 
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from torchyard_client.core.dispatch import tell
+from torchyard_client.core.errors import script_line
 from torchyard_client.session import session
 
 _passed: set[tuple[Any, ...]] = set()
@@ -19,7 +20,7 @@ _passed: set[tuple[Any, ...]] = set()
 def _is_all_true(valid: Any) -> bool:
     checker = sys._getframe(1).f_locals
     distribution, parameter = type(checker["self"]).__name__, checker.get("param")
-    kind = (distribution, parameter, valid._meta)
+    kind = (distribution, parameter, valid._meta, script_line())
     if kind not in _passed:
         with session.unrecorded():
             if not valid.all():
