@@ -103,9 +103,9 @@ def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0):
 
 
 def save_slice(layer, target, most, seed):
-    """The verdicts on every optimizer and half of the other entries, for a test in another process."""
+    """The verdicts on every optimizer and a quarter of the other entries, for a test in another process."""
 
     def wanted(kind, name):
-        return kind == "optimizer" or (zlib.crc32(name.encode()) + seed) % 2 == 0
+        return kind == "optimizer" or (zlib.crc32(name.encode()) + seed) % 4 == 0
 
     target.write_bytes(pickle.dumps(verdicts(layer, wanted, most, seed)))

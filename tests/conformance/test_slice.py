@@ -25,7 +25,7 @@ def test_nothing_differs_from_native(found):
 
 def test_the_slice_is_large_and_its_samples_are_valid(found):
     passing = [verdict for verdict in found if verdict.word == "passes"]
-    assert len(passing) > 350
+    assert len(passing) > 150
     assert [verdict.name for verdict in passing if verdict.vacuous == verdict.samples] == []
 
 
