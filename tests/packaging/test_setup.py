@@ -36,7 +36,9 @@ def test_every_dependency_is_pinned_within_its_range():
         (project["project"]["dependencies"], pins("serve.txt")),
         (project["dependency-groups"]["dev"], pins("serve.txt", "test.txt")),
     ):
-        indirect = [text for name in pinned if name != "torch" for text in requires(name) or []]
+        # `scripts/test-pytorch` installs other versions of these two.
+        others = pinned.keys() - {"torch", "torchvision"}
+        indirect = [text for name in others for text in requires(name) or []]
         for requirement in map(Requirement, [*wanted, *indirect]):
             if requirement.marker is None:
                 assert pinned[canonicalize_name(requirement.name)] in requirement.specifier

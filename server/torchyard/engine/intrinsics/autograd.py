@@ -137,10 +137,15 @@ def keep_grad_fn(context: Context, tensor: torch.Tensor, handle: int) -> None:
     context.keep(handle, tensor.grad_fn)
 
 
+_listed: list[Any] = []
+"""The nodes last listed. PyTorch may make a node's Python object anew, with a new id, unless one is held."""
+
+
 @intrinsic
 def next_functions(node: Any) -> list[Any]:
     """The name, identity and output number of each. An identity lasts while the node is kept."""
-    return [[child and type(child).__name__, id(child), index] for child, index in node.next_functions]
+    _listed[:] = node.next_functions
+    return [[child and type(child).__name__, id(child), index] for child, index in _listed]
 
 
 @intrinsic
