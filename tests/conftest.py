@@ -19,6 +19,16 @@ def pytest_ignore_collect(collection_path, config):
     return None if any(b"mark.gpu" in path.read_bytes() for path in files) else True
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that are marked long")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
