@@ -1,7 +1,5 @@
 // Joins the page's parts, and is what views call to make something happen.
 
-import { listenForInput } from "./canvas/input.ts";
-import { Painter } from "./canvas/painter.ts";
 import { type Place, placeToOpen } from "./projects/place.ts";
 import { storeLeftovers } from "./projects/saver.ts";
 import { Workspace } from "./projects/workspace.ts";
@@ -9,14 +7,18 @@ import { recall, remember } from "./remembered.ts";
 import { Runs } from "./run/runs.ts";
 import { checkToken, health, listExamples, ServerError } from "./server/api.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "./server/token.ts";
+import { Stage } from "./stage/stage.ts";
 import { Store } from "./state/store.ts";
 import { messageOf } from "./util.ts";
 
 export class Playground {
   readonly store = new Store();
-  readonly painter = new Painter();
-  private readonly runs = new Runs(this.store, this.painter);
-  readonly workspace = new Workspace(this.store, () => this.runs.stop());
+  readonly stage = new Stage();
+  readonly runs = new Runs(this.store, this.stage);
+  readonly workspace = new Workspace(this.store, () => {
+    this.runs.stop();
+    this.stage.clear();
+  });
 
   /** Openings happen one after another, in the order asked for, and Run waits its turn behind them. */
   private turn: Promise<unknown> = Promise.resolve();
@@ -28,7 +30,6 @@ export class Playground {
     addEventListener("hashchange", () => takeTokenFromAddress() && this.connect());
     followOtherTabs(() => this.connect());
     addEventListener("pagehide", () => this.runs.stop());
-    listenForInput(this.painter, (event) => this.runs.sendInput(event));
 
     this.runs.warm().catch((error) => this.report(error));
     this.inTurn(() => storeLeftovers().catch(() => {}));

@@ -1,5 +1,7 @@
 // What the page and the sandbox say to each other, over one MessagePort, and the limits on it.
 
+import type { StageInput, StageMessage, StageOpening } from "./stage/messages.ts";
+
 export const PYODIDE_FILES = [
   "pyodide/pyodide.asm.mjs",
   "pyodide/pyodide.asm.wasm",
@@ -10,22 +12,14 @@ export const PYODIDE_FILES = [
 export const RUNTIME_FILES = ["worker.js", "python.zip", ...PYODIDE_FILES] as const;
 
 export const LIMITS = {
-  canvasSide: 4096,
-  batchShapes: 10_000,
-  colorChars: 100,
   textChars: 1000,
   outputChars: 200_000,
   outputPieces: 1000,
   messageChars: 2000,
   lineChars: 10_000,
-  figureSide: 4096,
-  figureBytes: 70_000_000,
   signatureBytes: 5_000_000,
   messagesPerSecond: 2000,
 } as const;
-
-/** A kind, then four numbers whose meaning depends on it. */
-export const NUMBERS_PER_SHAPE = 5;
 
 /** An opaque origin gets no HTTP cache, so the page fetches the runtime once and hands it to each sandbox. */
 export interface Boot {
@@ -50,11 +44,6 @@ export interface ProjectFile {
   content: FileContent;
 }
 
-export type CanvasInput =
-  | { kind: "move" | "down" | "up"; x: number; y: number }
-  | { kind: "keydown" | "keyup"; key: string }
-  | { kind: "blur" };
-
 export interface Start {
   type: "start";
   files: readonly ProjectFile[];
@@ -63,6 +52,7 @@ export interface Start {
   ticket: string;
   /** What earlier runs learned of the engine's answers. Only Python reads it. */
   signatures: Uint8Array<ArrayBuffer> | null;
+  stage: StageOpening;
 }
 
 /** The answer to a prompt: a line with its newline, or nothing at the end of the input. */
@@ -71,7 +61,7 @@ export interface Typed {
   line: string;
 }
 
-export type ToSandbox = Start | { type: "input"; event: CanvasInput } | { type: "painted" } | Typed;
+export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed;
 
 export interface OutputPiece {
   stream: "stdout" | "stderr";
@@ -83,25 +73,6 @@ export interface Output {
   pieces: OutputPiece[];
   /** Earlier output was left out, because it came too fast to be read. */
   skipped: boolean;
-}
-
-export interface Drawing {
-  type: "drawing";
-  width: number;
-  height: number;
-  numbers: Float64Array;
-  colors: string[];
-  texts: string[];
-}
-
-export interface Figure {
-  type: "figure";
-  /** A later figure with the same id takes this one's place. */
-  id: number;
-  png: Uint8Array<ArrayBuffer>;
-  /** In CSS pixels. */
-  width: number;
-  title: string;
 }
 
 export interface Failure {
@@ -123,7 +94,7 @@ export interface Learned {
 }
 
 export type RunMessage =
-  Output | Drawing | Figure | { type: "status"; text: string } | { type: "prompt" } | Learned | Ended;
+  Output | StageMessage | { type: "status"; text: string } | { type: "prompt" } | Learned | Ended;
 
 export type FromSnapshotMaker =
   { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };

@@ -1,8 +1,7 @@
 // A run's life in the page: a spare sandbox and a fresh engine are joined, and both end together.
 
-import type { Painter } from "../canvas/painter.ts";
 import type { Project } from "../projects/project.ts";
-import type { CanvasInput, Ended, Failure, RunMessage } from "../protocol.ts";
+import type { Ended, Failure, RunMessage } from "../protocol.ts";
 import {
   build,
   checkToken,
@@ -13,6 +12,7 @@ import {
   ServerError,
   stalePage,
 } from "../server/api.ts";
+import type { Stage } from "../stage/stage.ts";
 import type { Store } from "../state/store.ts";
 import { messageOf } from "../util.ts";
 import { Runtime } from "./runtime.ts";
@@ -32,10 +32,12 @@ export class Runs {
 
   constructor(
     private readonly store: Store,
-    private readonly painter: Painter,
+    private readonly stage: Stage,
   ) {
     this.runtime = new Runtime(store);
     this.spares = new Spares(store, this.runtime);
+    stage.onInput = (input) => this.current?.sandbox?.post({ type: "stage", input });
+    stage.onWarning = (text) => this.say(text);
   }
 
   async warm(): Promise<void> {
@@ -48,7 +50,7 @@ export class Runs {
     const run: Run = {};
     this.current = run;
     this.store.dispatch({ type: "runRequested" });
-    this.painter.reset();
+    this.stage.reset();
     try {
       await this.launch(run, await project);
     } catch (error) {
@@ -60,10 +62,6 @@ export class Runs {
 
   stop(): void {
     if (this.current) this.end("stopped", null);
-  }
-
-  sendInput(event: CanvasInput): void {
-    this.current?.sandbox?.post({ type: "input", event });
   }
 
   /** Answers the script's prompt, and echoes the line as a terminal does. */
@@ -94,30 +92,23 @@ export class Runs {
     }
     if (!isReady) throw await sandbox.broken;
 
-    sandbox.onMessage = (message) => this.receive(sandbox, backend, message);
+    sandbox.onMessage = (message) => this.receive(backend, message);
     sandbox.broken.then((error) => this.current === run && this.fail(error.message));
     const { files, entry } = project;
-    sandbox.post({ type: "start", files, entry, ticket, runUrl: runUrl(sandbox.id), signatures });
+    const stage = this.stage.opening();
+    sandbox.post({ type: "start", files, entry, ticket, runUrl: runUrl(sandbox.id), signatures, stage });
     this.spares.refillSoon();
     this.store.dispatch({ type: "backendNamed", backend });
     this.store.dispatch({ type: "runStarted" });
   }
 
-  private receive(sandbox: Sandbox, backend: string, message: RunMessage): void {
+  private receive(backend: string, message: RunMessage): void {
     switch (message.type) {
       case "learned":
         this.signatures.keep(backend, message.signatures);
         break;
       case "output":
         this.store.dispatch({ type: "printed", pieces: message.pieces, skipped: message.skipped });
-        break;
-      case "drawing":
-        for (const warning of this.painter.paint(message)) this.say(warning);
-        this.store.dispatch({ type: "drew" });
-        sandbox.post({ type: "painted" });
-        break;
-      case "figure":
-        this.store.dispatch({ type: "figureShown", figure: message });
         break;
       case "status":
         this.store.dispatch({ type: "statusChanged", status: message.text });
@@ -128,6 +119,8 @@ export class Runs {
       case "ended":
         this.finish(message);
         break;
+      default:
+        this.stage.receive(message);
     }
   }
 

@@ -1,13 +1,9 @@
 // Everything that the page shows, and the one function that changes it.
 
 import type { Project, ProjectSummary } from "../projects/project.ts";
-import type { Failure, Figure } from "../protocol.ts";
+import { initialRunState, type RunAction, type RunState, reduceRun, withNothingRun } from "../run/state.ts";
 import type { ExampleSummary } from "../server/api.ts";
-import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "./console.ts";
-import { withFigure } from "./figures.ts";
 
-export type RunPhase = "none" | "starting" | "running" | "finished" | "failed" | "stopped";
-export type PythonPhase = "fetching" | "booting" | "ready" | "broken";
 export type SavePhase = "unedited" | "saving" | "saved" | "failed";
 
 /** There is at most one notice on a subject. The subject decides what its banner offers to do. */
@@ -16,7 +12,7 @@ export interface Notice {
   text: string;
 }
 
-export interface State {
+export interface State extends RunState {
   examples: readonly ExampleSummary[];
   projects: readonly ProjectSummary[];
   project: Project | null;
@@ -26,23 +22,13 @@ export interface State {
   opening: number;
   activePath: string;
   save: SavePhase;
-  python: PythonPhase;
-  run: RunPhase;
-  backend: string;
-  failure: Failure | null;
   /** A place to bring into view. Each request is a new object. */
   reveal: { path: string; line: number } | null;
-  console: ConsoleLog;
-  hasDrawing: boolean;
-  figures: readonly Figure[];
-  /** What the running script is waiting for, such as a package. */
-  status: string;
-  /** The script is waiting for a line of input. */
-  prompting: boolean;
   notices: readonly Notice[];
 }
 
 export const initialState: State = {
+  ...initialRunState,
   examples: [],
   projects: [],
   project: null,
@@ -50,20 +36,12 @@ export const initialState: State = {
   opening: 0,
   activePath: "",
   save: "unedited",
-  python: "fetching",
-  run: "none",
-  backend: "",
-  failure: null,
   reveal: null,
-  console: emptyLog,
-  hasDrawing: false,
-  figures: [],
-  status: "",
-  prompting: false,
   notices: [],
 };
 
 export type Action =
+  | RunAction
   | { type: "examplesListed"; examples: ExampleSummary[] }
   | { type: "projectsListed"; projects: ProjectSummary[] }
   | { type: "openingChanged"; by: 1 | -1 }
@@ -72,29 +50,8 @@ export type Action =
   | { type: "saveChanged"; save: SavePhase }
   | { type: "fileChosen"; path: string }
   | { type: "lineChosen"; path: string; line: number }
-  | { type: "pythonChanged"; python: PythonPhase }
-  | { type: "backendNamed"; backend: string }
-  | { type: "runRequested" }
-  | { type: "runStarted" }
-  | { type: "runEnded"; run: "finished" | "failed" | "stopped"; failure: Failure | null }
-  | { type: "printed"; pieces: readonly ConsolePiece[]; skipped: boolean }
-  | { type: "consoleCleared" }
-  | { type: "drew" }
-  | { type: "figureShown"; figure: Figure }
-  | { type: "statusChanged"; status: string }
-  | { type: "promptChanged"; prompting: boolean }
   | { type: "noticeShown"; notice: Notice }
   | { type: "noticeDismissed"; subject: Notice["subject"] };
-
-const notWaiting = { status: "", prompting: false };
-const nothingRun = {
-  ...notWaiting,
-  figures: [],
-  failure: null,
-  reveal: null,
-  console: emptyLog,
-  hasDrawing: false,
-};
 
 export function reduce(state: State, action: Action): State {
   switch (action.type) {
@@ -107,7 +64,7 @@ export function reduce(state: State, action: Action): State {
     case "projectOpened": {
       const { project, save } = action;
       const opened = state.opened + 1;
-      return { ...state, ...nothingRun, project, save, opened, activePath: project.entry, run: "none" };
+      return { ...withNothingRun(state), project, save, opened, activePath: project.entry, reveal: null };
     }
     case "projectChanged": {
       const { project } = action;
@@ -120,48 +77,20 @@ export function reduce(state: State, action: Action): State {
       return { ...state, activePath: action.path };
     case "lineChosen":
       return revealLine(state, action.path, action.line);
-    case "pythonChanged":
-      return { ...state, python: action.python };
-    case "backendNamed":
-      return { ...state, backend: action.backend };
     case "runRequested":
-      return { ...state, ...nothingRun, run: "starting", notices: without(state.notices, "server") };
-    case "runStarted":
-      return { ...state, run: "running" };
+      return { ...reduceRun(state, action), reveal: null, notices: without(state.notices, "server") };
     case "runEnded": {
-      const { run, failure } = action;
-      const ended = { ...state, ...notWaiting, run, failure };
+      const { failure } = action;
+      const ended = reduceRun(state, action);
       return failure?.file && failure.line ? revealLine(ended, failure.file, failure.line) : ended;
     }
-    case "printed":
-      return { ...state, console: appendOutput(state.console, action.pieces, action.skipped) };
-    case "consoleCleared":
-      return { ...state, console: emptyLog };
-    case "drew":
-      return state.hasDrawing ? state : { ...state, hasDrawing: true };
-    case "figureShown":
-      return { ...state, figures: withFigure(state.figures, action.figure) };
-    case "statusChanged":
-      return { ...state, status: action.status };
-    case "promptChanged":
-      return { ...state, prompting: action.prompting };
     case "noticeShown":
       return { ...state, notices: [...without(state.notices, action.notice.subject), action.notice] };
     case "noticeDismissed":
       return { ...state, notices: without(state.notices, action.subject) };
+    default:
+      return reduceRun(state, action);
   }
-}
-
-export function isActive(state: State): boolean {
-  return state.run === "starting" || state.run === "running";
-}
-
-/** The one word that the status bar shows. */
-export function stateWord(state: State): "loading" | "ready" | "running" | "finished" | "failed" | "stopped" {
-  if (state.run === "starting" || state.opening > 0) return "loading";
-  if (state.run !== "none") return state.run;
-  if (state.python === "broken") return "failed";
-  return state.python === "ready" && state.project ? "ready" : "loading";
 }
 
 function revealLine(state: State, path: string, line: number): State {

@@ -1,4 +1,5 @@
-import { type State, stateWord } from "../state/state.ts";
+import { stateWord } from "../run/state.ts";
+import type { State } from "../state/state.ts";
 import type { ViewProps } from "./view.ts";
 
 const SAVE_WORDS = { unedited: "", saving: "Saving…", saved: "Saved in this browser", failed: "Not saved" };

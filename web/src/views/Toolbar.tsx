@@ -1,4 +1,4 @@
-import { isActive } from "../state/state.ts";
+import { isActive } from "../run/state.ts";
 import { Icon } from "./Icon.tsx";
 import logo from "./logo.svg";
 import { Picker } from "./Picker.tsx";

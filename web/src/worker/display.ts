@@ -1,7 +1,13 @@
 // The worker's side of the canvas: batches of shapes go to the page, and input waits here for Python.
 
 import type { PyBuffer } from "pyodide/ffi";
-import { type CanvasInput, type Drawing, LIMITS } from "../protocol.ts";
+import {
+  type CanvasInput,
+  STAGE_LIMITS,
+  type StageInput,
+  type StageMessage,
+  type StageOpening,
+} from "../stage/messages.ts";
 import type { Alarms, Task } from "./alarms.ts";
 
 const MAX_UNPAINTED_BATCHES = 2;
@@ -15,7 +21,7 @@ export class Display {
 
   /** Python's screen is flushed by calling `flushScreen`, or while Python is busy by raising `flushSignal`. */
   constructor(
-    private readonly post: (message: Drawing, transfer: Transferable[]) => void,
+    private readonly post: (message: StageMessage, transfer: Transferable[]) => void,
     private readonly alarms: Alarms,
     flushScreen: () => undefined,
     flushSignal: number,
@@ -38,8 +44,8 @@ export class Display {
         width,
         height,
         numbers,
-        colors: colors.map((color) => color.slice(0, LIMITS.colorChars)),
-        texts: texts.map((text) => text.slice(0, LIMITS.textChars)),
+        colors: colors.map((color) => color.slice(0, STAGE_LIMITS.colorChars)),
+        texts: texts.map((text) => text.slice(0, STAGE_LIMITS.textChars)),
       },
       [numbers.buffer],
     );
@@ -48,11 +54,14 @@ export class Display {
   /** The events since the last call, as JSON. */
   readonly takeInput = (): string => JSON.stringify(this.events.splice(0));
 
-  painted(): void {
-    this.unpainted -= 1;
+  open(_opening: StageOpening): void {}
+
+  receive(input: StageInput): void {
+    if (input.kind === "painted") this.unpainted -= 1;
+    else this.addInput(input);
   }
 
-  addInput(event: CanvasInput): void {
+  private addInput(event: CanvasInput): void {
     if (event.kind === "move" && this.events.at(-1)?.kind === "move") this.events.pop();
     this.events.push(event);
     if (this.events.length > MAX_WAITING_EVENTS) this.events.shift();

@@ -37,10 +37,9 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const start = await new Promise<Start>((resolve) => {
     port.onmessage = ({ data }: MessageEvent<ToSandbox>) => {
       if (data.type === "start") resolve(data);
-      else if (data.type === "input") display.addInput(data.event);
       else {
         if (data.type === "typed") page.typed(data.line);
-        else display.painted();
+        else display.receive(data.input);
         waiter.wake();
       }
     };
@@ -48,6 +47,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   });
 
   writeFiles(pyodide, start);
+  display.open(start.stage);
   const network = new Network(start.runUrl, python.frame_buffer, waiter);
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
   const script = python.Script(

@@ -1,6 +1,6 @@
 // Paints a script's shapes. The script works in canvas units, and a dense screen gets more pixels for each.
 
-import { type Drawing, NUMBERS_PER_SHAPE } from "../protocol.ts";
+import { type Drawing, NUMBERS_PER_SHAPE } from "../messages.ts";
 
 // The same numbers as in torchyard_client/screen.py.
 const [CLEAR, RECT, CIRCLE, LINE, TEXT, BUTTON] = [0, 1, 2, 3, 4, 5];
