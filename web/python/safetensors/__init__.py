@@ -3,10 +3,10 @@
 import os
 from typing import IO, Any, Self
 
+from torchyard.wire.safe_format import CODES, Entry, SafetensorError, read_header
 from torchyard_client.core.creation import view_storage
 from torchyard_client.core.handle import contiguous_form
 from torchyard_client.files import transfer
-from torchyard_client.files.safe_format import CODES, Entry, SafetensorError, read_header
 
 __all__ = ["SafetensorError", "safe_open"]
 __version__ = "0.8.0"  # the release whose files and interface these are checked against

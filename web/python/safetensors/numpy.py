@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from safetensors import read_array, safe_open
+from torchyard.wire.safe_format import header_for, read_header
 from torchyard_client.files import transfer
-from torchyard_client.files.safe_format import header_for, read_header
 
 __all__ = ["load", "load_file", "save", "save_file"]
 

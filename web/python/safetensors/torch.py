@@ -9,9 +9,9 @@ import torch
 from torch.storage import storage_of
 
 from safetensors import read_tensor, safe_open
+from torchyard.wire.safe_format import header_for, read_header
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.files import transfer
-from torchyard_client.files.safe_format import header_for, read_header
 
 __all__ = ["load", "load_file", "load_model", "save", "save_file", "save_model"]
 
