@@ -1,13 +1,16 @@
 // Joins the page's parts, and is what views call to make something happen.
 
+import { fromInput } from "./projects/incoming.ts";
 import { type Place, placeToOpen } from "./projects/place.ts";
 import { storeLeftovers } from "./projects/saver.ts";
+import { Cancelled, Transfers } from "./projects/transfers.ts";
 import { Workspace } from "./projects/workspace.ts";
 import { recall, remember } from "./remembered.ts";
 import { Runs } from "./run/runs.ts";
 import { checkToken, health, listExamples, ServerError } from "./server/api.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "./server/token.ts";
 import { Stage } from "./stage/stage.ts";
+import type { Dialog } from "./state/state.ts";
 import { Store } from "./state/store.ts";
 import { messageOf } from "./util.ts";
 
@@ -19,6 +22,7 @@ export class Playground {
     this.runs.stop();
     this.stage.clear();
   });
+  readonly transfers = new Transfers(this.store, this.workspace);
 
   /** Openings happen one after another, in the order asked for, and Run waits its turn behind them. */
   private turn: Promise<unknown> = Promise.resolve();
@@ -58,11 +62,22 @@ export class Playground {
   }
 
   openFiles(files: readonly File[]): void {
-    this.openByUser(() => this.workspace.openFiles(files));
+    this.openByUser(() => this.transfers.open(fromInput(files)));
   }
 
   openBlank(): void {
     this.openByUser(() => this.workspace.openBlank());
+  }
+
+  /** Does what the user asked of the workspace, after whatever was asked before, and shows why if it fails. */
+  perform(task: () => Promise<void> | void): void {
+    this.userHasActed = true;
+    this.store.dispatch({ type: "noticeDismissed", subject: "workspace" });
+    this.inTurn(async () => task());
+  }
+
+  showDialog(dialog: Dialog | null): void {
+    this.store.dispatch({ type: "dialogShown", dialog });
   }
 
   deleteProject(id: string): void {
@@ -109,10 +124,8 @@ export class Playground {
   }
 
   private openByUser(open: () => Promise<void>): void {
-    this.userHasActed = true;
-    this.store.dispatch({ type: "noticeDismissed", subject: "workspace" });
     this.store.dispatch({ type: "openingChanged", by: 1 });
-    this.inTurn(() => open().finally(() => this.store.dispatch({ type: "openingChanged", by: -1 })));
+    this.perform(() => open().finally(() => this.store.dispatch({ type: "openingChanged", by: -1 })));
   }
 
   private inTurn(task: () => Promise<void>): void {
@@ -120,6 +133,7 @@ export class Playground {
   }
 
   private report(error: unknown): void {
+    if (error instanceof Cancelled) return;
     this.store.notify(error instanceof ServerError ? error.subject : "workspace", messageOf(error));
   }
 }

@@ -1,10 +1,46 @@
-"""`torch.hub`, which can be imported and downloads nothing."""
+"""`torch.hub`, which downloads nothing itself. In the browser it reads what the page has fetched."""
 
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
 from torch._refusals import missing_from, refused
+from torchyard_client import blocked
 
 _ADVICE = "a script cannot download. Add the file to the project, and read it with torch.load"
 
 load = refused("torch.hub.load", _ADVICE)
-load_state_dict_from_url = refused("torch.hub.load_state_dict_from_url", _ADVICE)
-download_url_to_file = refused("torch.hub.download_url_to_file", _ADVICE)
 __getattr__ = missing_from(__name__)
+
+
+def download_url_to_file(
+    url: str, dst: str | os.PathLike[str], hash_prefix: str | None = None, progress: bool = True
+) -> None:
+    shutil.copyfile(_fetched("download_url_to_file", url, hash_prefix), dst)
+
+
+def load_state_dict_from_url(
+    url: str,
+    model_dir: str | None = None,
+    map_location: Any = None,
+    progress: bool = True,
+    check_hash: bool = False,
+    file_name: str | None = None,
+    weights_only: bool = False,
+) -> Any:
+    in_name = re.search(r"-([a-f0-9]*)\.", file_name or url.rpartition("/")[2]) if check_hash else None
+    path = _fetched("load_state_dict_from_url", url, in_name[1] if in_name else None)
+    return torch.load(path, map_location=map_location, weights_only=weights_only)
+
+
+def _fetched(function: str, url: str, hash_prefix: str | None) -> Path:
+    if not blocked.is_installed():
+        refused(f"torch.hub.{function}", _ADVICE)()
+    path = blocked.local_copy(url)
+    if hash_prefix and not (digest := hashlib.sha256(path.read_bytes()).hexdigest()).startswith(hash_prefix):
+        raise RuntimeError(f'invalid hash value (expected "{hash_prefix}", got "{digest}")')
+    return path

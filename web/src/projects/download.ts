@@ -1,13 +1,56 @@
-import type { Project } from "./project.ts";
+// Saves a file, or a project as a zip, to the user's computer. It needs no server, and no storage.
+
+import { Zip, ZipDeflate, ZipPassThrough } from "fflate";
+import type { ProjectFile } from "../protocol.ts";
+import { nextTurn } from "../util.ts";
+import type { OnProgress } from "./incoming.ts";
+import { SETTINGS_FILE, SETTINGS_VERSION } from "./opening.ts";
+import { nameOf } from "./paths.ts";
+import { bytesOf, fileAt, type Project } from "./project.ts";
 
 const KEEP_URL_MS = 60_000;
+const BYTES_A_TURN = 1_000_000;
 
-export function downloadFiles({ files }: Project): void {
-  for (const { path, content } of files) {
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-    link.download = path;
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), KEEP_URL_MS);
+export function downloadFile({ path, content }: ProjectFile): void {
+  download(nameOf(path), [content]);
+}
+
+export async function downloadZip(project: Project, onProgress: OnProgress): Promise<void> {
+  const folders = project.folders.map((path) => ({ path: `${path}/`, content: new Uint8Array() }));
+  const files = [...project.files, ...folders, ...settingsOf(project)];
+  const pieces: BlobPart[] = [];
+  const zip = new Zip((error, piece) => {
+    if (error) throw error;
+    pieces.push(piece as Uint8Array<ArrayBuffer>);
+  });
+  let sinceTurn = 0;
+  for (const [index, { path, content }] of files.entries()) {
+    // Weights and pictures hardly shrink, and would take long to try.
+    const member = typeof content === "string" ? new ZipDeflate(path) : new ZipPassThrough(path);
+    zip.add(member);
+    member.push(bytesOf(content), true);
+    sinceTurn += content.length;
+    if (sinceTurn < BYTES_A_TURN) continue;
+    sinceTurn = 0;
+    onProgress((index + 1) / files.length);
+    await nextTurn();
   }
+  zip.end();
+  download(`${project.name}.zip`, pieces);
+}
+
+function settingsOf(project: Project): ProjectFile[] {
+  const { entry, args } = project;
+  if ((entry === "main.py" && args.length === 0) || fileAt(project, SETTINGS_FILE)) return [];
+  return [
+    { path: SETTINGS_FILE, content: `${JSON.stringify({ version: SETTINGS_VERSION, entry, args })}\n` },
+  ];
+}
+
+function download(name: string, pieces: BlobPart[]): void {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob(pieces, { type: "application/octet-stream" }));
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), KEEP_URL_MS);
 }

@@ -3,12 +3,15 @@
 // When another tab has changed the project, this tab goes on in a copy, so both versions are kept. A closing
 // page cannot wait for IndexedDB, so it leaves what is unsaved in localStorage for the next page to store.
 
+import type { ProjectFile } from "../protocol.ts";
 import { forget, recall, remember, rememberedKeys } from "../remembered.ts";
 import { randomId } from "../util.ts";
-import { storeProject, type Writer } from "./database.ts";
-import type { Project } from "./project.ts";
+import { loadProject, type Stored, storeProject, type Writer } from "./database.ts";
+import { PROJECT_DEFAULTS, type Project } from "./project.ts";
 
 const LEFTOVER = "unsaved.";
+/** localStorage holds a few million characters, and a byte takes up to four. */
+const MAX_LEFTOVER_BYTES = 500_000;
 
 export interface SaverEvents {
   saved(): void;
@@ -19,23 +22,31 @@ export interface SaverEvents {
 
 interface Leftover {
   writer: Writer;
-  project: Omit<Project, "files"> & { files: { path: string; content: string | number[] }[] };
+  /** A file without content is as it was stored. */
+  project: Omit<Project, "files"> & { files: { path: string; content?: string | number[] }[] };
 }
 
 export class Saver {
   private readonly writer: Writer;
+  private stored: readonly ProjectFile[];
   private unsaved: Project | undefined;
   private writing: Promise<void> = Promise.resolve();
 
   constructor(
-    openedRevision: string | null,
+    opened: Stored | undefined,
     private readonly events: SaverEvents,
   ) {
-    this.writer = { id: randomId(), opened: openedRevision };
+    this.writer = { id: randomId(), opened: opened?.revision ?? null };
+    this.stored = opened?.project.files ?? [];
   }
 
   get hasUnsaved(): boolean {
     return this.unsaved !== undefined;
+  }
+
+  /** Whether closing the page now would lose something, because it is too large to be left behind. */
+  get isAtRisk(): boolean {
+    return this.changedFiles().reduce((size, { content }) => size + content.length, 0) > MAX_LEFTOVER_BYTES;
   }
 
   save(project: Project): void {
@@ -57,18 +68,27 @@ export class Saver {
 
   leaveUnsaved(): void {
     if (!this.unsaved) return;
-    const files = this.unsaved.files.map(({ path, content }) => ({
-      path,
-      content: typeof content === "string" ? content : Array.from(content),
-    }));
+    const changed = new Set(this.changedFiles());
+    const files = this.unsaved.files.map((file) => {
+      const { path, content } = file;
+      if (!changed.has(file)) return { path };
+      if (typeof content === "string") return { path, content };
+      return content.length > MAX_LEFTOVER_BYTES ? { path } : { path, content: Array.from(content) };
+    });
     const leftover: Leftover = { writer: this.writer, project: { ...this.unsaved, files } };
     remember("localStorage", LEFTOVER + this.writer.id, leftover);
+  }
+
+  private changedFiles(): ProjectFile[] {
+    const stored = new Set(this.stored);
+    return this.unsaved?.files.filter((file) => !stored.has(file)) ?? [];
   }
 
   private async write(): Promise<void> {
     while (this.unsaved) {
       const project = this.unsaved;
-      if (await storeProject(project, this.writer)) {
+      if (await storeProject(project, this.writer, this.stored)) {
+        this.stored = project.files;
         if (this.unsaved !== project) continue;
         this.unsaved = undefined;
         forget("localStorage", LEFTOVER + this.writer.id);
@@ -87,13 +107,14 @@ export async function storeLeftovers(): Promise<void> {
   for (const key of rememberedKeys("localStorage", LEFTOVER)) {
     const leftover = recall<Leftover>("localStorage", key);
     if (!leftover) continue;
-    const files = leftover.project.files.map(({ path, content }) => ({
-      path,
-      content: typeof content === "string" ? content : Uint8Array.from(content),
-    }));
-    const project = { ...leftover.project, files };
-    if (!(await storeProject(project, leftover.writer))) {
-      await storeProject({ ...project, ...copyIdentity(project) }, leftover.writer);
+    const stored = (await loadProject(leftover.project.id))?.project.files ?? [];
+    const files = leftover.project.files.flatMap(({ path, content }) => {
+      if (content === undefined) return stored.filter((file) => file.path === path);
+      return [{ path, content: typeof content === "string" ? content : Uint8Array.from(content) }];
+    });
+    const project = { ...PROJECT_DEFAULTS, ...leftover.project, files };
+    if (!(await storeProject(project, leftover.writer, stored))) {
+      await storeProject({ ...project, ...copyIdentity(project) }, leftover.writer, []);
     }
     forget("localStorage", key);
   }

@@ -1,19 +1,38 @@
 // The open project: how one is opened, edited and kept. Opening never overwrites anything, since each
 // edited example and each set of opened files is a project of its own.
 
+import type { ProjectFile } from "../protocol.ts";
 import { getExample } from "../server/api.ts";
-import type { SavePhase } from "../state/state.ts";
 import type { Store } from "../state/store.ts";
+import type { Move } from "../state/tabs.ts";
 import { messageOf } from "../util.ts";
-import { deleteProject, listProjects, loadProject } from "./database.ts";
+import { deleteProject, listProjects, loadProject, type Stored } from "./database.ts";
+import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
+import { MAX_FILES, tooLarge } from "./limits.ts";
+import { isWithin } from "./paths.ts";
 import { markPlace, type Place } from "./place.ts";
-import { blankProject, checkNewPath, type Project, projectFromExample, projectFromFiles } from "./project.ts";
+import {
+  blankProject,
+  contentFrom,
+  fileAt,
+  MAX_NAME_CHARS,
+  newProject,
+  type Project,
+  projectFromExample,
+} from "./project.ts";
 import { Saver } from "./saver.ts";
 
-const MAX_NAME_CHARS = 80;
+const MAX_UNDOS = 10;
 
+/** What a deletion or a replacement took away. */
+interface Loss extends Pick<Project, "files" | "folders"> {
+  text: string;
+}
+
+/** Methods that change the tree throw if they cannot, unless they say otherwise. */
 export class Workspace {
-  private saver = this.newSaver(null);
+  private saver = this.newSaver(undefined);
+  private losses: Loss[] = [];
 
   /** `onLeave` is called just before another project replaces the open one. */
   constructor(
@@ -21,29 +40,39 @@ export class Workspace {
     private readonly onLeave: () => void,
   ) {
     addEventListener("pagehide", () => this.saver.leaveUnsaved());
-    addEventListener("beforeunload", (event) => store.state.save === "failed" && event.preventDefault());
+    addEventListener("beforeunload", (event) => {
+      if (store.state.save === "failed" || this.saver.isAtRisk) event.preventDefault();
+    });
     addEventListener("focus", () => void this.listProjects());
   }
 
+  get project(): Project {
+    const { project } = this.store.state;
+    if (!project) throw new Error("No project is open yet.");
+    return project;
+  }
+
   async open(place: Place): Promise<void> {
-    if ("example" in place) {
-      await this.show(projectFromExample(await getExample(place.example)), null, "unedited");
-      return;
-    }
+    if ("example" in place) return this.show(projectFromExample(await getExample(place.example)));
     await this.saver.settle();
     const stored = await loadProject(place.project);
     if (!stored) throw new Error("That project is no longer in this browser.");
-    await this.show(stored.project, stored.revision, "saved");
+    await this.show(stored.project, stored);
   }
 
-  async openFiles(files: readonly File[]): Promise<void> {
-    const project = await projectFromFiles(files);
-    await this.show(project, null, "unedited");
+  /** Opens a project that is not stored yet, and stores it. */
+  async openNew(project: Project): Promise<void> {
+    await this.show(checked(project));
     this.change(project);
   }
 
   openBlank(): Promise<void> {
-    return this.show(blankProject(), null, "unedited");
+    return this.show(blankProject());
+  }
+
+  openCopy(): Promise<void> {
+    const { id: _, name, ...parts } = this.project;
+    return this.openNew(newProject({ ...parts, name: `${name} (copy)`, example: null }));
   }
 
   /** The open project, once its latest change has been written. */
@@ -57,15 +86,80 @@ export class Workspace {
     this.change({ ...this.project, files });
   }
 
-  /** Throws if the name will not do. */
   addFile(path: string): void {
-    checkNewPath(this.project, path);
-    this.change({ ...this.project, files: [...this.project.files, { path, content: "" }] });
+    this.change(withNewFile(this.project, path));
     this.store.dispatch({ type: "fileChosen", path });
   }
 
+  addFolder(path: string): void {
+    this.change(withNewFolder(this.project, path));
+  }
+
+  /** Adds the user's files. Those that they replace can be had back. */
+  addFiles(added: readonly ProjectFile[]): void {
+    const files = added.flatMap(({ path }) => fileAt(this.project, path) ?? []);
+    this.change(withFiles(this.project, added));
+    if (files.length === 0) return;
+    const what = files.length === 1 ? files[0]?.path : `${files.length} files`;
+    this.offerUndo({ text: `Replaced ${what}.`, files, folders: [] });
+  }
+
+  move(from: string, to: string): void {
+    if (from !== to) this.change(withMove(this.project, from, to), { from, to });
+  }
+
   removeFile(path: string): void {
-    this.change({ ...this.project, files: this.project.files.filter((file) => file.path !== path) });
+    const files = this.project.files.filter((file) => isWithin(file.path, path));
+    const folders = this.project.folders.filter((folder) => isWithin(folder, path));
+    this.change(without(this.project, path));
+    this.offerUndo({ text: `Deleted ${path}.`, files, folders });
+  }
+
+  /** Brings back what was last deleted or replaced. */
+  undo(): void {
+    const loss = this.losses.at(-1);
+    if (!loss) return;
+    const folders = [...new Set([...this.project.folders, ...loss.folders])];
+    this.change(withFiles({ ...this.project, folders }, loss.files));
+    this.losses.pop();
+    this.showUndo();
+  }
+
+  /** Takes what the script wrote and deleted. Never throws: the user hears of each file that is not kept. */
+  receiveFiles(written: readonly ProjectFile[], removed: readonly string[] = []): void {
+    const before = this.project;
+    const gone = new Set(removed);
+    gone.delete(before.entry);
+    const kept = before.files.filter(({ path }) => !gone.has(path));
+    let project = kept.length < before.files.length ? { ...before, files: kept } : before;
+    const files = written.slice(0, MAX_FILES).map(({ path, content }) => ({
+      path,
+      content: typeof content === "string" ? content : contentFrom(content),
+    }));
+    try {
+      if (files.length > 0) project = withFiles(project, files);
+    } catch {
+      project = files.reduce((partial, file) => this.withOutput(partial, file), project);
+    }
+    if (project !== before) this.change(project);
+  }
+
+  /** Says that a file which the script wrote is too large to keep. */
+  refuseFile(path: string, size: number): void {
+    this.store.notify("output", `A file that the script wrote was not kept. ${tooLarge({ path, size })}`);
+  }
+
+  /** Offers to have the page fetch what the script could not, into the file where it will look next time. */
+  offerFetch(url: string, path: string): void {
+    this.store.dispatch({ type: "downloadBlocked", download: { url, path } });
+  }
+
+  setEntry(entry: string): void {
+    this.change({ ...this.project, entry });
+  }
+
+  setArguments(args: readonly string[]): void {
+    this.change({ ...this.project, args });
   }
 
   rename(name: string): void {
@@ -74,9 +168,13 @@ export class Workspace {
 
   async delete(id: string): Promise<void> {
     const isOpen = id === this.store.state.project?.id;
-    if (isOpen) await this.saver.abandon();
+    if (isOpen) {
+      this.onLeave(); // or its script could write a file, and so store it again
+      await this.saver.abandon();
+    }
     await deleteProject(id);
     if (isOpen) await this.openBlank();
+    else await this.saver.settle(); // there may be room now for what could not be saved
     await this.listProjects();
   }
 
@@ -85,38 +183,50 @@ export class Workspace {
     if (projects) this.store.dispatch({ type: "projectsListed", projects });
   }
 
-  private get project(): Project {
-    const { project } = this.store.state;
-    if (!project) throw new Error("No project is open yet.");
-    return project;
+  private withOutput(project: Project, file: ProjectFile): Project {
+    try {
+      return withFiles(project, [file]);
+    } catch (error) {
+      this.store.notify("output", `The script's ${file.path.slice(0, 80)} was not kept. ${messageOf(error)}`);
+      return project;
+    }
   }
 
-  private async show(project: Project, revision: string | null, save: SavePhase): Promise<void> {
+  private offerUndo(loss: Loss): void {
+    this.losses = [...this.losses, loss].slice(-MAX_UNDOS);
+    this.showUndo();
+  }
+
+  private showUndo(): void {
+    this.store.dispatch({ type: "undoOffered", text: this.losses.at(-1)?.text ?? null });
+  }
+
+  private async show(project: Project, stored?: Stored): Promise<void> {
     await this.saver.settle();
     if (this.saver.hasUnsaved && !confirm("Your changes could not be saved. Leave them behind?")) {
       throw new Error("Nothing was opened, so your unsaved changes are still here.");
     }
     this.onLeave();
-    this.saver = this.newSaver(revision);
-    this.store.dispatch({ type: "projectOpened", project, save });
-    this.store.dispatch({ type: "noticeDismissed", subject: "storage" });
+    this.saver = this.newSaver(stored);
+    this.losses = [];
+    this.store.dispatch({ type: "projectOpened", project, save: stored ? "saved" : "unedited" });
     // An untouched blank project is not stored, so there is nothing to come back to.
-    if (project.example || revision) markPlace(project);
+    if (project.example || stored) markPlace(project);
     else history.replaceState(null, "", "/");
   }
 
-  private change(changed: Project): void {
+  private change(changed: Project, move?: Move): void {
     const project = changed.example
       ? { ...changed, example: null, name: `${changed.name} (my copy)` }
       : changed;
-    this.store.dispatch({ type: "projectChanged", project });
+    this.store.dispatch({ type: "projectChanged", project, move });
     if (this.store.state.save !== "failed") this.store.dispatch({ type: "saveChanged", save: "saving" });
     markPlace(project);
     this.saver.save(project);
   }
 
-  private newSaver(revision: string | null): Saver {
-    return new Saver(revision, {
+  private newSaver(stored: Stored | undefined): Saver {
+    return new Saver(stored, {
       saved: () => {
         this.store.dispatch({ type: "saveChanged", save: "saved" });
         this.store.dispatch({ type: "noticeDismissed", subject: "storage" });

@@ -12,11 +12,14 @@ export interface ExampleSummary {
   name: string;
   title: string;
   description: string;
+  thumbnail: string | null;
 }
 
 export interface Example extends ExampleSummary {
   entry: string;
   files: Record<string, string>;
+  /** In base64. */
+  binary_files: Record<string, string>;
 }
 
 export class ServerError extends Error {

@@ -1,18 +1,34 @@
 // Everything that the page shows, and the one function that changes it.
 
-import type { Project, ProjectSummary } from "../projects/project.ts";
+import type { Incoming } from "../projects/incoming.ts";
+import { fileAt, type Project, type ProjectSummary } from "../projects/project.ts";
 import { initialRunState, type RunAction, type RunState, reduceRun, withNothingRun } from "../run/state.ts";
 import type { ExampleSummary } from "../server/api.ts";
+import { firstTabs, type Move, type Tabs, tabsAfterChange, withoutTab, withTab } from "./tabs.ts";
 
 export type SavePhase = "unedited" | "saving" | "saved" | "failed";
 
 /** There is at most one notice on a subject. The subject decides what its banner offers to do. */
 export interface Notice {
-  subject: "token" | "stale" | "server" | "storage" | "workspace";
+  subject: "token" | "stale" | "server" | "storage" | "workspace" | "output";
   text: string;
 }
 
-export interface State extends RunState {
+/** A wait that can be cancelled. The fraction is null while the whole is not known. */
+export interface Progress {
+  label: string;
+  fraction: number | null;
+}
+
+/** What a script tried to download, and the file in which it will look for it next time. */
+export interface BlockedDownload {
+  url: string;
+  path: string;
+}
+
+export type Dialog = { name: "gallery" | "help" | "fetch" } | { name: "table"; file?: Incoming };
+
+export interface State extends RunState, Tabs {
   examples: readonly ExampleSummary[];
   projects: readonly ProjectSummary[];
   project: Project | null;
@@ -20,11 +36,15 @@ export interface State extends RunState {
   opened: number;
   /** How many projects are on their way to being opened. */
   opening: number;
-  activePath: string;
   save: SavePhase;
   /** A place to bring into view. Each request is a new object. */
   reveal: { path: string; line: number } | null;
   notices: readonly Notice[];
+  progress: Progress | null;
+  blocked: BlockedDownload | null;
+  /** Says what Undo would bring back. */
+  undo: string | null;
+  dialog: Dialog | null;
 }
 
 export const initialState: State = {
@@ -34,10 +54,15 @@ export const initialState: State = {
   project: null,
   opened: 0,
   opening: 0,
+  openPaths: [],
   activePath: "",
   save: "unedited",
   reveal: null,
   notices: [],
+  progress: null,
+  blocked: null,
+  undo: null,
+  dialog: null,
 };
 
 export type Action =
@@ -46,9 +71,14 @@ export type Action =
   | { type: "projectsListed"; projects: ProjectSummary[] }
   | { type: "openingChanged"; by: 1 | -1 }
   | { type: "projectOpened"; project: Project; save: SavePhase }
-  | { type: "projectChanged"; project: Project }
+  | { type: "projectChanged"; project: Project; move?: Move }
   | { type: "saveChanged"; save: SavePhase }
   | { type: "fileChosen"; path: string }
+  | { type: "tabClosed"; path: string }
+  | { type: "progressChanged"; progress: Progress | null }
+  | { type: "downloadBlocked"; download: BlockedDownload | null }
+  | { type: "undoOffered"; text: string | null }
+  | { type: "dialogShown"; dialog: Dialog | null }
   | { type: "lineChosen"; path: string; line: number }
   | { type: "noticeShown"; notice: Notice }
   | { type: "noticeDismissed"; subject: Notice["subject"] };
@@ -64,21 +94,35 @@ export function reduce(state: State, action: Action): State {
     case "projectOpened": {
       const { project, save } = action;
       const opened = state.opened + 1;
-      return { ...withNothingRun(state), project, save, opened, activePath: project.entry, reveal: null };
+      const notices = without(state.notices, "storage", "output");
+      const left = { reveal: null, blocked: null, undo: null, notices };
+      return { ...withNothingRun(state), ...left, ...firstTabs(project), project, save, opened };
     }
     case "projectChanged": {
-      const { project } = action;
-      const activePath = hasFile(project, state.activePath) ? state.activePath : project.entry;
-      return { ...state, project, activePath };
+      const { project, move } = action;
+      return { ...state, ...tabsAfterChange(state, project, move), project };
     }
     case "saveChanged":
       return { ...state, save: action.save };
     case "fileChosen":
-      return { ...state, activePath: action.path };
+      return fileAt(state.project, action.path) ? { ...state, ...withTab(state, action.path) } : state;
+    case "tabClosed":
+      return { ...state, ...withoutTab(state, action.path) };
+    case "progressChanged":
+      return { ...state, progress: action.progress };
+    case "downloadBlocked":
+      // The first offer stands until it is answered: a script cannot swap the address under the user's click.
+      return state.blocked && action.download ? state : { ...state, blocked: action.download };
+    case "undoOffered":
+      return { ...state, undo: action.text };
+    case "dialogShown":
+      return { ...state, dialog: action.dialog };
     case "lineChosen":
       return revealLine(state, action.path, action.line);
-    case "runRequested":
-      return { ...reduceRun(state, action), reveal: null, notices: without(state.notices, "server") };
+    case "runRequested": {
+      const notices = without(state.notices, "server", "output");
+      return { ...reduceRun(state, action), reveal: null, blocked: null, notices };
+    }
     case "runEnded": {
       const { failure } = action;
       const ended = reduceRun(state, action);
@@ -94,14 +138,10 @@ export function reduce(state: State, action: Action): State {
 }
 
 function revealLine(state: State, path: string, line: number): State {
-  if (!state.project || !hasFile(state.project, path)) return state;
-  return { ...state, activePath: path, reveal: { path, line } };
+  if (!fileAt(state.project, path)) return state;
+  return { ...state, ...withTab(state, path), reveal: { path, line } };
 }
 
-function hasFile(project: Project, path: string): boolean {
-  return project.files.some((file) => file.path === path);
-}
-
-function without(notices: readonly Notice[], subject: Notice["subject"]): Notice[] {
-  return notices.filter((notice) => notice.subject !== subject);
+function without(notices: readonly Notice[], ...subjects: Notice["subject"][]): Notice[] {
+  return notices.filter((notice) => !subjects.includes(notice.subject));
 }

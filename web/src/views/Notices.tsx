@@ -1,4 +1,3 @@
-import { downloadFiles } from "../projects/download.ts";
 import type { Notice } from "../state/state.ts";
 import { Icon } from "./Icon.tsx";
 import type { ViewProps } from "./view.ts";
@@ -24,7 +23,7 @@ export function Notices({ state, playground }: ViewProps) {
   );
 }
 
-function Remedy({ subject, state: { project }, playground }: ViewProps & Pick<Notice, "subject">) {
+function Remedy({ subject, playground }: ViewProps & Pick<Notice, "subject">) {
   function submitToken(event: SubmitEvent): void {
     event.preventDefault();
     playground.useToken(String(new FormData(event.target as HTMLFormElement).get("link")));
@@ -54,7 +53,11 @@ function Remedy({ subject, state: { project }, playground }: ViewProps & Pick<No
       );
     case "storage":
       return (
-        <button type="button" class="button" onClick={() => project && downloadFiles(project)}>
+        <button
+          type="button"
+          class="button"
+          onClick={() => playground.perform(() => playground.transfers.exportZip())}
+        >
           Download files
         </button>
       );

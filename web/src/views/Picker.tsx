@@ -1,7 +1,6 @@
 // The menu of the server's examples and the user's own projects.
 
 import { useRef } from "preact/hooks";
-import { downloadFiles } from "../projects/download.ts";
 import type { ProjectSummary } from "../projects/project.ts";
 import { Icon } from "./Icon.tsx";
 import type { ViewProps } from "./view.ts";
@@ -85,7 +84,11 @@ export function Picker({ state, playground }: ViewProps) {
               <button type="button" class="button quiet" onClick={closing(rename)}>
                 Rename
               </button>
-              <button type="button" class="button quiet" onClick={closing(() => downloadFiles(project))}>
+              <button
+                type="button"
+                class="button quiet"
+                onClick={closing(() => playground.perform(() => playground.transfers.exportZip()))}
+              >
                 Download
               </button>
             </>

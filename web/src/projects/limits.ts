@@ -1,0 +1,43 @@
+// How large a project may be. Whatever brings files in asks here, before it reads them where it can.
+
+const MB = 2 ** 20;
+
+export const MAX_FILES = 1000;
+export const MAX_FILE_BYTES = 50 * MB;
+export const MAX_PROJECT_BYTES = 100 * MB;
+export const MAX_PATH_CHARS = 200;
+/** Longer text is kept as bytes, and previewed instead of edited. */
+export const MAX_EDITABLE_BYTES = 2 * MB;
+
+export interface Sized {
+  path: string;
+  size: number;
+}
+
+/** Throws unless these files, together, fit in a project. */
+export function checkSizes(files: readonly Sized[]): void {
+  checkCount(files.length);
+  const large = files.find(({ size }) => size > MAX_FILE_BYTES);
+  if (large) throw new Error(tooLarge(large));
+  const total = files.reduce((bytes, { size }) => bytes + size, 0);
+  if (total > MAX_PROJECT_BYTES) {
+    throw new Error(
+      `The files would come to ${sizeText(total)}, and a project holds up to ${sizeText(MAX_PROJECT_BYTES)}.`,
+    );
+  }
+}
+
+export function checkCount(count: number): void {
+  if (count > MAX_FILES) throw new Error(`That is too many files: a project holds up to ${MAX_FILES} files.`);
+}
+
+export function tooLarge({ path, size }: Sized): string {
+  return `${path} is ${sizeText(size)}, and a file can be up to ${sizeText(MAX_FILE_BYTES)}.`;
+}
+
+/** Rounded up, so that a size over a limit never reads as the limit itself. */
+export function sizeText(bytes: number): string {
+  if (bytes < 1024) return `${bytes} ${bytes === 1 ? "byte" : "bytes"}`;
+  if (bytes < MB) return `${Math.ceil(bytes / 1024)} kB`;
+  return `${Math.ceil((10 * bytes) / MB) / 10} MB`;
+}

@@ -1,0 +1,63 @@
+// Paths inside a project: relative, with forward slashes.
+
+import { MAX_PATH_CHARS } from "./limits.ts";
+
+const CLUTTER =
+  /(^|\/)(__MACOSX|__pycache__|\.git|\.venv|\.ipynb_checkpoints|node_modules|\.DS_Store|Thumbs\.db)(\/|$)/;
+
+/** Throws unless `path` names a place inside the project, here and wherever its zip is unpacked. */
+export function checkPath(path: string): void {
+  const parts = path.split("/");
+  const escapes = parts.includes("..") || /^(\/|[a-z]:)/i.test(path);
+  const wellFormed = parts.every((part) => /^[^\\\p{Cc}\p{Cs}]+$/u.test(part) && part !== ".");
+  if (!escapes && wellFormed && path.length <= MAX_PATH_CHARS) return;
+  const fault = escapes ? "leads outside the project" : "will not do as a name";
+  throw new Error(
+    `“${path.slice(0, 60)}” ${fault}. Name a file like model.py or data/train.csv, in up to ${MAX_PATH_CHARS} characters.`,
+  );
+}
+
+/** What tools leave in a folder, and nobody means to bring along. */
+export function isClutter(path: string): boolean {
+  return CLUTTER.test(path);
+}
+
+/** Whether `path` is `place`, or lies somewhere below it. */
+export function isWithin(path: string, place: string): boolean {
+  return path === place || path.startsWith(`${place}/`);
+}
+
+/** Where `path` is once `from`, which may be a folder above it, has become `to`. */
+export function afterMove(path: string, from: string, to: string): string {
+  return isWithin(path, from) ? to + path.slice(from.length) : path;
+}
+
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** The empty string stands for the project's top. */
+export function folderOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}
+
+export function joined(folder: string, path: string): string {
+  return folder ? `${folder}/${path}` : path;
+}
+
+export function foldersAbove(path: string): string[] {
+  const folder = folderOf(path);
+  return folder ? [...foldersAbove(folder), folder] : [];
+}
+
+export function isScript(path: string): boolean {
+  return /\.(py|ipynb)$/.test(path);
+}
+
+export function isTable(path: string): boolean {
+  return /\.(csv|tsv|tab)$/i.test(path);
+}
+
+export function isZip(path: string): boolean {
+  return /\.zip$/i.test(path);
+}

@@ -1,0 +1,96 @@
+// Moves files in and out of the workspace, showing the progress of each wait and letting it be cancelled.
+
+import type { Store } from "../state/store.ts";
+import { downloadZip } from "./download.ts";
+import { fetchFile, fileNameIn, parseAddress } from "./fetching.ts";
+import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
+import { sizeText } from "./limits.ts";
+import { type Bundle, bundleOf, isWholeProject, projectFrom } from "./opening.ts";
+import { checkPath, isTable, joined } from "./paths.ts";
+import type { Workspace } from "./workspace.ts";
+
+export class Cancelled extends Error {}
+
+export class Transfers {
+  private current = new AbortController();
+
+  constructor(
+    private readonly store: Store,
+    private readonly workspace: Workspace,
+  ) {}
+
+  /** Opens the files, or the one zip among them, as a new project. */
+  open(incoming: Incoming[]): Promise<void> {
+    return this.showing("Opening files", async (onProgress) => {
+      await this.workspace.openNew(await projectFrom(await bundleOf(incoming), onProgress));
+    });
+  }
+
+  /** Adds the files, or what the one zip holds, to a folder of the open project. */
+  add(incoming: Incoming[] | Promise<Incoming[]>, folder: string): Promise<void> {
+    return this.showing("Adding files", async (onProgress) => {
+      await this.addBundle(await bundleOf(await incoming), folder, onProgress);
+    });
+  }
+
+  /** Does what suits the files: a table is previewed, a whole project is opened, and the rest is added. */
+  take(dropped: Incoming[] | Promise<Incoming[]>): Promise<void> {
+    return this.showing("Reading files", async (onProgress) => {
+      const incoming = await dropped;
+      const [file] = incoming;
+      if (file && incoming.length === 1 && (isTable(file.path) || /\.(xlsx?|ods)$/i.test(file.path))) {
+        return this.store.dispatch({ type: "dialogShown", dialog: { name: "table", file } });
+      }
+      const bundle = await bundleOf(incoming);
+      if (isWholeProject(bundle)) await this.workspace.openNew(await projectFrom(bundle, onProgress));
+      else await this.addBundle(bundle, "", onProgress);
+    });
+  }
+
+  /** With a `path`, the file goes there as it is. Without one, it is taken as if it had been dropped. */
+  async fetch(address: string, path?: string): Promise<void> {
+    const url = parseAddress(address);
+    const name = path ?? fileNameIn(url);
+    checkPath(name);
+    const label = `Fetching from ${url.host}`;
+    const file = await this.showing(label, () =>
+      fetchFile(url, name, this.current.signal, (done, total) => {
+        const progress = { label: `${label}: ${sizeText(done)}`, fraction: total && done / total };
+        this.store.dispatch({ type: "progressChanged", progress });
+      }),
+    );
+    if (path === undefined) return this.take([file]);
+    this.workspace.addFiles(await readAll([file], () => {}));
+  }
+
+  exportZip(): Promise<void> {
+    return this.showing("Making the zip", (onProgress) => downloadZip(this.workspace.project, onProgress));
+  }
+
+  cancel(): void {
+    this.current.abort(new Cancelled());
+  }
+
+  private async addBundle({ files }: Bundle, folder: string, onProgress: OnProgress): Promise<void> {
+    if (files.length === 0) throw new Error("There are no files in that.");
+    const placed = files.map((file) => ({ ...file, path: joined(folder, file.path) }));
+    for (const { path } of files) checkPath(path);
+    this.workspace.addFiles(await readAll(placed, onProgress));
+    if (placed[0] && placed.length === 1) this.store.dispatch({ type: "fileChosen", path: placed[0].path });
+  }
+
+  private async showing<T>(label: string, work: (onProgress: OnProgress) => Promise<T>): Promise<T> {
+    this.current = new AbortController();
+    const { signal } = this.current;
+    const show = (fraction: number | null) => {
+      signal.throwIfAborted();
+      this.store.dispatch({ type: "progressChanged", progress: { label, fraction } });
+    };
+    show(null);
+    try {
+      return await work(show);
+    } finally {
+      this.store.dispatch({ type: "progressChanged", progress: null });
+    }
+  }
+}
