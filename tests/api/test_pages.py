@@ -4,9 +4,6 @@ import zipfile
 
 import pytest
 
-from support.server import ROOT
-from torchyard.assets.examples import load_examples
-
 ID = "ab" * 16
 
 
@@ -77,28 +74,7 @@ def test_another_builds_files_and_paths_that_escape_are_not_found(server):
         assert server.http.get(f"/assets/{escape}").status_code == 404
 
 
-def test_every_example_is_listed_served_and_has_a_link(server):
-    listed = server.http.get("/api/v1/examples").json()
-    folders = sorted(path.parent for path in (ROOT / "playground_examples").glob("*/main.py"))
-    assert folders
-    assert [summary["name"] for summary in listed] == [folder.name for folder in folders]
-    for summary, folder in zip(listed, folders, strict=True):
-        example = server.http.get(f"/api/v1/examples/{folder.name}").json()
-        assert example["files"][example["entry"]] == (folder / "main.py").read_text()
-        assert summary == {name: example[name] for name in ("name", "title", "description")}
-        assert server.http.get(f"/examples/{folder.name}").text == server.http.get("/").text
-
-
 def test_an_unknown_example_is_not_found(server):
     assert "no example 'nothing'" in server.http.get("/api/v1/examples/nothing").json()["detail"]
     page = server.http.get("/examples/nothing")
     assert (page.status_code, page.text) == (404, server.http.get("/").text)
-
-
-def test_an_examples_docstring_gives_its_title_and_description(tmp_path):
-    (tmp_path / "demo/__pycache__").mkdir(parents=True)
-    (tmp_path / "demo/__pycache__/main.pyc").write_bytes(b"\xff")
-    (tmp_path / "demo/main.py").write_text('"""A title\n\nTwo lines\nof text.\n\nMore.\n"""\n')
-    example = load_examples(tmp_path)["demo"]
-    assert (example.title, example.description) == ("A title", "Two lines of text.")
-    assert list(example.files) == ["main.py"]

@@ -20,7 +20,7 @@ _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
 _PAGE_POLICY = """
     default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;
-    font-src 'self'; connect-src 'self'; frame-src {origin}/sandbox/;
+    font-src 'self'; connect-src 'self' https: http:; frame-src {origin}/sandbox/;
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'
 """
 

@@ -40,9 +40,9 @@ def _client(module: str) -> ModuleType:
 
 def _find_entry(path: Path) -> Path:
     if path.is_dir():
-        scripts = sorted(path.glob("*.py"))
-        if path / "main.py" in scripts:
-            return path / "main.py"
+        scripts = sorted(path.glob("*.py")) or sorted(path.glob("*.ipynb"))
+        if main := next((script for script in scripts if script.stem == "main"), None):
+            return main
         if len(scripts) != 1:
             found = ", ".join(script.name for script in scripts) or "no .py file"
             raise CommandError(
