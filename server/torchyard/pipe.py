@@ -15,6 +15,7 @@ class Pipe:
         self._stream = stream
         self._lost = lost
         self._reader = MessageReader()
+        self._buffer = memoryview(bytearray(_READ_BYTES))
 
     def send(self, message: bytes) -> None:
         rest = memoryview(with_length(message))
@@ -37,11 +38,11 @@ class Pipe:
 
     def _read(self) -> None:
         try:
-            data = self._stream.recv(_READ_BYTES)
+            size = self._stream.recv_into(self._buffer)
         except BlockingIOError:
             return
         except OSError as error:
             raise ConnectionLost(self._lost) from error
-        if not data:
+        if not size:
             raise ConnectionLost(self._lost)
-        self._reader.feed(data)
+        self._reader.feed(self._buffer[:size])

@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 
+from torchyard.wire.catalog import NOT_OPTIMIZER_SETTINGS
+
 _FUSED = ("SGD", "Adam", "AdamW")
-# How the update is computed is the engine's choice.
-_OURS = ("params", "foreach", "fused", "capturable", "differentiable")
 
 
 def _settings(group: dict[str, Any]) -> dict[str, Any]:
     return {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in group.items()
-        if name not in _OURS
+        if name not in NOT_OPTIMIZER_SETTINGS
     }
 
 
@@ -92,8 +92,13 @@ class OptimizerNode:
 
     def _plan(self, group: dict[str, Any]) -> list[list[torch.Tensor]] | None:
         """A group's parameters, gradients and state as lists, or None if the class must take this step."""
-        params = [param for param in group["params"] if param.grad is not None]
-        grads = [param.grad for param in params]
+        params, grads = [], []
+        for param in group["params"]:
+            if (grad := param.grad) is not None:
+                params.append(param)
+                grads.append(grad)
+        if self._kind == "SGD" and _is_bare_sgd(group) and not self.capturing:
+            return [params, grads]  # an addition, which takes any layout
         if self._kind == "SGD":
             keys = ["momentum_buffer"] if group["momentum"] else []
         else:
@@ -108,8 +113,12 @@ class OptimizerNode:
             return None
 
 
+def _is_bare_sgd(group: dict[str, Any]) -> bool:
+    return not (group["momentum"] or group["weight_decay"] or isinstance(group["lr"], torch.Tensor))
+
+
 def _fused_sgd(group: dict[str, Any], params: Any, grads: Any, buffers: Any = ()) -> None:
-    if not (buffers or group["weight_decay"] or isinstance(group["lr"], torch.Tensor)):
+    if _is_bare_sgd(group):
         torch._foreach_add_(params, grads, alpha=group["lr"] if group["maximize"] else -group["lr"])
         return
     settings = {name: group[name] for name in ("weight_decay", "momentum", "lr", "dampening", "nesterov")}

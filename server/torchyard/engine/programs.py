@@ -139,7 +139,11 @@ class Program:
         self, count: int, schedule: Sequence[Any] = (), keep_losses: bool = True
     ) -> tuple[list[torch.Tensor], torch.Tensor]:
         """Take `count` steps. Gives copies of the last outputs, and the first output of each if a scalar."""
-        graph, outputs, losses = self._graph, [], []
+        graph, outputs = self._graph, []
+        losses: list[Any] = []
+        on_cpu = (
+            self._context.device.type == "cpu"
+        )  # where a read waits for nothing, and is cheaper than a copy
         step = graph.step if graph else self.step_flat
         for index in range(count):
             settings = schedule[index] if index < len(schedule) else None
@@ -149,13 +153,13 @@ class Program:
                 graph.recheck()
             outputs = step()
             if keep_losses and outputs and outputs[0].numel() == 1 and not outputs[0].is_complex():
-                losses.append(outputs[0].clone())
+                losses.append(outputs[0].item() if on_cpu else outputs[0].clone())
         if graph:
             graph.finish()
         self._context.modes.enter(Mode(grad=False))
         copies = [output.clone(memory_format=torch.contiguous_format) for output in outputs]
-        if not losses:
-            return copies, torch.zeros(0, device=self._context.device)
+        if on_cpu or not losses:
+            return copies, torch.tensor(losses, dtype=torch.float32, device=self._context.device)
         return copies, torch.stack(losses).view(-1).to(torch.float32, copy=True)
 
     def step_flat(self) -> list[torch.Tensor]:

@@ -31,6 +31,7 @@ _PREFIXES = (
     "GOMP_",
     "KMP_",
     "LC_",
+    "MALLOC_",
     "MKL_",
     "OMP_",
     "ONEDNN_",
@@ -49,7 +50,10 @@ def engine_environment(datasets: str | None = None) -> dict[str, str]:
     environment["CUDA_CACHE_DISABLE"] = "1"  # a confined engine could not write that cache
     if "OMP_WAIT_POLICY" not in environment:
         # By default idle threads spin for so long that they starve a browser on the same cores.
-        environment.setdefault("GOMP_SPINCOUNT", "10000")
+        environment.setdefault("GOMP_SPINCOUNT", "30000")
+    # glibc would hand each step's activations back to the system, and fault their pages in again in the next.
+    environment.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
+    environment.setdefault("MALLOC_TRIM_THRESHOLD_", str(64 * 2**20))
     if datasets is not None:
         environment[FOLDER_VARIABLE] = datasets
 

@@ -23,3 +23,6 @@ OPTIMIZERS = {
     "RAdam": "radam", "RMSprop": "rmsprop", "Rprop": "rprop", "SGD": "sgd",
 }  # fmt: skip
 """The optimizers whose update runs on the engine, with their modules under `torch.optim`."""
+
+NOT_OPTIMIZER_SETTINGS = ("params", "foreach", "fused", "capturable", "differentiable")
+"""Keys of a parameter group that a program leaves out. How the update is computed is the engine's choice."""

@@ -4,6 +4,7 @@ The client sends `[VERSION, position, commands]`, where `position` numbers the f
 others count on from it. The engine answers each message with one REPLY, and may send CALLBACKs first.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import msgpack
@@ -66,8 +67,14 @@ class ProtocolError(Exception):
     """A message that no client of this build would send."""
 
 
+@functools.cache
+def _packer() -> Any:
+    """Made once, since it brings a large buffer, and late, since a browser's snapshot lacks the extension."""
+    return msgpack.Packer(unicode_errors="surrogatepass")
+
+
 def pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, unicode_errors="surrogatepass")
+    packed: bytes = _packer().pack(value)
     return packed
 
 

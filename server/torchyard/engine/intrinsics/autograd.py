@@ -11,6 +11,8 @@ from torchyard.engine.intrinsics.registry import intrinsic
 Tensors = Sequence[torch.Tensor]
 Gradients = Sequence[torch.Tensor | None]
 
+_run_backward: Any = torch.autograd.Variable._execution_engine.run_backward
+
 
 @intrinsic
 def backward(
@@ -20,7 +22,18 @@ def backward(
     create_graph: bool = False,
     inputs: Tensors | None = None,
 ) -> None:
-    torch.autograd.backward(tensors, gradients, retain_graph, create_graph, inputs=inputs)
+    unseeded = type(gradients) is tuple and len(gradients) == 1 and gradients[0] is None
+    if unseeded and inputs is None and create_graph is False and _is_one_loss(tensors):
+        # PyTorch's Python wrapper would find nothing to object to, and takes a tenth of a small model's step.
+        seed = torch.ones_like(tensors[0])
+        _run_backward(tensors, (seed,), bool(retain_graph), False, (), True, True)
+    else:
+        torch.autograd.backward(tensors, gradients, retain_graph, create_graph, inputs=inputs)
+
+
+def _is_one_loss(tensors: Any) -> bool:
+    loss = tensors[0] if type(tensors) is tuple and len(tensors) == 1 else None
+    return type(loss) is torch.Tensor and loss.requires_grad and loss.ndim == 0 and loss.is_floating_point()
 
 
 @intrinsic

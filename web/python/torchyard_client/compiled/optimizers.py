@@ -6,10 +6,8 @@ The state tensors stay the script's own, so `state_dict()` and plain steps work 
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from torchyard.wire.catalog import OPTIMIZERS
+from torchyard.wire.catalog import NOT_OPTIMIZER_SETTINGS, OPTIMIZERS
 from torchyard_client.core.handle import Handle, Meta
-
-_NOT_SETTINGS = ("params", "foreach", "fused", "capturable", "differentiable")
 
 
 def _plain(value: Any) -> Any:
@@ -59,7 +57,7 @@ class OptimizerBinding:
             raise RuntimeError(
                 "The optimizer has other parameters than when this step was prepared; prepare it again"
             )
-        names = [name for name in self.optimizer.defaults if name not in _NOT_SETTINGS]
+        names = [name for name in self.optimizer.defaults if name not in NOT_OPTIMIZER_SETTINGS]
         return [{name: _plain(group[name]) for name in names} for group in groups]
 
     def definition(self, name_of: Callable[[Handle], str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from torchyard_client.compiled.results import Callback, Submission, map_tensors,
 from torchyard_client.core import gradients, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query
-from torchyard_client.core.handle import Handle, Meta, Remote, Storage, contiguous_form, meta_of, new_remote
+from torchyard_client.core.handle import Handle, Meta, Remote, Storage, contiguous_form, labelled, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.session import session
 
@@ -215,9 +215,9 @@ class PreparedStep:
         for (binding, index, key, meta), tensor in zip(
             missing, made[len(made) - len(missing) :], strict=True
         ):
-            binding.optimizer.state[binding.params[index]][key] = _labelled(tensor, meta)
+            binding.optimizer.state[binding.params[index]][key] = labelled(tensor, meta.device)
         outputs = iter(made)
-        result = map_tensors(recording.result, lambda slot: _labelled(next(outputs), slot._meta))
+        result = map_tensors(recording.result, lambda slot: labelled(next(outputs), slot._meta.device))
         stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
         return mark(result, since, stats), next(outputs) if report else None
 
@@ -227,12 +227,6 @@ def _check_callback(callback: Any) -> None:
         raise TypeError(
             f"The first argument is the function that gets the result, or None; not a {type(callback).__name__}"
         )
-
-
-def _labelled(tensor: Handle, meta: Meta) -> Handle:
-    if tensor._meta.device is not meta.device:
-        tensor._meta = meta_of(tensor._meta.form, meta.device)
-    return tensor
 
 
 class _Text(str):

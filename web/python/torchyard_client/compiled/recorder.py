@@ -136,6 +136,8 @@ class Recorder:
             self.refuse(
                 f"calls {definition.operation}, whose result's shape depends on values; use torch.where or a mask"
             )
+        if definition.operation == "torch.broadcast_tensors" and not plan.count:
+            return  # many losses begin with this, which gives equal shapes back as they are
         args, kwargs = self._spelled([definition.args, list(definition.kwargs.values())], handles, numbers)
         names = {}
         for index in range(definition.handle_count, len(handles)):

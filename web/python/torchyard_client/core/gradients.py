@@ -14,7 +14,7 @@ from torchyard.wire.answers import Answer, Form, Output
 from torchyard_client.core import views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query, run, tell
-from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, leaves, meta_of
+from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, labelled, leaves
 from torchyard_client.core.keys import Loose
 from torchyard_client.session import session
 
@@ -162,13 +162,7 @@ def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -
 
     made = call(OPERATIONS["backward_as_predicted"], (arguments, fresh, held, Loose(rest)), None, predict)
     for owner, gradient in zip(fresh, made, strict=True):
-        owner._gradient = _labelled_like(gradient, owner)
-
-
-def _labelled_like(gradient: Handle, owner: Handle) -> Handle:
-    if gradient._meta.device is not owner._meta.device:
-        gradient._meta = meta_of(gradient._meta.form, owner._meta.device)
-    return gradient
+        owner._gradient = labelled(gradient, owner._meta.device)
 
 
 def make_opaque(gradient: Handle, parents: list[Node]) -> None:
@@ -182,7 +176,7 @@ def _adopt(owners: Sequence[Handle], gradients: Sequence[Handle | None], reach: 
     for owner, gradient in zip(owners, gradients, strict=True):
         if gradient is not None:
             if gradient is not owner._gradient:
-                _labelled_like(gradient, owner)
+                labelled(gradient, owner._meta.device)
             make_opaque(
                 gradient, reach.roots if reach else [node for roots in active_roots for node in roots]
             )
@@ -301,7 +295,7 @@ def grad(
     parents = [*reach.roots, *_Reach(given or ()).roots]
     for gradient, tensor in zip(gradients, wanted, strict=True):
         if gradient is not None and not any(gradient is other for other in given or ()):
-            make_opaque(_labelled_like(gradient, tensor), parents)
+            make_opaque(labelled(gradient, tensor._meta.device), parents)
     if not (create_graph if retain_graph is None else retain_graph):
         reach.spend()
     return gradients

@@ -174,6 +174,13 @@ BOOKKEEPING = frozenset({"_gradient", "_grad_stale", "_read", "_since", "_retain
 """What we keep in a tensor's `__dict__`, as opposed to the script's own attributes."""
 
 
+def labelled(tensor: Handle, label: device) -> Handle:
+    """Give a new tensor the device label that it should have, in place."""
+    if tensor._meta.device is not label:
+        tensor._meta = meta_of(tensor._meta.form, label)
+    return tensor
+
+
 def become_leaf(tensor: Handle) -> None:
     tensor._node = Node(LEAF, [])
     tensor._node.extended().owner = weakref.ref(tensor)
