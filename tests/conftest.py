@@ -29,6 +29,18 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file goes to one worker, and so do all the browser's tests, which share a tab that is slow to open."""
+    from xdist.scheduler import LoadScopeScheduling
+
+    class ByFile(LoadScopeScheduling):
+        def _split_scope(self, nodeid):
+            return "tests/browser" if nodeid.startswith("tests/browser/") else nodeid.partition("::")[0]
+
+    return ByFile(config, log)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
@@ -44,6 +56,8 @@ def _own_settings(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith("TORCHYARD_") and name != "TORCHYARD_BROWSER":
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # hundreds of Pythons are started
+        patch.setenv("OMP_WAIT_POLICY", "PASSIVE")  # and the workers' engines share the cores
         patch.setenv("TORCHYARD_DATA_DIR", str(tmp_path_factory.mktemp("data")))
         patch.setenv("TORCHYARD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         # No test may reach the real addresses.

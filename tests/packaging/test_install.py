@@ -83,6 +83,7 @@ def test_a_wheel_serves_the_playground_and_does_not_shadow_pytorch(tmp_path):
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs git's list of the project's files")
+@pytest.mark.long
 def test_an_install_from_git_builds_the_page_and_serves_the_playground(tmp_path):
     # A repository of the working tree, so that this tests the sources as they are and not the last commit.
     repository = tmp_path / "repository"

@@ -42,6 +42,7 @@ print(json.dumps({"accuracy": correct / len(test), **torch.yard.stats()}))
 
 
 @needs_fashion
+@pytest.mark.long
 def test_a_tutorial_cnn_reaches_85_percent_on_a_set_that_the_server_downloads(command, mirror, tmp_path):
     (mirror.folder / "fashion-mnist").symlink_to(DEBIAN_FASHION)
     (tmp_path / "main.py").write_text(TUTORIAL)
