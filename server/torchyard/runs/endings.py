@@ -4,6 +4,7 @@ import signal
 
 STOPPED = "The run was stopped."
 SHUTTING_DOWN = "The server is shutting down. Run again once it is back."
+OUT_OF_MEMORY = "The engine ran out of memory"
 PARENT_DIED = "The engine was lost when the process that starts engines died. Run again to get a new one."
 
 
@@ -22,7 +23,7 @@ def describe_exit(status: int) -> str:
 
 def out_of_memory(limit_bytes: int) -> str:
     return (
-        f"The engine ran out of memory: it passed this server's limit of {limit_bytes // 2**20} MiB. "
+        f"{OUT_OF_MEMORY}: it passed this server's limit of {limit_bytes // 2**20} MiB. "
         "Try a smaller batch or model, and keep fewer tensors."
     )
 

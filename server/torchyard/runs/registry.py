@@ -1,13 +1,16 @@
 """The runs that a server has admitted."""
 
 import asyncio
+import contextlib
 import time
+from collections.abc import AsyncIterator
 
 from torchyard.runs import endings
 from torchyard.runs.pool import Pool
 from torchyard.runs.run import Run
 
 _ENDED_RUNS_KEPT = 64
+_LOOK_SECONDS = 0.1
 
 
 class ServerFull(Exception):
@@ -31,6 +34,7 @@ class Runs:
         self._idle_seconds = idle_seconds
         self._runs: dict[str, Run] = {}
         self._starting: dict[str, bool] = {}  # whether each is still wanted
+        self._job_seats = 0
 
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
@@ -38,7 +42,7 @@ class Runs:
     async def start(self, run_id: str) -> Run:
         if run_id in self._runs or run_id in self._starting:
             raise RunExists(f"A run with the id {run_id} already exists. Choose a new id for each run.")
-        if len(self._starting) + sum(run.ending is None for run in self._runs.values()) >= self._limit:
+        if self._is_full():
             raise ServerFull(
                 f"The server is at its limit of {self._limit} runs at a time. Stop one, or try again shortly."
             )
@@ -53,6 +57,17 @@ class Runs:
             raise RunStopped(endings.STOPPED)
         run = self._runs[run_id] = Run(engine)
         return run
+
+    @contextlib.asynccontextmanager
+    async def seat_for_job(self) -> AsyncIterator[None]:
+        """A job takes a seat as a run does, but waits for one where a run is refused."""
+        while self._is_full():
+            await asyncio.sleep(_LOOK_SECONDS)
+        self._job_seats += 1
+        try:
+            yield
+        finally:
+            self._job_seats -= 1
 
     def stop(self, run_id: str, reason: str = endings.STOPPED) -> None:
         if run_id in self._starting:
@@ -72,6 +87,10 @@ class Runs:
             for run in self._runs.values():
                 if run.ending is None and not run.has_socket and run.last_heard < cutoff:
                     run.end(endings.expired(self._idle_seconds))
+
+    def _is_full(self) -> bool:
+        running = sum(run.ending is None for run in self._runs.values())
+        return len(self._starting) + running + self._job_seats >= self._limit
 
     def _forget_oldest_ended(self) -> None:
         ended = [run_id for run_id, run in self._runs.items() if run.ending is not None]
