@@ -54,9 +54,8 @@ def test_a_busy_loop_shows_its_flood_and_drawing_and_stop_ends_it(tab):
     assert lines[:-1] == [f"line {line}" for line in range(200_001 - len(lines), 200_000)]
     expect(tab.page.get_by_text("Earlier output was dropped")).to_be_visible()
 
-    workers = set(tab.page.workers)
     tab.stop()
-    wait_until(lambda: tab.page.wait_for_timeout(50) or workers - set(tab.page.workers))
+    expect(tab.page.get_by_test_id("status")).to_have_text("Stopped at main.py, line 6")
 
 
 def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, server):

@@ -132,7 +132,16 @@ def test_a_script_has_no_token_or_storage_and_reaches_no_other_path_or_origin(ta
     assert len(report) == 7
 
     (start,) = tab.page.evaluate("sent")
-    assert set(json.loads(start)) == {"type", "files", "entry", "ticket", "runUrl", "signatures"}
+    assert set(json.loads(start)) == {
+        "folders",
+        "args",
+        "type",
+        "files",
+        "entry",
+        "ticket",
+        "runUrl",
+        "signatures",
+    }
     assert server.token not in start
     for frame in tab.page.locator("iframe").all():
         assert frame.get_attribute("sandbox") == "allow-scripts"

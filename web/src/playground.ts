@@ -17,9 +17,9 @@ import { messageOf } from "./util.ts";
 export class Playground {
   readonly store = new Store();
   readonly stage = new Stage();
-  readonly runs = new Runs(this.store, this.stage);
+  readonly runs: Runs = new Runs(this.store, this.stage, () => this.workspace);
   readonly workspace = new Workspace(this.store, () => {
-    this.runs.stop();
+    this.runs.end();
     this.stage.clear();
   });
   readonly transfers = new Transfers(this.store, this.workspace);
@@ -33,7 +33,7 @@ export class Playground {
     takeTokenFromAddress();
     addEventListener("hashchange", () => takeTokenFromAddress() && this.connect());
     followOtherTabs(() => this.connect());
-    addEventListener("pagehide", () => this.runs.stop());
+    addEventListener("pagehide", () => this.runs.end());
 
     this.runs.warm().catch((error) => this.report(error));
     this.inTurn(() => storeLeftovers().catch(() => {}));
@@ -51,10 +51,6 @@ export class Playground {
   stop(): void {
     this.userHasActed = true;
     this.runs.stop();
-  }
-
-  sendLine(line: string): void {
-    this.runs.sendLine(line);
   }
 
   open(place: Place): void {

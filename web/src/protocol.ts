@@ -1,5 +1,6 @@
 // What the page and the sandbox say to each other, over one MessagePort, and the limits on it.
 
+import { MAX_FILE_BYTES, MAX_FILES } from "./projects/limits.ts";
 import type { StageInput, StageMessage, StageOpening } from "./stage/messages.ts";
 
 export const PYODIDE_FILES = [
@@ -18,6 +19,8 @@ export const LIMITS = {
   messageChars: 2000,
   lineChars: 10_000,
   signatureBytes: 5_000_000,
+  changedPaths: MAX_FILES,
+  fileBytes: MAX_FILE_BYTES,
   messagesPerSecond: 2000,
 } as const;
 
@@ -47,7 +50,9 @@ export interface ProjectFile {
 export interface Start {
   type: "start";
   files: readonly ProjectFile[];
+  folders: readonly string[];
   entry: string;
+  args: readonly string[];
   runUrl: string;
   ticket: string;
   /** What earlier runs learned of the engine's answers. Only Python reads it. */
@@ -61,7 +66,30 @@ export interface Typed {
   line: string;
 }
 
-export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed;
+/** A piece of a file. In a notebook `cell` counts from 1; in a script it is null, and the piece begins at `line`. */
+export interface Cell {
+  path: string;
+  source: string;
+  line: number;
+  cell: number | null;
+}
+
+export type Work = { kind: "entry" } | ({ kind: "cell" } & Cell) | { kind: "prompt"; source: string };
+
+/** `edited` names the files that have changed since the last job. */
+export type Job = Work & { id: number; edited: readonly string[] };
+
+/** Changes to the project's files, in either direction. A rename is a removal and a write. */
+export interface FileChanges {
+  type: "files";
+  written: ProjectFile[];
+  removed: string[];
+}
+
+/** What torchyard_client/living.py hears. */
+export type Command = { type: "job"; job: Job } | { type: "interrupt" | "pause" | "resume" | "step" };
+
+export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | FileChanges | Command;
 
 export interface OutputPiece {
   stream: "stdout" | "stderr";
@@ -79,13 +107,32 @@ export interface Failure {
   message: string;
   file: string | null;
   line: number | null;
+  /** In a notebook, the cell in which `line` counts. */
+  cell: number | null;
 }
 
 export interface Ended {
   type: "ended";
+  job: number;
   status: number;
   failure: Failure | null;
   connectionLost: boolean;
+  /** Stop ended it, at the place in `failure`. */
+  stopped: boolean;
+}
+
+export interface Mode {
+  type: "mode";
+  hasFrames: boolean;
+  /** A pause has taken effect. */
+  held: boolean;
+}
+
+/** Steps a second, the engine's bytes, and a round trip's milliseconds. Each is null while it is unknown. */
+export interface Meters {
+  steps: number | null;
+  memory: number | null;
+  trip: number | null;
 }
 
 export interface Learned {
@@ -94,7 +141,19 @@ export interface Learned {
 }
 
 export type RunMessage =
-  Output | StageMessage | { type: "status"; text: string } | { type: "prompt" } | Learned | Ended;
+  | Output
+  | StageMessage
+  | { type: "status"; text: string }
+  | { type: "prompt" }
+  | Learned
+  | Ended
+  | Mode
+  | ({ type: "meters" } & Meters)
+  /** The worker has an interrupt, and will pass it on. */
+  | { type: "heard" }
+  | FileChanges
+  | { type: "oversized"; path: string; size: number }
+  | { type: "blocked"; url: string; path: string };
 
 export type FromSnapshotMaker =
   { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from torchyard.api import catalog, datasets, jobs, packages, pages, relay, runs
+from torchyard.api import catalog, datasets, jobs, packages, pages, reference, relay, runs
 from torchyard.api.guard import Guard
 from torchyard.api.problems import answer_errors_with_problems
 from torchyard.api.services import Services
@@ -24,5 +24,6 @@ def create_app(settings: Settings, services: Services) -> ASGIApp:
     for router in (catalog.router, runs.router, datasets.router, jobs.router):
         app.include_router(router, prefix="/api/v1")
     app.include_router(packages.router)  # before the runtime's other files, which match any path
+    app.include_router(reference.router)
     app.include_router(pages.router)
     return Guard(app, settings)

@@ -57,6 +57,8 @@ class Session:
         self.mispredicted = False
         self.run_hook: Callable[..., None] | None = None
         self.recorder: Any = None
+        self.steps = 0  # of optimizers and prepared steps, counted as they are queued
+        self.engine_memory: int | None = None
         self.trace = Trace()
         self._connection: Connection | None = None
         self._in_flight: dict[int, tuple[list[Line | None], int]] = {}
@@ -158,11 +160,20 @@ class Session:
             self._take_reply(*content)
         return True
 
-    def _take_reply(self, first: int, results: list[Any], failures: list[Any], warnings: list[Any]) -> None:
+    def _take_reply(
+        self,
+        first: int,
+        results: list[Any],
+        failures: list[Any],
+        warnings: list[Any],
+        memory: int | None = None,
+    ) -> None:
         if first not in self._in_flight:
             raise ConnectionLost(f"The engine could not read a message: {failures}")
         lines, size = self._in_flight.pop(first)
         self._bytes_in_flight -= size
+        if memory is not None:
+            self.engine_memory = memory
         for position, result in results:
             request = self._requests.pop(position)
             request.done, request.result = True, result

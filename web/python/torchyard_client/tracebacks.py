@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torchyard
+from torchyard_client.cells import CELL_MARK
 
 _CLIENT_ROOT = Path(__file__).parent.parent
 # PyTorch's own Python layer lies elsewhere, and its frames stay, as they would natively.
@@ -25,6 +26,8 @@ class Failure:
     message: str
     file: str | None = None
     line: int | None = None
+    cell: int | None = None
+    """In a notebook, the cell in which `line` counts."""
 
 
 def format_error(error: BaseException) -> str:
@@ -43,7 +46,8 @@ def locate_error(error: BaseException, folder: Path) -> Failure:
     message = _summary(error)
     for filename, line in reversed(places):
         if Path(filename).is_relative_to(folder) and not filename.startswith(_HIDDEN):
-            return Failure(message, Path(filename).relative_to(folder).as_posix(), line)
+            path, _, cell = Path(filename).relative_to(folder).as_posix().partition(CELL_MARK)
+            return Failure(message, path, line, int(cell) if cell.isdecimal() else None)
     return Failure(message)
 
 

@@ -1,119 +1,141 @@
 // One CodeMirror view that follows the page's state. Each file keeps its own undo history and cursor.
 
-import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
-import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
-import { python } from "@codemirror/lang-python";
-import { bracketMatching, indentOnInput, indentUnit } from "@codemirror/language";
-import { searchKeymap } from "@codemirror/search";
-import { EditorState, type StateEffect } from "@codemirror/state";
-import {
-  drawSelection,
-  EditorView,
-  highlightActiveLine,
-  highlightActiveLineGutter,
-  highlightSpecialChars,
-  keymap,
-  lineNumbers,
-} from "@codemirror/view";
-import type { Failure, ProjectFile } from "../protocol.ts";
+import { EditorState, type StateEffect, Transaction } from "@codemirror/state";
+import { EditorView, highlightActiveLine, highlightActiveLineGutter, lineNumbers } from "@codemirror/view";
+import { fileAt } from "../projects/project.ts";
+import type { Cell, Failure, FileContent, ProjectFile } from "../protocol.ts";
 import type { State } from "../state/state.ts";
-import { failureMark, setMark } from "./failure.ts";
+import { scriptCells } from "./cells.ts";
+import { setMark } from "./failure.ts";
+import { labelled, pythonFeatures, revealLine, textFeatures } from "./features.ts";
+import { type Form, formOf, inForm, isNotebook, withoutForm } from "./form.ts";
 import { theme } from "./theme.ts";
 
-const features = [
-  lineNumbers(),
-  highlightActiveLine(),
-  highlightActiveLineGutter(),
-  highlightSpecialChars(),
-  drawSelection(),
-  history(),
-  indentOnInput(),
-  bracketMatching(),
-  closeBrackets(),
-  keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...searchKeymap, ...historyKeymap, indentWithTab]),
-  failureMark,
-  theme,
-];
+const NOTHING: ProjectFile = { path: "", content: new Uint8Array() };
 
-interface Parked {
+export interface Actions {
+  edit(path: string, content: string): void;
+  run(cell: Cell): void;
+}
+
+interface Shown {
+  path: string;
+  /** The file's content, as the editor last read or wrote it. */
+  content: FileContent;
+  form: Form;
+  failure: Failure | null;
+}
+
+interface Parked extends Shown {
   state: EditorState;
   scroll: StateEffect<unknown>;
-  failure: Failure | null;
 }
 
 export class Editor {
   private readonly view: EditorView;
   private readonly parked = new Map<string, Parked>();
-  private path: string | undefined;
+  private shown: Shown | undefined;
   private opened = 0;
-  private failure: Failure | null = null;
   private revealed: State["reveal"] = null;
 
   constructor(
     parent: HTMLElement,
-    private readonly onEdit: (path: string, content: string) => void,
+    private readonly actions: Actions,
   ) {
-    this.view = new EditorView({ parent, extensions: EditorView.editable.of(false) });
+    this.view = new EditorView({ parent, extensions: [labelled("Editor"), EditorView.editable.of(false)] });
   }
+
+  /** The one notebook, if any, that is edited as text. Any other is shown as cells, elsewhere. */
+  textNotebook = "";
 
   follow({ project, opened, activePath, failure, reveal }: State): void {
-    const file = project?.files.find(({ path }) => path === activePath);
-    if (!project || !file) return;
+    const found = fileAt(project, activePath);
+    if (!found) return;
+    const isElsewhere = isNotebook(activePath) && this.textNotebook !== `${opened} ${activePath}`;
+    const file = isElsewhere ? NOTHING : found;
     if (opened !== this.opened) {
       this.opened = opened;
-      this.path = undefined;
+      this.shown = undefined;
       this.parked.clear();
     }
-    if (file.path !== this.path) this.switchTo(file);
-    for (const path of this.parked.keys()) {
-      if (!project.files.some((kept) => kept.path === path)) this.parked.delete(path);
-    }
-    if (failure !== this.failure) this.mark(failure);
-    if (reveal !== this.revealed) this.reveal(reveal);
+    const shown = file.path === this.shown?.path ? this.shown : this.switchTo(file);
+    for (const path of this.parked.keys()) if (!fileAt(project, path)) this.parked.delete(path);
+    if (file.content !== shown.content) this.reload(shown, file);
+    if (failure !== shown.failure) this.mark(shown, failure);
+    if (reveal !== this.revealed && reveal?.path === file.path) revealLine(this.view, reveal.line);
+    this.revealed = reveal;
   }
 
-  private switchTo(file: ProjectFile): void {
-    const { view, failure } = this;
-    if (this.path) this.parked.set(this.path, { state: view.state, scroll: view.scrollSnapshot(), failure });
+  destroy(): void {
+    this.view.destroy();
+  }
+
+  private switchTo(file: ProjectFile): Shown {
+    const { view, shown } = this;
+    if (shown) this.parked.set(shown.path, { ...shown, state: view.state, scroll: view.scrollSnapshot() });
     const parked = this.parked.get(file.path);
-    this.path = file.path;
-    this.failure = parked?.failure ?? null;
+    this.shown = parked ?? { ...file, form: formOf(textOf(file)), failure: null };
     view.setState(parked?.state ?? this.createState(file));
     view.dispatch({ effects: parked?.scroll ?? EditorView.scrollIntoView(0, { y: "end" }) });
+    return this.shown;
+  }
+
+  /** Takes a change from outside, such as a script's. Only the part that differs moves, and it can be undone. */
+  private reload(shown: Shown, file: ProjectFile): void {
+    const wasText = typeof shown.content === "string";
+    Object.assign(shown, { content: file.content, form: formOf(textOf(file)) });
+    if (!wasText || typeof file.content !== "string") {
+      this.view.setState(this.createState(file));
+      return;
+    }
+    const [old, text] = [this.view.state.doc.toString(), withoutForm(file.content)];
+    let from = 0;
+    while (from < old.length && old[from] === text[from]) from += 1;
+    const changes = { from, to: old.length, insert: text.slice(from) };
+    this.view.dispatch({ changes, annotations: Transaction.remote.of(true) });
   }
 
   private createState({ path, content }: ProjectFile): EditorState {
-    const label = EditorView.contentAttributes.of({ "aria-label": `Contents of ${path}` });
+    const label = labelled(`Contents of ${path}`);
     if (typeof content !== "string") {
-      const doc = `${content.length.toLocaleString()} bytes that are not UTF-8 text. Scripts can read this file.`;
+      const doc = `${content.length.toLocaleString()} bytes that cannot be edited as text. Scripts can read this file.`;
       return EditorState.create({ doc, extensions: [theme, label, EditorView.editable.of(false)] });
     }
+    const doc = withoutForm(content);
+    const run = (source: string, line: number) => this.actions.run({ path, source, line, cell: null });
     return EditorState.create({
-      doc: content,
+      doc,
       extensions: [
-        features,
+        lineNumbers(),
+        highlightActiveLine(),
+        highlightActiveLineGutter(),
+        textFeatures,
         label,
-        path.endsWith(".py") ? python() : [],
-        indentUnit.of(/^\t/m.test(content) ? "\t" : "    "),
-        EditorView.updateListener.of(({ docChanged, state }) => {
-          if (docChanged) this.onEdit(path, state.doc.toString());
+        path.endsWith(".py") ? [pythonFeatures(doc), scriptCells(run)] : [],
+        EditorView.updateListener.of(({ docChanged, state, transactions }) => {
+          if (docChanged && !transactions.some((each) => each.annotation(Transaction.remote)))
+            this.save(state);
         }),
       ],
     });
   }
 
-  private mark(failure: Failure | null): void {
-    this.failure = failure;
-    const here = failure?.line && failure.file === this.path;
-    const mark = here ? { line: failure.line ?? 1, message: failure.message } : null;
-    this.view.dispatch({ effects: setMark.of(mark) });
+  private save({ doc }: EditorState): void {
+    if (!this.shown) return;
+    const content = inForm(doc.toString(), this.shown.form);
+    this.shown.content = content;
+    this.actions.edit(this.shown.path, content);
   }
 
-  private reveal(place: State["reveal"]): void {
-    this.revealed = place;
-    if (!place) return;
-    const { doc } = this.view.state;
-    const { from } = doc.line(Math.min(place.line, doc.lines));
-    this.view.dispatch({ effects: EditorView.scrollIntoView(from, { y: "nearest", yMargin: 80 }) });
+  private mark(shown: Shown, failure: Failure | null): void {
+    shown.failure = failure;
+    const { file, line, cell, message = "" } = failure ?? {};
+    this.view.dispatch({
+      effects: setMark.of(file === shown.path && line && !cell ? { line, message } : null),
+    });
   }
+}
+
+function textOf({ content }: ProjectFile): string {
+  return typeof content === "string" ? content : "";
 }

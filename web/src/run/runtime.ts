@@ -5,6 +5,7 @@ import { type Boot, RUNTIME_FILES } from "../protocol.ts";
 import { build, health, ServerError, serverGone, stalePage } from "../server/api.ts";
 import type { Store } from "../state/store.ts";
 import { drop, keep, readKept } from "./kept.ts";
+import { countedBlob } from "./progress.ts";
 import { makeSnapshot, snapshotKey } from "./snapshot.ts";
 
 export class Runtime {
@@ -41,7 +42,7 @@ export class Runtime {
   private async prepare(): Promise<Boot> {
     const key = snapshotKey();
     const kept = this.wantsSnapshot ? await readKept<Boot>("runtime") : undefined;
-    const found = kept?.key === key ? kept.value : await fetchFiles();
+    const found = kept?.key === key ? kept.value : await fetchFiles(this.store);
     this.store.dispatch({ type: "pythonChanged", python: "booting" });
     if (found.snapshot || !this.wantsSnapshot) return found;
 
@@ -51,11 +52,11 @@ export class Runtime {
   }
 }
 
-async function fetchFiles(): Promise<Boot> {
+async function fetchFiles(store: Store): Promise<Boot> {
   const url = `${location.origin}/runtime/${build}/`;
   const entries = RUNTIME_FILES.map(async (name) => {
     const response = await fetch(url + name);
-    if (response.ok) return [name, await response.blob()];
+    if (response.ok) return [name, await countedBlob(response, store)];
     if ((await health()).build !== build) throw stalePage();
     throw new ServerError("server", `The server could not give ${name} (status ${response.status}).`);
   });

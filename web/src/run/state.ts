@@ -1,34 +1,76 @@
 // The part of the page's state that is about Python and its run.
 
-import type { Failure } from "../protocol.ts";
+import type { Failure, Meters, Mode, Work } from "../protocol.ts";
 import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "../state/console.ts";
 
-export type RunPhase = "none" | "starting" | "running" | "finished" | "failed" | "stopped";
+export type Ending = "finished" | "failed" | "stopped";
+export type RunPhase = "none" | "starting" | "running" | Ending;
 export type PythonPhase = "fetching" | "booting" | "ready" | "broken";
 
 export interface RunState {
   python: PythonPhase;
+  /** How much of Python has been downloaded. */
+  fetchedBytes: number;
   run: RunPhase;
+  /** There is a run whose variables can be used. */
+  alive: boolean;
+  /** What is running, then what waits its turn. */
+  work: readonly Work[];
+  hasFrames: boolean;
+  /** Pause has been asked for. Once it has taken effect, the run is also `held`. */
+  paused: boolean;
+  held: boolean;
+  /** Stop has been pressed once. */
+  stopping: boolean;
   backend: string;
+  meters: Meters;
   failure: Failure | null;
+  /** The cell in which a notebook's revealed line counts. */
+  revealedCell: number | null;
   console: ConsoleLog;
-  /** What the running script is waiting for, such as a package. */
+  /** What the running script is waiting for, such as a package; afterwards, what became of the run. */
   status: string;
   /** The script is waiting for a line of input. */
   prompting: boolean;
 }
 
-const notWaiting = { status: "", prompting: false };
-const nothingRun = { ...notWaiting, run: "none", failure: null, console: emptyLog } as const;
+const noMeters: Meters = { steps: null, memory: null, trip: null };
+const atRest = {
+  work: [],
+  hasFrames: false,
+  paused: false,
+  held: false,
+  stopping: false,
+  status: "",
+  prompting: false,
+};
+const nothingRun = {
+  ...atRest,
+  run: "none",
+  alive: false,
+  meters: noMeters,
+  failure: null,
+  revealedCell: null,
+  console: emptyLog,
+} as const;
 
-export const initialRunState: RunState = { ...nothingRun, python: "fetching", backend: "" };
+export const initialRunState: RunState = { ...nothingRun, python: "fetching", fetchedBytes: 0, backend: "" };
 
 export type RunAction =
   | { type: "pythonChanged"; python: PythonPhase }
+  | { type: "pythonFetched"; bytes: number }
   | { type: "backendNamed"; backend: string }
   | { type: "runRequested" }
   | { type: "runStarted" }
-  | { type: "runEnded"; run: "finished" | "failed" | "stopped"; failure: Failure | null }
+  | { type: "workChanged"; work: readonly Work[] }
+  | { type: "modeChanged"; mode: Mode }
+  | { type: "pauseChanged"; paused: boolean }
+  | { type: "stopRequested" }
+  | { type: "metered"; meters: Meters }
+  | { type: "failureChanged"; failure: Failure | null }
+  | { type: "cellChosen"; cell: number | null }
+  | { type: "runEnded"; run: Ending; failure: Failure | null; status: string }
+  | { type: "runReleased" }
   | { type: "printed"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "consoleCleared" }
   | { type: "statusChanged"; status: string }
@@ -38,14 +80,35 @@ export function reduceRun<State extends RunState>(state: State, action: RunActio
   switch (action.type) {
     case "pythonChanged":
       return { ...state, python: action.python };
+    case "pythonFetched":
+      return { ...state, fetchedBytes: state.fetchedBytes + action.bytes };
     case "backendNamed":
       return { ...state, backend: action.backend };
     case "runRequested":
       return { ...withNothingRun(state), run: "starting" };
     case "runStarted":
-      return { ...state, run: "running" };
-    case "runEnded":
-      return { ...state, ...notWaiting, run: action.run, failure: action.failure };
+      return state.run === "running" ? state : { ...state, run: "running", alive: true, status: "" };
+    case "workChanged":
+      return { ...state, work: action.work };
+    case "modeChanged":
+      return { ...state, hasFrames: action.mode.hasFrames, held: action.mode.held };
+    case "pauseChanged":
+      return { ...state, paused: action.paused };
+    case "stopRequested":
+      return { ...state, stopping: true };
+    case "metered":
+      return { ...state, meters: action.meters };
+    case "failureChanged":
+      return { ...state, failure: action.failure };
+    case "cellChosen":
+      return { ...state, revealedCell: action.cell };
+    case "runEnded": {
+      const { run, failure, status } = action;
+      const meters = { ...state.meters, steps: null };
+      return { ...state, ...atRest, run, failure, status, meters, revealedCell: failure?.cell ?? null };
+    }
+    case "runReleased":
+      return { ...state, alive: false, meters: noMeters };
     case "printed":
       return { ...state, console: appendOutput(state.console, action.pieces, action.skipped) };
     case "consoleCleared":
@@ -65,10 +128,18 @@ export function isActive(state: RunState): boolean {
   return state.run === "starting" || state.run === "running";
 }
 
+export function canPause(state: RunState): boolean {
+  return state.run === "running" && !state.stopping;
+}
+
+export function canStep(state: RunState): boolean {
+  return canPause(state) && state.hasFrames;
+}
+
 /** The one word that the status bar shows. */
 export function stateWord(
   state: RunState & { opening: number; project: object | null },
-): "loading" | "ready" | "running" | "finished" | "failed" | "stopped" {
+): "loading" | "ready" | "running" | Ending {
   if (state.run === "starting" || state.opening > 0) return "loading";
   if (state.run !== "none") return state.run;
   if (state.python === "broken") return "failed";

@@ -3,6 +3,7 @@
 import { type Fields, fields, invalid, list, text } from "../checks.ts";
 import {
   type Failure,
+  type FileChanges,
   type FromSandbox,
   type Learned,
   LIMITS,
@@ -18,6 +19,7 @@ export function validate(data: unknown): FromSandbox {
     case "booting":
     case "ready":
     case "prompt":
+    case "heard":
       return { type: message.type };
     case "output":
       return output(message);
@@ -28,10 +30,24 @@ export function validate(data: unknown): FromSandbox {
     case "ended":
       return {
         type: "ended",
+        job: amount(message.job) ?? 0,
         status: typeof message.status === "number" ? message.status : 1,
         failure: message.failure === null ? null : failure(fields(message.failure)),
         connectionLost: message.connectionLost === true,
+        stopped: message.stopped === true,
       };
+    case "mode":
+      return { type: "mode", hasFrames: message.hasFrames === true, held: message.held === true };
+    case "meters": {
+      const { steps, memory, trip } = message;
+      return { type: "meters", steps: amount(steps), memory: amount(memory), trip: amount(trip) };
+    }
+    case "files":
+      return fileChanges(message);
+    case "oversized":
+      return { type: "oversized", path: sentence(message.path), size: amount(message.size) ?? 0 };
+    case "blocked":
+      return { type: "blocked", url: sentence(message.url), path: sentence(message.path) };
     case "crashed":
       return { type: "crashed", message: sentence(message.message) };
     default:
@@ -75,12 +91,34 @@ function learned({ signatures }: Fields): Learned {
   return { type: "learned", signatures: signatures.slice() };
 }
 
-function failure({ message, file, line }: Fields): Failure {
+/** The workspace checks the paths, and the project's limits. */
+function fileChanges(message: Fields): FileChanges {
+  let room: number = LIMITS.fileBytes;
+  const written = list(message.written, LIMITS.changedPaths).map((item) => {
+    const { path, content } = fields(item);
+    if (!(content instanceof Uint8Array) || content.length > room) throw invalid("file");
+    room -= content.length;
+    // A copy, since a small view can hold on to a large buffer.
+    return { path: sentence(path), content: content.slice() };
+  });
+  return { type: "files", written, removed: list(message.removed, LIMITS.changedPaths).map(sentence) };
+}
+
+function failure({ message, file, line, cell }: Fields): Failure {
   return {
     message: sentence(message),
     file: file === null ? null : sentence(file),
-    line: Number.isSafeInteger(line) && Number(line) >= 1 ? Number(line) : null,
+    line: ordinal(line),
+    cell: ordinal(cell),
   };
+}
+
+function ordinal(value: unknown): number | null {
+  return Number.isSafeInteger(value) && Number(value) >= 1 ? Number(value) : null;
+}
+
+function amount(value: unknown): number | null {
+  return typeof value === "number" && value >= 0 && value <= Number.MAX_SAFE_INTEGER ? value : null;
 }
 
 function sentence(value: unknown): string {

@@ -11,8 +11,8 @@ const BLOCK_CHARS = 2000;
 const TERMINAL_ESCAPE = /\x1b\[[0-9;?]{0,40}[A-Za-z]/g;
 
 export interface ConsolePiece {
-  /** "notice" is the page's own voice. */
-  stream: OutputPiece["stream"] | "notice";
+  /** "notice" is the page's own voice, and "echo" names the cell or repeats the line that runs next. */
+  stream: OutputPiece["stream"] | "notice" | "echo";
   text: string;
 }
 
@@ -33,7 +33,7 @@ export const emptyLog: ConsoleLog = { blocks: [], shortened: false };
 export function appendOutput(log: ConsoleLog, pieces: readonly ConsolePiece[], skipped: boolean): ConsoleLog {
   const blocks = skipped ? [] : [...log.blocks];
   for (const { stream, text } of pieces) {
-    if (stream !== "notice") dropReturnedLine(blocks, stream);
+    if (stream === "stdout" || stream === "stderr") dropReturnedLine(blocks, stream);
     const last = blocks.at(-1);
     const continues =
       last?.stream === stream && (last.text.length < BLOCK_CHARS || !last.text.endsWith("\n"));

@@ -1,14 +1,17 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Playground } from "../playground.ts";
 import type { Block } from "../state/console.ts";
-import { Prompt } from "./Prompt.tsx";
+import { InputLine, Prompt } from "./Prompt.tsx";
 import type { ViewProps } from "./view.ts";
+import "./console.css";
 
 const NEAR_END_PIXELS = 24;
-const USER_FRAME = /(File "\/workspace\/[^"\n]{1,200}", line \d{1,7})/;
-const FRAME_PARTS = /workspace\/(.*)", line (\d+)/;
+const USER_FRAME = /(File "\/workspace\/[^"\n]{1,220}", line \d{1,7})/;
+const FRAME_PARTS = /workspace\/(.*?)(?::cell (\d+))?", line (\d+)/;
+/** Keeps the lines that the client writes for the user apart from a script's errors. */
+const CLIENT_NOTICE = /^(Torchyard: .*\n)/m;
 
-export function ConsolePane({ state: { console: log, prompting }, playground }: ViewProps) {
+export function ConsolePane({ state: { console: log, prompting, project, alive }, playground }: ViewProps) {
   const scroller = useRef<HTMLPreElement>(null);
   const followsEnd = useRef(true);
 
@@ -28,6 +31,11 @@ export function ConsolePane({ state: { console: log, prompting }, playground }: 
     lastTop.current = scrollTop;
   }
 
+  function evaluate(source: string): void {
+    followsEnd.current = true;
+    playground.runs.evaluate(source);
+  }
+
   return (
     <section class="pane console-pane" aria-label="Console">
       <div class="pane-head">
@@ -37,6 +45,7 @@ export function ConsolePane({ state: { console: log, prompting }, playground }: 
         <button
           type="button"
           class="button quiet small"
+          data-testid="clear-console"
           disabled={log.blocks.length === 0}
           onClick={() => playground.store.dispatch({ type: "consoleCleared" })}
         >
@@ -47,6 +56,7 @@ export function ConsolePane({ state: { console: log, prompting }, playground }: 
         class="console"
         data-testid="console"
         role="log"
+        aria-label="Output"
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
         tabIndex={0}
         ref={scroller}
@@ -56,7 +66,8 @@ export function ConsolePane({ state: { console: log, prompting }, playground }: 
           <BlockText key={block.id} block={block} playground={playground} />
         ))}
       </pre>
-      {prompting && <Prompt onLine={(line) => playground.sendLine(line)} />}
+      {prompting && <InputLine onLine={(line) => playground.runs.sendLine(line)} />}
+      <Prompt hidden={prompting} disabled={!project} hasVariables={alive} onSource={evaluate} />
     </section>
   );
 }
@@ -65,20 +76,34 @@ function BlockText({ block, playground }: { block: Block; playground: Playground
   return useMemo(
     () => (
       <span class={`from-${block.stream}`}>
-        {block.stream === "stderr" ? linkFrames(block.text, playground) : block.text}
+        {block.stream === "stderr" ? errorText(block.text, playground) : block.text}
       </span>
     ),
     [block, playground],
   );
 }
 
+function errorText(text: string, playground: Playground) {
+  return text.split(CLIENT_NOTICE).map((part, index) =>
+    index % 2 === 0 ? (
+      linkFrames(part, playground)
+    ) : (
+      <span key={index} class="from-client">
+        {part}
+      </span>
+    ),
+  );
+}
+
 /** Makes each of a traceback's frames in the user's files a way to its line. */
-function linkFrames(text: string, playground: Playground) {
+function linkFrames(text: string, { store }: Playground) {
   return text.split(USER_FRAME).map((part, index) => {
     if (index % 2 === 0) return part;
-    const [, path = "", line] = FRAME_PARTS.exec(part) ?? [];
-    const reveal = () =>
-      playground.store.dispatch({ type: "lineChosen", path, line: Math.max(1, Number(line)) });
+    const [, path = "", cell, line] = FRAME_PARTS.exec(part) ?? [];
+    function reveal(): void {
+      store.dispatch({ type: "cellChosen", cell: cell ? Number(cell) : null });
+      store.dispatch({ type: "lineChosen", path, line: Math.max(1, Number(line)) });
+    }
     return (
       <button key={index} type="button" class="frame-link" onClick={reveal}>
         {part}

@@ -1,102 +1,55 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Editor } from "../editor/editor.ts";
-import { messageOf } from "../util.ts";
-import { Icon } from "./Icon.tsx";
+import { isNotebook } from "../editor/form.ts";
+import type { Notebook } from "../editor/notebook/Notebook.tsx";
+import { fileAt } from "../projects/project.ts";
 import type { ViewProps } from "./view.ts";
+import "../editor/editor.css";
 
 export function EditorPane({ state, playground }: ViewProps) {
   const holder = useRef<HTMLDivElement>(null);
+  const current = useRef<Editor>(undefined);
   useLayoutEffect(() => {
     if (!holder.current) return;
-    const editor = new Editor(holder.current, (path, content) => playground.workspace.edit(path, content));
-    editor.follow(playground.store.state);
+    const editor = new Editor(holder.current, {
+      edit: (path, content) => playground.workspace.edit(path, content),
+      run: (cell) => playground.runs.runCell(cell),
+    });
+    current.current = editor;
     // Not through rendering: no keystroke may land in a document after its project has been left.
-    return playground.store.subscribe((next) => editor.follow(next));
+    const unsubscribe = playground.store.subscribe((next) => editor.follow(next));
+    return () => {
+      unsubscribe();
+      editor.destroy();
+    };
   }, [playground]);
 
+  const file = fileAt(state.project, state.activePath);
+  const key = `${state.opened} ${state.activePath}`;
+  const [shownAsText, showAsText] = useState("");
+  useLayoutEffect(() => {
+    if (current.current) current.current.textNotebook = shownAsText;
+    current.current?.follow(playground.store.state);
+  }, [playground, shownAsText]);
+
+  const wantsCells = file !== undefined && isNotebook(file.path) && shownAsText !== key;
+  const [loaded, setLoaded] = useState<{ Notebook: typeof Notebook }>();
+  useEffect(() => {
+    if (wantsCells) import("../editor/notebook/Notebook.tsx").then(setLoaded, () => showAsText(key));
+  }, [wantsCells, key]);
+
   return (
-    <section class="pane editor-pane" aria-label="Editor">
-      <FileTabs state={state} playground={playground} />
-      <div class="editor" ref={holder} />
-    </section>
-  );
-}
-
-function FileTabs({ state: { project, activePath, failure }, playground }: ViewProps) {
-  const [isNaming, setNaming] = useState(false);
-
-  function remove(path: string): void {
-    if (confirm(`Delete ${path} from this project?`)) playground.workspace.removeFile(path);
-  }
-
-  return (
-    <nav class="pane-head tabs" aria-label="Files">
-      {project?.files.map(({ path }) => (
-        <div key={path} class="tab" data-active={path === activePath} data-failed={path === failure?.file}>
-          <button
-            type="button"
-            aria-current={path === activePath}
-            onClick={() => playground.store.dispatch({ type: "fileChosen", path })}
-          >
-            {path}
-          </button>
-          {path === activePath && path !== project.entry && (
-            <button
-              type="button"
-              class="icon-button"
-              aria-label={`Delete ${path}`}
-              onClick={() => remove(path)}
-            >
-              <Icon name="close" />
-            </button>
-          )}
-        </div>
-      ))}
-      {isNaming ? (
-        <NewFile add={(path) => playground.workspace.addFile(path)} close={() => setNaming(false)} />
-      ) : (
-        <button
-          type="button"
-          class="icon-button"
-          aria-label="New file"
-          title="New file"
-          disabled={!project}
-          onClick={() => setNaming(true)}
-        >
-          <Icon name="plus" />
-        </button>
+    <div class="editor-pane-body">
+      <div class="editor" ref={holder} hidden={wantsCells} />
+      {wantsCells && loaded && (
+        <loaded.Notebook
+          key={key}
+          file={file}
+          state={state}
+          playground={playground}
+          showAsText={() => showAsText(key)}
+        />
       )}
-    </nav>
-  );
-}
-
-function NewFile({ add, close }: { add(path: string): void; close(): void }) {
-  const field = useRef<HTMLInputElement>(null);
-  useLayoutEffect(() => field.current?.focus(), []);
-
-  function onKey(event: KeyboardEvent): void {
-    const input = event.target as HTMLInputElement;
-    input.setCustomValidity("");
-    if (event.key === "Escape") close();
-    if (event.key !== "Enter") return;
-    try {
-      add(input.value.trim());
-      close();
-    } catch (error) {
-      input.setCustomValidity(messageOf(error));
-      input.reportValidity();
-    }
-  }
-
-  return (
-    <input
-      ref={field}
-      aria-label="Name of the new file"
-      placeholder="model.py"
-      autocapitalize="off"
-      spellcheck={false}
-      onKeyDown={onKey}
-      onBlur={close}
-    />
+    </div>
   );
 }

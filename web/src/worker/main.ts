@@ -1,17 +1,17 @@
-// The worker: boots Python ahead of time, runs one script, and is then thrown away. Or it makes a snapshot.
+// The worker: boots Python ahead of time, serves one run, and is then thrown away. Or it makes a snapshot.
 
-import type { PyodideAPI } from "pyodide";
 import type { PyCallable } from "pyodide/ffi";
-import type { Boot, Ended, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol.ts";
-import { Alarms } from "./alarms.ts";
+import type { Boot, Command, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol.ts";
+import { Alarms, type Task } from "./alarms.ts";
 import { bootPython, makeSnapshot } from "./boot.ts";
 import { Display } from "./display.ts";
+import { Files, WORKSPACE } from "./files.ts";
 import { Network } from "./network.ts";
 import { OutputBuffer } from "./output.ts";
 import { Page } from "./page.ts";
 import { canSuspend, Waiter } from "./waiting.ts";
 
-const WORKSPACE = "/workspace";
+const LISTEN_MS = 100;
 
 export async function snapshot(boot: Boot, port: MessagePort): Promise<void> {
   port.postMessage({ type: "booting" } satisfies FromSnapshotMaker);
@@ -19,7 +19,7 @@ export async function snapshot(boot: Boot, port: MessagePort): Promise<void> {
   port.postMessage({ type: "snapshot", memory } satisfies FromSnapshotMaker, [memory]);
 }
 
-/** Rejects if Python itself breaks down. A script's own errors are part of its ending. */
+/** Rejects if Python itself breaks down. A script's own errors are part of a job's ending. */
 export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const post = (message: FromSandbox, transfer: Transferable[] = []) => port.postMessage(message, transfer);
   post({ type: "booting" });
@@ -34,57 +34,75 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   pyodide.setStdout(output.writer("stdout"));
   pyodide.setStderr(output.writer("stderr"));
 
+  const files = new Files(pyodide.FS, post, alarms);
+  const early: Command[] = [];
+  let hear = (command: Command): unknown => early.push(command);
+
   const start = await new Promise<Start>((resolve) => {
     port.onmessage = ({ data }: MessageEvent<ToSandbox>) => {
-      if (data.type === "start") resolve(data);
+      if (data.type === "start") {
+        files.layOut(data);
+        resolve(data);
+      } else if (data.type === "typed") page.typed(data.line);
+      else if (data.type === "stage") display.receive(data.input);
+      else if (data.type === "files") files.apply(data);
       else {
-        if (data.type === "typed") page.typed(data.line);
-        else display.receive(data.input);
-        waiter.wake();
+        if (data.type === "interrupt") post({ type: "heard" });
+        hear(data);
       }
+      waiter.wake();
     };
     post({ type: "ready" });
   });
 
-  writeFiles(pyodide, start);
   display.open(start.stage);
   const network = new Network(start.runUrl, python.frame_buffer, waiter);
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
+  const { entry, args, runUrl, ticket } = start;
+  const settings = { folder: WORKSPACE, entry, args, runUrl, ticket, runtimeUrl: boot.url };
   const script = python.Script(
-    start.entry,
-    start.runUrl,
-    start.ticket,
+    JSON.stringify({ ...settings, canSuspend, hasSocket }),
     start.signatures ?? undefined,
-    `${boot.url}packages/`,
     page,
+    files,
     waiter,
     display,
     network,
-    canSuspend,
-    hasSocket,
   );
+  const { hear: tellPython, step } = script;
+  hear = (command) => tellPython(JSON.stringify(command));
+  early.forEach(hear);
+
+  // Code that never waits lets no message in, so it is asked to take a breath now and then.
+  const signal: number = python.LISTEN_SIGNAL;
+  const listen: Task = (pythonIsBusy) => {
+    alarms.set(listen, LISTEN_MS);
+    return pythonIsBusy ? signal : undefined;
+  };
   try {
-    await runSteps(script.step, waiter, display);
+    await runSteps(step, waiter, display, (isBusy) =>
+      isBusy && canSuspend ? alarms.set(listen, LISTEN_MS) : alarms.cancel(listen),
+    );
   } finally {
     output.flush();
   }
-  post(JSON.parse(script.ending) as Ended);
-}
-
-function writeFiles(pyodide: PyodideAPI, { files }: Start): void {
-  for (const { path, content } of files) {
-    const target = `${WORKSPACE}/${path}`;
-    pyodide.FS.mkdirTree(target.slice(0, target.lastIndexOf("/")));
-    pyodide.FS.writeFile(target, content);
-  }
-  pyodide.FS.chdir(WORKSPACE);
 }
 
 /** Frames are paced by the worker's own timers, which keep their rate in a hidden tab. */
-async function runSteps(step: PyCallable, waiter: Waiter, display: Display): Promise<void> {
+async function runSteps(
+  step: PyCallable,
+  waiter: Waiter,
+  display: Display,
+  setBusy: (isBusy: boolean) => void,
+): Promise<never> {
   for (;;) {
-    const seconds: number | undefined = canSuspend ? await step.callPromising() : step();
-    if (seconds === undefined) return;
+    setBusy(true);
+    const seconds: number = canSuspend ? await step.callPromising() : step();
+    if (seconds === Number.POSITIVE_INFINITY) {
+      setBusy(false);
+      await waiter;
+      continue;
+    }
     await waiter.pause(seconds * 1000);
     while (display.isBehind()) await waiter;
   }

@@ -1,4 +1,4 @@
-// What Python asks of the page besides the canvas: a status, figures, typed lines, and keeping signatures.
+// What Python asks of the page besides the canvas: a status, figures, typed lines, and news of the run.
 
 import type { PyBuffer } from "pyodide/ffi";
 import { type FromSandbox, LIMITS } from "../protocol.ts";
@@ -28,7 +28,13 @@ export class Page {
     this.post({ type: "learned", signatures }, [signatures.buffer]);
   };
 
-  readonly askForLine = (): void => this.post({ type: "prompt" });
+  /** Sends a message that Python has written as JSON. */
+  readonly send = (message: string): void => this.post(JSON.parse(message));
+
+  readonly askForLine = (): void => {
+    this.line = undefined; // an answer to a question that was interrupted
+    this.post({ type: "prompt" });
+  };
 
   /** The line once it has been typed, with its newline. An empty string is the end of the input. */
   readonly takeLine = (): string | undefined => {

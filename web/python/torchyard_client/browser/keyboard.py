@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from torchyard_client.browser.waiting import Waiter
+from torchyard_client.control import control
 
+_REQUEST_POLL_SECONDS = 0.05
 _NO_JSPI = (
     "input() needs a browser that can pause Python (JSPI): Chrome 137, Firefox 153, Safari 27 or later. "
     "In this one, put the value in the script instead."
@@ -36,7 +38,8 @@ class _Keyboard(io.RawIOBase):
         self._before_waiting()
         self._page.askForLine()
         while (line := self._page.takeLine()) is None:
-            self._waiter.wait(None)
+            self._waiter.wait(_REQUEST_POLL_SECONDS if control.wanted else None)
+            control.safe_point()
         return str(line)
 
 

@@ -1,8 +1,6 @@
-"""What web/src/worker/main.ts calls: one `Script`, step by step."""
+"""What web/src/worker/main.ts calls: one `Script`, which hears the page and runs step by step."""
 
 import asyncio
-import atexit
-import dataclasses
 import importlib
 import io
 import json
@@ -13,92 +11,123 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client import downloads
+from torchyard_client import blocked, downloads
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.packages import AfterImport, Packages
-from torchyard_client.browser.signatures import SavingConnection, Signatures
+from torchyard_client.browser.signatures import Signatures
 from torchyard_client.browser.waiting import Waiter
 from torchyard_client.link import HttpLink, SocketLink, subprotocols
+from torchyard_client.living import LivingRun, Message
+from torchyard_client.meter import Meter
 from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.pauses import send_before_sleeping
-from torchyard_client.runner import Outcome, run
 from torchyard_client.screen import screen
 from torchyard_client.session import session
 
-__all__ = ["FLUSH_SIGNAL", "Script", "flush_screen", "frame_buffer", "subprotocols"]
+__all__ = ["FLUSH_SIGNAL", "LISTEN_SIGNAL", "Script", "flush_screen", "frame_buffer", "subprotocols"]
 
 FLUSH_SIGNAL = int(signal.SIGUSR1)
+LISTEN_SIGNAL = int(signal.SIGUSR2)
 flush_screen = screen.flush
 
 _FIGURES = "torchyard_client.figures"
 
 
 class Script:
+    """Also the `Host` of its living run."""
+
     def __init__(
         self,
-        entry: str,
-        run_url: str,
-        ticket: str,
+        settings_json: str,
         js_signatures: Any,
-        packages_url: str,
         js_page: Any,
+        js_files: Any,
         js_waiter: Any,
         js_display: Any,
         js_network: Any,
-        can_suspend: bool,
-        has_socket: bool,
     ) -> None:
-        waiter = Waiter(js_waiter, can_suspend)
+        settings = json.loads(settings_json)
+        self._page, self._files = js_page, js_files
+        self._waiter = waiter = Waiter(js_waiter, settings["canSuspend"])
         waiter.replace_pyodide_waits()
         # Unbuffered, so that part of a line shows too. The worker does the batching.
         sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
         signal.signal(FLUSH_SIGNAL, lambda number, frame: screen.flush())
+        signal.signal(LISTEN_SIGNAL, waiter.listen)
         self._signatures = Signatures(js_signatures and js_signatures.to_bytes(), js_page.keepSignatures)
         link = (
             SocketLink(WorkerSocket(js_network, waiter))
-            if has_socket
-            else HttpLink(partial(post, js_network), ticket)
+            if settings["hasSocket"]
+            else HttpLink(partial(post, js_network), settings["ticket"])
         )
-        session.connect(SavingConnection(link, self._signatures))
-        downloads.use_server(run_url, ticket)
+        self._meter = Meter(link, self._show_meters)
+        session.connect(self._meter)
+        downloads.use_server(settings["runUrl"], settings["ticket"])
+        blocked.install(lambda url, path: self._send({"type": "blocked", "url": url, "path": path}))
+        send_before_sleeping(self._send_everything)
+        sys.stdin = open_keyboard(js_page, waiter, self._prepare_for_typing)
+        self._packages = _offer_packages(f"{settings['runtimeUrl']}packages/", js_page)
+        display = PageDisplay(js_display, waiter)
+        self._run = LivingRun(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
+        self._steps = self._run.steps()
 
-        def send_everything() -> None:
-            js_page.flushOutput()
-            if not screen.has_frames:
-                screen.flush()
-            session.flush()
-            self._signatures.save_if_due()
+    def hear(self, command_json: str) -> None:
+        command = json.loads(command_json)
+        if command["type"] == "resume" or not self._run.is_busy:
+            self._meter.restart()
+        self._run.hear(command)
 
-        def prepare_for_typing() -> None:
-            send_everything()
-            self._signatures.save()
-
-        send_before_sleeping(send_everything)
-        sys.stdin = open_keyboard(js_page, waiter, prepare_for_typing)
-        packages = _offer_packages(packages_url, js_page)
-
-        def explain(error: BaseException) -> None:
-            packages.explain(error)
-            self._signatures.drop_if_to_blame(error)
-
-        self._steps = run(Path(entry), session, PageDisplay(js_display, waiter), explain=explain)
-        self.ending = ""
-        """The "ended" message for the page, as JSON, once `step` has returned None."""
-
-    def step(self) -> float | None:
-        """Run to the next gap between frames and give its length in seconds, or None at the script's end."""
+    def step(self) -> float:
+        """Run to the next gap between frames or jobs, and give its length in seconds."""
         asyncio._set_running_loop(None)  # Pyodide marks its own loop as running, for good
-        try:
-            pause = next(self._steps)
-        except StopIteration as end:
-            atexit._run_exitfuncs()
-            self._signatures.save()
-            self.ending = _ending(end.value)
-            return None
+        pause = next(self._steps)
         self._signatures.save_if_due()
         return pause
+
+    def tell(self, message: Message) -> None:
+        self._page.flushOutput()
+        self._files.flush()
+        self._meter.report()
+        self._send(message)
+
+    def wait(self) -> None:
+        self._waiter.wait(None)
+
+    def explain(self, error: BaseException) -> None:
+        self._packages.explain(error)
+        self._signatures.drop_if_to_blame(error)
+
+    def show_figures(self) -> None:
+        """As in a notebook, a cell's figures are shown at its end, and the next cell begins new ones."""
+        pyplot = sys.modules.get("matplotlib.pyplot")
+        if _FIGURES in sys.modules and pyplot is not None:
+            for number in pyplot.get_fignums():
+                if not pyplot.figure(number).axes:
+                    pyplot.close(number)
+            pyplot.show()
+
+    def has_open_files(self) -> bool:
+        return bool(self._files.hasOpenFiles())
+
+    def _send(self, message: Message) -> None:
+        self._page.send(json.dumps(message))
+
+    def _show_meters(self, meters: Message) -> None:
+        self._send({"type": "meters", **meters})
+        self._signatures.save()  # a training loop may never pause or end, but it keeps getting answers
+
+    def _send_everything(self) -> None:
+        self._page.flushOutput()
+        if not screen.has_frames:
+            screen.flush()
+        session.flush()
+        self._signatures.save_if_due()
+
+    def _prepare_for_typing(self) -> None:
+        self._send_everything()
+        self._signatures.save()
 
 
 def _offer_packages(url: str, js_page: Any) -> Packages:
@@ -115,14 +144,3 @@ def _offer_packages(url: str, js_page: Any) -> Packages:
 def _unbuffered(descriptor: int) -> io.TextIOWrapper:
     stream = io.FileIO(descriptor, "w", closefd=False)
     return io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
-
-
-def _ending(outcome: Outcome) -> str:
-    return json.dumps(
-        {
-            "type": "ended",
-            "status": outcome.status,
-            "failure": outcome.failure and dataclasses.asdict(outcome.failure),
-            "connectionLost": outcome.connection_lost,
-        }
-    )

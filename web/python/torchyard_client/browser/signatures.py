@@ -4,7 +4,6 @@ import time
 import traceback
 from collections.abc import Callable
 
-from torchyard.wire.connection import Connection
 from torchyard_client.core import plans, remembered
 
 _SAVE_SECONDS = 0.25
@@ -35,17 +34,3 @@ class Signatures:
             self._is_spoilt = True
             self._keep(b"")
             error.add_note("What earlier runs remembered may be at fault, and is now dropped. Run again.")
-
-
-class SavingConnection:
-    """A training loop may never pause or end, but it keeps sending."""
-
-    def __init__(self, connection: Connection, signatures: Signatures) -> None:
-        self._connection, self._signatures = connection, signatures
-
-    def send(self, message: bytes) -> None:
-        self._connection.send(message)
-        self._signatures.save_if_due()
-
-    def receive(self, timeout: float | None = None) -> bytes | None:
-        return self._connection.receive(timeout)

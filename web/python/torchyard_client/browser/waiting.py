@@ -5,13 +5,19 @@ script's frame ends, and a wait can only spin.
 """
 
 import asyncio
+import sys
 import time
+from types import FrameType
 from typing import Any
 
-from pyodide.ffi import run_sync
+from pyodide.ffi import can_run_sync, run_sync
+
+from torchyard_client import pauses
+from torchyard_client.control import control, is_ours
 
 _BREATH_SECONDS = 0.004
 _LOOP_POLL_SECONDS = 0.01
+_REQUEST_POLL_SECONDS = 0.05
 
 
 class Waiter:
@@ -27,11 +33,22 @@ class Waiter:
             self._wake_after(timeout * 1000)
         run_sync(self._waiter)
         self._resumed_at = time.monotonic()
+        if control.wanted:
+            control.checkpoint()
 
     def breathe(self) -> None:
         """Let pending events in, unless that was done a moment ago."""
         if self.can_suspend and time.monotonic() - self._resumed_at > _BREATH_SECONDS:
             self.wait(0)
+
+    def listen(self, number: int, frame: FrameType | None) -> None:
+        """A signal's handler, through which code that never waits hears of Stop and Pause.
+
+        Inside the client it must not wait: that could take the wake-up which the code there is about to await.
+        """
+        if control.is_outside_client(frame) and can_run_sync():
+            self.breathe()
+            control.safe_point()
 
     def sleep(self, seconds: float, /) -> None:
         """Suspend the script for a number of seconds."""
@@ -39,8 +56,10 @@ class Waiter:
             raise ValueError("sleep length must be non-negative")
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
+            if control.wanted and _is_scripts_sleep():
+                control.safe_point()
             if self.can_suspend:
-                self.wait(left)
+                self.wait(min(left, _REQUEST_POLL_SECONDS) if control.wanted else left)
 
     def replace_pyodide_waits(self) -> None:
         """Take `time.sleep` and `asyncio` off Pyodide's event loop, and `run_sync` too."""
@@ -56,6 +75,14 @@ class Waiter:
         asyncio.run = asyncio.runners.run
         asyncio.new_event_loop = asyncio.events.new_event_loop = _EventLoop
         asyncio.set_event_loop(_EventLoop())
+
+
+def _is_scripts_sleep() -> bool:
+    """The client sleeps too, at times in the middle of a send."""
+    frame = sys._getframe(1)
+    while frame.f_globals.get("__name__") in (__name__, pauses.__name__) and frame.f_back is not None:
+        frame = frame.f_back
+    return not is_ours(frame)
 
 
 class _EventLoop(asyncio.BaseEventLoop):

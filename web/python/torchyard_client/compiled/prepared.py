@@ -8,7 +8,8 @@ from typing import Any
 
 from torchyard.wire.answers import Answer, Output
 from torchyard_client.compiled.recording import Recording, Slot
-from torchyard_client.compiled.results import Callback, Submission, map_tensors, mark, tensors_in
+from torchyard_client.compiled.results import Callback, Submission, Submittable, map_tensors, mark, tensors_in
+from torchyard_client.control import control
 from torchyard_client.core import gradients, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query
@@ -107,8 +108,9 @@ class PreparedStep:
     def run(self, n: int, on_progress: Callback | None = None, scheduler: Any = None) -> Any:
         """Take `n` steps on the arguments given to `prepare`, and give the last one's result.
 
-        With `on_progress` or a `scheduler` this goes in chunks and waits for them; otherwise it never
-        waits. `on_progress` gets each chunk's losses, and stops the run by returning False.
+        With `on_progress` or a `scheduler` this goes in chunks and waits for them; so does a long run
+        in the page, outside a frame loop, to let Stop and Pause in. Otherwise it never waits. `on_progress` gets
+        each chunk's losses, and stops the run by returning False.
         """
         total = operator.index(n)
         if not 1 <= total <= MAX_STEPS:
@@ -116,9 +118,14 @@ class PreparedStep:
         if type(scheduler).__name__ == "ReduceLROnPlateau":
             raise TypeError("ReduceLROnPlateau needs a metric, so step it from on_progress instead")
         inputs = self._inputs(self._args)
-        if on_progress is None and scheduler is None:
+        if on_progress is not None or scheduler is not None:
+            return self._run_in_chunks(inputs, total, on_progress, scheduler)
+        if not control.splits(total):
             return self._submit(inputs, [self._settings()], total)[0]
-        return self._run_in_chunks(inputs, total, on_progress, scheduler)
+        result = self._run_in_chunks(inputs, total, None, None)
+        if isinstance(result, Submittable):
+            result.stats["steps"] = total
+        return result
 
     def _run_in_chunks(
         self, inputs: list[Handle], total: int, on_progress: Callback | None, scheduler: Any
@@ -126,7 +133,9 @@ class PreparedStep:
         flying: deque[tuple[reading.Fetch, Any, int]] = deque()
         sent, done, goal, result = 0, 0, total, None
         while done < goal:
-            while sent < goal and len(flying) < CHUNKS_IN_FLIGHT:
+            if not flying:
+                control.safe_point()  # every step that was sent is done, and has been reported
+            while sent < goal and len(flying) < (1 if control.wanted else CHUNKS_IN_FLIGHT):
                 count = min(self._chunk, goal - sent)
                 result, report = self._submit(inputs, self._schedule(count, scheduler), count, report=True)
                 sent += count
@@ -205,6 +214,7 @@ class PreparedStep:
         # The recording is in the key because it decides the answer, and the engine's handle does not show that.
         args = (self._remote, arguments, listed, Loose(schedule, recording.token), count, report)
         made = call(OPERATIONS["run_program"], args, None, predict)
+        session.steps += count
         gradients.mark_stale(
             [tensor for tensor in arguments if isinstance(tensor, Handle) and tensor._meta.requires_grad]
         )

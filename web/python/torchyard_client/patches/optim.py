@@ -55,6 +55,7 @@ def _recordable(profile_hook_step: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(hooked)
         def step(self: Any, *args: Any, **kwargs: Any) -> Any:
             if session.recorder is None:
+                session.steps += 1
                 return hooked(self, *args, **kwargs)
             closure = args[0] if args else kwargs.get("closure")
             loss = closure() if closure is not None and type(self).__name__ in OPTIMIZERS else None

@@ -1,0 +1,219 @@
+"""A run that outlives its script: its variables stay, and it takes one job after another.
+
+A job is the entry file, a cell, or a line from the prompt. One that comes during a frame loop or a pause runs
+as an aside: between two frames, or where the script is held. web/src/run/jobs.ts is the other end.
+"""
+
+import atexit
+import dataclasses
+import gc
+import importlib
+import io
+import itertools
+import math
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from torchyard.wire.connection import ConnectionLost
+from torchyard_client import cells, scalars
+from torchyard_client.control import PROMPT_FILE, control
+from torchyard_client.runner import INTERRUPTED, Outcome, Runner
+from torchyard_client.screen import Display, screen
+from torchyard_client.session import session
+
+UNTIL_WOKEN = math.inf
+
+Message = dict[str, Any]
+
+
+class Host(Protocol):
+    def tell(self, message: Message) -> None:
+        """Send the page a message, after everything that has been printed, drawn or written."""
+
+    def wait(self) -> None:
+        """Return when the page may have said something."""
+
+    def explain(self, error: BaseException) -> None: ...
+
+    def show_figures(self) -> None: ...
+
+    def has_open_files(self) -> bool: ...
+
+
+class LivingRun(Runner):
+    def __init__(self, folder: Path, entry: str, args: Sequence[str], display: Display, host: Host) -> None:
+        super().__init__(Path(entry), session, display, args=args)
+        self.folder = folder
+        self._host = host
+        self._jobs: deque[Message] = deque()
+        self._prompts = itertools.count(1)
+        self.is_busy = False
+        self._frames_allowed = 0
+        """While paused."""
+        self._is_stepping = False
+        self._mode = (False, False)
+        control.attend(str(folder), self._hold)
+
+    def hear(self, message: Message) -> None:
+        """Take one of the page's messages. This may happen during any wait, so it only makes a note."""
+        if message["type"] == "job":
+            self._jobs.append(message["job"])
+        elif not (self.is_busy or self._jobs):
+            return  # it was meant for a job that has ended since
+        elif message["type"] == "interrupt":
+            control.interrupt()
+        elif message["type"] == "step":
+            self._frames_allowed += 1
+        else:
+            self._is_stepping, self._frames_allowed = False, 0
+            control.pause(message["type"] == "pause")
+
+    def steps(self) -> Iterator[float]:
+        """For ever: run jobs, and yield how long the host should wait before it comes back."""
+        while True:
+            while not self._jobs:
+                yield UNTIL_WOKEN
+            job, self.is_busy = self._jobs.popleft(), True
+            if job["kind"] == "prompt":
+                outcome = self._run_alone(job, finish=True)
+            else:
+                outcome = yield from self.play(None if job["kind"] == "entry" else self._cell(job))
+            outcome = self._wind_down(job, outcome)
+            self.is_busy, self._is_stepping, self._frames_allowed = False, False, 0
+            control.clear()
+            self._tell_mode(held=False)
+            self._tell_ended(job, outcome)
+            while outcome.stopped and self._jobs:
+                self._tell_ended(self._jobs.popleft(), Outcome(INTERRUPTED, stopped=True))
+
+    def explain(self, error: BaseException) -> None:
+        self._host.explain(error)
+
+    def after_cell(self) -> None:
+        self._host.show_figures()
+
+    def before_frame(self) -> Iterator[float]:
+        if self._is_stepping:
+            self._is_stepping = False
+            control.pause(True)
+        while True:
+            if self._jobs:
+                with control.pause_deferred():
+                    self._run_asides()
+            control.raise_if_interrupted()
+            if not control.paused:
+                break
+            if self._frames_allowed:
+                self._frames_allowed -= 1
+                self._is_stepping = True
+                control.pause(False)
+                break
+            self._tell_mode(held=True)
+            yield UNTIL_WOKEN
+        self._tell_mode(held=False)
+
+    def _hold(self) -> None:
+        """A pause in the middle of the script's code."""
+        session.flush()
+        screen.flush()
+        while control.paused and not control.interrupting:
+            if self._frames_allowed:  # the rest of this frame
+                self._frames_allowed, self._is_stepping = 0, True
+                control.pause(False)
+            elif self._jobs:
+                self._run_asides()
+            else:
+                self._tell_mode(held=True)
+                self._host.wait()
+        self._tell_mode(held=False)
+
+    def _run_asides(self) -> None:
+        while self._jobs and not control.interrupting:
+            job = self._jobs.popleft()
+            outcome = self._run_alone(job, finish=False)
+            self._tell_ended(job, outcome)
+            if outcome.stopped:
+                control.interrupt()  # Stop means all of it
+
+    def _run_alone(self, job: Message, *, finish: bool) -> Outcome:
+        """Run a job with no frames of its own."""
+        try:
+            self.program.execute(self._cell(job))
+            if finish:
+                self.drain()
+            return Outcome(0)
+        except BaseException as error:
+            return self.report(error)
+        finally:
+            screen.flush()
+
+    def _cell(self, job: Message) -> cells.Cell:
+        importlib.invalidate_caches()
+        _mention_stale_modules(self.folder / path for path in job["edited"])
+        if job["kind"] == "prompt":
+            return cells.remembered(job["source"], f"{PROMPT_FILE} {next(self._prompts)}>")
+        if job["cell"] is not None:
+            return cells.notebook_cell(self.folder / job["path"], job["cell"], job["source"])
+        return cells.Cell(job["source"], str(self.folder / job["path"]), job["line"])
+
+    def _wind_down(self, job: Message, outcome: Outcome) -> Outcome:
+        """Do what the end of a process would: the job's work must be complete, though its variables stay."""
+        control.clear()
+        if outcome.status != 0:
+            # A callback that submits the next step would start training again behind the next cell.
+            for submission in [each for each in session.submissions if each.positions]:
+                session.submissions.remove(submission)
+        try:
+            with suppress(ConnectionLost):
+                if outcome.status != 0:
+                    self.program.cancel_tasks()
+                session.flush()
+                scalars.settle()
+            self._host.show_figures()
+        except BaseException as error:
+            outcome = self.report(error)
+        if job["kind"] == "entry":
+            atexit._run_exitfuncs()
+        if self._host.has_open_files():
+            _flush_open_files()
+        screen.flush()
+        return outcome
+
+    def _tell_mode(self, held: bool) -> None:
+        if self._mode != (mode := (control.has_frames, held)):
+            self._mode = mode
+            self._host.tell({"type": "mode", "hasFrames": control.has_frames, "held": held})
+
+    def _tell_ended(self, job: Message, outcome: Outcome) -> None:
+        self._host.tell(
+            {
+                "type": "ended",
+                "job": job["id"],
+                "status": outcome.status,
+                "failure": outcome.failure and dataclasses.asdict(outcome.failure),
+                "connectionLost": outcome.connection_lost,
+                "stopped": outcome.stopped,
+            }
+        )
+
+
+def _mention_stale_modules(edited: Iterator[Path]) -> None:
+    files = {str(path) for path in edited if path.suffix == ".py"}
+    for name, module in list(sys.modules.items()) if files else ():
+        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in files:
+            print(
+                f"Torchyard: {name} was edited after it was imported. To use the new code, "
+                f"call importlib.reload({name}), or Run.",
+                file=sys.stderr,
+            )
+
+
+def _flush_open_files() -> None:
+    for each in gc.get_objects():
+        if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(ValueError, OSError):
+                each.flush()

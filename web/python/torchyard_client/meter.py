@@ -1,0 +1,56 @@
+"""The status bar's figures, read off the traffic that a run has anyway."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from torchyard.wire.connection import Connection
+from torchyard_client.session import session
+
+REPORT_SECONDS = 0.25
+_RATE_SECONDS = 1.0
+
+
+class Meter:
+    """A `Connection` that reports a few times a second, for as long as the engine answers."""
+
+    def __init__(self, connection: Connection, on_report: Callable[[dict[str, Any]], None]) -> None:
+        self._connection, self._on_report = connection, on_report
+        self._unanswered = 0
+        self._sent_at = self._reported_at = 0.0
+        self._trips: list[float] = []
+        self._trip: float | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        """Count steps from now, after a time in which nothing ran."""
+        self._counted = (perf_counter(), session.steps)
+        self._rate: float | None = None
+
+    def send(self, message: bytes) -> None:
+        self._unanswered += 1
+        self._sent_at = perf_counter()
+        self._connection.send(message)
+
+    def receive(self, timeout: float | None = None) -> bytes | None:
+        message = self._connection.receive(timeout)
+        if message is not None:
+            now = perf_counter()
+            # Any other answer may have lain in a queue, at either end.
+            if self._unanswered == 1 and timeout != 0:
+                self._trips.append(now - self._sent_at)
+            self._unanswered = max(0, self._unanswered - 1)
+            if now - self._reported_at >= REPORT_SECONDS:
+                self.report()
+        return message
+
+    def report(self) -> None:
+        now = self._reported_at = perf_counter()
+        since, steps = self._counted
+        if session.steps > steps and now - since >= _RATE_SECONDS:
+            self._rate, self._counted = (session.steps - steps) / (now - since), (now, session.steps)
+        elif session.steps == steps and now - since >= _RATE_SECONDS / min(self._rate or 1, 1) * 2:
+            self._rate, self._counted = None, (now, steps)
+        if self._trips:
+            self._trip, self._trips = sorted(self._trips)[len(self._trips) // 2] * 1000, []
+        self._on_report({"steps": self._rate, "memory": session.engine_memory, "trip": self._trip})

@@ -1,0 +1,75 @@
+"""The script's `__main__`: the namespace in which its file, its cells and its callbacks run."""
+
+import asyncio
+import builtins
+import inspect
+import linecache
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from torchyard_client.cells import CELL_MARK, Cell
+
+_FRAME_FUNCTIONS = ("update", "draw")
+
+
+class Program:
+    def __init__(self, entry: Path, args: Sequence[str]) -> None:
+        self.path = entry.absolute()
+        module = ModuleType("__main__")
+        self._globals = vars(module)
+        self._globals.update(__file__=str(self.path), __builtins__=builtins)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        sys.modules["__main__"] = module
+        sys.argv = [str(entry), *args]
+        sys.path.insert(0, str(self.path.parent))
+
+    def execute(self, cell: Cell) -> None:
+        linecache.checkcache()
+        statements, shown = cell.compiled()
+        self._evaluate(statements)
+        if shown is not None:
+            sys.displayhook(self._evaluate(shown))
+
+    def frame_functions(self) -> dict[str, Any]:
+        return {name: self._globals[name] for name in _FRAME_FUNCTIONS if self._defines(name)}
+
+    def call(self, name: str, *args: object) -> None:
+        """Call one of the script's functions, if it has it by now."""
+        if self._defines(name) and inspect.iscoroutine(result := self._globals[name](*args)):
+            self._complete(result)
+
+    def run_tasks(self) -> None:
+        """Give a turn to the asyncio tasks that the script has started."""
+        if self._loop is not None:
+            self._loop.run_until_complete(asyncio.sleep(0))
+
+    def cancel_tasks(self) -> None:
+        if self._loop is not None:
+            for task in asyncio.all_tasks(self._loop):
+                task.cancel()
+            self.run_tasks()
+
+    def close(self) -> None:
+        if self._loop is not None:
+            self.cancel_tasks()
+            self._loop.close()
+
+    def _defines(self, name: str) -> bool:
+        function = self._globals.get(name)
+        code = getattr(function, "__code__", None)
+        if name in _FRAME_FUNCTIONS and isinstance(code, CodeType) and CELL_MARK in code.co_filename:
+            # Notebooks are written for Jupyter, where `update(weights)` is a function like any other.
+            return code.co_argcount == len(getattr(function, "__defaults__", None) or ())
+        return callable(function)
+
+    def _evaluate(self, code: CodeType) -> Any:
+        result = eval(code, self._globals)
+        return self._complete(result) if code.co_flags & inspect.CO_COROUTINE else result
+
+    def _complete(self, coroutine: Any) -> Any:
+        # The loop exists only for scripts that await, so that the others can call `asyncio.run` themselves.
+        self._loop = self._loop or asyncio.new_event_loop()
+        return self._loop.run_until_complete(coroutine)

@@ -1,0 +1,139 @@
+// Completion, signatures, summaries on hover, and a warning under a name that does not exist.
+
+import type { Completion, CompletionContext, CompletionResult } from "@codemirror/autocomplete";
+import { pythonLanguage } from "@codemirror/lang-python";
+import { syntaxTree } from "@codemirror/language";
+import { type Diagnostic, linter } from "@codemirror/lint";
+import { type EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
+import { EditorView, hoverTooltip, keymap, showTooltip, type Tooltip } from "@codemirror/view";
+import { callAt, isInText, nameBefore, parameterFor, parameterName } from "./calls.ts";
+import { Names } from "./names.ts";
+import { type Entry, loadReference, type Scope, TOP } from "./reference.ts";
+
+type NamesIn = (state: EditorState) => Names;
+
+const IMPORTING = /^\s*(?:from|import)\s+(?:([\w.]+)\.)?\w*$/;
+const IMPORTING_FROM = /^\s*from\s+([\w.]+)\s+import\s+\(?(?:[\w ]+,\s*)*\w*$/;
+const WORD = /^\w*$/;
+
+export async function loadHelp(program: (() => string) | undefined): Promise<Extension> {
+  const reference = await loadReference();
+  let latest: { doc: EditorState["doc"]; names: Names } | undefined;
+  const namesIn: NamesIn = ({ doc }) => {
+    if (latest?.doc !== doc) latest = { doc, names: new Names(reference, `${doc}\n${program?.() ?? ""}`) };
+    return latest.names;
+  };
+  return [
+    pythonLanguage.data.of({ autocomplete: (context: CompletionContext) => complete(context, namesIn) }),
+    signatures(namesIn),
+    hoverTooltip((view, position) => summaryAt(view.state, position, namesIn), { hoverTime: 500 }),
+    linter(({ state }) => missingNames(state, namesIn(state))),
+    EditorView.contentAttributes.of({ "data-help": "ready" }),
+  ];
+}
+
+function complete({ state, pos, explicit }: CompletionContext, namesIn: NamesIn): CompletionResult | null {
+  if (isInText(state, pos)) return null;
+  const names = namesIn(state);
+  const line = state.sliceDoc(state.doc.lineAt(pos).from, pos);
+  const name = nameBefore(state, pos);
+  const cut = name.lastIndexOf(".");
+  const from = pos - (name.length - cut - 1);
+  const importing = IMPORTING.exec(line) ?? IMPORTING_FROM.exec(line);
+  if (importing) {
+    const scope = importing[1] ? names.absolute(importing[1])?.scope : TOP;
+    return offer(names.scope(scope), from, IMPORTING.test(line) ? "module" : undefined);
+  }
+  if (cut >= 0) return offer(names.membersOf(name.slice(0, cut)), from);
+
+  const call = name || explicit ? callAt(state, pos) : undefined;
+  if (!call || typeof call.argument === "string") return null;
+  const keywords = (names.entry(call.name)?.parameters ?? [])
+    .map(parameterName)
+    .filter((each) => /^\w/.test(each));
+  const options = keywords.map((keyword) => ({ label: `${keyword}=`, detail: "argument", boost: 1 }));
+  return { from, options, validFor: WORD };
+}
+
+function offer(scope: Scope | undefined, from: number, only?: Entry["kind"]): CompletionResult | null {
+  if (!scope) return null;
+  const options = [...scope]
+    .filter(([, { kind }]) => kind === (only ?? kind))
+    .map(
+      ([label, entry]): Completion => ({
+        label,
+        detail: entry.kind === "function" || entry.kind === "value" ? "" : entry.kind,
+        boost: entry.summary ? 0 : -1,
+        info: () => (entry.parameters || entry.summary ? card(label, entry) : null),
+      }),
+    );
+  return { from, options, validFor: WORD };
+}
+
+const dismiss = StateEffect.define<null>();
+
+/** A call's signature appears when it is typed in, and goes when the cursor leaves it. */
+function signatures(namesIn: NamesIn): Extension {
+  const shown = StateField.define<Tooltip | null>({
+    create: () => null,
+    update(tooltip, transaction) {
+      const { state, selection, effects } = transaction;
+      if (effects.some((effect) => effect.is(dismiss))) return null;
+      if (!transaction.isUserEvent("input") && !(tooltip && (selection || transaction.docChanged)))
+        return tooltip;
+      const call = callAt(state, state.selection.main.head);
+      const entry = call && namesIn(state).entry(call.name);
+      if (!call || !entry?.parameters) return null;
+      const active = parameterFor(entry.parameters, call.argument);
+      const label = call.name.slice(call.name.lastIndexOf(".") + 1);
+      return { pos: call.from, above: true, create: () => ({ dom: card(label, entry, active) }) };
+    },
+    provide: (field) => showTooltip.from(field),
+  });
+  function hide(view: EditorView): boolean {
+    if (view.state.field(shown, false)) view.dispatch({ effects: dismiss.of(null) });
+    return false;
+  }
+  return [
+    shown,
+    keymap.of([{ key: "Escape", run: hide }]),
+    EditorView.focusChangeEffect.of((_, hasFocus) => (hasFocus ? null : dismiss.of(null))),
+  ];
+}
+
+function summaryAt(state: EditorState, position: number, namesIn: NamesIn): Tooltip | null {
+  const word = state.wordAt(position);
+  const entry = word && !isInText(state, word.to) && namesIn(state).entry(nameBefore(state, word.to));
+  if (!entry || !(entry.parameters || entry.summary)) return null;
+  const dom = card(state.sliceDoc(word.from, word.to), entry);
+  return { pos: word.from, end: word.to, above: true, create: () => ({ dom }) };
+}
+
+function missingNames(state: EditorState, names: Names): Diagnostic[] {
+  const found: Diagnostic[] = [];
+  syntaxTree(state).iterate({
+    enter({ name, from, to }) {
+      // The name at the cursor is still being typed, and one that is assigned to need not exist.
+      if (name !== "PropertyName" || to === state.selection.main.head) return;
+      if (/^ *=(?!=)/.test(state.sliceDoc(to, to + 4))) return;
+      const message = names.problemWith(nameBefore(state, to));
+      if (message) found.push({ from, to, severity: "warning", message });
+    },
+  });
+  return found;
+}
+
+function card(label: string, { parameters, returns, summary }: Entry, active = -1): HTMLElement {
+  const element = (tag: string, ...children: (Node | string)[]) => {
+    const made = document.createElement(tag);
+    made.append(...children);
+    return made;
+  };
+  const dom = Object.assign(element("div"), { className: "cm-help" });
+  if (parameters) {
+    const listed = parameters.flatMap((each, index) => [", ", index === active ? element("b", each) : each]);
+    dom.append(element("code", `${label}(`, ...listed.slice(1), returns ? `) → ${returns}` : ")"));
+  }
+  if (summary) dom.append(element("p", summary));
+  return dom;
+}
