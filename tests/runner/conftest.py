@@ -14,14 +14,27 @@ class NotedDisplay:
         self.batches = []
         self.input = []
         """One list of events for each look at the input."""
+        self.choices = []
+        """Likewise, for the controls."""
+        self.messages = []
         self.waits = 0
         self.flush_requests = 0
 
-    def show(self, width, height, shapes):
-        from torchyard_client.screen import GEOMETRY
+    def show(self, batch):
+        """Notes each shape as its kind, its four numbers, its colour and its text."""
+        from torchyard_client.stage.shapes import GEOMETRY
 
-        self.size = (width, height)
-        self.batches.append([(*GEOMETRY.unpack(numbers), color, text) for numbers, color, text in shapes])
+        self.size = (batch.width, batch.height)
+        looks = [(detail, "") if isinstance(detail, str) else detail[1:3] for detail in batch.details]
+        self.batches.append(
+            [(*GEOMETRY.unpack(each), *look) for each, look in zip(batch.geometry, looks, strict=True)]
+        )
+
+    def send(self, message):
+        self.messages.append(message)
+
+    def take_choices(self):
+        return self.choices.pop(0) if self.choices else []
 
     def wait_for_room(self):
         self.waits += 1

@@ -26,3 +26,28 @@ export function count(value: unknown, most: number): number {
 export function invalid(part: string): Error {
   return new Error(`The script sent the page a message with an invalid ${part}.`);
 }
+
+/** Text of any length, cut to `most`. */
+export function clipped(value: unknown, most: number): string {
+  return text(value, Number.POSITIVE_INFINITY).slice(0, most);
+}
+
+export function finite(value: unknown): number {
+  if (typeof value !== "number" || !Number.isFinite(value)) throw invalid("number");
+  return value;
+}
+
+export function oneOf<const Word extends string>(value: unknown, words: readonly Word[]): Word {
+  if (!words.includes(value as Word)) throw invalid("kind");
+  return value as Word;
+}
+
+/** A view of part of a buffer is copied, since it could hold on to a large one. */
+export function typed<Numbers extends Uint8Array | Uint16Array | Uint32Array | Float32Array | Float64Array>(
+  value: unknown,
+  kind: new (length: number) => Numbers,
+  most: number,
+): Numbers {
+  if (!(value instanceof kind) || value.length > most) throw invalid("array");
+  return value.byteLength === value.buffer.byteLength ? value : (value.slice() as Numbers);
+}

@@ -1,33 +1,51 @@
-"""The state behind `ui`: shapes waiting to be shown, and the pointer and keys.
+"""The state behind `ui`: what waits to be shown, and the pointer, the keys and the controls.
 
 Shapes are handed to the display in batches. In a frame loop a batch is a frame. A script without one has
 no such boundary, so its shapes go out when it starts the next picture, or shortly after it last began one.
+A batch that shows tensors is held until their values have come, while the script goes on.
 """
 
-import struct
+import atexit
+import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable
 from typing import Any, Protocol
+
+from torchyard.wire.connection import ConnectionLost
+from torchyard_client.pending import pending
+from torchyard_client.scalars import Scalar
+from torchyard_client.session import Request, session
+from torchyard_client.stage.charts import Logbook, Series, gather
+from torchyard_client.stage.controls import Controls, Value
+from torchyard_client.stage.shapes import CLEAR, GEOMETRY, Batch, Bulk, Detail
 
 FRAME_SECONDS = 1 / 60
 MAX_BATCH_SHAPES = 10_000
-
-# The page's painter (web/src/canvas/painter.ts) reads the same numbers.
-CLEAR, RECT, CIRCLE, LINE, TEXT, BUTTON = range(6)
-
-# A shape is its kind with four numbers, packed; then its colour; then its text.
-Shape = tuple[bytes, str, str]
-GEOMETRY = struct.Struct("<5d")
+MAX_BATCH_NUMBERS = 4 * 2**20
+"""A batch is sent once its images and points have this many."""
+MAX_HELD_BATCHES = 4
+MAX_UNSENT_SCALARS = 10_000
+EXCHANGE_SECONDS = 0.03
+"""How stale controls and charts may get while a script that uses them is busy."""
 
 # {"kind": "move" | "down" | "up", "x", "y"}, {"kind": "keydown" | "keyup", "key"} or {"kind": "blur"}
 InputEvent = dict[str, Any]
+# A label, a value, and the `signature` and `revision` of `Controls.choose`.
+Choice = tuple[str, Value, str | None, int]
 
 
 class Display(Protocol):
-    """Where shapes go and where input comes from."""
+    """Where things are shown, and where input comes from."""
 
-    def show(self, width: int, height: int, shapes: Sequence[Shape]) -> None:
+    def show(self, batch: Batch) -> None:
         """Paint shapes over what is there. Never waits."""
+
+    def show_scalars(self, series: Series) -> None:
+        """Add to the charts. Never waits."""
+
+    def send(self, message: dict[str, Any]) -> None:
+        """Show controls or an inspection. Never waits."""
 
     def wait_for_room(self) -> None:
         """Hold the script back while the display is behind."""
@@ -38,11 +56,20 @@ class Display(Protocol):
     def take_input(self) -> list[InputEvent]:
         """What has happened since the last call, oldest first."""
 
+    def take_choices(self) -> list[Choice]:
+        """What has been done to the controls since the last call."""
+
 
 class NoDisplay:
     """The display of a run without a browser."""
 
-    def show(self, width: int, height: int, shapes: Sequence[Shape]) -> None:
+    def show(self, batch: Batch) -> None:
+        pass
+
+    def show_scalars(self, series: Series) -> None:
+        pass
+
+    def send(self, message: dict[str, Any]) -> None:
         pass
 
     def wait_for_room(self) -> None:
@@ -54,6 +81,9 @@ class NoDisplay:
     def take_input(self) -> list[InputEvent]:
         return []
 
+    def take_choices(self) -> list[Choice]:
+        return []
+
 
 def key_name(key: str) -> str:
     """One spelling for a key, so that "A" pressed and "a" released are the same key."""
@@ -62,13 +92,22 @@ def key_name(key: str) -> str:
 
 class Screen:
     def __init__(self) -> None:
+        # `flush_soon` can bring us to `flush` between any two lines, so these lists are never replaced.
+        self.shapes: list[bytes | Detail] = []  # each shape's geometry, then its detail
+        self._requests: list[Request] = []
+        self._scalars: list[Scalar] = []
         self.attach(NoDisplay())
 
     def attach(self, display: Display) -> None:
         """Start afresh on `display`."""
         self._display = display
-        self._shapes: list[Shape] = []
-        self._flushed_at = 0.0
+        self._drop_shapes()
+        self._scalars.clear()
+        self._held: deque[Batch] = deque()
+        self._flushed_at = self._exchanged_at = 0.0
+        self._is_sending = self._flush_is_due = False
+        self.controls = Controls()
+        self.logbook = Logbook()
         self.has_frames = False
         self.width, self.height = 640, 480
         self.font_size = 14.0
@@ -77,42 +116,132 @@ class Screen:
         self.keys: set[str] = set()
         self._clicks: list[tuple[float, float]] = []
 
-    def add(self, shape: Shape) -> None:
-        shapes = self._shapes
-        if len(shapes) >= MAX_BATCH_SHAPES:
+    def add(self, geometry: bytes, detail: Detail) -> None:
+        self.shapes.extend((geometry, detail))
+        if not 2 < len(self.shapes) < 2 * MAX_BATCH_SHAPES:
+            self.mind_batch()
+
+    def mind_batch(self) -> None:
+        """Call after adding a batch's first shape, and its last."""
+        if len(self.shapes) >= 2 * MAX_BATCH_SHAPES:
             self.flush()
-        if shapes:
-            shapes.append(shape)
-            return
+        else:
+            self._make_room()
+
+    def add_bulk(self, geometry: bytes, bulk: Bulk) -> None:
+        self._numbers += bulk.count
+        if (request := bulk.grid.request) is not None and not request.done:
+            pending.add(request, self._release)
+            # A flush just before the shape is added must not take its request away, nor one just after miss it.
+            self._is_sending = True
+            self._requests.append(request)
+        self.shapes.extend((geometry, bulk))
+        self._is_sending = False
+        if self._numbers >= MAX_BATCH_NUMBERS:
+            self.flush()
+        elif not 2 < len(self.shapes) < 2 * MAX_BATCH_SHAPES:
+            self.mind_batch()
+
+    def add_scalar(self, scalar: Scalar) -> None:
+        self._scalars.append(scalar)
+        if len(self._scalars) >= MAX_UNSENT_SCALARS:
+            self._send(with_shapes=False)
+        self.keep_watch()
+
+    def show_inspection(self, message: dict[str, Any]) -> None:
         self._display.wait_for_room()
-        shapes.append(shape)
-        if not self.has_frames:
-            self._display.flush_soon()
+        self._display.send(message)
 
     def start_picture(self, color: str) -> None:
         """Replace everything with one colour. A picture replaced within a frame's time is never sent."""
         if not self.has_frames and time.monotonic() - self._flushed_at >= FRAME_SECONDS:
             self.flush()
-        self._shapes.clear()
-        self.add((GEOMETRY.pack(CLEAR, 0, 0, 0, 0), color, ""))
+            pending.poll()
+        self._drop_shapes()
+        self._make_room()
+        self.shapes.extend((GEOMETRY.pack(CLEAR, 0, 0, 0, 0), color))
 
     def resize(self, width: int, height: int) -> None:
         if (width, height) != (self.width, self.height):
-            self._shapes.clear()
+            self._drop_shapes()
             self.width, self.height = width, height
             self.start_picture("transparent")
 
     def flush(self) -> None:
-        # `flush_soon` can bring us here between any two lines of this class, so the list is never replaced.
-        batch = self._shapes[:]
-        self._shapes.clear()
-        if batch:
-            self._display.show(self.width, self.height, batch)
-            self._flushed_at = time.monotonic()
+        """End the batch, and send all that is ready. Never waits, and is safe at any moment."""
+        self._flush_is_due = False
+        pending.run_due()
+        self._send(with_shapes=True)
+        if pending.actions or self._is_sending:
+            self.keep_watch()
+
+    def settle(self) -> None:
+        """Flush, having waited for the tensors that were drawn or logged."""
+        with contextlib.suppress(ConnectionLost):
+            pending.settle()
+        self.flush()
+
+    def keep_watch(self) -> None:
+        """See to it that a flush follows, as one does anyway at the end of a frame."""
+        if not (self.has_frames or self._flush_is_due):
+            self._flush_is_due = True
+            self._display.flush_soon()
+
+    def exchange(self) -> None:
+        """Now and then: take the controls' values, and send the charts theirs."""
+        if (now := time.monotonic()) - self._exchanged_at >= EXCHANGE_SECONDS:
+            self._exchanged_at = now
+            self._take_choices()
+            pending.poll()
+            self._send(with_shapes=False)
+
+    def _take_choices(self) -> None:
+        for choice in self._display.take_choices():
+            self.controls.choose(*choice)
+
+    def _make_room(self) -> None:
+        while len(held := list(self._held)) > MAX_HELD_BATCHES:
+            for request in held[0].requests:
+                session.wait_for(request)
+            self._release()
+        self._display.wait_for_room()
+        self._flush_is_due = False  # so that it is put off until this picture is whole
+        self.keep_watch()
+
+    def _drop_shapes(self) -> None:
+        self.shapes.clear()
+        self._requests.clear()
+        self._numbers = 0
+
+    def _send(self, with_shapes: bool) -> None:
+        if self._is_sending:
+            return
+        self._is_sending = True
+        try:
+            if self.controls.changed:
+                self._display.send(self.controls.describe())
+            if logged := self._scalars[:]:
+                del self._scalars[: len(logged)]
+                self._display.show_scalars(gather(logged))
+            if with_shapes and self.shapes:
+                self._held.append(Batch(self.width, self.height, self.shapes, self._requests[:]))
+                self._drop_shapes()
+                self._flushed_at = time.monotonic()
+            while self._held and self._held[0].is_ready:
+                self._display.show(self._held.popleft())
+        finally:
+            self._is_sending = False
+
+    def _release(self) -> None:
+        if self._held and self._held[0].is_ready:
+            self._send(with_shapes=False)
 
     def read_input(self) -> list[InputEvent]:
-        """Bring the pointer and keys up to date, and return the events that changed them."""
+        """Bring the pointer, keys and controls up to date, and return the events of the first two."""
         events = self._display.take_input()
+        self._take_choices()
+        if self.has_frames:
+            self._exchanged_at = time.monotonic()
         if self.has_frames:
             self._clicks.clear()
         for event in events:
@@ -153,3 +282,5 @@ class Screen:
 
 
 screen = Screen()
+pending.on_waiting = screen.keep_watch
+atexit.register(screen.settle)

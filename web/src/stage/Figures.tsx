@@ -6,7 +6,7 @@ const GAP_PIXELS = 12;
 export function Figures({ figures }: { figures: readonly Figure[] }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
-    <section class="figures" aria-label="Figures" tabIndex={0}>
+    <section class="stage-body figures" aria-label="Figures" tabIndex={0}>
       {figures.map((figure) => (
         <FigureImage key={figure.id} figure={figure} />
       ))}

@@ -1,20 +1,24 @@
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
-import { Figures } from "./Figures.tsx";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { ControlPanel } from "./controls/ControlPanel.tsx";
+import { Panels } from "./Panels.tsx";
 import type { Stage } from "./stage.ts";
+import { useChanges } from "./watched.ts";
 import "./stage.css";
 
 interface Props {
   stage: Stage;
   /** A script is there to hear input. */
   isLive: boolean;
+  /** Leaves out the charts, the figures and the inspector. */
+  withoutPanels?: boolean;
   /** Shown while the stage is empty. */
   children?: ComponentChildren;
 }
 
-export function StagePane({ stage, isLive, children }: Props) {
-  const [, redraw] = useReducer((count: number) => count + 1, 0);
-  useLayoutEffect(() => stage.subscribe(() => redraw(undefined)), [stage]);
+export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
+  useChanges(stage);
+  const [isEnlarged, setEnlarged] = useState(false);
   const holder = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const { canvas } = stage.painter;
@@ -25,11 +29,27 @@ export function StagePane({ stage, isLive, children }: Props) {
     holder.current?.append(canvas);
   }, [stage]);
 
+  const { hasDrawing, painter } = stage;
+  const hasControls = stage.controls.shown.length > 0;
+  const hasPanels = !withoutPanels && stage.panels.length > 0;
+  const isEmpty = !(hasDrawing || hasControls || hasPanels);
+  const hasCanvas = isEmpty || (hasDrawing && !(hasPanels && isEnlarged));
   return (
-    <section class="pane canvas-pane" aria-label="Canvas" data-drawn={stage.hasDrawing} data-live={isLive}>
-      <div class="stage" ref={holder} />
-      {stage.figures.length > 0 && <Figures figures={stage.figures} />}
-      {!stage.hasDrawing && stage.figures.length === 0 && <div class="stage-hint">{children}</div>}
+    <section class="pane canvas-pane" aria-label="Stage" data-drawn={hasDrawing} data-live={isLive}>
+      <div
+        class="stage-grid"
+        data-canvas={hasCanvas}
+        data-controls={hasControls}
+        data-panels={hasPanels}
+        style={{ "--width": String(painter.width), "--height": String(painter.height) }}
+      >
+        <div class="stage" ref={holder} hidden={!hasCanvas} />
+        {hasControls && <ControlPanel controls={stage.controls} isLive={isLive} />}
+        {hasPanels && (
+          <Panels stage={stage} isEnlarged={hasDrawing ? isEnlarged : undefined} setEnlarged={setEnlarged} />
+        )}
+      </div>
+      {isEmpty && <div class="stage-hint">{children}</div>}
     </section>
   );
 }

@@ -2,62 +2,96 @@
 
 import { listenForInput } from "./canvas/input.ts";
 import { Painter } from "./canvas/painter.ts";
+import { ChartSet } from "./charts/model.ts";
+import { ControlSet } from "./controls/model.ts";
 import { withFigure } from "./figures.ts";
+import { InspectionSet } from "./inspector/model.ts";
 import type { Figure, StageInput, StageMessage, StageOpening } from "./messages.ts";
+import { Watched } from "./watched.ts";
 
-export class Stage {
+export type PanelName = "Charts" | "Figures" | "Inspector";
+
+/** It tells of changes to what there is and to the figures. Its parts tell of changes within themselves. */
+export class Stage extends Watched {
   /** Hears everything that the script should hear. */
   onInput: (input: StageInput) => void = () => {};
   /** Hears of a script's mistakes, in sentences for the console. */
   onWarning: (text: string) => void = () => {};
 
-  readonly painter = new Painter();
+  readonly painter = new Painter((text) => this.onWarning(text));
+  readonly controls = new ControlSet((choice) => this.onInput(choice));
+  readonly charts = new ChartSet((text) => this.onWarning(text));
+  readonly inspections = new InspectionSet();
   hasDrawing = false;
   figures: readonly Figure[] = [];
-  private readonly listeners = new Set<() => void>();
+  /** The reader's pick, which holds from run to run. */
+  pickedPanel: PanelName | undefined;
+  private outline = "";
 
   constructor() {
+    super();
     listenForInput(this.painter, (input) => this.onInput(input));
   }
 
-  /** Forgets everything, as for another project. */
+  /** Those that have something to show. */
+  get panels(): PanelName[] {
+    const sizes = {
+      Charts: this.charts.shown.length,
+      Figures: this.figures.length,
+      Inspector: this.inspections.things.size,
+    };
+    return (Object.keys(sizes) as PanelName[]).filter((name) => sizes[name] > 0);
+  }
+
+  /** Forgets everything, as for another project, or for playing a recording from its start. */
   clear(): void {
+    this.controls.forgetChoices();
+    this.charts.clear();
+    this.pickedPanel = undefined;
     this.reset();
   }
 
-  /** Makes ready for another run of the same project. */
+  /** Makes ready for another run of the same project, which inherits the controls' values and the charts. */
   reset(): void {
     this.painter.reset();
+    this.controls.reset();
+    this.charts.reset();
+    this.inspections.reset();
     this.hasDrawing = false;
     this.figures = [];
+    this.outline = "";
     this.changed();
   }
 
   opening(): StageOpening {
-    return { controls: {} };
+    return { choices: this.controls.opening() };
   }
 
-  /** Takes a message that `validateStageMessage` has passed. */
+  /** Takes a message that `validateStageMessage` has passed. It is never changed, so it can be given again. */
   receive(message: StageMessage): void {
-    if (message.type === "figure") {
-      this.figures = withFigure(this.figures, message);
-      this.changed();
-      return;
+    switch (message.type) {
+      case "drawing":
+        this.onInput({ kind: "painted" });
+        this.painter.paint(message);
+        this.hasDrawing = true;
+        break;
+      case "figure":
+        this.figures = withFigure(this.figures, message);
+        break;
+      case "controls":
+        this.controls.receive(message);
+        break;
+      case "scalars":
+        this.charts.receive(message);
+        break;
+      case "inspection":
+        this.onInput({ kind: "painted" });
+        this.inspections.receive(message);
+        break;
     }
-    for (const warning of this.painter.paint(message)) this.onWarning(warning);
-    this.onInput({ kind: "painted" });
-    if (this.hasDrawing) return;
-    this.hasDrawing = true;
-    this.changed();
-  }
-
-  /** Returns the function that unsubscribes. */
-  subscribe(listener: () => void): () => void {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
-  }
-
-  private changed(): void {
-    for (const listener of this.listeners) listener();
+    const { width, height } = this.painter;
+    const outline = [this.hasDrawing, width, height, this.controls.shown.length, this.panels].join();
+    if (outline !== this.outline || message.type === "figure") this.changed();
+    this.outline = outline;
   }
 }

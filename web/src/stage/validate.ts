@@ -1,7 +1,17 @@
 // Messages come from a script or from a recording, and neither is trusted. Only what passes here reaches the stage.
 
-import { count, type Fields, fields, invalid, list, text } from "../checks.ts";
-import { type Drawing, type Figure, NUMBERS_PER_SHAPE, STAGE_LIMITS, type StageMessage } from "./messages.ts";
+import { clipped, count, type Fields, fields, finite, invalid, list, oneOf, text, typed } from "../checks.ts";
+import { validateDrawing } from "./canvas/validate.ts";
+import { validateInspection } from "./inspector/views.ts";
+import {
+  type Control,
+  type ControlForm,
+  type ControlValue,
+  type Figure,
+  type Series,
+  STAGE_LIMITS,
+  type StageMessage,
+} from "./messages.ts";
 
 /** A PNG's signature and the start of its header, which its width and height follow. */
 const PNG_OPENING = [0x89504e47, 0x0d0a1a0a, 13, 0x49484452];
@@ -11,29 +21,68 @@ export function validateStageMessage(data: unknown): StageMessage {
   const message = fields(data);
   switch (message.type) {
     case "drawing":
-      return drawing(message);
+      return validateDrawing(message);
     case "figure":
       return figure(message);
+    case "controls": {
+      const controls = list(message.controls, STAGE_LIMITS.controls).map(fields).map(control);
+      if (new Set(controls.map((each) => each.label)).size < controls.length) throw invalid("label");
+      return { type: "controls", controls, revision: finite(message.revision) };
+    }
+    case "scalars":
+      return { type: "scalars", series: series(message.series) };
+    case "inspection":
+      return validateInspection(message);
     default:
       throw invalid("type");
   }
 }
 
-function drawing(message: Fields): Drawing {
-  const colors = list(message.colors, STAGE_LIMITS.batchShapes).map((color) =>
-    text(color, STAGE_LIMITS.colorChars),
-  );
-  const texts = list(message.texts, STAGE_LIMITS.batchShapes).map((label) =>
-    text(label, STAGE_LIMITS.textChars),
-  );
-  const { numbers } = message;
-  if (!(numbers instanceof Float64Array)) throw invalid("drawing");
-  if (numbers.length !== colors.length * NUMBERS_PER_SHAPE || texts.length !== colors.length) {
-    throw invalid("drawing");
-  }
-  const width = count(message.width, STAGE_LIMITS.canvasSide);
-  const height = count(message.height, STAGE_LIMITS.canvasSide);
-  return { type: "drawing", width, height, numbers, colors, texts };
+function control(given: Fields): Control {
+  return {
+    ...controlForm(given),
+    label: label(given.label),
+    group: label(given.group),
+    shown: given.shown === true,
+    value: controlValue(given.value),
+    default: controlValue(given.default),
+    signature: text(given.signature, STAGE_LIMITS.signatureChars),
+  };
+}
+
+function controlForm(given: Fields): ControlForm {
+  const kind = oneOf(given.kind, ["slider", "select", "checkbox", "action"]);
+  if (kind === "select") return { kind, options: list(given.options, STAGE_LIMITS.options).map(label) };
+  if (kind !== "slider") return { kind };
+  const [low, high, step] = [finite(given.low), finite(given.high), finite(given.step)];
+  const log = given.log === true;
+  if (low > high || step < 0 || (log && low <= 0)) throw invalid("slider");
+  return { kind, low, high, step, log, whole: given.whole === true };
+}
+
+function controlValue(value: unknown): ControlValue {
+  if (typeof value === "boolean") return value;
+  return typeof value === "string" ? label(value) : finite(value);
+}
+
+function label(value: unknown): string {
+  return text(value, STAGE_LIMITS.labelChars);
+}
+
+function series(given: unknown): Series[] {
+  let room = 2 * STAGE_LIMITS.batchScalars;
+  return list(given, STAGE_LIMITS.batchScalars).map((item) => {
+    const { name, source, points: numbers } = fields(item);
+    const points = typed(numbers, Float64Array, room);
+    room -= points.length;
+    if (points.length === 0 || points.length % 2 === 1) throw invalid("series");
+    for (let at = 0; at < points.length; at += 2) finite(points[at]);
+    return {
+      name: clipped(name, STAGE_LIMITS.nameChars),
+      source: clipped(source, STAGE_LIMITS.nameChars),
+      points,
+    };
+  });
 }
 
 function figure({ id, png, width, title }: Fields): Figure {

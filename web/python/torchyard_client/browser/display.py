@@ -1,29 +1,72 @@
-"""The page's canvas, as the `Display` of `torchyard_client.screen`."""
+"""The page's stage, as the `Display` of `torchyard_client.screen`. web/src/worker/display.ts is the other half."""
 
 import json
 import time
-from collections.abc import Sequence
 from typing import Any
 
+from torchyard_client import scalars
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.screen import InputEvent, Shape, screen
+from torchyard_client.screen import Choice, InputEvent, screen
+from torchyard_client.stage.charts import Series
+from torchyard_client.stage.shapes import Batch, Bulk, palette
 
 _BLIND_SHAPES_PER_SECOND = 200_000
+_BLIND_MESSAGES_PER_SECOND = 200
+_MESSAGE_SECONDS = 0.001
+_BURST_SECONDS = 0.05
+
+
+class _Parcel:
+    """Bytes that cross to JavaScript in one piece, beside JSON that says where each part lies."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+
+    def add(self, part: Any) -> tuple[int, int]:
+        start = len(self.data)
+        self.data += part
+        return start, len(self.data)
+
+    def describe(self, bulk: Bulk) -> dict[str, Any] | None:
+        if (data := bulk.grid.data) is None:
+            return None
+        return bulk.fields | {
+            "data": self.add(data),
+            "areLevels": bulk.grid.are_levels,
+            "uses": self.add(bulk.uses),
+        }
 
 
 class PageDisplay:
     def __init__(self, display: Any, waiter: Waiter) -> None:
+        self._display = display
         self._show = display.show
         self._is_behind = display.isBehind
         self._flush_soon = display.flushSoon
         self._take_input = display.takeInput
+        self._take_choices = display.takeChoices
         self._waiter = waiter
-        self._painted_by = 0.0
+        self._painted_by = self._next_message_at = 0.0
+        scalars.listeners.append(screen.add_scalar)
 
-    def show(self, width: int, height: int, shapes: Sequence[Shape]) -> None:
-        geometry, colors, texts = zip(*shapes, strict=True)
-        self._show(width, height, b"".join(geometry), json.dumps([colors, texts]))
-        self._painted_by = time.monotonic() + len(shapes) / _BLIND_SHAPES_PER_SECOND
+    def show(self, batch: Batch) -> None:
+        parcel = _Parcel()
+        details, uses = palette(batch.details)
+        parts = [batch.width, batch.height, parcel.add(b"".join(batch.geometry)), parcel.add(uses), details]
+        self._keep_pace()
+        self._show(json.dumps(parts, default=parcel.describe), parcel.data)
+        self._expect_painting(len(batch.geometry))
+
+    def show_scalars(self, series: Series) -> None:
+        parcel = _Parcel()
+        parts = [(source, name, parcel.add(points)) for (source, name), points in series.items()]
+        self._keep_pace()
+        self._display.showScalars(json.dumps(parts), parcel.data)
+
+    def send(self, message: dict[str, Any]) -> None:
+        self._keep_pace()
+        self._display.send(json.dumps(message))
+        self._expect_painting(0)
 
     def wait_for_room(self) -> None:
         if self._waiter.can_suspend:
@@ -40,3 +83,21 @@ class PageDisplay:
         self._waiter.breathe()
         events: list[InputEvent] = json.loads(self._take_input())
         return events
+
+    def take_choices(self) -> list[Choice]:
+        self._waiter.breathe()
+        choices: list[Choice] = json.loads(self._take_choices())
+        return choices
+
+    def _keep_pace(self) -> None:
+        """Stay under the page's limit on messages, even in a loop that flushes at every turn."""
+        self._next_message_at = max(
+            self._next_message_at + _MESSAGE_SECONDS, time.monotonic() - _BURST_SECONDS
+        )
+        while time.monotonic() < self._next_message_at:
+            pass
+
+    def _expect_painting(self, shapes: int) -> None:
+        self._painted_by = time.monotonic() + max(
+            shapes / _BLIND_SHAPES_PER_SECOND, 1 / _BLIND_MESSAGES_PER_SECOND
+        )

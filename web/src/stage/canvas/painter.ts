@@ -1,129 +1,90 @@
-// Paints a script's shapes. The script works in canvas units, and a dense screen gets more pixels for each.
+// The canvas. A script works in canvas units; a dense screen or a large pane gets more pixels for each.
 
-import { type Drawing, NUMBERS_PER_SHAPE } from "../messages.ts";
-
-// The same numbers as in torchyard_client/screen.py.
-const [CLEAR, RECT, CIRCLE, LINE, TEXT, BUTTON] = [0, 1, 2, 3, 4, 5];
+import { CLEAR, type Drawing } from "../messages.ts";
+import { Brush } from "./brush.ts";
+import { numbersIn } from "./validate.ts";
 
 const MAX_PIXELS = 4096 * 4096;
-const MAX_FONT_SIZE = 512;
-const MAX_CHECKED_COLORS = 1000;
 const MAX_WARNINGS = 5;
-const FONT = "system-ui, sans-serif";
+/** Stretching a picture by this much does not blur it visibly, and saves painting four times the pixels. */
+const HARMLESS_STRETCH = 1.1;
+/** The most that is kept for painting a picture again, in numbers. */
+const MAX_KEPT = 5_000_000;
+const KEPT_PER_BATCH = 1000;
 
 export class Painter {
   readonly canvas = document.createElement("canvas");
   width = 640;
   height = 480;
   private readonly context: CanvasRenderingContext2D;
-  private readonly checkedColors = new Set<string>();
+  private readonly brush: Brush;
+  private shownWidth = 0;
   private warningsLeft = MAX_WARNINGS;
+  /** The batches that make the present picture, unless they are too many. */
+  private picture: Drawing[] | undefined = [];
+  private kept = 0;
 
-  constructor() {
+  constructor(warn: (text: string) => void) {
     const context = this.canvas.getContext("2d");
     if (!context) throw new Error("This browser cannot draw on a canvas.");
     this.context = context;
+    this.brush = new Brush(context, (color) => {
+      if (this.warningsLeft-- > 0)
+        warn(`ui: ${JSON.stringify(color)} is not a CSS colour, so the one before it was used.`);
+    });
     this.resize(this.width, this.height);
+    new ResizeObserver(([entry]) => this.shownAt(entry?.contentRect.width ?? 0)).observe(this.canvas);
   }
 
   reset(): void {
     this.context.clearRect(0, 0, this.width, this.height);
-    this.checkedColors.clear();
+    this.brush.forgetColors();
     this.warningsLeft = MAX_WARNINGS;
+    this.startPicture();
   }
 
-  /** Paints over what is there, and gives sentences about any mistakes. */
-  paint({ width, height, numbers, colors, texts }: Drawing): string[] {
-    // Resizing empties a canvas, so a change of screen density waits for the next fresh picture.
-    if (width !== this.width || height !== this.height || numbers[0] === CLEAR) this.resize(width, height);
-    const warnings: string[] = [];
-    const number = (at: number) => numbers[at] ?? 0;
-    let current: string | undefined;
-    colors.forEach((color, index) => {
-      if (color !== current) this.useColor(color, warnings);
-      const at = index * NUMBERS_PER_SHAPE;
-      this.shape(
-        number(at),
-        number(at + 1),
-        number(at + 2),
-        number(at + 3),
-        number(at + 4),
-        texts[index] ?? "",
-      );
-      current = number(at) === BUTTON ? undefined : color;
-    });
-    return warnings;
-  }
-
-  private shape(kind: number, x: number, y: number, a: number, b: number, text: string): void {
-    const { context } = this;
-    switch (kind) {
-      case CLEAR:
-        context.clearRect(0, 0, this.width, this.height);
-        context.fillRect(0, 0, this.width, this.height);
-        break;
-      case RECT:
-        context.fillRect(x, y, a, b);
-        break;
-      case CIRCLE:
-        context.beginPath();
-        context.arc(x, y, Math.max(0, a), 0, 2 * Math.PI);
-        context.fill();
-        break;
-      case LINE:
-        context.beginPath();
-        context.moveTo(x, y);
-        context.lineTo(a, b);
-        context.stroke();
-        break;
-      case TEXT:
-        context.font = `${Math.min(a, MAX_FONT_SIZE)}px ${FONT}`;
-        context.fillText(text, x, y);
-        break;
-      case BUTTON:
-        this.button(x, y, a, b, text);
-        break;
+  /** Paints over what is there. */
+  paint(drawing: Drawing): void {
+    if (drawing.width !== this.width || drawing.height !== this.height || drawing.numbers[0] === CLEAR) {
+      this.resize(drawing.width, drawing.height);
+      this.startPicture();
     }
+    this.brush.paint(drawing);
+    this.kept += drawing.details.reduce(
+      (sum, each) => sum + numbersIn(each),
+      KEPT_PER_BATCH + drawing.numbers.length,
+    );
+    if (this.kept > MAX_KEPT) this.picture = undefined;
+    this.picture?.push(drawing);
   }
 
-  private button(x: number, y: number, width: number, height: number, label: string): void {
-    const { context } = this;
-    context.save();
-    context.beginPath();
-    context.roundRect(x, y, width, height, 6);
-    context.fill();
-    context.clip();
-    context.fillStyle = "#f2f4f8";
-    context.font = `500 13px ${FONT}`;
-    context.textAlign = "center";
-    context.textBaseline = "middle";
-    context.fillText(label, x + width / 2, y + height / 2 + 1);
-    context.restore();
+  private startPicture(): void {
+    this.picture = [];
+    this.kept = 0;
   }
 
-  private useColor(color: string, warnings: string[]): void {
-    this.context.fillStyle = color;
-    this.context.strokeStyle = color;
-    if (this.checkedColors.size >= MAX_CHECKED_COLORS || this.checkedColors.has(color)) return;
-    this.checkedColors.add(color);
-    if (!CSS.supports("color", color) && this.warningsLeft-- > 0) {
-      warnings.push(`ui: ${JSON.stringify(color)} is not a CSS colour, so the one before it was used.`);
-    }
+  /** Resizing empties a canvas, so a picture that was not kept stays as it is until the next one. */
+  private shownAt(shownWidth: number): void {
+    if (shownWidth === 0) return;
+    this.shownWidth = shownWidth;
+    if (!this.picture || !this.resize(this.width, this.height)) return;
+    for (const drawing of this.picture) this.brush.paint(drawing);
   }
 
-  private resize(width: number, height: number): void {
+  /** Says whether anything had to change. */
+  private resize(width: number, height: number): boolean {
     const { canvas, context } = this;
-    const density = Math.min(Math.max(1, devicePixelRatio), Math.sqrt(MAX_PIXELS / (width * height)));
-    const pixels = { width: Math.round(width * density), height: Math.round(height * density) };
     const sameUnits = width === this.width && height === this.height;
-    if (sameUnits && canvas.width === pixels.width && canvas.height === pixels.height) return;
+    const stretch = sameUnits ? this.shownWidth / width : 1;
+    const wanted =
+      Math.max(1, devicePixelRatio) * (stretch > HARMLESS_STRETCH ? Math.ceil(2 * stretch) / 2 : 1);
+    const density = Math.min(wanted, Math.sqrt(MAX_PIXELS / (width * height)));
+    const pixels = { width: Math.round(width * density), height: Math.round(height * density) };
+    if (sameUnits && canvas.width === pixels.width && canvas.height === pixels.height) return false;
     this.width = width;
     this.height = height;
     Object.assign(canvas, pixels);
-    canvas.style.setProperty("--width", String(width));
-    canvas.style.setProperty("--height", String(height));
     context.scale(pixels.width / width, pixels.height / height);
-    context.lineWidth = 1.5;
-    context.lineCap = "round";
+    return true;
   }
 }

@@ -1,0 +1,197 @@
+"""Sliders, selects, checkboxes and actions. The script declares them by calling them, and owns their values.
+
+The page only proposes: a `choice` takes effect if it fits the control, and the page shows what comes back.
+"""
+
+import json
+import math
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_CONTROLS = 100
+MAX_OPTIONS = 500
+MAX_LABEL_CHARS = 100
+
+Value = float | str | bool
+Form = dict[str, Any]
+"""A control's `kind`, and its range or its options' texts."""
+
+
+@dataclass
+class Control:
+    first_default: Value
+    form: Form = field(default_factory=dict)
+    default: Value = False
+    value: Value = False
+    chosen: Value | None = None
+    arguments: tuple[Any, ...] = ()  # those of the last call, so that the same call again costs nothing
+    group: str = ""
+    shown: bool = True
+    presses: int = 0
+
+    @property
+    def signature(self) -> str:
+        """Equal between runs for a control whose line has not been edited."""
+        return json.dumps([self.form, self.first_default])[:2000]
+
+
+class Controls:
+    def __init__(self) -> None:
+        self.changed = False
+        self._controls: dict[str, Control] = {}
+        self._choices: dict[str, tuple[Value, str | None]] = {}  # those that have not yet taken effect
+        self._revision = 0
+
+    def choose(self, label: str, value: Value, signature: str | None = None, revision: int = 0) -> None:
+        """Set a control or press an action. With a `signature`, only once a control has that one."""
+        self._revision = max(self._revision, revision)
+        self._choices[label] = (value, signature)
+        if label in self._controls:
+            self._update(label, self._controls[label])
+
+    def describe(self) -> dict[str, Any]:
+        """The page's `Controls` message."""
+        self.changed = False
+        listed = [
+            control.form
+            | {"label": label, "group": control.group, "shown": control.shown, "signature": control.signature}
+            | {"value": control.value, "default": control.default}
+            for label, control in list(self._controls.items())
+        ]
+        return {"type": "controls", "controls": listed, "revision": self._revision}
+
+    def call(
+        self, kind: str, label: str, group: str | None, shown: bool, declare: "Declare", *arguments: Any
+    ) -> Control:
+        control = self._controls.get(label) if isinstance(label, str) else None
+        given = (kind, group, bool(shown), *arguments, *map(type, arguments))
+        if control is not None and control.arguments == given:
+            return control
+        _check_label(kind, "label", label)
+        if group is not None:
+            _check_label(kind, "group", group)
+        if control is not None and control.form["kind"] != kind:
+            raise ValueError(
+                f"ui.{kind}(): {label!r} is already the label of a ui.{control.form['kind']}(). Give each its own."
+            )
+        if control is None and len(self._controls) >= MAX_CONTROLS:
+            raise ValueError(
+                f"A script may have {MAX_CONTROLS} controls. Each label makes one, so keep changing numbers out of it."
+            )
+        form, default = declare(f"ui.{kind}({label!r})", *arguments)
+        control = control or Control(default)
+        control.form, control.default, control.arguments = {"kind": kind, **form}, default, given
+        control.group, control.shown = group or "", bool(shown)
+        self._update(label, control)
+        self._controls[label] = control  # only now, since `describe` may come between any two lines
+        self.changed = True
+        return control
+
+    def _update(self, label: str, control: Control) -> None:
+        if label in self._choices and self._choices[label][1] in (None, control.signature):
+            value, _ = self._choices.pop(label)
+            if control.form["kind"] == "action":
+                control.presses += 1
+            else:
+                control.chosen = value
+        fitted = None if control.chosen is None else _fitted(control.form, control.chosen)
+        control.value = control.default if fitted is None else fitted
+        self.changed = True
+
+
+Declare = Callable[..., tuple[Form, Value]]
+"""Checks a call's arguments, and gives the control's form and default."""
+
+
+def slider(call: str, low: Any, high: Any, value: Any, step: Any, log: bool) -> tuple[Form, Value]:
+    given = {"low": low, "high": high} | {
+        k: v for k, v in (("value", value), ("step", step)) if v is not None
+    }
+    for name, number in given.items():
+        if not isinstance(number, numbers.Real):
+            raise TypeError(f"{call} takes a number as its {name}, but got {type(number).__name__}")
+        if not abs(float(number)) <= 1e300:
+            raise ValueError(f"{call} takes a finite {name}, but got {number}")
+    if not low < high:
+        raise ValueError(f"{call} needs low to be less than high, but got {low} and {high}")
+    if log and low <= 0:
+        raise ValueError(f"{call} has log=True, so low must be above 0, but it is {low}")
+    if step is not None and (log or step <= 0):
+        raise ValueError(f"{call} takes a step above 0, and none with log=True, but got {step}")
+    if value is not None and not low <= value <= high:
+        raise ValueError(f"{call} starts at {value}, which is outside {low} to {high}")
+    whole = all(isinstance(number, numbers.Integral) for number in given.values())
+    form = {
+        "low": float(low),
+        "high": float(high),
+        "step": float(step or 0),
+        "log": bool(log),
+        "whole": whole,
+    }
+    return form, (int if whole else float)(low if value is None else value)
+
+
+def select(call: str, texts: list[str], default: str | None) -> tuple[Form, Value]:
+    if not 0 < len(texts) <= MAX_OPTIONS:
+        raise ValueError(f"{call} takes 1 to {MAX_OPTIONS} options, but got {len(texts)}")
+    if len(set(texts)) < len(texts):
+        twice = next(text for text in texts if texts.count(text) > 1)
+        raise ValueError(f"{call} has two options that both read {twice!r}")
+    if default is not None and default not in texts:
+        raise ValueError(
+            f"{call} starts at {default!r}, which is not one of its options: {', '.join(texts):.300}"
+        )
+    return {"options": texts}, texts[0] if default is None else default
+
+
+def switch(call: str, value: bool) -> tuple[Form, Value]:
+    """A checkbox, or an action."""
+    return {}, value
+
+
+def listed(options: Any) -> list[Any]:
+    if isinstance(options, str) or not isinstance(options, Iterable):
+        raise TypeError(f"ui.select() takes a list of options, but got {type(options).__name__}")
+    return list(options)
+
+
+def text_of(option: Any) -> str:
+    """A function or a class goes by its name."""
+    return str(getattr(option, "__name__", option))[:MAX_LABEL_CHARS]
+
+
+def text_among(value: Any, options: list[Any]) -> str:
+    """The text of the option that equals `value`, as 1.0 equals 1."""
+    return text_of(
+        options[options.index(value)] if isinstance(value, int | float) and value in options else value
+    )
+
+
+def _check_label(kind: str, role: str, text: Any) -> None:
+    if not isinstance(text, str):
+        raise TypeError(f"ui.{kind}() takes text as its {role}, but got {type(text).__name__}")
+    if not 0 < len(text) <= MAX_LABEL_CHARS:
+        raise ValueError(f"ui.{kind}() takes a {role} of 1 to {MAX_LABEL_CHARS} characters, not {len(text)}")
+
+
+def _fitted(form: Form, value: Value) -> Value | None:
+    """The nearest value that the control can have, if any. A value from a link is text."""
+    if form["kind"] == "select":
+        return str(value) if str(value) in form["options"] else None
+    if form["kind"] == "checkbox":
+        return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
+    try:
+        number = float(value)
+    except ValueError:
+        return None
+    if math.isnan(number):
+        return None
+    low, high, step = form["low"], form["high"], form["step"]
+    number = min(max(number, low), high)
+    if step:
+        steps = min(round((number - low) / step), math.floor((high - low) / step + 1e-9))
+        # Rounded to the step's scale, or three steps of 0.1 would be 0.30000000000000004.
+        number = round(low + steps * step, 9 - math.floor(math.log10(step)))
+    return round(number) if form["whole"] else number

@@ -1,0 +1,205 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { brief } from "../numbers.ts";
+import type { Chart, ChartSet, Line } from "./model.ts";
+import { Plot, type Stroke, stepsOf } from "./plot.ts";
+import { nearestIndex } from "./sampling.ts";
+
+const COLORS = 8;
+const LEAST_DRAG_PIXELS = 8;
+const LEAST_ZOOMED_STEPS = 2;
+
+interface Props {
+  charts: ChartSet;
+  chart: Chart;
+  /** Changes when the plot should be drawn again. */
+  version: number;
+  redraw: () => void;
+}
+
+export function ChartCard({ charts, chart, version, redraw }: Props) {
+  const holder = useRef<HTMLDivElement>(null);
+  const plot = useRef<Plot>(null);
+  const pressed = useRef<{ x: number; step: number }>(null);
+  const [pointedAt, setPointedAt] = useState<number>();
+  const [isInView, setInView] = useState(false);
+  const strokes = strokesOf(chart, charts.showsEarlier);
+
+  useLayoutEffect(() => {
+    if (!holder.current) return;
+    plot.current = new Plot(holder.current);
+    const watchers = [
+      new ResizeObserver(redraw),
+      new IntersectionObserver((seen) => setInView(seen.at(-1)?.isIntersecting ?? true)),
+    ];
+    for (const watcher of watchers) watcher.observe(holder.current);
+    return () => {
+      for (const watcher of watchers) watcher.disconnect();
+      plot.current?.dispose();
+    };
+  }, []);
+  useLayoutEffect(() => {
+    if (isInView) plot.current?.draw(chart, strokes, charts.smoothing);
+  }, [version, isInView]);
+
+  function zoomTo(from: number, to: number): void {
+    const [first, last] = stepsOf(strokes);
+    const span = Math.max(to - from, LEAST_ZOOMED_STEPS, Math.abs(to) * 1e-9);
+    const start = Math.max(Math.min((from + to - span) / 2, last - span), first);
+    chart.zoom = span < last - first ? [start, start + span] : undefined;
+    redraw();
+  }
+
+  function zoomOut(): void {
+    chart.zoom = undefined;
+    redraw();
+  }
+
+  function onKey(event: KeyboardEvent): void {
+    const [from, to] = chart.zoom ?? stepsOf(strokes);
+    const quarter = (to - from) / 4;
+    const moves: Record<string, [number, number]> = {
+      "+": [1, -1],
+      "=": [1, -1],
+      "-": [-2, 2],
+      ArrowLeft: [-1, -1],
+      ArrowRight: [1, 1],
+    };
+    const move = moves[event.key];
+    if (event.ctrlKey || event.metaKey || !(move || event.key === "0")) return;
+    event.preventDefault();
+    if (move) zoomTo(from + move[0] * quarter, to + move[1] * quarter);
+    else zoomOut();
+  }
+
+  const stepAt = (event: PointerEvent) => plot.current?.stepAt(event.clientX) ?? 0;
+
+  function onMove(event: PointerEvent): void {
+    setPointedAt(stepAt(event));
+    if (pressed.current) plot.current?.select(pressed.current.step, stepAt(event));
+  }
+
+  function onRelease(event: PointerEvent): void {
+    const start = pressed.current;
+    pressed.current = null;
+    plot.current?.select(0, 0);
+    if (!start || event.type === "pointercancel" || Math.abs(event.clientX - start.x) < LEAST_DRAG_PIXELS)
+      return;
+    zoomTo(Math.min(start.step, stepAt(event)), Math.max(start.step, stepAt(event)));
+  }
+
+  const current = strokes.filter(({ line }) => line.isCurrent);
+  return (
+    <figure class="chart" data-testid="chart">
+      <figcaption>
+        <strong title={chart.title}>{chart.title}</strong>
+        <ul class="chart-legend">
+          {current.map((stroke) => (
+            <LegendEntry
+              key={stroke.line}
+              chart={chart}
+              stroke={stroke}
+              among={current}
+              pointedAt={pointedAt}
+            />
+          ))}
+        </ul>
+        {chart.zoom && (
+          <button
+            type="button"
+            class="stage-chip"
+            aria-pressed="true"
+            title="Show every step"
+            onClick={zoomOut}
+          >
+            {Math.ceil(chart.zoom[0])}–{Math.floor(chart.zoom[1])} ✕
+          </button>
+        )}
+        <button
+          type="button"
+          class="stage-chip"
+          aria-pressed={chart.isLog}
+          aria-label={`Log scale for ${chart.title}`}
+          onClick={() => {
+            chart.isLog = !chart.isLog;
+            redraw();
+          }}
+        >
+          log
+        </button>
+      </figcaption>
+      <div
+        class="chart-plot"
+        ref={holder}
+        role="application"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it zooms by keyboard
+        tabIndex={0}
+        aria-label={`Chart of ${chart.title}. Plus and minus zoom, the arrows move, and 0 shows all.`}
+        onKeyDown={onKey}
+        onDblClick={zoomOut}
+        onPointerDown={(event) => {
+          if (event.button !== 0) return;
+          pressed.current = { x: event.clientX, step: stepAt(event) };
+          event.currentTarget.setPointerCapture(event.pointerId);
+          onMove(event);
+        }}
+        onPointerMove={onMove}
+        onPointerUp={onRelease}
+        onPointerCancel={onRelease}
+        onPointerLeave={() => setPointedAt(undefined)}
+      />
+      {current
+        .flatMap(({ line }) => cautionsOf(chart, line))
+        .map((caution) => (
+          <p key={caution} class="chart-caution">
+            {caution}
+          </p>
+        ))}
+    </figure>
+  );
+}
+
+interface EntryProps {
+  chart: Chart;
+  stroke: Stroke;
+  among: Stroke[];
+  pointedAt: number | undefined;
+}
+
+/** The value as it was logged: the last, or the one nearest the pointer. */
+function LegendEntry({ chart, stroke: { line, color }, among, pointedAt }: EntryProps) {
+  const at = pointedAt === undefined ? line.length - 1 : nearestIndex(line, pointedAt);
+  const hasNamesake = among.some((other) => other.line !== line && other.line.name === line.name);
+  const name = [line.name.slice(chart.title.length + 1), hasNamesake && line.source.split("/").at(-1)];
+  return (
+    <li style={{ "--line": `var(${color})` }} title={[line.name, line.source].filter(Boolean).join(" in ")}>
+      {name.filter(Boolean).join(" · ")} <b>{brief(line.values[at] ?? 0)}</b>
+      {pointedAt !== undefined && <span> at {line.steps[at]}</span>}
+    </li>
+  );
+}
+
+/** Earlier lines lie beneath, each in the colour of the present line that it is most like. */
+function strokesOf({ lines }: Chart, showsEarlier: boolean): Stroke[] {
+  const current = lines
+    .filter(({ isCurrent }) => isCurrent)
+    .sort((one, other) => firstOf(lines, one) - firstOf(lines, other));
+  const earlier = showsEarlier ? lines.filter(({ isCurrent }) => !isCurrent) : [];
+  return [...earlier, ...current].map((line) => {
+    const namesakes = current.filter(({ name }) => name === line.name);
+    const like = namesakes.find(({ source }) => source === line.source) ?? namesakes[0];
+    return { line, color: `--series-${like ? (current.indexOf(like) % COLORS) + 1 : COLORS}` };
+  });
+}
+
+/** Where a series first came, so that a restart does not change its colour. */
+function firstOf(lines: Line[], line: Line): number {
+  return lines.findIndex(({ name, source }) => name === line.name && source === line.source);
+}
+
+function cautionsOf(chart: Chart, { name, notFinite, firstNotFinite, notPositive }: Line): string[] {
+  const values = (count: number) => `${count.toLocaleString("en")} ${count === 1 ? "value" : "values"}`;
+  return [
+    notFinite > 0 && `${name}: ${values(notFinite)} NaN or infinite, first at step ${firstNotFinite}`,
+    chart.isLog && notPositive > 0 && `${name}: the log scale leaves out ${values(notPositive)} of 0 or less`,
+  ].filter((caution) => caution !== false);
+}

@@ -1,0 +1,99 @@
+import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Icon } from "../../views/Icon.tsx";
+import { save } from "../save.ts";
+import { ChartCard } from "./ChartCard.tsx";
+import { csvOf } from "./csv.ts";
+import type { ChartSet } from "./model.ts";
+import "./charts.css";
+
+const LEAST_PAUSE_MS = 100;
+/** Drawing pauses for this many times as long as it took, so that it cannot crowd the page out. */
+const PAUSE_PER_COST = 10;
+const SMOOTHINGS = [0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999];
+
+export default function Charts({ charts }: { charts: ChartSet }) {
+  const [version, setVersion] = useState(0);
+  const redraw = useCallback(() => setVersion((count) => count + 1), []);
+  useRedrawing(charts, redraw);
+  const lines = charts.shown.flatMap((chart) => chart.lines);
+  const smoothingAt = SMOOTHINGS.indexOf(charts.smoothing);
+
+  function change(settings: Partial<Pick<ChartSet, "smoothing" | "showsEarlier">>): void {
+    Object.assign(charts, settings);
+    redraw();
+  }
+
+  return (
+    <>
+      <div class="stage-tools">
+        <label class="chart-smoothing">
+          Smoothing
+          <input
+            type="range"
+            min={0}
+            max={SMOOTHINGS.length - 1}
+            value={smoothingAt}
+            aria-valuetext={String(charts.smoothing)}
+            title={String(charts.smoothing)}
+            style={{ "--filled": `${(100 * smoothingAt) / (SMOOTHINGS.length - 1)}%` }}
+            onInput={(event) => change({ smoothing: SMOOTHINGS[event.currentTarget.valueAsNumber] ?? 0 })}
+          />
+        </label>
+        {lines.some(({ isCurrent }) => !isCurrent) && (
+          <button
+            type="button"
+            class="stage-chip"
+            aria-pressed={charts.showsEarlier}
+            onClick={() => change({ showsEarlier: !charts.showsEarlier })}
+          >
+            Earlier runs
+          </button>
+        )}
+        <button
+          type="button"
+          class="icon-button"
+          title="Download the charts as CSV"
+          onClick={() =>
+            save("charts.csv", csvOf(lines.filter(({ isCurrent }) => isCurrent || charts.showsEarlier)))
+          }
+        >
+          <Icon name="download" />
+        </button>
+      </div>
+      <div class="stage-body charts" data-count={charts.shown.length}>
+        {charts.shown.map((chart) => (
+          <ChartCard key={chart} charts={charts} chart={chart} version={version} redraw={redraw} />
+        ))}
+      </div>
+    </>
+  );
+}
+
+function useRedrawing(charts: ChartSet, redraw: () => void): void {
+  const started = performance.now();
+  const cost = useRef(0);
+  // uPlot draws in a microtask of its own, which comes before this one.
+  useLayoutEffect(() =>
+    queueMicrotask(() => {
+      cost.current = performance.now() - started;
+    }),
+  );
+  useLayoutEffect(() => {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const unsubscribe = charts.subscribe(() => {
+      timer ??= setTimeout(
+        () => {
+          timer = undefined;
+          redraw();
+        },
+        Math.min(Math.max(LEAST_PAUSE_MS, PAUSE_PER_COST * cost.current), 1000),
+      );
+    });
+    addEventListener("themechange", redraw);
+    return () => {
+      unsubscribe();
+      clearTimeout(timer);
+      removeEventListener("themechange", redraw);
+    };
+  }, [charts, redraw]);
+}

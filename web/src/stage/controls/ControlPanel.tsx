@@ -1,0 +1,166 @@
+import { useId, useState } from "preact/hooks";
+import { Icon } from "../../views/Icon.tsx";
+import type { Control, ControlValue, SliderForm } from "../messages.ts";
+import { brief } from "../numbers.ts";
+import { useChanges } from "../watched.ts";
+import type { ControlSet } from "./model.ts";
+import { fitted, trackOf } from "./track.ts";
+import "./controls.css";
+
+interface Props {
+  controls: ControlSet;
+  isLive: boolean;
+}
+
+export function ControlPanel({ controls, isLive }: Props) {
+  useChanges(controls);
+  const { shown } = controls;
+  const groups = [...new Set(shown.map(({ group }) => group))];
+  return (
+    <section class="stage-controls" aria-label="Controls" data-testid="controls">
+      <div class="control-groups">
+        {groups.map((group) => {
+          const members = shown.filter((control) => control.group === group);
+          const actions = members.filter(({ kind }) => kind === "action");
+          return (
+            <fieldset key={group} style={{ flexGrow: members.length }} data-few={groups.length <= 2}>
+              {group && <legend>{group}</legend>}
+              <div class="control-grid">
+                {members.map((control) => (
+                  <Field
+                    key={control.label}
+                    control={control}
+                    choose={(value) => controls.choose(control, value)}
+                  />
+                ))}
+                {actions.length > 0 && (
+                  <div class="control-actions">
+                    {actions.map((action) => (
+                      <button
+                        key={action.label}
+                        type="button"
+                        class="button small"
+                        disabled={!isLive}
+                        onClick={() => controls.press(action)}
+                      >
+                        {action.label}
+                      </button>
+                    ))}
+                  </div>
+                )}
+              </div>
+            </fieldset>
+          );
+        })}
+      </div>
+      <button
+        type="button"
+        class="icon-button"
+        title="Restore the script's values"
+        disabled={controls.all.every((control) => control.value === control.default)}
+        onClick={() => controls.restoreDefaults()}
+      >
+        <Icon name="undo" />
+      </button>
+    </section>
+  );
+}
+
+interface FieldProps<Kind> {
+  control: Control & Kind;
+  choose: (value: ControlValue) => void;
+}
+
+function Field({ control, choose }: FieldProps<unknown>) {
+  const id = useId();
+  switch (control.kind) {
+    case "slider":
+      return <Slider control={control} choose={choose} />;
+    case "select":
+      return (
+        <div class="control">
+          <label for={id} title={control.label}>
+            {control.label}
+          </label>
+          <select
+            id={id}
+            value={String(control.value)}
+            onChange={(event) => choose(event.currentTarget.value)}
+          >
+            {control.options.map((option) => (
+              <option key={option} value={option}>
+                {option}
+              </option>
+            ))}
+          </select>
+        </div>
+      );
+    case "checkbox":
+      return (
+        <label class="control-check">
+          <input
+            type="checkbox"
+            checked={control.value === true}
+            onChange={(event) => choose(event.currentTarget.checked)}
+          />
+          {control.label}
+        </label>
+      );
+    case "action":
+      return null;
+  }
+}
+
+function Slider({ control, choose }: FieldProps<SliderForm>) {
+  const id = useId();
+  const track = trackOf(control);
+  const value = Number(control.value);
+  const shown = brief(value, 6);
+  // Neighbouring positions can round to one value, and the arrow keys must still get past them.
+  const [moved, setMoved] = useState(0);
+  const position = moved <= track.last && track.valueAt(moved) === value ? moved : track.positionOf(value);
+  const [draft, setDraft] = useState<string>();
+
+  function move(to: number): void {
+    setMoved(to);
+    choose(track.valueAt(to));
+  }
+
+  function takeDraft(): void {
+    const typed = draft?.trim() ? Number(draft.replace(",", ".")) : Number.NaN;
+    if (Number.isFinite(typed)) choose(fitted(control, typed));
+    setDraft(undefined);
+  }
+
+  return (
+    <div class="control">
+      <label for={id} title={control.label}>
+        {control.label}
+      </label>
+      <input
+        class="control-value"
+        type="text"
+        aria-label={`Value of ${control.label}`}
+        autocomplete="off"
+        style={{ width: `${Math.max(2, (draft ?? shown).length) + 1}ch` }}
+        value={draft ?? shown}
+        onInput={(event) => setDraft(event.currentTarget.value)}
+        onBlur={takeDraft}
+        onKeyDown={(event) => {
+          if (event.key === "Enter") takeDraft();
+          if (event.key === "Escape") setDraft(undefined);
+        }}
+      />
+      <input
+        id={id}
+        type="range"
+        min={0}
+        max={track.last}
+        value={position}
+        aria-valuetext={shown}
+        style={{ "--filled": `${(100 * position) / (track.last || 1)}%` }}
+        onInput={(event) => move(event.currentTarget.valueAsNumber)}
+      />
+    </div>
+  );
+}

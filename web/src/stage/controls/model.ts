@@ -1,0 +1,82 @@
+// The controls that the script has declared, and what the user has chosen, which outlives a run.
+
+import type { Choice, Control, Controls, ControlValue } from "../messages.ts";
+import { Watched } from "../watched.ts";
+
+export class ControlSet extends Watched {
+  all: readonly Control[] = [];
+  private readonly choices = new Map<string, Choice>();
+  private revision = 0;
+
+  constructor(private readonly send: (choice: Choice) => void) {
+    super();
+  }
+
+  get shown(): Control[] {
+    return this.all.filter((control) => control.shown);
+  }
+
+  /** What a link should carry: by label, each value that is not its control's default. */
+  values(): Record<string, ControlValue> {
+    const values = new Map([...this.choices].map(([label, { value }]) => [label, value]));
+    for (const { label, value, default: usual } of this.all) {
+      if (value === usual) values.delete(label);
+      else values.set(label, value);
+    }
+    return Object.fromEntries(values);
+  }
+
+  /** Sets controls by label, now or when a script declares them. Values may be text, as in a link. */
+  preset(values: Record<string, ControlValue>): void {
+    for (const [label, value] of Object.entries(values)) this.propose(label, value, null);
+  }
+
+  choose({ label, signature }: Control, value: ControlValue): void {
+    this.propose(label, value, signature);
+    this.all = this.all.map((control) => (control.label === label ? { ...control, value } : control));
+    this.changed();
+  }
+
+  press({ label }: Control): void {
+    this.send({ kind: "press", label, value: true, signature: null, revision: 0 });
+  }
+
+  restoreDefaults(): void {
+    for (const control of this.all)
+      if (control.value !== control.default) this.choose(control, control.default);
+  }
+
+  opening(): Choice[] {
+    return [...this.choices.values()];
+  }
+
+  receive({ controls, revision }: Controls): void {
+    this.all = controls.map((control) => {
+      const choice = this.choices.get(control.label);
+      if (!choice) return control;
+      const { value, signature } = control;
+      // The script has yet to hear of it, and its older value would pull a slider back under the finger.
+      if (choice.revision > revision)
+        return choice.signature === signature ? { ...control, value: choice.value } : control;
+      if (value === control.default) this.choices.delete(control.label);
+      else this.choices.set(control.label, { ...choice, value, signature });
+      return control;
+    });
+    this.changed();
+  }
+
+  reset(): void {
+    this.all = [];
+    this.changed();
+  }
+
+  forgetChoices(): void {
+    this.choices.clear();
+  }
+
+  private propose(label: string, value: ControlValue, signature: string | null): void {
+    const choice: Choice = { kind: "choice", label, value, signature, revision: ++this.revision };
+    this.choices.set(label, choice);
+    this.send(choice);
+  }
+}

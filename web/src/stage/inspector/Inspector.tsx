@@ -1,0 +1,132 @@
+import { Icon } from "../../views/Icon.tsx";
+import { useChanges } from "../watched.ts";
+import { GraphView } from "./GraphView.tsx";
+import { LayersView } from "./LayersView.tsx";
+import type { InspectionSet, Version } from "./model.ts";
+import { TimingView } from "./TimingView.tsx";
+import "./inspector.css";
+
+const MODES = { graph: ["Graph", "Tree", "Code"], layers: ["Layers", "Text"], timing: [], program: [] };
+
+export default function Inspector({ inspections }: { inspections: InspectionSet }) {
+  useChanges(inspections);
+  const { things, picked } = inspections;
+  const versions = things.get(picked.name ?? "") ?? [...things.values()][0] ?? [];
+  const pickedAt = versions.findIndex(({ number }) => number === picked.number);
+  const at = pickedAt < 0 ? versions.length - 1 : pickedAt;
+  const version = versions[at];
+  if (!version) return null;
+  const modes: string[] = MODES[version.view.kind];
+  const mode = modes.find((each) => each === picked.mode) ?? modes[0];
+
+  function pickVersion(index: number): void {
+    inspections.pick({ number: index < versions.length - 1 ? versions[index]?.number : undefined });
+  }
+
+  return (
+    <>
+      <div class="stage-tools">
+        {modes.map((each) => (
+          <button
+            key={each}
+            type="button"
+            class="stage-chip"
+            aria-pressed={each === mode}
+            onClick={() => inspections.pick({ mode: each })}
+          >
+            {each}
+          </button>
+        ))}
+      </div>
+      <div class="stage-body inspector" data-testid="inspector">
+        <div class="inspector-bar">
+          <select
+            aria-label="What is inspected"
+            value={version.name}
+            onChange={(event) => inspections.pick({ name: event.currentTarget.value, number: undefined })}
+          >
+            {[...things.keys()].map((name) => (
+              <option key={name} value={name}>
+                {name}
+              </option>
+            ))}
+          </select>
+          {versions.length > 1 ? (
+            <div class="inspector-versions">
+              <button
+                type="button"
+                class="icon-button"
+                title="Earlier version"
+                aria-disabled={at === 0}
+                onClick={() => pickVersion(Math.max(at - 1, 0))}
+              >
+                <Icon name="chevron" />
+              </button>
+              <select
+                aria-label="Version"
+                value={at}
+                onChange={(event) => pickVersion(Number(event.currentTarget.value))}
+              >
+                {versions.map(({ number, label }, index) => (
+                  <option key={number} value={index}>
+                    {label ? `${number}. ${label}` : `Version ${number}`}
+                  </option>
+                ))}
+              </select>
+              <button
+                type="button"
+                class="icon-button"
+                title="Later version"
+                aria-disabled={at === versions.length - 1}
+                onClick={() => pickVersion(at + 1)}
+              >
+                <Icon name="chevron" />
+              </button>
+            </div>
+          ) : (
+            <span>{version.label}</span>
+          )}
+        </div>
+        <Content key={version.name} version={version} before={versions[at - 1]} mode={mode} />
+        {version.notes.length > 0 && <p class="inspector-notes">{version.notes.join(" ")}</p>}
+      </div>
+    </>
+  );
+}
+
+function Content({
+  version: { view, text },
+  before,
+  mode,
+}: {
+  version: Version;
+  before?: Version;
+  mode?: string;
+}) {
+  if (view.kind === "graph" && mode === "Graph") {
+    return <GraphView graph={view} before={before?.view.kind === "graph" ? before.view : undefined} />;
+  }
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <section class="inspector-scroller" aria-label="Inspection" tabIndex={0}>
+      {view.kind === "layers" && mode === "Layers" ? (
+        <LayersView layers={view.layers} />
+      ) : view.kind === "timing" ? (
+        <TimingView phases={view.phases} />
+      ) : (
+        <Listing text={view.kind === "graph" && mode === "Code" ? view.code : text} />
+      )}
+    </section>
+  );
+}
+
+function Listing({ text }: { text: string }) {
+  const parts = text.split(/((?:^| )#.*)/m, 10_000);
+  const rest = text.slice(parts.join("").length);
+  return (
+    <pre class="listing">
+      {parts.map((part, index) => (index % 2 ? <i key={index}>{part}</i> : part))}
+      {rest}
+    </pre>
+  );
+}

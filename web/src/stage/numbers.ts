@@ -1,0 +1,9 @@
+/** A number in a few characters, with NaN and infinity by name. */
+export function brief(value: number, digits = 4): string {
+  if (!Number.isFinite(value)) return Number.isNaN(value) ? "NaN" : value > 0 ? "∞" : "−∞";
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e7)) {
+    return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+  }
+  return String(Number.isInteger(value) ? value : Number(value.toPrecision(digits)));
+}
