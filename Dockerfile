@@ -12,14 +12,14 @@ WORKDIR /source
 
 # The dependencies come first, so that a change to our sources does not download PyTorch again.
 ARG DEVICE=cpu
-COPY requirements/serve.txt requirements/
+COPY requirements/serve.txt requirements/test.txt requirements/
 RUN case "$DEVICE" in \
         cpu) pip install --no-deps --index-url https://download.pytorch.org/whl/cpu \
             "$(grep '^torch==' requirements/serve.txt)" ;; \
         cuda) ;; \
         *) echo "DEVICE is cpu or cuda, not $DEVICE" >&2; exit 1 ;; \
     esac \
-    && pip install --requirement requirements/serve.txt
+    && pip install --requirement requirements/serve.txt --constraint requirements/test.txt 'psycopg[binary]'
 
 COPY . .
 RUN pip install --no-deps --no-build-isolation .

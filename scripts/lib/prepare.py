@@ -6,6 +6,7 @@ import browser_files
 import chromium
 import environment
 import fashion_mnist
+import postgresql
 from steps import SetupError
 
 
@@ -16,6 +17,7 @@ def main(purpose: str) -> None:
         environment.install_for_testing()
         browser_files.install_node_packages()
         fashion_mnist.install_if_possible()
+        postgresql.install_if_possible()
         print(chromium.find_or_install())
 
 

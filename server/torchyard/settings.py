@@ -1,5 +1,6 @@
 """How a server is configured. The command line fills in the common settings; the rest are variables only."""
 
+import ipaddress
 import math
 import os
 import re
@@ -11,6 +12,8 @@ from pathlib import Path
 import platformdirs
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~-]{1,256}")
+_DAY = 24 * 3600
+_CENTURY = 36_500 * _DAY
 
 
 class SettingsError(Exception):
@@ -53,6 +56,18 @@ def mirror(variable: str) -> str | None:
     return text.rstrip("/") + "/"
 
 
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or (is_address(host) and ipaddress.ip_address(host).is_loopback)
+
+
+def is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
 def default_data_dir() -> Path:
     return platformdirs.user_data_path("torchyard")
 
@@ -62,6 +77,44 @@ def _engine_memory_bytes() -> int:
     return int(_number("TORCHYARD_ENGINE_MEMORY_MIB", 0.75 * physical_mib) * 2**20)
 
 
+def _count(variable: str, default: int) -> int:
+    return field(default_factory=lambda: math.ceil(_number(variable, default)))
+
+
+def _mebibytes(variable: str, default: int, most: int = 2**30) -> int:
+    def read() -> int:
+        if (value := _number(variable, default)) > most:
+            raise SettingsError(f"{variable} must be at most {most}.")
+        return math.ceil(value * 2**20)
+
+    return field(default_factory=read)
+
+
+def _seconds(variable: str, default: float, unit: float = 1) -> float:
+    return field(default_factory=lambda: min(_number(variable, default) * unit, _CENTURY))
+
+
+@dataclass(frozen=True)
+class Limits:
+    """On what is stored. docs/rest.md explains each."""
+
+    store_bytes: int = _mebibytes("TORCHYARD_STORE_MIB", 4096)
+    share_bytes: int = _mebibytes("TORCHYARD_SHARE_MIB", 32, most=1024)
+    recording_bytes: int = _mebibytes("TORCHYARD_RECORDING_MIB", 16, most=1024)
+    unpacked_recording_bytes: int = _mebibytes("TORCHYARD_UNPACKED_RECORDING_MIB", 128)
+    share_seconds: float = _seconds("TORCHYARD_SHARE_DAYS", 90, _DAY)
+    shares_a_minute: int = _count("TORCHYARD_SHARES_A_MINUTE", 60)
+    job_bytes: int = _mebibytes("TORCHYARD_JOB_MIB", 256)
+    job_seconds: float = _seconds("TORCHYARD_JOB_SECONDS", 3600)
+    job_kept_seconds: float = _seconds("TORCHYARD_JOB_DAYS", 30, _DAY)
+    jobs_kept: int = _count("TORCHYARD_JOBS_KEPT", 1000)
+    jobs_a_minute: int = _count("TORCHYARD_JOBS_A_MINUTE", 300)
+    running_jobs: int = _count("TORCHYARD_RUNNING_JOBS", 2)
+    unfinished_jobs: int = _count("TORCHYARD_UNFINISHED_JOBS", 16)
+    job_engines: int = _count("TORCHYARD_JOB_ENGINES", 4)
+    checkpoint_seconds: float = _seconds("TORCHYARD_CHECKPOINT_SECONDS", 5)
+
+
 @dataclass(frozen=True)
 class Settings:
     token: str = field(repr=False)
@@ -69,10 +122,11 @@ class Settings:
     port: int
     device: str
     data_dir: Path = field(default_factory=default_data_dir)
+    database_url: str | None = field(default=None, repr=False)
     allowed_hosts: frozenset[str] = field(default_factory=lambda: _names("TORCHYARD_ALLOWED_HOSTS"))
     max_runs: int = field(default_factory=lambda: math.ceil(_number("TORCHYARD_MAX_RUNS", 32)))
     idle_seconds: float = field(default_factory=lambda: _number("TORCHYARD_IDLE_SECONDS", 600))
-    job_seconds: float = field(default_factory=lambda: _number("TORCHYARD_JOB_SECONDS", 3600))
+    limits: Limits = field(default_factory=Limits)
     engine_memory_bytes: int = field(default_factory=_engine_memory_bytes)
     confine: bool = field(default_factory=lambda: _switch("TORCHYARD_CONFINE", True))
     package_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_PACKAGE_MIRROR"))

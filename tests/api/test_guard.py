@@ -16,7 +16,12 @@ CLOSED_ROUTES = [
     ("POST", "/api/v1/submit"),
     ("GET", f"/api/v1/jobs/{ID}"),
     ("DELETE", f"/api/v1/jobs/{ID}"),
-    ("GET", "/api/v1/openapi.json"),
+    ("GET", "/api/v1/jobs"),
+    ("GET", f"/api/v1/jobs/{ID}/events"),
+    ("GET", f"/api/v1/jobs/{ID}/weights"),
+    ("GET", "/api/v1/shares"),
+    ("POST", "/api/v1/shares"),
+    ("PUT", f"/api/v1/shares/{ID}/pin"),
     ("GET", "/api/v1/a-route-of-the-future"),
 ]
 
@@ -48,7 +53,10 @@ def test_a_route_needs_the_token_in_its_header(server, method, path):
     assert server.http.request(method, path).status_code != 401
 
 
-@pytest.mark.parametrize("path", ["/", "/api/v1/health", "/api/v1/examples", f"/sandbox/{ID}"])
+@pytest.mark.parametrize(
+    "path",
+    ["/", "/api/v1/health", "/api/v1/examples", "/api/v1/docs", "/api/v1/openapi.json", f"/sandbox/{ID}"],
+)
 def test_public_routes_need_no_token_and_never_show_it(server, path):
     answer = anonymous(server, "GET", path)
     assert answer.status_code == 200

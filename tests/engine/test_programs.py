@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from torchyard.engine.executor import Executor
-from torchyard.wire.jobs import decode_job_reply, encode_job
+from torchyard.wire.jobs import decode_job_reply, encode_job, listed_losses
 from torchyard.wire.program import ProgramError
 
 DOCUMENTED = re.search(
@@ -27,7 +27,7 @@ def run_job(body):
     with torch.enable_grad():
         Executor(Connection, torch.device("cpu")).serve_one()
     *progress, end = Connection.replies
-    return [loss for report in progress for loss in report["losses"]], end
+    return [loss for report in progress for loss in listed_losses(report["losses"])], end
 
 
 def changed(path, value):

@@ -1,7 +1,6 @@
 """The local pool by itself. This file needs only PyTorch and msgpack, since it holds a GPU test."""
 
 import asyncio
-import json
 import sys
 
 import pytest
@@ -10,9 +9,9 @@ import torch
 from support.jobs import job, op
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs.environment import engine_environment
-from torchyard.runs.jobs import Jobs
 from torchyard.runs.local import LocalPool
-from torchyard.wire.jobs import encode_job
+from torchyard.runs.training import Training
+from torchyard.wire.jobs import encode_job, listed_losses
 
 PRODUCT = job(
     op("torch.ones", [64, 64], out="square"),
@@ -26,9 +25,9 @@ def multiply(options):
         pool = LocalPool(options)
         try:
             await pool.start()
-            submitted = Jobs(pool, max_seconds=120).submit(encode_job(PRODUCT))
-            await submitted.done.wait()
-            return pool, json.loads(submitted.as_json())
+            training = Training(await pool.acquire(), 0)
+            await training.start(encode_job(PRODUCT))
+            return pool, await training.next()
         finally:
             await pool.close()
 
@@ -37,7 +36,7 @@ def multiply(options):
 
 def test_engines_can_start_afresh_where_forking_is_unsafe():
     _, answer = multiply(EngineOptions("cpu", fresh_interpreter=True))
-    assert answer["losses"] == [64.0], answer
+    assert listed_losses(answer["losses"]) == [64.0], answer
 
 
 @pytest.mark.gpu
@@ -45,7 +44,7 @@ def test_engines_can_start_afresh_where_forking_is_unsafe():
 def test_cuda_works_in_a_forked_and_confined_engine():
     pool, answer = multiply(EngineOptions("auto"))
     assert torch.cuda.get_device_name() in pool.backend
-    assert answer["losses"] == [64.0], answer
+    assert listed_losses(answer["losses"]) == [64.0], answer
 
 
 def test_engines_inherit_pytorchs_settings_and_no_secrets(monkeypatch):

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import os
 import socket
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -11,12 +13,9 @@ import uvicorn
 import uvloop
 
 from support.server import wait_until
-from torchyard.api.services import Services
 from torchyard.assets.build import Build
-from torchyard.cli.serving import configure
-from torchyard.runs.jobs import Jobs
+from torchyard.cli.assembly import configure, open_services
 from torchyard.runs.local import LocalEngine
-from torchyard.runs.registry import Runs
 from torchyard.settings import Settings
 
 
@@ -54,13 +53,12 @@ class EchoPool:
 
 
 @contextlib.contextmanager
-def echo_server():
+def echo_server(index=None, embed=None):
     pool = EchoPool()
-    build = Build("echo", "echo", None, {}, {}, {})
-    services = Services(
-        build, pool, Runs(pool, limit=100, idle_seconds=600), Jobs(pool, max_seconds=1), None, None
-    )
-    server = uvicorn.Server(configure(Settings("token", "127.0.0.1", 0, "cpu"), services))
+    build = Build("echo", "echo", index, {}, {}, {}, embed=embed)
+    settings = Settings("token", "127.0.0.1", 0, "cpu", Path(os.environ["TORCHYARD_DATA_DIR"]), max_runs=100)
+    services = open_services(settings, build, pool)
+    server = uvicorn.Server(configure(settings, services))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=lambda: uvloop.run(server.serve([listener])), daemon=True)
@@ -70,3 +68,4 @@ def echo_server():
             yield SimpleNamespace(url=url, http=http, health={"build": "echo"}, pool=pool)
         server.should_exit = True
         thread.join(30)
+        services.database.close()

@@ -72,6 +72,6 @@ def start_job(link, body):
 def finish_job(link, body):
     """Send a job down a link, and give the engine's last reply."""
     link.send(encode_job(body))
-    while "losses" in (reply := decode_job_reply(link.receive())):
+    while "step" in (reply := decode_job_reply(link.receive())):
         pass
     return reply

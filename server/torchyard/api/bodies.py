@@ -1,24 +1,28 @@
 """Every request body is read here, so none is read without a limit."""
 
 import asyncio
+import base64
+import itertools
 import json
+import re
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 
-from torchyard.api.problems import Problem
+from torchyard.api.problems import Problem, invalid
 
 _READ_SECONDS = 120.0
+_JSON_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)), limit)
+    check_size(int(request.headers.get("content-length", 0)), limit)
     chunks, size = [], 0
     try:
         async with asyncio.timeout(_READ_SECONDS):
             async for chunk in request.stream():
                 size += len(chunk)
-                _check_size(size, limit)
+                check_size(size, limit)
                 chunks.append(chunk)
     except (TimeoutError, ClientDisconnect):
         raise Problem(
@@ -27,7 +31,10 @@ async def read_body(request: Request, limit: int) -> bytes:
     return b"".join(chunks)
 
 
-def parse_object(body: bytes) -> dict[str, Any]:
+def parse_object(body: bytes, max_values: int | None = None) -> dict[str, Any]:
+    """`max_values` is for a body that may be large only through long strings: many values parse slowly."""
+    if max_values is not None and any(itertools.islice(_JSON_VALUE.finditer(body), max_values, None)):
+        raise Problem(400, "invalid-json", "The body's JSON has too many values, or is nested too deeply.")
     try:
         value = json.loads(body)
     except RecursionError:
@@ -39,6 +46,13 @@ def parse_object(body: bytes) -> dict[str, Any]:
     return value
 
 
-def _check_size(size: int, limit: int) -> None:
+def decode_base64(text: str, field: str) -> bytes:
+    try:
+        return base64.b64decode(text, validate=True)
+    except ValueError as error:
+        raise invalid(field, f"is not valid base64 ({error})") from None
+
+
+def check_size(size: int, limit: int) -> None:
     if size > limit:
         raise Problem(413, "too-large", f"The body is over this route's limit of {limit} bytes.")

@@ -4,7 +4,6 @@ A path needs the token unless it is listed here, so a new route is closed until 
 """
 
 import enum
-import ipaddress
 import re
 import secrets
 import socket
@@ -12,8 +11,9 @@ import socket
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from torchyard.api.people import OWNER, SCOPE_KEY, Person
 from torchyard.api.problems import Problem
-from torchyard.settings import Settings
+from torchyard.settings import Settings, is_address, is_loopback
 
 
 class _Access(enum.Enum):
@@ -25,7 +25,8 @@ class _Access(enum.Enum):
 
 _SANDBOX_PATHS = re.compile(r"/runtime/.+|/api/v1/runs/[0-9a-f]{32}/(socket|exchange|datasets/[^/]+)")
 _PUBLIC_PATHS = re.compile(
-    r"/|/favicon\.ico|/assets/.+|/(examples|sandbox)/[^/]+|/api/v1/(health|examples(/[^/]+)?)"
+    r"/|/favicon\.ico|/assets/.+|/(examples|sandbox|s|embed)/[^/]+"
+    r"|/api/v1/(health|examples(/[^/]+)?|openapi\.json|docs(/[^/]+)?|shares/[^/]+(/recording|/preview)?)"
 )
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
 
@@ -35,18 +36,6 @@ _DEFAULT_HEADERS = {
     b"cache-control": b"no-store",
     b"content-security-policy": b"default-src 'none'; frame-ancestors 'none'",
 }
-
-
-def is_loopback(host: str) -> bool:
-    return host == "localhost" or (_is_address(host) and ipaddress.ip_address(host).is_loopback)
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
 
 
 class Guard:
@@ -62,14 +51,16 @@ class Guard:
         access = _access(scope["path"])
         if scope["type"] == "http":
             send = _with_headers(send, _SANDBOX_HEADERS if access is _Access.SANDBOX else _COMMON_HEADERS)
+        headers = Headers(scope=scope)
+        scope[SCOPE_KEY] = person = self._identify(headers)
         try:
-            self._check(Headers(scope=scope), access)
+            self._check(headers, access, person)
         except Problem as problem:
             await problem.response()(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
-    def _check(self, headers: Headers, access: _Access) -> None:
+    def _check(self, headers: Headers, access: _Access, person: Person | None) -> None:
         host = headers.get("host", "").lower()
         if not self._knows(host):
             raise Problem(
@@ -84,15 +75,18 @@ class Guard:
         if not (origin in (None, f"http://{host}", f"https://{host}") or from_sandbox):
             raise Problem(403, "foreign-origin", "Pages from other origins may not call this server.")
 
-        if access is _Access.TOKEN:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not secrets.compare_digest(token.strip().encode(), self._token):
-                raise Problem(
-                    401,
-                    "bad-token",
-                    "The token is missing or wrong. Open the link that `torchyard serve` printed, "
-                    "or send its token as `Authorization: Bearer TOKEN`.",
-                )
+        if access is _Access.TOKEN and person is None:
+            raise Problem(
+                401,
+                "bad-token",
+                "The token is missing or wrong. Open the link that `torchyard serve` printed, "
+                "or send its token as `Authorization: Bearer TOKEN`.",
+            )
+
+    def _identify(self, headers: Headers) -> Person | None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        known = scheme.lower() == "bearer" and secrets.compare_digest(token.strip().encode(), self._token)
+        return OWNER if known else None
 
     def _knows(self, host: str) -> bool:
         # DNS rebinding needs a name that the attacker controls, so a bare address is always safe.
@@ -100,7 +94,7 @@ class Guard:
         if match is None:
             return False
         name = match["name"] or match["address"]
-        return name in self._names or _is_address(name)
+        return name in self._names or is_address(name)
 
 
 def _access(path: str) -> _Access:

@@ -15,21 +15,22 @@ router = APIRouter(include_in_schema=False)
 
 IMMUTABLE = "public, max-age=31536000, immutable"
 
-_READ = ["GET", "HEAD"]
+READ = ["GET", "HEAD"]
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
 _PAGE_POLICY = """
     default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;
     font-src 'self'; connect-src 'self' https: http:; frame-src {origin}/sandbox/;
-    base-uri 'none'; form-action 'none'; frame-ancestors 'none'
+    base-uri 'none'; form-action 'none'
 """
 
-# `sandbox` makes the document's origin opaque even when it is opened outside its frame.
+# `sandbox` makes the document's origin opaque even when it is opened outside its frame. Any page may
+# frame it, as an embed's host does: without a ticket it can do no more than that page's own frames could.
 _SANDBOX_POLICY = """
     sandbox allow-scripts; default-src 'none';
     script-src {origin}/runtime/ blob: 'wasm-unsafe-eval'; worker-src data:;
     connect-src {origin}/runtime/ {origin}{run}/exchange {socket_origin}{run}/socket {origin}{run}/datasets/;
-    base-uri 'none'; form-action 'none'; frame-ancestors {origin}
+    base-uri 'none'; form-action 'none'
 """
 
 _SANDBOX_DOCUMENT = """<!doctype html>
@@ -39,12 +40,12 @@ _SANDBOX_DOCUMENT = """<!doctype html>
 """
 
 
-@router.api_route("/", methods=_READ)
+@router.api_route("/", methods=READ)
 async def page(request: Request, services: Injected) -> Response:
     return _page(request, services.build)
 
 
-@router.api_route("/examples/{name}", methods=_READ)
+@router.api_route("/examples/{name}", methods=READ)
 async def example_page(name: str, request: Request, services: Injected) -> Response:
     # The page itself explains an unknown name, and offers the others.
     return _page(request, services.build, 200 if name in services.build.examples else 404)
@@ -52,24 +53,24 @@ async def example_page(name: str, request: Request, services: Injected) -> Respo
 
 @router.get("/sandbox/{run_id}")
 async def sandbox(run_id: str, request: Request, services: Injected) -> Response:
-    origin = _origin(request)
+    origin = origin_of(request)
     policy = _SANDBOX_POLICY.format(
         origin=origin,
         socket_origin="ws" + origin.removeprefix("http"),
         run=f"/api/v1/runs/{checked_run_id(run_id)}",
     )
-    return _document(_SANDBOX_DOCUMENT.format(build=services.build.name), policy)
+    return document(_SANDBOX_DOCUMENT.format(build=services.build.name), policy)
 
 
-@router.api_route("/assets/{path:path}", methods=_READ)
+@router.api_route("/assets/{path:path}", methods=READ)
 async def page_asset(path: str, request: Request, services: Injected) -> Response:
-    return await _immutable(request, services.build.page_assets.get(path))
+    return await send_file(request, services.build.page_assets.get(path))
 
 
-@router.api_route("/runtime/{build}/{path:path}", methods=_READ)
+@router.api_route("/runtime/{build}/{path:path}", methods=READ)
 async def runtime_file(build: str, path: str, request: Request, services: Injected) -> Response:
     check_build(build, services.build)
-    return await _immutable(request, services.build.runtime.get(path))
+    return await send_file(request, services.build.runtime.get(path))
 
 
 def check_build(name: str, build: Build) -> None:
@@ -81,23 +82,29 @@ def accepts_gzip(request: Request) -> bool:
     return bool(_ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")))
 
 
-def _origin(request: Request) -> str:
+def origin_of(request: Request) -> str:
     """The guard has checked the Host header's syntax, so it is safe inside a policy."""
     return f"{request.scope['scheme']}://{request.headers['host']}"
+
+
+def page_policy(request: Request, *, frameable: bool = False) -> str:
+    return _PAGE_POLICY.format(origin=origin_of(request)).rstrip() + (
+        "" if frameable else "; frame-ancestors 'none'"
+    )
 
 
 def _page(request: Request, build: Build, status: int = 200) -> Response:
     if build.index is None:
         raise Problem(503, "page-missing", PAGE_MISSING)
-    return _document(build.index, _PAGE_POLICY.format(origin=_origin(request)), status)
+    return document(build.index, page_policy(request), status)
 
 
-def _document(html: str, policy: str, status: int = 200) -> Response:
+def document(html: str, policy: str, status: int = 200) -> Response:
     headers = {"Content-Security-Policy": " ".join(policy.split()), "Cache-Control": "no-cache"}
     return HTMLResponse(html, status, headers)
 
 
-async def _immutable(request: Request, file: File | None) -> Response:
+async def send_file(request: Request, file: File | None) -> Response:
     if file is None:
         raise Problem(404, "not-found", "There is no such file in this build.")
     headers = {"Cache-Control": IMMUTABLE, "Vary": "Accept-Encoding"}

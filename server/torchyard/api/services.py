@@ -1,16 +1,22 @@
 """What the routes work with."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
+from torchyard.api.rates import Rate
 from torchyard.assets.build import Build
 from torchyard.runs.jobs import Jobs
 from torchyard.runs.pool import Pool
 from torchyard.runs.registry import Runs
+from torchyard.settings import Limits
+from torchyard.store import items
+from torchyard.store.database import Database
 from torchyard.store.packages import Packages
+from torchyard.store.shares import Shares
 from torchyard.store.standard import StandardSets
 
 
@@ -22,6 +28,17 @@ class Services:
     jobs: Jobs
     packages: Packages
     standard_sets: StandardSets
+    limits: Limits
+    database: Database
+    shares: Shares
+    share_rate: Rate
+    job_rate: Rate
+    uploads: asyncio.Semaphore
+    """Held while a share's or a job's body is in memory."""
+
+    async def do_chores(self) -> None:
+        """Until cancelled."""
+        await asyncio.gather(self.runs.expire_idle(), self.jobs.tend(), items.sweep(self.database))
 
 
 async def _services(connection: HTTPConnection) -> Services:

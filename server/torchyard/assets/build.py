@@ -50,6 +50,7 @@ class Build:
     page_assets: dict[str, File]
     runtime: dict[str, File]
     examples: dict[str, Example]
+    embed: str | None = None
 
 
 def load_build() -> Build:
@@ -66,6 +67,7 @@ def load_build() -> Build:
         page_assets=_files(assets.read_tree(assets.PAGE / "assets")),
         runtime=_files(runtime),
         examples=load_examples(assets.EXAMPLES),
+        embed=page["embed.html"].decode().replace("%BUILD%", name) if "embed.html" in page else None,
     )
 
 

@@ -45,6 +45,14 @@ def serve(
         Device, typer.Option(envvar="TORCHYARD_DEVICE", help="auto is CUDA where there is one, else the CPU.")
     ] = Device.AUTO,
     data_dir: DataDir = None,
+    database_url: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TORCHYARD_DATABASE_URL",
+            metavar="URL",
+            help="Keep shares and jobs in this PostgreSQL database, and not in the data folder.",
+        ),
+    ] = None,
     token: Annotated[
         str | None, typer.Option(envvar="TORCHYARD_TOKEN", help="Use this in place of the stored token.")
     ] = None,
@@ -58,7 +66,7 @@ def serve(
     data_dir = data_dir or default_data_dir()
     if token is None:
         token = stored_token(data_dir)
-    run_server(Settings(token, host, port, device.value, data_dir), open_browser=not no_open)
+    run_server(Settings(token, host, port, device.value, data_dir, database_url), open_browser=not no_open)
 
 
 @app.command()

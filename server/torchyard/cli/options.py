@@ -7,5 +7,7 @@ import typer
 
 DataDir = Annotated[
     Path | None,
-    typer.Option(envvar="TORCHYARD_DATA_DIR", help="Where the token, data sets and packages are kept."),
+    typer.Option(
+        envvar="TORCHYARD_DATA_DIR", help="Where the token, shares, jobs, data sets and packages are kept."
+    ),
 ]

@@ -10,27 +10,23 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 import uvicorn
 import uvloop
 
-from torchyard.api.app import create_app
-from torchyard.api.guard import is_loopback
-from torchyard.api.services import Services
 from torchyard.assets.build import PAGE_MISSING, load_build
 from torchyard.assets.layer import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs import endings
-from torchyard.runs.jobs import Jobs
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable
-from torchyard.runs.registry import Runs
-from torchyard.settings import Settings
+from torchyard.settings import Settings, is_loopback
 from torchyard.store.datasets import Datasets, datasets_folder
-from torchyard.store.packages import Packages
-from torchyard.store.standard import StandardSets
-from torchyard.wire.frames import MAX_FRAME_BYTES
+
+if TYPE_CHECKING:
+    from torchyard.api.services import Services
 
 _FAREWELL_SECONDS = 0.05
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
@@ -70,53 +66,49 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _assemble(settings: Settings, pool: LocalPool) -> tuple["Services", uvicorn.Config]:
+    """Runs on a thread while PyTorch loads in another process, so that its imports delay nothing."""
+    from torchyard.cli.assembly import configure, open_services
+
+    services = open_services(settings, load_build(), pool)
+    return services, configure(settings, services)
+
+
 async def _serve(settings: Settings, listener: socket.socket, open_browser: bool) -> None:
     datasets = Datasets(datasets_folder(settings.data_dir))
     pool = LocalPool(
         EngineOptions(settings.device, settings.confine, settings.engine_memory_bytes, str(datasets.folder))
     )
-    runs = Runs(pool, limit=settings.max_runs, idle_seconds=settings.idle_seconds)
-    jobs = Jobs(pool, max_seconds=settings.job_seconds)
-    expiry = asyncio.create_task(runs.expire_idle())
-
-    async def end_runs() -> None:
-        expiry.cancel()
-        runs.stop_all(endings.SHUTTING_DOWN)
-        await asyncio.gather(jobs.cancel_all(), asyncio.sleep(_FAREWELL_SECONDS))
-        await pool.close()
-
     try:
         _notice("Loading PyTorch...")
-        build, _ = await asyncio.gather(asyncio.to_thread(load_build), pool.start())
-        packages = Packages(settings.data_dir, settings.package_mirror)
-        services = Services(
-            build, pool, runs, jobs, packages, StandardSets(datasets, settings.dataset_mirror)
+        _, (services, config) = await asyncio.gather(
+            pool.start(), asyncio.to_thread(_assemble, settings, pool)
         )
-        server = _Server(configure(settings, services), end_runs)
         _announce(settings, services, listener.getsockname()[1], open_browser)
-        await server.serve([listener])
+        await _serve_until_stopped(services, config, listener)
     except EngineUnavailable as error:
         raise CommandError(str(error)) from error
     finally:
+        await pool.close()
+
+
+async def _serve_until_stopped(services: "Services", config: uvicorn.Config, listener: socket.socket) -> None:
+    chores = asyncio.create_task(services.do_chores())
+
+    async def end_runs() -> None:
+        chores.cancel()
+        services.runs.stop_all(endings.SHUTTING_DOWN)
+        await asyncio.gather(services.jobs.close(), asyncio.sleep(_FAREWELL_SECONDS))
+        await services.pool.close()
+
+    try:
+        await _Server(config, end_runs).serve([listener])
+    finally:
         await end_runs()
+        services.database.close()
 
 
-def configure(settings: Settings, services: Services) -> uvicorn.Config:
-    return uvicorn.Config(
-        create_app(settings, services),
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=3,
-        ws_max_size=MAX_FRAME_BYTES,
-        ws_per_message_deflate=False,  # tensors hardly compress, and it would run on the event loop
-        ws_ping_timeout=60,
-    )
-
-
-def _announce(settings: Settings, services: Services, port: int, open_browser: bool) -> None:
+def _announce(settings: Settings, services: "Services", port: int, open_browser: bool) -> None:
     for gap in services.pool.confinement_gaps:
         _notice(f"Warning: engines are not fully confined. {gap} Give the link only to people you trust.")
     if services.build.index is None:

@@ -167,10 +167,7 @@ class Executor:
         self.handles.add(handle, [value])
 
     def _job(self, job: dict[str, Any]) -> None:
-        def report(losses: list[float]) -> None:
-            self._connection.send(messages.pack([messages.PROGRESS, losses]))
-
-        self._reply.results.append((self._reply.position, jobs.run_job(job, self.context, report)))
+        self._reply.results.append((self._reply.position, jobs.run_job(job, self.context, self._connection)))
 
     def _record(self, number: int, calls: list[Any]) -> None:
         if number not in range(messages.MAX_RECORDINGS):

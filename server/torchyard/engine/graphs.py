@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import torch
 
 from torchyard.engine.describe import is_dense, storage_key
-from torchyard.wire.program import references
+from torchyard.wire.program import cleared_first
 
 if TYPE_CHECKING:
     from torchyard.engine.programs import Program
@@ -67,23 +67,12 @@ def _obstacle(source: dict[str, Any]) -> str | None:
     return None
 
 
-def _cleared_first(source: dict[str, Any]) -> set[str]:
-    """The tensors whose gradients the step drops before it does anything else with gradients."""
-    cleared: set[str] = set()
-    for op in source["ops"]:
-        if op["op"] in ("backward", "grad", "zero_grads", "step"):
-            break
-        if op["op"] == "clear_grads" and op.get("args"):
-            cleared.update(references(op["args"], ""))
-    return cleared
-
-
 class GraphReplay:
     def __init__(self, program: "Program", driver: Driver) -> None:
         self.reason = _obstacle(program.source)
         self.captures = 0
         self._program, self._driver = program, driver
-        self._renewed = _cleared_first(program.source)
+        self._renewed = cleared_first(program.source)
         self._warm_steps = 0
         self._replay: Step | None = None
         self._checked = False  # the graph is known to fit the tensors and settings in force

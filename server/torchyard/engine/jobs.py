@@ -1,46 +1,41 @@
-"""Runs a submitted job to its end on this engine."""
+"""Runs a submitted job to its end on this engine. `wire/jobs.py` describes the conversation."""
 
+import array
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 
-from torchyard.engine.arguments import named
 from torchyard.engine.context import Context
 from torchyard.engine.devices import describe_device
+from torchyard.engine.job_state import JobState, packed_tensors
 from torchyard.engine.programs import Program, blaming
-from torchyard.wire.jobs import MAX_RESULT_VALUES
-from torchyard.wire.program import NAME_LISTS, ProgramError, expect_fields
+from torchyard.wire import bundles
+from torchyard.wire.connection import Connection
+from torchyard.wire.jobs import MAX_RESULT_VALUES, WEIGHT_LISTS, decode_job_reply, pieces, progress
+from torchyard.wire.program import ProgramError
 
-_REPORT_SECONDS = 0.1
-
-
-def _tensor(description: Any, field: str, device: torch.device) -> torch.Tensor:
-    """Nested lists are float32, so that `1` and `1.0` mean the same; an object can name another dtype."""
-    if not isinstance(description, dict):
-        description = {"values": description}
-    expect_fields(description, {"values", "dtype"}, field)
-    with blaming(field):
-        dtype = named("dtype", description.get("dtype", "float32"))
-        exact = torch.tensor(
-            description.get("values"), dtype=None if dtype.is_floating_point else torch.float64
-        )
-        tensor = torch.tensor(description["values"], dtype=dtype)
-        if not (dtype.is_floating_point or dtype.is_complex) and not torch.equal(tensor.double(), exact):
-            raise ValueError(f"holds a value that {dtype} cannot represent")
-        return tensor.to(device)
+_CHUNK_SECONDS = 0.05
+_REPORT_SECONDS = 0.2
+_TRAINING_PER_SAVING = 10
+"""A job trains for at least this many times as long as its last checkpoint took."""
 
 
-def _listed(tensors: dict[str, torch.Tensor]) -> dict[str, Any]:
-    return {name: (torch.view_as_real(t) if t.is_complex() else t).tolist() for name, t in tensors.items()}
-
-
-def run_job(job: dict[str, Any], context: Context, report: Callable[[list[float]], None]) -> dict[str, Any]:
+def run_job(job: dict[str, Any], context: Context, connection: Connection) -> dict[str, Any]:
     program = None
     try:
+        bundle = _receive_bundle(connection, job.get("bundle_bytes", 0))
         program = Program(job["program"], context)
-        return {"result": _train(program, job, context, report)}
+        if job["seed"] is not None:
+            torch.manual_seed(job["seed"])
+        state = JobState(program, context.device)
+        state.load(job["tensors"], bundle, job.get("stored", []))
+        del bundle
+        outputs = _train(program, state, job, connection)
+        with blaming("program.outputs"):
+            return {"result": _finish(program, state, outputs, job, context, connection)}
     except ProgramError as error:
         return {"error": {"type": "ProgramError", "message": error.problem, "field": error.field}}
     except Exception as error:
@@ -51,32 +46,86 @@ def run_job(job: dict[str, Any], context: Context, report: Callable[[list[float]
         return {"error": {"type": type(error).__name__, "message": f"{name}: {error}", "field": field}}
 
 
+def _receive_bundle(connection: Connection, size: int) -> bundles.Bundle:
+    parts = []
+    while size > 0:
+        piece = decode_job_reply(connection.receive() or b"")["piece"]
+        parts.append(piece)
+        size -= len(piece)
+    return bundles.read_bundle(b"".join(parts))
+
+
+def _send_bundle(connection: Connection, bundle: bundles.Bundle) -> None:
+    for piece in pieces(bundles.write_bundle(bundle)):
+        connection.send(piece)
+
+
 def _train(
-    program: Program, job: dict[str, Any], context: Context, report: Callable[[list[float]], None]
+    program: Program, state: JobState, job: dict[str, Any], connection: Connection
+) -> list[torch.Tensor]:
+    """Where the chunks, reports and checkpoints fall depends on the clock, and changes no result."""
+    step, chunk, losses = job.get("step", 0), 1, array.array("f")
+    interval = job.get("checkpoint_seconds", math.inf)
+    report_due, checkpoint_due = 0.0, time.monotonic() + interval
+    while True:
+        count, started = min(chunk, job["steps"] - step), time.monotonic()
+        outputs, new_losses = program.run(count)
+        losses.extend(new_losses.tolist())
+        step, now = step + count, time.monotonic()
+        chunk = chunk * 2 if now - started < _CHUNK_SECONDS else chunk
+        last = step == job["steps"]
+        if last or now >= min(report_due, checkpoint_due):
+            _check_size([*state.tensors().values(), *outputs], job.get("max_bytes", math.inf))
+            connection.send(progress(step=step, losses=losses.tobytes()))
+            report_due, losses = now + _REPORT_SECONDS, array.array("f")
+        if last:
+            return outputs
+        if now >= checkpoint_due:
+            if state.is_restorable():  # otherwise an earlier checkpoint, or the start, leads to the same end
+                _send_bundle(connection, state.save())
+                connection.send(progress(checkpoint=True))
+            saved = time.monotonic()
+            checkpoint_due = saved + max(interval, _TRAINING_PER_SAVING * (saved - now))
+
+
+def _check_size(tensors: Iterable[torch.Tensor], limit: float) -> None:
+    size = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+    if size > limit:
+        raise ProgramError(
+            "program",
+            f"its tensors, optimizer state and outputs take {size / 2**20:.1f} MiB; "
+            f"this server's limit is {limit / 2**20:g} MiB (TORCHYARD_JOB_MIB)",
+        )
+
+
+def _finish(
+    program: Program,
+    state: JobState,
+    last_outputs: list[torch.Tensor],
+    job: dict[str, Any],
+    context: Context,
+    connection: Connection,
 ) -> dict[str, Any]:
-    source = program.source
-    names = [name for role in NAME_LISTS for name in source.get(role, [])]
-    tensors = {name: _tensor(job["tensors"][name], f"tensors.{name}", context.device) for name in names}
-    for name in source.get("parameters", []):
-        with blaming(f"tensors.{name}"):
-            tensors[name].requires_grad_()
-    if job["seed"] is not None:
-        torch.manual_seed(job["seed"])
-    program.bind(list(tensors.values()))
-    weights = {name: tensors[name] for role in ("parameters", "state") for name in source.get(role, [])}
-    done, chunk = 0, 1
-    outputs: list[torch.Tensor] = []
-    while done < job["steps"]:
-        count, started = min(chunk, job["steps"] - done), time.monotonic()
-        outputs, losses = program.run(count)
-        if sum(tensor.numel() for tensor in (*outputs, *weights.values())) > MAX_RESULT_VALUES:
-            raise ProgramError("program.outputs", f"with the weights, hold over {MAX_RESULT_VALUES} values")
-        report(losses.tolist())
-        done += count
-        if time.monotonic() - started < _REPORT_SECONDS:
-            chunk *= 2
-    return {
-        "backend": describe_device(context.device.type),
-        "outputs": _listed(dict(zip(source["outputs"], outputs, strict=True))),
-        "tensors": _listed(weights),
-    }
+    outputs = dict(zip(program.source["outputs"], last_outputs, strict=True))
+    if "checkpoint_seconds" in job:
+        packed = packed_tensors({bundles.OUTPUT + name: tensor for name, tensor in outputs.items()})
+        _send_bundle(connection, state.save() | packed)
+    lasting = (entry for role in WEIGHT_LISTS for entry in program.tensors(role).items())
+    weights = {name: value for name, value in lasting if isinstance(value, torch.Tensor)}
+    result: dict[str, Any] = {"backend": describe_device(context.device.type)}
+    room = MAX_RESULT_VALUES
+    for field, tensors in (("outputs", outputs), ("tensors", weights)):
+        count = sum(map(_listed_size, tensors.values()))
+        result[field] = {name: _listed(tensor) for name, tensor in tensors.items()} if count <= room else None
+        room -= count if count <= room else 0
+    return result
+
+
+def _listed_size(tensor: torch.Tensor) -> int:
+    """An empty tensor may still be a great many empty lists."""
+    return math.prod(max(size, 1) for size in tensor.shape)
+
+
+def _listed(tensor: torch.Tensor) -> Any:
+    dense = tensor.detach().to_dense()
+    return (torch.view_as_real(dense.resolve_conj()) if dense.is_complex() else dense).tolist()

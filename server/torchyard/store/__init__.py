@@ -1,4 +1,4 @@
-"""What the server keeps in its data folder: data sets, and packages for the browser."""
+"""What the server keeps: shares and jobs in a database, and data sets and packages in its data folder."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,6 +6,14 @@ from collections.abc import Iterator
 
 class StoreError(Exception):
     """Something could not be fetched, read or kept. The message names the cause and what to do."""
+
+
+class StoreFull(StoreError):
+    """The disk, or the space that the store may take, is used up. Nothing was written."""
+
+
+class StoreUnavailable(StoreError):
+    """The database cannot be used now, but may be later."""
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ BARRIER = 10  # [BARRIER]: its result is None
 # What the engine sends.
 REPLY = 0  # [REPLY, position, [[position, result], ...], failures, warnings]
 CALLBACK = 1  # [CALLBACK, callback, Answer, first new id, grad mode]
-PROGRESS = 2  # [PROGRESS, losses]
+PROGRESS = 2  # [PROGRESS, fields]: see jobs.py
 
 MAX_SIGNATURES = 20_000
 MAX_RECORDINGS = 256

@@ -59,6 +59,17 @@ def output_names(operation: dict[str, Any]) -> list[Any]:
     return names if isinstance(names, list) else [names]
 
 
+def cleared_first(program: dict[str, Any]) -> set[str]:
+    """The tensors whose gradients the step drops before it does anything else with gradients."""
+    cleared: set[str] = set()
+    for op in program["ops"]:
+        if op["op"] in ("backward", "grad", "zero_grads", "step"):
+            break
+        if op["op"] == "clear_grads" and op.get("args"):
+            cleared.update(references(op["args"], ""))
+    return cleared
+
+
 class _Names(set[str]):
     def define(self, name: Any, field: str) -> None:
         if not 0 < len(expect(name, str, field)) <= MAX_NAME_LENGTH:

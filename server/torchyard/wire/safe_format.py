@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 from torchyard.wire.catalog import DTYPES
 
 MAX_HEADER_BYTES = 100_000_000
+MAX_DIMENSIONS = 255
 _LENGTH = struct.Struct("<Q")
 
 # Tensors are laid out in this order, widest first, so that each is aligned.
@@ -68,7 +69,9 @@ def _entry(name: str, fields: Any, base: int) -> Entry:
         case {"dtype": str(code), "shape": list(shape), "data_offsets": [int(start), int(end)]}:
             if code not in _NAMES:
                 raise _invalid(f"the tensor {name} has the dtype {code}, which Torchyard does not have")
-            sizes = all(type(size) is int and 0 <= size < 2**63 for size in shape)
+            sizes = len(shape) <= MAX_DIMENSIONS and all(
+                type(size) is int and 0 <= size < 2**63 for size in shape
+            )
             if sizes and math.prod(shape) * DTYPES[_NAMES[code]] == end - start:
                 return Entry(base + start, end - start, _NAMES[code], shape)
     raise _invalid(f"invalid shape, data type, or offset for tensor {name}")

@@ -1,0 +1,59 @@
+"""Opens the store, and puts the services and the routes together. Slow to import, as PyTorch is."""
+
+import asyncio
+
+import uvicorn
+
+from torchyard.api.app import create_app
+from torchyard.api.rates import Rate
+from torchyard.api.services import Services
+from torchyard.assets.build import Build
+from torchyard.runs.jobs import Jobs
+from torchyard.runs.pool import Pool
+from torchyard.runs.registry import Runs
+from torchyard.settings import Settings
+from torchyard.store.database import Database
+from torchyard.store.datasets import Datasets, datasets_folder
+from torchyard.store.jobs import JobStore
+from torchyard.store.packages import Packages
+from torchyard.store.shares import Shares
+from torchyard.store.standard import StandardSets
+from torchyard.wire.frames import MAX_FRAME_BYTES
+
+_UPLOADS = 8
+
+
+def open_services(settings: Settings, build: Build, pool: Pool) -> Services:
+    """Waits for the database."""
+    limits = settings.limits
+    database = Database(settings.database_url, settings.data_dir)
+    runs = Runs(pool, limit=settings.max_runs, idle_seconds=settings.idle_seconds)
+    return Services(
+        build=build,
+        pool=pool,
+        runs=runs,
+        jobs=Jobs(JobStore(database, limits), pool, runs, limits),
+        packages=Packages(settings.data_dir, settings.package_mirror),
+        standard_sets=StandardSets(Datasets(datasets_folder(settings.data_dir)), settings.dataset_mirror),
+        limits=limits,
+        database=database,
+        shares=Shares(database, limits),
+        share_rate=Rate(limits.shares_a_minute, "shares", "TORCHYARD_SHARES_A_MINUTE"),
+        job_rate=Rate(limits.jobs_a_minute, "jobs", "TORCHYARD_JOBS_A_MINUTE"),
+        uploads=asyncio.Semaphore(_UPLOADS),
+    )
+
+
+def configure(settings: Settings, services: Services) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(settings, services),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=3,
+        ws_max_size=MAX_FRAME_BYTES,
+        ws_per_message_deflate=False,  # tensors hardly compress, and it would run on the event loop
+        ws_ping_timeout=60,
+    )
