@@ -4,7 +4,7 @@ import math
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torchyard.wire.answers import Answer, Output
 from torchyard_client.compiled.recording import Recording, Slot
@@ -16,6 +16,9 @@ from torchyard_client.core.dispatch import ask, call, query
 from torchyard_client.core.handle import Handle, Meta, Remote, Storage, contiguous_form, labelled, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.session import session
+
+if TYPE_CHECKING:
+    from torchyard_client.compiled.request import JobRequest
 
 MAX_STEPS = 10**9
 CHUNK_SECONDS = 0.05
@@ -126,6 +129,16 @@ class PreparedStep:
         if isinstance(result, Submittable):
             result.stats["steps"] = total
         return result
+
+    def request(self, steps: int, *, names: Any = None, title: str = "") -> "JobRequest":
+        """What `run(steps)` would do now, as a REST job. Nothing is sent, and nothing changes here.
+
+        `names` is a module, or a dict of tensors, whose names the job's weights then have.
+        """
+        from torchyard_client.compiled.request import make_request  # which few scripts need
+
+        inputs = self._inputs(self._args)
+        return make_request(self._recording, inputs, steps, names, title)
 
     def _run_in_chunks(
         self, inputs: list[Handle], total: int, on_progress: Callback | None, scheduler: Any

@@ -1,0 +1,156 @@
+"""A prepared step as a REST job, which goes on from the present weights, optimizer state and generators."""
+
+import base64
+import json
+import operator
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torchyard.wire import bundles
+from torchyard.wire.bundles import Packed
+from torchyard.wire.jobs import MAX_STEPS, check_job, tensor_names
+from torchyard.wire.program import cleared_first
+from torchyard.wire.safe_format import CODES
+from torchyard_client.compiled.recording import Recording
+from torchyard_client.core import generators, reading
+from torchyard_client.core.dispatch import query
+from torchyard_client.core.handle import Handle
+from torchyard_client.files import transfer
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    """What `POST /api/v1/submit` takes: as a form of these two parts, or else as `json()`."""
+
+    body: dict[str, Any] = field(repr=False)
+    safetensors: bytes = field(repr=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<JobRequest of {self.body['steps']:,} steps, with {len(self.safetensors):,} bytes of tensors>"
+        )
+
+    def json(self) -> str:
+        """The whole request as one text. A server takes up to 16 MiB of it."""
+        return json.dumps({**self.body, "safetensors": base64.b64encode(self.safetensors).decode()})
+
+    def curl(self) -> str:
+        """A shell command that sends it, given the variables SERVER and TOKEN."""
+        options = '--header "Authorization: Bearer $TOKEN" --data-binary @-'
+        return f"curl \"$SERVER/api/v1/submit\" {options} <<'END'\n{self.json()}\nEND\n"
+
+    def save(self, stem: str | os.PathLike[str] = "job") -> None:
+        """Write the form's parts, as STEM.json and STEM.safetensors."""
+        Path(f"{os.fspath(stem)}.json").write_text(json.dumps(self.body, indent=1) + "\n")
+        Path(f"{os.fspath(stem)}.safetensors").write_bytes(self.safetensors)
+
+
+def make_request(
+    recording: Recording, inputs: list[Handle], steps: int, names: Any, title: str
+) -> JobRequest:
+    if not 1 <= operator.index(steps) <= MAX_STEPS:
+        raise ValueError(f"A job takes from 1 to {MAX_STEPS:,} steps, not {steps}")
+    recorded = dict(zip(tensor_names(recording.program), [*inputs, *recording.state], strict=True))
+    new_names = _chosen_names(recorded, names)
+    values = {new_names.get(name, name): value for name, value in recorded.items()}
+    _check_apart(values, {new_names.get(name, name) for name in _written(recording)})
+
+    program = _renamed(recording.program, new_names)
+    # In a job, only a parameter requires a gradient.
+    program["parameters"] += [name for name in program["inputs"] if values[name].requires_grad]
+    program["inputs"] = [name for name in program["inputs"] if not values[name].requires_grad]
+    tensors = dict(_lasting(values, program))
+    for binding in recording.optimizers:
+        optimizer = program["optimizers"][binding.name]
+        for group, settings in zip(optimizer["groups"], binding.settings(), strict=True):
+            group.update(settings)
+        parameters = [name for group in optimizer["groups"] for name in group["params"]]
+        for index, key, tensor in binding.state():
+            if isinstance(tensor, Handle):
+                tensors[
+                    bundles.optimizer_prefix(binding.name, optimizer["kind"], parameters[index]) + key
+                ] = tensor
+
+    body = {"program": program, "steps": operator.index(steps)}
+    check_job(body, tensors)
+    return JobRequest({"title": title, **body} if title else body, _safetensors(tensors))
+
+
+def _chosen_names(recorded: dict[str, Any], names: Any) -> dict[str, str]:
+    """`names` is a module, or a dict from names to tensors."""
+    if names is None:
+        return {}
+    if not isinstance(names, Mapping):
+        names = names.state_dict(keep_vars=True)
+    chosen = {id(tensor): name for name, tensor in reversed(list(names.items()))}
+    return {old: chosen.pop(id(value)) for old, value in recorded.items() if id(value) in chosen}
+
+
+def _renamed(program: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    def rename(fields: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(fields.get("ref"), str):
+            return {"ref": names.get(fields["ref"], fields["ref"])}
+        return fields
+
+    copy: dict[str, Any] = json.loads(json.dumps(program), object_hook=rename)
+    lists = [copy[role] for role in ("inputs", "parameters", "state", "outputs")]
+    lists += [group["params"] for optimizer in copy["optimizers"].values() for group in optimizer["groups"]]
+    for listed in lists:
+        listed[:] = [names.get(name, name) for name in listed]
+    return copy
+
+
+def _written(recording: Recording) -> list[str]:
+    order = tensor_names(recording.program)
+    return [*(order[index] for index in recording.writes), *recording.program["parameters"]]
+
+
+def _check_apart(values: dict[str, Any], written: set[str]) -> None:
+    """A job gives each tensor its own memory and no history, which must change nothing."""
+    first_names: dict[Any, str] = {}
+    for name, value in values.items():
+        if isinstance(value, Handle):
+            other = first_names.setdefault(value._storage, name)
+            if other != name and written & {name, other}:
+                raise ValueError(
+                    f"This step cannot become a job: it changes {other} or {name}, which share their memory. "
+                    "Take the view inside the step, or clone one of them."
+                )
+            if value._meta.requires_grad and not value._meta.form.is_leaf:
+                raise ValueError(
+                    f"This step cannot become a job: {name} was computed outside it, and requires a gradient. "
+                    "Compute it inside the step, or detach it."
+                )
+        elif value is generators.default_generator._kept:
+            raise ValueError("This step cannot become a job: leave out generator=torch.default_generator.")
+
+
+def _lasting(values: dict[str, Any], program: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The tensors, gradients and generators, by their names in a bundle."""
+    renewed = cleared_first(program)
+    for name, value in values.items():
+        if not isinstance(value, Handle):
+            yield bundles.GENERATOR + name, query("generator_state", value)
+            continue
+        yield name, value
+        tensor: Any = value
+        if tensor.requires_grad and name not in renewed and tensor.grad is not None:
+            yield bundles.GRADIENT + name, tensor.grad
+    yield bundles.RANDOM + "cpu", generators.default_generator.get_state()
+    if (device := query("machine")["device"]) != "cpu":
+        yield bundles.RANDOM + device, generators.accelerator_generator.get_state()
+
+
+def _safetensors(tensors: dict[str, Any]) -> bytes:
+    for name, tensor in tensors.items():
+        if not tensor._meta.dense or tensor.dtype.name not in CODES:
+            raise ValueError(
+                f"This step cannot become a job: safetensors cannot hold {name}, a {tensor.type()}"
+            )
+    transfer.prefetch(tensors.values())
+    return bundles.write_bundle(
+        {name: Packed(t.dtype.name, list(t.shape), reading.read_bytes(t)) for name, t in tensors.items()}
+    )
