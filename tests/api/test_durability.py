@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -24,7 +25,7 @@ SETTINGS = {
     "TORCHYARD_JOB_ENGINES": "2",
     "TORCHYARD_MAX_RUNS": "2",
 }
-TRAINING = noisy_training(4000)
+TRAINING = noisy_training(6000)
 
 
 def submit(server, body):
@@ -47,10 +48,12 @@ def random_files(size):
     return {"main.py": "", "data": {"base64": base64.b64encode(os.urandom(size)).decode()}}
 
 
-def kill_engines(server):
-    for pid in server.engine_pids():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+def kill_busiest_engine(server):
+    def ticks(pid):
+        return int(Path(f"/proc/{pid}/stat").read_text().split()[13])
+
+    with contextlib.suppress(OSError, ValueError):  # one may be ending already
+        os.kill(max(server.engine_pids(), key=ticks), signal.SIGKILL)
 
 
 def share_until_cut_off(server, acknowledged):
@@ -70,12 +73,11 @@ def test_shares_and_jobs_outlast_a_server_killed_under_load(tmp_path, database):
             for _ in range(2):
                 threads.submit(share_until_cut_off, server, shares)
             wait_until(lambda: len(shares) > 2)
-            endless, interrupted, queued = (
-                submit(server, body) for body in (noisy_training(10**6), TRAINING, TRAINING)
-            )
+            endless = submit(server, noisy_training(10**6))
             saved = wait_for(server, endless, "checkpoint_step")["checkpoint_step"]
+            interrupted, queued = submit(server, TRAINING), submit(server, TRAINING)
             with server.http.stream("GET", f"{interrupted}/events") as stream:
-                heard = read_events(stream.iter_lines(), until=lambda events: len(events.losses) > 1)
+                heard = read_events(stream.iter_lines(), until=lambda events: events.losses)
             assert wait_for(server, interrupted, "checkpoint_step")["state"] == "running"
             server.stop(signal.SIGKILL)
 
@@ -113,12 +115,12 @@ def undisturbed(cramped):
 def test_a_job_goes_on_exactly_after_losing_its_engine_but_not_for_ever(cramped, undisturbed):
     address = submit(cramped, TRAINING)
     assert wait_for(cramped, address, "checkpoint_step")["state"] == "running"
-    kill_engines(cramped)
+    kill_busiest_engine(cramped)
     assert outcome(cramped, address) == undisturbed
 
     address = submit(cramped, ENDLESS_STEPS)
     wait_for(cramped, address, "step")
-    error = wait_until(lambda: kill_engines(cramped) or cramped.http.get(address).json()["error"])
+    error = wait_until(lambda: kill_busiest_engine(cramped) or cramped.http.get(address).json()["error"])
     assert (error["type"], "lost 2 engines" in error["message"]) == ("EngineLost", True)
 
 
