@@ -5,8 +5,12 @@ The origin is the top left corner and y grows downwards. Colours are CSS strings
 """
 
 import struct as _struct
+import sys as _sys
+from collections.abc import Callable as _Callable
 from collections.abc import Iterable as _Iterable
+from collections.abc import Mapping as _Mapping
 from collections.abc import Sequence as _Sequence
+from contextlib import AbstractContextManager as _Context
 from typing import Any as _Any
 from typing import SupportsFloat as _Number
 
@@ -23,20 +27,24 @@ __all__ = [
     "circle",
     "clear",
     "clicked",
+    "describe",
     "font",
     "heatmap",
     "height",
     "image",
+    "inspect",
     "key",
     "line",
     "log",
     "mouse",
     "points",
     "polyline",
+    "record",
     "rect",
     "select",
     "slider",
     "text",
+    "time_step",
     "width",
 ]
 
@@ -273,6 +281,59 @@ def log(name: str, value: _Any, step: int | None = None) -> None:
     """
     _screen.logbook.log(name, value, step)
     _screen.exchange()
+
+
+def record() -> _Context[None]:
+    """Inside `with ui.record():`, every tensor's value and gradient is kept for `inspect` and `describe`."""
+    from torchyard_client.inspecting.tape import Tape
+
+    return Tape()
+
+
+def inspect(
+    thing: _Any,
+    name: str | None = None,
+    *,
+    names: _Mapping[str, _Any] | None = None,
+    args: _Any = None,
+    label: str = "",
+) -> None:
+    """Show a tensor's graph, a module's layers, or a compiled or prepared step's program in the Inspector.
+
+    The same `name` again adds a version, which `label` describes. `names` adds to the caller's variables.
+    `args` are a compiled step's arguments, or a module's if its layers' output shapes are wanted.
+    """
+    from torchyard_client.inspecting import things
+
+    _screen.show_inspection(things.report(thing, args, names, _sys._getframe(1)).message(name, label))
+
+
+def describe(thing: _Any, *, names: _Mapping[str, _Any] | None = None, args: _Any = None) -> str:
+    """What `inspect` shows, as text."""
+    from torchyard_client.inspecting import things
+
+    return str(things.report(thing, args, names, _sys._getframe(1)))
+
+
+def time_step(
+    model: _Any,
+    loss_fn: _Callable[..., _Any],
+    optimizer: _Any,
+    x: _Any,
+    y: _Any,
+    *,
+    steps: int = 20,
+    name: str | None = None,
+) -> dict[str, float]:
+    """Time training on `loss_fn(model(x), y)`, show that in the Inspector, and undo it.
+
+    Gives the milliseconds of "forward", "loss", "backward" and "update", as medians of `steps` steps.
+    """
+    from torchyard_client.inspecting import timing
+
+    medians, report = timing.time_step(model, loss_fn, optimizer, x, y, steps)
+    _screen.show_inspection(report.message(name, ""))
+    return medians
 
 
 def _control(*arguments: _Any) -> _controls.Control:

@@ -5,7 +5,7 @@ import "./graph.css";
 
 const CHAR_PIXELS = 6.7;
 const BOX_PADDING = 18;
-const [LEAST_CHARS, MOST_CHARS] = [13, 30];
+const [LEAST_CHARS, MOST_CHARS] = [13, 36];
 /** A graph shrinks to fit only while it stays legible, and scrolls from there on. */
 const [LEAST_FIT, MOST_FIT] = [0.75, 1.25];
 const [LEAST_ZOOM, ZOOM_STEP] = [0.1, 1.3];
@@ -107,7 +107,7 @@ export function GraphView({ graph: { nodes }, before }: { graph: Graph; before?:
                 onKeyDown={(event) => onKey(event, index)}
               >
                 <span class="graph-title">
-                  <b>{node.name}</b> <i>{node.operation}</i>
+                  <b>{node.name}</b> <i>{`${node.operation} ${node.shape}`.trim()}</i>
                 </span>
                 <Row title="value" reading={node.value} earlier={earlier?.[index]?.value} />
                 <Row title="grad" reading={node.gradient} earlier={earlier?.[index]?.gradient} />
@@ -195,9 +195,9 @@ function structureOf(nodes: GraphNode[]): string {
 /** Boxes only grow while a graph's structure stays, so that flipping between versions moves nothing. */
 function useWidths(nodes: GraphNode[], structure: string): number[] {
   const chars = useMemo(() => nodes.map(() => LEAST_CHARS), [structure]);
-  return nodes.map(({ name, operation, value, gradient }, index) => {
+  return nodes.map(({ name, operation, shape, value, gradient }, index) => {
     const needed = Math.max(
-      name.length + operation.length + 2,
+      name.length + operation.length + shape.length + 2,
       6 + value.text.length,
       6 + gradient.text.length,
     );

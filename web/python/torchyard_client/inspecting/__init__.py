@@ -1,0 +1,1 @@
+"""What `ui.inspect`, `ui.describe`, `ui.record` and `ui.time_step` do. None of it changes training."""

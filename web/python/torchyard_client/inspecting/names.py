@@ -1,0 +1,86 @@
+"""Finds what a script calls its tensors, modules and optimizers."""
+
+import dis
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from types import CodeType, FrameType
+from typing import Any
+
+from torch import nn
+
+from torchyard_client.core.errors import Line
+from torchyard_client.core.handle import Handle
+
+_ITEMS_LOOKED_AT = 200
+"""In one list or dict."""
+
+
+class Names:
+    """A given name comes first, then a place in a module, then a variable, then a place in a list or dict."""
+
+    def __init__(self, frame: FrameType, given: Mapping[str, Any] | None) -> None:
+        if given is not None and not isinstance(given, Mapping):
+            raise TypeError(f"names is a dict such as {{'loss': loss}}, not a {type(given).__name__}")
+        chosen = [(str(name), value) for name, value in (given or {}).items()]
+        found = [
+            pair
+            for scope in (frame.f_locals, frame.f_globals)
+            for pair in scope.items()
+            if not str(pair[0]).startswith("_")
+        ]
+        # The values are held too, so that no identity can pass to another object.
+        self._named: dict[int, tuple[str, Any]] = {}
+        for name, value in itertools.chain(
+            chosen, _in_modules(chosen + found), found, _in_containers(chosen + found)
+        ):
+            self._named.setdefault(id(value), (name, value))
+        self.tensors = {
+            value._id: (name, value) for name, value in self._named.values() if isinstance(value, Handle)
+        }
+
+    def of(self, value: Any) -> str | None:
+        return self._named.get(id(value), (None,))[0]
+
+    def of_id(self, handle: int | None) -> str | None:
+        return self.tensors[handle][0] if handle in self.tensors else None
+
+
+def _in_modules(variables: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for name, value in variables:
+        if isinstance(value, nn.Module):
+            for path, tensor in itertools.chain(value.named_parameters(), value.named_buffers()):
+                yield re.sub(r"\.(\d+)\b", r"[\1]", f"{name}.{path}".replace("._orig_mod", "")), tensor
+
+
+def _in_containers(variables: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for name, value in variables:
+        if isinstance(value, list | tuple | dict):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            for key, item in itertools.islice(items, _ITEMS_LOOKED_AT):
+                if isinstance(item, Handle) and isinstance(key, int | str):
+                    yield f"{name}[{key!r}]", item
+
+
+@functools.lru_cache(64)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+
+
+def assigned_at(line: Line) -> str | None:
+    """The variable that takes the result of the call at `line`, which may be gone by now."""
+    code, offset = line
+    following = next((each for each in _instructions(code) if each.offset > offset), None)
+    if following is None or not following.opname.startswith(
+        ("STORE_FAST", "STORE_NAME", "STORE_GLOBAL", "STORE_DEREF")
+    ):
+        return None
+    return str(following.argval[0] if isinstance(following.argval, tuple) else following.argval)
+
+
+def fresh(stem: str, taken: set[str]) -> str:
+    """`stem` with the first number that makes it new. It is then taken."""
+    name = next(name for number in itertools.count(1) if (name := f"{stem}{number}") not in taken)
+    taken.add(name)
+    return name
