@@ -16,6 +16,7 @@ router = APIRouter(include_in_schema=False)
 IMMUTABLE = "public, max-age=31536000, immutable"
 
 READ = ["GET", "HEAD"]
+_PAGE_FILE = re.compile(r'="\.?/assets/')
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
 _PAGE_POLICY = """
@@ -96,7 +97,12 @@ def page_policy(request: Request, *, frameable: bool = False) -> str:
 def _page(request: Request, build: Build, status: int = 200) -> Response:
     if build.index is None:
         raise Problem(503, "page-missing", PAGE_MISSING)
-    return document(build.index, page_policy(request), status)
+    return document(rooted(build.index, request), page_policy(request), status)
+
+
+def rooted(page: str, request: Request) -> str:
+    """A built page names its files relative to the root, but is served at other paths too."""
+    return _PAGE_FILE.sub(f'="{request.scope["root_path"]}/assets/', page)
 
 
 def document(html: str, policy: str, status: int = 200) -> Response:

@@ -5,7 +5,7 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from torchyard.api.pages import READ, document, origin_of, page_policy
+from torchyard.api.pages import READ, document, origin_of, page_policy, rooted
 from torchyard.api.problems import Problem
 from torchyard.api.services import Injected
 from torchyard.api.shares import NO_SUCH_SHARE, ShareSummary, summarise
@@ -53,7 +53,7 @@ async def _page(
     if page is None:
         raise Problem(503, "page-missing", PAGE_MISSING)
     head = _head(summarise(share, origin_of(request)))
-    return document(_TITLE.sub(lambda _: head, page, count=1), policy)
+    return document(_TITLE.sub(lambda _: head, rooted(page, request), count=1), policy)
 
 
 def _head(share: ShareSummary) -> str:
