@@ -43,6 +43,15 @@ def tab(_shared_tab):
     assert not errors
 
 
+@pytest.fixture
+def quiet_tab(new_profile, server):
+    """A first visit to an example, in which Python never arrives."""
+    tab = Tab(new_profile(python=False), f"{server.url}/examples/curve_fit#token={server.token}")
+    expect(tab.editor).to_contain_text("Fit a curve")
+    yield tab
+    assert not tab.errors
+
+
 def _remove_jspi(route):
     source = "delete WebAssembly.Suspending; delete WebAssembly.promising;" + route.fetch().text()
     route.fulfill(content_type="text/javascript", body=source)

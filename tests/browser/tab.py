@@ -1,7 +1,9 @@
 """A browser tab on the playground, used as a person would use it."""
 
+import base64
 import re
 import textwrap
+import zipfile
 
 from playwright.sync_api import expect
 
@@ -17,6 +19,14 @@ _COUNT_PIXELS = """(canvas, [r, g, b]) => {
     return count;
 }"""
 
+_DROP = """(target, files) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, base64] of Object.entries(files)) {
+        dataTransfer.items.add(new File([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))], name));
+    }
+    target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
 
 class Tab:
     def __init__(self, context, address):
@@ -28,6 +38,10 @@ class Tab:
         self.console = self.page.get_by_test_id("console")
         self.canvas = self.page.get_by_test_id("canvas")
         self.editor = self.page.locator(".cm-content")
+        self.dialog = self.page.get_by_role("dialog")
+        self.name = self.page.get_by_test_id("project-name")
+        self.tabs = self.page.locator(".tab")
+        self.rows = self.page.locator(".row-name")
         self.page.goto(address)
 
     @property
@@ -78,9 +92,33 @@ class Tab:
         expect(self.page.get_by_text("Saved in this browser")).to_be_attached()
 
     def choose(self, name):
-        """Open an example or a saved project from the menu."""
+        """Open an example or a saved project from the gallery."""
         self.page.get_by_title("Examples and your projects").click()
-        self.page.locator(".menu-item").filter(has=self.page.get_by_text(name, exact=True)).first.click()
+        self.dialog.get_by_text(name, exact=True).first.click()
+
+    def drop(self, files, on=None):
+        encoded = {name: base64.b64encode(_as_bytes(data)).decode() for name, data in files.items()}
+        (on or self.page.locator(".app")).evaluate(_DROP, encoded)
+
+    def show_files(self):
+        expect(self.name).to_be_visible()
+        if not self.page.get_by_role("region", name="Files").is_visible():
+            self.page.get_by_role("button", name="Files", exact=True).click()
+
+    def row(self, path):
+        """A file or folder in the tree."""
+        return self.page.locator(".tree").get_by_label(path, exact=True)
+
+    def pick(self, menu, item):
+        self.page.get_by_title(menu, exact=True).click()
+        self.page.get_by_role("menuitem", name=item).click()
+
+    def export(self):
+        """The project's files, from its zip."""
+        with self.page.expect_download() as download:
+            self.pick("This project", "Export as a zip")
+        with zipfile.ZipFile(download.value.path()) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
 
     def notice(self, text):
         return self.page.get_by_role("alert").filter(has_text=text)

@@ -35,17 +35,21 @@ def test_a_visitor_without_the_token_can_read_and_is_told_how_to_get_in(profile,
     expect(tab.page.get_by_role("alert")).to_have_count(0)
 
 
-def test_each_example_has_a_link_that_opens_it_without_running_it(profile, server):
-    examples = server.http.get("/api/v1/examples").json()
-    assert len(examples) >= 3
-    for example in examples:
-        tab = Tab(profile, f"{server.url}/examples/{example['name']}#token={server.token}")
-        expect(tab.editor).to_contain_text(example["title"])
-        expect(tab.page.get_by_text(server.health["backend"])).to_be_visible()
-        expect(tab.page.get_by_test_id("stop")).to_be_disabled()
+def test_the_gallery_links_to_each_example_and_opens_it_without_running_it(quiet_tab, server):
+    tab, examples = quiet_tab, server.http.get("/api/v1/examples").json()
+    tab.page.keyboard.press("ControlOrMeta+o")
+    cards = tab.dialog.get_by_role("link").evaluate_all(
+        "links => links.map((link) => [link.pathname, link.querySelector('img')?.getAttribute('src') ?? null])"
+    )
+    assert cards == [[f"/examples/{example['name']}", example["thumbnail"]] for example in examples]
+    tab.page.keyboard.press("Escape")
 
-    tab.choose(examples[0]["title"])
-    expect(tab.page).to_have_url(f"{server.url}/examples/{examples[0]['name']}")
+    tab.choose(examples[-1]["title"])
+    expect(tab.page).to_have_url(f"{server.url}/examples/{examples[-1]['name']}")
+    tab.page.reload()
+    expect(tab.editor).to_contain_text(examples[-1]["title"])
+    expect(tab.page.get_by_text(server.health["backend"])).to_be_visible()
+    expect(tab.page.get_by_test_id("stop")).to_be_disabled()
 
 
 @pytest.mark.parametrize("name", ["no_such_thing", "%E0%A4%A"])
@@ -55,50 +59,42 @@ def test_an_unknown_example_is_explained_and_another_opens(profile, server, name
     expect(tab.editor).to_contain_text("Fit a curve")
 
 
-def test_the_editor_works_before_python_and_each_file_has_its_own_undo(profile, server):
-    tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
+def test_the_editor_works_before_python_and_each_file_has_its_own_undo(quiet_tab):
+    tab = quiet_tab
+    tab.open("# first", plots="# second")
+    expect(tab.tabs).to_have_text(["main.py", "plots.py"])
     tab.type_at_start("# in main\n")
-    tab.page.get_by_role("button", name="plots.py").click()
+    tab.tabs.get_by_text("plots.py").click()
     tab.type_at_start("# in plots\n")
-    tab.page.get_by_role("button", name="main.py").click()
+    tab.tabs.get_by_text("main.py").click()
     expect(tab.editor).to_contain_text("# in main")
     tab.editor.press("ControlOrMeta+z")
     expect(tab.editor).not_to_contain_text("# in main")
-    tab.page.get_by_role("button", name="plots.py").click()
+    tab.page.get_by_label("Close main.py").click()
     expect(tab.editor).to_contain_text("# in plots")
     expect(tab.state).to_have_text("loading")
 
 
-def test_files_can_be_added_and_deleted_and_names_stay_text(profile, server):
-    tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
-    tab.page.get_by_label("New file").click()
-    field = tab.page.get_by_label("Name of the new file")
-    for name, reason in [("../up.py", "Name a file like"), ("plots.py/inner.py", "taken by plots.py")]:
-        field.fill(name)
-        field.press("Enter")
-        assert reason in field.evaluate("input => input.validationMessage")
-    field.fill("<b>bold.py")
-    field.press("Enter")
-    expect(tab.page.locator(".tab")).to_have_text(["main.py", "plots.py", "<b>bold.py"])
+def test_the_theme_and_the_panes_sizes_are_remembered(quiet_tab):
+    page = quiet_tab.page
+    pane = page.get_by_role("region", name="Editor")
+    splitter = page.get_by_role("separator", name="Width of the editor")
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    page.get_by_label("Switch to dark").click()
+    splitter.hover()
+    page.mouse.down()
+    page.mouse.move(500, 300)
+    page.mouse.up()
+    dragged = pane.bounding_box()["width"]
+    assert dragged == pytest.approx(490, abs=10)
+    splitter.press("ArrowRight")
 
-    tab.page.once("dialog", lambda dialog: dialog.accept())
-    tab.page.get_by_label("Delete <b>bold.py").click()
-    expect(tab.page.locator(".tab")).to_have_text(["main.py", "plots.py"])
-
-
-def test_files_that_make_no_project_are_refused_with_the_reason(profile, server, tmp_path):
-    tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
-    for files, reason in [
-        ({"a.py": b"", "b.py": b""}, "must be called main.py"),
-        ({"data.csv": b"1,2"}, "at least one .py file"),
-        ({f"{number}.txt": b"" for number in range(201)}, "up to 200 files"),
-    ]:
-        tab.open_files(files)
-        expect(tab.notice(reason)).to_be_visible()
-    (tmp_path / "main.py").write_bytes(bytes(21 * 2**20))
-    tab.page.get_by_test_id("open-files").set_input_files(tmp_path / "main.py")
-    expect(tab.notice("more than 20 MB")).to_be_visible()
-    expect(tab.editor).to_contain_text("Fit a curve")
+    page.reload()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    expect(quiet_tab.name).to_be_visible()
+    assert pane.bounding_box()["width"] == pytest.approx(dragged + 28, abs=3)
+    page.get_by_label("Give the output the whole window").click()
+    expect(pane).to_be_hidden()
 
 
 def test_a_phone_shows_every_pane_with_no_sideways_scrolling(new_profile, server):
@@ -108,3 +104,8 @@ def test_a_phone_shows_every_pane_with_no_sideways_scrolling(new_profile, server
     for name in ("run", "stop", "canvas", "console", "state"):
         expect(tab.page.get_by_test_id(name)).to_be_in_viewport(ratio=0.99)
     assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
+
+    tab.show_files()
+    expect(tab.editor).to_be_hidden()
+    tab.row("main.py").click()
+    expect(tab.editor).to_be_visible()

@@ -5,7 +5,10 @@ import { followTheme } from "./views/theme.ts";
 import "./styles/theme.css";
 import "./styles/layout.css";
 import "./styles/controls.css";
-import "./styles/panes.css";
+import "./styles/files.css";
+import "./styles/messages.css";
+import "./styles/dialogs.css";
+import "./styles/widths.css";
 
 followTheme();
 const playground = new Playground();

@@ -119,7 +119,8 @@ export class Playground {
     void this.runs.start(this.workspace.saved());
   }
 
-  private openByUser(open: () => Promise<void>): void {
+  /** As `perform`, for a task that may open another project. */
+  openByUser(open: () => Promise<void>): void {
     this.store.dispatch({ type: "openingChanged", by: 1 });
     this.perform(() => open().finally(() => this.store.dispatch({ type: "openingChanged", by: -1 })));
   }

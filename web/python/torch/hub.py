@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch._refusals import missing_from, refused
+
 from torchyard_client import blocked
 
 _ADVICE = "a script cannot download. Add the file to the project, and read it with torch.load"

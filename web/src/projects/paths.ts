@@ -61,3 +61,7 @@ export function isTable(path: string): boolean {
 export function isZip(path: string): boolean {
   return /\.zip$/i.test(path);
 }
+
+export function isPicture(path: string): boolean {
+  return /\.(png|jpe?g|gif|webp|bmp|avif|svg)$/i.test(path);
+}

@@ -96,6 +96,7 @@ export class Saver {
       } else if (this.unsaved) {
         const identity = copyIdentity(project);
         this.unsaved = { ...this.unsaved, ...identity };
+        this.stored = [];
         this.events.copied(identity);
       }
     }

@@ -59,8 +59,14 @@ export class Transfers {
         this.store.dispatch({ type: "progressChanged", progress });
       }),
     );
-    if (path === undefined) return this.take([file]);
-    this.workspace.addFiles(await readAll([file], () => {}));
+    await (path === undefined ? this.take([file]) : this.place(file));
+  }
+
+  /** Adds one file just as it is, even a zip. */
+  place(file: Incoming): Promise<void> {
+    return this.showing("Adding the file", async (onProgress) => {
+      this.workspace.addFiles(await readAll([file], onProgress));
+    });
   }
 
   exportZip(): Promise<void> {

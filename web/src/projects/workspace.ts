@@ -108,7 +108,7 @@ export class Workspace {
     if (from !== to) this.change(withMove(this.project, from, to), { from, to });
   }
 
-  removeFile(path: string): void {
+  remove(path: string): void {
     const files = this.project.files.filter((file) => isWithin(file.path, path));
     const folders = this.project.folders.filter((folder) => isWithin(folder, path));
     this.change(without(this.project, path));

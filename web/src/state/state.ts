@@ -10,7 +10,7 @@ export type SavePhase = "unedited" | "saving" | "saved" | "failed";
 
 /** There is at most one notice on a subject. The subject decides what its banner offers to do. */
 export interface Notice {
-  subject: "token" | "stale" | "server" | "storage" | "workspace" | "output";
+  subject: "token" | "stale" | "server" | "storage" | "workspace" | "output" | "fetched";
   text: string;
 }
 
@@ -94,7 +94,7 @@ export function reduce(state: State, action: Action): State {
     case "projectOpened": {
       const { project, save } = action;
       const opened = state.opened + 1;
-      const notices = without(state.notices, "storage", "output");
+      const notices = without(state.notices, "storage", "output", "fetched");
       const left = { reveal: null, blocked: null, undo: null, notices };
       return { ...withNothingRun(state), ...left, ...firstTabs(project), project, save, opened };
     }
@@ -120,7 +120,7 @@ export function reduce(state: State, action: Action): State {
     case "lineChosen":
       return revealLine(state, action.path, action.line);
     case "runRequested": {
-      const notices = without(state.notices, "server", "output");
+      const notices = without(state.notices, "server", "output", "fetched");
       return { ...reduceRun(state, action), reveal: null, blocked: null, notices };
     }
     case "runEnded": {

@@ -1,41 +1,37 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Playground } from "../playground.ts";
-import { CanvasPane } from "./CanvasPane.tsx";
-import { ConsolePane } from "./ConsolePane.tsx";
-import { EditorPane } from "./EditorPane.tsx";
+import { Dialogs } from "./dialogs/Dialogs.tsx";
+import { DropTarget } from "./files/DropTarget.tsx";
 import { Notices } from "./Notices.tsx";
+import { Panes, type View, ViewSwitch } from "./Panes.tsx";
 import { StatusBar } from "./StatusBar.tsx";
+import { listenForShortcuts } from "./shortcuts.ts";
+import { Toasts } from "./Toasts.tsx";
 import { Toolbar } from "./Toolbar.tsx";
 
 export function App({ playground }: { playground: Playground }) {
   const [state, setState] = useState(playground.store.state);
+  const [view, setView] = useState<View>("all");
   useLayoutEffect(() => playground.store.subscribe(setState), [playground]);
   useLayoutEffect(() => listenForShortcuts(playground), [playground]);
 
+  // An error or a question must not go unseen behind a view that hides the editor or the console.
+  const { reveal, prompting } = state;
+  useLayoutEffect(() => {
+    if (reveal || prompting) setView("all");
+  }, [reveal, prompting]);
+
   const props = { state, playground };
   return (
-    <div class="app">
-      <Toolbar {...props} />
+    <div class="app" data-view={view}>
+      <Toolbar {...props} view={view} setView={setView} />
       <Notices {...props} />
-      <main class="panes">
-        <EditorPane {...props} />
-        <CanvasPane {...props} />
-        <ConsolePane {...props} />
-      </main>
+      <Panes {...props} view={view} setView={setView} />
+      <ViewSwitch view={view} setView={setView} />
       <StatusBar {...props} />
+      <Toasts {...props} />
+      <DropTarget {...props} />
+      <Dialogs {...props} />
     </div>
   );
-}
-
-function listenForShortcuts(playground: Playground): () => void {
-  function onKey(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    event.stopPropagation(); // the editor would insert a line
-    if (event.repeat) return;
-    if (event.shiftKey) playground.stop();
-    else playground.run();
-  }
-  addEventListener("keydown", onKey, true);
-  return () => removeEventListener("keydown", onKey, true);
 }

@@ -1,5 +1,9 @@
-import type { Notice } from "../state/state.ts";
+import type { Playground } from "../playground.ts";
+import { fromFile } from "../projects/incoming.ts";
+import type { BlockedDownload, Notice } from "../state/state.ts";
+import { chooseFiles } from "./files/choose.ts";
 import { Icon } from "./Icon.tsx";
+import { IconButton } from "./IconButton.tsx";
 import type { ViewProps } from "./view.ts";
 
 export function Notices({ state, playground }: ViewProps) {
@@ -8,22 +12,55 @@ export function Notices({ state, playground }: ViewProps) {
       {state.notices.map(({ subject, text }) => (
         <div key={subject} class={`notice notice-${subject}`} role="alert">
           <p>{text}</p>
-          <Remedy subject={subject} state={state} playground={playground} />
-          <button
-            type="button"
-            class="icon-button"
-            aria-label="Dismiss"
+          <Remedy subject={subject} playground={playground} />
+          <IconButton
+            icon="close"
+            label="Dismiss"
             onClick={() => playground.store.dispatch({ type: "noticeDismissed", subject })}
-          >
-            <Icon name="close" />
-          </button>
+          />
         </div>
       ))}
+      {state.blocked && <FetchOffer download={state.blocked} playground={playground} />}
     </div>
   );
 }
 
-function Remedy({ subject, playground }: ViewProps & Pick<Notice, "subject">) {
+function FetchOffer({
+  download: { url, path },
+  playground,
+}: {
+  download: BlockedDownload;
+  playground: Playground;
+}) {
+  const { store, transfers } = playground;
+  const dismiss = () => store.dispatch({ type: "downloadBlocked", download: null });
+  const answer = (bring: () => Promise<void>) =>
+    playground.perform(async () => {
+      await bring();
+      dismiss();
+      store.notify("fetched", `The file is in the project, as ${path}. The script will find it there.`);
+    });
+  const useFile = ([file]: File[]) => file && answer(() => transfers.place(fromFile(file, path)));
+
+  return (
+    <div class="notice" role="alert">
+      <p>
+        The script has no network, and asked for <code>{url}</code>. This page can fetch that into the
+        project.
+      </p>
+      <button type="button" class="button" onClick={() => answer(() => transfers.fetch(url, path))}>
+        <Icon name="download" />
+        Fetch it
+      </button>
+      <button type="button" class="button quiet" onClick={() => chooseFiles(useFile, { multiple: false })}>
+        I have the file
+      </button>
+      <IconButton icon="close" label="Dismiss" onClick={dismiss} />
+    </div>
+  );
+}
+
+function Remedy({ subject, playground }: Pick<ViewProps, "playground"> & Pick<Notice, "subject">) {
   function submitToken(event: SubmitEvent): void {
     event.preventDefault();
     playground.useToken(String(new FormData(event.target as HTMLFormElement).get("link")));
@@ -59,6 +96,12 @@ function Remedy({ subject, playground }: ViewProps & Pick<Notice, "subject">) {
           onClick={() => playground.perform(() => playground.transfers.exportZip())}
         >
           Download files
+        </button>
+      );
+    case "fetched":
+      return (
+        <button type="button" class="button" onClick={() => playground.run()}>
+          Run again
         </button>
       );
     default:

@@ -1,0 +1,145 @@
+// The table dialog's fields, and the questions that it must have answered.
+
+import type { DecimalMark } from "./numbers.ts";
+import { type Choices, countDifferent, type Plan, type PlannedColumn, type Task } from "./plan.ts";
+import type { Format } from "./reading.ts";
+import { ENCODINGS, SEPARATORS } from "./records.ts";
+
+const SHOWN_QUESTIONS = 3;
+const TASKS: Record<Task, string> = {
+  classification: "Classification",
+  regression: "Regression",
+};
+const MARKS = { "": "As the file shows", ".": "Point: 1,234.5", ",": "Comma: 1.234,5" };
+
+export interface ChoiceProps {
+  plan: Plan;
+  choices: Choices;
+  choose(changed: Choices): void;
+}
+
+export function TaskFields({
+  plan: { columns, target, inputs, task, rows },
+  choose,
+}: Omit<ChoiceProps, "choices">) {
+  const counted = (count: number, one: string, many: string) =>
+    `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+  return (
+    <div class="fields">
+      <Select
+        label="Column to predict"
+        value={String(target.index)}
+        options={Object.fromEntries(columns.map(({ index, name }) => [index, name]))}
+        onChange={(index) => choose({ target: Number(index), task: undefined })}
+      />
+      <Select label="Task" value={task} options={TASKS} onChange={(chosen) => choose({ task: chosen })} />
+      <p class="summary" data-testid="table-summary">
+        {counted(rows.length, "row", "rows")} · {counted(inputs.length, "input", "inputs")}
+        {task === "classification" && ` · ${counted(countDifferent(target), "class", "classes")}`}
+      </p>
+    </div>
+  );
+}
+
+export function Questions({ plan: { target, inputs }, choices, choose }: ChoiceProps) {
+  function answersTo({ question, index, role }: PlannedColumn): [string, Choices][] {
+    if (question?.about === "mark") {
+      return ([".", ","] as const).map((mark) => [`It means ${question.readings[mark]}`, { mark }]);
+    }
+    const asEmpty = { emptiesStrays: { ...choices.emptiesStrays, [index]: true } };
+    return [
+      ["Count as empty", asEmpty],
+      role === "target"
+        ? ["Predict a class", { task: "classification" }]
+        : ["Make it a category", { roles: { ...choices.roles, [index]: "category" } }],
+    ];
+  }
+
+  const asking = [target, ...inputs].filter(({ question }) => question).slice(0, SHOWN_QUESTIONS);
+  return (
+    <>
+      {asking.map((column) => (
+        <div key={column.index} class="callout actions" role="alert">
+          <p>{column.question?.text}</p>
+          {answersTo(column).map(([label, answer]) => (
+            <button key={label} type="button" class="button small" onClick={() => choose(answer)}>
+              {label}
+            </button>
+          ))}
+        </div>
+      ))}
+    </>
+  );
+}
+
+interface FormatProps extends Pick<ChoiceProps, "choose"> {
+  format: Format;
+  mark: DecimalMark | undefined;
+  changeFormat(changed: Format): void;
+}
+
+export function FormatFields({ format, mark, changeFormat, choose }: FormatProps) {
+  function chooseHeader({ valueAsNumber: line }: HTMLInputElement): void {
+    changeFormat({ headerLine: Number.isInteger(line) && line >= 0 ? line : undefined });
+  }
+  return (
+    <section class="stack format">
+      <h3>How the file is read</h3>
+      <div class="fields">
+        <Select
+          label="Separator"
+          value={format.separator ?? ","}
+          options={SEPARATORS}
+          onChange={(separator) => changeFormat({ separator })}
+        />
+        <Select
+          label="Decimal mark"
+          value={mark ?? ""}
+          options={MARKS}
+          onChange={(chosen) => choose({ mark: chosen || undefined })}
+        />
+        <Select
+          label="Encoding"
+          value={format.encoding ?? "utf-8"}
+          options={ENCODINGS}
+          onChange={(encoding) => changeFormat({ encoding })}
+        />
+        <label class="field">
+          <span>Header line (0 for none)</span>
+          <input
+            type="number"
+            min={0}
+            value={format.headerLine}
+            onChange={(event) => chooseHeader(event.currentTarget)}
+          />
+        </label>
+      </div>
+    </section>
+  );
+}
+
+interface SelectProps<Key extends string> {
+  label: string;
+  value: Key;
+  options: Record<Key, string>;
+  onChange(value: Key): void;
+}
+
+function Select<Key extends string>({ label, value, options, onChange }: SelectProps<Key>) {
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <select value={value} onChange={(event) => onChange(event.currentTarget.value as Key)}>
+        <Options options={options} />
+      </select>
+    </label>
+  );
+}
+
+export function Options({ options }: { options: Record<string, string> }) {
+  return Object.entries(options).map(([value, text]) => (
+    <option key={value} value={value}>
+      {text}
+    </option>
+  ));
+}

@@ -1,0 +1,159 @@
+// "Your own data": previews a table, takes the user's choices, and opens a project that trains on it.
+
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Playground } from "../playground.ts";
+import { fromFile, type Incoming } from "../projects/incoming.ts";
+import { sizeText } from "../projects/limits.ts";
+import { nameOf } from "../projects/paths.ts";
+import { messageOf } from "../util.ts";
+import { Modal } from "../views/dialogs/Modal.tsx";
+import { chooseFiles } from "../views/files/choose.ts";
+import { Icon } from "../views/Icon.tsx";
+import { ProgressBar } from "../views/Toasts.tsx";
+import { FormatFields, Questions, TaskFields } from "./Choices.tsx";
+import { type Choices, MIN_ROWS, planFor } from "./plan.ts";
+import { type Format, readTable } from "./reading.ts";
+import { MAX_ROWS, MAX_TABLE_BYTES } from "./records.ts";
+import { projectFor } from "./script.ts";
+import { TablePreview } from "./TablePreview.tsx";
+import "./data.css";
+
+interface Props {
+  playground: Playground;
+  file: Incoming | undefined;
+}
+
+export function TableDialog({ playground, file }: Props) {
+  const close = () => playground.showDialog(null);
+  const show = ([chosen]: File[]) =>
+    playground.showDialog({ name: "table", file: chosen && fromFile(chosen) });
+  if (file) {
+    return (
+      <Modal key="table" title={`Train on ${nameOf(file.path)}`} class="table-dialog" onClose={close}>
+        <Loader file={file} playground={playground} />
+      </Modal>
+    );
+  }
+  return (
+    <Modal key="none" title="Train on your own data" class="narrow" onClose={close}>
+      <div class="modal-body stack">
+        <div class="empty drop-zone">
+          <Icon name="table" />
+          <strong>Drop a CSV or TSV file here</strong>
+          <p>Preview it, pick the column to predict, and get a script that trains on it.</p>
+          <button
+            type="button"
+            class="button primary"
+            autofocus
+            onClick={() => chooseFiles(show, { multiple: false, accept: ".csv,.tsv,.tab,.txt,.data" })}
+          >
+            Choose a file
+          </button>
+        </div>
+        <p class="faint">
+          From {MIN_ROWS} to {MAX_ROWS.toLocaleString("en")} rows, up to {sizeText(MAX_TABLE_BYTES)}. The file
+          stays in this browser. Training sends its values to the server as tensors.
+        </p>
+      </div>
+    </Modal>
+  );
+}
+
+function Loader({ file, playground }: Props & { file: Incoming }) {
+  const [loaded, setLoaded] = useState<{ file: Incoming; bytes?: Uint8Array<ArrayBuffer>; fault?: string }>();
+  useEffect(() => {
+    const tooLarge = `This file is ${sizeText(file.size)}, and a table can be up to ${sizeText(MAX_TABLE_BYTES)}.`;
+    (file.size > MAX_TABLE_BYTES ? Promise.reject(tooLarge) : file.read()).then(
+      (bytes) => setLoaded({ file, bytes }),
+      (error) => setLoaded({ file, fault: messageOf(error) }),
+    );
+  }, [file]);
+
+  if (loaded?.file === file && loaded.bytes)
+    return <Setup file={file} bytes={loaded.bytes} playground={playground} />;
+  return (
+    <>
+      <div class="modal-body">
+        {loaded?.file === file ? (
+          <Fault text={loaded.fault} />
+        ) : (
+          <ProgressBar label="Reading the table" fraction={null} />
+        )}
+      </div>
+      <Foot file={file} playground={playground} />
+    </>
+  );
+}
+
+function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uint8Array<ArrayBuffer> }) {
+  const [chosenFormat, setFormat] = useState<Format>({});
+  const [choices, setChoices] = useState<Choices>({});
+  const { format, fault, table } = useMemo(() => readTable(bytes, chosenFormat), [bytes, chosenFormat]);
+  const plan = useMemo(() => table && planFor(table.profiles, table.mark, choices), [table, choices]);
+
+  const choose = (changed: Choices) => setChoices({ ...choices, ...changed });
+  function changeFormat(changed: Format): void {
+    setFormat({ ...chosenFormat, ...changed });
+    setChoices({ mark: choices.mark }); // the columns may be others now
+  }
+
+  const isReady = plan && !plan.fault && ![plan.target, ...plan.inputs].some(({ question }) => question);
+  const create = isReady ? () => playground.workspace.openNew(projectFor(plan, file.path, bytes)) : undefined;
+  const notes = [...(table?.notes ?? []), ...(plan?.notes ?? [])];
+  return (
+    <>
+      <div class="modal-body stack">
+        {plan && <TaskFields plan={plan} choose={choose} />}
+        <Fault text={fault ?? plan?.fault} />
+        {plan && <Questions plan={plan} choices={choices} choose={choose} />}
+        {plan && table && (
+          <TablePreview plan={plan} profiles={table.profiles} choices={choices} choose={choose} />
+        )}
+        {notes.length > 0 && (
+          <ul class="notes" aria-label="Notes">
+            {notes.map((note) => (
+              <li key={note}>{note}</li>
+            ))}
+          </ul>
+        )}
+        <FormatFields format={format} mark={choices.mark} changeFormat={changeFormat} choose={choose} />
+      </div>
+      <Foot file={file} playground={playground} create={create} />
+    </>
+  );
+}
+
+function Fault({ text }: { text: string | undefined }) {
+  if (!text) return null;
+  return (
+    <p class="callout danger" role="alert">
+      {text}
+    </p>
+  );
+}
+
+function Foot({ file, playground, create }: Props & { file: Incoming; create?: () => Promise<void> }) {
+  function finish(task: () => Promise<void>): void {
+    playground.showDialog(null);
+    playground.openByUser(task);
+  }
+  return (
+    <div class="actions modal-foot">
+      <button
+        type="button"
+        class="button quiet"
+        onClick={() => finish(() => playground.transfers.add([file], ""))}
+      >
+        Only add the file
+      </button>
+      <button
+        type="button"
+        class="button primary"
+        disabled={!create}
+        onClick={() => create && finish(create)}
+      >
+        Write the script
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,160 @@
+// What each column holds, and the values that its cells stand for. The preview shows these values and the
+// script gets them, so the two cannot disagree.
+
+import { type DecimalMark, isMissing, isMissingNumber, type Readings, readNumber } from "./numbers.ts";
+import { commonest, type Separator, tally } from "./records.ts";
+import { quoted, type Table } from "./table.ts";
+
+export type Kind = "number" | "category";
+export type Value = number | string | null;
+
+const NAMES_A_ROW = /^(id|index|idx|no\.?|nr\.?|#|row( ?(number|names?))?|unnamed: \d+|column 1)$|[ _.-]id$/i;
+const DATE = /^\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b/;
+
+/** What a column's cells say of themselves, before any choice. */
+export interface Profile {
+  name: string;
+  cells: string[];
+  lines: number[];
+  /** For each different cell that is a number. */
+  readings: Map<string, Readings>;
+  kind: Kind;
+  /** The decimal mark, where some cell can be read in only one way. */
+  mark: DecimalMark | undefined;
+  /** Why it makes a poor input, if it does. */
+  drawback: string | undefined;
+}
+
+/** What has to be answered before a column can be used. */
+export type Question =
+  { about: "mark"; text: string; cell: string; readings: Readings } | { about: "strays"; text: string };
+
+export interface Column {
+  name: string;
+  kind: Kind;
+  /** Null for an empty cell, and undefined for one that awaits the answer. */
+  values: (Value | undefined)[];
+  question?: Question;
+  notes: string[];
+}
+
+export function profilesOf({ names, rows }: Table): Profile[] {
+  const lines = rows.map(({ line }) => line);
+  return names.map((name, index) => {
+    const cells = rows.map((row) => row.cells[index] ?? "");
+    const readings = new Map<string, Readings>();
+    for (const cell of new Set(cells)) {
+      const read = readNumber(cell);
+      if (read) readings.set(cell, read);
+    }
+    const given = cells.filter((cell) => !isMissingNumber(cell));
+    const numbers = given.flatMap((cell) => readings.get(cell) ?? []);
+    const kind = 2 * numbers.length > given.length ? "number" : "category";
+    const mark = kind === "number" ? commonest(numbers.flatMap(onlyMark)) : undefined;
+    return { name, cells, lines, readings, kind, mark, drawback: drawbackOf(name, kind, given) };
+  });
+}
+
+/** The mark for columns that do not show their own: the one that all the others show. */
+export function markOfFile(profiles: readonly Profile[], separator: Separator): DecimalMark | undefined {
+  const marks = new Set(profiles.flatMap(({ mark }) => mark ?? []));
+  if (marks.size > 0) return marks.size === 1 ? [...marks][0] : undefined;
+  // Commas between the cells and in no number: a point is then what it is nearly everywhere.
+  const hasComma = profiles.some(({ readings }) => [...readings.keys()].some((cell) => cell.includes(",")));
+  return separator === "," && !hasComma ? "." : undefined;
+}
+
+export function categoriesOf({ name, cells }: Profile): Column {
+  const spellings = new Map<string, string>();
+  const notes: string[] = [];
+  for (const cell of new Set(cells)) {
+    const plain = cell
+      .normalize("NFKC")
+      .toLowerCase()
+      .replace(/\s+|\.$/g, "");
+    const other = spellings.get(plain);
+    if (other && notes.length === 0 && !isMissing(cell)) {
+      notes.push(`In ${quoted(name)}, ${quoted(other)} and ${quoted(cell)} count as different categories.`);
+    }
+    spellings.set(plain, cell);
+  }
+  const marker = cells.find((cell) => cell && isMissing(cell));
+  if (marker) notes.push(`In ${quoted(name)}, ${quoted(marker)} counts as empty.`);
+  return { name, kind: "category", values: cells.map((cell) => (isMissing(cell) ? null : cell)), notes };
+}
+
+export function numbersOf(
+  profile: Profile,
+  fileMark: DecimalMark | undefined,
+  emptiesStrays: boolean,
+): Column {
+  const { name, cells, lines, readings } = profile;
+  const mark = profile.mark ?? fileMark;
+  const unit = unitOf(profile);
+  function read(cell: string): number | undefined {
+    const both = readings.get(cell);
+    // 12 among percentages could be 12% or 1200%, but a bare amount among dollars is in dollars.
+    const fits = both?.unit === unit || (both?.unit === "" && (unit !== "%" || both["."] === 0));
+    return both && fits ? both[mark ?? (both["."] === undefined ? "," : ".")] : undefined;
+  }
+  const isStray = (cell: string) => read(cell) === undefined && !isMissingNumber(cell);
+  const isUnclear = (cell: string) => {
+    const both = readings.get(cell);
+    return both !== undefined && onlyMark(both).length === 0 && both["."] !== both[","];
+  };
+  const values = cells.map((cell) => {
+    if (!mark && isUnclear(cell)) return undefined;
+    return read(cell) ?? (isStray(cell) && !emptiesStrays ? undefined : null);
+  });
+  const column: Column = { name, kind: "number", values, notes: [] };
+  const placeOf = (cell: string) =>
+    `In ${quoted(name)}, ${quoted(cell)} on line ${lines[cells.indexOf(cell)]}`;
+
+  const strays = cells.filter(isStray);
+  if (strays[0] !== undefined) {
+    const text = `${placeOf(strays[0])} is not a number like the others${strays.length > 1 ? `, nor are ${strays.length - 1} more` : ""}.`;
+    if (emptiesStrays) column.notes.push(`${text} Such cells count as empty.`);
+    else column.question = { about: "strays", text };
+  }
+  const unclear = cells.find(isUnclear);
+  const both = readings.get(unclear ?? "");
+  if (unclear && both && !mark) {
+    column.question = {
+      about: "mark",
+      text: `${placeOf(unclear)} can be read in two ways.`,
+      cell: unclear,
+      readings: both,
+    };
+  } else if (unclear && (mark === "," || cells.some((cell) => cell.includes(",") && isUnclear(cell)))) {
+    const shown = cells.find((cell) => cell.includes(mark === "," ? "." : ",") && isUnclear(cell)) ?? unclear;
+    column.notes.push(`${placeOf(shown)} is read as ${read(shown)}.`);
+  }
+  if (unit === "%") column.notes.push(`In ${quoted(name)}, percentages are fractions: 12% is 0.12.`);
+  return column;
+}
+
+function onlyMark(both: Readings): DecimalMark[] {
+  if (both["."] === undefined) return [","];
+  return both[","] === undefined ? ["."] : [];
+}
+
+function unitOf({ cells, readings }: Profile): string {
+  const units = cells.flatMap((cell) => readings.get(cell)?.unit ?? []);
+  const signed = commonest(units.filter(Boolean)) ?? "";
+  return signed === "%" ? (commonest(units) ?? "") : signed;
+}
+
+/** A row's number gives the answer away in a file that is sorted by it, and says nothing of a new row. */
+function drawbackOf(name: string, kind: Kind, given: readonly string[]): string | undefined {
+  const different = tally(given).size;
+  if (different <= 1) return "one value only";
+  if (kind === "category") {
+    if (given.every((cell) => DATE.test(cell))) return "dates";
+    return different > 10 && 2 * different > given.length ? "names or free text" : undefined;
+  }
+  const isCounted = given.every((cell, index) => Number(cell) === Number(given[0]) + index);
+  const isNamedSo = NAMES_A_ROW.test(name) || /[a-z]I[dD]$/.test(name);
+  const isUnique = different === given.length && given.every((cell) => /^\d+([.,]0)?$/.test(cell));
+  if (isNamedSo && (name === "column 1" ? isCounted : isUnique)) return "row numbers";
+  return given.some((cell) => /^(0\d{2,}|\d{17,})$/.test(cell)) ? "codes" : undefined;
+}
