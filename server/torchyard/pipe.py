@@ -3,10 +3,13 @@
 import select
 import socket
 
+from torchyard.wire import MAX_MESSAGE_BYTES
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import MessageReader, with_length
 
 _READ_BYTES = 256 * 1024
+_READ_AHEAD_BYTES = 2 * MAX_MESSAGE_BYTES
+"""More than a client may have unanswered, so only one that never reads is made to wait."""
 
 
 class Pipe:
@@ -24,7 +27,8 @@ class Pipe:
                 rest = rest[self._stream.send(rest) :]
             except BlockingIOError:
                 # Keep reading while the socket is full, or two large messages that cross would deadlock.
-                if select.select([self._stream], [self._stream], [])[0]:
+                readable = [self._stream] if self._reader.buffered < _READ_AHEAD_BYTES else []
+                if select.select(readable, [self._stream], [])[0]:
                     self._read()
             except OSError as error:
                 raise ConnectionLost(self._lost) from error

@@ -2,8 +2,10 @@
 
 import random
 import socket
+import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -152,18 +154,20 @@ def test_an_http_link_goes_on_after_an_interrupted_request(run):
     assert link.receive() == b"kept"
 
 
-def test_an_http_link_gives_up_after_four_tries():
-    tries = []
+@pytest.mark.parametrize(("failure", "seconds"), [(ConnectionRefusedError, 6), (TimeoutError, 30)])
+def test_an_http_link_gives_up_in_the_end_and_sooner_if_nothing_listens(monkeypatch, failure, seconds):
+    pauses = []
 
     def down(body):
-        tries.append(body)
-        raise ConnectionRefusedError
+        raise failure
 
+    clock = SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append)
+    monkeypatch.setattr(sys.modules[HttpLink.__module__], "time", clock)
     link = HttpLink(down, "0" * 32)
     for _ in range(2):
         with pytest.raises(ConnectionLost, match=SERVER_GONE):
             link.receive()
-    assert len(tries) == 4
+    assert seconds < sum(pauses) <= seconds + 1
 
 
 @both_transports

@@ -97,8 +97,8 @@ def test_a_killed_engine_is_explained_and_takes_only_its_own_run_down(small, tra
 
 @linux_only
 def test_an_engine_that_passes_its_memory_limit_says_so(small):
-    with Run(small) as run, pytest.raises(ConnectionLost, match=r"ran out of memory.*600 MiB"):
-        finish_job(run.join("socket"), filling(1200))
+    with Run(small) as run:
+        assert "allocate memory" in finish_job(run.join("socket"), filling(1200))["error"]["message"]
 
 
 def test_a_full_server_refuses_a_run_until_a_seat_is_free(small):
@@ -137,18 +137,6 @@ def test_the_pool_recovers_when_the_fork_parent_dies(small):
     wait_for_end(*engines)
     assert 0 <= compute(small) < 1
     assert "Traceback" not in small.output
-
-
-@linux_only
-def test_an_abandoned_http_run_expires_but_a_silent_socket_does_not():
-    with Server(TORCHYARD_IDLE_SECONDS="2") as server, Run(server) as silent:
-        socket_link = silent.join("socket")
-        with Run(server) as abandoned:
-            http_link = abandoned.join("http")
-            wait_for_end(occupy(server, http_link))
-            with pytest.raises(ConnectionLost, match=r"expired.*2 seconds"):
-                http_link.receive()
-        assert "result" in finish_job(socket_link, RANDOM_NUMBER)
 
 
 @linux_only

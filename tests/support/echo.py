@@ -16,6 +16,8 @@ from support.server import wait_until
 from torchyard.assets.build import Build
 from torchyard.cli.assembly import configure, open_services
 from torchyard.runs.local import LocalEngine
+from torchyard.runs.parent import Forked
+from torchyard.runs.pool import Capacity
 from torchyard.settings import Settings
 
 
@@ -39,14 +41,15 @@ class Echo:
 class EchoPool:
     backend = "echo"
     confinement_gaps = ()
+    capacity = Capacity(cores=8, memory_bytes=2**40)
     latest = None
 
-    async def acquire(self):
+    async def acquire(self, allowance=None):
         loop = asyncio.get_running_loop()
         ours, theirs = socket.socketpair()
-        ending = loop.create_future()
-        ending.set_result("The echo ended.")
-        engine = LocalEngine(SimpleNamespace(kill=lambda _: None), 0, ending)
+        forked = Forked(0)
+        forked.end("The echo ended.")
+        engine = LocalEngine(SimpleNamespace(kill=lambda _: None), forked)
         await loop.create_unix_connection(lambda: engine, sock=ours)
         self.latest = Echo(theirs)
         return engine

@@ -6,6 +6,7 @@ validated, injected or queued on the way, and no thread is involved.
 
 import asyncio
 import contextlib
+import time
 from functools import partial
 
 from starlette.requests import Request
@@ -20,6 +21,9 @@ from torchyard.runs.registry import Runs
 from torchyard.runs.run import Run
 from torchyard.wire import frames
 
+_CLOSED_ON_PURPOSE = (1000, 1001)
+"""A client that is done, and a page that is going away. After any other end it may come back."""
+
 
 def routes(runs: Runs) -> list[BaseRoute]:
     return [
@@ -30,7 +34,7 @@ def routes(runs: Runs) -> list[BaseRoute]:
 
 def no_such_run() -> Problem:
     # A wrong ticket gets the same answer, so that it does not learn which runs exist.
-    return Problem(404, "no-such-run", "The server does not know this run. It may have restarted; run again.")
+    return Problem(404, "no-such-run", endings.UNKNOWN_RUN)
 
 
 def _in_use() -> Problem:
@@ -45,10 +49,12 @@ async def _exchange(runs: Runs, request: Request) -> Response:
     ticket, wait_ms = frames.EXCHANGE.unpack_from(body) if len(body) >= frames.EXCHANGE.size else (b"", 0)
     if not run.admits(ticket):
         raise no_such_run()
-    if run.has_socket:
+    if run.evict_socket is not None:
         raise _in_use()
 
-    run.accept(memoryview(body)[frames.EXCHANGE.size :])
+    run.dropped_at = None
+    if run.accept(memoryview(body)[frames.EXCHANGE.size :]):
+        await run.pace()
     run.rewind()
     if wait_ms:
         with contextlib.suppress(TimeoutError):
@@ -60,22 +66,48 @@ async def _exchange(runs: Runs, request: Request) -> Response:
 
 async def _socket(runs: Runs, socket: WebSocket) -> None:
     run = runs.get(socket.path_params["run_id"])
-    offered = (name.removeprefix(frames.TICKET_PREFIX).encode() for name in socket.scope["subprotocols"])
+    protocols = socket.scope["subprotocols"]
+    resuming = frames.RESUME_SUBPROTOCOL in protocols
+    offered = (name.removeprefix(frames.TICKET_PREFIX).encode() for name in protocols)
     if run is None or not any(map(run.admits, offered)):
-        raise no_such_run()
-    if run.has_socket:
-        raise _in_use()
+        if not resuming:
+            raise no_such_run()
+        # A browser is not shown why a socket was refused, and would keep trying.
+        with contextlib.suppress(WebSocketDisconnect):
+            await socket.accept(frames.SUBPROTOCOL)
+            await socket.send_bytes(frames.lost_frame(endings.UNKNOWN_RUN))
+            await socket.close()
+        return
+    if run.evict_socket is not None:
+        if not resuming:
+            raise _in_use()
+        run.evict_socket()  # the client may notice a drop long before we do
 
-    run.has_socket = True
+    carrying = asyncio.create_task(_carry(run, socket, resuming))
+    evict = run.evict_socket = carrying.cancel
+    run.dropped_at = None
     try:
-        await socket.accept(frames.SUBPROTOCOL)
-        async with asyncio.TaskGroup() as tasks:
-            sending = tasks.create_task(_send_frames(run, socket))
-            while (message := await socket.receive())["type"] == "websocket.receive":
-                run.accept(message.get("bytes") or b"")
-            sending.cancel()
+        await asyncio.wait([carrying])
     finally:
-        run.has_socket = False
+        carrying.cancel()
+        if run.evict_socket is evict:
+            run.evict_socket, run.dropped_at = None, time.monotonic()
+    if not carrying.cancelled():
+        carrying.result()
+
+
+async def _carry(run: Run, socket: WebSocket, resuming: bool) -> None:
+    await socket.accept(frames.SUBPROTOCOL)
+    if resuming:
+        run.rewind()
+        run.nudge()
+    async with asyncio.TaskGroup() as tasks:
+        sending = tasks.create_task(_send_frames(run, socket))
+        while (message := await socket.receive())["type"] == "websocket.receive":
+            if run.accept(message.get("bytes") or b""):
+                await run.pace()
+        sending.cancel()
+    if message.get("code") in _CLOSED_ON_PURPOSE:
         run.end(endings.STOPPED)
 
 

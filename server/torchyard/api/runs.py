@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 
 from torchyard.api.bodies import parse_object, read_body
 from torchyard.api.problems import Problem
 from torchyard.api.services import Injected
+from torchyard.runs.limits import OWNER
+from torchyard.runs.registry import Queued, TooManyRuns
 
 router = APIRouter()
 
@@ -21,20 +24,44 @@ class StartedRun:
     backend: str
 
 
+@dataclass(frozen=True)
+class QueuedRun:
+    id: str
+    place: int
+    detail: str
+    state: Literal["queued"] = "queued"
+
+
 def checked_run_id(value: object) -> str:
     if not (isinstance(value, str) and re.fullmatch("[0-9a-f]{32}", value)):
         raise Problem(422, "invalid-request", "A run's id is 32 lowercase hex digits.", field="id")
     return value
 
 
-@router.post("/runs", status_code=201)
-async def start_run(request: Request, services: Injected) -> StartedRun:
+@router.post("/runs", status_code=201, responses={202: {"model": QueuedRun}})
+async def start_run(request: Request, response: Response, services: Injected) -> StartedRun | QueuedRun:
     body = parse_object(await read_body(request, _MAX_BODY_BYTES))
     run_id = checked_run_id(body.get("id"))
     if body.get("build") != services.build.name:
         raise Problem(409, "stale-build", "The server was updated after this page loaded. Reload the page.")
-    run = await services.runs.start(run_id)
+    if not isinstance(queue := body.get("queue", False), bool):
+        raise Problem(422, "invalid-request", "queue must be true or false.", field="queue")
+    try:
+        run = await services.runs.start(run_id, OWNER, queue=queue)
+    except TooManyRuns as error:
+        raise Problem(429, "too-many-runs", str(error)) from None
+    if isinstance(run, Queued):
+        response.status_code = 202
+        return QueuedRun(run_id, run.place, run.detail)
+    if await request.is_disconnected():  # it left while it waited, and will never learn its ticket
+        services.runs.stop(run_id)
     return StartedRun(run_id, run.ticket, services.pool.backend)
+
+
+@router.post("/runs/{run_id}/rest", status_code=204)
+async def rest_run(run_id: str, services: Injected) -> None:
+    """Says that the run's script has ended, so that it is the first to give its seat up."""
+    services.runs.rest(run_id)
 
 
 @router.delete("/runs/{run_id}", status_code=204)

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import secrets
+import sys
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -60,9 +61,17 @@ class RemoteServer:
         return cached(f"served-{assets.fingerprint(salt=[self.address, build])}", download) / "layer"
 
     def start_run(self, build: str) -> tuple[str, str]:
-        """The new run's id and ticket."""
-        run_id = secrets.token_hex(16)
-        return run_id, self._json("POST", "/api/v1/runs", {"id": run_id, "build": build})["ticket"]
+        """The new run's id and ticket, after a wait in the queue if the server is full."""
+        run_id, told = secrets.token_hex(16), None
+        body = {"id": run_id, "build": build, "queue": True}
+        try:
+            while (answer := self._json("POST", "/api/v1/runs", body)).get("state") == "queued":
+                if answer["detail"] != told:
+                    print(f"torchyard: {(told := answer['detail'])}", file=sys.stderr, flush=True)
+        except KeyboardInterrupt:
+            self.stop_run(run_id)
+            raise
+        return run_id, answer["ticket"]
 
     def stop_run(self, run_id: str) -> None:
         with contextlib.suppress(CommandError):

@@ -1,16 +1,19 @@
 """Runs one client's commands in order, and replies to each message."""
 
+import os
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from torchyard.engine import jobs, traits, values
+from torchyard.engine import host, jobs, traits, values
 from torchyard.engine.context import Context
 from torchyard.engine.describe import Observer
 from torchyard.engine.handles import Handles, Poisoned
 from torchyard.engine.modes import Modes
 from torchyard.engine.signature import Signature
+from torchyard.engine.tether import ASKED, tether
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, messages
 from torchyard.wire.answers import read_answer
 from torchyard.wire.connection import Connection, ConnectionLost
@@ -19,6 +22,7 @@ from torchyard.wire.messages import Definition, Failure, Mode, ProtocolError
 MAX_CALLBACK_DEPTH = 16
 MAX_WARNINGS = 20
 """In one reply."""
+_MEMORY_SECONDS = 0.5
 
 
 class _Reply:
@@ -32,11 +36,15 @@ class _Reply:
 class Executor:
     def __init__(self, connection: Connection, device: torch.device) -> None:
         self.handles = Handles()
+        self.doubts_device = False
+        """Whether an error came from the GPU itself, which may then be unusable."""
         self.context = Context(device, Modes(device), self._call_back, self._keep, self.handles.live.get)
         self._connection = connection
         self._signatures: dict[int, Signature | Exception] = {}
         self._recordings: dict[int, tuple[list[Any], list[Any]]] = {}
         self._reply = _Reply(0)
+        self._shared_memory = host.memory_of(os.getpid())
+        self._memory_due = 0.0
         self._returned: list[list[Any]] = []  # for each hook in progress, its result once it has come
         self._next_own_id = 0  # tensors that the engine hands to a hook count down from zero
         self._commands: dict[int, Callable[..., None]] = {
@@ -62,7 +70,10 @@ class Executor:
             if version != VERSION or not isinstance(position, int):
                 raise ProtocolError("The page and the server are different versions. Reload the page.")
             reply.first = reply.position = position
+            page = tether.page
             for command in self._expanded(commands):
+                if page[ASKED]:
+                    tether.answer()
                 try:
                     self._commands[command[0]](*command[1:])
                 except ConnectionLost:
@@ -77,12 +88,23 @@ class Executor:
 
     def _send(self, reply: _Reply) -> None:
         notes = [(position, *warning) for warning, position in reply.warnings.items()]
-        message = messages.pack([messages.REPLY, reply.first, reply.results, reply.failures, notes])
+        fields = [messages.REPLY, reply.first, reply.results, reply.failures, notes]
+        if self._signatures and time.monotonic() >= self._memory_due:  # a job has none, and no status bar
+            self._memory_due = time.monotonic() + _MEMORY_SECONDS
+            fields.append(self._memory())
+        message = messages.pack(fields)
         if len(message) > MAX_MESSAGE_BYTES:
             problem = f"The answer is larger than a message may be ({MAX_MESSAGE_BYTES} bytes)"
             failures = [Failure(at, at, "MemoryError", problem) for at, _ in reply.results[:1000]]
             message = messages.pack([messages.REPLY, reply.first, [], reply.failures[:1000] + failures, []])
         self._connection.send(message)
+
+    def _memory(self) -> int | None:
+        """The bytes that this run holds on its device, where that can be told."""
+        if self.context.device.type == "cuda":
+            return torch.cuda.memory_allocated()
+        before, now = self._shared_memory, host.memory_of(os.getpid())
+        return max(now.resident - before.resident, 0) if before and now else None
 
     def note_warning(self, message: Warning | str, category: type[Warning], *_: Any) -> None:
         """A replacement for `warnings.showwarning`: the warning belongs to the script's line."""
@@ -96,7 +118,11 @@ class Executor:
             return error.failure._replace(position=position)
         known = ("LinAlgError", "_LinAlgError", "OutOfMemoryError", "ProtocolError")
         kind = next(k for k in type(error).__mro__ if k.__module__ == "builtins" or k.__name__ in known)
-        return Failure(position, position, kind.__name__.lstrip("_"), str(error)[:20_000])
+        name, message = kind.__name__.lstrip("_"), str(error)[:20_000]
+        if refusal := tether.refused_memory(name, message):
+            name, message = "OutOfMemoryError", refusal
+        self.doubts_device |= self.context.device.type == "cuda" and "CUDA error" in message
+        return Failure(position, position, name, message)
 
     def _signature(self, number: int) -> Signature:
         signature = self._signatures.get(number)

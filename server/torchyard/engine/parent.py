@@ -1,8 +1,9 @@
 """The process that engines are forked from. It imports everything once, so that an engine starts in
 milliseconds and shares those pages, and it never computes, starts a thread or touches CUDA.
 
-The server sends it `COMMAND`s: FORK, along with the new engine's socket, or KILL. It answers in lines of
-JSON: first `{"device"}` or `{"error"}`, then `{"engine", "status", "out_of_memory"}` as each engine ends.
+The server sends it `COMMAND`s: FORK, along with the new engine's socket; ASSIGN, followed by the JSON of an
+allowance; or KILL. It answers in lines of JSON: first `{"device"}` or `{"error"}`, then `{"engine", "use"}`
+once an engine is assigned and whenever that changes, and `{"engine", "status", ...}` as each one ends.
 Only this process signals engines, since only it knows that a pid has not been reused. When the server's
 socket closes, for whatever reason, it kills them all and exits.
 """
@@ -10,23 +11,29 @@ socket closes, for whatever reason, it kills them all and exits.
 import contextlib
 import gc
 import json
+import mmap
 import os
 import select
 import signal
 import socket
 import struct
 import sys
+import tempfile
+import time
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
-from torchyard.engine import process
+from torchyard.engine import host, process, tether
+from torchyard.engine.allowance import Allowance, Use
+from torchyard.engine.supervisor import TICK_SECONDS, Child, Supervisor
 
-COMMAND = struct.Struct("<BI")
-FORK, KILL = 1, 2
+COMMAND = struct.Struct("<BII")
+"""An action, an engine's number, and the length of the JSON that follows."""
+FORK, KILL, ASSIGN = 1, 2, 3
 
-_WATCH_SECONDS = 0.2
+_REPORT_SECONDS = 0.25
 _ENGINE_DESCRIPTOR = 3
+_PAGE_DESCRIPTOR = 4
 
 
 @dataclass(frozen=True)
@@ -34,17 +41,20 @@ class EngineOptions:
     device: str = "auto"
     confined: bool = True
     memory_bytes: int | None = None
-    """An engine that holds more host memory than this is killed. Linux only."""
+    """The host memory that all engines may hold together. By default, three quarters of the machine's."""
     datasets: str | None = None
     """The folder of data sets, which is all of the server's data that an engine may read."""
     fresh_interpreter: bool = sys.platform != "linux"
     """Start each engine anew, because Apple's frameworks do not survive a fork."""
 
+    @property
+    def total_memory_bytes(self) -> int:
+        return self.memory_bytes or host.memory_bytes() * 3 // 4
 
-@dataclass
-class _Child:
-    engine: int
-    out_of_memory: bool = False
+
+class _Forked(NamedTuple):
+    pid: int
+    page: mmap.mmap
 
 
 def command(descriptor: int, options: EngineOptions) -> list[str]:
@@ -58,7 +68,10 @@ class _Parent:
         self._control = control
         self._options = options
         self._device = device
-        self._children: dict[int, _Child] = {}
+        self._forked: dict[int, _Forked] = {}
+        self._supervisor = Supervisor(device, options.total_memory_bytes)
+        self._reported: dict[int, Use] = {}
+        self._report_due = 0.0
 
     def serve(self) -> None:
         control = self._control.fileno()
@@ -68,17 +81,19 @@ class _Parent:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         try:
             while True:
-                ready, _, _ = select.select([control, child_ended], [], [], _WATCH_SECONDS)
+                timeout = TICK_SECONDS if self._supervisor.children else None
+                ready, _, _ = select.select([control, child_ended], [], [], timeout)
                 if child_ended in ready:
                     os.read(child_ended, 4096)
                     self._reap()
                 if control in ready and not self._obey():
                     return
-                self._watch_memory()
+                self._supervisor.tick()
+                self._report_use()
         finally:
-            for pid in self._children:
+            for pid, _ in self._forked.values():
                 os.kill(pid, signal.SIGKILL)
-            for pid in self._children:
+            for pid, _ in self._forked.values():
                 os.waitpid(pid, 0)
 
     def _obey(self) -> bool:
@@ -86,68 +101,79 @@ class _Parent:
         data, descriptors, _, _ = socket.recv_fds(self._control, COMMAND.size, 1)
         if not data:
             return False
-        action, engine = COMMAND.unpack(data)
+        action, engine, length = COMMAND.unpack(data)
+        details = json.loads(self._control.recv(length, socket.MSG_WAITALL)) if length else {}
+        forked = self._forked.get(engine)
         if action == FORK:
             self._fork(engine, descriptors[0])
             os.close(descriptors[0])
-        else:
-            for pid, child in self._children.items():
-                if child.engine == engine:
-                    os.kill(pid, signal.SIGKILL)
+        elif forked and action == ASSIGN:
+            child = Child(*forked, Allowance(**details["allowance"]))
+            self._supervisor.watch(engine, child, details["gpu_bytes"])
+            _tell(self._control, engine=engine, use=asdict(child.use))
+        elif forked:
+            os.kill(forked.pid, signal.SIGKILL)
         return True
 
     def _fork(self, engine: int, descriptor: int) -> None:
         parent = os.getpid()
         try:
-            pid = os.fork()
+            with contextlib.ExitStack() as files:
+                page_file = -1
+                if self._options.fresh_interpreter:  # only a file's pages can be found again after `exec`
+                    page_file = files.enter_context(tempfile.TemporaryFile()).fileno()
+                    os.ftruncate(page_file, tether.PAGE_BYTES)
+                page = mmap.mmap(page_file, tether.PAGE_BYTES)
+                if (pid := os.fork()) == 0:
+                    try:
+                        self._become_engine(descriptor, page, page_file, parent)
+                    finally:
+                        os._exit(1)
         except OSError as error:
             print(f"Could not fork an engine: {error}", file=sys.stderr, flush=True)
-            _tell(self._control, engine=engine, status=1, out_of_memory=False)
-            return
-        if pid == 0:
-            try:
-                self._become_engine(descriptor, parent)
-            finally:
-                os._exit(1)
-        self._children[pid] = _Child(engine)
+            _tell(self._control, engine=engine, status=1)
+        else:
+            self._forked[engine] = _Forked(pid, page)
 
-    def _become_engine(self, descriptor: int, parent: int) -> NoReturn:
+    def _become_engine(self, descriptor: int, page: mmap.mmap, page_file: int, parent: int) -> NoReturn:
         process.die_with(parent)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self._control.detach()
+        for other in self._forked.values():
+            other.page.close()
         os.dup2(descriptor, _ENGINE_DESCRIPTOR)
-        os.closerange(_ENGINE_DESCRIPTOR + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
+        last = _ENGINE_DESCRIPTOR if page_file < 0 else os.dup2(page_file, _PAGE_DESCRIPTOR)
+        os.closerange(last + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
         confined = self._options.confined
         if self._options.fresh_interpreter:
-            os.set_inheritable(_ENGINE_DESCRIPTOR, True)
+            for kept in (_ENGINE_DESCRIPTOR, _PAGE_DESCRIPTOR):
+                os.set_inheritable(kept, True)
             arguments = process.command(_ENGINE_DESCRIPTOR, self._device, confined=confined, parent=parent)
-            os.execv(arguments[0], arguments)
+            os.execv(arguments[0], [*arguments, str(_PAGE_DESCRIPTOR)])
+        tether.tether.page = page
         process.run(socket.socket(fileno=_ENGINE_DESCRIPTOR), self._device, confined=confined)
 
     def _reap(self) -> None:
-        for pid in list(self._children):
-            ended, status = os.waitpid(pid, os.WNOHANG)
+        for engine, (pid, page) in list(self._forked.items()):
+            ended, wait_status = os.waitpid(pid, os.WNOHANG)
             if ended:
-                child = self._children.pop(pid)
-                _tell(self._control, status=os.waitstatus_to_exitcode(status), **asdict(child))
+                del self._forked[engine]
+                self._reported.pop(engine, None)
+                page.close()
+                status, verdict = os.waitstatus_to_exitcode(wait_status), {}
+                if child := self._supervisor.children.pop(engine, None):
+                    starved = status == process.OUT_OF_MEMORY
+                    verdict = {"limit": "memory", "name": child.memory_limit} if starved else child.verdict
+                _tell(self._control, engine=engine, status=status, **verdict)
 
-    def _watch_memory(self) -> None:
-        # A limit on address space would do this exactly, but CUDA reserves terabytes that it never uses.
-        if self._options.memory_bytes is None:
-            return
-        for pid, child in self._children.items():
-            if _anonymous_bytes(pid) > self._options.memory_bytes:
-                child.out_of_memory = True
-                os.kill(pid, signal.SIGKILL)
-
-
-def _anonymous_bytes(pid: int) -> int:
-    try:
-        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
-    except OSError:
-        return 0
-    return (int(resident) - int(shared)) * os.sysconf("SC_PAGE_SIZE")
+    def _report_use(self) -> None:
+        if time.monotonic() >= self._report_due:
+            self._report_due = time.monotonic() + _REPORT_SECONDS
+            for engine, child in self._supervisor.children.items():
+                if (use := child.use) != self._reported.get(engine):
+                    self._reported[engine] = use
+                    _tell(self._control, engine=engine, use=asdict(use))
 
 
 def _tell(control: socket.socket, **fields: object) -> None:

@@ -1,13 +1,14 @@
 """One engine's life: it serves a single run on the socket that it was given, and exits.
 
-Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "gaps"}` when it is
-ready, or `{"error"}`. Usually `parent` forks it. It can also start afresh:
+Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "gaps", "gpu_bytes"}`
+when it is ready, or `{"error"}`. Usually `parent` forks it. It can also start afresh:
 
-    python -m torchyard.engine.process DESCRIPTOR DEVICE confined|unconfined PARENT_PID
+    python -m torchyard.engine.process DESCRIPTOR DEVICE confined|unconfined PARENT_PID [PAGE_DESCRIPTOR]
 """
 
 import contextlib
 import json
+import mmap
 import os
 import signal
 import socket
@@ -17,8 +18,38 @@ from pathlib import Path
 from typing import NoReturn
 
 from torchyard.engine.confinement import confine, kernel
+from torchyard.engine.tether import ASKED, PAGE_BYTES, WORKING, tether
 from torchyard.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
+from torchyard.wire.frames import FrameError
+
+# Exit statuses that tell why an engine gave up.
+OUT_OF_MEMORY = 70
+MESSAGE_TOO_LARGE = 71
+DEVICE_FAILED = 72
+
+
+class _TetheredPipe(Pipe):
+    """Shows the parent when the engine works, and when it only waits for its client."""
+
+    def send(self, message: bytes) -> None:
+        tether.page[WORKING] = 0
+        super().send(message)
+        tether.page[WORKING] = 1
+
+    def receive(self, timeout: float | None = None) -> bytes | None:
+        page = tether.page
+        page[WORKING] = 0
+        try:
+            message = super().receive(timeout)
+        except FrameError:
+            os._exit(MESSAGE_TOO_LARGE)
+        page[WORKING] = 1
+        if page[ASKED]:
+            tether.answer()
+        if message is not None and len(message) > tether.orders.message_bytes:
+            os._exit(MESSAGE_TOO_LARGE)
+        return message
 
 
 def command(descriptor: int, device: str, *, confined: bool, parent: int) -> list[str]:
@@ -39,7 +70,9 @@ def run(stream: socket.socket, device: str, *, confined: bool) -> NoReturn:
     # `os._exit` skips PyTorch's slow teardown, and keeps a forked child out of its parent's code.
     try:
         with contextlib.suppress(ConnectionLost):
-            _serve(Pipe(stream), device, confined)
+            _serve(_TetheredPipe(stream), device, confined)
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY)
     except BaseException:
         traceback.print_exc()
         sys.stderr.flush()
@@ -66,16 +99,23 @@ def _serve(pipe: Pipe, requested: str, confined: bool) -> None:
 
     try:
         backend = devices.describe_device(device)
+        gpu_bytes = torch.cuda.get_device_properties().total_memory if device == "cuda" else 0
     except RuntimeError as error:
         hint = " If PyTorch itself can use this device, try TORCHYARD_CONFINE=0." if confined else ""
         pipe.send(json.dumps({"error": f"The {device} device did not start: {error}{hint}"}).encode())
         return
-    pipe.send(json.dumps({"backend": backend, "gaps": gaps}).encode())
-    service.serve(pipe, device)
+    pipe.send(json.dumps({"backend": backend, "gaps": gaps, "gpu_bytes": gpu_bytes}).encode())
+    try:
+        service.serve(pipe, device)
+    except service.DeviceFailed:
+        os._exit(DEVICE_FAILED)
 
 
-def main(descriptor: str, device: str, mode: str, parent: str) -> NoReturn:
+def main(descriptor: str, device: str, mode: str, parent: str, page: str | None = None) -> NoReturn:
     die_with(int(parent))
+    if page is not None:
+        tether.page = mmap.mmap(int(page), PAGE_BYTES)
+        os.close(int(page))
     if mode == "confined":
         from torchyard.engine import service
 

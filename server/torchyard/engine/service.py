@@ -13,6 +13,10 @@ from torchyard.wire.messages import Mode
 _LAZY_MODULES = ("torch._dynamo", "torch._refs", "torch.fx.experimental.symbolic_shapes", "torch.profiler")
 
 
+class DeviceFailed(Exception):
+    """The GPU is in a state that only a new process leaves, as after a device-side assert."""
+
+
 def preload() -> None:
     """Import what a run may need, without touching CUDA or starting a thread, so that it can be forked."""
     for name in _LAZY_MODULES:
@@ -32,5 +36,15 @@ def serve(connection: Connection, device: str) -> None:
         try:
             while True:
                 executor.serve_one()
+                if executor.doubts_device:
+                    executor.doubts_device = False
+                    _check_device()
         except ConnectionLost:
             executor.context.modes.enter(Mode())
+
+
+def _check_device() -> None:
+    try:
+        torch.cuda.synchronize()
+    except RuntimeError as error:
+        raise DeviceFailed from error

@@ -1,15 +1,57 @@
-"""Sentences that tell a user why their engine is gone."""
+"""Sentences that tell a user why their engine is gone. Each limit gives the variable that sets it."""
 
 import signal
 
+from torchyard.engine import process
+from torchyard.engine.allowance import Allowance, size
+
 STOPPED = "The run was stopped."
 SHUTTING_DOWN = "The server is shutting down. Run again once it is back."
-OUT_OF_MEMORY = "The engine ran out of memory"
 PARENT_DIED = "The engine was lost when the process that starts engines died. Run again to get a new one."
+OUT_OF_MEMORY = "The engine ran out of memory"
+DEVICE_FAILED = (
+    "The GPU reported an error that no run can recover from, most often an index or a class label that is "
+    "out of range. Other runs are not affected. Mend the script and run again."
+)
+UNKNOWN_RUN = "The server does not know this run. It may have restarted; run again."
+
+_ENDED = "The run was ended"
+
+
+def is_final(reason: str) -> bool:
+    """Whether the same work would end in the same way on another engine."""
+    return reason.startswith((OUT_OF_MEMORY, DEVICE_FAILED, _ENDED))
+
+
+def for_good(reason: str) -> str:
+    """The reason, in a form that `is_final` knows."""
+    return f"{_ENDED} on the server. {reason}"
+
+
+def describe_end(status: int, allowance: Allowance, limit: str | None = None, name: str = "") -> str:
+    """`limit` is the kind that the engine was ended for passing, and `name` the words for a limit on memory."""
+    if limit == "memory":
+        return f"{OUT_OF_MEMORY}: it passed {name}. Try a smaller batch or model, and keep fewer tensors."
+    if limit == "operation":
+        return (
+            f"{_ENDED}: one operation computed for longer than the limit of "
+            f"{allowance.operation_seconds:g} seconds ({allowance.prefix}OPERATION_SECONDS). "
+            "Try smaller tensors."
+        )
+    if status == process.MESSAGE_TOO_LARGE:
+        return (
+            f"{_ENDED}: a message was over the limit of {size(allowance.message_bytes)} "
+            f"({allowance.prefix}MESSAGE_MIB)."
+        )
+    return describe_exit(status)
 
 
 def describe_exit(status: int) -> str:
     """`status` is an exit code, or minus the number of the signal that killed the engine."""
+    if status == process.DEVICE_FAILED:
+        return DEVICE_FAILED
+    if status == process.OUT_OF_MEMORY:
+        return f"{OUT_OF_MEMORY}."
     if status >= 0:
         return f"The engine stopped unexpectedly, with exit status {status}. The server's log may say why."
     try:
@@ -21,12 +63,24 @@ def describe_exit(status: int) -> str:
     return f"The engine was ended by {name} ({signal.strsignal(-status)})."
 
 
-def out_of_memory(limit_bytes: int) -> str:
+def expired(seconds: float, prefix: str) -> str:
+    return f"The run expired: it was idle for {seconds:g} seconds ({prefix}IDLE_SECONDS). Run again."
+
+
+def abandoned(seconds: float) -> str:
+    return f"The run expired: its connection dropped, and did not come back within {seconds:g} seconds."
+
+
+def gave_way(idle_seconds: float) -> str:
+    return f"The run had been idle for {idle_seconds:.0f} s, and gave its seat to one that waited. Run again."
+
+
+def turn_over(seconds: float, prefix: str) -> str:
     return (
-        f"{OUT_OF_MEMORY}: it passed this server's limit of {limit_bytes // 2**20} MiB. "
-        "Try a smaller batch or model, and keep fewer tensors."
+        f"{_ENDED}: others were waiting, and it had had its turn of {seconds:g} seconds "
+        f"({prefix}TURN_SECONDS). Run again to join the queue."
     )
 
 
-def expired(seconds: float) -> str:
-    return f"The run expired: the server heard nothing from it for {seconds:g} seconds."
+def flooded(rate: float, prefix: str) -> str:
+    return f"{_ENDED}: it sent over {rate:g} frames a second ({prefix}FRAMES_A_SECOND), with no work in them."

@@ -4,12 +4,16 @@ import asyncio
 import json
 import socket
 from collections import deque
+from dataclasses import replace
 from typing import Any, cast
 
+from torchyard.engine import host
+from torchyard.engine.allowance import NO_LIMITS, Allowance, Use
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs import endings
-from torchyard.runs.parent import ForkParent
-from torchyard.runs.pool import EngineListener, EngineUnavailable
+from torchyard.runs.limits import total_memory_bytes
+from torchyard.runs.parent import Forked, ForkParent
+from torchyard.runs.pool import Capacity, EngineListener, EngineUnavailable
 from torchyard.wire.frames import WINDOW_BYTES, MessageReader
 
 _SPARES = 2
@@ -22,11 +26,12 @@ class LocalEngine(asyncio.Protocol):
 
     _transport: asyncio.Transport
 
-    def __init__(self, parent: ForkParent, number: int, ending: asyncio.Future[str]) -> None:
+    def __init__(self, parent: ForkParent, forked: Forked) -> None:
         self._parent = parent
-        self._number = number
-        self._ending = ending
+        self._forked = forked
+        self._ending = forked.ending
         self._listener: EngineListener | None = None
+        self._lost = False
         self._first_output = MessageReader()
         self.greeting: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
 
@@ -38,8 +43,21 @@ class LocalEngine(asyncio.Protocol):
     def backlog(self) -> int:
         return self._transport.get_write_buffer_size()
 
+    @property
+    def use(self) -> Use:
+        return self._forked.use
+
+    async def assign(self, allowance: Allowance, gpu_bytes: int) -> None:
+        try:
+            await self._parent.assign(self._forked, allowance, gpu_bytes)
+        except BaseException:
+            self.kill()
+            raise
+
     def attach(self, listener: EngineListener) -> None:
         self._listener = listener
+        if self._lost:
+            asyncio.get_running_loop().call_soon(self._report_loss, self._ending)
         self.resume_output()
 
     def write(self, data: bytes | memoryview) -> None:
@@ -56,7 +74,7 @@ class LocalEngine(asyncio.Protocol):
 
     def kill(self) -> None:
         self._listener = None
-        self._parent.kill(self._number)
+        self._parent.kill(self._forked)
         self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -82,9 +100,10 @@ class LocalEngine(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         # The socket closes just before the process ends, and only its exit status tells the reason.
         self._ending.add_done_callback(self._report_loss)
-        asyncio.get_running_loop().call_later(_EXIT_SECONDS, self._parent.kill, self._number)
+        asyncio.get_running_loop().call_later(_EXIT_SECONDS, self._parent.kill, self._forked)
 
     def _report_loss(self, ending: asyncio.Future[str]) -> None:
+        self._lost = True
         if not self.greeting.done():
             self.greeting.set_result({"error": ending.result()})
         if self._listener is not None:
@@ -95,6 +114,8 @@ class LocalPool:
     def __init__(self, options: EngineOptions) -> None:
         self.backend = ""
         self.confinement_gaps: list[str] = []
+        options = replace(options, memory_bytes=options.memory_bytes or total_memory_bytes())
+        self.capacity = Capacity(host.cores(), options.total_memory_bytes)
         self._options = options
         self._parent: ForkParent | None = None
         self._spares: deque[asyncio.Task[LocalEngine]] = deque()
@@ -104,7 +125,7 @@ class LocalPool:
         self._refill()
         await self._spares[0]
 
-    async def acquire(self) -> LocalEngine:
+    async def acquire(self, allowance: Allowance = NO_LIMITS) -> LocalEngine:
         # Every spare may have died while it waited, and the first new one may meet a parent that is dying.
         failure = endings.PARENT_DIED
         for _ in range(_SPARES + 2):
@@ -114,6 +135,7 @@ class LocalPool:
             except EngineUnavailable as error:
                 failure = str(error)
                 continue
+            await engine.assign(allowance, self.capacity.gpu_bytes)
             if engine.alive:
                 self._refill()
                 return engine
@@ -151,6 +173,7 @@ class LocalPool:
         except TimeoutError:
             raise EngineUnavailable(f"No engine started within {_START_SECONDS:g} seconds.") from None
         self.backend, self.confinement_gaps = greeting["backend"], greeting["gaps"]
+        self.capacity = replace(self.capacity, gpu_bytes=greeting["gpu_bytes"])
         return engine
 
 
@@ -158,10 +181,10 @@ async def _connect(parent: ForkParent) -> LocalEngine:
     ours, theirs = socket.socketpair()
     try:
         with theirs:
-            number, ending = await parent.fork(theirs)
+            forked = await parent.fork(theirs)
     except BaseException:
         ours.close()
         raise
-    engine = LocalEngine(parent, number, ending)
+    engine = LocalEngine(parent, forked)
     await asyncio.get_running_loop().create_unix_connection(lambda: engine, sock=ours)
     return engine

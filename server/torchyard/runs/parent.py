@@ -9,8 +9,10 @@ import os
 import signal
 import socket
 import subprocess
+from dataclasses import asdict
 
 from torchyard.engine import parent
+from torchyard.engine.allowance import Allowance, Use
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs import endings
 from torchyard.runs.environment import engine_environment
@@ -29,11 +31,26 @@ class _Log(asyncio.Protocol):
             logger.warning("engine: %s", "".join(char if char.isprintable() else " " for char in line))
 
 
+class Forked:
+    """What the parent has told of one engine."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.allowance = Allowance()
+        self.use = Use()
+        self.heard = asyncio.Event()
+        """Set once its allowance is in force, or it has ended."""
+        self.ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    def end(self, reason: str) -> None:
+        self.ending.set_result(reason)
+        self.heard.set()
+
+
 class ForkParent:
     """Starts the process at once. Create it on the main thread: on Linux it dies with its thread."""
 
     def __init__(self, options: EngineOptions) -> None:
-        self._options = options
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -46,7 +63,7 @@ class ForkParent:
                 start_new_session=True,
             )
         self._numbers = itertools.count()
-        self._endings: dict[int, asyncio.Future[str]] = {}
+        self._engines: dict[int, Forked] = {}
         self._settled = asyncio.Event()
         self._failure: str | None = None
         self._listening = asyncio.create_task(self._listen())
@@ -55,23 +72,32 @@ class ForkParent:
     def alive(self) -> bool:
         return self._failure is None
 
-    async def fork(self, stream: socket.socket) -> tuple[int, asyncio.Future[str]]:
-        """Start an engine on `stream`. Gives its number, and a future for the sentence about its end."""
+    async def fork(self, stream: socket.socket) -> Forked:
+        """Start an engine on `stream`."""
         await self._settled.wait()
         if self._failure is not None:
             raise EngineUnavailable(self._failure)
         number = next(self._numbers)
         try:
-            socket.send_fds(self._control, [parent.COMMAND.pack(parent.FORK, number)], [stream.fileno()])
+            socket.send_fds(self._control, [parent.COMMAND.pack(parent.FORK, number, 0)], [stream.fileno()])
         except OSError as error:
             raise EngineUnavailable(endings.PARENT_DIED) from error
-        self._endings[number] = asyncio.get_running_loop().create_future()
-        return number, self._endings[number]
+        self._engines[number] = Forked(number)
+        return self._engines[number]
 
-    def kill(self, number: int) -> None:
-        if number in self._endings:
+    async def assign(self, engine: Forked, allowance: Allowance, gpu_bytes: int) -> None:
+        engine.allowance = allowance
+        details = {"allowance": asdict(allowance), "gpu_bytes": gpu_bytes}
+        self._command(parent.ASSIGN, engine, json.dumps(details).encode())
+        await engine.heard.wait()
+
+    def kill(self, engine: Forked) -> None:
+        self._command(parent.KILL, engine)
+
+    def _command(self, action: int, engine: Forked, details: bytes = b"") -> None:
+        if engine.number in self._engines:
             with contextlib.suppress(OSError):
-                self._control.send(parent.COMMAND.pack(parent.KILL, number))
+                self._control.send(parent.COMMAND.pack(action, engine.number, len(details)) + details)
 
     async def close(self) -> None:
         """Return once the parent and all its engines are gone."""
@@ -99,17 +125,19 @@ class ForkParent:
                 self._failure = f"PyTorch failed to load (exit status {status}). The server's log says why."
             self._failure = self._failure or endings.PARENT_DIED
             self._settled.set()
-            while self._endings:
-                self._endings.popitem()[1].set_result(self._failure)
+            while self._engines:
+                self._engines.popitem()[1].end(self._failure)
             for resource in (writer, log, self._control):
                 resource.close()
 
     def _hear(self, line: bytes) -> None:
         match json.loads(line):
-            case {"engine": number, "out_of_memory": True} if self._options.memory_bytes:
-                self._endings.pop(number).set_result(endings.out_of_memory(self._options.memory_bytes))
-            case {"engine": number, "status": status}:
-                self._endings.pop(number).set_result(endings.describe_exit(status))
+            case {"engine": number, "use": use}:
+                self._engines[number].use = Use(**use)
+                self._engines[number].heard.set()
+            case {"engine": number, "status": status, **verdict}:
+                engine = self._engines.pop(number)
+                engine.end(endings.describe_end(status, engine.allowance, **verdict))
             case {"error": message}:
                 self._failure = message
         self._settled.set()

@@ -1,6 +1,18 @@
 """What the server needs from a source of engines, wherever they run."""
 
+from dataclasses import dataclass
 from typing import Protocol
+
+from torchyard.engine.allowance import NO_LIMITS, Allowance, Use
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What a pool's engines may use together. The number of seats follows from it."""
+
+    cores: int
+    memory_bytes: int
+    gpu_bytes: int = 0
 
 
 class EngineUnavailable(Exception):
@@ -25,6 +37,10 @@ class Engine(Protocol):
     def backlog(self) -> int:
         """Bytes that were written and that the engine has yet to take."""
 
+    @property
+    def use(self) -> Use:
+        """As last heard, which is at most a second ago."""
+
     def attach(self, listener: EngineListener) -> None: ...
 
     def write(self, data: bytes | memoryview) -> None: ...
@@ -44,11 +60,17 @@ class Pool(Protocol):
     confinement_gaps: list[str]
     """Once started: what engines are not kept from here, a sentence each."""
 
+    capacity: Capacity
+    """Once started. It may change, as when a cluster loses a node."""
+
     async def start(self) -> None:
         """Wait until the first engine is ready. Raises `EngineUnavailable`."""
 
-    async def acquire(self) -> Engine:
-        """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`."""
+    async def acquire(self, allowance: Allowance = NO_LIMITS) -> Engine:
+        """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`.
+
+        The pool holds it to the allowance, and shares compute among the people that allowances name.
+        """
 
     async def close(self) -> None:
         """End every engine, handed out or not."""

@@ -1,20 +1,40 @@
-"""The runs that a server has admitted."""
+"""The runs and jobs that a server has admitted, or that wait for a seat."""
 
 import asyncio
 import contextlib
+import logging
+import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from functools import partial
 
+from torchyard.engine.allowance import size
 from torchyard.runs import endings
-from torchyard.runs.pool import Pool
+from torchyard.runs.limits import OWNER, Person, Policy
+from torchyard.runs.pool import EngineUnavailable, Pool
+from torchyard.runs.rates import Rates
 from torchyard.runs.run import Run
+from torchyard.runs.seats import Entry, Kind, Seat, Seating
+from torchyard.wire.connection import ConnectionLost
+
+logger = logging.getLogger(__name__)
+
+ASK_SECONDS = 10.0
+"""How long a request waits for news of its place, and how long that place is then kept for the next."""
 
 _ENDED_RUNS_KEPT = 64
-_LOOK_SECONDS = 0.1
+_TEND_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 5.0
+_FAREWELL_SECONDS = 0.05
 
 
 class ServerFull(Exception):
     """Every seat is taken. The message tells a user what to do."""
+
+
+class TooManyRuns(Exception):
+    """A person has met a limit of their own. The message names it."""
 
 
 class RunExists(Exception):
@@ -25,74 +45,237 @@ class RunStopped(Exception):
     """The run was stopped while it waited for its engine."""
 
 
+@dataclass(frozen=True)
+class Queued:
+    place: int
+    detail: str
+
+
 class Runs:
     """A run that has ended gives up its seat at once, but stays for a while to tell its client why."""
 
-    def __init__(self, pool: Pool, *, limit: int, idle_seconds: float) -> None:
+    def __init__(self, pool: Pool, policy: Policy | None = None, **_: float) -> None:
+        self.policy = policy or Policy()
+        self.on_end: list[Callable[[Entry, str], None]] = []
+        """Each hears of every run and job that leaves, with its last use and the reason."""
         self._pool = pool
-        self._limit = limit
-        self._idle_seconds = idle_seconds
+        self._seating = Seating(lambda: self.seats, lambda seat, reason: self.stop(seat.id, reason))
         self._runs: dict[str, Run] = {}
-        self._starting: dict[str, bool] = {}  # whether each is still wanted
-        self._job_seats = 0
+        self._rates: dict[Person, Rates] = {}
+        self._draining = False
+
+    @property
+    def seats(self) -> int:
+        return self.policy.seats(self._pool.capacity)[0]
+
+    def describe_seats(self) -> str:
+        capacity = self._pool.capacity
+        count, reason = self.policy.seats(capacity)
+        gpu = f" and {size(capacity.gpu_bytes)} on the GPU" if capacity.gpu_bytes else ""
+        return (
+            f"{count} seat{'s' * (count != 1)} ({reason}), sharing {capacity.cores} "
+            f"core{'s' * (capacity.cores != 1)} and {size(capacity.memory_bytes)} of memory{gpu}. "
+            "Further runs queue."
+        )
 
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
 
-    async def start(self, run_id: str) -> Run:
-        if run_id in self._runs or run_id in self._starting:
-            raise RunExists(f"A run with the id {run_id} already exists. Choose a new id for each run.")
-        if self._is_full():
-            raise ServerFull(
-                f"The server is at its limit of {self._limit} runs at a time. Stop one, or try again shortly."
-            )
-        self._forget_oldest_ended()
-        self._starting[run_id] = True
-        try:
-            engine = await self._pool.acquire()
-        finally:
-            wanted = self._starting.pop(run_id)
-        if not wanted:
-            engine.kill()
-            raise RunStopped(endings.STOPPED)
-        run = self._runs[run_id] = Run(engine)
-        return run
+    def listing(self) -> list[Entry]:
+        """Every run and job that has a seat or waits for one, in order of arrival."""
+        now = time.monotonic()
+        for seat in self._seating.seated():
+            seat.look(now)
+        return [seat.entry(now) for seat in self._seating.seats.values()]
+
+    def person_of(self, run_id: str) -> Person | None:
+        return seat.person if (seat := self._seating.seats.get(run_id)) else None
+
+    def place(self, run_id: str) -> int | None:
+        return seat.place if (seat := self._seating.seats.get(run_id)) else None
+
+    async def start(self, run_id: str, person: Person = OWNER, *, queue: bool = False) -> Run | Queued:
+        """With `queue`, a run that must wait is told its place. It keeps that by asking again at once."""
+        seat = self._seating.seats.get(run_id)
+        if seat is None and run_id not in self._runs:
+            seat = self._admit(run_id, person, queue)
+        elif seat and queue and seat.person == person and seat.kind == "run" and not seat.claimed:
+            await self._await_news(seat)
+        else:
+            raise _exists(run_id)
+        if seat.ending is not None:
+            raise RunStopped(seat.ending)
+        if seat.place is not None:
+            seat.changed.clear()
+            return Queued(seat.place, f"{self._why_waiting(seat)} You are number {seat.place} in the queue.")
+        return await self._begin(seat)
 
     @contextlib.asynccontextmanager
-    async def seat_for_job(self) -> AsyncIterator[None]:
-        """A job takes a seat as a run does, but waits for one where a run is refused."""
-        while self._is_full():
-            await asyncio.sleep(_LOOK_SECONDS)
-        self._job_seats += 1
+    async def seat_for_job(self, job_id: str | None = None, person: Person = OWNER) -> AsyncIterator[Seat]:
+        """Waits its turn as a run does. If the seat is stopped, its engine is lost, as is the next."""
+        seat = self._join(job_id or secrets.token_hex(16), "job", person)
         try:
-            yield
+            while seat.place is not None:
+                seat.changed.clear()
+                await seat.changed.wait()
+            yield seat
         finally:
-            self._job_seats -= 1
+            self._leave(seat, "The job has ended.")
 
-    def stop(self, run_id: str, reason: str = endings.STOPPED) -> None:
-        if run_id in self._starting:
-            self._starting[run_id] = False
-        elif run := self._runs.get(run_id):
+    def rest(self, run_id: str) -> None:
+        """Its script has ended. Until it is used again, it is the first to give way."""
+        if (seat := self._seating.seats.get(run_id)) and seat.run:
+            seat.look(time.monotonic())
+            seat.resting = True
+            self._seating.arrange()
+
+    def stop(self, run_id: str, reason: str = endings.STOPPED) -> bool:
+        """End a run or job, or take it from the queue, and tell it `reason`. False if there is none."""
+        seat = self._seating.seats.get(run_id)
+        if run := self._runs.get(run_id):
             run.end(reason)
+        elif seat is not None:
+            self._leave(seat, endings.for_good(reason) if seat.kind == "job" else reason)
+        return seat is not None
+
+    async def tend(self) -> None:
+        """Until cancelled, end what has expired, move the queue, and keep sockets known to be alive."""
+        heartbeat_due = 0.0
+        while True:
+            await asyncio.sleep(_TEND_SECONDS)
+            now = time.monotonic()
+            for seat in list(self._seating.seats.values()):
+                seat.look(now)
+                if reason := seat.expiry(now):
+                    self.stop(seat.id, reason)
+                elif seat.kind == "run" and not (seat.claimed or seat.askers):
+                    if now - seat.asked_at > ASK_SECONDS:
+                        self.stop(seat.id, "The run left the queue.")
+                elif now >= heartbeat_due and seat.run and seat.run.evict_socket:
+                    seat.run.nudge()
+            if now >= heartbeat_due:
+                heartbeat_due = now + _HEARTBEAT_SECONDS
+                present = {seat.person for seat in self._seating.seats.values()}
+                self._rates = {who: it for who, it in self._rates.items() if who in present or not it.rested}
+            self._seating.arrange()
+
+    expire_idle = tend
 
     def stop_all(self, reason: str) -> None:
-        for run_id in [*self._starting, *self._runs]:
-            self.stop(run_id, reason)
+        for seat in reversed([seat for seat in self._seating.seats.values() if seat.kind == "run"]):
+            self.stop(seat.id, reason)
 
-    async def expire_idle(self) -> None:
-        """Until cancelled, end the runs that have no socket and whose client has fallen silent."""
-        while True:
-            await asyncio.sleep(min(self._idle_seconds / 4, 5.0))
-            cutoff = time.monotonic() - self._idle_seconds
-            for run in self._runs.values():
-                if run.ending is None and not run.has_socket and run.last_heard < cutoff:
-                    run.end(endings.expired(self._idle_seconds))
+    async def drain(self, hurry: Callable[[], bool] = lambda: False) -> None:
+        """Admit no more runs, give those at work a little time to finish, and tell the rest why they end."""
+        seconds = 0.0 if self._draining else self.policy.drain_seconds
+        self._draining, deadline = True, time.monotonic() + seconds
+        for seat in self._seating.seats.values():
+            if seat.run is not None and seconds:
+                seat.run.tell(f"The server is shutting down. This run has {seconds:g} seconds to finish.")
+        while seats := [seat for seat in self._seating.seats.values() if seat.kind == "run"]:
+            now = time.monotonic()
+            for seat in reversed(seats):  # the queue first, so that nobody is seated for nothing
+                seat.look(now)
+                if seat.run is None or seat.is_idle(now) or now >= deadline or hurry():
+                    self.stop(seat.id, endings.SHUTTING_DOWN)
+            await asyncio.sleep(_FAREWELL_SECONDS)
 
-    def _is_full(self) -> bool:
-        running = sum(run.ending is None for run in self._runs.values())
-        return len(self._starting) + running + self._job_seats >= self._limit
+    def _admit(self, run_id: str, person: Person, queue: bool) -> Seat:
+        if self._draining:
+            raise EngineUnavailable(endings.SHUTTING_DOWN)
+        limits, starts = self.policy.of(person), self._rates_of(person).starts
+        if starts.level < 1:
+            raise TooManyRuns(
+                f"You are at the limit of {limits.starts_a_minute:g} new runs a minute "
+                f"({limits.prefix}STARTS_A_MINUTE). Try again shortly."
+            )
+        seat = self._join(run_id, "run", person)
+        if seat.place is not None and (refusal := self._refusal(seat, queue)):
+            del self._seating.seats[run_id]
+            self._seating.arrange()
+            raise refusal
+        starts.spend(1)
+        return seat
 
-    def _forget_oldest_ended(self) -> None:
+    def _refusal(self, seat: Seat, queue: bool) -> Exception | None:
+        waiting = self._seating.waiting()
+        own = sum(other.person.id == seat.person.id for other in waiting)
+        if not queue:
+            kind = TooManyRuns if self._seating.is_at_limit(seat) else ServerFull
+            return kind(f"{self._why_waiting(seat)} Stop one, or try again shortly.")
+        if seat.person.profile != "owner" and own > seat.limits.person_runs:
+            return TooManyRuns(
+                f"You are at the limit of {seat.limits.person_runs} waiting runs "
+                f"({seat.limits.prefix}PERSON_RUNS). Stop one first."
+            )
+        if len(waiting) > self.policy.queue_length:
+            return ServerFull(
+                f"Every seat is taken, and the queue is at its limit of {self.policy.queue_length} "
+                "(TORCHYARD_QUEUE_LENGTH). Try again shortly."
+            )
+        return None
+
+    def _why_waiting(self, seat: Seat) -> str:
+        if self._seating.is_at_limit(seat):
+            return (
+                f"You are at the limit of {seat.limits.person_runs} runs at a time for one person "
+                f"({seat.limits.prefix}PERSON_RUNS)."
+            )
+        return f"The server is at its limit of {self.seats} runs at a time (TORCHYARD_MAX_RUNS)."
+
+    def _rates_of(self, person: Person) -> Rates:
+        """The owner has no limits as a person, so each of their runs gets rates of its own."""
+        rates = Rates(self.policy.of(person))
+        return rates if person.profile == "owner" else self._rates.setdefault(person, rates)
+
+    def _join(self, seat_id: str, kind: Kind, person: Person) -> Seat:
+        seat = self._seating.seats[seat_id] = Seat(seat_id, kind, person, self._pool, self.policy)
+        self._seating.arrange()
+        return seat
+
+    async def _await_news(self, seat: Seat) -> None:
+        seat.askers += 1
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(ASK_SECONDS):
+                    await seat.changed.wait()
+        finally:
+            seat.askers -= 1
+            seat.asked_at = time.monotonic()
+
+    async def _begin(self, seat: Seat) -> Run:
+        if seat.claimed:
+            raise _exists(seat.id)
+        seat.claimed = True
+        try:
+            engine = await seat.acquire()
+        except ConnectionLost as error:
+            raise RunStopped(str(error)) from None
+        except BaseException:
+            self._leave(seat, "The run got no engine.")
+            raise
         ended = [run_id for run_id, run in self._runs.items() if run.ending is not None]
         for run_id in ended[:-_ENDED_RUNS_KEPT]:
             del self._runs[run_id]
+        seat.active_at = time.monotonic()
+        rates = self._rates_of(seat.person)
+        run = seat.run = self._runs[seat.id] = Run(engine, seat.limits, rates, partial(self._leave, seat))
+        return run
+
+    def _leave(self, seat: Seat, reason: str) -> None:
+        if seat.ending is not None:
+            return
+        now = time.monotonic()
+        seat.look(now)
+        entry = seat.entry(now)
+        if self._seating.seats.get(seat.id) is seat:
+            del self._seating.seats[seat.id]
+        seat.close(reason)
+        self._seating.arrange()
+        logger.info("The %s %s has left: %s", seat.kind, seat.id, reason)
+        for listener in self.on_end:
+            listener(entry, reason)
+
+
+def _exists(run_id: str) -> RunExists:
+    return RunExists(f"A run with the id {run_id} already exists. Choose a new id for each run.")

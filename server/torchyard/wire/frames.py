@@ -21,6 +21,7 @@ LENGTH = struct.Struct("<I")
 
 DATA = 0
 LOST = 1
+NOTICE = 2
 
 MAX_PAYLOAD_BYTES = 2 * 2**20
 MAX_FRAME_BYTES = HEADER.size + MAX_PAYLOAD_BYTES
@@ -29,6 +30,10 @@ MAX_WAIT_SECONDS = 20.0
 
 SUBPROTOCOL = "torchyard"
 TICKET_PREFIX = "ticket."
+RESUME_SUBPROTOCOL = "resume"
+"""Offered by a socket that takes the place of one that dropped."""
+RESUME_SECONDS = 30.0
+"""How long a run waits for that socket, and how long a client tries."""
 
 
 class FrameError(ConnectionLost):
@@ -46,6 +51,11 @@ def lost_frame(reason: str) -> bytes:
     return HEADER.pack(LOST, 0, 0) + reason.encode()
 
 
+def notice_frame(text: str) -> bytes:
+    """A sentence for the user, outside the stream. The run goes on."""
+    return HEADER.pack(NOTICE, 0, 0) + text.encode()
+
+
 def _check_size(size: int) -> None:
     if size > MAX_MESSAGE_BYTES:
         raise FrameError(f"A message of {size} bytes is over the limit of {MAX_MESSAGE_BYTES}.")
@@ -56,6 +66,10 @@ class MessageReader:
 
     def __init__(self) -> None:
         self._buffer = bytearray()
+
+    @property
+    def buffered(self) -> int:
+        return len(self._buffer)
 
     def feed(self, data: bytes | memoryview) -> None:
         self._buffer += data
@@ -98,6 +112,11 @@ class Channel:
     def unsent(self) -> int:
         """Bytes written here that no frame has carried yet."""
         return self._acknowledged + len(self._outgoing) - self._sent
+
+    @property
+    def traffic(self) -> tuple[int, int]:
+        """How many bytes have arrived, and how many were written here."""
+        return self._received, self._acknowledged + len(self._outgoing)
 
     def write(self, data: bytes) -> None:
         self._outgoing += data

@@ -4,6 +4,7 @@ The links hold the protocol. The host (a browser's worker, or CPython) supplies 
 """
 
 import json
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -14,18 +15,43 @@ from torchyard.wire.connection import ConnectionLost
 
 SERVER_GONE = "The connection to the server was lost. Check that Torchyard is still running, then run again."
 
-_RETRY_PAUSES = (0.0, 0.2, 1.0)
+_REFUSED_SECONDS = 6.0
+_LONGEST_PAUSE_SECONDS = 1.0
 _HOLD_SECONDS = 0.02
 
 
+class Reopened(Exception):
+    """A new connection has replaced one that dropped. Frames in either direction may have been lost."""
+
+
+class Patience:
+    """How long to keep trying: as long as the server keeps a run, or briefly if nothing listens there."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic()
+        self._pause = 0.0
+
+    def wait(self, error: Exception) -> bool:
+        """Pause before the next try. False when it is time to give up."""
+        seconds = _REFUSED_SECONDS if isinstance(error, ConnectionRefusedError) else frames.RESUME_SECONDS
+        if time.monotonic() - self._since > seconds:
+            return False
+        time.sleep(self._pause)
+        self._pause = min(2 * self._pause + 0.05, _LONGEST_PAUSE_SECONDS)
+        return True
+
+
 class Socket(Protocol):
-    """An open WebSocket that carries binary messages."""
+    """A WebSocket that carries binary messages, and opens itself again when it drops."""
 
     def send(self, frame: bytes) -> None:
-        """Send without waiting. On a closed socket this does nothing; `receive` reports the loss."""
+        """Send without waiting. From a drop until `receive` reports it, this does nothing."""
 
     def receive(self, timeout: float | None) -> bytes | None:
-        """The next message, or None after `timeout` seconds. Raises `OSError` once closed and empty."""
+        """The next message, or None after `timeout` seconds.
+
+        Raises `Reopened` once for each new connection, and `OSError` when it is empty and closed for good.
+        """
 
 
 Post = Callable[[bytes], tuple[int, bytes]]
@@ -64,6 +90,9 @@ class _Link(ABC):
         self._check()
         try:
             frame = self._fetch(timeout)
+            if frame and frame[0] == frames.NOTICE:
+                print(f"torchyard: {frame[frames.HEADER.size :].decode(errors='replace')}", file=sys.stderr)
+                return True  # what was due may be right behind it
             data = b"" if frame is None else self._channel.accept(frame)
         except (ConnectionLost, OSError) as error:
             self._lost = str(error) if isinstance(error, ConnectionLost) else SERVER_GONE
@@ -105,7 +134,12 @@ class SocketLink(_Link):
         return brought_data
 
     def _fetch(self, timeout: float | None) -> bytes | None:
-        return self._socket.receive(timeout)
+        try:
+            return self._socket.receive(timeout)
+        except Reopened:
+            self._channel.rewind()
+            self._socket.send(self._channel.next_frame())  # even an empty one, for its acknowledgement
+            return None
 
 
 class HttpLink(_Link):
@@ -136,13 +170,15 @@ class HttpLink(_Link):
         wait = frames.MAX_WAIT_SECONDS if timeout is None else min(timeout, frames.MAX_WAIT_SECONDS)
         if self._channel.frame_due():
             wait = 0  # the engine cannot answer a message whose end is still here
-        for pause in _RETRY_PAUSES:
+        patience = None
+        while True:
             try:
                 return self._exchange(frame, wait)
-            except OSError:
-                time.sleep(pause)
+            except OSError as error:
+                patience = patience or Patience()
+                if not patience.wait(error):
+                    raise
                 wait = 0  # the answer that was lost may have been the one worth waiting for
-        return self._exchange(frame, wait)
 
     def _exchange(self, frame: bytes, wait: float) -> bytes:
         status, body = self._post(frames.EXCHANGE.pack(self._ticket, round(wait * 1000)) + frame)

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import threading
 from urllib.parse import urlsplit
 
 from websockets import Subprotocol
@@ -10,9 +11,11 @@ from websockets.sync import client
 
 from torchyard.wire import frames
 from torchyard.wire.connection import Connection
-from torchyard_client.link import HttpLink, SocketLink, subprotocols
+from torchyard_client.link import HttpLink, Patience, Reopened, SocketLink, subprotocols
 
-_SLACK_SECONDS = 40.0
+_SLACK_SECONDS = 20.0
+_WATCH_SECONDS = 1.0
+_NORMAL_CLOSURE = 1000
 
 
 def connect(run_url: str, ticket: str) -> Connection:
@@ -24,18 +27,15 @@ def connect(run_url: str, ticket: str) -> Connection:
 
 
 class WebSocket:
+    """A thread replaces a connection that drops, so that the run also survives while its script sleeps."""
+
     def __init__(self, run_url: str, ticket: str) -> None:
-        self._resources = contextlib.ExitStack()
-        opening = client.connect(
-            f"ws{run_url.removeprefix('http')}/socket",
-            subprotocols=list(map(Subprotocol, subprotocols(ticket))),
-            compression=None,
-            proxy=None,
-            max_size=frames.MAX_FRAME_BYTES,
-            max_queue=None,  # the window bounds it, and a full queue would keep pings from being answered
-            ping_timeout=_SLACK_SECONDS,
-        )
-        self._socket = self._resources.enter_context(opening)
+        self._url = f"ws{run_url.removeprefix('http')}/socket"
+        self._offered = subprotocols(ticket)
+        self._socket = self._newest = self._open(self._offered)
+        self._finished = False
+        self._news = threading.Condition()
+        threading.Thread(target=self._keep_open, name="torchyard-socket", daemon=True).start()
 
     def send(self, frame: bytes) -> None:
         with contextlib.suppress(ConnectionClosed):
@@ -47,10 +47,65 @@ class WebSocket:
         except TimeoutError:
             return None
         except ConnectionClosed as closed:
-            raise ConnectionError(str(closed)) from closed
+            with self._news:
+                self._news.notify_all()
+                if not self._news.wait_for(
+                    lambda: self._newest is not self._socket or self._finished, timeout
+                ):
+                    return None
+            if self._newest is self._socket:
+                raise ConnectionError(str(closed)) from closed
+            self._socket = self._newest
+            raise Reopened from None
 
     def close(self) -> None:
-        self._resources.close()
+        self._finish()
+        self._newest.close()
+
+    def _open(self, offered: list[str]) -> client.ClientConnection:
+        opening = client.connect(
+            self._url,
+            subprotocols=list(map(Subprotocol, offered)),
+            compression=None,
+            proxy=None,
+            max_size=frames.MAX_FRAME_BYTES,
+            max_queue=None,  # the window bounds it, and a full queue would keep pings from being answered
+            ping_interval=_SLACK_SECONDS / 2,
+            ping_timeout=2 * _SLACK_SECONDS,
+            close_timeout=_WATCH_SECONDS,
+        )
+        return opening.__enter__()
+
+    def _keep_open(self) -> None:
+        while not self._finished:
+            with self._news:
+                if self._newest.close_code is None:
+                    self._news.wait(_WATCH_SECONDS)
+                    continue
+            if self._newest.close_code == _NORMAL_CLOSURE or not self._reopen():
+                self._finish()
+
+    def _reopen(self) -> bool:
+        patience = Patience()
+        while not self._finished:
+            try:
+                socket = self._open([*self._offered, frames.RESUME_SUBPROTOCOL])
+            except (OSError, WebSocketException) as error:
+                if not patience.wait(error):
+                    break
+            else:
+                with self._news:
+                    self._newest = socket
+                    self._news.notify_all()
+                if self._finished:
+                    socket.close()
+                return True
+        return False
+
+    def _finish(self) -> None:
+        with self._news:
+            self._finished = True
+            self._news.notify_all()
 
 
 class Poster:

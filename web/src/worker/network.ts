@@ -1,5 +1,6 @@
 // Moves frames between Python and the run's routes. Both transports go through one buffer in Python's
 // memory, so that only numbers cross the language boundary and no proxy is made for a message.
+// A socket that drops is replaced from here, so that a run also survives while its Python is idle.
 
 import type { PyBuffer } from "pyodide/ffi";
 import type { Waiter } from "./waiting.ts";
@@ -7,15 +8,37 @@ import type { Waiter } from "./waiting.ts";
 // torchyard_client/browser/network.py reads the same numbers.
 const NOTHING_YET = -1;
 const BROKEN = -2;
+const REOPENED = -3;
+const REFUSED = -4;
+
+// As in torchyard/wire/frames.py and torchyard_client/link.py.
+const HEADER_BYTES = 17;
+const LOST_FRAME = 1;
+const RESUME_PROTOCOL = "resume";
+const RESUME_MS = 30_000;
+const REFUSED_MS = 6_000;
 
 const OPEN_TIMEOUT_MS = 10_000;
+const LONGEST_PAUSE_MS = 1_000;
+const HEARTBEAT_MS = 5_000;
+/** Any code but 1000 and 1001 tells the server that we mean to come back. */
+const DROPPING = 4000;
+const SERVER_GONE = "The connection to the server was lost.";
+
+/** A browser does not say why a connection failed. Where nothing listens, it fails at once. */
+const seemsRefused = (triedAt: number) => navigator.onLine && performance.now() - triedAt < 1_000;
 
 export class Network {
   /** The HTTP status of the last `post`. */
   status = 0;
+  /** Hears that the run is over, even while Python is not reading. Needs the socket. */
+  onEnded: (reason: string) => void = () => {};
+  /** The socket that Python knows of. A newer one carries nothing until Python has taken it from `arrived`. */
   private socket: WebSocket | undefined;
   private closed = false;
-  private readonly arrived: ArrayBuffer[] = [];
+  private readonly arrived: (ArrayBuffer | WebSocket)[] = [];
+  private missedBeats = 0;
+  private toleratedBeats = 4;
   private view = new Uint8Array();
 
   constructor(
@@ -25,53 +48,104 @@ export class Network {
   ) {}
 
   /** Says whether the socket opened. Where a proxy refuses WebSockets, plain requests may still pass. */
-  open(protocols: string[]): Promise<boolean> {
-    const socket = new WebSocket(`${this.runUrl.replace(/^http/, "ws")}/socket`, protocols);
-    this.socket = socket;
-    socket.binaryType = "arraybuffer";
-    socket.onmessage = ({ data }) => {
-      this.arrived.push(data);
-      this.waiter.wake();
-    };
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => socket.close(), OPEN_TIMEOUT_MS);
-      socket.onopen = () => {
-        clearTimeout(timer);
-        resolve(true);
-      };
-      socket.onclose = () => {
-        this.closed = true;
-        this.waiter.wake();
-        resolve(false);
-      };
-    });
+  async open(protocols: string[]): Promise<boolean> {
+    this.socket = await this.connect(protocols);
+    if (this.socket) void this.keepOpen(this.socket, [...protocols, RESUME_PROTOCOL]);
+    return this.socket !== undefined;
   }
 
   /** Sends the buffer's first bytes. */
   readonly send = (size: number): void => {
-    if (!this.closed) this.socket?.send(this.bytes().subarray(0, size));
+    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(this.bytes().subarray(0, size));
   };
 
   /** Puts the next frame in the buffer, and gives its size. */
   readonly take = (): number => {
-    const frame = this.arrived.shift();
-    if (frame) return this.fill(frame);
-    return this.closed ? BROKEN : NOTHING_YET;
+    const next = this.arrived.shift();
+    if (next === undefined) return this.closed ? BROKEN : NOTHING_YET;
+    if (next instanceof ArrayBuffer) return this.fill(next);
+    this.socket = next;
+    return REOPENED;
   };
 
   /** Posts the buffer's first bytes and blocks. Puts the answer in the buffer, and gives its size. */
   readonly post = (size: number): number => {
     const request = new XMLHttpRequest();
+    const triedAt = performance.now();
     try {
       request.open("POST", `${this.runUrl}/exchange`, false);
       request.responseType = "arraybuffer";
       request.send(this.bytes().slice(0, size));
     } catch {
-      return BROKEN;
+      return seemsRefused(triedAt) ? REFUSED : BROKEN;
     }
     this.status = request.status;
     return this.fill(request.response ?? new ArrayBuffer(0));
   };
+
+  private connect(protocols: string[]): Promise<WebSocket | undefined> {
+    const socket = new WebSocket(`${this.runUrl.replace(/^http/, "ws")}/socket`, protocols);
+    socket.binaryType = "arraybuffer";
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => socket.close(), OPEN_TIMEOUT_MS);
+      socket.onclose = () => resolve(undefined);
+      socket.onopen = () => {
+        clearTimeout(timer);
+        resolve(socket);
+      };
+    });
+  }
+
+  private async keepOpen(first: WebSocket, protocols: string[]): Promise<void> {
+    let reason: string | undefined;
+    for (let socket: WebSocket | undefined = first; socket; ) {
+      reason = await this.listen(socket);
+      socket = reason === undefined ? await this.reconnect(protocols) : undefined;
+      if (socket) this.arrived.push(socket);
+      else this.closed = true;
+      this.waiter.wake();
+    }
+    this.onEnded(reason ?? SERVER_GONE);
+  }
+
+  /** Takes in frames until the socket drops. Gives the server's reason, if it ended the run. */
+  private listen(socket: WebSocket): Promise<string | undefined> {
+    let latest = new ArrayBuffer(0);
+    this.missedBeats = 0;
+    socket.onmessage = ({ data }) => {
+      latest = data;
+      this.missedBeats = 0;
+      this.arrived.push(data);
+      this.waiter.wake();
+    };
+    return new Promise((resolve) => {
+      const leave = () => {
+        clearInterval(watch);
+        socket.onmessage = socket.onclose = null;
+        const frame = new Uint8Array(latest);
+        resolve(frame[0] === LOST_FRAME ? new TextDecoder().decode(frame.subarray(HEADER_BYTES)) : undefined);
+      };
+      // The server sends a frame at every beat. Without them the path is dead, or slow enough to need more time.
+      const watch = setInterval(() => {
+        if (++this.missedBeats <= this.toleratedBeats) return;
+        this.toleratedBeats *= 2;
+        socket.close(DROPPING);
+        leave();
+      }, HEARTBEAT_MS);
+      socket.onclose = leave;
+    });
+  }
+
+  private async reconnect(protocols: string[]): Promise<WebSocket | undefined> {
+    const since = performance.now();
+    for (let pause = 50; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+      await new Promise((resolve) => setTimeout(resolve, pause));
+      const triedAt = performance.now();
+      const socket = await this.connect(protocols);
+      if (socket || performance.now() - since > (seemsRefused(triedAt) ? REFUSED_MS : RESUME_MS))
+        return socket;
+    }
+  }
 
   private fill(frame: ArrayBuffer): number {
     if (frame.byteLength > this.bytes().length) return BROKEN;

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,12 +10,7 @@ import torch
 from torchyard.engine.context import Context
 from torchyard.engine.devices import describe_device
 from torchyard.engine.intrinsics.registry import intrinsic
-
-
-@cache
-def _threads_given() -> int:
-    """First asked before the run changes anything."""
-    return torch.get_num_threads()
+from torchyard.engine.tether import tether
 
 
 @intrinsic
@@ -23,7 +18,7 @@ def machine(context: Context) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "device": context.device.type,
         "backend": describe_device(context.device.type),
-        "threads": _threads_given(),
+        "threads": tether.threads_given,
     }
     if context.device.type == "cuda":
         gpu = torch.cuda.get_device_properties(context.device)
@@ -129,6 +124,12 @@ def flush_denormal(mode: bool) -> bool:
     return torch.set_flush_denormal(mode)
 
 
+def _be_deterministic(mode: bool, warn_only: bool) -> None:
+    torch.use_deterministic_algorithms(mode, warn_only=warn_only)
+    if mode:
+        tether.keep_threads()
+
+
 _CUDNN: Any = torch.backends.cudnn
 _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "cudnn.enabled": partial(setattr, torch.backends.cudnn, "enabled"),
@@ -145,11 +146,11 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "math_sdp": torch.backends.cuda.enable_math_sdp,
     "cudnn_sdp": torch.backends.cuda.enable_cudnn_sdp,
     "float32_matmul_precision": torch.set_float32_matmul_precision,
-    "deterministic": lambda value: torch.use_deterministic_algorithms(value[0], warn_only=value[1]),
+    "deterministic": lambda value: _be_deterministic(*value),
     "anomaly": lambda value: torch.set_anomaly_enabled(*value),
     "empty_cache": lambda _: torch.cuda.empty_cache(),
     # A run may use fewer threads than it was given, and never more.
-    "threads": lambda count: torch.set_num_threads(min(count, _threads_given())),
+    "threads": tether.keep_threads,
 }
 
 

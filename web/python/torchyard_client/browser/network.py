@@ -5,10 +5,12 @@ from typing import Any
 
 from torchyard.wire import frames
 from torchyard_client.browser.waiting import Waiter
+from torchyard_client.link import Reopened
 
 # web/src/worker/network.ts gives the same numbers in place of a size.
 _NOTHING_YET = -1
-_BROKEN = -2
+_REOPENED = -3
+_REFUSED = -4
 
 _HEADER_ROOM = 1024
 
@@ -36,14 +38,14 @@ class WorkerSocket:
             if left is not None and left <= 0:
                 return None
             self._waiter.wait(left)
-        if size == _BROKEN:
-            raise ConnectionError("The socket is closed.")
+        if size < 0:
+            raise Reopened if size == _REOPENED else ConnectionError("The socket is closed.")
         return bytes(_view[:size])
 
 
 def post(network: Any, body: bytes) -> tuple[int, bytes]:
     _view[: len(body)] = body
     size = network.post(len(body))
-    if size == _BROKEN:
-        raise ConnectionError("The request failed.")
+    if size < 0:
+        raise (ConnectionRefusedError if size == _REFUSED else ConnectionError)("The request failed.")
     return network.status, bytes(_view[:size])

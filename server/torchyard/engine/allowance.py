@@ -1,0 +1,45 @@
+"""What an engine may use, and what it has used. Plain data, so that it can travel to any pool."""
+
+from dataclasses import dataclass
+
+from torchyard.wire import MAX_MESSAGE_BYTES
+
+UNLIMITED = 2**60
+
+SEAT_BYTES = 256 * 2**20
+"""The memory, on the host and on a GPU, that is kept free for each run however much the others ask for."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    person: str = ""
+    """Engines with the same person share one part of the compute, and the `person_` limits."""
+    memory_bytes: int = UNLIMITED
+    person_memory_bytes: int = UNLIMITED
+    device_bytes: int = UNLIMITED
+    person_device_bytes: int = UNLIMITED
+    threads: int = UNLIMITED
+    steady: bool = False
+    """Keep the same threads in a crowd, and so the same last bits in every sum."""
+    operation_seconds: float = UNLIMITED
+    message_bytes: int = MAX_MESSAGE_BYTES
+    prefix: str = "TORCHYARD_"
+    """How the variables that set these limits begin, for a message that names one."""
+
+
+NO_LIMITS = Allowance()
+
+
+@dataclass(frozen=True)
+class Use:
+    cpu_seconds: float = 0.0
+    working_seconds: float = 0.0
+    """Time with work in hand, including waits for a turn. It stands still while the engine is idle."""
+    memory_bytes: int = 0
+    """Beyond what all engines share."""
+    device_bytes: int = 0
+    threads: int = 0
+
+
+def size(count: float) -> str:
+    return f"{count / 2**30:,.1f} GiB" if count >= 2**32 else f"{count / 2**20:,.0f} MiB"

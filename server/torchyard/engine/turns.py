@@ -1,0 +1,81 @@
+"""Shares compute by person: decides which engines wait out the next tick, and how many threads each gets.
+
+Each engine has a clock, which advances by the compute that it takes times the number of engines that its
+person keeps busy. Level clocks thus mean equal shares for people, whatever number of runs each has. The
+engines that are furthest behind always run, as many as fill the cores. Others that use one thread run too
+unless they are ahead, and the kernel shares the cores among them finely. An engine that uses several
+threads runs only where there is room for them all, since its threads spin while they wait for each other.
+An engine that mostly waits for its client is never held.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+CROWD = 4
+"""With fewer busy engines than this, each keeps all its threads and they take turns."""
+
+_LEAD_SECONDS = 0.05
+_SMOOTHING = 0.25
+_BUSY_DUTY = 0.5
+_ACTIVE_DUTY = 0.15
+_FULL = 0.9
+_CALM_SECONDS = 2.0
+
+
+@dataclass(eq=False)
+class Share:
+    person: str
+    width: int = 1
+    """How many threads it really computes on."""
+    held: bool = False
+    duty: float = 0.0
+    """The part of recent time in which it had work."""
+    unbilled: float = 0.0
+    clock: float = 0.0
+
+    def note(self, *, working: bool, spent: float) -> None:
+        self.duty += _SMOOTHING * ((working or self.held) - self.duty)
+        self.unbilled += spent
+
+
+class Turns:
+    def __init__(self, cores: int) -> None:
+        self._cores = cores
+        self._crowded_at = 0.0
+        self.threads: int | None = None
+        """The most threads for an engine, while there is a crowd."""
+
+    def decide(self, shares: Sequence[Share], now: float) -> None:
+        """Set `held` on each share, and `threads`."""
+        busy = [share for share in shares if share.duty >= _BUSY_DUTY]
+        weights = Counter(share.person for share in busy)
+        for share in shares:
+            share.clock += share.unbilled * max(weights[share.person], 1)
+            share.unbilled, share.held = 0.0, False
+        if busy:
+            self._hold(sorted(busy, key=lambda share: share.clock), weights)
+        # Nobody saves up: neither an idle engine, nor one that cannot use all of its share.
+        clocks = [share.clock for share in busy if share.held]
+        front = min(clocks) if clocks else max((share.clock for share in shares), default=0.0)
+        floor = front - 2 * _LEAD_SECONDS * max(weights.values(), default=1)
+        for share in shares:
+            share.clock = max(share.clock, floor)
+        self._count_threads(sum(share.duty >= _ACTIVE_DUTY for share in shares), now)
+
+    def _hold(self, in_order: list[Share], weights: Counter[str]) -> None:
+        demand, wide_runs = 0.0, False
+        for share in in_order:
+            if demand < _FULL * self._cores:
+                demand += share.duty * share.width
+                wide_runs |= share.width > 1
+            else:
+                lead = (share.clock - in_order[0].clock) / weights[share.person]
+                share.held = wide_runs or share.width > 1 or lead > _LEAD_SECONDS
+
+    def _count_threads(self, active: int, now: float) -> None:
+        # Changing an engine's threads empties PyTorch's caches, so they come back only after a calm.
+        wanted = max(self._cores // active, 1) if active >= CROWD else None
+        no_more = wanted is not None and (self.threads is None or wanted <= self.threads)
+        if no_more or now - self._crowded_at > _CALM_SECONDS:
+            self.threads, self._crowded_at = wanted, now

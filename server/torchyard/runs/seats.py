@@ -1,0 +1,231 @@
+"""Seats, and the queue for them. Runs and jobs wait in the same queue, by the same rules."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from torchyard.engine.allowance import Use
+from torchyard.runs import endings
+from torchyard.runs.limits import Person, Policy
+from torchyard.runs.pool import Engine, EngineListener, Pool
+from torchyard.runs.run import Run
+from torchyard.wire.connection import ConnectionLost
+
+Kind = Literal["run", "job"]
+State = Literal["queued", "starting", "running", "idle", "resting", "disconnected"]
+
+_IDLE_AFTER_SECONDS = 2.0
+_DROPPED_YIELD_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A run or job as the owner sees it."""
+
+    id: str
+    kind: Kind
+    person: Person
+    state: State
+    place: int | None
+    age_seconds: float
+    idle_seconds: float
+    use: Use
+    bytes_in: int
+    bytes_out: int
+    slowed: bool
+
+
+class Seat:
+    """One run's or job's claim, from joining the queue until it leaves."""
+
+    def __init__(self, id: str, kind: Kind, person: Person, pool: Pool, policy: Policy) -> None:
+        self.id, self.kind, self.person = id, kind, person
+        self.limits = policy.of(person)
+        self.place: int | None = None
+        """From 1, while it waits."""
+        self.changed = asyncio.Event()
+        """Set when its place changes, and when it is seated or leaves."""
+        self.created_at = self.active_at = self.asked_at = time.monotonic()
+        self.seated_at: float | None = None
+        self.askers = 0
+        """The requests that wait for this seat."""
+        self.claimed = False
+        """Whether a request has come for the seat since it was given."""
+        self.run: Run | None = None
+        self.ending: str | None = None
+        self.resting = False
+        self.use = Use()
+        self.traffic = (0, 0)
+        self._pool, self._policy = pool, policy
+        self._engine: Engine | None = None
+
+    async def acquire(self) -> Engine:
+        """An engine under this person's limits, which ends with the seat at the latest."""
+        if self.ending is not None:
+            raise ConnectionLost(self.ending)
+        allowance = self._policy.allowance(self.person, self._pool.capacity, steady=self.kind == "job")
+        engine = await self._pool.acquire(allowance)
+        if self.ending is not None:
+            engine.kill()
+            raise ConnectionLost(self.ending)
+        self._engine = _JobEngine(engine) if self.kind == "job" else engine
+        return self._engine
+
+    def look(self, now: float) -> None:
+        """Note what has happened since the last look."""
+        use = self._engine.use if self._engine else self.use
+        traffic = self.run.traffic if self.run else self.traffic
+        if traffic != self.traffic:
+            self.resting = False
+        slowed = self.run is not None and self.run.being_slowed
+        if traffic != self.traffic or use.working_seconds != self.use.working_seconds or slowed:
+            self.active_at = now
+        self.use, self.traffic = use, traffic
+
+    def close(self, reason: str) -> None:
+        self.ending, self.place = reason, None
+        self.changed.set()
+        if isinstance(self._engine, _JobEngine):
+            self._engine.end(reason)
+
+    def is_idle(self, now: float) -> bool:
+        return self.run is not None and (self.resting or now - self.active_at > _IDLE_AFTER_SECONDS)
+
+    def expiry(self, now: float) -> str | None:
+        """Why its run must end, even with nobody waiting."""
+        if self.run is None:
+            return None
+        if self.run.dropped_at is not None and now - self.run.dropped_at > self._policy.resume_seconds:
+            return endings.abandoned(self._policy.resume_seconds)
+        # Without a socket, only its requests show that a client is still there.
+        since = self.active_at if self.run.evict_socket else min(self.active_at, self.run.last_heard)
+        if now - since > self.limits.idle_seconds:
+            return endings.expired(self.limits.idle_seconds, self.limits.prefix)
+        return None
+
+    def readiness_to_yield(self, now: float) -> tuple[int, float, str] | None:
+        """If its run should give way to one that waits: a rank, of which the least goes first, and why."""
+        if self.run is None or self.seated_at is None:
+            return None
+        idle = now - self.active_at
+        if self.resting:
+            return 0, -idle, endings.gave_way(idle)
+        if self.run.dropped_at is not None and now - self.run.dropped_at > _DROPPED_YIELD_SECONDS:
+            return 1, -idle, endings.abandoned(_DROPPED_YIELD_SECONDS)
+        if idle > self._policy.yield_seconds:
+            return 2, -idle, endings.gave_way(idle)
+        if now - self.seated_at > self.limits.turn_seconds:
+            return 3, self.seated_at, endings.turn_over(self.limits.turn_seconds, self.limits.prefix)
+        return None
+
+    def entry(self, now: float) -> Entry:
+        state: State = "running"
+        if self._engine is None:
+            state = "queued" if self.seated_at is None else "starting"
+        elif self.run is not None and self.run.dropped_at is not None:
+            state = "disconnected"
+        elif self.is_idle(now):
+            state = "resting" if self.resting else "idle"
+        ages = now - self.created_at, now - self.active_at
+        slowed = self.run is not None and self.run.slowed
+        return Entry(
+            self.id, self.kind, self.person, state, self.place, *ages, self.use, *self.traffic, slowed
+        )
+
+
+class _JobEngine:
+    """An engine whose listener also hears why, when it is the seat that ends it."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._listener: EngineListener | None = None
+        self.write = engine.write
+        self.pause_output = engine.pause_output
+        self.resume_output = engine.resume_output
+
+    @property
+    def backlog(self) -> int:
+        return self._engine.backlog
+
+    @property
+    def use(self) -> Use:
+        return self._engine.use
+
+    def attach(self, listener: EngineListener) -> None:
+        self._listener = listener
+        self._engine.attach(listener)
+
+    def kill(self) -> None:
+        self._listener = None
+        self._engine.kill()
+
+    def end(self, reason: str) -> None:
+        listener = self._listener
+        self.kill()
+        if listener is not None:
+            listener.on_lost(reason)
+
+
+class Seating:
+    """Whoever holds the fewest seats goes first, and among equals whoever came first."""
+
+    def __init__(self, count: Callable[[], int], evict: Callable[[Seat, str], None]) -> None:
+        self.seats: dict[str, Seat] = {}
+        """Those that wait too, in order of arrival."""
+        self._count = count
+        self._evict = evict
+        self._arranging = False
+
+    def waiting(self) -> list[Seat]:
+        return [seat for seat in self.seats.values() if seat.seated_at is None]
+
+    def seated(self) -> list[Seat]:
+        return [seat for seat in self.seats.values() if seat.seated_at is not None]
+
+    def is_at_limit(self, seat: Seat) -> bool:
+        """Whether its person has all the seats that one may have."""
+        held = sum(other.person.id == seat.person.id for other in self.seated())
+        return seat.person.profile != "owner" and held >= seat.limits.person_runs
+
+    def arrange(self) -> None:
+        """Seat those who can be, evicting for them where that is due, and number the rest."""
+        if self._arranging or not self.waiting():  # an eviction comes back here
+            return
+        self._arranging = True
+        try:
+            now, place = time.monotonic(), 0
+            for seat in self.seated():
+                seat.look(now)
+            willing = {seat: rank for seat in self.seated() if (rank := seat.readiness_to_yield(now))}
+            for seat in list(self._in_order()):
+                if self._make_room(seat, willing):
+                    seat.seated_at = seat.active_at = now
+                    seat.place = None
+                    seat.changed.set()
+                elif seat.place != (place := place + 1):
+                    seat.place = place
+                    seat.changed.set()
+        finally:
+            self._arranging = False
+
+    def _in_order(self) -> Iterator[Seat]:
+        claims = Counter(seat.person.id for seat in self.seated())
+        ranked = []
+        for seat in self.waiting():
+            ranked.append((claims[seat.person.id], len(ranked), seat))
+            claims[seat.person.id] += 1
+        return (seat for *_, seat in sorted(ranked))
+
+    def _make_room(self, seat: Seat, willing: dict[Seat, tuple[int, float, str]]) -> bool:
+        at_limit = self.is_at_limit(seat)
+        if not at_limit and len(self.seated()) < self._count():
+            return True
+        candidates = [other for other in willing if not at_limit or other.person.id == seat.person.id]
+        if not candidates:
+            return False
+        leaver = min(candidates, key=willing.__getitem__)
+        self._evict(leaver, willing.pop(leaver)[2])
+        return len(self.seated()) < self._count()
