@@ -72,11 +72,6 @@ def default_data_dir() -> Path:
     return platformdirs.user_data_path("torchyard")
 
 
-def _engine_memory_bytes() -> int:
-    physical_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
-    return int(_number("TORCHYARD_ENGINE_MEMORY_MIB", 0.75 * physical_mib) * 2**20)
-
-
 def _count(variable: str, default: int) -> int:
     return field(default_factory=lambda: math.ceil(_number(variable, default)))
 
@@ -124,10 +119,8 @@ class Settings:
     data_dir: Path = field(default_factory=default_data_dir)
     database_url: str | None = field(default=None, repr=False)
     allowed_hosts: frozenset[str] = field(default_factory=lambda: _names("TORCHYARD_ALLOWED_HOSTS"))
-    max_runs: int = field(default_factory=lambda: math.ceil(_number("TORCHYARD_MAX_RUNS", 32)))
-    idle_seconds: float = field(default_factory=lambda: _number("TORCHYARD_IDLE_SECONDS", 600))
     limits: Limits = field(default_factory=Limits)
-    engine_memory_bytes: int = field(default_factory=_engine_memory_bytes)
+    allow_unconfined: bool = False
     confine: bool = field(default_factory=lambda: _switch("TORCHYARD_CONFINE", True))
     package_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_PACKAGE_MIRROR"))
     dataset_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_DATASET_MIRROR"))

@@ -98,7 +98,10 @@ def test_a_killed_engine_is_explained_and_takes_only_its_own_run_down(small, tra
 @linux_only
 def test_an_engine_that_passes_its_memory_limit_says_so(small):
     with Run(small) as run:
-        assert "allocate memory" in finish_job(run.join("socket"), filling(1200))["error"]["message"]
+        assert (
+            "600 MiB of memory for one run"
+            in finish_job(run.join("socket"), filling(1200))["error"]["message"]
+        )
 
 
 def test_a_full_server_refuses_a_run_until_a_seat_is_free(small):

@@ -59,7 +59,7 @@ class EchoPool:
 def echo_server(index=None, embed=None):
     pool = EchoPool()
     build = Build("echo", "echo", index, {}, {}, {}, embed=embed)
-    settings = Settings("token", "127.0.0.1", 0, "cpu", Path(os.environ["TORCHYARD_DATA_DIR"]), max_runs=100)
+    settings = Settings("token", "127.0.0.1", 0, "cpu", Path(os.environ["TORCHYARD_DATA_DIR"]))
     services = open_services(settings, build, pool)
     server = uvicorn.Server(configure(settings, services))
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -7,9 +7,9 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from torchyard.api.bodies import parse_object, read_body
+from torchyard.api.people import Caller, Person
 from torchyard.api.problems import Problem
-from torchyard.api.services import Injected
-from torchyard.runs.limits import OWNER
+from torchyard.api.services import Injected, Services
 from torchyard.runs.registry import Queued, TooManyRuns
 
 router = APIRouter()
@@ -39,7 +39,9 @@ def checked_run_id(value: object) -> str:
 
 
 @router.post("/runs", status_code=201, responses={202: {"model": QueuedRun}})
-async def start_run(request: Request, response: Response, services: Injected) -> StartedRun | QueuedRun:
+async def start_run(
+    request: Request, response: Response, caller: Caller, services: Injected
+) -> StartedRun | QueuedRun:
     body = parse_object(await read_body(request, _MAX_BODY_BYTES))
     run_id = checked_run_id(body.get("id"))
     if body.get("build") != services.build.name:
@@ -47,7 +49,7 @@ async def start_run(request: Request, response: Response, services: Injected) ->
     if not isinstance(queue := body.get("queue", False), bool):
         raise Problem(422, "invalid-request", "queue must be true or false.", field="queue")
     try:
-        run = await services.runs.start(run_id, OWNER, queue=queue)
+        run = await services.runs.start(run_id, caller.id, queue=queue)
     except TooManyRuns as error:
         raise Problem(429, "too-many-runs", str(error)) from None
     if isinstance(run, Queued):
@@ -59,11 +61,19 @@ async def start_run(request: Request, response: Response, services: Injected) ->
 
 
 @router.post("/runs/{run_id}/rest", status_code=204)
-async def rest_run(run_id: str, services: Injected) -> None:
+async def rest_run(run_id: str, caller: Caller, services: Injected) -> None:
     """Says that the run's script has ended, so that it is the first to give its seat up."""
-    services.runs.rest(run_id)
+    if _may_manage(caller, run_id, services):
+        services.runs.rest(run_id)
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-async def stop_run(run_id: str, services: Injected) -> None:
-    services.runs.stop(run_id)
+async def stop_run(run_id: str, caller: Caller, services: Injected) -> None:
+    if _may_manage(caller, run_id, services):
+        services.runs.stop(run_id)
+
+
+def _may_manage(caller: Person, run_id: str, services: Services) -> bool:
+    """Someone else's run is treated as one that does not exist."""
+    maker = services.runs.person_of(run_id)
+    return maker is not None and caller.may_manage(maker)

@@ -38,7 +38,7 @@ class Services:
 
     async def do_chores(self) -> None:
         """Until cancelled."""
-        await asyncio.gather(self.runs.expire_idle(), self.jobs.tend(), items.sweep(self.database))
+        await asyncio.gather(self.runs.tend(), self.jobs.tend(), items.sweep(self.database))
 
 
 async def _services(connection: HTTPConnection) -> Services:

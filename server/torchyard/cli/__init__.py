@@ -59,6 +59,14 @@ def serve(
     no_open: Annotated[
         bool, typer.Option("--no-open", envvar="TORCHYARD_NO_OPEN", help="Do not open a browser.")
     ] = False,
+    allow_unconfined: Annotated[
+        bool,
+        typer.Option(
+            "--allow-unconfined",
+            envvar="TORCHYARD_ALLOW_UNCONFINED",
+            help="Listen beyond this machine even where engines cannot be confined.",
+        ),
+    ] = False,
 ) -> None:
     """Serve the playground, and print the link that opens it."""
     from torchyard.cli.serving import run_server
@@ -66,7 +74,10 @@ def serve(
     data_dir = data_dir or default_data_dir()
     if token is None:
         token = stored_token(data_dir)
-    run_server(Settings(token, host, port, device.value, data_dir, database_url), open_browser=not no_open)
+    run_server(
+        Settings(token, host, port, device.value, data_dir, database_url, allow_unconfined=allow_unconfined),
+        open_browser=not no_open,
+    )
 
 
 @app.command()

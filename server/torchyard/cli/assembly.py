@@ -27,12 +27,12 @@ def open_services(settings: Settings, build: Build, pool: Pool) -> Services:
     """Waits for the database."""
     limits = settings.limits
     database = Database(settings.database_url, settings.data_dir)
-    runs = Runs(pool, limit=settings.max_runs, idle_seconds=settings.idle_seconds)
+    runs = Runs(pool)
     return Services(
         build=build,
         pool=pool,
         runs=runs,
-        jobs=Jobs(JobStore(database, limits), pool, runs, limits),
+        jobs=Jobs(JobStore(database, limits), runs, limits),
         packages=Packages(settings.data_dir, settings.package_mirror),
         standard_sets=StandardSets(Datasets(datasets_folder(settings.data_dir)), settings.dataset_mirror),
         limits=limits,

@@ -19,16 +19,14 @@ from torchyard.assets.build import PAGE_MISSING, load_build
 from torchyard.assets.layer import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.engine.parent import EngineOptions
-from torchyard.runs import endings
 from torchyard.runs.local import LocalPool
-from torchyard.runs.pool import EngineUnavailable
+from torchyard.runs.pool import EngineUnavailable, Pool
 from torchyard.settings import Settings, is_loopback
 from torchyard.store.datasets import Datasets, datasets_folder
 
 if TYPE_CHECKING:
     from torchyard.api.services import Services
 
-_FAREWELL_SECONDS = 0.05
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
 
@@ -76,14 +74,13 @@ def _assemble(settings: Settings, pool: LocalPool) -> tuple["Services", uvicorn.
 
 async def _serve(settings: Settings, listener: socket.socket, open_browser: bool) -> None:
     datasets = Datasets(datasets_folder(settings.data_dir))
-    pool = LocalPool(
-        EngineOptions(settings.device, settings.confine, settings.engine_memory_bytes, str(datasets.folder))
-    )
+    pool = LocalPool(EngineOptions(settings.device, settings.confine, datasets=str(datasets.folder)))
     try:
         _notice("Loading PyTorch...")
         _, (services, config) = await asyncio.gather(
             pool.start(), asyncio.to_thread(_assemble, settings, pool)
         )
+        _check_confinement(settings, pool)
         _announce(settings, services, listener.getsockname()[1], open_browser)
         await _serve_until_stopped(services, config, listener)
     except EngineUnavailable as error:
@@ -97,15 +94,24 @@ async def _serve_until_stopped(services: "Services", config: uvicorn.Config, lis
 
     async def end_runs() -> None:
         chores.cancel()
-        services.runs.stop_all(endings.SHUTTING_DOWN)
-        await asyncio.gather(services.jobs.close(), asyncio.sleep(_FAREWELL_SECONDS))
+        # Jobs go on after a restart, so they need no time. A second Ctrl-C cuts the runs' time short.
+        await asyncio.gather(services.jobs.close(), services.runs.drain(hurry=lambda: server.force_exit))
         await services.pool.close()
 
+    server = _Server(config, end_runs)
     try:
-        await _Server(config, end_runs).serve([listener])
+        await server.serve([listener])
     finally:
         await end_runs()
         services.database.close()
+
+
+def _check_confinement(settings: Settings, pool: Pool) -> None:
+    if pool.confinement_gaps and not (is_loopback(settings.host) or settings.allow_unconfined):
+        raise CommandError(
+            f"Engines are not fully confined here. {' '.join(pool.confinement_gaps)} "
+            "To listen beyond this machine all the same, pass --allow-unconfined."
+        )
 
 
 def _announce(settings: Settings, services: "Services", port: int, open_browser: bool) -> None:
@@ -116,6 +122,7 @@ def _announce(settings: Settings, services: "Services", port: int, open_browser:
     if not is_loopback(settings.host):
         _notice("Listening beyond this machine, without encryption. Others put its address in the link.")
 
+    _notice(services.runs.describe_seats())
     host = _ANY_ADDRESS.get(settings.host, settings.host)
     link = f"http://{f'[{host}]' if ':' in host else host}:{port}/#token={settings.token}"
     print(f"Torchyard is serving {services.pool.backend}. Ctrl-C stops it. Open\n{link}", flush=True)

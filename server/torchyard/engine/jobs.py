@@ -12,6 +12,7 @@ from torchyard.engine.context import Context
 from torchyard.engine.devices import describe_device
 from torchyard.engine.job_state import JobState, packed_tensors
 from torchyard.engine.programs import Program, blaming
+from torchyard.engine.tether import ASKED, tether
 from torchyard.wire import bundles
 from torchyard.wire.connection import Connection
 from torchyard.wire.jobs import MAX_RESULT_VALUES, WEIGHT_LISTS, decode_job_reply, pieces, progress
@@ -43,7 +44,10 @@ def run_job(job: dict[str, Any], context: Context, connection: Connection) -> di
             raise
         name = program.source["ops"][program.failed_at]["op"]
         field = f"program.ops[{program.failed_at}]"
-        return {"error": {"type": type(error).__name__, "message": f"{name}: {error}", "field": field}}
+        kind, message = type(error).__name__, str(error)
+        if refusal := tether.refused_memory(kind, message):
+            kind, message = "OutOfMemoryError", refusal
+        return {"error": {"type": kind, "message": f"{name}: {message}", "field": field}}
 
 
 def _receive_bundle(connection: Connection, size: int) -> bundles.Bundle:
@@ -68,6 +72,8 @@ def _train(
     interval = job.get("checkpoint_seconds", math.inf)
     report_due, checkpoint_due = 0.0, time.monotonic() + interval
     while True:
+        if tether.page[ASKED]:
+            tether.answer()
         count, started = min(chunk, job["steps"] - step), time.monotonic()
         outputs, new_losses = program.run(count)
         losses.extend(new_losses.tolist())

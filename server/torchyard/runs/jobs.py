@@ -14,8 +14,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from torchyard.runs import endings
-from torchyard.runs.pool import EngineUnavailable, Pool
+from torchyard.runs.pool import EngineUnavailable
 from torchyard.runs.registry import Runs, ServerFull
+from torchyard.runs.seats import Seat
 from torchyard.runs.submissions import Submission, engine_input
 from torchyard.runs.training import Training
 from torchyard.settings import Limits
@@ -37,12 +38,12 @@ def _error(kind: str, message: str) -> dict[str, Any]:
 
 
 class Jobs:
-    def __init__(self, store: JobStore, pool: Pool, runs: Runs, limits: Limits) -> None:
+    def __init__(self, store: JobStore, runs: Runs, limits: Limits) -> None:
         self.store = store
         self.closing = False
         self.stalled: dict[str, str] = {}
         """The jobs that wait for the store, with the reason."""
-        self._pool, self._runs, self._limits = pool, runs, limits
+        self._runs, self._limits = runs, limits
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._admitting = 0
         self._turns = asyncio.Semaphore(limits.running_jobs)
@@ -120,8 +121,9 @@ class Jobs:
     async def _run(self, job_id: str) -> None:
         with contextlib.suppress(NotHeld):
             try:
-                async with self._turns, self._runs.seat_for_job():
-                    error = await self._train_to_the_end(job_id)
+                job = (await self._read(job_id)).job
+                async with self._turns, self._runs.seat_for_job(job_id, job.person) as seat:
+                    error = await self._train_to_the_end(seat, job.engines_lost)
             except NotHeld:
                 raise
             except TimeoutError:
@@ -133,21 +135,20 @@ class Jobs:
             if error is not None:
                 await self._insist(job_id, partial(self.store.fail, job_id, error))
 
-    async def _train_to_the_end(self, job_id: str) -> dict[str, Any] | None:
+    async def _train_to_the_end(self, seat: Seat, lost: int) -> dict[str, Any] | None:
         """Gives the error, if the job fails."""
-        lost = (await self._read(job_id)).job.engines_lost
         while True:
             try:
-                return await self._train(job_id, lost)
+                return await self._train(seat, lost)
             except (EngineUnavailable, ConnectionLost) as error:
                 lost += 1
-                if str(error).startswith(endings.OUT_OF_MEMORY):  # as the next one would
+                if endings.is_final(str(error)):
                     return _error("EngineLost", str(error))
                 if lost >= self._limits.job_engines:
                     return _error("EngineLost", f"{error} The job has lost {lost} engines, and is given up.")
 
-    async def _train(self, job_id: str, engines_lost: int) -> dict[str, Any] | None:
-        engine = await self._pool.acquire()
+    async def _train(self, seat: Seat, engines_lost: int) -> dict[str, Any] | None:
+        job_id, engine = seat.id, await seat.acquire()
         try:
             training = Training(engine, self._limits.job_bytes + bundles.MAX_HEADER_BYTES)
             await self._insist(job_id, partial(self.store.begin, job_id, engines_lost))

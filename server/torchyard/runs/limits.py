@@ -25,7 +25,7 @@ class Person(NamedTuple):
     """The owner's runs have the ordinary limits, but the owner has none as a person."""
 
 
-OWNER = Person("owner", "owner")
+OWNER = "owner"
 
 
 @dataclass(frozen=True)

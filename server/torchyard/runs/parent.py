@@ -135,9 +135,11 @@ class ForkParent:
             case {"engine": number, "use": use}:
                 self._engines[number].use = Use(**use)
                 self._engines[number].heard.set()
-            case {"engine": number, "status": status, **verdict}:
+            case {"engine": number, "status": status} as end:
                 engine = self._engines.pop(number)
-                engine.end(endings.describe_end(status, engine.allowance, **verdict))
+                engine.end(
+                    endings.describe_end(status, engine.allowance, end.get("limit"), end.get("name", ""))
+                )
             case {"error": message}:
                 self._failure = message
         self._settled.set()

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from functools import partial
 
 from torchyard.engine.allowance import size
 from torchyard.runs import endings
-from torchyard.runs.limits import OWNER, Person, Policy
+from torchyard.runs.limits import OWNER, Person, Policy, Profile
 from torchyard.runs.pool import EngineUnavailable, Pool
 from torchyard.runs.rates import Rates
 from torchyard.runs.run import Run
@@ -54,10 +53,12 @@ class Queued:
 class Runs:
     """A run that has ended gives up its seat at once, but stays for a while to tell its client why."""
 
-    def __init__(self, pool: Pool, policy: Policy | None = None, **_: float) -> None:
+    def __init__(self, pool: Pool, policy: Policy | None = None) -> None:
         self.policy = policy or Policy()
         self.on_end: list[Callable[[Entry, str], None]] = []
         """Each hears of every run and job that leaves, with its last use and the reason."""
+        self.profile_of: Callable[[str], Profile] = lambda person: "owner" if person == OWNER else "ordinary"
+        """Which limits a person has. Replace it where there are other kinds of people."""
         self._pool = pool
         self._seating = Seating(lambda: self.seats, lambda seat, reason: self.stop(seat.id, reason))
         self._runs: dict[str, Run] = {}
@@ -88,18 +89,18 @@ class Runs:
             seat.look(now)
         return [seat.entry(now) for seat in self._seating.seats.values()]
 
-    def person_of(self, run_id: str) -> Person | None:
-        return seat.person if (seat := self._seating.seats.get(run_id)) else None
+    def person_of(self, run_id: str) -> str | None:
+        return seat.person.id if (seat := self._seating.seats.get(run_id)) else None
 
     def place(self, run_id: str) -> int | None:
         return seat.place if (seat := self._seating.seats.get(run_id)) else None
 
-    async def start(self, run_id: str, person: Person = OWNER, *, queue: bool = False) -> Run | Queued:
+    async def start(self, run_id: str, person: str = OWNER, *, queue: bool = False) -> Run | Queued:
         """With `queue`, a run that must wait is told its place. It keeps that by asking again at once."""
         seat = self._seating.seats.get(run_id)
         if seat is None and run_id not in self._runs:
-            seat = self._admit(run_id, person, queue)
-        elif seat and queue and seat.person == person and seat.kind == "run" and not seat.claimed:
+            seat = self._admit(run_id, Person(person, self.profile_of(person)), queue)
+        elif seat and queue and seat.person.id == person and seat.kind == "run" and not seat.claimed:
             await self._await_news(seat)
         else:
             raise _exists(run_id)
@@ -111,9 +112,9 @@ class Runs:
         return await self._begin(seat)
 
     @contextlib.asynccontextmanager
-    async def seat_for_job(self, job_id: str | None = None, person: Person = OWNER) -> AsyncIterator[Seat]:
+    async def seat_for_job(self, job_id: str, person: str) -> AsyncIterator[Seat]:
         """Waits its turn as a run does. If the seat is stopped, its engine is lost, as is the next."""
-        seat = self._join(job_id or secrets.token_hex(16), "job", person)
+        seat = self._join(job_id, "job", Person(person, self.profile_of(person)))
         try:
             while seat.place is not None:
                 seat.changed.clear()
@@ -158,12 +159,6 @@ class Runs:
                 present = {seat.person for seat in self._seating.seats.values()}
                 self._rates = {who: it for who, it in self._rates.items() if who in present or not it.rested}
             self._seating.arrange()
-
-    expire_idle = tend
-
-    def stop_all(self, reason: str) -> None:
-        for seat in reversed([seat for seat in self._seating.seats.values() if seat.kind == "run"]):
-            self.stop(seat.id, reason)
 
     async def drain(self, hurry: Callable[[], bool] = lambda: False) -> None:
         """Admit no more runs, give those at work a little time to finish, and tell the rest why they end."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from torchyard.engine.allowance import Use
 from torchyard.runs import endings
-from torchyard.runs.limits import Person, Policy
+from torchyard.runs.limits import Person, Policy, Profile
 from torchyard.runs.pool import Engine, EngineListener, Pool
 from torchyard.runs.run import Run
 from torchyard.wire.connection import ConnectionLost
@@ -27,7 +27,8 @@ class Entry:
 
     id: str
     kind: Kind
-    person: Person
+    person: str
+    profile: Profile
     state: State
     place: int | None
     age_seconds: float
@@ -132,7 +133,7 @@ class Seat:
         ages = now - self.created_at, now - self.active_at
         slowed = self.run is not None and self.run.slowed
         return Entry(
-            self.id, self.kind, self.person, state, self.place, *ages, self.use, *self.traffic, slowed
+            self.id, self.kind, *self.person, state, self.place, *ages, self.use, *self.traffic, slowed
         )
 
 
@@ -172,7 +173,7 @@ class _JobEngine:
 class Seating:
     """Whoever holds the fewest seats goes first, and among equals whoever came first."""
 
-    def __init__(self, count: Callable[[], int], evict: Callable[[Seat, str], None]) -> None:
+    def __init__(self, count: Callable[[], int], evict: Callable[[Seat, str], object]) -> None:
         self.seats: dict[str, Seat] = {}
         """Those that wait too, in order of arrival."""
         self._count = count
@@ -213,7 +214,7 @@ class Seating:
 
     def _in_order(self) -> Iterator[Seat]:
         claims = Counter(seat.person.id for seat in self.seated())
-        ranked = []
+        ranked: list[tuple[int, int, Seat]] = []
         for seat in self.waiting():
             ranked.append((claims[seat.person.id], len(ranked), seat))
             claims[seat.person.id] += 1
