@@ -12,7 +12,7 @@ _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable
 _VIEWPORT = {"width": 1440, "height": 900}
 _RUNTIME_NEVER_ARRIVES = """{
     const { fetch } = window;
-    window.fetch = (url, init) => (url.includes("/runtime/") ? new Promise(() => {}) : fetch(url, init));
+    window.fetch = (url, init) => (`${url}`.includes("/runtime/") ? new Promise(() => {}) : fetch(url, init));
 }"""
 
 expect.set_options(timeout=60_000)
