@@ -1,10 +1,10 @@
 """Fit a curve
 
-A small network learns a wave from noisy points. Each step is compiled, and drawn
-as its loss comes back.
+A small network learns a wave from noisy points. Each step is compiled, and
+drawn as its loss comes back.
 
-This script runs in your browser, and its tensors live on the server. Try a smaller
-`hidden`, a larger `noise` or a wave of your own, then press Run.
+This script runs in your browser, and its tensors live on the server. Try a
+smaller `hidden`, a larger `noise` or a wave of your own, then press Run.
 """
 
 import sys
@@ -51,11 +51,12 @@ waiting = False
 
 
 def on_step(result):
-    # Called between frames, with the values already here: reading them does not wait.
+    # Called between frames. The values have come, so reading does not wait.
     global curve, waiting
     loss, prediction = result
     losses.append(loss.item())
     curve = prediction.flatten().tolist()
+    ui.log("loss", loss, len(losses))
     waiting = False
     if len(losses) == 1 or len(losses) % 25 == 0:
         print(f"step {len(losses):3d}   loss {losses[-1]:.4f}")
@@ -66,6 +67,7 @@ def update():
     global waiting
     if len(losses) == steps:
         draw()
+        ui.inspect(model, "network")
         sys.exit()
     if not waiting:
         waiting = True
@@ -75,7 +77,7 @@ def update():
 def draw():
     ui.clear("#11141b")
     plots.fit(points, curve)
-    plots.loss(losses, steps)
+    plots.errors(points, curve, losses)
 
 
 ui.canvas(640, 400)

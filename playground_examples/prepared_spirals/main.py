@@ -1,14 +1,22 @@
 """Untangle two spirals
 
-A classifier whose step is prepared once, then replayed on the server with no
-Python in between.
+One training step, run three ways and in three precisions, with a stopwatch.
+See what compiling buys, and what half precision does not.
 
-Move the pointer over the picture to ask the network about a place. Once you have
-clicked the picture, the space bar pauses.
+Eager    Python sends every operation, then waits for the loss.
+Compiled Python runs again each step, but a step seen before travels as one
+         number, and a callback gets the loss. Frames never wait.
+Prepared The step is recorded once, and the server replays it with no Python.
+
+Half precision pays on large matrices on a GPU. Most CPUs have no arithmetic for
+it and are slower with it, often by far. Each switch starts from the same
+weights, so the losses can be compared too.
 """
 
 import math
+import time
 
+import plots
 import torch
 import ui
 from torch import nn
@@ -16,17 +24,18 @@ from torch import nn
 steps = 1500
 steps_per_picture = 10
 learning_rate = 0.005
-cells = 40  # the map of predictions is cells by cells
+modes = ["Eager", "Compiled", "Prepared"]
+precisions = ["float32", "float16", "bfloat16"]
+device = "cuda" if torch.cuda.is_available() else "cpu"
 
 # The data: two arms that wind around each other, 100 points each.
 torch.manual_seed(0)
 radius = torch.linspace(0.1, 0.9, 100).repeat(2)  # (200,)
 labels = torch.arange(2).repeat_interleave(100).float()  # (200,)
 angle = 11 * radius + math.pi * labels + 0.15 * torch.randn(200)
-points = torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1)  # (200, 2)
-
-axis = torch.linspace(-1 + 1 / cells, 1 - 1 / cells, cells)
-grid = torch.cartesian_prod(axis, axis)  # (cells * cells, 2)
+points = torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1)
+points, labels = points.to(device), labels.to(device)
+grid = plots.grid().to(device)  # (cells, cells, 2)
 
 model = nn.Sequential(
     nn.Linear(2, 48),
@@ -34,79 +43,103 @@ model = nn.Sequential(
     nn.Linear(48, 48),
     nn.ReLU(),
     nn.Linear(48, 1),
-)
-optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate)
+).to(device)
+first_weights = {name: t.clone() for name, t in model.state_dict().items()}
 
 
-def train_step(points, labels):
+def train_step():
+    # Autocast multiplies in half precision. The weights stay in float32.
+    half = precision != "float32"
+    dtype = getattr(torch, precision) if half else None
+    with torch.autocast(device, dtype, enabled=half):
+        logits = model(points).squeeze(1)  # (200, 1) -> (200,)
+    loss = nn.functional.binary_cross_entropy_with_logits(
+        logits.float(), labels
+    )
     optimizer.zero_grad()
-    logits = model(points).squeeze(1)  # (200, 1) -> (200,)
-    loss = nn.functional.binary_cross_entropy_with_logits(logits, labels)
     loss.backward()
     optimizer.step()
     return loss
 
 
-# prepare() records the step once. The weights and Adam's state stay on the server.
-prepared = torch.compile(train_step).prepare(points, labels)
-dots = list(zip(points.tolist(), labels.tolist(), strict=True))
-beliefs = [[0.5] * cells for _ in range(cells)]
-step, loss = 0, math.nan
-waiting = paused = False
+compiled = torch.compile(train_step)
 
 
-def on_steps(results):
-    global step, loss, beliefs, waiting
-    step += len(results)
-    loss = results[-1].item()
-    with torch.no_grad():  # the model's weights are always current
-        beliefs = model(grid).sigmoid().view(cells, cells).tolist()
-    waiting = False
+def restart():
+    global optimizer, prepared, step
+    model.load_state_dict(first_weights)
+    optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate)
+    if mode == "Prepared":
+        prepared = compiled.prepare()
+        ui.inspect(prepared, "the step")
+    step = 0
+    print(f"{mode}, {precision}")
+
+
+def update():
+    global mode, precision, waiting, began
+    if waiting:
+        return
+    chosen = (
+        ui.select("Mode", modes, "Prepared"),
+        ui.select("Precision", precisions),
+    )
+    if ui.action("Restart") or chosen != (mode, precision):
+        mode, precision = chosen
+        restart()
+    if paused or step >= steps:
+        return
+
+    waiting, began = True, time.perf_counter()
+    if mode == "Eager":
+        for _ in range(steps_per_picture):
+            result = train_step()
+        on_steps(result)
+    elif mode == "Compiled":
+        for _ in range(steps_per_picture):
+            result = compiled()
+        result.submit(on_steps)
+    else:
+        prepared.run(steps_per_picture).submit(on_steps)
+
+
+def on_steps(result):
+    global step, loss
+    loss = result.item()  # in a callback, the value is already here
+    milliseconds = 1000 * (time.perf_counter() - began) / steps_per_picture
+    times.setdefault((mode, precision), []).append(milliseconds)
+    step += steps_per_picture
+    ui.log(f"loss/{mode}, {precision}", loss, step)
     if step == steps_per_picture or step % 250 == 0:
         print(f"step {step:4d}   loss {loss:.4f}")
+    predict().submit(on_map)
+
+
+@torch.compile
+@torch.no_grad()
+def predict():
+    return model(grid).sigmoid().squeeze(2)  # (cells, cells)
+
+
+def on_map(result):
+    global beliefs, waiting
+    beliefs, waiting = result, False
 
 
 def on_key(key):
     global paused
-    if key == " ":
-        paused = not paused
-
-
-def update():
-    global waiting
-    if step < steps and not waiting and not paused:
-        waiting = True
-        prepared.steps(on_steps, [(points, labels)] * steps_per_picture)
-
-
-# The map is a square of 360 at (20, 20), shaded from blue to orange.
-shades = [f"rgb({30 + 5 * i} {62 + i // 2} {118 - 4 * i})" for i in range(21)]
-side = 360 / cells
+    paused ^= key == " "
 
 
 def draw():
     global paused
-    ui.clear("#11141b")
-    for column, values in enumerate(beliefs):
-        for row, belief in enumerate(values):
-            shade = shades[round(belief * 20)]
-            ui.rect(20 + column * side, 20 + row * side, side + 1, side + 1, shade)
-    for (x, y), label in dots:
-        ui.circle(200 + 180 * x, 200 + 180 * y, 3, "#ffb283" if label else "#a5ccff")
-
-    ui.font(14)
-    ui.text(408, 44, "Step", "#929bad")
-    ui.text(408, 124, "Loss", "#929bad")
-    ui.text(408, 204, "Chance of orange at the pointer", "#929bad")
-    ui.font(26)
-    ui.text(408, 76, step, "#e6e9ef")
-    ui.text(408, 156, f"{loss:.4f}", "#e6e9ef")
-    x, y, _ = ui.mouse()
-    column, row = int((x - 20) // side), int((y - 20) // side)
-    if 0 <= column < cells and 0 <= row < cells:
-        ui.text(408, 236, f"{beliefs[column][row]:.0%}", "#e6e9ef")
-    if step < steps and ui.button(408, 344, 110, 36, "Resume" if paused else "Pause"):
-        paused = not paused
+    if beliefs is not None:
+        plots.spirals(beliefs, points, labels, step, loss)
+        plots.stopwatch(times, modes, precisions, (mode, precision), device)
+        paused ^= ui.button(530, 40, 90, 32, "Resume" if paused else "Pause")
 
 
 ui.canvas(640, 400)
+mode = precision = None
+times = {}  # the milliseconds that steps took, by mode and precision
+beliefs, waiting, paused = None, False, False

@@ -1,10 +1,11 @@
 """A plain training loop
 
-Ordinary PyTorch from top to bottom: an LSTM learns to sort digits. The same file
-runs with no playground at all.
+Ordinary PyTorch from top to bottom: an LSTM learns to sort digits. The same
+file runs with no playground at all.
 
-There is no update() or draw() here, so the script simply runs to its end. Operations
-stream to the server, and Python waits only where it reads a value, as in loss.item().
+There is no update() or draw() here, so the script simply runs to its end.
+Operations stream to the server, and Python waits only where it reads a value,
+as in loss.item().
 """
 
 import torch
@@ -33,7 +34,9 @@ class Sorter(nn.Module):
 
     def forward(self, digits):
         states, _ = self.lstm(self.embed(digits))  # (B, T) -> (B, T, 2 * width)
-        return self.head(states)  # (B, T, 10): a score for each digit at each place
+        return self.head(
+            states
+        )  # (B, T, 10): a score for each digit at each place
 
 
 model = Sorter()
@@ -54,7 +57,9 @@ for step in range(1, steps + 1):
 with torch.no_grad():
     digits, in_order = get_batch(1000)
     guesses = model(digits).argmax(dim=2)  # (B, T)
-for question, answer in zip(digits[:4].tolist(), guesses[:4].tolist(), strict=True):
+for question, answer in zip(
+    digits[:4].tolist(), guesses[:4].tolist(), strict=True
+):
     print(question, "->", answer)
 perfect = (guesses == in_order).all(dim=1).float().mean().item()
 print(f"{perfect:.0%} of 1000 lists sorted perfectly")

@@ -1,0 +1,26 @@
+import pytest
+from playwright.sync_api import expect
+
+from browser.tab import Tab
+from examples.visits import MOMENTS, visit
+
+_COUNT_COLORS = """canvas => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return new Set(new Uint32Array(data.buffer)).size;
+}"""
+
+
+@pytest.mark.long
+def test_every_example_opens_runs_and_draws(new_profile, server):
+    names = [example["name"] for example in server.http.get("/api/v1/examples").json()]
+    assert names == list(MOMENTS)
+    tab = Tab(new_profile(), f"{server.url}/examples/curve_fit#token={server.token}")
+    for name in names:
+        visit(tab, server, name)
+        assert tab.state.text_content() in ("running", "finished"), tab.output
+        assert not any(word in tab.output for word in ("Warning", "ui:", "Traceback")), tab.output
+        if name != "training_loop":
+            assert tab.canvas.evaluate(_COUNT_COLORS) > 200, name
+        if name == "digit_reader":
+            expect(tab.console).to_contain_text("That looks like a 3")
+    assert not tab.errors

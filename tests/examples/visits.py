@@ -1,0 +1,41 @@
+"""Runs each example in a browser until it has something to show: for a test, and for the thumbnails."""
+
+from examples.handwriting import scribbles
+
+# What the console says by then.
+MOMENTS = {
+    "curve_fit": "step 250",
+    "backpropagation": "step 1:",
+    "classifier_lab": "epoch   64",
+    "prepared_spirals": "step  500",
+    "digit_reader": "step 400",
+    "tiny_transformer": "step  600",
+    "latent_map": "step 1500",
+    "diffusion": "step 1185",
+    "cart_pole": "update  40",
+    "mixed_precision": "mixed: step",
+    "training_loop": "sorted perfectly",
+}
+
+
+def visit(tab, server, name):
+    tab.page.goto(f"{server.url}/examples/{name}")
+    tab.start()
+    tab.wait_for_output(MOMENTS[name])
+    if name == "digit_reader":
+        three = next(strokes for digit, strokes in scribbles(20, 44, 240, seed=2) if digit == 3)
+        draw(tab, three)
+        tab.wait_for_output("step 600")
+
+
+def draw(tab, strokes):
+    """Strokes are in the units of a canvas that is 640 wide."""
+    box, mouse = tab.canvas.bounding_box(), tab.page.mouse
+    scale = box["width"] / 640
+    for stroke in strokes:
+        for index, (x, y) in enumerate(stroke):
+            mouse.move(box["x"] + scale * x, box["y"] + scale * y)
+            if index == 0:
+                mouse.down()
+            tab.page.wait_for_timeout(50)  # a hand's pace: the script looks at the pointer once a frame
+        mouse.up()
