@@ -112,6 +112,14 @@ def undisturbed(cramped):
     return outcome(cramped, submit(cramped, TRAINING))
 
 
+def test_a_job_waits_for_a_seat_among_the_runs(cramped):
+    with Run(cramped) as first, Run(cramped):
+        address = submit(cramped, RANDOM_NUMBER)
+        assert cramped.http.get(address, params={"wait": 0.3}).json()["state"] == "queued"
+        first.stop()
+        outcome(cramped, address)
+
+
 def test_a_job_goes_on_exactly_after_losing_its_engine_but_not_for_ever(cramped, undisturbed):
     address = submit(cramped, TRAINING)
     assert wait_for(cramped, address, "checkpoint_step")["state"] == "running"
@@ -122,14 +130,6 @@ def test_a_job_goes_on_exactly_after_losing_its_engine_but_not_for_ever(cramped,
     wait_for(cramped, address, "step")
     error = wait_until(lambda: kill_busiest_engine(cramped) or cramped.http.get(address).json()["error"])
     assert (error["type"], "lost 2 engines" in error["message"]) == ("EngineLost", True)
-
-
-def test_a_job_waits_for_a_seat_among_the_runs(cramped):
-    with Run(cramped) as first, Run(cramped):
-        address = submit(cramped, RANDOM_NUMBER)
-        assert cramped.http.get(address, params={"wait": 0.3}).json()["state"] == "queued"
-        first.stop()
-        outcome(cramped, address)
 
 
 def test_a_full_disk_is_named_and_an_accepted_job_waits_for_room(cramped, undisturbed):

@@ -222,6 +222,16 @@ def test_awkward_bodies_are_refused(site, body, status):
     assert site.http.post("/api/v1/shares", content=body).status_code == status
 
 
+def test_a_full_store_and_a_spent_rate_name_their_settings(monkeypatch, tmp_path):
+    for name, value in (("DATA_DIR", tmp_path), ("STORE_MIB", 0.1), ("SHARES_A_MINUTE", 2)):
+        monkeypatch.setenv(f"TORCHYARD_{name}", str(value))
+    with echo_server() as small:
+        kept, too_much, too_often = (post(small, files={"main.py": "#" * 60_000}) for _ in range(3))
+    assert (kept.status_code, too_much.status_code, too_often.status_code) == (201, 507, 429)
+    assert "TORCHYARD_STORE_MIB" in too_much.json()["detail"]
+    assert "TORCHYARD_SHARES_A_MINUTE" in too_often.json()["detail"]
+
+
 def test_a_rate_allows_a_burst_and_then_says_how_long_to_wait(monkeypatch):
     now = 1000.0
     monkeypatch.setattr("torchyard.api.rates.time", type("Clock", (), {"monotonic": lambda: now}))

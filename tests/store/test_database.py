@@ -157,9 +157,11 @@ def test_a_job_goes_back_to_its_checkpoint_under_its_next_holder(connect, monkey
     reading = run(second.read(job, "checkpoint", loss_count=99))
     assert (reading.job.step, reading.job.last_loss, reading.losses) == (2, floats(2), floats(1, 2))
     assert reading.blobs == {"checkpoint": LARGE}
-    run(first.stop(job))
+    run(second.release())
+    assert run(first.hold(set(), 9)) == (set(), [job])
+    run(second.stop(job))
     with pytest.raises(NotHeld):
-        run(second.finish(job, b"", b"{}"))
+        run(first.finish(job, b"", b"{}"))
 
 
 def test_a_key_gives_one_job_and_is_free_again_once_that_has_expired(connect):

@@ -12,7 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from torchyard.api.problems import Problem, invalid
 
 _READ_SECONDS = 120.0
-_JSON_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
+_LARGE_BYTES = 16 * 2**20
+_JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -28,15 +29,18 @@ async def read_body(request: Request, limit: int) -> bytes:
         raise Problem(
             408, "incomplete", f"The body did not arrive within {_READ_SECONDS:g} seconds."
         ) from None
-    return b"".join(chunks)
+    return b"".join(chunks) if size < _LARGE_BYTES else await asyncio.to_thread(b"".join, chunks)
 
 
 def parse_object(body: bytes, max_values: int | None = None) -> dict[str, Any]:
     """`max_values` is for a body that may be large only through long strings: many values parse slowly."""
-    if max_values is not None and any(itertools.islice(_JSON_VALUE.finditer(body), max_values, None)):
-        raise Problem(400, "invalid-json", "The body's JSON has too many values, or is nested too deeply.")
     try:
-        value = json.loads(body)
+        text = body.decode(json.detect_encoding(body), "surrogatepass")
+        if max_values is not None and any(itertools.islice(_JSON_VALUE.finditer(text), max_values, None)):
+            raise Problem(
+                400, "invalid-json", "The body's JSON has too many values, or is nested too deeply."
+            )
+        value = json.loads(text)
     except RecursionError:
         raise Problem(400, "invalid-json", "The body's JSON is nested too deeply.") from None
     except ValueError as error:

@@ -59,11 +59,13 @@ def parse_job_request(content: bytes, boundary: bytes | None) -> JobRequest:
 class _Form:
     """Collects the parts as the parser finds them."""
 
-    def __init__(self, boundary: bytes) -> None:
+    def __init__(self) -> None:
         self.parts: list[tuple[bytes, list[bytes]]] = []
         self.ended = False
         self._header, self._value, self._name = bytearray(), bytearray(), b""
-        self.parser = MultipartParser(
+
+    def read(self, content: bytes, boundary: bytes) -> None:
+        parser = MultipartParser(
             boundary,
             {
                 "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
@@ -74,6 +76,7 @@ class _Form:
                 "on_end": lambda: setattr(self, "ended", True),
             },
         )
+        parser.write(content)
 
     def _end_header(self) -> None:
         if self._header.lower() == b"content-disposition":
@@ -91,9 +94,9 @@ class _Form:
 
 
 def _split_form(content: bytes, boundary: bytes) -> tuple[bytes, list[bytes]]:
+    form = _Form()
     try:
-        form = _Form(boundary)
-        form.parser.write(content)
+        form.read(content, boundary)
     except (FormParserError, ValueError) as error:
         raise Problem(400, "invalid-form", f"The body is not valid multipart/form-data: {error}.") from None
     if not form.ended:
