@@ -12,7 +12,7 @@ from torchyard.engine.context import Context
 from torchyard.engine.devices import describe_device
 from torchyard.engine.job_state import JobState, packed_tensors
 from torchyard.engine.programs import Program, blaming
-from torchyard.engine.tether import ASKED, tether
+from torchyard.engine.tether import tether
 from torchyard.wire import bundles
 from torchyard.wire.connection import Connection
 from torchyard.wire.jobs import MAX_RESULT_VALUES, WEIGHT_LISTS, decode_job_reply, pieces, progress
@@ -72,8 +72,6 @@ def _train(
     interval = job.get("checkpoint_seconds", math.inf)
     report_due, checkpoint_due = 0.0, time.monotonic() + interval
     while True:
-        if tether.page[ASKED]:
-            tether.answer()
         count, started = min(chunk, job["steps"] - step), time.monotonic()
         outputs, new_losses = program.run(count)
         losses.extend(new_losses.tolist())

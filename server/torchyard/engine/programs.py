@@ -13,6 +13,7 @@ from torchyard.engine.context import Context
 from torchyard.engine.graphs import CudaDriver, Driver, GraphReplay
 from torchyard.engine.optimizers import OptimizerNode
 from torchyard.engine.signature import bind
+from torchyard.engine.tether import ASKED, tether
 from torchyard.wire.messages import Mode
 from torchyard.wire.program import (
     NAME_LISTS,
@@ -146,6 +147,8 @@ class Program:
         )  # where a read waits for nothing, and is cheaper than a copy
         step = graph.step if graph else self.step_flat
         for index in range(count):
+            if tether.page[ASKED]:
+                tether.answer()
             settings = schedule[index] if index < len(schedule) else None
             for name, groups in settings.items() if settings else ():
                 self.optimizers[name].configure(groups)
