@@ -151,6 +151,8 @@ export type RunMessage =
   | ({ type: "meters" } & Meters)
   /** The worker has an interrupt, and will pass it on. */
   | { type: "heard" }
+  /** The server has ended the run. */
+  | { type: "lost"; reason: string }
   | FileChanges
   | { type: "oversized"; path: string; size: number }
   | { type: "blocked"; url: string; path: string };

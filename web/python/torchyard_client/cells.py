@@ -63,7 +63,7 @@ class Cell:
                     tree = self._compile("\n".join(lines), "exec", ast.PyCF_ONLY_AST)
                 break
             except SyntaxError as error:
-                index = (error.lineno or 0) - 1
+                index = _culprit(lines, (error.lineno or 0) - 1)
                 if index in notices or (notice := _replace_magic(lines, index)) is None:
                     raise
                 notices[index] = notice
@@ -119,6 +119,16 @@ def _decode(source: bytes, error: SyntaxError) -> str:
         return source.decode(tokenize.detect_encoding(io.BytesIO(source).readline)[0])
     except (SyntaxError, UnicodeError):
         raise error from None
+
+
+def _culprit(lines: list[str], index: int) -> int:
+    """Python blames a quote that is never closed before all else, such as the `%%bash` line above it."""
+    for earlier in range(min(index, len(lines) - 1), -1, -1):
+        if _CELL_START.match(lines[earlier]):
+            break
+        if lines[earlier].startswith("%%"):
+            return earlier
+    return index
 
 
 def _replace_magic(lines: list[str], index: int) -> str | None:

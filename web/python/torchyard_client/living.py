@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
-from torchyard_client import cells, scalars
+from torchyard_client import cells
 from torchyard_client.control import PROMPT_FILE, control
 from torchyard_client.runner import INTERRUPTED, Outcome, Runner
 from torchyard_client.screen import Display, screen
@@ -119,7 +119,7 @@ class LivingRun(Runner):
     def _hold(self) -> None:
         """A pause in the middle of the script's code."""
         session.flush()
-        screen.flush()
+        screen.settle()
         while control.paused and not control.interrupting:
             if self._frames_allowed:  # the rest of this frame
                 self._frames_allowed, self._is_stepping = 0, True
@@ -149,7 +149,7 @@ class LivingRun(Runner):
         except BaseException as error:
             return self.report(error)
         finally:
-            screen.flush()
+            screen.settle()
 
     def _cell(self, job: Message) -> cells.Cell:
         importlib.invalidate_caches()
@@ -172,7 +172,6 @@ class LivingRun(Runner):
                 if outcome.status != 0:
                     self.program.cancel_tasks()
                 session.flush()
-                scalars.settle()
             self._host.show_figures()
         except BaseException as error:
             outcome = self.report(error)
@@ -180,7 +179,7 @@ class LivingRun(Runner):
             atexit._run_exitfuncs()
         if self._host.has_open_files():
             _flush_open_files()
-        screen.flush()
+        screen.settle()
         return outcome
 
     def _tell_mode(self, held: bool) -> None:

@@ -3,6 +3,7 @@
 `python -m torchyard_client.reference LAYER DESTINATION`. It looks at the imported modules, and needs no engine.
 """
 
+import functools
 import importlib
 import inspect
 import json
@@ -10,6 +11,7 @@ import pkgutil
 import re
 import sys
 import warnings
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -47,7 +49,8 @@ def _split_parameters(text: str) -> list[str]:
             parts.append("")
         else:
             parts[-1] += character
-    return [part.strip() for part in parts if part.strip() not in ("", "/")]
+    gathers = any(re.match(r"\s*\*\w", part) for part in parts)
+    return [part.strip() for part in parts if part.strip() not in ("", "/", "*" * gathers)]
 
 
 def _parameters(value: Any) -> list[str] | None:
@@ -107,7 +110,8 @@ class _Writer:
             value = _attribute(owner, name)
             if value is inspect.Parameter.empty and isinstance(owner, ModuleType):
                 value = _find(f"{scope}.{name}") or value
-            if value is inspect.Parameter.empty or getattr(value, "__module__", "") == "torch._refusals":
+            is_refused = inspect.isfunction(value) and value.__code__.co_qualname.startswith("refused.")
+            if value is inspect.Parameter.empty or is_refused:
                 self.lacking.append(f"{scope}.{name}")
             elif not isinstance(owner, ModuleType) or not _is_borrowed(owner, name, value):
                 members[name] = self._entry(name, value)
@@ -136,12 +140,15 @@ class _Writer:
         }
         doc = inspect.cleandoc(value.__doc__ if isinstance(value.__doc__, str) else "")
         parameters = _parameters(value) if callable(value) else None
-        # PyTorch's compiled functions have their signature only in the first line of their text.
+        # PyTorch's compiled functions have their signatures only in their text.
         if (written := _CALL_LINE.match(doc)) and written[1].rstrip("_") == name.rstrip("_"):
             doc = doc[written.end() :]
-            if parameters is None or any(each.startswith("**") for each in parameters):
+            if callable(value) and (parameters is None or any(each.startswith("**") for each in parameters)):
                 parameters = _split_parameters(written[2])
             entry["returns"] = (written[3] or "").strip()
+        overloads = [_CALL_LINE.match(line) for line in re.findall(r"\.\. (?:function|method):: (.*)", doc)]
+        forms = [parameters, *(_split_parameters(each[2]) for each in overloads if each and each[1] == name)]
+        entry["signatures"] = [form for form in forms if form not in (None, ["*args", "**kwargs"])]
         summary = _summary(doc)
         if (see := _SEE.fullmatch(summary)) and (other := _find(see[1])) not in (None, value):
             summary = self._entry(see[1].rpartition(".")[2], other).get("summary", summary)
@@ -150,15 +157,14 @@ class _Writer:
             entry["scope"] = next(
                 (scope for scope, base in self._bases.items() if issubclass(value, base)), ""
             )
-        entry = {key: each for key, each in entry.items() if each}
-        return entry if parameters in (None, ["*args", "**kwargs"]) else entry | {"parameters": parameters}
+        return {key: each for key, each in entry.items() if each}
 
 
 def _is_borrowed(module: ModuleType, name: str, value: Any) -> bool:
     """Whether a module has the name only because it imported it for its own use."""
     if name in vars(module).get("__all__", ()):
         return False
-    if module.__name__ == "ui" and "__all__" in vars(module):
+    if module.__name__ in ("ui", "torch.yard") and "__all__" in vars(module):
         return True
     if isinstance(value, ModuleType):
         return value.__name__.partition(".")[0] not in ROOTS
@@ -167,7 +173,24 @@ def _is_borrowed(module: ModuleType, name: str, value: Any) -> bool:
         return name in ("TYPE_CHECKING", "annotations")
     if module.__name__ == "ui":
         return home != "ui"
+    if home.startswith(("torchyard", "torch._refusals")) and module.__name__ != "torch":
+        return name not in _words_in_pytorch(module.__name__)
     return not home.startswith(("torch", "safetensors", "builtins", "functools"))
+
+
+@functools.cache
+def _words_in_pytorch(module: str) -> set[str]:
+    """The words of the installed PyTorch's own source for a module, which tell its names from our helpers'."""
+    found = PathFinder.find_spec(
+        "torch", [folder for folder in sys.path if folder not in (importer.OURS, importer.layer)]
+    )
+    stem = (
+        Path(found.origin).parent.parent.joinpath(*module.split("."))
+        if found and found.origin
+        else Path(module)
+    )
+    sources = [path for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()]
+    return {word for path in sources for word in re.findall(r"\w+", path.read_text(encoding="utf-8"))}
 
 
 def write(layer: str, destination: str) -> None:

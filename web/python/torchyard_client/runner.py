@@ -128,7 +128,7 @@ class Runner:
         except BaseException as error:
             return self.report(error)
         finally:
-            screen.flush()
+            screen.settle()
 
     def drain(self) -> None:
         # Each callback runs as its reply arrives, so that progress shows while later work is still queued.

@@ -3,14 +3,17 @@
 import {
   acceptCompletion,
   autocompletion,
+  type CompletionContext,
   closeBrackets,
   closeBracketsKeymap,
+  closeCompletion,
+  selectedCompletion,
 } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
-import { python } from "@codemirror/lang-python";
+import { globalCompletion, localCompletionSource, pythonLanguage } from "@codemirror/lang-python";
 import { bracketMatching, indentOnInput, indentUnit } from "@codemirror/language";
 import { highlightSelectionMatches, search, searchKeymap } from "@codemirror/search";
-import { Compartment, EditorState, type Extension } from "@codemirror/state";
+import { Compartment, EditorState, type Extension, Prec } from "@codemirror/state";
 import { drawSelection, EditorView, highlightSpecialChars, keymap, tooltips } from "@codemirror/view";
 import { failureMark } from "./failure.ts";
 import { indentOf } from "./form.ts";
@@ -56,7 +59,10 @@ export function pythonFeatures(text: string, program?: () => string): Extension 
     keydown: (_, view) => void addHelp(view).catch(() => {}),
   });
   return [
-    python(),
+    pythonLanguage,
+    pythonLanguage.data.of({ autocomplete: ownNames }),
+    pythonLanguage.data.of({ autocomplete: globalCompletion }),
+    Prec.highest(keymap.of([{ key: "Enter", run: closeIfComplete }])),
     indentUnit.of(indentOf(text)),
     indentOnInput(),
     bracketMatching(),
@@ -64,6 +70,19 @@ export function pythonFeatures(text: string, program?: () => string): Extension 
     autocompletion({ icons: false }),
     help.of(pending),
   ];
+}
+
+/** In an import, the name that is half typed would count as one of the script's own. */
+function ownNames(context: CompletionContext) {
+  return context.matchBefore(/^\s*(?:from|import) .*/) ? null : localCompletionSource(context);
+}
+
+/** Enter after a name that is already whole begins a new line, as it would with no list open. */
+function closeIfComplete(view: EditorView): boolean {
+  const { state } = view;
+  const word = state.wordAt(state.selection.main.head);
+  if (word && selectedCompletion(state)?.label === state.sliceDoc(word.from, word.to)) closeCompletion(view);
+  return false;
 }
 
 /** Scrolls a line into view. After a click in the console the cursor goes there too, but typing is not disturbed. */

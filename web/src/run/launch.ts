@@ -19,7 +19,7 @@ export class Launcher {
   readonly signatures = new Signatures();
   private readonly runtime: Runtime;
 
-  constructor(store: Store) {
+  constructor(private readonly store: Store) {
     this.runtime = new Runtime(store);
     this.spares = new Spares(store, this.runtime);
   }
@@ -39,8 +39,13 @@ export class Launcher {
       void deleteRun(sandbox.id);
     });
 
-    const { ticket, backend } = await createRun(sandbox.id);
-    if (life.aborted) return void deleteRun(sandbox.id);
+    let seat = await createRun(sandbox.id);
+    while (!("ticket" in seat) && !life.aborted) {
+      this.store.dispatch({ type: "runQueued", status: seat.detail });
+      seat = await createRun(sandbox.id);
+    }
+    if (!("ticket" in seat) || life.aborted) return void deleteRun(sandbox.id);
+    const { ticket, backend } = seat;
     const [signatures, isReady] = await Promise.all([this.signatures.recall(backend), sandbox.ready]);
     if (life.aborted) return undefined;
     if (!isReady && sandbox.usesSnapshot) {

@@ -4,7 +4,7 @@
 import type { Project } from "../projects/project.ts";
 import type { Workspace } from "../projects/workspace.ts";
 import type { Cell, Ended, Failure, RunMessage, ToSandbox, Work } from "../protocol.ts";
-import { ServerError } from "../server/api.ts";
+import { restRun, ServerError } from "../server/api.ts";
 import type { StageMessage } from "../stage/messages.ts";
 import type { Stage } from "../stage/stage.ts";
 import type { ConsolePiece } from "../state/console.ts";
@@ -221,6 +221,10 @@ export class Runs {
       case "blocked":
         this.workspace().offerFetch(message.url, message.path);
         break;
+      case "lost":
+        // Code that is running finds out for itself, and fails with the reason.
+        if (run.jobs.all.length === 0) this.expire(message.reason);
+        break;
       case "ended":
         this.finish(run, message);
         break;
@@ -254,7 +258,9 @@ export class Runs {
     run.ending = ending;
     run.deadline?.cancel();
     run.deadline = undefined;
-    run.idle = setTimeout(() => this.expire(), IDLE_MINUTES * 60_000);
+    const idle = `The run's variables were dropped after ${IDLE_MINUTES} idle minutes`;
+    run.idle = setTimeout(() => this.expire(idle), IDLE_MINUTES * 60_000);
+    if (run.live) void restRun(run.live.sandbox.id);
     const place = stopped && failure?.file ? `Stopped at ${placeOf(failure)}` : "";
     this.rest(ending, ending === "failed" ? this.store.state.failure : null, place);
   }
@@ -266,9 +272,8 @@ export class Runs {
     this.store.dispatch({ type: "lineChosen", path: failure.file, line: failure.line });
   }
 
-  private expire(): void {
+  private expire(status: string): void {
     this.release();
-    const status = `The run's variables were dropped after ${IDLE_MINUTES} idle minutes`;
     this.store.dispatch({ type: "statusChanged", status });
   }
 

@@ -4,7 +4,7 @@ import type { Failure, Meters, Mode, Work } from "../protocol.ts";
 import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "../state/console.ts";
 
 export type Ending = "finished" | "failed" | "stopped";
-export type RunPhase = "none" | "starting" | "running" | Ending;
+export type RunPhase = "none" | "starting" | "queued" | "running" | Ending;
 export type PythonPhase = "fetching" | "booting" | "ready" | "broken";
 
 export interface RunState {
@@ -61,6 +61,7 @@ export type RunAction =
   | { type: "pythonFetched"; bytes: number }
   | { type: "backendNamed"; backend: string }
   | { type: "runRequested" }
+  | { type: "runQueued"; status: string }
   | { type: "runStarted" }
   | { type: "workChanged"; work: readonly Work[] }
   | { type: "modeChanged"; mode: Mode }
@@ -86,6 +87,8 @@ export function reduceRun<State extends RunState>(state: State, action: RunActio
       return { ...state, backend: action.backend };
     case "runRequested":
       return { ...withNothingRun(state), run: "starting" };
+    case "runQueued":
+      return { ...state, run: "queued", status: action.status };
     case "runStarted":
       return state.run === "running" ? state : { ...state, run: "running", alive: true, status: "" };
     case "workChanged":
@@ -125,7 +128,7 @@ export function withNothingRun<State extends RunState>(state: State): State {
 }
 
 export function isActive(state: RunState): boolean {
-  return state.run === "starting" || state.run === "running";
+  return state.run === "starting" || state.run === "queued" || state.run === "running";
 }
 
 export function canPause(state: RunState): boolean {
@@ -139,7 +142,7 @@ export function canStep(state: RunState): boolean {
 /** The one word that the status bar shows. */
 export function stateWord(
   state: RunState & { opening: number; project: object | null },
-): "loading" | "ready" | "running" | Ending {
+): "loading" | "ready" | "queued" | "running" | Ending {
   if (state.run === "starting" || state.opening > 0) return "loading";
   if (state.run !== "none") return state.run;
   if (state.python === "broken") return "failed";

@@ -25,6 +25,8 @@ export function validate(data: unknown): FromSandbox {
       return output(message);
     case "status":
       return { type: "status", text: sentence(message.text) };
+    case "lost":
+      return { type: "lost", reason: sentence(message.reason) };
     case "learned":
       return learned(message);
     case "ended":

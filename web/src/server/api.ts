@@ -67,8 +67,16 @@ export async function getExample(name: string): Promise<Example> {
   return (await request(`examples/${encodeURIComponent(name)}`)).json();
 }
 
-export async function createRun(id: string): Promise<{ ticket: string; backend: string }> {
-  return (await request("runs", { method: "POST", body: JSON.stringify({ id, build }) })).json();
+/** On a full server this waits for a change in the queue, and then gives the place in a sentence. */
+export async function createRun(
+  id: string,
+): Promise<{ ticket: string; backend: string } | { detail: string }> {
+  return (await request("runs", { method: "POST", body: JSON.stringify({ id, build, queue: true }) })).json();
+}
+
+/** Says that a run has nothing to do, so that a full server takes its seat before a busy one's. Never fails. */
+export async function restRun(id: string): Promise<void> {
+  await request(`runs/${id}/rest`, { method: "POST" }).catch(() => {});
 }
 
 /** Never fails: the server also ends a run whose socket closes, or which falls silent. */

@@ -1,4 +1,4 @@
-import { stateWord } from "../run/state.ts";
+import { isActive, stateWord } from "../run/state.ts";
 import type { State } from "../state/state.ts";
 import type { ViewProps } from "./view.ts";
 import "./status.css";
@@ -9,7 +9,7 @@ const ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 export function StatusBar({ state }: ViewProps) {
   const word = stateWord(state);
   const { steps, memory, trip } = state.meters;
-  const isWaiting = word === "loading" || state.stopping || (word === "running" && state.status !== "");
+  const isWaiting = word === "loading" || state.stopping || (isActive(state) && state.status !== "");
   const text = detail(state);
   return (
     <footer class="status-bar">

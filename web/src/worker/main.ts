@@ -57,6 +57,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
 
   display.open(start.stage);
   const network = new Network(start.runUrl, python.frame_buffer, waiter);
+  network.onEnded = (reason) => post({ type: "lost", reason });
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
   const { entry, args, runUrl, ticket } = start;
   const settings = { folder: WORKSPACE, entry, args, runUrl, ticket, runtimeUrl: boot.url };

@@ -121,7 +121,7 @@ class Script:
     def _send_everything(self) -> None:
         self._page.flushOutput()
         if not screen.has_frames:
-            screen.flush()
+            screen.settle()
         session.flush()
         self._signatures.save_if_due()
 

@@ -6,7 +6,7 @@ import { syntaxTree } from "@codemirror/language";
 import { type Diagnostic, linter } from "@codemirror/lint";
 import { type EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
 import { EditorView, hoverTooltip, keymap, showTooltip, type Tooltip } from "@codemirror/view";
-import { callAt, isInText, nameBefore, parameterFor, parameterName } from "./calls.ts";
+import { type Call, callAt, isInText, nameBefore, parameterFor, parameterName } from "./calls.ts";
 import { Names } from "./names.ts";
 import { type Entry, loadReference, type Scope, TOP } from "./reference.ts";
 
@@ -14,6 +14,7 @@ type NamesIn = (state: EditorState) => Names;
 
 const IMPORTING = /^\s*(?:from|import)\s+(?:([\w.]+)\.)?\w*$/;
 const IMPORTING_FROM = /^\s*from\s+([\w.]+)\s+import\s+\(?(?:[\w ]+,\s*)*\w*$/;
+const MAX_SIGNATURES = 3;
 const WORD = /^\w*$/;
 
 export async function loadHelp(program: (() => string) | undefined): Promise<Extension> {
@@ -25,7 +26,7 @@ export async function loadHelp(program: (() => string) | undefined): Promise<Ext
   };
   return [
     pythonLanguage.data.of({ autocomplete: (context: CompletionContext) => complete(context, namesIn) }),
-    signatures(namesIn),
+    signatureHints(namesIn),
     hoverTooltip((view, position) => summaryAt(view.state, position, namesIn), { hoverTime: 500 }),
     linter(({ state }) => missingNames(state, namesIn(state))),
     EditorView.contentAttributes.of({ "data-help": "ready" }),
@@ -48,10 +49,10 @@ function complete({ state, pos, explicit }: CompletionContext, namesIn: NamesIn)
 
   const call = name || explicit ? callAt(state, pos) : undefined;
   if (!call || typeof call.argument === "string") return null;
-  const keywords = (names.entry(call.name)?.parameters ?? [])
-    .map(parameterName)
-    .filter((each) => /^\w/.test(each));
-  const options = keywords.map((keyword) => ({ label: `${keyword}=`, detail: "argument", boost: 1 }));
+  const keywords = (names.entry(call.name)?.signatures ?? []).flat().map(parameterName);
+  const options = [...new Set(keywords)]
+    .filter((each) => /^[a-z]/.test(each))
+    .map((keyword) => ({ label: `${keyword}=`, detail: "argument", boost: 1 }));
   return { from, options, validFor: WORD };
 }
 
@@ -64,7 +65,7 @@ function offer(scope: Scope | undefined, from: number, only?: Entry["kind"]): Co
         label,
         detail: entry.kind === "function" || entry.kind === "value" ? "" : entry.kind,
         boost: entry.summary ? 0 : -1,
-        info: () => (entry.parameters || entry.summary ? card(label, entry) : null),
+        info: () => (entry.signatures || entry.summary ? card(label, entry) : null),
       }),
     );
   return { from, options, validFor: WORD };
@@ -73,7 +74,7 @@ function offer(scope: Scope | undefined, from: number, only?: Entry["kind"]): Co
 const dismiss = StateEffect.define<null>();
 
 /** A call's signature appears when it is typed in, and goes when the cursor leaves it. */
-function signatures(namesIn: NamesIn): Extension {
+function signatureHints(namesIn: NamesIn): Extension {
   const shown = StateField.define<Tooltip | null>({
     create: () => null,
     update(tooltip, transaction) {
@@ -83,10 +84,9 @@ function signatures(namesIn: NamesIn): Extension {
         return tooltip;
       const call = callAt(state, state.selection.main.head);
       const entry = call && namesIn(state).entry(call.name);
-      if (!call || !entry?.parameters) return null;
-      const active = parameterFor(entry.parameters, call.argument);
+      if (!call || !entry?.signatures) return null;
       const label = call.name.slice(call.name.lastIndexOf(".") + 1);
-      return { pos: call.from, above: true, create: () => ({ dom: card(label, entry, active) }) };
+      return { pos: call.from, above: true, create: () => ({ dom: card(label, entry, call.argument) }) };
     },
     provide: (field) => showTooltip.from(field),
   });
@@ -104,7 +104,7 @@ function signatures(namesIn: NamesIn): Extension {
 function summaryAt(state: EditorState, position: number, namesIn: NamesIn): Tooltip | null {
   const word = state.wordAt(position);
   const entry = word && !isInText(state, word.to) && namesIn(state).entry(nameBefore(state, word.to));
-  if (!entry || !(entry.parameters || entry.summary)) return null;
+  if (!entry || !(entry.signatures || entry.summary)) return null;
   const dom = card(state.sliceDoc(word.from, word.to), entry);
   return { pos: word.from, end: word.to, above: true, create: () => ({ dom }) };
 }
@@ -123,16 +123,22 @@ function missingNames(state: EditorState, names: Names): Diagnostic[] {
   return found;
 }
 
-function card(label: string, { parameters, returns, summary }: Entry, active = -1): HTMLElement {
+function card(
+  label: string,
+  { signatures = [], returns, summary }: Entry,
+  argument?: Call["argument"],
+): HTMLElement {
   const element = (tag: string, ...children: (Node | string)[]) => {
     const made = document.createElement(tag);
     made.append(...children);
     return made;
   };
   const dom = Object.assign(element("div"), { className: "cm-help" });
-  if (parameters) {
+  for (const parameters of signatures.slice(0, MAX_SIGNATURES)) {
+    const active = argument === undefined ? -1 : parameterFor(parameters, argument);
+    const arrow = returns && signatures.length === 1 ? ` → ${returns}` : "";
     const listed = parameters.flatMap((each, index) => [", ", index === active ? element("b", each) : each]);
-    dom.append(element("code", `${label}(`, ...listed.slice(1), returns ? `) → ${returns}` : ")"));
+    dom.append(element("code", `${label}(`, ...listed.slice(1), `)${arrow}`));
   }
   if (summary) dom.append(element("p", summary));
   return dom;

@@ -6,6 +6,8 @@ const IMPORT = /^[ \t]*(?:from +([\w.]+) +)?import +(?:\(([^)]*)\)|([^\n#;]*))/g
 const IMPORTED = /^\s*([\w.]+|\*)(?:\s+as\s+(\w+))?\s*$/;
 const NOT_A_TENSOR = /^(?:[[{]|[rbf]*["']|-?[\d.]+\s*$|(?:list|dict|set|str|open|range|sorted)\()/;
 const MAX_DEPTH = 4;
+/** Some other modules make names on demand, so a name that is not listed may work all the same. */
+const FULLY_LISTED = /^(?:ui|torch|torch\.(?:nn|nn\.functional|nn\.init|optim|linalg|utils\.data))$/;
 
 export class Names {
   /** The full name of each name that an import binds. */
@@ -68,9 +70,8 @@ export class Names {
     }
     if (this.isRebound(root)) return undefined;
     const full = `${module.scope}.${last}`;
-    return this.reference.lacking.has(full)
-      ? `${full} is not available in Torchyard.`
-      : `${module.scope} has no “${last}” here.`;
+    if (this.reference.lacking.has(full)) return `${full} is not available in Torchyard.`;
+    return FULLY_LISTED.test(module.scope ?? "") ? `${module.scope} has no “${last}”.` : undefined;
   }
 
   scope(name: string | undefined): Scope | undefined {

@@ -4,8 +4,8 @@ import { build } from "../../server/api.ts";
 
 export interface Entry {
   kind: "module" | "class" | "function" | "value";
-  /** For what can be called. */
-  parameters?: string[];
+  /** The parameters of each way in which it can be called. */
+  signatures?: string[][];
   returns?: string;
   summary?: string;
   /** The scope with a module's names, or with those of a class's instances. */
