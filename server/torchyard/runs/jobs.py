@@ -121,9 +121,10 @@ class Jobs:
     async def _run(self, job_id: str) -> None:
         with contextlib.suppress(NotHeld):
             try:
-                job = (await self._read(job_id)).job
-                async with self._turns, self._runs.seat_for_job(job_id, job.person) as seat:
-                    error = await self._train_to_the_end(seat, job.engines_lost)
+                async with self._turns:  # before any other wait, so that jobs start in their order
+                    job = (await self._read(job_id)).job
+                    async with self._runs.seat_for_job(job_id, job.person) as seat:
+                        error = await self._train_to_the_end(seat, job.engines_lost)
             except NotHeld:
                 raise
             except TimeoutError:
