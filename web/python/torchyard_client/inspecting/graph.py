@@ -15,11 +15,13 @@ from torchyard_client.inspecting.tape import Entry, Tape, recorded
 
 MAX_NODES = 400
 MAX_EDGES = 2000
+TREE_EXPRESSION_CHARS = 40
 
 _RECORD = "Compute it inside `with ui.record():` to keep every value and gradient."
 _CUT = f"Only the {MAX_NODES} nodes nearest to the result are shown."
 _NOT_KEPT = unknown("not kept", f"Autograd has not kept this. {_RECORD}")
 _NOT_NEEDED = unknown("not needed", "It does not require a gradient.")
+_BYPASSED = unknown("not kept", "This view's memory was written to, so any gradient goes straight to its base.")
 _NONE_YET = unknown("none", "No backward pass has reached it, or its .grad has been cleared.")
 
 
@@ -66,6 +68,8 @@ def _from_tape(root: Handle, tape: Tape, start: int, names: Names) -> tuple[list
     for index, entry, probe in zip(order, entries, probes, strict=True):
         node = _node(called[index], probe.get("value"), probe.get("gradient"), entry.requires_grad)
         node.parents = [places[parent] for parent in entry.parents if parent in places]
+        if entry.may_be_bypassed and not node.gradient.known:
+            node.gradient = _BYPASSED
         if entry.parents:
             node.role = "result"
             node.operation, node.expression = _operation(entry, lambda at: called.get(at, "…"))
@@ -220,8 +224,10 @@ def _tree(nodes: list[Node]) -> str:
             rows.append((f"{branch}{node.name} (see above)", "", "", ""))
             continue
         shown.add(index)
-        title = f"{node.name} = {node.expression}" if node.expression else node.name
-        value = f"value {node.value.text}" + (node.was and f" (was {node.was})")
+        expression = node.expression if len(node.expression) <= TREE_EXPRESSION_CHARS else f"{node.operation}(…)"
+        title = f"{node.name} = {expression}" if expression else node.name
+        change = " (changed slightly)" if node.was == node.value.text else f" (was {node.was})"
+        value = f"value {node.value.text}{node.was and change}"
         rows.append((branch + title, node.shape, value, f"grad {node.gradient.text}"))
         for place, parent in enumerate(reversed(node.parents)):
             waiting.append(

@@ -44,12 +44,18 @@ class Entry:
     backward: str = ""  # the name of its grad_fn
     flows: list[int] = field(default_factory=list)  # the entries that this passes a gradient to
 
+    @property
+    def may_be_bypassed(self) -> bool:
+        """Once a view or its base is written to, autograd sends gradients around the view's own node."""
+        storage, _, meta = self.state
+        return bool(meta.form.view) and not self.is_leaf and storage.version > 0
+
 
 _makers: dict[int, tuple["Tape", weakref.ref[Handle]]] = {}
 
 
 def _state(tensor: Handle) -> tuple[Any, ...]:
-    return id(tensor._storage), tensor._storage.version, views.current_meta(tensor)
+    return tensor._storage, tensor._storage.version, views.current_meta(tensor)
 
 
 def recorded(tensor: Handle) -> tuple["Tape", int] | None:
@@ -159,6 +165,8 @@ class Tape:
             entry.backward = history.name
             reached = (call.arguments[place] for place in history.flows)
             entry.flows = [index for index in reached if index is not None]
+            if "." not in call.definition.operation:  # a custom Function, whose insides are not differentiated
+                entry.parents = entry.flows
         handle = tensor._id
         _makers[handle] = (self, weakref.ref(tensor, lambda _, forget=_makers.pop: forget(handle, None)))  # type: ignore[misc]
 
