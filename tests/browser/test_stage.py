@@ -112,11 +112,15 @@ def test_a_plain_loop_is_steered_and_charted_with_spikes_faults_and_earlier_runs
     assert (x, y) == (pytest.approx(0.75, abs=0.06), pytest.approx(0.08, abs=0.08))  # one point in 30,000
     plot = spiky.get_by_role("application")
     plot.press("+")
-    expect(spiky.get_by_title("Show every step")).to_have_text("7500–22499 ✕")
+    expect(spiky.get_by_title("Show every step")).to_have_text("7500 to 22499 ✕")
     plot.press("0")
     box = plot.bounding_box()
-    plot.drag_to(plot, source_position={"x": box["width"] / 2, "y": 30}, target_position={"x": box["width"] - 2, "y": 30})
-    expect(spiky.get_by_title("Show every step")).to_have_text(re.compile(r"1\d{4}–2999\d"))
+    plot.drag_to(
+        plot,
+        source_position={"x": box["width"] / 2, "y": 30},
+        target_position={"x": box["width"] - 2, "y": 30},
+    )
+    expect(spiky.get_by_title("Show every step")).to_have_text(re.compile(r"1\d{4} to 29\d{3}"))
     page.get_by_label("Log scale for loss").click()
     expect(loss).to_contain_text("the log scale leaves out 1 value of 0 or less")
     page.get_by_label("Smoothing").press("End")
@@ -157,7 +161,12 @@ def test_the_inspector_shows_a_graph_in_two_versions_layers_a_program_and_a_step
     page = tab.page
     inspector, nodes = page.get_by_test_id("inspector"), page.get_by_test_id("node")
     expect(nodes).to_have_text(
-        ["a parametervalue 2.3grad -3", "b parametervalue -3.2grad 2", "e mulvalue -6grad 1", "L addvalue 4grad 1"]
+        [
+            "a parametervalue 2.3grad -3",
+            "b parametervalue -3.2grad 2",
+            "e mulvalue -6grad 1",
+            "L addvalue 4grad 1",
+        ]
     )
     expect(page.get_by_label("Version", exact=True)).to_contain_text("2. <i>after</i>")
     expect(inspector.locator("[data-changed=true]")).to_have_count(2)
@@ -184,11 +193,14 @@ def test_the_inspector_shows_a_graph_in_two_versions_layers_a_program_and_a_step
 
 @pytest.mark.long
 def test_a_million_points_are_all_kept_and_their_one_spike_is_seen(tab):
-    tab.run("import ui\nfor step in range(1_000_000): ui.log('spiky', 9.0 if step == 750_001 else step % 7 / 7)")
+    tab.run(
+        "import ui\nfor step in range(1_000_000): ui.log('spiky', 9.0 if step == 750_001 else step % 7 / 7)"
+    )
     spiky = chart(tab, "spiky").first
     expect(spiky).to_contain_text("0")
     tab.page.wait_for_function(
-        f"(canvas) => Math.abs(({_HIGHEST_LINE})(canvas)?.[0] - 0.75) < 0.04", arg=spiky.locator("canvas").element_handle()
+        f"(canvas) => Math.abs(({_HIGHEST_LINE})(canvas)?.[0] - 0.75) < 0.04",
+        arg=spiky.locator("canvas").element_handle(),
     )
     with tab.page.expect_download() as download:
         tab.page.get_by_title("Download the charts as CSV").click()

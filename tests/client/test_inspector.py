@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from support.scripts import native, yard
+
+from support.scripts import ROOT, native, yard
 
 SHOWN = """
     import json, ui
@@ -35,18 +36,14 @@ def nodes_of(line):
     return {node["name"]: node for node in json.loads(line)["view"]["nodes"]}
 
 
-def test_a_scalar_graph_is_shown_before_and_after_an_update_and_says_what_is_not_known():
+def test_the_documented_graph_prints_as_documented():
+    source, output = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/inspector.md").read_text("utf-8"), re.S)
+    assert yard(source).lines == output.splitlines()
+
+
+def test_a_graph_finds_names_and_says_what_is_not_known():
     source = """
     import ui
-    a, b, c, f = (torch.tensor(value, requires_grad=True) for value in (2.0, -3.0, 10.0, -2.0))
-    with ui.record():
-        e = a * b
-        d = e + c
-        L = d * f
-    L.backward()
-    torch.optim.SGD([a, b, c, f], lr=0.1).step()
-    print(ui.describe(L))
-
     x = torch.tensor(5.0, requires_grad=True)
     def parabola(x):
         square = x**2
@@ -66,14 +63,6 @@ def test_a_scalar_graph_is_shown_before_and_after_an_update_and_says_what_is_not
     print(ui.describe(z))
     """
     assert [re.sub(r"(?<=[^│ ]) {2,}", "; ", line) for line in yard(source).lines] == [
-        "L = d * f; value -8; grad 1",
-        "├ d = e + c; value 4; grad -2",
-        "│ ├ e = a * b; value -6; grad -2",
-        "│ │ ├ a; value 1.4 (was 2); grad 6",
-        "│ │ └ b; value -2.6 (was -3); grad -4",
-        "│ └ c; value 10.2 (was 10); grad -2",
-        "└ f; value -2.4 (was -2); grad 4",
-        "Parameters have changed since the forward pass; the other values are from that pass.",
         "height = t3 + 5; value 60; grad none",
         "└ t3 = t1 - t2; value 55; grad none",
         "  ├ t1 = 3 * square; value 75; grad none",

@@ -13,7 +13,7 @@ NOTED = """
     class Display(NoDisplay):
         def show(self, batch):
             grids = [detail.grid for detail in batch.details if isinstance(detail, Bulk)]
-            pictures.append([grid.data and array.array("B" if grid.are_levels else "f", grid.data).tolist() for grid in grids])
+            pictures.append([array.array("B" if grid.are_levels else "f", grid.data).tolist() for grid in grids])
     screen.attach(Display())
     scalars.listeners.append(lambda scalar: logged.append(scalar[1:4]))
     def spent(key, before={}):
@@ -35,7 +35,8 @@ def test_tensors_are_drawn_and_logged_as_they_were_with_hardly_a_round_trip_or_b
     maps.add_(0.5), xy.add_(10)
     print(spent("round_trips"), len(pictures))
     screen.settle()
-    print(spent("round_trips"), spent("bytes_received") // 10_000, {level for each in pictures[0][:12] for level in each}, pictures[0][12])
+    levels = {level for each in pictures[0][:12] for level in each}
+    print(spent("round_trips"), spent("bytes_received") // 10_000, levels, pictures[0][12])
 
     for _ in range(2):
         spent("bytes_received")

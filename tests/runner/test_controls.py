@@ -37,12 +37,16 @@ def test_controls_give_defaults_and_then_the_nearest_choice_that_fits(run, displ
 
 def test_an_earlier_runs_choice_is_taken_only_by_an_unchanged_control(run, display, capsys):
     run("import ui; ui.slider('a', 0, 9, 1), ui.slider('b', 0, 9, 1), ui.slider('c', 0, 9, 1)")
-    display.choices = [[(each["label"], 7, each["signature"], 1) for each in display.messages[-1]["controls"]]]
+    display.choices = [
+        [(each["label"], 7, each["signature"], 1) for each in display.messages[-1]["controls"]]
+    ]
     run("import ui; print(ui.slider('a', 0, 9, 1), ui.slider('b', 0, 9, 2), ui.slider('c', 0, 8, 1))")
     assert capsys.readouterr().out == "7 2 1\n"
 
 
-def test_an_action_is_true_once_for_each_press_and_unchanged_controls_are_not_sent_again(run, display, capsys):
+def test_an_action_is_true_once_for_each_press_and_unchanged_controls_are_not_sent_again(
+    run, display, capsys
+):
     display.choices = [[], choices(Go=True) * 2]
     run("import ui\ndef update(): print(ui.action('Go'), end=' ')", frames=6)
     assert capsys.readouterr().out == "False True True False False False "
@@ -60,8 +64,14 @@ def test_an_action_is_true_once_for_each_press_and_unchanged_controls_are_not_se
         ("select('a', 'xy')", "TypeError: ui.select() takes a list of options, but got str"),
         ("select('a', [])", "ValueError: ui.select('a') takes 1 to 500 options"),
         ("select('a', [1, '1'])", "ValueError: ui.select('a') has two options that both read '1'"),
-        ("select('a', [1, 2], 3)", "ValueError: ui.select('a') starts at '3', which is not one of its options"),
-        ("action('a'), ui.checkbox('a')", "ValueError: ui.checkbox(): 'a' is already the label of a ui.action()"),
+        (
+            "select('a', [1, 2], 3)",
+            "ValueError: ui.select('a') starts at '3', which is not one of its options",
+        ),
+        (
+            "action('a'), ui.checkbox('a')",
+            "ValueError: ui.checkbox(): 'a' is already the label of a ui.action()",
+        ),
         ("width(), [ui.action(str(n)) for n in range(101)]", "ValueError: A script may have 100 controls"),
     ],
 )

@@ -21,7 +21,9 @@ _RECORD = "Compute it inside `with ui.record():` to keep every value and gradien
 _CUT = f"Only the {MAX_NODES} nodes nearest to the result are shown."
 _NOT_KEPT = unknown("not kept", f"Autograd has not kept this. {_RECORD}")
 _NOT_NEEDED = unknown("not needed", "It does not require a gradient.")
-_BYPASSED = unknown("not kept", "This view's memory was written to, so any gradient goes straight to its base.")
+_BYPASSED = unknown(
+    "not kept", "This view's memory was written to, so any gradient goes straight to its base."
+)
 _NONE_YET = unknown("none", "No backward pass has reached it, or its .grad has been cleared.")
 
 
@@ -224,7 +226,9 @@ def _tree(nodes: list[Node]) -> str:
             rows.append((f"{branch}{node.name} (see above)", "", "", ""))
             continue
         shown.add(index)
-        expression = node.expression if len(node.expression) <= TREE_EXPRESSION_CHARS else f"{node.operation}(…)"
+        expression = (
+            node.expression if len(node.expression) <= TREE_EXPRESSION_CHARS else f"{node.operation}(…)"
+        )
         title = f"{node.name} = {expression}" if expression else node.name
         change = " (changed slightly)" if node.was == node.value.text else f" (was {node.was})"
         value = f"value {node.value.text}{node.was and change}"

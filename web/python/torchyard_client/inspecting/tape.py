@@ -165,7 +165,9 @@ class Tape:
             entry.backward = history.name
             reached = (call.arguments[place] for place in history.flows)
             entry.flows = [index for index in reached if index is not None]
-            if "." not in call.definition.operation:  # a custom Function, whose insides are not differentiated
+            if (
+                "." not in call.definition.operation
+            ):  # a custom Function, whose insides are not differentiated
                 entry.parents = entry.flows
         handle = tensor._id
         _makers[handle] = (self, weakref.ref(tensor, lambda _, forget=_makers.pop: forget(handle, None)))  # type: ignore[misc]

@@ -111,7 +111,7 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
             title="Show every step"
             onClick={zoomOut}
           >
-            {Math.ceil(chart.zoom[0])}–{Math.floor(chart.zoom[1])} ✕
+            {Math.ceil(chart.zoom[0])} to {Math.floor(chart.zoom[1])} ✕
           </button>
         )}
         <button
