@@ -6,6 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from browser.test_access import findings
+
 _PIXEL = """(canvas, [x, y]) => {
     const scale = canvas.width / 400;
     return [...canvas.getContext("2d").getImageData(x * scale, y * scale, 1, 1).data];
@@ -125,7 +127,7 @@ def test_a_plain_loop_is_steered_and_charted_with_spikes_faults_and_earlier_runs
     expect(loss).to_contain_text("the log scale leaves out 1 value of 0 or less")
     page.get_by_label("Smoothing").press("End")
     expect(spiky.locator("canvas")).to_be_visible()
-    assert tab.accessibility_faults(".canvas-pane") == []
+    assert findings(tab) == []
 
     tab.start()
     expect(page.get_by_role("button", name="Earlier runs")).to_be_visible()
@@ -174,7 +176,7 @@ def test_the_inspector_shows_a_graph_in_two_versions_layers_a_program_and_a_step
         expect(node).to_be_in_viewport(ratio=0.99)
     nodes.last.press("ArrowLeft")
     expect(page.get_by_label("The chosen node")).to_contain_text("e = a * b")
-    assert tab.accessibility_faults(".canvas-pane") == []
+    assert findings(tab) == []
     page.get_by_title("Earlier version").click()
     expect(nodes.first).to_contain_text("value 2grad")
     page.get_by_role("button", name="Tree").click()
@@ -184,7 +186,7 @@ def test_the_inspector_shows_a_graph_in_two_versions_layers_a_program_and_a_step
     things.select_option("model")
     expect(page.get_by_test_id("layer").first).to_contain_text("→ [7, 5]15 parameters")
     expect(page.get_by_role("img", name="Histogram of gradients")).to_have_count(2)
-    assert tab.accessibility_faults(".canvas-pane") == []
+    assert findings(tab) == []
     things.select_option("program")
     expect(inspector).to_contain_text("t1 = F.linear(x, model[0].weight, model[0].bias)")
     things.select_option("step time")
