@@ -60,8 +60,8 @@ def make_request(
 
     program = _renamed(recording.program, new_names)
     # In a job, only a parameter requires a gradient.
-    program["parameters"] += [name for name in program["inputs"] if values[name].requires_grad]
-    program["inputs"] = [name for name in program["inputs"] if not values[name].requires_grad]
+    program["parameters"] += [name for name in program["inputs"] if values[name]._meta.requires_grad]
+    program["inputs"] = [name for name in program["inputs"] if not values[name]._meta.requires_grad]
     tensors = dict(_lasting(values, program))
     for binding in recording.optimizers:
         optimizer = program["optimizers"][binding.name]
