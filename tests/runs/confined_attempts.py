@@ -43,6 +43,9 @@ def start_thread():
 
 FORBIDDEN = {
     "read a file": lambda: (folder / "secret").read_bytes(),
+    "read the store": lambda: (folder / "torchyard.db").read_bytes(),
+    "read the store through the data sets": lambda: (folder / "datasets/../torchyard.db").read_bytes(),
+    "change a data set": lambda: os.open(folder / "datasets/digits", os.O_WRONLY),
     "list a folder": lambda: os.listdir(folder),
     "create a file": lambda: (folder / "new").touch(),
     "append to a file": lambda: os.open(folder / "secret", os.O_WRONLY | os.O_APPEND),
@@ -55,21 +58,25 @@ FORBIDDEN = {
     "connect by TCP": lambda: socket.socket().connect(("127.0.0.1", tcp_port)),
     "send by UDP": lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", udp_port)),
     "connect to a local socket": lambda: socket.socket(socket.AF_UNIX).connect(str(folder / "socket")),
+    "listen on a port": lambda: socket.create_server(("127.0.0.1", 0)),
     "start a process": fork,
     "run a program": execute,
     "signal a process": lambda: os.kill(bystander, signal.SIGCONT),
     "aim SIGIO at a process": lambda: fcntl.fcntl(pipe, fcntl.F_SETOWN, bystander),
     "read a process's environment": lambda: Path(f"/proc/{bystander}/environ").read_bytes(),
     "limit a process": lambda: resource.prlimit(bystander, resource.RLIMIT_CORE, (0, 0)),
+    "raise its own limit on memory": lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**50, -1)),
     "leave its process group": os.setsid,
 }
 NEEDED = {
     "import a library": lambda: __import__("sqlite3"),
+    "read a data set": lambda: (folder / "datasets/digits").read_bytes(),
     "start a thread": start_thread,
     "draw randomness": lambda: os.urandom(8),
     "read its own status": lambda: Path("/proc/self/status").read_bytes(),
 }
 NEEDED_BY_CUDA = {
+    "pin by id": lambda: os.sched_setaffinity(bystander, os.sched_getaffinity(bystander)),
     "size a file in memory": lambda: os.ftruncate(os.memfd_create("cuda"), 4096),
     "name a thread": lambda: Path(f"/proc/self/task/{os.getpid()}/comm").write_text("cuda"),
     "make a local socket": lambda: socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET),

@@ -6,12 +6,18 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from support.server import checkout_environment, wait_until
+from torchyard.cli import serving
+from torchyard.cli.errors import CommandError
 from torchyard.engine import confinement
+from torchyard.settings import Settings
+from torchyard.wire.datasets import FOLDER_VARIABLE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines engines")
 
@@ -25,7 +31,8 @@ def attempt_everything(policy):
         subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander,
     ):
         folder = Path(name)
-        for file in ("secret", "emptied", "deleted", "renamed", "program"):
+        (folder / "datasets").mkdir()
+        for file in ("torchyard.db", "datasets/digits", "secret", "emptied", "deleted", "renamed", "program"):
             (folder / file).write_text("content")
         (folder / "program").chmod(0o700)
         udp.bind(("127.0.0.1", 0))
@@ -43,7 +50,8 @@ def attempt_everything(policy):
             policy,
             *map(str, targets),
         ]
-        report = json.loads(subprocess.check_output(command, env=checkout_environment()))
+        environment = checkout_environment(**{FOLDER_VARIABLE: str(folder / "datasets")})
+        report = json.loads(subprocess.check_output(command, env=environment))
         if report["gaps"]:
             pytest.skip(" ".join(report["gaps"]))
         return report | {"untouched": snapshot() == before}
@@ -72,7 +80,34 @@ def test_a_servers_engines_are_confined_and_hold_only_their_own_socket(server):
     held = [os.readlink(link) for link in (oldest / "fd").iterdir()]
     kinds = sorted(target.partition(":")[0] for target in held if not target.startswith("/proc/"))
     assert kinds == ["/dev/null", "pipe", "pipe", "socket"]
+    assert (oldest / "maps").read_text().count(
+        "/dev/zero (deleted)"
+    ) == 1  # its own page, and no other engine's
     assert b"TORCHYARD" not in (oldest / "environ").read_bytes()
+
+
+def test_a_data_folder_among_the_libraries_is_reported(monkeypatch):
+    monkeypatch.setattr(confinement.resource, "setrlimit", lambda *_: None)
+    for means in (confinement.landlock, confinement.seccomp):
+        monkeypatch.setattr(means, "restrict", lambda **_: None)
+    monkeypatch.setenv(FOLDER_VARIABLE, "/usr/lib/torchyard/datasets")
+    (gap,) = confinement.confine("cpu")
+    assert "can read the data folder" in gap
+
+
+@pytest.mark.parametrize(
+    ("host", "gaps", "allowed", "refused"),
+    [
+        ("0.0.0.0", ["No sandbox."], False, True),
+        ("0.0.0.0", ["No sandbox."], True, False),
+        ("0.0.0.0", [], False, False),
+        ("127.0.0.1", ["No sandbox."], False, False),
+    ],
+)
+def test_unconfined_engines_are_served_beyond_loopback_only_with_the_flag(host, gaps, allowed, refused):
+    settings = Settings("token", host, 0, "cpu", allow_unconfined=allowed)
+    with pytest.raises(CommandError, match="No sandbox.*--allow-unconfined") if refused else nullcontext():
+        serving._check_confinement(settings, SimpleNamespace(confinement_gaps=gaps))
 
 
 def test_a_kernel_without_landlock_is_reported_and_seccomp_still_applies(monkeypatch):

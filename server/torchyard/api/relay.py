@@ -104,8 +104,8 @@ async def _carry(run: Run, socket: WebSocket, resuming: bool) -> None:
     async with asyncio.TaskGroup() as tasks:
         sending = tasks.create_task(_send_frames(run, socket))
         while (message := await socket.receive())["type"] == "websocket.receive":
-            if run.accept(message.get("bytes") or b""):
-                await run.pace()
+            if run.accept(message.get("bytes") or b"") and not await run.pace():
+                break  # a polite close would go on reading the flood; a client that resumes is told why
         sending.cancel()
     if message.get("code") in _CLOSED_ON_PURPOSE:
         run.end(endings.STOPPED)

@@ -83,4 +83,4 @@ def turn_over(seconds: float, prefix: str) -> str:
 
 
 def flooded(rate: float, prefix: str) -> str:
-    return f"{_ENDED}: it sent over {rate:g} frames a second ({prefix}FRAMES_A_SECOND), with no work in them."
+    return f"{_ENDED}: it sent over {rate:g} frames a second ({prefix}FRAMES_A_SECOND), without waiting for answers."

@@ -18,7 +18,6 @@ from torchyard.wire.connection import ConnectionLost
 
 _PACE_FRAMES = 64
 _PACE_BYTES = 2**20
-_SMALLEST_MESSAGE_BYTES = 8
 
 
 class Run:
@@ -45,7 +44,7 @@ class Run:
         self._owes_frame = False
         self._notice: str | None = None
         self._unpaced_frames = self._unpaced_bytes = 0
-        self._paced_traffic = (0, 0)
+        self._paced_output = 0
         self._slowed_until = 0.0
         engine.attach(self)
 
@@ -85,17 +84,20 @@ class Run:
             self._notify()
         return self._unpaced_frames >= _PACE_FRAMES or self._unpaced_bytes >= _PACE_BYTES
 
-    async def pace(self) -> None:
-        """Wait until the client is within its rates. One whose socket floods us with nothing is ended."""
+    async def pace(self) -> bool:
+        """Wait until the client is within its rates. False if it floods its socket, for which it is ended.
+
+        A client keeps far fewer than `_PACE_FRAMES` unanswered, which tells a flood from a quick script.
+        """
         limits, count = self._limits, self._unpaced_frames
-        before, self._paced_traffic = self._paced_traffic, self.traffic
         for_frames = self._rates.frames.spend(count)
         for_bytes = self._rates.bytes.spend(self._unpaced_bytes)
         self._unpaced_frames = self._unpaced_bytes = 0
-        is_empty = sum(self._paced_traffic) - sum(before) < count * _SMALLEST_MESSAGE_BYTES
-        if for_frames and is_empty and self.evict_socket is not None:
+        unanswered = count >= _PACE_FRAMES and self.traffic[1] == self._paced_output
+        if for_frames and unanswered and self.evict_socket is not None:
             self.end(endings.flooded(limits.frames_a_second, limits.prefix))
-        elif (for_frames or for_bytes) and not self.slowed:
+            return False
+        if (for_frames or for_bytes) and not self.slowed:
             self.slowed = True
             limit = (
                 f"{limits.frames_a_second:g} frames a second ({limits.prefix}FRAMES_A_SECOND)"
@@ -105,6 +107,8 @@ class Run:
             self.tell(f"This run is being slowed to the server's limit of {limit}.")
         self._slowed_until = time.monotonic() + max(for_frames, for_bytes)
         await asyncio.sleep(max(for_frames, for_bytes))
+        self._paced_output = self.traffic[1]
+        return True
 
     @property
     def being_slowed(self) -> bool:
@@ -143,7 +147,7 @@ class Run:
         self._engine.kill()
         self.on_lost(reason)
         self._channel = frames.Channel()
-        self._paced_traffic = (0, 0)
+        self._paced_output = 0
         self._notify()
 
     def on_output(self, data: bytes) -> None:

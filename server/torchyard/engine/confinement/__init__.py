@@ -53,9 +53,10 @@ def confine(device: str) -> list[str]:
             "Only Linux has the sandboxes that keep an engine from files, the network and other processes."
         ]
 
-    gaps = []
+    readable = list(_readable(cuda))
+    gaps = _exposed_store(readable)
     try:
-        landlock.restrict(readable=_readable(cuda), writable=_cuda_writable() if cuda else ())
+        landlock.restrict(readable=readable, writable=_cuda_writable() if cuda else ())
     except Unavailable as reason:
         gaps.append(f"An engine can read and write your files: {reason}.")
     try:
@@ -63,6 +64,16 @@ def confine(device: str) -> list[str]:
     except Unavailable as reason:
         gaps.append(f"An engine can reach the network and other processes: {reason}.")
     return gaps
+
+
+def _exposed_store(readable: list[Path]) -> list[str]:
+    """The data sets lie in the data folder, beside the token and the database."""
+    if datasets := os.environ.get(FOLDER_VARIABLE):
+        store = Path(datasets).parent.resolve()
+        for folder in readable:
+            if store.is_relative_to(folder.resolve()):
+                return [f"An engine can read the data folder, since that lies inside {folder}."]
+    return []
 
 
 def _lower_limit(kind: int, limit: int) -> None:

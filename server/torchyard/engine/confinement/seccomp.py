@@ -26,6 +26,8 @@ _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _VERDICT_ALLOW, _VERDICT_ERRNO = 0x7FFF0000, 0x00050000
 
+_PINNING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+
 _CLONE_THREAD = 0x10000
 _SOCKET_TYPE_MASK = 0xF
 _DESCRIPTOR_IOCTLS = (0x5401, 0x541B, 0x5421, 0x5450, 0x5451)  # TCGETS, FIONREAD, FIONBIO, FIO(N)CLEX
@@ -59,6 +61,9 @@ def _policy(cuda: bool) -> dict[str, Block]:
         "prctl": _require(0, *_HARMLESS_PRCTLS) + _allow(),
         "prlimit64": _require(2, 0) + _require(2, 0, upper_half=True) + _allow(),  # reading limits only
     }
+    if not cuda and not any(map(os.environ.get, _PINNING_VARIABLES)):
+        # Pinning another process could starve it. A filter cannot tell its id from one of our threads'.
+        policy["sched_setaffinity"] = _require(0, 0, os.getpid()) + _allow()
     if not cuda:
         # Landlock knows nothing of truncation before Linux 6.2.
         policy["open"] = _require(1, 0, mask=os.O_TRUNC) + _allow()
