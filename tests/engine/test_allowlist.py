@@ -26,7 +26,7 @@ class Engine:
     def exchange(self, message):
         self.message = message
         self.executor.serve_one()
-        _, _, results, failures, _ = messages.unpack(self.reply)
+        _, _, results, failures, *_ = messages.unpack(self.reply)
         return [result for _, result in results], [Failure(*failure) for failure in failures]
 
     def run(self, *commands):

@@ -106,7 +106,7 @@ def test_a_data_folder_among_the_libraries_is_reported(monkeypatch):
 )
 def test_unconfined_engines_are_served_beyond_loopback_only_with_the_flag(host, gaps, allowed, refused):
     settings = Settings("token", host, 0, "cpu", allow_unconfined=allowed)
-    with pytest.raises(CommandError, match="No sandbox.*--allow-unconfined") if refused else nullcontext():
+    with pytest.raises(CommandError, match=r"No sandbox.*--allow-unconfined") if refused else nullcontext():
         serving._check_confinement(settings, SimpleNamespace(confinement_gaps=gaps))
 
 

@@ -19,6 +19,7 @@ from torchyard.assets.build import PAGE_MISSING, load_build
 from torchyard.assets.layer import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.engine.parent import EngineOptions
+from torchyard.runs.limits import total_memory_bytes
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable, Pool
 from torchyard.settings import Settings, is_loopback
@@ -74,7 +75,9 @@ def _assemble(settings: Settings, pool: LocalPool) -> tuple["Services", uvicorn.
 
 async def _serve(settings: Settings, listener: socket.socket, open_browser: bool) -> None:
     datasets = Datasets(datasets_folder(settings.data_dir))
-    pool = LocalPool(EngineOptions(settings.device, settings.confine, datasets=str(datasets.folder)))
+    pool = LocalPool(
+        EngineOptions(settings.device, settings.confine, total_memory_bytes(), str(datasets.folder))
+    )
     try:
         _notice("Loading PyTorch...")
         _, (services, config) = await asyncio.gather(

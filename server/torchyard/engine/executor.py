@@ -89,7 +89,7 @@ class Executor:
     def _send(self, reply: _Reply) -> None:
         notes = [(position, *warning) for warning, position in reply.warnings.items()]
         fields = [messages.REPLY, reply.first, reply.results, reply.failures, notes]
-        if self._signatures and time.monotonic() >= self._memory_due:  # a job has none, and no status bar
+        if time.monotonic() >= self._memory_due:
             self._memory_due = time.monotonic() + _MEMORY_SECONDS
             fields.append(self._memory())
         message = messages.pack(fields)

@@ -11,7 +11,6 @@ from torchyard.engine import host
 from torchyard.engine.allowance import NO_LIMITS, Allowance, Use
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs import endings
-from torchyard.runs.limits import total_memory_bytes
 from torchyard.runs.parent import Forked, ForkParent
 from torchyard.runs.pool import Capacity, EngineListener, EngineUnavailable
 from torchyard.wire.frames import WINDOW_BYTES, MessageReader
@@ -114,7 +113,6 @@ class LocalPool:
     def __init__(self, options: EngineOptions) -> None:
         self.backend = ""
         self.confinement_gaps: list[str] = []
-        options = replace(options, memory_bytes=options.memory_bytes or total_memory_bytes())
         self.capacity = Capacity(host.cores(), options.total_memory_bytes)
         self._options = options
         self._parent: ForkParent | None = None

@@ -146,7 +146,7 @@ def decode_job_reply(message: bytes) -> dict[str, Any]:
     kind, *content = messages.unpack(message)
     if kind == messages.PROGRESS:
         return dict(content[0])
-    _, results, failures, _ = content
+    _, results, failures, *_ = content
     if failures:
         failure = messages.Failure(*failures[0])
         return {"error": {"type": failure.type, "message": failure.message, "field": None}}
