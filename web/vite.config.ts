@@ -1,4 +1,5 @@
-// Three builds, chosen by --mode: the page, the sandbox frame's script, and the worker that runs Python.
+// Five builds, chosen by --mode: the page, the embed, an exported recording's player, the sandbox frame's script,
+// and the worker that runs Python.
 
 import { readFileSync } from "node:fs";
 import { defineConfig, type Plugin, type UserConfig } from "vite";
@@ -16,7 +17,29 @@ const copyPyodide: Plugin = {
 
 const builds: Record<string, UserConfig> = {
   page: {
-    build: { outDir: "dist/page", modulePreload: { polyfill: false }, chunkSizeWarningLimit: 600 },
+    build: { outDir: "dist/page", modulePreload: { polyfill: false }, chunkSizeWarningLimit: 700 },
+  },
+  // Apart from the page, so that neither's chunks or order of styles depend on the other.
+  embed: {
+    build: {
+      outDir: "dist/page",
+      emptyOutDir: false,
+      modulePreload: { polyfill: false },
+      rolldownOptions: { input: "embed.html" },
+    },
+  },
+  player: {
+    build: {
+      outDir: "dist/page/assets",
+      emptyOutDir: false,
+      lib: {
+        entry: "src/embed/player.tsx",
+        formats: ["iife"],
+        name: "player",
+        fileName: () => "player.js",
+        cssFileName: "player",
+      },
+    },
   },
   sandbox: {
     build: {

@@ -6,9 +6,11 @@ import { storeLeftovers } from "./projects/saver.ts";
 import { Cancelled, Transfers } from "./projects/transfers.ts";
 import { Workspace } from "./projects/workspace.ts";
 import { recall, remember } from "./remembered.ts";
+import { Recorder } from "./replay/recorder.ts";
 import { Runs } from "./run/runs.ts";
 import { checkToken, health, listExamples, ServerError } from "./server/api.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "./server/token.ts";
+import { Visit } from "./share/visit.ts";
 import { Stage } from "./stage/stage.ts";
 import type { Dialog } from "./state/state.ts";
 import { Store } from "./state/store.ts";
@@ -23,10 +25,13 @@ export class Playground {
     this.stage.clear();
   });
   readonly transfers = new Transfers(this.store, this.workspace);
+  readonly recorder = new Recorder(this.store, this.runs, this.stage);
+  readonly visit: Visit = new Visit(this);
 
   /** Openings happen one after another, in the order asked for, and Run waits its turn behind them. */
   private turn: Promise<unknown> = Promise.resolve();
   private userHasActed = false;
+  private isAwake = false;
   private readonly cameToFrontPage = location.pathname === "/";
 
   start(): void {
@@ -35,10 +40,18 @@ export class Playground {
     followOtherTabs(() => this.connect());
     addEventListener("pagehide", () => this.runs.end());
 
-    this.runs.warm().catch((error) => this.report(error));
     this.inTurn(() => storeLeftovers().catch(() => {}));
     this.inTurn(() => this.workspace.listProjects());
     this.inTurn(() => this.openFirst());
+    this.inTurn(async () => this.visit.showExampleView());
+    if (!this.visit.mayReplay) this.wake();
+  }
+
+  /** Gets ready to run. A page that plays a recording does so only when the reader goes on to something else. */
+  wake(): void {
+    if (this.isAwake) return;
+    this.isAwake = true;
+    this.runs.warm().catch((error) => this.report(error));
     void this.connect();
   }
 
@@ -101,6 +114,7 @@ export class Playground {
     const wanted = placeToOpen();
     const examples = await listExamples().catch(() => []);
     this.store.dispatch({ type: "examplesListed", examples });
+    if (await this.visit.open().catch((error) => this.report(error))) return;
     for (const place of [wanted, examples[0] && { example: examples[0].name }]) {
       try {
         if (place) return await this.workspace.open(place);

@@ -21,6 +21,8 @@ export const LIMITS = {
   signatureBytes: 5_000_000,
   changedPaths: MAX_FILES,
   fileBytes: MAX_FILE_BYTES,
+  /** Room for 64 MiB of tensors in base64, and their program. */
+  answerChars: 100_000_000,
   messagesPerSecond: 2000,
 } as const;
 
@@ -74,7 +76,9 @@ export interface Cell {
   cell: number | null;
 }
 
-export type Work = { kind: "entry" } | ({ kind: "cell" } & Cell) | { kind: "prompt"; source: string };
+/** A `quiet` line is the page's own, and the console does not repeat it. */
+export type Work =
+  { kind: "entry" } | ({ kind: "cell" } & Cell) | { kind: "prompt"; source: string; quiet: boolean };
 
 /** `edited` names the files that have changed since the last job. */
 export type Job = Work & { id: number; edited: readonly string[] };
@@ -140,7 +144,15 @@ export interface Learned {
   signatures: Uint8Array<ArrayBuffer>;
 }
 
+/** The reply, in JSON, to a question of jobs/offers.ts about the run's prepared steps. */
+export interface Prepared {
+  type: "prepared";
+  question: string;
+  answer: string;
+}
+
 export type RunMessage =
+  | Prepared
   | Output
   | StageMessage
   | { type: "status"; text: string }

@@ -16,6 +16,10 @@ export function downloadFile({ path, content }: ProjectFile): void {
 }
 
 export async function downloadZip(project: Project, onProgress: OnProgress): Promise<void> {
+  download(`${project.name}.zip`, [await zipOf(project, onProgress)]);
+}
+
+export async function zipOf(project: Project, onProgress: OnProgress): Promise<Blob> {
   const folders = project.folders.map((path) => ({ path: `${path}/`, content: new Uint8Array() }));
   const files = [...project.files, ...folders, ...settingsOf(project)];
   const pieces: BlobPart[] = [];
@@ -36,7 +40,7 @@ export async function downloadZip(project: Project, onProgress: OnProgress): Pro
     await nextTurn();
   }
   zip.end();
-  download(`${project.name}.zip`, pieces);
+  return new Blob(pieces);
 }
 
 function settingsOf(project: Project): ProjectFile[] {

@@ -3,6 +3,7 @@
 
 import type { ProjectFile } from "../protocol.ts";
 import { getExample } from "../server/api.ts";
+import { serverUrl } from "../server/urls.ts";
 import type { Store } from "../state/store.ts";
 import type { Move } from "../state/tabs.ts";
 import { messageOf } from "../util.ts";
@@ -33,6 +34,8 @@ interface Loss extends Pick<Project, "files" | "folders"> {
 export class Workspace {
   private saver = this.newSaver(undefined);
   private losses: Loss[] = [];
+  /** The open project came by a link, and is unedited. */
+  private isBorrowed = false;
 
   /** `onLeave` is called just before another project replaces the open one. */
   constructor(
@@ -64,6 +67,15 @@ export class Workspace {
   async openNew(project: Project): Promise<void> {
     await this.show(checked(project));
     this.change(project);
+  }
+
+  /** Opens a link's project, under the link's address. As with an example, only an edited copy is stored. */
+  async openBorrowed(project: Project): Promise<void> {
+    const address = location.href;
+    await this.show(project);
+    this.isBorrowed = true;
+    history.replaceState(null, "", address);
+    document.title = `${project.name} · Torchyard`;
   }
 
   openBlank(): Promise<void> {
@@ -163,6 +175,7 @@ export class Workspace {
   }
 
   rename(name: string): void {
+    this.leaveLink();
     this.change({ ...this.project, name: name.slice(0, MAX_NAME_CHARS), example: null });
   }
 
@@ -207,6 +220,7 @@ export class Workspace {
       throw new Error("Nothing was opened, so your unsaved changes are still here.");
     }
     this.onLeave();
+    this.leaveLink();
     this.saver = this.newSaver(stored);
     this.losses = [];
     this.store.dispatch({ type: "projectOpened", project, save: stored ? "saved" : "unedited" });
@@ -216,13 +230,18 @@ export class Workspace {
   }
 
   private change(changed: Project, move?: Move): void {
-    const project = changed.example
-      ? { ...changed, example: null, name: `${changed.name} (my copy)` }
-      : changed;
+    const isCopy = changed.example || this.isBorrowed;
+    const project = isCopy ? { ...changed, example: null, name: `${changed.name} (my copy)` } : changed;
+    this.leaveLink();
     this.store.dispatch({ type: "projectChanged", project, move });
     if (this.store.state.save !== "failed") this.store.dispatch({ type: "saveChanged", save: "saving" });
     markPlace(project);
     this.saver.save(project);
+  }
+
+  private leaveLink(): void {
+    if (this.isBorrowed) history.replaceState(null, "", serverUrl(""));
+    this.isBorrowed = false;
   }
 
   private newSaver(stored: Stored | undefined): Saver {

@@ -3,7 +3,7 @@
 
 import type { Project } from "../projects/project.ts";
 import type { Workspace } from "../projects/workspace.ts";
-import type { Cell, Ended, Failure, RunMessage, ToSandbox, Work } from "../protocol.ts";
+import type { Cell, Ended, Failure, Prepared, RunMessage, ToSandbox, Work } from "../protocol.ts";
 import { restRun, ServerError } from "../server/api.ts";
 import type { StageMessage } from "../stage/messages.ts";
 import type { Stage } from "../stage/stage.ts";
@@ -24,6 +24,8 @@ export type RunEvent =
   | { type: "begun" }
   | { type: "output"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "stage"; message: StageMessage }
+  | { type: "wrote"; paths: readonly string[] }
+  | Prepared
   | { type: "ended"; run: Ending; failure: Failure | null };
 
 interface Run {
@@ -44,7 +46,7 @@ export class Runs {
   constructor(
     private readonly store: Store,
     private readonly stage: Stage,
-    private readonly workspace: () => Workspace,
+    private readonly workspace: () => Pick<Workspace, "saved" | "receiveFiles" | "refuseFile" | "offerFetch">,
   ) {
     this.launcher = new Launcher(store);
     stage.onInput = (input) => this.post({ type: "stage", input });
@@ -72,8 +74,8 @@ export class Runs {
   }
 
   /** Runs what was typed at the prompt, in the same way. */
-  evaluate(source: string): void {
-    this.submit({ kind: "prompt", source });
+  evaluate(source: string, quiet = false): void {
+    this.submit({ kind: "prompt", source, quiet });
   }
 
   /** Interrupts the running code. If that does not work soon, or is asked for again, the run is ended. */
@@ -179,7 +181,8 @@ export class Runs {
       const changes = live.files.catchUp(this.store.state.project?.files ?? []);
       this.post(changes);
       this.post({ type: "job", job: { ...work, id, edited: changes.written.map(({ path }) => path) } });
-      if (work.kind !== "entry") this.print([{ stream: "echo", text: echoOf(work) }]);
+      if (work.kind === "cell" || (work.kind === "prompt" && !work.quiet))
+        this.print([{ stream: "echo", text: echoOf(work) }]);
       if (work.kind === "cell") this.store.dispatch({ type: "failureChanged", failure: null });
       this.store.dispatch({ type: "runStarted" });
     }
@@ -214,6 +217,13 @@ export class Runs {
       case "files":
         this.workspace().receiveFiles(message.written, message.removed);
         run.live?.files.acknowledge(message, this.store.state.project?.files ?? []);
+        this.announce({
+          type: "wrote",
+          paths: [...message.written.map(({ path }) => path), ...message.removed],
+        });
+        break;
+      case "prepared":
+        this.announce(message);
         break;
       case "oversized":
         this.workspace().refuseFile(message.path, message.size);

@@ -74,6 +74,7 @@ export type RunAction =
   | { type: "runReleased" }
   | { type: "printed"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "consoleCleared" }
+  | { type: "consoleReplaced"; console: ConsoleLog }
   | { type: "statusChanged"; status: string }
   | { type: "promptChanged"; prompting: boolean };
 
@@ -116,6 +117,8 @@ export function reduceRun<State extends RunState>(state: State, action: RunActio
       return { ...state, console: appendOutput(state.console, action.pieces, action.skipped) };
     case "consoleCleared":
       return { ...state, console: emptyLog };
+    case "consoleReplaced":
+      return { ...state, console: action.console };
     case "statusChanged":
       return { ...state, status: action.status };
     case "promptChanged":

@@ -50,6 +50,10 @@ export function validate(data: unknown): FromSandbox {
       return { type: "oversized", path: sentence(message.path), size: amount(message.size) ?? 0 };
     case "blocked":
       return { type: "blocked", url: sentence(message.url), path: sentence(message.path) };
+    case "prepared": {
+      const answer = text(message.answer, LIMITS.answerChars);
+      return { type: "prepared", question: sentence(message.question), answer };
+    }
     case "crashed":
       return { type: "crashed", message: sentence(message.message) };
     default:

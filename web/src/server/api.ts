@@ -26,6 +26,8 @@ export class ServerError extends Error {
   constructor(
     readonly subject: "token" | "stale" | "server",
     message: string,
+    /** The answer's, if it was a refusal of some other kind than the token or the build. */
+    readonly status = 0,
   ) {
     super(message);
   }
@@ -94,12 +96,13 @@ export async function checkToken(): Promise<void> {
   await request(`runs/${randomId()}`, { method: "DELETE" });
 }
 
-async function request(path: string, init: RequestInit = {}): Promise<Response> {
+/** `path` is below api/v1/. A `signal` takes the place of the time limit, and null means none. */
+export async function request(path: string, init: RequestInit = {}): Promise<Response> {
   const token = currentToken();
-  const headers = new Headers();
+  const headers = new Headers(init.headers);
   if (token && HEADER_SAFE.test(token)) headers.set("Authorization", `Bearer ${token}`);
-  if (init.body) headers.set("Content-Type", "application/json");
-  const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  if (typeof init.body === "string") headers.set("Content-Type", "application/json");
+  const { signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS) } = init;
   const response = await fetch(`/api/v1/${path}`, { ...init, headers, signal }).catch(() => {
     throw serverGone();
   });
@@ -107,5 +110,6 @@ async function request(path: string, init: RequestInit = {}): Promise<Response> 
   if (response.status === 401) throw token ? wrongToken() : noToken();
   const problem = await response.json().catch(() => null);
   if (String(problem?.type).endsWith("stale-build")) throw stalePage();
-  throw new ServerError("server", problem?.detail ?? `The server answered with status ${response.status}.`);
+  const { status } = response;
+  throw new ServerError("server", problem?.detail ?? `The server answered with status ${status}.`, status);
 }

@@ -26,7 +26,8 @@ export interface BlockedDownload {
   path: string;
 }
 
-export type Dialog = { name: "gallery" | "help" | "fetch" } | { name: "table"; file?: Incoming };
+export type Dialog =
+  { name: "gallery" | "help" | "fetch" | "share" | "jobs" } | { name: "table"; file?: Incoming };
 
 export interface State extends RunState, Tabs {
   examples: readonly ExampleSummary[];

@@ -4,6 +4,7 @@ import { useCallback, useState } from "preact/hooks";
 import { isScript } from "../projects/paths.ts";
 import { fileAt } from "../projects/project.ts";
 import { recall, remember } from "../remembered.ts";
+import { ReplayOr } from "../share/visit.ts";
 import type { State } from "../state/state.ts";
 import { CanvasPane } from "./CanvasPane.tsx";
 import { ConsolePane } from "./ConsolePane.tsx";
@@ -59,7 +60,9 @@ export function Panes({ state, playground, view, setView }: ViewProps & ViewChoi
         </div>
         <Splitter name="column-size" label="Width of the editor" />
         <div class="stage-place">
-          <CanvasPane {...props} />
+          <ReplayOr visit={playground.visit}>
+            <CanvasPane {...props} />
+          </ReplayOr>
         </div>
       </div>
     </main>

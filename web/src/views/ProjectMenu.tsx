@@ -43,6 +43,13 @@ export function ProjectMenu({ state: { project, projects }, playground }: ViewPr
       class: "danger",
       act: () => askToDelete(playground, stored),
     },
+    {
+      label: "Share",
+      icon: "link",
+      class: "phone-only",
+      act: () => playground.showDialog({ name: "share" }),
+    },
+    { label: "Jobs", icon: "clock", class: "phone-only", act: () => playground.showDialog({ name: "jobs" }) },
     { label: "Light or dark", icon: "moon", class: "phone-only", act: switchTheme },
     { label: "Help", icon: "help", class: "phone-only", act: () => playground.showDialog({ name: "help" }) },
   ];

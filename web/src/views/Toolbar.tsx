@@ -1,5 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { canPause, canStep, isActive } from "../run/state.ts";
+import { ShareButtons } from "../share/ShareButtons.tsx";
 import { Icon } from "./Icon.tsx";
 import { IconButton } from "./IconButton.tsx";
 import logo from "./logo.svg";
@@ -53,6 +54,7 @@ export function Toolbar({ state, playground, view, setView }: ViewProps & ViewCh
         <Icon name="table" />
         <span class="roomy-only">Your data</span>
       </button>
+      <ShareButtons state={state} playground={playground} />
       <div class="page-buttons desktop-only">
         <IconButton
           icon="expand"

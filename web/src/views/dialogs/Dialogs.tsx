@@ -1,12 +1,15 @@
+import type { ComponentType } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { TableDialog } from "../../data/TableDialog.tsx";
-import type { Incoming } from "../../projects/incoming.ts";
 import { serverGone } from "../../server/api.ts";
 import { ProgressBar } from "../Toasts.tsx";
 import type { ViewProps } from "../view.ts";
 import { FetchDialog } from "./FetchDialog.tsx";
 import { Gallery } from "./Gallery.tsx";
 import { Help } from "./Help.tsx";
+
+const TableDialog = late(async () => (await import("../../data/TableDialog.tsx")).TableDialog);
+const ShareDialog = late(async () => (await import("../../share/ShareDialog.tsx")).ShareDialog);
+const JobsDialog = late(async () => (await import("../../jobs/JobsDialog.tsx")).JobsDialog);
 
 export function Dialogs({ state, playground }: ViewProps) {
   switch (state.dialog?.name) {
@@ -17,28 +20,38 @@ export function Dialogs({ state, playground }: ViewProps) {
     case "fetch":
       return <FetchDialog state={state} playground={playground} />;
     case "table":
-      return <LateTableDialog playground={playground} file={state.dialog.file} />;
+      return <TableDialog playground={playground} file={state.dialog.file} />;
+    case "share":
+      return <ShareDialog state={state} playground={playground} />;
+    case "jobs":
+      return <JobsDialog state={state} playground={playground} />;
     default:
       return null;
   }
 }
 
-/** The code that reads tables is loaded when it is first wanted. */
-function LateTableDialog({ playground, file }: Pick<ViewProps, "playground"> & { file?: Incoming }) {
-  const [loaded, setLoaded] = useState<{ TableDialog: typeof TableDialog }>();
-  useLayoutEffect(() => {
-    import("../../data/TableDialog.tsx").then(setLoaded, () => {
-      playground.showDialog(null);
-      playground.store.notify("stale", serverGone().message);
-    });
-  }, [playground]);
+/** A dialog whose code is loaded when it is first wanted. */
+function late<Props extends Pick<ViewProps, "playground">>(load: () => Promise<ComponentType<Props>>) {
+  return (props: Props) => {
+    const { playground } = props;
+    const [loaded, setLoaded] = useState<{ Dialog: ComponentType<Props> }>();
+    useLayoutEffect(() => {
+      load().then(
+        (Dialog) => setLoaded({ Dialog }),
+        () => {
+          playground.showDialog(null);
+          playground.store.notify("stale", serverGone().message);
+        },
+      );
+    }, [playground]);
 
-  if (loaded) return <loaded.TableDialog playground={playground} file={file} />;
-  return (
-    <div class="toasts">
-      <div class="toast late">
-        <ProgressBar label="Opening" fraction={null} />
+    if (loaded) return <loaded.Dialog {...props} />;
+    return (
+      <div class="toasts">
+        <div class="toast late">
+          <ProgressBar label="Opening" fraction={null} />
+        </div>
       </div>
-    </div>
-  );
+    );
+  };
 }

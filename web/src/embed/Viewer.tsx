@@ -1,0 +1,116 @@
+// What an embed shows, whether it plays a recording or runs: a stage, a console, and a bar beneath them.
+
+import { type ComponentChildren, render } from "preact";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { Player } from "../replay/player.ts";
+import { caveatsOf } from "../replay/Scrubber.tsx";
+import { StagePane } from "../stage/StagePane.tsx";
+import type { Stage } from "../stage/stage.ts";
+import { useChanges } from "../stage/watched.ts";
+import type { ConsoleLog } from "../state/console.ts";
+import { followTheme } from "../views/theme.ts";
+import "../styles/theme.css";
+import "../styles/layout.css";
+import "../styles/controls.css";
+import "../views/console.css";
+import "./embed.css";
+
+const options = new URLSearchParams(location.search);
+/** Just the canvas and the controls. */
+const isBare = options.get("view") === "canvas";
+
+export function mount(page: ComponentChildren): void {
+  const theme = options.get("theme");
+  if (theme === "light" || theme === "dark") document.documentElement.dataset.theme = theme;
+  else followTheme();
+  const root = document.querySelector("main") ?? document.body.appendChild(document.createElement("main"));
+  render(page, root);
+}
+
+interface ViewerProps {
+  title: string;
+  /** A link that leads to the code. */
+  link: ComponentChildren;
+  /** The bar's contents. */
+  bar: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Viewer({ title, link, bar, children }: ViewerProps) {
+  return (
+    <div class="embed">
+      {!isBare && (
+        <header class="pane-head">
+          <h1 class="clipped spacer">{title}</h1>
+          {link}
+        </header>
+      )}
+      <div class="embed-output">{children}</div>
+      <div class="replay-bar">{bar}</div>
+    </div>
+  );
+}
+
+export function Output({ stage, log, isLive }: { stage: Stage; log: ConsoleLog; isLive: boolean }) {
+  useChanges(stage);
+  const hasText = !isBare && log.blocks.length > 0;
+  const isEmpty = !stage.hasDrawing && stage.controls.shown.length === 0 && stage.panels.length === 0;
+  return (
+    <>
+      {!(isEmpty && hasText) && <StagePane stage={stage} isLive={isLive} withoutPanels={isBare} />}
+      {hasText && <Console log={log} />}
+    </>
+  );
+}
+
+function Console({ log }: { log: ConsoleLog }) {
+  const scroller = useRef<HTMLPreElement>(null);
+  useEffect(() => scroller.current?.scrollTo(0, scroller.current.scrollHeight), [log]);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <pre class="console" data-testid="console" role="log" aria-label="Output" tabIndex={0} ref={scroller}>
+      {log.blocks.map(({ id, stream, text }) => (
+        <span key={id} class={`from-${stream}`}>
+          {text}
+        </span>
+      ))}
+    </pre>
+  );
+}
+
+/** It plays from when it first comes into view. */
+export function Replay({ player }: { player: Player }) {
+  useChanges(player);
+  useLayoutEffect(() => {
+    const watcher = new IntersectionObserver((seen) => {
+      if (!seen.at(-1)?.isIntersecting) return;
+      watcher.disconnect();
+      if (player.time === 0) player.open();
+    });
+    watcher.observe(document.body);
+    return () => {
+      watcher.disconnect();
+      player.pause();
+    };
+  }, [player]);
+  return <Output stage={player.stage} log={player.console} isLive={false} />;
+}
+
+/** `ifTried` answers a reader who tries the recording's controls. */
+export function Caveats({ player, ifTried }: { player: Player; ifTried: string }) {
+  useChanges(player);
+  const { edited } = player.recording;
+  // A post has little room, so the other caveats are left to the share's own page.
+  const text = player.wasTried ? ifTried : edited && caveatsOf(player.recording)[0];
+  return text ? <p class="replay-note">{text}</p> : null;
+}
+
+export function Failure({ text }: { text: string }) {
+  return (
+    <div class="embed">
+      <p class="empty spacer" role="alert">
+        {text}
+      </p>
+    </div>
+  );
+}

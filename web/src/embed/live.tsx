@@ -1,0 +1,137 @@
+// An embed's own run. It keeps nothing, and holds an engine only while its script runs where it can be seen.
+
+import type { ComponentChildren, FunctionComponent } from "preact";
+import type { Project } from "../projects/project.ts";
+import { Runs } from "../run/runs.ts";
+import { isActive, stateWord } from "../run/state.ts";
+import { checkToken, ServerError } from "../server/api.ts";
+import type { LinkView } from "../share/address.ts";
+import { projectOf } from "../share/contents.ts";
+import { useStore } from "../share/hooks.ts";
+import { getShare } from "../share/reading.ts";
+import { Stage } from "../stage/stage.ts";
+import { Store } from "../state/store.ts";
+import { Icon } from "../views/Icon.tsx";
+import { InputLine } from "../views/Prompt.tsx";
+import { Output, Viewer } from "./Viewer.tsx";
+
+/** Scrolling past and back should not cost the reader their run. */
+const UNSEEN_MS = 3000;
+const NO_ACCESS =
+  "This server runs code only for people whom its owner has let in, and a page inside another cannot tell who you are. If you have access, or get it from the owner, you can run it there.";
+const GAVE_BACK = "The run was ended while it was out of sight, so that others can use the server.";
+
+interface ViewProps {
+  title: string;
+  link: ComponentChildren;
+  hasRecording: boolean;
+}
+
+export interface Live {
+  View: FunctionComponent<ViewProps>;
+}
+
+/** Made once, so that Python stays warm from one run to the next. */
+let made: LiveRun | undefined;
+
+/** Throws if this reader may not run. `onLeave` hears when the embed should go back to its recording, and why. */
+export async function startLive(
+  id: string,
+  controls: LinkView["controls"],
+  onLeave: (why: string) => void,
+): Promise<Live> {
+  await checkToken().catch((error) => {
+    throw error instanceof ServerError && error.subject === "token" ? new Error(NO_ACCESS) : error;
+  });
+  made ??= new LiveRun(projectOf(await getShare(id)));
+  const live = made;
+  live.enter(controls, onLeave);
+  return { View: (props) => <LiveView {...props} live={live} /> };
+}
+
+class LiveRun {
+  readonly store = new Store();
+  readonly stage = new Stage();
+  readonly runs = new Runs(this.store, this.stage, () => ({
+    saved: async () => this.project,
+    receiveFiles: () => {},
+    refuseFile: () => {},
+    offerFetch: () => {},
+  }));
+  private onLeave = (_why: string) => {};
+  private isInView = true;
+  private unseen: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(private readonly project: Project) {
+    this.store.dispatch({ type: "projectOpened", project, save: "unedited" });
+    // With no prompt here, nobody can use the variables of a script that has ended.
+    this.runs.subscribe(({ type }) => type === "ended" && this.runs.end());
+    addEventListener("pagehide", () => this.runs.end());
+    document.addEventListener("visibilitychange", () => this.watch());
+    new IntersectionObserver((seen) => {
+      this.isInView = seen.at(-1)?.isIntersecting ?? true;
+      this.watch();
+    }).observe(document.body);
+  }
+
+  enter(controls: LinkView["controls"], onLeave: (why: string) => void): void {
+    this.onLeave = onLeave;
+    this.stage.clear();
+    this.stage.controls.preset(controls);
+    this.run();
+  }
+
+  run(): void {
+    void this.runs.start(Promise.resolve(this.project));
+    this.watch();
+  }
+
+  leave(why: string): void {
+    this.runs.end();
+    this.onLeave(why);
+  }
+
+  private watch(): void {
+    clearTimeout(this.unseen);
+    if (this.isInView && !document.hidden) return;
+    this.unseen = setTimeout(() => isActive(this.store.state) && this.leave(GAVE_BACK), UNSEEN_MS);
+  }
+}
+
+function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveRun }) {
+  const state = useStore(live.store);
+  const word = stateWord(state);
+  const isGoing = isActive(state);
+  const starting = state.python === "ready" ? "Starting an engine…" : "Starting Python…";
+  const detail = state.failure?.message || state.status || (word === "loading" ? starting : "");
+  const bar = (
+    <>
+      <span class="embed-state" data-testid="state" data-state={word} role="status">
+        {word}
+      </span>
+      <span class="embed-detail clipped faint" title={detail}>
+        {detail || state.backend}
+      </span>
+      {hasRecording && (
+        <button type="button" class="button quiet" onClick={() => live.leave("")}>
+          Recording
+        </button>
+      )}
+      <button
+        type="button"
+        class={isGoing ? "button" : "button primary"}
+        data-testid={isGoing ? "stop" : "run"}
+        onClick={() => (isGoing ? live.runs.end() : live.run())}
+      >
+        <Icon name={isGoing ? "stop" : "play"} />
+        {isGoing ? "Stop" : "Run again"}
+      </button>
+    </>
+  );
+  return (
+    <Viewer title={title} link={link} bar={bar}>
+      <Output stage={live.stage} log={state.console} isLive={state.run === "running"} />
+      {state.prompting && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
+    </Viewer>
+  );
+}

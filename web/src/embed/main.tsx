@@ -1,0 +1,102 @@
+// `/embed/{id}`: a share in someone else's page. All that running needs is loaded only on the reader's click.
+
+import { useState } from "preact/hooks";
+import { Player } from "../replay/player.ts";
+import { readRecording } from "../replay/read.ts";
+import { Scrubber } from "../replay/Scrubber.tsx";
+import { queryOf, sharedId, viewInAddress } from "../share/address.ts";
+import { useTask } from "../share/hooks.ts";
+import { getRecording, getSummary, previewUrl, type ShareSummary, shareUrl } from "../share/reading.ts";
+import { messageOf } from "../util.ts";
+import { Icon } from "../views/Icon.tsx";
+import type { Live } from "./live.tsx";
+import { Caveats, Failure, mount, Replay, Viewer } from "./Viewer.tsx";
+
+interface Props {
+  share: ShareSummary;
+  player: Player | undefined;
+  /** Why there is no player, if there should be one. */
+  fault: string;
+}
+
+function Embed({ share, player, fault }: Props) {
+  const [live, setLive] = useState<Live>();
+  const [note, setNote] = useState(fault);
+  const starting = useTask();
+  const page = shareUrl(share.id) + queryOf(viewInAddress());
+
+  async function goLive(): Promise<void> {
+    setNote("");
+    const tried = player?.stage.controls.opening().map(({ label, value }) => [label, value]) ?? [];
+    const controls = { ...viewInAddress(share).controls, ...Object.fromEntries(tried) };
+    const { startLive } = await import("./live.tsx");
+    const started = await startLive(share.id, controls, (why) => {
+      setLive(undefined);
+      setNote(why);
+    });
+    setLive(started);
+  }
+
+  const title = share.title.trim() || share.entry;
+  const link = (
+    <a class="button quiet small" href={page} target="_blank" rel="noopener">
+      <Icon name="code" />
+      Open in Torchyard
+    </a>
+  );
+  if (live) return <live.View title={title} link={link} hasRecording={player !== undefined} />;
+
+  const bar = (
+    <>
+      {player ? <Scrubber player={player} /> : <span class="spacer" />}
+      <button
+        type="button"
+        class="button primary"
+        data-testid="go-live"
+        disabled={starting.isBusy}
+        onClick={() => starting.attempt(goLive)}
+      >
+        {starting.isBusy ? "Starting…" : "Run it live"}
+      </button>
+      {starting.fault && (
+        <p class="replay-note" role="alert">
+          {starting.fault}{" "}
+          <a href={page} target="_blank" rel="noopener">
+            Open it on its own page
+          </a>
+        </p>
+      )}
+      {note && (
+        <p class="replay-note" role="status">
+          {note}
+        </p>
+      )}
+      {player && !starting.fault && (
+        <Caveats player={player} ifTried="A recording cannot answer. Run it live to see what that does." />
+      )}
+    </>
+  );
+  return (
+    <Viewer title={title} link={link} bar={bar}>
+      {player ? (
+        <Replay player={player} />
+      ) : (
+        <div class="embed-poster">
+          {share.preview ? <img src={previewUrl(share.id)} alt="" /> : <p>{share.description || title}</p>}
+        </div>
+      )}
+    </Viewer>
+  );
+}
+
+async function open(id: string): Promise<void> {
+  const share = await getSummary(id);
+  const show = (player: Player | undefined, fault = "") => mount(<Embed {...{ share, player, fault }} />);
+  try {
+    show(share.recording ? new Player(await readRecording(await getRecording(id))) : undefined);
+  } catch (error) {
+    show(undefined, messageOf(error));
+  }
+}
+
+open(sharedId() ?? "").catch((error) => mount(<Failure text={messageOf(error)} />));

@@ -1,0 +1,182 @@
+// Reads a stored recording. Anyone can make one, so its sizes are bounded here, and each thing in it must then
+// pass the checks that a running script's messages do. The types only say what a sound file holds.
+
+import { clipped, finite, invalid, list, oneOf, text } from "../checks.ts";
+import { gunzip } from "../share/bytes.ts";
+import type { Detail, Drawing, StageMessage } from "../stage/messages.ts";
+import { validateStageMessage } from "../stage/validate.ts";
+import { messageOf } from "../util.ts";
+import {
+  ENDINGS,
+  FORMAT,
+  type Index,
+  type Span,
+  STREAMS,
+  type StoredControl,
+  type StoredDrawing,
+  type StoredMoment,
+  type StoredStyle,
+  VERSION,
+} from "./format.ts";
+import { weigh } from "./pictures.ts";
+import { type Moment, NUMBERS_PER_POINT, type RecordedSeries, type Recording } from "./recording.ts";
+import { liveShapes } from "./shapes.ts";
+
+const MB = 2 ** 20;
+export const MAX_UNPACKED_BYTES = 128 * MB;
+const MAX_INDEX_BYTES = 48 * MB;
+const MAX_MOMENTS = 10_000;
+const MAX_ITEMS = { canvas: 200_000, controls: 10_000, figures: 2000, inspections: 2000, console: 200_000 };
+/** Seeking paints a whole picture at once. */
+const MAX_PICTURE_WEIGHT = 32 * MB;
+const MAX_CONSOLE_CHARS = 8 * MB;
+const MAX_SERIES = 200;
+const MAX_POINTS = 1_000_000;
+const MAX_DURATION_MS = 365 * 86_400_000;
+const MAX_PATHS = 1000;
+const SHORT = 200;
+const NEWLINE = 10;
+
+class Unreadable extends Error {}
+
+/** Throws, with a sentence for the reader, unless `packed` is a sound recording. */
+export async function readRecording(packed: Blob): Promise<Recording> {
+  try {
+    const bytes = await gunzip(packed, MAX_UNPACKED_BYTES);
+    if (!bytes) throw new Unreadable(`The recording unpacks to more than ${MAX_UNPACKED_BYTES / MB} MB.`);
+    const split = bytes.subarray(0, MAX_INDEX_BYTES).indexOf(NEWLINE);
+    if (split < 0) throw invalid("index");
+    const index: Index = JSON.parse(new TextDecoder().decode(bytes.subarray(0, split)));
+    if (index.format !== FORMAT || !Number.isInteger(index.version)) throw invalid("index");
+    if (index.version !== VERSION) {
+      throw new Unreadable(
+        `The recording has format ${index.version}, which this Torchyard is too old to play.`,
+      );
+    }
+    return new Reader(index, bytes.subarray(split + 1)).read();
+  } catch (error) {
+    if (error instanceof Unreadable) throw error;
+    const part = /invalid ([a-z ]+)\.$/.exec(messageOf(error))?.[1] ?? "form";
+    throw new Error(`The recording is damaged, and cannot be played: it has an invalid ${part}.`);
+  }
+}
+
+class Reader {
+  private readonly duration: number;
+  private bytesLeft: number;
+  private charsLeft = MAX_CONSOLE_CHARS;
+  private pointsLeft = MAX_POINTS;
+
+  constructor(
+    private readonly index: Index,
+    private readonly bytes: Uint8Array<ArrayBuffer>,
+  ) {
+    this.bytesLeft = bytes.length;
+    this.duration = between(index.duration, 0, MAX_DURATION_MS, "duration");
+  }
+
+  read(): Recording {
+    const { index } = this;
+    return {
+      duration: this.duration,
+      ending: oneOf(index.ending, ENDINGS),
+      backend: clipped(index.backend, SHORT),
+      edited: index.edited === true,
+      byHand: index.byHand === true,
+      written: bounded(index.written, MAX_PATHS).map((path) => text(path, SHORT)),
+      canvas: light(this.track(index.canvas, MAX_ITEMS.canvas, (each) => this.drawing(each))),
+      controls: this.track(index.controls, MAX_ITEMS.controls, controls),
+      figures: this.track(index.figures, MAX_ITEMS.figures, ({ id, width, title, png }) =>
+        checked({ type: "figure", id, width, title, png: new Uint8Array(this.cut(png)) }),
+      ),
+      inspections: this.track(index.inspections, MAX_ITEMS.inspections, (each) =>
+        checked({ ...each, type: "inspection" }),
+      ),
+      console: this.track(index.console, MAX_ITEMS.console, ([stream, words]) => {
+        this.charsLeft -= text(words, this.charsLeft).length;
+        return { stream: oneOf(stream, STREAMS), text: words };
+      }),
+      series: bounded(index.series, MAX_SERIES).map((each) => this.series(each)),
+    };
+  }
+
+  private track<Stored, Item>(
+    moments: StoredMoment<Stored>[],
+    most: number,
+    read: (item: Stored) => Item,
+  ): Moment<Item>[] {
+    let [latest, room] = [0, most];
+    return bounded(moments, MAX_MOMENTS).map(({ at, fresh, items }) => {
+      latest = between(at, latest, this.duration, "time");
+      room -= bounded(items, room).length;
+      return { at, fresh: fresh === true, items: items.map(read) };
+    });
+  }
+
+  /** Spans could overlap, so together they may take no more than there is. */
+  private cut([start, size]: Span): ArrayBuffer {
+    between(start, 0, this.bytes.length, "array");
+    this.bytesLeft -= between(size, 0, Math.min(this.bytesLeft, this.bytes.length - start), "array");
+    return this.bytes.slice(start, start + size).buffer;
+  }
+
+  private drawing({ width, height, shapes, uses, styles }: StoredDrawing): Drawing {
+    return checked({
+      type: "drawing",
+      width,
+      height,
+      numbers: liveShapes(new Float32Array(this.cut(shapes))),
+      uses: new Uint16Array(this.cut(uses)),
+      details: styles.map((each) => this.detail(each)),
+    });
+  }
+
+  private detail(style: StoredStyle): Detail {
+    if (style === null || typeof style === "string") return style;
+    if (style.kind === "pixels") return { ...style, levels: new Uint8Array(this.cut(style.levels)) };
+    if (style.kind !== "dots" && style.kind !== "path") return style;
+    const xy = new Float32Array(this.cut(style.xy));
+    return style.kind === "path"
+      ? { ...style, xy }
+      : { ...style, xy, uses: new Uint32Array(this.cut(style.uses)) };
+  }
+
+  private series({ name, source, logged, points: span }: Index["series"][number]): RecordedSeries {
+    const points = new Float64Array(this.cut(span));
+    const count = between(points.length / NUMBERS_PER_POINT, 1, this.pointsLeft, "series");
+    if (!Number.isInteger(count)) throw invalid("series");
+    this.pointsLeft -= count;
+    for (let at = 0, latest = 0; at < points.length; at += NUMBERS_PER_POINT) {
+      latest = between(points[at], latest, this.duration, "time");
+      finite(points[at + 1]);
+    }
+    return { name: clipped(name, SHORT), source: clipped(source, SHORT), logged: finite(logged), points };
+  }
+}
+
+function controls(stored: StoredControl[]) {
+  const all = stored.map((each) => ({ ...each, shown: true, signature: "" }));
+  return checked({ type: "controls", controls: all, revision: 0 });
+}
+
+function light(moments: Moment<Drawing>[]): Moment<Drawing>[] {
+  let weight = 0;
+  for (const { fresh, items } of moments) {
+    weight = items.reduce((sum, each) => sum + weigh(each), fresh ? 0 : weight);
+    if (weight > MAX_PICTURE_WEIGHT) throw invalid("picture size");
+  }
+  return moments;
+}
+
+function checked<Type extends StageMessage["type"]>(message: StageMessage & { type: Type }) {
+  return validateStageMessage(message) as Extract<StageMessage, { type: Type }>;
+}
+
+function bounded<Item>(items: Item[], most: number): Item[] {
+  return list(items, most) as Item[];
+}
+
+function between(value: unknown, least: number, most: number, part: string): number {
+  if (typeof value !== "number" || !(value >= least && value <= most)) throw invalid(part);
+  return value;
+}

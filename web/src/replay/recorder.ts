@@ -1,0 +1,129 @@
+// Records every run, in case it is shared. It keeps the messages that the page got anyway, and copies none of them.
+
+import type { Project } from "../projects/project.ts";
+import type { RunEvent, Runs } from "../run/runs.ts";
+import type { Inspection } from "../stage/inspector/views.ts";
+import type { Controls, Figure, StageMessage } from "../stage/messages.ts";
+import type { Stage } from "../stage/stage.ts";
+import type { ConsolePiece } from "../state/console.ts";
+import type { Store } from "../state/store.ts";
+import { Pictures } from "./pictures.ts";
+import type { Recording } from "./recording.ts";
+import { Track } from "./track.ts";
+import { Values } from "./values.ts";
+
+const MB = 2 ** 20;
+/** A longer silence, such as a pause, is shortened to this. */
+const LONGEST_WAIT_MS = 2000;
+const MAX_PATHS = 20_000;
+
+/** The recording of one run. */
+export class Tape {
+  ending: Recording["ending"] = "running";
+  byHand = false;
+  /** The paths of the files that the run wrote or removed. */
+  readonly written = new Set<string>();
+  duration = 0;
+
+  private heardAt: number | undefined;
+  private readonly canvas: Pictures;
+  private readonly values = new Values();
+  private readonly controls = new Track<Controls>({
+    budget: 2 * MB,
+    weigh: ({ controls }) =>
+      controls.reduce((sum, each) => sum + 300 + ("options" in each ? each.options.join().length : 0), 0),
+  });
+  private readonly figures = new Track<Figure>({
+    budget: 8 * MB,
+    momentWeight: 6 * MB,
+    weigh: ({ png }) => Math.max(png.length, 20_000),
+    keyOf: ({ id }) => id,
+  });
+  private readonly inspections = new Track<Inspection>({
+    budget: 3 * MB,
+    momentWeight: 2 * MB,
+    weigh: (inspection) => Math.max(JSON.stringify(inspection).length, 10_000),
+    keyOf: ({ name, label }) => `${name}\n${label}`,
+  });
+  private readonly console = new Track<ConsolePiece>({
+    budget: 2 * MB,
+    momentWeight: MB / 2,
+    oldMomentWeight: 2000,
+    weigh: ({ text }) => 40 + text.length,
+  });
+
+  /** `project` is as it was when the run began. */
+  constructor(
+    readonly project: Project,
+    canvas: HTMLCanvasElement,
+  ) {
+    this.canvas = new Pictures(canvas);
+  }
+
+  get isEmpty(): boolean {
+    return this.heardAt === undefined;
+  }
+
+  hear(event: RunEvent): void {
+    if (event.type === "stage") this.show(this.now(), event.message);
+    else if (event.type === "ended") this.ending = event.run;
+    else if (event.type === "wrote") {
+      for (const path of event.paths) if (this.written.size < MAX_PATHS) this.written.add(path);
+    } else if (event.type === "output") {
+      const at = this.now();
+      event.pieces.forEach((piece, index) => {
+        this.byHand ||= piece.stream === "echo";
+        this.console.add(at, piece, event.skipped && index === 0);
+      });
+    }
+  }
+
+  /** The run so far, within this `part` of each budget. */
+  take(part: number): Omit<Recording, "backend" | "edited" | "written"> {
+    const { duration, ending, byHand } = this;
+    return {
+      duration: Math.round(duration),
+      ending,
+      byHand,
+      canvas: this.canvas.take(part),
+      controls: this.controls.take(part),
+      figures: this.figures.take(part),
+      inspections: this.inspections.take(part),
+      console: this.console.take(Math.max(part, 0.5)),
+      series: this.values.take(part),
+    };
+  }
+
+  private show(at: number, message: StageMessage): void {
+    if (message.type === "drawing") this.canvas.add(at, message);
+    else if (message.type === "scalars") this.values.add(at, message);
+    else if (message.type === "controls") this.controls.add(at, message, true);
+    else if (message.type === "figure") this.figures.add(at, message, false);
+    else this.inspections.add(at, message, false);
+  }
+
+  private now(): number {
+    const now = performance.now();
+    this.duration += Math.min(now - (this.heardAt ?? now), LONGEST_WAIT_MS);
+    this.heardAt = now;
+    return Math.round(this.duration);
+  }
+}
+
+export class Recorder {
+  /** The open project's latest run. */
+  tape: Tape | undefined;
+
+  constructor(store: Store, runs: Runs, stage: Stage) {
+    let { opened } = store.state;
+    store.subscribe((state) => {
+      if (state.opened !== opened) this.tape = undefined;
+      opened = state.opened;
+    });
+    runs.subscribe((event) => {
+      const { project } = store.state;
+      if (event.type !== "begun") this.tape?.hear(event);
+      else this.tape = project ? new Tape(project, stage.painter.canvas) : undefined;
+    });
+  }
+}

@@ -1,0 +1,41 @@
+// A recorded run, in memory. format.ts says how one is stored.
+
+import type { Inspection } from "../stage/inspector/views.ts";
+import type { Controls, Drawing, Figure } from "../stage/messages.ts";
+import type { ConsolePiece } from "../state/console.ts";
+
+/** What appeared `at` a time, in milliseconds. A `fresh` moment first wipes what came before it. */
+export interface Moment<Item> {
+  at: number;
+  fresh: boolean;
+  items: Item[];
+}
+
+export const NUMBERS_PER_POINT = 3;
+
+export interface RecordedSeries {
+  name: string;
+  source: string;
+  /** A time, a step and its value, and so on. Each was logged just so. */
+  points: Float64Array;
+  /** How many points there were before thinning. */
+  logged: number;
+}
+
+export interface Recording {
+  duration: number;
+  ending: "running" | "finished" | "failed" | "stopped";
+  backend: string;
+  /** The code was changed after the run began. */
+  edited: boolean;
+  /** Cells or lines at the prompt were run in it. */
+  byHand: boolean;
+  /** Those of the shared files that the run wrote. */
+  written: string[];
+  canvas: Moment<Drawing>[];
+  controls: Moment<Controls>[];
+  figures: Moment<Figure>[];
+  inspections: Moment<Inspection>[];
+  console: Moment<ConsolePiece>[];
+  series: RecordedSeries[];
+}

@@ -1,0 +1,99 @@
+// Writes a recording in the stored format, before compression.
+
+import type { Control, Detail, Drawing } from "../stage/messages.ts";
+import {
+  FORMAT,
+  type Index,
+  type Span,
+  type StoredControl,
+  type StoredDrawing,
+  type StoredMoment,
+  type StoredStyle,
+  VERSION,
+} from "./format.ts";
+import type { Moment, Recording } from "./recording.ts";
+import { storedShapes } from "./shapes.ts";
+
+type Put = (array: ArrayBufferView) => Span;
+
+export function writeRecording(recording: Recording): Blob {
+  const arrays: ArrayBufferView[] = [];
+  let end = 0;
+  const put: Put = (array) => {
+    arrays.push(array);
+    end += array.byteLength;
+    return [end - array.byteLength, array.byteLength];
+  };
+
+  const { duration, ending, backend, edited, byHand, written } = recording;
+  const index: Index = {
+    format: FORMAT,
+    version: VERSION,
+    ...{ duration, ending, backend, edited, byHand, written },
+    canvas: stored(recording.canvas, (each) => drawing(each, put)),
+    controls: stored(recording.controls, ({ controls }) =>
+      controls.filter(({ shown }) => shown).map(control),
+    ),
+    figures: stored(recording.figures, ({ id, width, title, png }) => ({ id, width, title, png: put(png) })),
+    inspections: stored(recording.inspections, ({ name, label, text, notes, view }) => {
+      return { name, label, text, notes, view };
+    }),
+    console: stored(recording.console, ({ stream, text }) => [stream, text]),
+    series: recording.series.map(({ name, source, logged, points }) => {
+      return { name, source, logged, points: put(points) };
+    }),
+  };
+
+  // One part, since a blob of many thousands is slow to make and to read.
+  const bytes = new Uint8Array(end);
+  let at = 0;
+  for (const { buffer, byteOffset, byteLength } of arrays) {
+    bytes.set(new Uint8Array(buffer, byteOffset, byteLength), at);
+    at += byteLength;
+  }
+  return new Blob([JSON.stringify(index), "\n", bytes]);
+}
+
+function stored<Item, Stored>(
+  moments: Moment<Item>[],
+  store: (item: Item) => Stored,
+): StoredMoment<Stored>[] {
+  return moments.map(({ at, fresh, items }) => ({ at, fresh, items: items.map(store) }));
+}
+
+function drawing({ width, height, numbers, uses, details }: Drawing, put: Put): StoredDrawing {
+  const styles = details.map((each) => style(each, put));
+  return { width, height, shapes: put(storedShapes(numbers)), uses: put(uses), styles };
+}
+
+function style(detail: Detail, put: Put): StoredStyle {
+  if (detail === null || typeof detail === "string") return detail;
+  switch (detail.kind) {
+    case "pen":
+      return { kind: "pen", color: detail.color, width: detail.width };
+    case "label":
+      return {
+        kind: "label",
+        color: detail.color,
+        text: detail.text,
+        align: detail.align,
+        mono: detail.mono,
+      };
+    case "pixels": {
+      const { width, height, stops, smooth } = detail;
+      return { kind: "pixels", width, height, levels: put(detail.levels), stops, smooth };
+    }
+    case "dots":
+      return { kind: "dots", xy: put(detail.xy), colors: detail.colors, uses: put(detail.uses) };
+    case "path":
+      return { kind: "path", color: detail.color, xy: put(detail.xy) };
+  }
+}
+
+function control(given: Control): StoredControl {
+  const common = { label: given.label, group: given.group, value: given.value, default: given.default };
+  if (given.kind === "select") return { ...common, kind: "select", options: given.options };
+  if (given.kind !== "slider") return { ...common, kind: given.kind };
+  const { low, high, step, log, whole } = given;
+  return { ...common, kind: "slider", low, high, step, log, whole };
+}
