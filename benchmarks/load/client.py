@@ -76,7 +76,10 @@ class Client:
 
     def call(self, operation: str, *args: Any, **kwargs: Any) -> list[Handle]:
         """Gives the new tensors."""
-        _, outputs, *_ = self.request(*self.commands(operation, *args, **kwargs))
+        return self.tensors_from(self.commands(operation, *args, **kwargs))
+
+    def tensors_from(self, commands: list[Any]) -> list[Handle]:
+        _, outputs, *_ = self.request(*commands)
         return [Handle(self.new_id()) for _ in outputs]
 
     def make(self, operation: str, *args: Any, **kwargs: Any) -> Handle:

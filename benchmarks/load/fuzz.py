@@ -29,8 +29,9 @@ LIMITS = {
 }
 """For the server, so that nonsense which happens to be valid does not take long."""
 
-_BATCH = 200
-_BATCHES_A_RUN = 25
+_BATCH = 500
+_BATCHES_A_RUN = 20
+_GATHER_SECONDS = 0.01
 _BATCH_SECONDS = 20.0
 _END_MARK = 2**40
 _END_REPLY = [messages.REPLY, _END_MARK]
@@ -86,10 +87,15 @@ _JOB = {
 
 
 class _Batching(links.HttpLink):  # type: ignore[misc, name-defined]
-    """Sends nothing until it receives, so that a batch costs the relay one frame."""
+    """Sends nothing until it receives, and lets replies gather, so that a batch costs few frames."""
 
     def send(self, message: bytes) -> None:
         self._channel.write(frames.with_length(message))
+
+    def _fetch(self, timeout: float | None) -> Any:
+        if not self._channel.unsent:
+            time.sleep(_GATHER_SECONDS)
+        return super()._fetch(timeout)
 
 
 class _Maker:

@@ -84,8 +84,11 @@ class Trainer:
         self._program = Handle(client.new_id())
         client.call("keep_program", {"data": program_of(model)}, self._program.id)
 
+    def commands(self, steps: int) -> list[Any]:
+        return self._client.commands("run_program", self._program, self._arguments, [], [], steps, True)
+
     def train(self, steps: int) -> None:
-        loss, report = self._client.call("run_program", self._program, self._arguments, [], [], steps, True)
+        loss, report = self._client.tensors_from(self.commands(steps))
         self.losses += self._client.floats(report, steps + 1)[1:]
         self._client.free(loss, report)
 

@@ -47,20 +47,19 @@ class Deaf:
 
 
 @contextmanager
-def deaf_run(site: Site) -> Iterator[Deaf]:
-    with site.seat() as (url, ticket):
-        parts = urlsplit(url)
-        with socket.create_connection((parts.hostname, parts.port)) as stream:
-            stream.sendall(
-                f"GET {parts.path}/socket HTTP/1.1\r\nHost: {parts.netloc}\r\n"
-                "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
-                f"Sec-WebSocket-Key: {base64.b64encode(bytes(16)).decode()}\r\n"
-                f"Sec-WebSocket-Protocol: {', '.join(links.subprotocols(ticket))}\r\n\r\n".encode()
-            )
-            if not stream.recv(4096).startswith(b"HTTP/1.1 101"):
-                raise BenchmarkError("The server refused a WebSocket.")
-            stream.settimeout(_SEND_SECONDS)
-            yield Deaf(stream)
+def deaf_socket(url: str, ticket: str) -> Iterator[Deaf]:
+    parts = urlsplit(url)
+    with socket.create_connection((parts.hostname, parts.port)) as stream:
+        stream.sendall(
+            f"GET {parts.path}/socket HTTP/1.1\r\nHost: {parts.netloc}\r\n"
+            "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+            f"Sec-WebSocket-Key: {base64.b64encode(bytes(16)).decode()}\r\n"
+            f"Sec-WebSocket-Protocol: {', '.join(links.subprotocols(ticket))}\r\n\r\n".encode()
+        )
+        if not stream.recv(4096).startswith(b"HTTP/1.1 101"):
+            raise BenchmarkError("The server refused a WebSocket.")
+        stream.settimeout(_SEND_SECONDS)
+        yield Deaf(stream)
 
 
 def ask_for_a_terabyte(site: Site, done: threading.Event) -> str:
@@ -100,7 +99,7 @@ def flood(site: Site, done: threading.Event) -> str:
     sent = runs = 0
     while not done.is_set():
         runs += 1
-        with deaf_run(site) as deaf, suppress(ConnectionError):
+        with site.seat() as seat, deaf_socket(*seat) as deaf, suppress(ConnectionError):
             while not done.is_set():
                 sent += deaf.push(lambda: b"".join(deaf.framed(message) for _ in range(500)))
     count = sent // (6 + frames.HEADER.size + len(message))
@@ -108,7 +107,7 @@ def flood(site: Site, done: threading.Event) -> str:
 
 
 def never_read(site: Site, done: threading.Event) -> str:
-    with deaf_run(site) as deaf:
+    with site.seat() as seat, deaf_socket(*seat) as deaf:
         client, asked = Client(deaf), 0
         deaf.send(client.message(*client.commands("torch.ones", [2**20])))
         while not done.wait(0.02):

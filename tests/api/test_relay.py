@@ -219,6 +219,26 @@ def test_a_run_has_one_socket_and_a_second_does_not_disturb_it(run):
     assert link.receive() == b"still here"
 
 
+def test_a_socket_that_resumes_takes_over_and_gets_what_was_not_acknowledged(echo, run):
+    offered = [frames.SUBPROTOCOL, frames.TICKET_PREFIX + run.ticket]
+    sent = frames.HEADER.pack(frames.DATA, 0, 0) + frames.with_length(b"once")
+    echoed = frames.HEADER.pack(frames.DATA, 0, 8) + frames.with_length(b"once")
+    url = f"ws{run.url[4:]}/socket"
+    with connect(url, subprotocols=offered, proxy=None) as first:
+        first.send(sent)
+        assert first.recv(60) == echoed
+        with connect(url, subprotocols=[*offered, frames.RESUME_SUBPROTOCOL], proxy=None) as second:
+            second.send(sent)
+            assert second.recv(60) == echoed
+            assert settled(lambda: echo.pool.latest.echoed) == 8
+
+
+def test_a_socket_that_resumes_an_unknown_run_is_told_so(run):
+    offered = [frames.SUBPROTOCOL, frames.TICKET_PREFIX + "wrong", frames.RESUME_SUBPROTOCOL]
+    with connect(f"ws{run.url[4:]}/socket", subprotocols=offered, proxy=None) as socket:
+        assert b"does not know this run" in socket.recv(60)
+
+
 def test_the_sandbox_may_read_an_exchange_and_its_refusal(run):
     empty = frames.HEADER.pack(frames.DATA, 0, 0)
     for ticket, status in ((run.ticket, 200), ("wrong", 404)):

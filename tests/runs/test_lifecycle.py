@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import torch
 
 from support.jobs import ENDLESS_OPERATION, RANDOM_NUMBER, filling, job, op
 from support.links import SERVER_GONE, TRANSPORTS, Run, finish_job, start_job
-from support.server import Server, processes, wait_until
+from support.server import TORCHYARD, Server, checkout_environment, processes, wait_until
 from torchyard.wire.connection import ConnectionLost
 
 both_transports = pytest.mark.parametrize("transport", TRANSPORTS)
@@ -113,6 +114,28 @@ def test_a_full_server_refuses_a_run_until_a_seat_is_free(small):
         assert 0 <= compute(small) < 1
 
 
+def test_the_command_line_waits_in_the_queue_until_a_run_rests(small, tmp_path):
+    assert "2 seats (TORCHYARD_MAX_RUNS)" in small.output
+    script = tmp_path / "main.py"
+    script.write_text(
+        "import torch\ntry: torch.ones(2**38)\nexcept torch.OutOfMemoryError as error: print(error)\n"
+        "print(torch.ones(3).sum().item())"
+    )
+    command = [*TORCHYARD, "run", script, "--server", small.link]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with (
+        Run(small) as first,
+        Run(small),
+        subprocess.Popen(command, env=checkout_environment(), **pipes) as waiting,
+    ):
+        assert "You are number 1 in the queue" in waiting.stderr.readline()
+        assert small.http.post(f"{first.path}/rest").status_code == 204
+        output, errors = waiting.communicate(timeout=120)
+        assert "limit of 600 MiB of memory for one run" in output and output.endswith("3.0\n"), errors
+        with pytest.raises(ConnectionLost, match="gave its seat"):
+            first.join("http").receive()
+
+
 def test_a_job_is_ended_at_its_time_limit(small):
     failed = small.http.post("/api/v1/submit?wait=60", json=ENDLESS_OPERATION).json()
     assert failed["state"] == "failed"
@@ -147,7 +170,7 @@ def test_the_pool_recovers_when_the_fork_parent_dies(small):
     ("how", "explanation"), [(signal.SIGINT, "The server is shutting down"), (signal.SIGKILL, SERVER_GONE)]
 )
 def test_no_process_outlives_the_server_and_the_client_is_told(how, explanation):
-    with Server() as server, Run(server) as run:
+    with Server(TORCHYARD_DRAIN_SECONDS="0.5") as server, Run(server) as run:
         link = run.join("socket")
         occupy(server, link)
         family = [server.parent_pid(), *server.engine_pids()]

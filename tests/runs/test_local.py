@@ -1,10 +1,6 @@
-"""The local pool by itself. This file needs only PyTorch and msgpack, since it holds a GPU test."""
+"""The local pool by itself."""
 
 import asyncio
-import sys
-
-import pytest
-import torch
 
 from support.jobs import job, op
 from torchyard.engine.parent import EngineOptions
@@ -36,14 +32,6 @@ def multiply(options):
 
 def test_engines_can_start_afresh_where_forking_is_unsafe():
     _, answer = multiply(EngineOptions("cpu", fresh_interpreter=True))
-    assert listed_losses(answer["losses"]) == [64.0], answer
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines engines")
-def test_cuda_works_in_a_forked_and_confined_engine():
-    pool, answer = multiply(EngineOptions("auto"))
-    assert torch.cuda.get_device_name() in pool.backend
     assert listed_losses(answer["losses"]) == [64.0], answer
 
 

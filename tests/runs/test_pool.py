@@ -1,0 +1,150 @@
+"""What every pool promises: limits, a meter and fair shares, seen only through its interface."""
+
+import sys
+from contextlib import ExitStack
+
+import pytest
+import torch
+
+from support.load import client, models, nuisances
+from support.pools import POOLS, driving
+from support.server import wait_until
+from torchyard.engine.turns import CROWD
+from torchyard.wire.connection import ConnectionLost
+
+Client, Refused = client.Client, client.Refused
+MIB = 2**20
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux meters an engine")
+
+
+@pytest.fixture(scope="module", params=POOLS)
+def driver(request):
+    with driving(request.param) as started:
+        yield started
+
+
+def fill(run, mebibytes):
+    return run.make("torch.ones", [mebibytes * MIB // 4])
+
+
+def long_sum(run):
+    """Its last bits depend on how it is divided among threads."""
+    run.call("manual_seed", 0)
+    return run.floats(run.make("torch.sum", run.make("torch.randn", [1_000_003])))[0]
+
+
+def keep_busy(joined):
+    run = Client(joined)
+    trainer = models.Trainer(run, models.MODELS["tiny"], 0)
+    joined.send(run.message(*trainer.commands(10**8)))
+
+
+@linux_only
+def test_too_much_memory_is_an_error_that_names_its_limit_and_the_run_goes_on(driver):
+    with driver.engine(memory_bytes=200 * MIB) as joined:
+        run = Client(joined)
+        kept = fill(run, 100)
+        for mebibytes in (2**20, 2000):
+            with pytest.raises(Refused, match=r"OutOfMemoryError.*200 MiB .*TORCHYARD_ENGINE_MEMORY_MIB"):
+                fill(run, mebibytes)
+        assert run.floats(kept) == [1.0]
+        assert wait_until(lambda: 95 * MIB < joined.engine.use.memory_bytes < 150 * MIB)
+
+
+@linux_only
+def test_a_persons_runs_share_one_limit_on_memory(driver):
+    limits = {"person_memory_bytes": 400 * MIB}
+    with driver.engine(person="ada", **limits) as first, driver.engine(person="bo", **limits) as other:
+        fill(Client(first), 380)
+        wait_until(lambda: first.engine.use.memory_bytes > 370 * MIB)
+        with (
+            driver.engine(person="ada", **limits) as second,
+            pytest.raises((Refused, ConnectionLost)) as error,
+        ):
+            fill(run := Client(second), 380)
+            run.receive(10)  # on many cores the room left for threads lets it by, and then it is ended
+        assert "400 MiB of memory for one person's runs" in str(error.value)
+        fill(Client(other), 380)
+
+
+def test_one_long_operation_ends_a_run_but_many_short_ones_do_not(driver):
+    with driver.engine(operation_seconds=0.3) as endless, driver.engine(operation_seconds=0.3) as stepping:
+        keep_busy(stepping)
+        nuisances.start_endless_operation(Client(endless))
+        with pytest.raises(ConnectionLost, match=r"0.3 seconds \(TORCHYARD_OPERATION_SECONDS\)"):
+            endless.receive()
+        wait_until(
+            lambda: min(stepping.engine.use.working_seconds, stepping.engine.use.cpu_seconds or 1) > 0.8
+        )
+        assert stepping.receive(0.01) is None
+
+
+def test_a_message_over_the_limit_ends_the_run(driver):
+    with driver.engine(message_bytes=MIB, prefix="TORCHYARD_PUBLIC_") as joined:
+        joined.send(bytes(MIB + 1))
+        with pytest.raises(ConnectionLost, match=r"1 MiB \(TORCHYARD_PUBLIC_MESSAGE_MIB\)"):
+            joined.receive()
+
+
+def test_a_crowd_takes_threads_only_from_runs_that_have_not_asked_to_keep_them(driver):
+    native = torch.randn(1_000_003, generator=torch.Generator().manual_seed(0)).sum().item()
+    everything = torch.get_num_threads()
+    if everything == 1 or driver.pool.capacity.cores >= everything * CROWD:
+        pytest.skip("a crowd this small takes no threads here")
+    with ExitStack() as stack:
+        plain, steady, asking, capped = (
+            stack.enter_context(driver.engine(**limits))
+            for limits in ({}, {"steady": True}, {}, {"threads": 1})
+        )
+        runs = {joined: Client(joined) for joined in (plain, steady, asking, capped)}
+        runs[asking].call("configure", "threads", everything)
+
+        def threads(joined):
+            runs[joined].call("torch.ones", [1])
+            return joined.engine.use.threads
+
+        with ExitStack() as crowd:
+            for _ in range(CROWD):
+                keep_busy(crowd.enter_context(driver.engine()))
+            wait_until(lambda: 0 < threads(plain) < everything)
+            assert long_sum(runs[steady]) == long_sum(runs[asking]) == native
+        wait_until(lambda: threads(plain) == everything)
+        assert long_sum(runs[plain]) == native
+        assert wait_until(lambda: threads(capped)) == 1
+
+
+@linux_only
+@pytest.mark.long
+def test_many_runs_get_a_person_no_more_compute(driver):
+    cores = driver.pool.capacity.cores
+    with ExitStack() as stack:
+        people = {
+            person: [stack.enter_context(driver.engine(person=person, threads=1)) for _ in range(count)]
+            for person, count in (("modest", cores), ("greedy", 4 * cores))
+        }
+        for joined in (*people["modest"], *people["greedy"]):
+            keep_busy(joined)
+
+        def spent(person):
+            return sum(joined.engine.use.cpu_seconds for joined in people[person])
+
+        wait_until(lambda: spent("modest") > 0.5 * cores)
+        before = {person: spent(person) for person in people}
+        wait_until(lambda: spent("modest") - before["modest"] > 1.5 * cores, 120)
+        ratio = (spent("greedy") - before["greedy"]) / (spent("modest") - before["modest"])
+        assert 0.6 < ratio < 1.5  # the kernel alone would give 4
+
+
+def test_uninitialised_memory_holds_nothing_of_another_run(driver):
+    sizes = [100, 100_000, 4_000_000]
+    with driver.engine() as joined:
+        run = Client(joined)
+        run.free(*(run.make("torch.full", [size], 1234.5) for size in sizes))
+    with driver.engine() as joined:
+        run = Client(joined)
+        for size in sizes:
+            grown = run.make("torch.zeros", [0])
+            run.call("Tensor.resize_", grown, [size])
+            for tensor in (run.make("torch.empty", [size]), grown):
+                assert run.floats(run.make("torch.max", run.make("torch.abs", tensor))) == [0]

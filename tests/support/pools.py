@@ -1,0 +1,80 @@
+"""Every kind of pool, and a way to use one from a test that waits. Needs only PyTorch and msgpack."""
+
+import asyncio
+import contextlib
+import queue
+import threading
+
+from torchyard.engine.allowance import Allowance
+from torchyard.engine.parent import EngineOptions
+from torchyard.runs.local import LocalPool
+from torchyard.wire.connection import ConnectionLost
+from torchyard.wire.frames import MessageReader, with_length
+
+POOLS = {"local": lambda device: contextlib.nullcontext(LocalPool(EngineOptions(device)))}
+"""Each gives a context manager around a pool that has not been started."""
+
+
+class Driver:
+    """Runs a pool on an event loop of its own."""
+
+    def __init__(self, pool):
+        self.pool = pool
+        self.loop = asyncio.new_event_loop()
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def wait(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(300)
+
+    @contextlib.contextmanager
+    def engine(self, **allowance):
+        joined = Joined(self.wait(self.pool.acquire(Allowance(**allowance))), self.loop)
+        try:
+            yield joined
+        finally:
+            self.loop.call_soon_threadsafe(joined.engine.kill)
+
+
+@contextlib.contextmanager
+def driving(kind, device="cpu"):
+    with POOLS[kind](device) as pool:
+        driver = Driver(pool)
+        try:
+            driver.wait(pool.start())
+            yield driver
+        finally:
+            driver.wait(pool.close())
+            driver.loop.call_soon_threadsafe(driver.loop.stop)
+
+
+class Joined:
+    """A `Connection` to an engine."""
+
+    def __init__(self, engine, loop):
+        self.engine = engine
+        self._loop = loop
+        self._reader = MessageReader()
+        self._heard = queue.Queue()
+        loop.call_soon_threadsafe(engine.attach, self)
+
+    def send(self, message):
+        self._loop.call_soon_threadsafe(self.engine.write, with_length(message))
+
+    def receive(self, timeout=120):
+        with contextlib.suppress(queue.Empty):
+            if isinstance(heard := self._heard.get(timeout=timeout), ConnectionLost):
+                self._heard.put(heard)
+                raise heard
+            return heard
+        return None
+
+    def on_output(self, data):
+        self._reader.feed(data)
+        while (message := self._reader.take()) is not None:
+            self._heard.put(message)
+
+    def on_drained(self):
+        pass
+
+    def on_lost(self, reason):
+        self._heard.put(ConnectionLost(reason))
