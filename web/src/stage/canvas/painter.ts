@@ -6,8 +6,6 @@ import { numbersIn } from "./validate.ts";
 
 const MAX_PIXELS = 4096 * 4096;
 const MAX_WARNINGS = 5;
-/** Stretching a picture by this much does not blur it visibly, and saves painting four times the pixels. */
-const HARMLESS_STRETCH = 1.1;
 /** The most that is kept for painting a picture again, in numbers. */
 const MAX_KEPT = 5_000_000;
 const KEPT_PER_BATCH = 1000;
@@ -76,8 +74,7 @@ export class Painter {
     const { canvas, context } = this;
     const sameUnits = width === this.width && height === this.height;
     const stretch = sameUnits ? this.shownWidth / width : 1;
-    const wanted =
-      Math.max(1, devicePixelRatio) * (stretch > HARMLESS_STRETCH ? Math.ceil(2 * stretch) / 2 : 1);
+    const wanted = Math.max(1, devicePixelRatio) * Math.max(1, Math.round(4 * stretch) / 4);
     const density = Math.min(wanted, Math.sqrt(MAX_PIXELS / (width * height)));
     const pixels = { width: Math.round(width * density), height: Math.round(height * density) };
     if (sameUnits && canvas.width === pixels.width && canvas.height === pixels.height) return false;

@@ -7,7 +7,7 @@ import { type Fault, type Samples, sample, smoothed } from "./sampling.ts";
 import "uplot/dist/uPlot.min.css";
 
 const FONT = "11px system-ui, sans-serif";
-const PIXELS_PER_TICK = 38;
+const PIXELS_PER_TICK = 32;
 /** A line with no more points than this in view shows each. */
 const FEW_POINTS = 24;
 const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) =>
@@ -32,6 +32,11 @@ export function stepsOf(strokes: readonly Stroke[]): [number, number] {
   const to = Math.max(...strokes.map(({ line }) => line.lastStep));
   const room = Math.max(1, Math.abs(from) * 1e-9);
   return to - from >= room ? [from, to] : [from - room, to + room];
+}
+
+/** The usual distance between its steps. */
+function strideOf({ steps, lastStep, length }: Line): number {
+  return length > 1 ? Math.max((lastStep - (steps[0] ?? 0)) / (length - 1), 1) : Number.POSITIVE_INFINITY;
 }
 
 export class Plot {
@@ -64,7 +69,12 @@ export class Plot {
     const { clientWidth: width, clientHeight: height } = this.holder;
     if (width === 0 || height === 0) return;
     this.range = chart.zoom ?? stepsOf(strokes);
-    this.traces = strokes.flatMap((stroke) => this.tracesOf(stroke, chart.isLog, smoothing, width));
+    const least = Math.min(...strokes.map(({ line }) => strideOf(line)));
+    this.traces = strokes.flatMap((stroke) => {
+      // So that all lines are smoothed over about as many steps, and a sparse one does not lag far behind.
+      const sparseness = 2 ** Math.round(Math.log2(strideOf(stroke.line) / least) || 0);
+      return this.tracesOf(stroke, chart.isLog, smoothing ** sparseness, width);
+    });
     this.axis = axisOf(
       ...this.extent(),
       chart.isLog,

@@ -21,33 +21,15 @@ export function ControlPanel({ controls, isLive }: Props) {
       <div class="control-groups">
         {groups.map((group) => {
           const members = shown.filter((control) => control.group === group);
-          const actions = members.filter(({ kind }) => kind === "action");
           return (
             <fieldset key={group} style={{ flexGrow: members.length }} data-few={groups.length <= 2}>
               {group && <legend>{group}</legend>}
               <div class="control-grid">
-                {members.map((control) => (
-                  <Field
-                    key={control.label}
-                    control={control}
-                    choose={(value) => controls.choose(control, value)}
-                  />
-                ))}
-                {actions.length > 0 && (
-                  <div class="control-actions">
-                    {actions.map((action) => (
-                      <button
-                        key={action.label}
-                        type="button"
-                        class="button small"
-                        disabled={!isLive}
-                        onClick={() => controls.press(action)}
-                      >
-                        {action.label}
-                      </button>
-                    ))}
-                  </div>
-                )}
+{runsOf(members).map((run) => (
+<div key={run[0]?.label} class="control-run" data-kind={run[0]?.kind} data-long={run.length > 1}>
+{run.map((control) => <Field key={control.label} control={control} controls={controls} isLive={isLive} />)}
+</div>
+))}
               </div>
             </fieldset>
           );
@@ -66,20 +48,27 @@ export function ControlPanel({ controls, isLive }: Props) {
   );
 }
 
-interface FieldProps<Kind> {
-  control: Control & Kind;
-  choose: (value: ControlValue) => void;
+/** Neighbouring checkboxes share a cell, and so do neighbouring actions. */
+function runsOf(members: Control[]): Control[][] {
+  const runs: Control[][] = [];
+  for (const control of members) {
+    const last = runs.at(-1);
+    if (last?.[0]?.kind === control.kind && (control.kind === "checkbox" || control.kind === "action")) last.push(control);
+    else runs.push([control]);
+  }
+  return runs;
 }
 
-function Field({ control, choose }: FieldProps<unknown>) {
+function Field({ control, controls, isLive }: Props & { control: Control }) {
   const id = useId();
+  const choose = (value: ControlValue) => controls.choose(control, value);
   switch (control.kind) {
     case "slider":
       return <Slider control={control} choose={choose} />;
     case "select":
       return (
         <div class="control">
-          <label for={id} title={control.label}>
+          <label for={id}>
             {control.label}
           </label>
           <select
@@ -107,11 +96,13 @@ function Field({ control, choose }: FieldProps<unknown>) {
         </label>
       );
     case "action":
-      return null;
+      return (
+<button type="button" class="button small" disabled={!isLive} onClick={() => controls.press(control)}>{control.label}</button>
+);
   }
 }
 
-function Slider({ control, choose }: FieldProps<SliderForm>) {
+function Slider({ control, choose }: { control: Control & SliderForm; choose: (value: number) => void }) {
   const id = useId();
   const track = trackOf(control);
   const value = Number(control.value);
@@ -134,7 +125,7 @@ function Slider({ control, choose }: FieldProps<SliderForm>) {
 
   return (
     <div class="control">
-      <label for={id} title={control.label}>
+      <label for={id}>
         {control.label}
       </label>
       <input

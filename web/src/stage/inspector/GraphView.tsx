@@ -107,7 +107,7 @@ export function GraphView({ graph: { nodes }, before }: { graph: Graph; before?:
                 onKeyDown={(event) => onKey(event, index)}
               >
                 <span class="graph-title">
-                  <b>{node.name}</b> <i>{`${node.operation} ${node.shape}`.trim()}</i>
+                  <b>{node.name}</b> <i>{kindOf(node)}</i>
                 </span>
                 <Row title="value" reading={node.value} earlier={earlier?.[index]?.value} />
                 <Row title="grad" reading={node.gradient} earlier={earlier?.[index]?.gradient} />
@@ -188,6 +188,11 @@ function Details({ node, close }: { node: GraphNode; close: () => void }) {
   );
 }
 
+/** A leaf's colour tells its role, so its shape is enough. */
+function kindOf({ role, operation, shape }: GraphNode): string {
+  return shape && operation === role ? shape : `${operation} ${shape}`.trim();
+}
+
 function structureOf(nodes: GraphNode[]): string {
   return nodes.map(({ operation, parents }) => `${operation} ${parents}`).join(";");
 }
@@ -195,12 +200,9 @@ function structureOf(nodes: GraphNode[]): string {
 /** Boxes only grow while a graph's structure stays, so that flipping between versions moves nothing. */
 function useWidths(nodes: GraphNode[], structure: string): number[] {
   const chars = useMemo(() => nodes.map(() => LEAST_CHARS), [structure]);
-  return nodes.map(({ name, operation, shape, value, gradient }, index) => {
-    const needed = Math.max(
-      name.length + operation.length + shape.length + 2,
-      6 + value.text.length,
-      6 + gradient.text.length,
-    );
+  return nodes.map((node, index) => {
+    const rows = [node.value, node.gradient].map(({ text }) => "value ".length + text.length);
+    const needed = Math.max(node.name.length + kindOf(node).length + 2, ...rows);
     chars[index] = Math.min(Math.max(chars[index] ?? 0, needed), MOST_CHARS);
     return Math.ceil(BOX_PADDING + CHAR_PIXELS * chars[index]);
   });

@@ -56,7 +56,7 @@ function Bars({ title, histogram: { low, high, counts, caption } }: { title: str
       )}
       <p>
         <span>
-          <i>{title}</i> {caption}
+          <i>{title}:</i> {caption}
         </span>
       </p>
     </div>
