@@ -18,9 +18,11 @@ const drawing = (details, uses = [0]) => ({
 const pixels = { kind: "pixels", width: 2, height: 2, levels: new Uint8Array(4), stops: ["#000", "#fff"] };
 const slider = { kind: "slider", low: 0, high: 9, step: 0, label: "a", group: "", value: 1, default: 1, signature: "s" };
 const controls = (...all) => ({ type: "controls", controls: all, revision: 0 });
-const scalars = (name, ...points) => ({ type: "scalars", series: [{ name, source: "", points: Float64Array.from(points) }] });
+const scalars = (name, ...points) => ({
+  type: "scalars", series: [{ name, source: "", points: Float64Array.from(points) }] });
 const reading = { text: "", detail: "" };
-const node = { name: "", role: "input", operation: "", expression: "", shape: "", was: "", value: reading, gradient: reading };
+const node = { name: "", role: "input", operation: "", expression: "", shape: "", was: "",
+  value: reading, gradient: reading };
 const graph = (...parents) => ({ type: "inspection", name: "", label: "", text: "", notes: [],
   view: { kind: "graph", code: "", nodes: parents.map((each) => ({ ...node, parents: each })) } });
 const passes = (message) => {
@@ -75,7 +77,9 @@ console.log(JSON.stringify(seen));
 @pytest.fixture(scope="module")
 def seen():
     web = Path(__file__).parents[2] / "web"
-    done = subprocess.run(["node", "--input-type=module"], input=_PROGRAM, cwd=web, capture_output=True, encoding="utf-8")
+    done = subprocess.run(
+        ["node", "--input-type=module"], input=_PROGRAM, cwd=web, capture_output=True, encoding="utf-8"
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

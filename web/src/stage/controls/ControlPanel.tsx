@@ -25,11 +25,18 @@ export function ControlPanel({ controls, isLive }: Props) {
             <fieldset key={group} style={{ flexGrow: members.length }} data-few={groups.length <= 2}>
               {group && <legend>{group}</legend>}
               <div class="control-grid">
-{runsOf(members).map((run) => (
-<div key={run[0]?.label} class="control-run" data-kind={run[0]?.kind} data-long={run.length > 1}>
-{run.map((control) => <Field key={control.label} control={control} controls={controls} isLive={isLive} />)}
-</div>
-))}
+                {runsOf(members).map((run) => (
+                  <div
+                    key={run[0]?.label}
+                    class="control-run"
+                    data-kind={run[0]?.kind}
+                    data-long={run.length > 1}
+                  >
+                    {run.map((control) => (
+                      <Field key={control.label} control={control} controls={controls} isLive={isLive} />
+                    ))}
+                  </div>
+                ))}
               </div>
             </fieldset>
           );
@@ -53,7 +60,8 @@ function runsOf(members: Control[]): Control[][] {
   const runs: Control[][] = [];
   for (const control of members) {
     const last = runs.at(-1);
-    if (last?.[0]?.kind === control.kind && (control.kind === "checkbox" || control.kind === "action")) last.push(control);
+    if (last?.[0]?.kind === control.kind && (control.kind === "checkbox" || control.kind === "action"))
+      last.push(control);
     else runs.push([control]);
   }
   return runs;
@@ -68,9 +76,7 @@ function Field({ control, controls, isLive }: Props & { control: Control }) {
     case "select":
       return (
         <div class="control">
-          <label for={id}>
-            {control.label}
-          </label>
+          <label for={id}>{control.label}</label>
           <select
             id={id}
             value={String(control.value)}
@@ -97,8 +103,10 @@ function Field({ control, controls, isLive }: Props & { control: Control }) {
       );
     case "action":
       return (
-<button type="button" class="button small" disabled={!isLive} onClick={() => controls.press(control)}>{control.label}</button>
-);
+        <button type="button" class="button small" disabled={!isLive} onClick={() => controls.press(control)}>
+          {control.label}
+        </button>
+      );
   }
 }
 
@@ -125,9 +133,7 @@ function Slider({ control, choose }: { control: Control & SliderForm; choose: (v
 
   return (
     <div class="control">
-      <label for={id}>
-        {control.label}
-      </label>
+      <label for={id}>{control.label}</label>
       <input
         class="control-value"
         type="text"
