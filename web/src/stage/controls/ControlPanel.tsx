@@ -26,12 +26,7 @@ export function ControlPanel({ controls, isLive }: Props) {
               {group && <legend>{group}</legend>}
               <div class="control-grid">
                 {runsOf(members).map((run) => (
-                  <div
-                    key={run[0]?.label}
-                    class="control-run"
-                    data-kind={run[0]?.kind}
-                    data-long={run.length > 1}
-                  >
+                  <div key={run[0]?.label} class="control-run" data-kind={run[0]?.kind}>
                     {run.map((control) => (
                       <Field key={control.label} control={control} controls={controls} isLive={isLive} />
                     ))}
