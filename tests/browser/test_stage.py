@@ -126,7 +126,7 @@ def test_a_plain_loop_is_steered_and_charted_with_spikes_faults_and_earlier_runs
     page.get_by_label("Log scale for loss").click()
     expect(loss).to_contain_text("the log scale leaves out 1 value of 0 or less")
     page.get_by_label("Smoothing").press("End")
-    expect(spiky.locator("canvas")).to_be_visible()
+    expect(page.get_by_label("Smoothing")).to_have_attribute("aria-valuetext", "0.999")
     assert findings(tab) == []
 
     tab.start()
@@ -199,7 +199,7 @@ def test_a_million_points_are_all_kept_and_their_one_spike_is_seen(tab):
         "import ui\nfor step in range(1_000_000): ui.log('spiky', 9.0 if step == 750_001 else step % 7 / 7)"
     )
     spiky = chart(tab, "spiky").first
-    expect(spiky).to_contain_text("0")
+    expect(spiky.locator("canvas")).to_be_visible()
     tab.page.wait_for_function(
         f"(canvas) => Math.abs(({_HIGHEST_LINE})(canvas)?.[0] - 0.75) < 0.04",
         arg=spiky.locator("canvas").element_handle(),

@@ -8,6 +8,7 @@ import "uplot/dist/uPlot.min.css";
 
 const FONT = "11px system-ui, sans-serif";
 const PIXELS_PER_TICK = 32;
+const MAX_TICKS = 7;
 /** A line with no more points than this in view shows each. */
 const FEW_POINTS = 24;
 const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) =>
@@ -78,7 +79,7 @@ export class Plot {
     this.axis = axisOf(
       ...this.extent(),
       chart.isLog,
-      Math.max(2, Math.floor((height - 30) / PIXELS_PER_TICK)),
+      Math.min(Math.max(2, Math.floor((height - 30) / PIXELS_PER_TICK)), MAX_TICKS),
     );
     // What lies far outside still points the right way, but must not overflow the canvas's coordinates.
     const place = (value: number | null) =>
