@@ -107,8 +107,10 @@ function firstRow(all: readonly Row[], shape: Shape): Row | undefined {
 }
 
 function isHeader({ cells }: Row, { numeric }: Shape): boolean {
-  const names = cells[0] ? cells : cells.slice(1);
-  const areCounted = names.length > 2 && names.every((name, index) => name === String(index));
+  // Names can be numbers too: 0, 1, 2 from pandas, or years.
+  const names = numeric.flatMap((index) => (cells[index] ? Number(cells[index]) : []));
+  const [start = Number.NaN] = names;
+  const areCounted = names.length > 2 && (start === 0 || start >= 1900) && names.every((name, at) => name === start + at);
   return numeric.length === 0 || areCounted || numeric.some((index) => isWord(cells[index]));
 }
 
