@@ -1,7 +1,7 @@
 // The table dialog's fields, and the questions that it must have answered.
 
 import type { DecimalMark } from "./numbers.ts";
-import { type Choices, countDifferent, type Plan, type PlannedColumn, type Task } from "./plan.ts";
+import { type Choices, type Plan, type PlannedColumn, type Task } from "./plan.ts";
 import type { Format } from "./reading.ts";
 import { ENCODINGS, SEPARATORS } from "./records.ts";
 
@@ -35,7 +35,7 @@ export function TaskFields({
       <Select label="Task" value={task} options={TASKS} onChange={(chosen) => choose({ task: chosen })} />
       <p class="summary" data-testid="table-summary">
         {counted(rows.length, "row", "rows")} · {counted(inputs.length, "input", "inputs")}
-        {task === "classification" && ` · ${counted(countDifferent(target), "class", "classes")}`}
+        {task === "classification" && ` · ${counted(target.different, "class", "classes")}`}
       </p>
     </div>
   );

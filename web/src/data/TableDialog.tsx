@@ -27,10 +27,12 @@ export function TableDialog({ playground, file }: Props) {
   const close = () => playground.showDialog(null);
   const show = ([chosen]: File[]) =>
     playground.showDialog({ name: "table", file: chosen && fromFile(chosen) });
+  // A run behind the dialog redraws the page many times a second, and a preview has thousands of cells.
+  const content = useMemo(() => file && <Loader file={file} playground={playground} />, [file, playground]);
   if (file) {
     return (
       <Modal key="table" title={`Train on ${nameOf(file.path)}`} class="table-dialog" onClose={close}>
-        <Loader file={file} playground={playground} />
+        {content}
       </Modal>
     );
   }

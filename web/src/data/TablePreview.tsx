@@ -2,7 +2,7 @@
 
 import { type ChoiceProps, Options } from "./Choices.tsx";
 import type { Profile } from "./columns.ts";
-import { countDifferent, type PlannedColumn, type Role } from "./plan.ts";
+import { type PlannedColumn, type Role } from "./plan.ts";
 
 const SHOWN_CELLS = 2000;
 const SHOWN_ROWS = 50;
@@ -74,7 +74,7 @@ function about(column: PlannedColumn): string {
   if (question) return "needs an answer";
   const given = values.filter((value) => value !== null);
   const empty = given.length < values.length ? `, ${values.length - given.length} empty` : "";
-  if (kind === "category" || given.length === 0) return `${countDifferent(column)} different${empty}`;
+  if (kind === "category" || given.length === 0) return `${column.different} different${empty}`;
   const numbers = given as number[];
   return `${numbers.reduce((a, b) => Math.min(a, b))} to ${numbers.reduce((a, b) => Math.max(a, b))}${empty}`;
 }

@@ -2,7 +2,7 @@
 // script gets them, so the two cannot disagree.
 
 import { type DecimalMark, isMissing, isMissingNumber, type Readings, readNumber } from "./numbers.ts";
-import { commonest, type Separator, tally } from "./records.ts";
+import { commonest, type Separator } from "./records.ts";
 import { quoted, type Table } from "./table.ts";
 
 export type Kind = "number" | "category";
@@ -23,6 +23,8 @@ export interface Profile {
   mark: DecimalMark | undefined;
   /** Why it makes a poor input, if it does. */
   drawback: string | undefined;
+  /** Each way in which it has been read, since a choice changes only a column or two of a large table. */
+  columns: Map<string, Column>;
 }
 
 /** What has to be answered before a column can be used. */
@@ -34,6 +36,7 @@ export interface Column {
   kind: Kind;
   /** Null for an empty cell, and undefined for one that awaits the answer. */
   values: (Value | undefined)[];
+  different: number;
   question?: Question;
   notes: string[];
 }
@@ -51,7 +54,16 @@ export function profilesOf({ names, rows }: Table): Profile[] {
     const numbers = given.flatMap((cell) => readings.get(cell) ?? []);
     const kind = 2 * numbers.length > given.length ? "number" : "category";
     const mark = kind === "number" ? commonest(numbers.flatMap(onlyMark)) : undefined;
-    return { name, cells, lines, readings, kind, mark, drawback: drawbackOf(name, kind, given) };
+    return {
+      name,
+      cells,
+      lines,
+      readings,
+      kind,
+      mark,
+      drawback: drawbackOf(name, kind, given),
+      columns: new Map(),
+    };
   });
 }
 
@@ -64,7 +76,24 @@ export function markOfFile(profiles: readonly Profile[], separator: Separator): 
   return separator === "," && !hasComma ? "." : undefined;
 }
 
-export function categoriesOf({ name, cells }: Profile): Column {
+/** With no `numbers`, its cells are categories. */
+export function columnOf(
+  profile: Profile,
+  numbers?: { mark: DecimalMark | undefined; emptiesStrays: boolean },
+): Column {
+  const way = JSON.stringify(numbers ?? null);
+  let column = profile.columns.get(way);
+  if (!column) {
+    const read = numbers ? numbersOf(profile, numbers.mark, numbers.emptiesStrays) : categoriesOf(profile);
+    column = { ...read, different: new Set(read.values.filter((value) => value !== null)).size };
+    profile.columns.set(way, column);
+  }
+  return column;
+}
+
+type Uncounted = Omit<Column, "different">;
+
+function categoriesOf({ name, cells }: Profile): Uncounted {
   const spellings = new Map<string, string>();
   const notes: string[] = [];
   for (const cell of new Set(cells)) {
@@ -83,11 +112,7 @@ export function categoriesOf({ name, cells }: Profile): Column {
   return { name, kind: "category", values: cells.map((cell) => (isMissing(cell) ? null : cell)), notes };
 }
 
-export function numbersOf(
-  profile: Profile,
-  fileMark: DecimalMark | undefined,
-  emptiesStrays: boolean,
-): Column {
+function numbersOf(profile: Profile, fileMark: DecimalMark | undefined, emptiesStrays: boolean): Uncounted {
   const { name, cells, lines, readings } = profile;
   const mark = profile.mark ?? fileMark;
   const unit = unitOf(profile);
@@ -106,11 +131,11 @@ export function numbersOf(
     if (!mark && isUnclear(cell)) return undefined;
     return read(cell) ?? (isStray(cell) && !emptiesStrays ? undefined : null);
   });
-  const column: Column = { name, kind: "number", values, notes: [] };
+  const column: Uncounted = { name, kind: "number", values, notes: [] };
   const placeOf = (cell: string) =>
     `In ${quoted(name)}, ${quoted(cell)} on line ${lines[cells.indexOf(cell)]}`;
 
-  const strays = cells.filter(isStray);
+  const strays = cells.filter((cell, row) => typeof values[row] !== "number" && isStray(cell));
   if (strays[0] !== undefined) {
     const text = `${placeOf(strays[0])} is not a number like the others${strays.length > 1 ? `, nor are ${strays.length - 1} more` : ""}.`;
     if (emptiesStrays) column.notes.push(`${text} Such cells count as empty.`);
@@ -146,7 +171,7 @@ function unitOf({ cells, readings }: Profile): string {
 
 /** A row's number gives the answer away in a file that is sorted by it, and says nothing of a new row. */
 function drawbackOf(name: string, kind: Kind, given: readonly string[]): string | undefined {
-  const different = tally(given).size;
+  const different = new Set(given).size;
   if (different <= 1) return "one value only";
   if (kind === "category") {
     if (given.every((cell) => DATE.test(cell))) return "dates";

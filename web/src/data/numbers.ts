@@ -17,6 +17,8 @@ const PARTS = new RegExp(
   String.raw`^([-+]?)\s?(${CURRENCY}?)\s?([-+]?)([\d.,](?:[\d.,'’\s]*[\d.,])?)(?:[eE]([-+]?\d+))?(-?)\s?(${CURRENCY}|%|)$`,
   "u",
 );
+/** Most cells, which are read quickly. Three decimals are left out, since they could be thousands. */
+const PLAIN = /^-?\d+(\.(\d\d?|\d{4,}))?$/;
 const FULL_WIDTH = /[\uff01-\uff5e]/g;
 const MAX_NUMBER_CHARS = 60;
 
@@ -38,6 +40,8 @@ export function isMissingNumber(cell: string): boolean {
 /** A percentage is a fraction, as in a spreadsheet: 12% is 0.12. Brackets make an amount negative. */
 export function readNumber(cell: string): Readings | undefined {
   if (cell.length > MAX_NUMBER_CHARS) return undefined;
+  if (PLAIN.test(cell))
+    return { ".": Number(cell), ",": cell.includes(".") ? undefined : Number(cell), unit: "" };
   const narrow = cell.replace(FULL_WIDTH, (letter) => letter.normalize("NFKC"));
   const parts = PARTS.exec(narrow.replace(/^\((.*)\)$/, "-$1").replace(/^[−–]/, "-"));
   if (!parts) return undefined;

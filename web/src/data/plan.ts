@@ -1,6 +1,6 @@
 // From the user's choices to what will be trained, or to the reason why nothing can be.
 
-import { type Column, categoriesOf, type Kind, numbersOf, type Profile } from "./columns.ts";
+import { type Column, columnOf, type Kind, type Profile } from "./columns.ts";
 import type { DecimalMark } from "./numbers.ts";
 import { quoted } from "./table.ts";
 
@@ -57,12 +57,12 @@ export function planFor(
     const isNumber = role === "number" || (role === "target" && choices.task === "regression");
     const column =
       isNumber || (role !== "category" && profile.kind === "number")
-        ? numbersOf(profile, choices.mark ?? fileMark, choices.emptiesStrays?.[index] ?? false)
-        : categoriesOf(profile);
+        ? columnOf(profile, { mark: choices.mark ?? fileMark, emptiesStrays: choices.emptiesStrays?.[index] ?? false })
+        : columnOf(profile);
     // The classes 1, 2 and "other" are all classes.
     const hasNamedClass =
       role === "target" && choices.task === "classification" && column.question?.about === "strays";
-    return { ...(hasNamedClass ? categoriesOf(profile) : column), index, role, drawback };
+    return { ...(hasNamedClass ? columnOf(profile) : column), index, role, drawback };
   });
   const target = columns[targetIndex];
   if (!target) throw new Error("This table has no columns.");
@@ -71,10 +71,6 @@ export function planFor(
   const task = choices.task ?? guessTask(target, rows.length);
   const plan = { columns, target, inputs, task, rows };
   return { ...plan, notes: notesOn(plan), fault: faultOf(plan) };
-}
-
-export function countDifferent({ values }: Column): number {
-  return new Set(values.filter((value) => value !== null)).size;
 }
 
 type Bare = Omit<Plan, "notes" | "fault">;
@@ -87,7 +83,7 @@ function guessTarget(profiles: readonly Profile[]): number {
 
 function guessTask(target: Column, rows: number): Task {
   const areWhole = target.values.every((value) => typeof value !== "number" || Number.isInteger(value));
-  const areFew = countDifferent(target) <= Math.min(FEW_CLASSES, rows / 3);
+  const areFew = target.different <= Math.min(FEW_CLASSES, rows / 3);
   const isUnread = target.question?.about === "mark";
   return target.kind === "category" || (areWhole && areFew && !isUnread) ? "classification" : "regression";
 }
@@ -99,13 +95,13 @@ function faultOf({ target, inputs, task, rows }: Bare): string | undefined {
   if (rows.length < MIN_ROWS) {
     return `Training and holding some rows out needs at least ${MIN_ROWS} rows with a value for ${name}, and there ${rows.length === 1 ? "is" : "are"} ${rows.length}.`;
   }
-  const classes = countDifferent(target);
+  const classes = target.different;
   if (classes < 2) return `${name} is the same in every row, so there is nothing to predict.`;
   if (task === "classification" && (classes > MAX_CLASSES || classes === rows.length)) {
     return `${name} has ${classes} different values in ${rows.length} rows, which is too many classes. There can be up to ${MAX_CLASSES}, each in several rows.`;
   }
   const widthOf = (column: Column) =>
-    column.kind === "number" ? 1 : Math.min(MAX_CATEGORIES, countDifferent(column));
+    column.kind === "number" ? 1 : Math.min(MAX_CATEGORIES, column.different);
   const width = inputs.reduce((sum, column) => sum + widthOf(column), 0);
   if (width * rows.length > MAX_INPUT_NUMBERS) {
     return `${rows.length} rows of ${width} inputs (each category is one) are over the limit of ${MAX_INPUT_NUMBERS.toLocaleString("en")} numbers. Leave some columns out.`;
@@ -121,7 +117,7 @@ function notesOn({ target, inputs, rows }: Bare): string[] {
     notes.push("An empty number among the inputs is replaced by the mean of the training rows.");
   }
   for (const input of inputs) {
-    if (input.kind === "category" && countDifferent(input) > MAX_CATEGORIES) {
+    if (input.kind === "category" && input.different > MAX_CATEGORIES) {
       notes.push(`Only the ${MAX_CATEGORIES} commonest categories of ${quoted(input.name)} are told apart.`);
     }
     if (!input.question && rows.every((row) => input.values[row] === target.values[row])) {
@@ -129,9 +125,11 @@ function notesOn({ target, inputs, rows }: Bare): string[] {
     }
   }
   const used = [target, ...inputs];
-  const repeats =
-    rows.length - new Set(rows.map((row) => used.map(({ values }) => values[row]).join("\0"))).size;
-  if (repeats > rows.length / 10 && !used.some(({ question }) => question)) {
+  const few = rows.length / 10;
+  // A column with nearly no repeats settles it, without comparing whole rows.
+  if (used.some(({ question, different }) => question || different >= target.values.length - few)) return notes;
+  const repeats = rows.length - new Set(rows.map((row) => used.map(({ values }) => values[row]).join("\0"))).size;
+  if (repeats > few) {
     notes.push(
       `${rowsText(repeats)} repeat another. If they are copies, the held-out score will look too good.`,
     );

@@ -101,7 +101,7 @@ export function readRows(text: string, separator: Separator): Row[] {
       if (filled > 0 && !(line === 1 && /^sep=/i.test(cells[0] ?? ""))) rows.push({ line, cells, filled });
       count += filled > 0 ? cells.length : 0;
       if (count > MAX_CELLS || rows.length > MAX_ROWS + 100) throw new Error(TOO_LARGE);
-      line += data.join("").split("\n").length;
+      line += data.some((cell) => cell.includes("\n")) ? data.join("").split("\n").length : 1;
     },
   });
   return rows;
@@ -115,7 +115,7 @@ export function commonest<T>(values: Iterable<T>): T | undefined {
   return best[0];
 }
 
-export function tally<T>(values: Iterable<T>): Map<T, number> {
+function tally<T>(values: Iterable<T>): Map<T, number> {
   const counts = new Map<T, number>();
   for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
   return counts;
@@ -123,6 +123,7 @@ export function tally<T>(values: Iterable<T>): Map<T, number> {
 
 /** A space before its quotes leaves a cell quoted, and Excel writes ="007" to keep the zeros. */
 function tidy(cell: string): string {
+  if (/^[\w.-]*$/.test(cell)) return cell;
   const trimmed = cell.replace(/[\u200b\ufeff]/g, "").trim();
   return (/^=?"([^"]*)"$/.exec(trimmed)?.[1]?.trim() ?? trimmed).normalize();
 }

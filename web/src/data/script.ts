@@ -45,7 +45,7 @@ function listOf(variable: string, { inputs }: Plan, kind: Kind): string {
 
 const PARTS: Record<
   Task,
-  Record<"title" | "prepare" | "answers" | "outputs" | "loss" | "score" | "saved", string>
+  Record<"title" | "prepare" | "answers" | "outputs" | "loss" | "watch" | "score" | "saved", string>
 > = {
   classification: {
     title: "Predict a class from a table",
@@ -53,6 +53,8 @@ const PARTS: Record<
     answers: "[classes.index(row[target]) for row in part]",
     outputs: "len(classes)",
     loss: "CrossEntropyLoss",
+    watch: `right = model(x_valid).argmax(1) == y_valid
+            ui.log("accuracy/validation", right.float().mean(), step)`,
     score: `guesses = [classes[i] for i in model(x_test).argmax(1).tolist()]
 usual = Counter(row[target] for row in train).most_common(1)[0][0]
 accuracy = fmean(guess == truth for guess, truth in zip(guesses, truths))
@@ -67,6 +69,7 @@ print(f"Baseline, always {usual!r}: {baseline:.1%}")`,
     answers: "[[(row[target] - y_mean) / y_spread] for row in part]",
     outputs: "1",
     loss: "MSELoss",
+    watch: 'ui.log("RMSE/validation", valid_loss**0.5 * y_spread, step)',
     score: `guesses = [y * y_spread + y_mean for y in model(x_test)[:, 0].tolist()]
 error = fmean((guess - truth) ** 2 for guess, truth in zip(guesses, truths))
 baseline = fmean((y_mean - truth) ** 2 for truth in truths)
@@ -77,7 +80,7 @@ print(f"Baseline, always the mean {y_mean:.5g}: {baseline**0.5:.5g}")`,
 };
 
 function scriptFor(plan: Plan): string {
-  const { title, prepare, answers, outputs, loss, score, saved } = PARTS[plan.task];
+  const { title, prepare, answers, outputs, loss, watch, score, saved } = PARTS[plan.task];
   return `"""${title}
 
 ${TABLE_FILE} holds your rows just as the preview showed them, with null for
@@ -175,7 +178,8 @@ for step in range(1, steps + 1):
         with torch.no_grad():
             ui.log("loss/train", loss_of(model(x_train), y_train), step)
             valid_loss = loss_of(model(x_valid), y_valid).item()
-        ui.log("loss/validation", valid_loss, step)
+            ui.log("loss/validation", valid_loss, step)
+            ${watch}
         model.train()
         if valid_loss < best_loss:
             best_loss, best_step = valid_loss, step

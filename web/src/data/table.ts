@@ -42,9 +42,8 @@ export function findTable(all: readonly Row[], chosenHeaderLine?: number): Table
   if (hasHeader && below[0] && isUnits(below[0], shape)) leaveOut(below.splice(0, 1), "as a row of units");
   const end = below.findLastIndex((row) => !isRemark(row, shape) && !isSummary(row)) + 1;
   leaveOut(below.slice(end), "below the table");
-  const header = hasHeader ? first.cells.join("\n") : undefined;
-  const isAside = (row: Row) =>
-    row.cells.join("\n") === header || (row.cells[0]?.startsWith("#") && isRemark(row, shape));
+  const isRepeat = ({ cells }: Row) => hasHeader && first.cells.every((name, index) => name === cells[index]);
+  const isAside = (row: Row) => isRepeat(row) || (row.cells[0]?.startsWith("#") && isRemark(row, shape));
   const body = below.slice(0, end).filter((row) => !isAside(row));
   leaveOut(below.slice(0, end).filter(isAside), "as a comment or a repeated header");
   if (body.length === 0) throw new Error("This file has column names, but no rows below them.");
@@ -110,7 +109,8 @@ function isHeader({ cells }: Row, { numeric }: Shape): boolean {
   // Names can be numbers too: 0, 1, 2 from pandas, or years.
   const names = numeric.flatMap((index) => (cells[index] ? Number(cells[index]) : []));
   const [start = Number.NaN] = names;
-  const areCounted = names.length > 2 && (start === 0 || start >= 1900) && names.every((name, at) => name === start + at);
+  const areCounted =
+    names.length > 2 && (start === 0 || start >= 1900) && names.every((name, at) => name === start + at);
   return numeric.length === 0 || areCounted || numeric.some((index) => isWord(cells[index]));
 }
 

@@ -92,7 +92,7 @@ function RunSettings({
         <span>Arguments</span>
         <input
           value={line}
-          placeholder="--epochs 5"
+          placeholder="like --epochs 5"
           maxLength={MAX_ARGUMENTS_CHARS}
           autocapitalize="off"
           spellcheck={false}
