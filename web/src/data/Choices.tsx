@@ -1,7 +1,7 @@
 // The table dialog's fields, and the questions that it must have answered.
 
 import type { DecimalMark } from "./numbers.ts";
-import { type Choices, type Plan, type PlannedColumn, type Task } from "./plan.ts";
+import type { Choices, Plan, PlannedColumn, Task } from "./plan.ts";
 import type { Format } from "./reading.ts";
 import { ENCODINGS, SEPARATORS } from "./records.ts";
 

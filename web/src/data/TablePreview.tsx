@@ -2,7 +2,7 @@
 
 import { type ChoiceProps, Options } from "./Choices.tsx";
 import type { Profile } from "./columns.ts";
-import { type PlannedColumn, type Role } from "./plan.ts";
+import type { PlannedColumn, Role } from "./plan.ts";
 
 const SHOWN_CELLS = 2000;
 const SHOWN_ROWS = 50;

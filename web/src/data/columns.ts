@@ -16,8 +16,8 @@ export interface Profile {
   name: string;
   cells: string[];
   lines: number[];
-  /** For each different cell that is a number. */
-  readings: Map<string, Readings>;
+  /** For each cell, if it is a number. */
+  readings: (Readings | undefined)[];
   kind: Kind;
   /** The decimal mark, where some cell can be read in only one way. */
   mark: DecimalMark | undefined;
@@ -29,7 +29,7 @@ export interface Profile {
 
 /** What has to be answered before a column can be used. */
 export type Question =
-  { about: "mark"; text: string; cell: string; readings: Readings } | { about: "strays"; text: string };
+  { about: "mark"; text: string; readings: Readings } | { about: "strays"; text: string };
 
 export interface Column {
   name: string;
@@ -45,15 +45,11 @@ export function profilesOf({ names, rows }: Table): Profile[] {
   const lines = rows.map(({ line }) => line);
   return names.map((name, index) => {
     const cells = rows.map((row) => row.cells[index] ?? "");
-    const readings = new Map<string, Readings>();
-    for (const cell of new Set(cells)) {
-      const read = readNumber(cell);
-      if (read) readings.set(cell, read);
-    }
-    const given = cells.filter((cell) => !isMissingNumber(cell));
-    const numbers = given.flatMap((cell) => readings.get(cell) ?? []);
+    const readings = cells.map(readNumber);
+    const given = cells.filter((cell, row) => readings[row] || !isMissingNumber(cell));
+    const numbers = readings.filter((both) => both !== undefined);
     const kind = 2 * numbers.length > given.length ? "number" : "category";
-    const mark = kind === "number" ? commonest(numbers.flatMap(onlyMark)) : undefined;
+    const mark = kind === "number" ? commonest(numbers.map(onlyMark).filter(Boolean)) : undefined;
     return {
       name,
       cells,
@@ -72,8 +68,9 @@ export function markOfFile(profiles: readonly Profile[], separator: Separator): 
   const marks = new Set(profiles.flatMap(({ mark }) => mark ?? []));
   if (marks.size > 0) return marks.size === 1 ? [...marks][0] : undefined;
   // Commas between the cells and in no number: a point is then what it is nearly everywhere.
-  const hasComma = profiles.some(({ readings }) => [...readings.keys()].some((cell) => cell.includes(",")));
-  return separator === "," && !hasComma ? "." : undefined;
+  const hasComma = () =>
+    profiles.some(({ cells, readings }) => cells.some((cell, row) => readings[row] && cell.includes(",")));
+  return separator === "," && !hasComma() ? "." : undefined;
 }
 
 /** With no `numbers`, its cells are categories. */
@@ -116,70 +113,68 @@ function numbersOf(profile: Profile, fileMark: DecimalMark | undefined, emptiesS
   const { name, cells, lines, readings } = profile;
   const mark = profile.mark ?? fileMark;
   const unit = unitOf(profile);
-  function read(cell: string): number | undefined {
-    const both = readings.get(cell);
+  function read(both: Readings | undefined): number | undefined {
     // 12 among percentages could be 12% or 1200%, but a bare amount among dollars is in dollars.
     const fits = both?.unit === unit || (both?.unit === "" && (unit !== "%" || both["."] === 0));
-    return both && fits ? both[mark ?? (both["."] === undefined ? "," : ".")] : undefined;
+    return both && fits ? both[mark ?? onlyMark(both) ?? "."] : undefined;
   }
-  const isStray = (cell: string) => read(cell) === undefined && !isMissingNumber(cell);
-  const isUnclear = (cell: string) => {
-    const both = readings.get(cell);
-    return both !== undefined && onlyMark(both).length === 0 && both["."] !== both[","];
-  };
-  const values = cells.map((cell) => {
-    if (!mark && isUnclear(cell)) return undefined;
-    return read(cell) ?? (isStray(cell) && !emptiesStrays ? undefined : null);
+  const strays: number[] = [];
+  const unclear: number[] = [];
+  const values = cells.map((cell, row) => {
+    const both = readings[row];
+    const value = read(both);
+    if (value === undefined) {
+      if (isMissingNumber(cell)) return null;
+      strays.push(row);
+      return emptiesStrays ? null : undefined;
+    }
+    if (!both || onlyMark(both) || both["."] === both[","]) return value;
+    unclear.push(row);
+    return mark && value;
   });
   const column: Uncounted = { name, kind: "number", values, notes: [] };
-  const placeOf = (cell: string) =>
-    `In ${quoted(name)}, ${quoted(cell)} on line ${lines[cells.indexOf(cell)]}`;
+  const placeOf = (row: number) => `In ${quoted(name)}, ${quoted(cells[row] ?? "")} on line ${lines[row]}`;
 
-  const strays = cells.filter((cell, row) => typeof values[row] !== "number" && isStray(cell));
   if (strays[0] !== undefined) {
-    const text = `${placeOf(strays[0])} is not a number like the others${strays.length > 1 ? `, nor are ${strays.length - 1} more` : ""}.`;
+    const more = strays.length > 1 ? `, nor are ${strays.length - 1} more` : "";
+    const text = `${placeOf(strays[0])} is not a number like the others${more}.`;
     if (emptiesStrays) column.notes.push(`${text} Such cells count as empty.`);
     else column.question = { about: "strays", text };
   }
-  const unclear = cells.find(isUnclear);
-  const both = readings.get(unclear ?? "");
-  if (unclear && both && !mark) {
-    column.question = {
-      about: "mark",
-      text: `${placeOf(unclear)} can be read in two ways.`,
-      cell: unclear,
-      readings: both,
-    };
-  } else if (unclear && (mark === "," || cells.some((cell) => cell.includes(",") && isUnclear(cell)))) {
-    const shown = cells.find((cell) => cell.includes(mark === "," ? "." : ",") && isUnclear(cell)) ?? unclear;
-    column.notes.push(`${placeOf(shown)} is read as ${read(shown)}.`);
+  // With a known mark, 1.234 as it stands needs no word. Every other reading is told.
+  const row = mark === "." ? unclear.find((each) => cells[each]?.includes(",")) : unclear[0];
+  const both = row === undefined ? undefined : readings[row];
+  if (row !== undefined && both) {
+    if (mark) column.notes.push(`${placeOf(row)} is read as ${values[row]}.`);
+    else
+      column.question = { about: "mark", text: `${placeOf(row)} can be read in two ways.`, readings: both };
   }
   if (unit === "%") column.notes.push(`In ${quoted(name)}, percentages are fractions: 12% is 0.12.`);
   return column;
 }
 
-function onlyMark(both: Readings): DecimalMark[] {
-  if (both["."] === undefined) return [","];
-  return both[","] === undefined ? ["."] : [];
+function onlyMark(both: Readings): DecimalMark | undefined {
+  if (both["."] === undefined) return ",";
+  return both[","] === undefined ? "." : undefined;
 }
 
-function unitOf({ cells, readings }: Profile): string {
-  const units = cells.flatMap((cell) => readings.get(cell)?.unit ?? []);
+function unitOf({ readings }: Profile): string {
+  const units = readings.filter((both) => both !== undefined).map(({ unit }) => unit);
   const signed = commonest(units.filter(Boolean)) ?? "";
   return signed === "%" ? (commonest(units) ?? "") : signed;
 }
 
 /** A row's number gives the answer away in a file that is sorted by it, and says nothing of a new row. */
 function drawbackOf(name: string, kind: Kind, given: readonly string[]): string | undefined {
-  const different = new Set(given).size;
-  if (different <= 1) return "one value only";
+  if (given.every((cell) => cell === given[0])) return "one value only";
+  const different = () => new Set(given).size;
   if (kind === "category") {
     if (given.every((cell) => DATE.test(cell))) return "dates";
-    return different > 10 && 2 * different > given.length ? "names or free text" : undefined;
+    return different() > Math.max(10, given.length / 2) ? "names or free text" : undefined;
   }
   const isCounted = given.every((cell, index) => Number(cell) === Number(given[0]) + index);
   const isNamedSo = NAMES_A_ROW.test(name) || /[a-z]I[dD]$/.test(name);
-  const isUnique = different === given.length && given.every((cell) => /^\d+([.,]0)?$/.test(cell));
-  if (isNamedSo && (name === "column 1" ? isCounted : isUnique)) return "row numbers";
+  const isUnique = () => different() === given.length && given.every((cell) => /^\d+([.,]0)?$/.test(cell));
+  if (isNamedSo && (name === "column 1" ? isCounted : isUnique())) return "row numbers";
   return given.some((cell) => /^(0\d{2,}|\d{17,})$/.test(cell)) ? "codes" : undefined;
 }

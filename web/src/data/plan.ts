@@ -57,7 +57,10 @@ export function planFor(
     const isNumber = role === "number" || (role === "target" && choices.task === "regression");
     const column =
       isNumber || (role !== "category" && profile.kind === "number")
-        ? columnOf(profile, { mark: choices.mark ?? fileMark, emptiesStrays: choices.emptiesStrays?.[index] ?? false })
+        ? columnOf(profile, {
+            mark: choices.mark ?? fileMark,
+            emptiesStrays: choices.emptiesStrays?.[index] ?? false,
+          })
         : columnOf(profile);
     // The classes 1, 2 and "other" are all classes.
     const hasNamedClass =
@@ -127,8 +130,10 @@ function notesOn({ target, inputs, rows }: Bare): string[] {
   const used = [target, ...inputs];
   const few = rows.length / 10;
   // A column with nearly no repeats settles it, without comparing whole rows.
-  if (used.some(({ question, different }) => question || different >= target.values.length - few)) return notes;
-  const repeats = rows.length - new Set(rows.map((row) => used.map(({ values }) => values[row]).join("\0"))).size;
+  if (used.some(({ question, different }) => question || different >= target.values.length - few))
+    return notes;
+  const repeats =
+    rows.length - new Set(rows.map((row) => used.map(({ values }) => values[row]).join("\0"))).size;
   if (repeats > few) {
     notes.push(
       `${rowsText(repeats)} repeat another. If they are copies, the held-out score will look too good.`,

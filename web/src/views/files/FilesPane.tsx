@@ -32,11 +32,15 @@ export function FilesPane({ state, playground, onChosen }: ViewProps & { onChose
     },
   ];
 
-  // A run changes the state many times a second, and a tree can have a thousand rows.
+  // A tree can have a thousand rows, so neither a run's news nor a keystroke may draw it again.
+  const outline = useMemo(
+    () => project && JSON.stringify([project.entry, project.folders, project.files.map(({ path }) => path)]),
+    [project],
+  );
   const tree = useMemo(
     () =>
       project && <Tree key={opened} {...{ project, activePath, playground, naming, setNaming, onChosen }} />,
-    [project, activePath, naming, opened, onChosen],
+    [outline, activePath, naming, opened, onChosen],
   );
 
   return (

@@ -3,9 +3,8 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Playground } from "../../playground.ts";
 import { downloadFile } from "../../projects/download.ts";
-import { sizeText } from "../../projects/limits.ts";
 import { folderOf, isPicture, isScript, isTable, joined, nameOf } from "../../projects/paths.ts";
-import { type Project, sizeOf } from "../../projects/project.ts";
+import { fileAt, type Project } from "../../projects/project.ts";
 import { Icon, type IconName } from "../Icon.tsx";
 import { Menu, type MenuItem, moveFocus } from "../Menu.tsx";
 import { NameField } from "../NameField.tsx";
@@ -23,6 +22,7 @@ export interface Naming {
 }
 
 interface Props {
+  /** Only its paths are sure to be current. */
   project: Project;
   activePath: string;
   playground: Playground;
@@ -56,29 +56,34 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
     });
   }
 
-  function choose({ path, file, isOpen }: Row): void {
-    if (file) {
+  function download(path: string): void {
+    const file = fileAt(workspace.project, path);
+    if (file) downloadFile(file);
+  }
+
+  function choose({ path, isFile, isOpen }: Row): void {
+    if (isFile) {
       store.dispatch({ type: "fileChosen", path });
       onChosen();
     } else setOpen(path, !isOpen);
   }
 
-  function itemsFor({ path, file }: Row): (MenuItem | false)[] {
-    const canBeEntry = Boolean(file) && isScript(path) && path !== project.entry;
+  function itemsFor({ path, isFile }: Row): (MenuItem | false)[] {
+    const canBeEntry = isFile && isScript(path) && path !== project.entry;
     return [
-      !file && { label: "New file here", icon: "plus", act: () => setNaming({ kind: "file", path }) },
-      !file && { label: "New folder here", icon: "folder", act: () => setNaming({ kind: "folder", path }) },
+      !isFile && { label: "New file here", icon: "plus", act: () => setNaming({ kind: "file", path }) },
+      !isFile && { label: "New folder here", icon: "folder", act: () => setNaming({ kind: "folder", path }) },
       canBeEntry && { label: "Make this the entry file", icon: "play", act: () => workspace.setEntry(path) },
       { label: "Rename or move", icon: "pencil", act: () => setNaming({ kind: "move", path }) },
-      file ? { label: "Download", icon: "download", act: () => downloadFile(file) } : false,
+      isFile && { label: "Download", icon: "download", act: () => download(path) },
       { label: "Delete", icon: "trash", class: "danger", act: () => remove(path) },
     ];
   }
 
-  function onRowKey({ key }: KeyboardEvent, { path, file }: Row): void {
+  function onRowKey({ key }: KeyboardEvent, { path, isFile }: Row): void {
     if (key === "F2") setNaming({ kind: "move", path });
     if (key === "Delete") remove(path);
-    if (!file && (key === "ArrowLeft" || key === "ArrowRight")) setOpen(path, key === "ArrowRight");
+    if (!isFile && (key === "ArrowLeft" || key === "ArrowRight")) setOpen(path, key === "ArrowRight");
   }
 
   function onDrop(event: DragEvent): void {
@@ -114,15 +119,20 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
   }
 
   function rowItem(row: Row) {
-    const { path, file, depth, isOpen } = row;
+    const { path, isFile, depth, isOpen } = row;
     const tabIndex = path === stop ? 0 : -1;
     return (
-      <li key={path} class="row" data-folder={file ? folderOf(path) : path} data-active={path === activePath}>
+      <li
+        key={path}
+        class="row"
+        data-folder={isFile ? folderOf(path) : path}
+        data-active={path === activePath}
+      >
         <button
           type="button"
           class="row-name"
           style={{ "--depth": depth }}
-          title={file ? `${path} (${sizeText(sizeOf(file))})` : path}
+          title={path}
           tabIndex={tabIndex}
           aria-label={path}
           aria-expanded={isOpen}
@@ -164,8 +174,8 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
   );
 }
 
-function iconOf({ path, file }: Row): IconName {
-  if (!file) return "chevron";
+function iconOf({ path, isFile }: Row): IconName {
+  if (!isFile) return "chevron";
   if (isScript(path)) return "code";
   if (isTable(path)) return "table";
   return isPicture(path) ? "picture" : "file";
