@@ -51,8 +51,9 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
 
   function remove(path: string): void {
     playground.perform(() => {
-      wantsFocus.current = true;
       workspace.remove(path);
+      wantsFocus.current = true;
+      setFocused(rows[rows.findIndex((row) => row.path === path) - 1]?.path ?? "");
     });
   }
 
@@ -80,9 +81,9 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
     ];
   }
 
-  function onRowKey({ key }: KeyboardEvent, { path, isFile }: Row): void {
+  function onRowKey({ key, repeat }: KeyboardEvent, { path, isFile }: Row): void {
     if (key === "F2") setNaming({ kind: "move", path });
-    if (key === "Delete") remove(path);
+    if (key === "Delete" && !repeat) remove(path);
     if (!isFile && (key === "ArrowLeft" || key === "ArrowRight")) setOpen(path, key === "ArrowRight");
   }
 
