@@ -6,6 +6,7 @@ import browser_files
 import chromium
 import environment
 import fashion_mnist
+import nginx
 import postgresql
 from steps import SetupError
 
@@ -18,6 +19,7 @@ def main(purpose: str) -> None:
         browser_files.install_node_packages()
         fashion_mnist.install_if_possible()
         postgresql.install_if_possible()
+        nginx.install_if_possible()
         print(chromium.find_or_install())
 
 

@@ -8,12 +8,16 @@ import secrets
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import platformdirs
+from urllib.parse import urlsplit
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~-]{1,256}")
+_PREFIX = re.compile(r"(/(?!\.)[A-Za-z0-9._~-]+)*")
+_OWN_PATHS = ("api", "assets", "class", "embed", "examples", "metrics", "runtime", "s", "sandbox")
 _DAY = 24 * 3600
 _CENTURY = 36_500 * _DAY
+
+ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
+"""The hosts that mean every address of the machine, each with its loopback one."""
 
 
 class SettingsError(Exception):
@@ -68,7 +72,46 @@ def is_address(host: str) -> bool:
     return True
 
 
+def bracketed(host: str) -> str:
+    """As it is written in an address."""
+    return f"[{host}]" if ":" in host else host
+
+
+@dataclass(frozen=True)
+class Site:
+    """The address at which people reach the server, as through a proxy."""
+
+    name: str
+    origin: str
+    prefix: str
+
+    @property
+    def url(self) -> str:
+        return self.origin + self.prefix
+
+    @classmethod
+    def parse(cls, url: str) -> "Site":
+        try:
+            parts = urlsplit(url)
+            usual_port = {"http": 80, "https": 443}[parts.scheme]
+            name, port, prefix = parts.hostname or "", parts.port or usual_port, parts.path.removesuffix("/")
+            sound = re.fullmatch("[a-z0-9._:-]+", name) and _PREFIX.fullmatch(prefix)
+            if not sound or parts.username or parts.query or parts.fragment:
+                raise ValueError(url)
+        except (ValueError, KeyError):
+            raise SettingsError(
+                "--url must look like https://example.org or https://example.org/torch."
+            ) from None
+        if prefix and prefix.split("/")[1] in _OWN_PATHS:
+            raise SettingsError(
+                f"The path in --url may not begin with one of Torchyard's own: {', '.join(_OWN_PATHS)}."
+            )
+        return cls(name, f"{parts.scheme}://{bracketed(name)}{f':{port}' * (port != usual_port)}", prefix)
+
+
 def default_data_dir() -> Path:
+    import platformdirs  # here, since the GPU tests import this module without it
+
     return platformdirs.user_data_path("torchyard")
 
 
@@ -91,7 +134,7 @@ def _seconds(variable: str, default: float, unit: float = 1) -> float:
 
 @dataclass(frozen=True)
 class Limits:
-    """On what is stored. docs/rest.md explains each."""
+    """On what is stored. docs/rest.md and docs/classroom.md explain each."""
 
     store_bytes: int = _mebibytes("TORCHYARD_STORE_MIB", 4096)
     share_bytes: int = _mebibytes("TORCHYARD_SHARE_MIB", 32, most=1024)
@@ -108,6 +151,12 @@ class Limits:
     unfinished_jobs: int = _count("TORCHYARD_UNFINISHED_JOBS", 16)
     job_engines: int = _count("TORCHYARD_JOB_ENGINES", 4)
     checkpoint_seconds: float = _seconds("TORCHYARD_CHECKPOINT_SECONDS", 5)
+    person_store_bytes: int = _mebibytes("TORCHYARD_PERSON_STORE_MIB", 256)
+    person_jobs: int = _count("TORCHYARD_PERSON_JOBS", 2)
+    joins_a_minute: int = _count("TORCHYARD_JOINS_A_MINUTE", 600)
+    hand_in_bytes: int = _mebibytes("TORCHYARD_HAND_IN_MIB", 8, most=1024)
+    hand_ins_kept: int = _count("TORCHYARD_HAND_INS_KEPT", 5)
+    hand_ins_a_minute: int = _count("TORCHYARD_HAND_INS_A_MINUTE", 10)
 
 
 @dataclass(frozen=True)
@@ -121,6 +170,10 @@ class Settings:
     allowed_hosts: frozenset[str] = field(default_factory=lambda: _names("TORCHYARD_ALLOWED_HOSTS"))
     limits: Limits = field(default_factory=Limits)
     allow_unconfined: bool = False
+    public: bool = False
+    site: Site | None = None
+    log: str | None = None
+    """A file, or "-" for standard error. By default a file in the data folder."""
     confine: bool = field(default_factory=lambda: _switch("TORCHYARD_CONFINE", True))
     package_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_PACKAGE_MIRROR"))
     dataset_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_DATASET_MIRROR"))
@@ -128,6 +181,10 @@ class Settings:
     def __post_init__(self) -> None:
         if not _TOKEN.fullmatch(self.token):
             raise SettingsError("A token is 1 to 256 characters, each a letter, a digit or one of . _ ~ -")
+
+    @property
+    def log_file(self) -> Path | None:
+        return None if self.log == "-" else Path(self.log or self.data_dir / "events.jsonl")
 
 
 def stored_token(data_dir: Path) -> str:

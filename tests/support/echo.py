@@ -56,10 +56,11 @@ class EchoPool:
 
 
 @contextlib.contextmanager
-def echo_server(index=None, embed=None):
+def echo_server(index=None, embed=None, **options):
     pool = EchoPool()
     build = Build("echo", "echo", index, {}, {}, {}, embed=embed)
-    settings = Settings("token", "127.0.0.1", 0, "cpu", Path(os.environ["TORCHYARD_DATA_DIR"]))
+    options.setdefault("data_dir", Path(os.environ["TORCHYARD_DATA_DIR"]))
+    settings = Settings("token", "127.0.0.1", 0, "cpu", **options)
     services = open_services(settings, build, pool)
     server = uvicorn.Server(configure(settings, services))
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -71,4 +72,4 @@ def echo_server(index=None, embed=None):
             yield SimpleNamespace(url=url, http=http, health={"build": "echo"}, pool=pool)
         server.should_exit = True
         thread.join(30)
-        services.database.close()
+        services.close()

@@ -9,7 +9,11 @@ from torchyard.api import (
     catalog,
     datasets,
     jobs,
+    joining,
+    lessons,
+    links,
     openapi,
+    oversight,
     packages,
     pages,
     reference,
@@ -38,12 +42,22 @@ def create_app(settings: Settings, services: Services) -> ASGIApp:
     app.state.services = services
     answer_errors_with_problems(app)
     app.openapi = partial(openapi.describe, app)  # type: ignore[method-assign]
-    for router in (jobs.router, shares.router, datasets.router, openapi.router):
+    for router in (
+        jobs.router,
+        shares.router,
+        joining.router,
+        links.router,
+        lessons.router,
+        oversight.router,
+        datasets.router,
+        openapi.router,
+    ):
         app.include_router(router, prefix="/api/v1")
     app.include_router(catalog.router, prefix="/api/v1", tags=["catalog"])
     app.include_router(runs.router, prefix="/api/v1", tags=["runs"])
+    app.include_router(oversight.metrics_router)
     app.include_router(share_pages.router)
     app.include_router(packages.router)  # before the runtime's other files, which match any path
     app.include_router(reference.router)
     app.include_router(pages.router)
-    return Guard(app, settings)
+    return Guard(app, settings, services)

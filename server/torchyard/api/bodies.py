@@ -5,15 +5,23 @@ import base64
 import itertools
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
-from torchyard.api.problems import Problem, invalid
+from torchyard.api.problems import Problem, invalid, invalid_fields
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _READ_SECONDS = 120.0
+_SMALL_BYTES = 2**16
 _LARGE_BYTES = 16 * 2**20
 _JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{,]', re.DOTALL)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -48,6 +56,18 @@ def parse_object(body: bytes, max_values: int | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise Problem(422, "invalid-request", "The body must be a JSON object.")
     return value
+
+
+def parse_model(body: bytes, model: type[Model], max_values: int | None = None) -> Model:
+    try:
+        return model.model_validate(parse_object(body, max_values))
+    except ValidationError as error:
+        raise invalid_fields(error.errors(include_input=False)) from None
+
+
+async def read_model(request: Request, model: type[Model]) -> Model:
+    """For a small body."""
+    return parse_model(await read_body(request, _SMALL_BYTES), model)
 
 
 def decode_base64(text: str, field: str) -> bytes:

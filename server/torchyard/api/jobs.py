@@ -13,6 +13,7 @@ from torchyard.api.openapi import other_answer
 from torchyard.api.people import Caller, Person
 from torchyard.api.problems import Problem, invalid
 from torchyard.api.services import Injected, Services
+from torchyard.api.sites import root_of
 from torchyard.runs import submissions
 from torchyard.store.jobs import ID, Blob, Idempotency, Job, Reading
 from torchyard.wire.jobs import MAX_STEPS
@@ -50,15 +51,17 @@ async def submit(
 ) -> Response:
     """Train a program, or predict with one. The job is on disk before this answers."""
     services.job_rate.spend(caller.id)
-    async with services.uploads:
+    async with services.uploads.turn(caller):
         job, new = await _accept(request, services, caller, idempotency_key)
+    if new:
+        services.events.note("job_posted", person=caller.id, id=job.id)
     await job_answers.wait_for_end(services.jobs, job.id, wait)
     if new and not wait:
         reading = Reading(job, b"", {"result": b""})
     else:
         reading = await _read(services, caller, job.id, "result", loss_count=MAX_STEPS)
     response = await _describe(services, reading, 202 if reading.job.ended is None else 200)
-    response.headers["Location"] = f"/api/v1/jobs/{job.id}"
+    response.headers["Location"] = f"{root_of(request)}/api/v1/jobs/{job.id}"
     if not new:
         response.headers["Idempotent-Replayed"] = "true"
     return response

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from torchyard.api.problems import Problem
 from torchyard.api.runs import checked_run_id
 from torchyard.api.services import Injected
+from torchyard.api.sites import root_of, site_of
 from torchyard.assets.build import PAGE_MISSING, Build, File
 
 router = APIRouter(include_in_schema=False)
@@ -21,7 +22,7 @@ _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
 _PAGE_POLICY = """
     default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;
-    font-src 'self'; connect-src 'self' https: http:; frame-src {origin}/sandbox/;
+    font-src 'self'; connect-src 'self' https: http:; frame-src {site}/sandbox/;
     base-uri 'none'; form-action 'none'
 """
 
@@ -29,19 +30,20 @@ _PAGE_POLICY = """
 # frame it, as an embed's host does: without a ticket it can do no more than that page's own frames could.
 _SANDBOX_POLICY = """
     sandbox allow-scripts; default-src 'none';
-    script-src {origin}/runtime/ blob: 'wasm-unsafe-eval'; worker-src data:;
-    connect-src {origin}/runtime/ {origin}{run}/exchange {socket_origin}{run}/socket {origin}{run}/datasets/;
+    script-src {site}/runtime/ blob: 'wasm-unsafe-eval'; worker-src data:;
+    connect-src {site}/runtime/ {site}{run}/exchange {socket_site}{run}/socket {site}{run}/datasets/;
     base-uri 'none'; form-action 'none'
 """
 
 _SANDBOX_DOCUMENT = """<!doctype html>
 <meta charset="utf-8">
 <title>Torchyard sandbox</title>
-<script src="/runtime/{build}/sandbox.js"></script>
+<script src="{root}/runtime/{build}/sandbox.js"></script>
 """
 
 
 @router.api_route("/", methods=READ)
+@router.api_route("/class", methods=READ)
 async def page(request: Request, services: Injected) -> Response:
     return _page(request, services.build)
 
@@ -54,13 +56,13 @@ async def example_page(name: str, request: Request, services: Injected) -> Respo
 
 @router.get("/sandbox/{run_id}")
 async def sandbox(run_id: str, request: Request, services: Injected) -> Response:
-    origin = origin_of(request)
+    site = site_of(request)
     policy = _SANDBOX_POLICY.format(
-        origin=origin,
-        socket_origin="ws" + origin.removeprefix("http"),
+        site=site,
+        socket_site="ws" + site.removeprefix("http"),
         run=f"/api/v1/runs/{checked_run_id(run_id)}",
     )
-    return document(_SANDBOX_DOCUMENT.format(build=services.build.name), policy)
+    return document(_SANDBOX_DOCUMENT.format(root=root_of(request), build=services.build.name), policy)
 
 
 @router.api_route("/assets/{path:path}", methods=READ)
@@ -83,13 +85,8 @@ def accepts_gzip(request: Request) -> bool:
     return bool(_ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")))
 
 
-def origin_of(request: Request) -> str:
-    """The guard has checked the Host header's syntax, so it is safe inside a policy."""
-    return f"{request.scope['scheme']}://{request.headers['host']}"
-
-
 def page_policy(request: Request, *, frameable: bool = False) -> str:
-    return _PAGE_POLICY.format(origin=origin_of(request)).rstrip() + (
+    return _PAGE_POLICY.format(site=site_of(request)).rstrip() + (
         "" if frameable else "; frame-ancestors 'none'"
     )
 
@@ -102,7 +99,7 @@ def _page(request: Request, build: Build, status: int = 200) -> Response:
 
 def rooted(page: str, request: Request) -> str:
     """A built page names its files relative to the root, but is served at other paths too."""
-    return _PAGE_FILE.sub(f'="{request.scope["root_path"]}/assets/', page)
+    return _PAGE_FILE.sub(f'="{root_of(request)}/assets/', page)
 
 
 def document(html: str, policy: str, status: int = 200) -> Response:

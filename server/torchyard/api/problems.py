@@ -13,16 +13,24 @@ from starlette.exceptions import HTTPException
 from torchyard.runs.pool import EngineUnavailable
 from torchyard.runs.registry import RunExists, RunStopped, ServerFull
 from torchyard.store import StoreError, StoreFull, StoreUnavailable
-from torchyard.store.jobs import KeyReused
+from torchyard.store.items import Gone
+from torchyard.store.jobs import KeyReused, TooManyJobs
+from torchyard.store.lessons import LessonClosed
+from torchyard.store.links import JoinRefused
 from torchyard.wire.program import ProgramError
 
 MEDIA_TYPE = "application/problem+json"
+SCOPE_KEY = "torchyard.problem"
+"""Where the guard finds a request's refusal, to log it."""
 
 _KNOWN_ERRORS: dict[type[Exception], tuple[int, str]] = {
     ServerFull: (503, "server-full"),
     EngineUnavailable: (503, "engine-unavailable"),
     RunExists: (409, "run-exists"),
     RunStopped: (409, "run-stopped"),
+    TooManyJobs: (429, "too-many-jobs"),
+    LessonClosed: (409, "lesson-closed"),
+    Gone: (404, "gone"),
     StoreError: (500, "store-failed"),
     StoreFull: (507, "store-full"),
     StoreUnavailable: (503, "store-unavailable"),
@@ -88,6 +96,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         RequestValidationError,
         ProgramError,
         KeyReused,
+        JoinRefused,
         Exception,
         *_KNOWN_ERRORS,
     ):
@@ -95,7 +104,8 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
 
 async def _respond(request: Request, error: Exception) -> JSONResponse:
-    response = _as_problem(request, error).response()
+    problem = request.scope[SCOPE_KEY] = _as_problem(request, error)
+    response = problem.response()
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
@@ -113,6 +123,8 @@ def _as_problem(request: Request, error: Exception) -> Problem:
         return Problem(422, "invalid-program", str(error), field=error.field)
     if isinstance(error, KeyReused):
         return Problem(422, "key-reused", str(error), field="Idempotency-Key")
+    if isinstance(error, JoinRefused):
+        return Problem(403, error.kind, str(error))
     if type(error) in _KNOWN_ERRORS:
         return Problem(*_KNOWN_ERRORS[type(error)], str(error))
     return Problem(500, "server-error", "Something failed inside the server. Its log says what.")

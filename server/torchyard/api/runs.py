@@ -55,6 +55,7 @@ async def start_run(
     if isinstance(run, Queued):
         response.status_code = 202
         return QueuedRun(run_id, run.place, run.detail)
+    services.events.note("run_started", person=caller.id, id=run_id)
     if await request.is_disconnected():  # it left while it waited, and will never learn its ticket
         services.runs.stop(run_id)
     return StartedRun(run_id, run.ticket, services.pool.backend)

@@ -7,9 +7,9 @@ import zlib
 from typing import Annotated, Any, NamedTuple
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
-from torchyard.api.bodies import decode_base64, parse_object
+from torchyard.api.bodies import Strict, decode_base64, parse_object
 from torchyard.api.problems import Problem, invalid, invalid_fields
 from torchyard.settings import Limits
 from torchyard.store.shares import Part
@@ -26,11 +26,7 @@ _MAX_NUMBER = 2**53
 _UNPACK_BYTES = 2**20
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
-
-
-class Binary(_Strict):
+class Binary(Strict):
     base64: str
 
 
@@ -43,7 +39,7 @@ class NewRecording(Binary):
 _Text = Annotated[str, Field(max_length=1000)]
 
 
-class NewShare(_Strict):
+class NewShare(Strict):
     model_config = ConfigDict(json_schema_extra={"examples": [{"files": {"main.py": "print('hello')\n"}}]})
 
     files: dict[str, str | Binary] = Field(min_length=1, max_length=MAX_FILES)
@@ -83,11 +79,13 @@ def check_share(body: bytes, limits: Limits) -> CheckedShare:
             raise invalid(f"controls.{label}", "is too large a whole number for a browser")
     if share.open is not None and share.open not in share.files:
         raise invalid("open", "must be one of the files")
-    parts: dict[Part, bytes] = {"files": _checked_files(share.files, limits.share_bytes)}
+    check_files(share.files, limits.share_bytes)
+    files = json.dumps(share.files, ensure_ascii=False, separators=(",", ":"), default=dict)
+    parts: dict[Part, bytes] = {"files": files.encode()}
     details: dict[str, Any] = {"entry": _entry(share), "preview": None, "recording": None}
     details |= share.model_dump(include={"description", "args", "open", "controls"})
     if share.preview is not None:
-        parts["preview"], details["preview"] = _checked_preview(share.preview)
+        parts["preview"], details["preview"] = checked_picture(share.preview, "preview")
     if share.recording is not None:
         parts["recording"], details["recording"] = _checked_recording(share.recording, limits)
     return CheckedShare(share.title, details, parts, share.pinned)
@@ -114,9 +112,9 @@ def _too_large(field: str, what: str, limit: int) -> Problem:
     )
 
 
-def _checked_files(files: dict[str, str | Binary], limit: int) -> bytes:
-    """The files as the JSON that readers get."""
-    size = 0
+def check_files(files: dict[str, str | Binary], limit: int) -> dict[str, int]:
+    """Gives their sizes."""
+    sizes = {}
     for path, content in files.items():
         field = f"files.{path}"
         parts = path.split("/", MAX_PATH_LENGTH)
@@ -128,14 +126,14 @@ def _checked_files(files: dict[str, str | Binary], limit: int) -> bytes:
         if any("/".join(parts[:end]) in files for end in range(1, len(parts))):
             raise invalid(field, "lies in a folder that has the name of another file")
         try:
-            size += len(
+            sizes[path] = len(
                 content.encode() if isinstance(content, str) else decode_base64(content.base64, field)
             )
         except UnicodeEncodeError:
             raise invalid(field, "holds half a surrogate pair, which is not text") from None
-        if size > limit:
-            raise _too_large("files", "The files are", limit)
-    return json.dumps(files, ensure_ascii=False, separators=(",", ":"), default=dict).encode()
+    if sum(sizes.values()) > limit:
+        raise _too_large("files", "The files are", limit)
+    return sizes
 
 
 def _entry(share: NewShare) -> str:
@@ -148,18 +146,18 @@ def _entry(share: NewShare) -> str:
     return entry
 
 
-def _checked_preview(preview: Binary) -> tuple[bytes, dict[str, int]]:
+def checked_picture(given: Binary, field: str) -> tuple[bytes, dict[str, int]]:
     """The picture is written afresh, so that nothing but its pixels is served."""
-    content = decode_base64(preview.base64, "preview")
+    content = decode_base64(given.base64, field)
     if len(content) > MAX_PREVIEW_BYTES:
-        raise _too_large("preview", "The preview is", MAX_PREVIEW_BYTES)
+        raise _too_large(field, "The picture is", MAX_PREVIEW_BYTES)
     try:
         with Image.open(io.BytesIO(content), formats=["PNG"]) as picture:
             pixels = picture.convert("RGBA") if max(picture.size) <= MAX_PREVIEW_SIDE else None
     except Exception:  # decoders raise all sorts
-        raise invalid("preview", "is not a whole PNG picture") from None
+        raise invalid(field, "is not a whole PNG picture") from None
     if pixels is None:
-        raise invalid("preview", f"may be at most {MAX_PREVIEW_SIDE} pixels wide and high")
+        raise invalid(field, f"may be at most {MAX_PREVIEW_SIDE} pixels wide and high")
     pixels.info.clear()
     pixels.save(rewritten := io.BytesIO(), "PNG")
     return rewritten.getvalue(), {"width": pixels.width, "height": pixels.height}

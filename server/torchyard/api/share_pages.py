@@ -5,10 +5,11 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from torchyard.api.pages import READ, document, origin_of, page_policy, rooted
+from torchyard.api.pages import READ, document, page_policy, rooted
 from torchyard.api.problems import Problem
 from torchyard.api.services import Injected
 from torchyard.api.shares import NO_SUCH_SHARE, ShareSummary, summarise
+from torchyard.api.sites import site_of
 from torchyard.assets.build import PAGE_MISSING
 
 router = APIRouter(include_in_schema=False)
@@ -26,7 +27,7 @@ _MISSING_PAGE = f"""<!doctype html>
 <main>
 <h1>This link leads nowhere</h1>
 <p>{NO_SUCH_SHARE} Whoever gave it to you can share the project again.</p>
-<p><a href="/" target="_blank" rel="noopener">Open Torchyard</a></p>
+<p><a href="../" target="_blank" rel="noopener">Open Torchyard</a></p>
 </main>
 </html>
 """
@@ -52,7 +53,7 @@ async def _page(
         return document(_MISSING_PAGE, _MISSING_POLICY, 404)
     if page is None:
         raise Problem(503, "page-missing", PAGE_MISSING)
-    head = _head(summarise(share, origin_of(request)))
+    head = _head(summarise(share, site_of(request)))
     return document(_TITLE.sub(lambda _: head, rooted(page, request), count=1), policy)
 
 

@@ -12,11 +12,11 @@ from pydantic import BaseModel, Field
 from torchyard.api import share_bodies
 from torchyard.api.bodies import read_body
 from torchyard.api.openapi import OPEN, json_body, other_answer
-from torchyard.api.pages import origin_of
 from torchyard.api.people import Caller, CallerIfAny
 from torchyard.api.problems import Problem
 from torchyard.api.services import Injected, Services
 from torchyard.api.share_bodies import Binary, NewShare
+from torchyard.api.sites import root_of, site_of
 from torchyard.store.shares import ID, Part, Share
 
 router = APIRouter(tags=["shares"])
@@ -75,12 +75,12 @@ class ShareLimits(BaseModel):
     days: float
 
 
-def summarise(share: Share, origin: str) -> ShareSummary:
+def summarise(share: Share, site: str) -> ShareSummary:
     fields: dict[str, Any] = dict(share.details)
     for part in ("preview", "recording"):
         if fields[part] is not None:
-            fields[part] = {**fields[part], "url": f"{origin}/api/v1/shares/{share.id}/{part}"}
-    fields |= {"url": f"{origin}/s/{share.id}", "embed_url": f"{origin}/embed/{share.id}"}
+            fields[part] = {**fields[part], "url": f"{site}/api/v1/shares/{share.id}/{part}"}
+    fields |= {"url": f"{site}/s/{share.id}", "embed_url": f"{site}/embed/{share.id}"}
     fields |= {"created": share.created, "expires": share.expires, "pinned": share.expires is None}
     return ShareSummary(id=share.id, title=share.title, **fields)
 
@@ -89,14 +89,16 @@ def summarise(share: Share, origin: str) -> ShareSummary:
 async def make_share(request: Request, response: Response, services: Injected, caller: Caller) -> MadeShare:
     """Store a project for good: what its link shows never changes."""
     services.share_rate.spend(caller.id)
-    async with services.uploads:
+    async with services.uploads.turn(caller):
         body = await read_body(request, share_bodies.max_body_bytes(services.limits))
         new = await asyncio.to_thread(share_bodies.check_share, body, services.limits)
+        if new.pinned and not caller.administers:
+            raise Problem(403, "owner-only", "Only the server's owner may pin a share.", field="pinned")
         share, secret = await services.shares.add(
             caller.id, new.title, new.details, new.parts, pinned=new.pinned
         )
-    response.headers["Location"] = f"/api/v1/shares/{share.id}"
-    return MadeShare(**dict(summarise(share, origin_of(request))), secret=secret)
+    response.headers["Location"] = f"{root_of(request)}/api/v1/shares/{share.id}"
+    return MadeShare(**dict(summarise(share, site_of(request))), secret=secret)
 
 
 @router.get("/shares")
@@ -109,7 +111,7 @@ async def list_shares(
 ) -> list[ShareSummary]:
     """Your shares, newest first."""
     return [
-        summarise(each, origin_of(request)) for each in await services.shares.newest(caller.id, limit, before)
+        summarise(each, site_of(request)) for each in await services.shares.newest(caller.id, limit, before)
     ]
 
 
@@ -131,7 +133,7 @@ async def get_share_limits(services: Injected) -> ShareLimits:
 @router.get("/shares/{share_id}", response_model=WholeShare, openapi_extra=OPEN)
 async def get_share(share_id: str, request: Request, services: Injected, files: bool = True) -> Response:
     share = await _find(services, share_id)
-    summary = summarise(share, origin_of(request)).model_dump_json().encode()
+    summary = summarise(share, site_of(request)).model_dump_json().encode()
     if not files:
         return Response(summary, media_type="application/json")
     opening = summary.removesuffix(b"}") + b',"files":'
@@ -174,25 +176,21 @@ async def delete_share(
 
 
 @router.put("/shares/{share_id}/pin")
-async def pin_share(share_id: str, request: Request, services: Injected, caller: Caller) -> ShareSummary:
+async def pin_share(share_id: str, request: Request, services: Injected) -> ShareSummary:
     """Keep a share until it is deleted."""
-    return await _set_pinned(request, services, caller, share_id, True)
+    return await _set_pinned(request, services, share_id, True)
 
 
 @router.delete("/shares/{share_id}/pin")
-async def unpin_share(share_id: str, request: Request, services: Injected, caller: Caller) -> ShareSummary:
+async def unpin_share(share_id: str, request: Request, services: Injected) -> ShareSummary:
     """Let a share expire, after a whole term from now."""
-    return await _set_pinned(request, services, caller, share_id, False)
+    return await _set_pinned(request, services, share_id, False)
 
 
-async def _set_pinned(
-    request: Request, services: Services, caller: Caller, share_id: str, pinned: bool
-) -> ShareSummary:
+async def _set_pinned(request: Request, services: Services, share_id: str, pinned: bool) -> ShareSummary:
     share = await _find(services, share_id)
-    if not caller.may_manage(share.person):
-        raise Problem(403, "not-yours", "Only a share's maker and the server's owner may pin it.")
     await services.shares.set_pinned(share, pinned)
-    return summarise(await _find(services, share_id), origin_of(request))
+    return summarise(await _find(services, share_id), site_of(request))
 
 
 async def _find(services: Services, share_id: str) -> Share:

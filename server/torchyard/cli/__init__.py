@@ -11,7 +11,7 @@ from torchyard.assets import AssetError
 from torchyard.cli import datasets, packages
 from torchyard.cli.errors import CommandError
 from torchyard.cli.options import DataDir
-from torchyard.settings import Settings, SettingsError, default_data_dir, stored_token
+from torchyard.settings import Settings, SettingsError, Site, default_data_dir, stored_token
 from torchyard.store import StoreError
 
 _INTERRUPTED = 130
@@ -50,7 +50,7 @@ def serve(
         typer.Option(
             envvar="TORCHYARD_DATABASE_URL",
             metavar="URL",
-            help="Keep shares and jobs in this PostgreSQL database, and not in the data folder.",
+            help="Keep shares, jobs and lessons in this PostgreSQL database, and not in the data folder.",
         ),
     ] = None,
     token: Annotated[
@@ -67,6 +67,24 @@ def serve(
             help="Listen beyond this machine even where engines cannot be confined.",
         ),
     ] = False,
+    public: Annotated[
+        bool,
+        typer.Option("--public", envvar="TORCHYARD_PUBLIC", help="Let anyone run, under tighter limits."),
+    ] = False,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TORCHYARD_URL", help="Where people reach the server, such as a proxy's address and path."
+        ),
+    ] = None,
+    log: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TORCHYARD_LOG",
+            metavar="FILE",
+            help="Write events here as JSON lines; - is standard error.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the playground, and print the link that opens it."""
     from torchyard.cli.serving import run_server
@@ -75,7 +93,18 @@ def serve(
     if token is None:
         token = stored_token(data_dir)
     run_server(
-        Settings(token, host, port, device.value, data_dir, database_url, allow_unconfined=allow_unconfined),
+        Settings(
+            token,
+            host,
+            port,
+            device.value,
+            data_dir,
+            database_url,
+            allow_unconfined=allow_unconfined,
+            public=public,
+            site=Site.parse(url) if url else None,
+            log=log,
+        ),
         open_browser=not no_open,
     )
 

@@ -1,12 +1,13 @@
 """Opens the store, and puts the services and the routes together. Slow to import, as PyTorch is."""
 
-import asyncio
-
 import uvicorn
 
 from torchyard.api.app import create_app
+from torchyard.api.events import Events
+from torchyard.api.people import Person
 from torchyard.api.rates import Rate
 from torchyard.api.services import Services
+from torchyard.api.uploads import Uploads
 from torchyard.assets.build import Build
 from torchyard.runs.jobs import Jobs
 from torchyard.runs.pool import Pool
@@ -15,12 +16,12 @@ from torchyard.settings import Settings
 from torchyard.store.database import Database
 from torchyard.store.datasets import Datasets, datasets_folder
 from torchyard.store.jobs import JobStore
+from torchyard.store.lessons import Lessons
+from torchyard.store.links import Links
 from torchyard.store.packages import Packages
 from torchyard.store.shares import Shares
 from torchyard.store.standard import StandardSets
 from torchyard.wire.frames import MAX_FRAME_BYTES
-
-_UPLOADS = 8
 
 
 def open_services(settings: Settings, build: Build, pool: Pool) -> Services:
@@ -28,6 +29,7 @@ def open_services(settings: Settings, build: Build, pool: Pool) -> Services:
     limits = settings.limits
     database = Database(settings.database_url, settings.data_dir)
     runs = Runs(pool)
+    runs.profile_of = lambda person: Person(person).profile
     return Services(
         build=build,
         pool=pool,
@@ -40,7 +42,13 @@ def open_services(settings: Settings, build: Build, pool: Pool) -> Services:
         shares=Shares(database, limits),
         share_rate=Rate(limits.shares_a_minute, "shares", "TORCHYARD_SHARES_A_MINUTE"),
         job_rate=Rate(limits.jobs_a_minute, "jobs", "TORCHYARD_JOBS_A_MINUTE"),
-        uploads=asyncio.Semaphore(_UPLOADS),
+        uploads=Uploads(),
+        settings=settings,
+        links=Links(database, limits, settings.token),
+        lessons=Lessons(database, limits),
+        join_rate=Rate(limits.joins_a_minute, "tries of a join link", "TORCHYARD_JOINS_A_MINUTE"),
+        hand_in_rate=Rate(limits.hand_ins_a_minute, "hand-ins", "TORCHYARD_HAND_INS_A_MINUTE"),
+        events=Events(runs, settings.log_file),
     )
 
 

@@ -25,7 +25,7 @@ class RemoteServer:
         try:
             parts = urlsplit(link)
             self._host, self._port = parts.hostname or "", parts.port
-            (self._token,) = parse_qs(parts.fragment)["token"]
+            (self._token,) = parse_qs(parts.fragment)["token"] if parts.fragment else [""]  # a public server
             if parts.scheme not in ("http", "https") or not self._host or not self._token.isascii():
                 raise ValueError(link)
         except (ValueError, KeyError):
@@ -34,7 +34,8 @@ class RemoteServer:
                 "such as 'http://127.0.0.1:8765/#token=...'."
             ) from None
         self._secure = parts.scheme == "https"
-        self.address = f"{parts.scheme}://{parts.netloc}"
+        self._root = parts.path.rstrip("/")
+        self.address = f"{parts.scheme}://{parts.netloc}{self._root}"
 
     def matching_build(self) -> str:
         """The name of the server's build, provided that its client is the one installed here."""
@@ -87,7 +88,9 @@ class RemoteServer:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         try:
             with contextlib.closing(kind(self._host, self._port, timeout=timeout)) as connection:
-                connection.request(method, path, None if body is None else json.dumps(body), headers)
+                connection.request(
+                    method, self._root + path, None if body is None else json.dumps(body), headers
+                )
                 response = connection.getresponse()
                 content = response.read()
         except (OSError, http.client.HTTPException) as error:

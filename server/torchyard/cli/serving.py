@@ -22,13 +22,11 @@ from torchyard.engine.parent import EngineOptions
 from torchyard.runs.limits import total_memory_bytes
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable, Pool
-from torchyard.settings import Settings, is_loopback
+from torchyard.settings import ANY_ADDRESS, Settings, bracketed, is_loopback
 from torchyard.store.datasets import Datasets, datasets_folder
 
 if TYPE_CHECKING:
     from torchyard.api.services import Services
-
-_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 
 
 class _Server(uvicorn.Server):
@@ -106,11 +104,12 @@ async def _serve_until_stopped(services: "Services", config: uvicorn.Config, lis
         await server.serve([listener])
     finally:
         await end_runs()
-        services.database.close()
+        services.close()
 
 
 def _check_confinement(settings: Settings, pool: Pool) -> None:
-    if pool.confinement_gaps and not (is_loopback(settings.host) or settings.allow_unconfined):
+    reachable = not is_loopback(settings.host) or settings.public or settings.site is not None
+    if pool.confinement_gaps and reachable and not settings.allow_unconfined:
         raise CommandError(
             f"Engines are not fully confined here. {' '.join(pool.confinement_gaps)} "
             "To listen beyond this machine all the same, pass --allow-unconfined."
@@ -123,14 +122,28 @@ def _announce(settings: Settings, services: "Services", port: int, open_browser:
     if services.build.index is None:
         _notice(f"Warning: {PAGE_MISSING}")
     if not is_loopback(settings.host):
-        _notice("Listening beyond this machine, without encryption. Others put its address in the link.")
+        _notice("Listening beyond this machine, without encryption.")
+    if settings.public:
+        _notice("Anyone who can reach this server may run on it, under the public limits.")
 
     _notice(services.runs.describe_seats())
-    host = _ANY_ADDRESS.get(settings.host, settings.host)
-    link = f"http://{f'[{host}]' if ':' in host else host}:{port}/#token={settings.token}"
+    own = f"http://{bracketed(ANY_ADDRESS.get(settings.host, settings.host))}:{port}"
+    _notice(_advice_for_teachers(settings, own, port))
+    link = f"{own}/#token={settings.token}"
     print(f"Torchyard is serving {services.pool.backend}. Ctrl-C stops it. Open\n{link}", flush=True)
     if open_browser:
         threading.Thread(target=_open_browser, args=[link], daemon=True).start()
+
+
+def _advice_for_teachers(settings: Settings, own: str, port: int) -> str:
+    from torchyard.api.sites import network_sites
+
+    advice = f"To teach, open the link below and press Class, or go on to {own}/class. Hand out a join link, never this one."
+    if settings.site is not None:
+        return f"{advice}\nOthers reach this server at {settings.site.url}/, where the same #token= works for you."
+    if sites := network_sites(settings.host, port):
+        return f"{advice}\nOthers reach this server at {' or '.join(sites)}."
+    return f"{advice}\nOnly this machine can connect. For a class, add --host 0.0.0.0."
 
 
 def _open_browser(link: str) -> None:

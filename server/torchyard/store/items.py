@@ -9,18 +9,26 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
+from torchyard.settings import Limits
 from torchyard.store import StoreError, StoreFull
 from torchyard.store.database import Database
 from torchyard.store.tables import blobs, items
 
 logger = logging.getLogger(__name__)
 
+OWNER = "owner"
 PIECE_BYTES = 2**20
 ROW_BYTES = 4096
 """What an item counts for beside its blobs, so that tiny ones are bounded too."""
 
 _SWEEP_SECONDS = 60
 _SWEEP_ITEMS = 20
+_MEMBERS_PART = 3 / 4
+"""Members' shares and jobs are refused once the store is this full, which leaves room to hand in."""
+
+
+class Gone(StoreError):
+    """It was there a moment ago."""
 
 
 def unexpired() -> ColumnElement[bool]:
@@ -34,13 +42,26 @@ def listed_before(item: str | None) -> ColumnElement[bool]:
     return unexpired() if item is None else unexpired() & (items.c.created < created)
 
 
-def add(connection: Connection, limit: int, contents: Mapping[str, bytes], **fields: Any) -> None:
-    """Add an item with its blobs, unless that would take the store past `limit` bytes."""
-    used = int(connection.scalar(select(func.sum(items.c.size)).where(unexpired())) or 0)
-    needed = ROW_BYTES + sum(map(len, contents.values()))
-    if used + needed > limit:
+def add(connection: Connection, limits: Limits, contents: Mapping[str, bytes], **fields: Any) -> None:
+    """Add an item with its blobs, unless that would take the store, or its person, past a limit."""
+
+    def used(*conditions: ColumnElement[bool]) -> int:
+        return int(connection.scalar(select(func.sum(items.c.size)).where(unexpired(), *conditions)) or 0)
+
+    limit, needed = limits.store_bytes, ROW_BYTES + sum(map(len, contents.values()))
+    if fields["person"] != OWNER and fields["kind"] != "hand-in":
+        limit = int(limit * _MEMBERS_PART)
+        if (
+            used(items.c.person == fields["person"], items.c.kind != "hand-in") + needed
+            > limits.person_store_bytes
+        ):
+            raise StoreFull(
+                f"Your shares and jobs would pass the limit of {limits.person_store_bytes / 2**20:g} MiB "
+                "for one person (TORCHYARD_PERSON_STORE_MIB). Delete some first."
+            )
+    if (held := used()) + needed > limit:
         raise StoreFull(
-            f"The server's store is full: it holds {used / 2**20:.1f} of {limit / 2**20:g} MiB, and this needs "
+            f"The server's store is full: it holds {held / 2**20:.1f} of {limit / 2**20:g} MiB, and this needs "
             f"{needed / 2**20:.1f}. Delete shares or jobs, or have its owner raise TORCHYARD_STORE_MIB."
         )
     connection.execute(insert(items).values(created=time.time(), size=ROW_BYTES, **fields))

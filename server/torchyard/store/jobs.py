@@ -37,6 +37,10 @@ class NotHeld(Exception):
     """The job has been stopped, deleted or taken over, so this server must leave it."""
 
 
+class TooManyJobs(Exception):
+    """The message names the limit."""
+
+
 class KeyReused(Exception):
     """An idempotency key came again with another request."""
 
@@ -126,6 +130,11 @@ class JobStore:
         query = query.order_by(tables.items.c.created.desc()).limit(count)
         return await self._database.read(lambda connection: list(map(_job, connection.execute(query))))
 
+    async def unfinished(self) -> list[Job]:
+        """Everyone's, oldest first."""
+        query = _SELECT.where(_UNFINISHED).order_by(tables.items.c.created)
+        return await self._database.read(lambda connection: list(map(_job, connection.execute(query))))
+
     async def repeated(self, person: str, idempotency: Idempotency) -> Job | None:
         """The job that this request has already made. Raises `KeyReused`."""
         return await self._database.read(lambda connection: _repeated(connection, person, idempotency))
@@ -138,13 +147,19 @@ class JobStore:
         def write(connection: Connection) -> tuple[Job, bool]:
             if job := _repeated(connection, person, idempotency):
                 return job, False
+            own = connection.execute(_SELECT.where(_UNFINISHED, tables.items.c.person == person)).all()
+            if person != items.OWNER and len(own) >= self._limits.person_jobs:
+                raise TooManyJobs(
+                    f"You are at the limit of {self._limits.person_jobs} unfinished jobs for one person "
+                    "(TORCHYARD_PERSON_JOBS). Wait for one, or cancel it."
+                )
             job_id = secrets.token_hex(16)
             fields = {"id": job_id, "kind": "job", "person": person}
             if idempotency is not None:
                 fields |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
                 expired = tables.items.c.idempotency_key == idempotency.key, tables.items.c.person == person
                 connection.execute(delete(tables.items).where(*expired))
-            items.add(connection, self._limits.store_bytes, blobs, **fields)
+            items.add(connection, self._limits, blobs, **fields)
             counts = ("step", "loss_count", "checkpoint_step", "checkpoint_loss_count", "engines_lost")
             row = {"id": job_id, "title": title, "state": "queued", "steps": steps, "checkpoint_seconds": 0}
             connection.execute(insert(jobs), {**row, **dict.fromkeys(counts, 0), **self._lease()})

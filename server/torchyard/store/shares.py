@@ -80,7 +80,7 @@ class Shares:
 
         def write(connection: Connection) -> Share:
             fields = {"id": share_id, "kind": "share", "person": person, "expires": self._expiry(pinned)}
-            items.add(connection, self._limits.store_bytes, contents, **fields)
+            items.add(connection, self._limits, contents, **fields)
             items.grow(connection, share_id, len(stored))
             row = {"id": share_id, "secret_hash": _hash(secret), "title": title, "details": stored}
             connection.execute(insert(tables.shares), row)

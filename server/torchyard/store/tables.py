@@ -7,6 +7,7 @@ since 1970.
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -19,7 +20,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 """The last migration."""
 
 metadata = MetaData(
@@ -95,4 +96,45 @@ losses = Table(
     Column("start", Integer, primary_key=True),
     Column("stop", Integer, nullable=False),
     Column("data", LargeBinary, nullable=False),  # little-endian float32
+)
+
+links = Table(
+    "links",
+    metadata,
+    _item("id"),
+    Column("salt", String(32), nullable=False),  # with the owner's token, it gives the secret again
+    Column("secret_hash", String(64), nullable=False, unique=True),
+    Column("title", Text, nullable=False),
+    Column("capacity", Integer, nullable=False),
+    Column("revoked", Boolean, nullable=False),
+    Column("closed", Boolean, nullable=False),  # to hand-ins
+    Column("instructions", Text),  # null: it is no lesson
+)
+
+people = Table(
+    "people",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("token_hash", String(64), nullable=False, unique=True),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("link", String(32), ForeignKey("links.id", ondelete="CASCADE"), primary_key=True),
+    Column("person", String(32), ForeignKey("people.id", ondelete="CASCADE"), primary_key=True, index=True),
+    Column("name", Text, nullable=False),
+    Column("joined", Double, nullable=False),
+    Column("removed", Boolean, nullable=False),
+)
+
+hand_ins = Table(
+    "hand_ins",
+    metadata,
+    _item("id"),
+    Column("link", String(32), ForeignKey("links.id", ondelete="CASCADE"), nullable=False),
+    Column("person", String(32), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("summary", Text, nullable=False),  # JSON, with a version: what the owner's table shows
+    UniqueConstraint("link", "person", "number"),
 )

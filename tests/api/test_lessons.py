@@ -1,0 +1,137 @@
+"""Lessons by REST, on SQLite and on PostgreSQL."""
+
+import base64
+import csv
+import io
+import zipfile
+
+import pytest
+from PIL import Image
+
+from support.databases import PostgreSQL
+from support.echo import echo_server
+from support.people import Stranger, make_link, problem
+from torchyard.settings import Limits
+
+DATA = {"base64": base64.b64encode(bytes(range(256)) * 1000).decode()}
+EXERCISE = {"files": {"main.py": "lr = ...\n", "data/x.bin": DATA}, "entry": "main.py", "args": ["--fast"]}
+LOSS = {"name": "loss", "steps": [0, 1], "values": ["NaN", -0.25], "logged": 2}
+LIMITS = Limits(hand_in_bytes=100_000, hand_ins_kept=2, hand_ins_a_minute=100, store_bytes=2 * 2**20)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def options(request, tmp_path_factory):
+    common = {"data_dir": tmp_path_factory.mktemp("lessons"), "limits": LIMITS}
+    if request.param == "sqlite":
+        yield common
+    else:
+        with PostgreSQL() as database:
+            yield {**common, "database_url": database.new_database()}
+
+
+@pytest.fixture(scope="module")
+def school(options):
+    with echo_server(**options) as running:
+        yield running
+
+
+@pytest.fixture
+def lesson(school):
+    made = make_link(school, "lessons", instructions="Choose lr.", **EXERCISE)
+    yield made
+    school.http.delete(f"/api/v1/links/{made['id']}?forget=true")
+
+
+def hand_in(student, lesson, files=(), **fields):
+    work = {**EXERCISE, "files": {**EXERCISE["files"], **dict(files)}, **fields}
+    return student("POST", f"lessons/{lesson['id']}/hand-in", work)
+
+
+def members(school, lesson):
+    return school.http.get(f"/api/v1/links/{lesson['id']}").json()["members"]
+
+
+def test_hand_ins_outlast_revoking_and_a_restart_and_the_newest_are_kept(school, options, lesson):
+    ada, path = Stranger(school).join(lesson, "Ada"), f"lessons/{lesson['id']}"
+    assert ada("GET", f"{path}/exercise").json() == EXERCISE
+    for rate in (1, 2, 3):
+        assert hand_in(ada, lesson, {"main.py": f"lr = {rate}"}, charts=[LOSS]).json()["number"] == rate
+    assert ada("GET", "me").json()["lessons"][0]["hand_in"]["number"] == 3
+    assert ada("GET", f"{path}/hand-in").json()["files"] == {"main.py": "lr = 3", "data/x.bin": DATA}
+    school.http.delete(f"/api/v1/links/{lesson['id']}")
+
+    with echo_server(**options) as again:
+        (member,) = members(again, lesson)
+        assert [(each["number"], each["changed"], each["last"]) for each in member["hand_ins"]] == [
+            (number, ["main.py"], {"loss": -0.25}) for number in (3, 2)
+        ]
+        work = again.http.get(f"/api/v1/{path}/hand-ins/{ada.id}/2").json()
+        assert (work["files"]["main.py"], work["charts"], work["args"]) == ("lr = 2", [LOSS], ["--fast"])
+        assert again.http.get(f"/api/v1/{path}/hand-ins/{ada.id}/1").status_code == 404
+        assert again.http.get("/api/v1/links").json()[0]["urls"][0][-19:] == lesson["urls"][0][-19:]
+
+
+def test_students_see_only_their_own_lesson_and_work(school, lesson):
+    ada, ben = Stranger(school).join(lesson, "Ada"), Stranger(school).join(lesson, "Ben")
+    outsider = Stranger(school).join(make_link(school), "Cy")
+    hand_in(ada, lesson)
+    assert problem(ben("GET", f"lessons/{lesson['id']}/hand-in")) == (404, "no-such-hand-in")
+    assert problem(outsider("GET", f"lessons/{lesson['id']}/exercise")) == (404, "no-such-lesson")
+    assert problem(hand_in(outsider, lesson)) == (404, "no-such-lesson")
+
+
+def test_a_refused_hand_in_names_its_fault_and_keeps_the_earlier_one(school, lesson):
+    ada = Stranger(school).join(lesson, "Ada")
+    hand_in(ada, lesson, note="first")
+    for field, fault in {
+        "files.../x": {"files": {"../x": ""}},
+        "files./x": {"files": {"/x": ""}},
+        "files.model.pt": {"files": {"model.pt": DATA}},
+        "entry": {"entry": "other.py"},
+        "note": {"note": "\0"},
+        "charts.0": {"charts": [{**LOSS, "values": [1]}]},
+        "pictures.0": {"pictures": [{"base64": "AAAA"}]},
+    }.items():
+        assert hand_in(ada, lesson, **fault).json()["field"] == field
+    school.http.patch(f"/api/v1/links/{lesson['id']}", json={"closed": True})
+    assert problem(hand_in(ada, lesson)) == (409, "lesson-closed")
+    assert [each["note"] for each in members(school, lesson)[0]["hand_ins"]] == ["first"]
+
+
+def test_a_store_that_shares_have_filled_still_takes_hand_ins(school, lesson):
+    ada, shares = Stranger(school).join(lesson, "Ada"), []
+    while (answer := ada("POST", "shares", {"files": {"main.py": "#" * 80_000}})).is_success:
+        shares.append(answer.json()["id"])
+    assert problem(answer) == (507, "store-full")
+    assert hand_in(ada, lesson, {"main.py": "#" * 90_000}).status_code == 201
+    for share in shares:
+        ada("DELETE", f"shares/{share}")
+
+
+def test_exports_keep_names_as_text_and_paths_inside_their_folders(school, lesson):
+    Image.new("RGB", (2, 2)).save(png := io.BytesIO(), "PNG")
+    picture = {"title": "../canvas", "base64": base64.b64encode(png.getvalue()).decode()}
+    awkward = {"C:/a.py": "1", "A.py": "2", "a.py": "3", "nul.txt": "4", ".. /b": "5", ".git/config": "6"}
+    for name in ("=1+1", "007", "../../x", 'Zoë, "Z"', "CON", "table.csv", "May 5"):
+        student = Stranger(school).join(lesson, name)
+        assert hand_in(
+            student, lesson, awkward, note="@SUM(A1)\nx", charts=[LOSS], pictures=[picture]
+        ).is_success
+    Stranger(school).join(lesson, "Absent")
+
+    table = school.http.get(f"/api/v1/lessons/{lesson['id']}/table.csv").content
+    rows = {row["name"]: row for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig")))}
+    assert set(rows) == {"'=1+1", "'007", "'../../x", 'Zoë, "Z"', "CON", "table.csv", "'May 5", "Absent"}
+    assert (rows["CON"]["note"], rows["CON"]["last loss"]) == ("'@SUM(A1)\nx", "-0.25")
+    assert (rows["Absent"]["hand-ins"], rows["Absent"]["last loss"]) == ("0", "")
+
+    archive = zipfile.ZipFile(io.BytesIO(school.http.get(f"/api/v1/lessons/{lesson['id']}/work.zip").content))
+    assert archive.testzip() is None and archive.read("table.csv") == table
+    assert {name.partition("/")[0] for name in archive.namelist()} == {
+        *("=1+1", "007", ".._.._x", "Zoë, _Z_", "_CON", "table (2).csv", "May 5", "table.csv")
+    }
+    assert {name.removeprefix("007/") for name in archive.namelist() if name.startswith("007/")} == {
+        *(f"code/{path}" for path in ("main.py", "data/x.bin", "C_/a.py", "A.py", "a (2).py", "_nul.txt")),
+        *("code/.._/b", "code/_git/config", "note.txt", "charts.csv", "pictures/.._canvas.png", "about.json"),
+    }
+    assert archive.read("007/code/data/x.bin") == base64.b64decode(DATA["base64"])

@@ -1,0 +1,46 @@
+"""People other than the owner, as REST clients of a test's server."""
+
+import secrets
+
+import httpx
+
+
+def problem(answer):
+    return answer.status_code, answer.json()["type"].rpartition(":")[2]
+
+
+def secret_of(link):
+    return link["urls"][0].partition("#join=")[2]
+
+
+def make_link(server, route="links", **fields):
+    answer = server.http.post(f"/api/v1/{route}", json={"title": "Week 1", **fields})
+    assert answer.status_code == 201, answer.text
+    return answer.json()
+
+
+class Stranger:
+    """Has no token until it joins. `headers` go with each request."""
+
+    def __init__(self, server, **headers):
+        self._server = server
+        self.headers = {"Authorization": "", **headers}
+        self.id = self.token = None
+
+    def __call__(self, method, path, body=None) -> httpx.Response:
+        return self._server.http.request(method, f"/api/v1/{path}", json=body, headers=self.headers)
+
+    def try_to_join(self, link, name):
+        answer = self("POST", "join", {"secret": secret_of(link), "name": name})
+        if answer.is_success:
+            self.id, self.token = answer.json()["id"], answer.json()["token"] or self.token
+            self.headers["Authorization"] = f"Bearer {self.token}"
+        return answer
+
+    def join(self, link, name):
+        answer = self.try_to_join(link, name)
+        assert answer.status_code == 200, answer.text
+        return self
+
+    def start_run(self):
+        return self("POST", "runs", {"id": secrets.token_hex(16), "build": self._server.health["build"]})
