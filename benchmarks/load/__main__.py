@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -112,10 +111,8 @@ def main() -> None:
         missed += [f"{name}: {finding.what}" for finding in findings if not finding.met]
         print(f"## {name}\n\n{(table := _table(findings, machine))}", flush=True)
         if options.write:
-            before, _, after = re.split(
-                rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", _PAGE.read_text()
-            )
-            _PAGE.write_text(before + table + after)
+            before, start, rest = _PAGE.read_text().partition(f"<!-- {name} -->\n")
+            _PAGE.write_text(before + start + table + rest[rest.index("<!-- end -->") :])
     if missed:
         sys.exit("Missed: " + "; ".join(missed))
 

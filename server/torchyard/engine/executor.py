@@ -23,11 +23,14 @@ MAX_CALLBACK_DEPTH = 16
 MAX_WARNINGS = 20
 """In one reply."""
 _MEMORY_SECONDS = 0.5
+_SLOW_SECONDS = 0.01
+"""A message that takes this long may have allocated much, and hardly notices a look at the memory."""
 
 
 class _Reply:
     def __init__(self, position: int) -> None:
         self.first = self.position = position
+        self.started = time.monotonic()
         self.results: list[tuple[int, Any]] = []
         self.failures: list[Failure] = []
         self.warnings: dict[tuple[str, str], int] = {}
@@ -89,8 +92,8 @@ class Executor:
     def _send(self, reply: _Reply) -> None:
         notes = [(position, *warning) for warning, position in reply.warnings.items()]
         fields = [messages.REPLY, reply.first, reply.results, reply.failures, notes]
-        if time.monotonic() >= self._memory_due:
-            self._memory_due = time.monotonic() + _MEMORY_SECONDS
+        if (now := time.monotonic()) >= self._memory_due or now - reply.started > _SLOW_SECONDS:
+            self._memory_due = now + _MEMORY_SECONDS
             fields.append(self._memory())
         message = messages.pack(fields)
         if len(message) > MAX_MESSAGE_BYTES:
