@@ -35,7 +35,7 @@ def pause(tab):
 def test_a_loop_that_never_reads_pauses_and_stops_with_natives_weights(tab):
     tab.start(MODEL + "while True: step()\n# %%\ntorch.compile(step).prepare().run(10**9)")
     expect(tab.page.get_by_test_id("steps")).to_have_text(re.compile(r"[1-9][\d.,]* steps/s"))
-    expect(tab.page.get_by_test_id("memory")).to_have_text(re.compile(r"[1-9][\d.]* [MG]B"))
+    expect(tab.page.get_by_test_id("memory")).to_have_text(re.compile(r"[1-9][\d.]* [kM]B memory"))
     pause(tab)
     held = ask(tab, "len(steps)")
     assert ask(tab, "model(x).sum().item() and len(steps)") == held

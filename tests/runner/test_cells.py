@@ -46,7 +46,7 @@ def test_a_notebook_runs_its_code_cells_and_shows_their_last_expressions(run_not
         "'é' + word;  # quiet",
         "None",
         "",
-        "_ * 2",
+        "display(_ * 2)",
     )
     assert run_notebook(save(notebook(*cells))).status == 0
     assert capsys.readouterr() == ("'é'\n'éé'\n", "")

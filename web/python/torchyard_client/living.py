@@ -68,9 +68,11 @@ class LivingRun(Runner):
             control.interrupt()
         elif message["type"] == "step":
             self._frames_allowed += 1
-        else:
+        elif message["type"] == "resume":
             self._is_stepping, self._frames_allowed = False, 0
-            control.pause(message["type"] == "pause")
+            control.pause(False)
+        elif not self._is_stepping:
+            control.pause(True)
 
     def steps(self) -> Iterator[float]:
         """For ever: run jobs, and yield how long the host should wait before it comes back."""
@@ -93,7 +95,7 @@ class LivingRun(Runner):
     def explain(self, error: BaseException) -> None:
         self._host.explain(error)
 
-    def after_cell(self) -> None:
+    def between_cells(self) -> None:
         self._host.show_figures()
 
     def before_frame(self) -> Iterator[float]:
@@ -167,6 +169,8 @@ class LivingRun(Runner):
             # A callback that submits the next step would start training again behind the next cell.
             for submission in [each for each in session.submissions if each.positions]:
                 session.submissions.remove(submission)
+        if job["kind"] == "entry":
+            atexit._run_exitfuncs()
         try:
             with suppress(ConnectionLost):
                 if outcome.status != 0:
@@ -175,8 +179,6 @@ class LivingRun(Runner):
             self._host.show_figures()
         except BaseException as error:
             outcome = self.report(error)
-        if job["kind"] == "entry":
-            atexit._run_exitfuncs()
         if self._host.has_open_files():
             _flush_open_files()
         screen.settle()

@@ -9,13 +9,20 @@ from torchyard_client.session import session
 
 REPORT_SECONDS = 0.25
 _RATE_SECONDS = 1.0
+_SLOWEST_RATE = 0.05
 
 
 class Meter:
     """A `Connection` that reports a few times a second, for as long as the engine answers."""
 
-    def __init__(self, connection: Connection, on_report: Callable[[dict[str, Any]], None]) -> None:
-        self._connection, self._on_report = connection, on_report
+    def __init__(
+        self,
+        connection: Connection,
+        on_report: Callable[[dict[str, Any]], None],
+        on_streaming: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_streaming` is called after each message that is sent ahead of an earlier one's answer."""
+        self._connection, self._on_report, self._on_streaming = connection, on_report, on_streaming
         self._unanswered = 0
         self._sent_at = self._reported_at = 0.0
         self._trips: list[float] = []
@@ -24,13 +31,16 @@ class Meter:
 
     def restart(self) -> None:
         """Count steps from now, after a time in which nothing ran."""
-        self._counted = (perf_counter(), session.steps)
+        self._steps = session.steps
+        self._since: float | None = None
         self._rate: float | None = None
 
     def send(self, message: bytes) -> None:
         self._unanswered += 1
         self._sent_at = perf_counter()
         self._connection.send(message)
+        if self._unanswered > 1:
+            self._on_streaming()
 
     def receive(self, timeout: float | None = None) -> bytes | None:
         message = self._connection.receive(timeout)
@@ -46,11 +56,17 @@ class Meter:
 
     def report(self) -> None:
         now = self._reported_at = perf_counter()
-        since, steps = self._counted
-        if session.steps > steps and now - since >= _RATE_SECONDS:
-            self._rate, self._counted = (session.steps - steps) / (now - since), (now, session.steps)
-        elif session.steps == steps and now - since >= _RATE_SECONDS / min(self._rate or 1, 1) * 2:
-            self._rate, self._counted = None, (now, steps)
+        self._count_steps(now)
         if self._trips:
             self._trip, self._trips = sorted(self._trips)[len(self._trips) // 2] * 1000, []
         self._on_report({"steps": self._rate, "memory": session.engine_memory, "trip": self._trip})
+
+    def _count_steps(self, now: float) -> None:
+        """Counting begins with a step, so that the time before training does not lower the rate."""
+        taken = session.steps - self._steps
+        elapsed = 0.0 if self._since is None else now - self._since
+        if taken and (self._since is None or elapsed >= _RATE_SECONDS):
+            self._rate = taken / elapsed if elapsed else None
+            self._since, self._steps = now, session.steps
+        elif not taken and elapsed > max(2 * _RATE_SECONDS, 3 / (self._rate or _SLOWEST_RATE)):
+            self.restart()

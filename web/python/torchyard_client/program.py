@@ -28,6 +28,8 @@ class Program:
 
     def execute(self, cell: Cell) -> None:
         linecache.checkcache()
+        if CELL_MARK in cell.filename:
+            vars(builtins).setdefault("display", _display)
         statements, shown = cell.compiled()
         self._evaluate(statements)
         if shown is not None:
@@ -73,3 +75,9 @@ class Program:
         # The loop exists only for scripts that await, so that the others can call `asyncio.run` themselves.
         self._loop = self._loop or asyncio.new_event_loop()
         return self._loop.run_until_complete(coroutine)
+
+
+def _display(*values: object) -> None:
+    """Notebooks use this name without importing it."""
+    for value in values:
+        print(repr(value))

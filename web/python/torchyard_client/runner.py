@@ -111,10 +111,11 @@ class Runner:
             status = 0
             try:
                 earlier = self.program.frame_functions()
-                for each in cells_of(self.program.path) if cell is None else [cell]:
+                for index, each in enumerate(cells_of(self.program.path) if cell is None else [cell]):
+                    if index > 0:
+                        self.between_cells()
                     control.safe_point()
                     self.program.execute(each)
-                    self.after_cell()
                 if self.program.frame_functions() not in ({}, earlier):
                     yield from self._frame_loop()
             except SystemExit as request:
@@ -156,8 +157,8 @@ class Runner:
     def explain(self, error: BaseException) -> None:
         """The chance to add a note to an error."""
 
-    def after_cell(self) -> None:
-        """Called when a file or a cell has run to its end."""
+    def between_cells(self) -> None:
+        """Called while a notebook runs as a whole."""
 
     def before_frame(self) -> Iterable[float]:
         """Pauses to make before a frame begins."""

@@ -1,7 +1,5 @@
 // How long an interrupt is given to work, before the worker is ended.
 
-/** For the worker to hear it. Without JSPI, or inside one long call of a package's, it never does. */
-const TO_HEAR_MS = 1500;
 /** Between signs of life. An engine with a long queue keeps answering; one in an endless operation does not. */
 const SILENCE_MS = 3000;
 const LONGEST_MS = 15_000;
@@ -12,7 +10,7 @@ export class StopDeadline {
   private wasHeard = false;
 
   constructor(private readonly onPassed: () => void) {
-    this.timer = setTimeout(onPassed, TO_HEAR_MS);
+    this.timer = setTimeout(onPassed, SILENCE_MS);
   }
 
   heard(): void {
@@ -20,6 +18,7 @@ export class StopDeadline {
     this.extend();
   }
 
+  /** Does nothing for a worker that has not heard the interrupt: without JSPI it never will. */
   extend(): void {
     if (!this.wasHeard) return;
     this.cancel();

@@ -181,6 +181,7 @@ export class Runs {
       const changes = live.files.catchUp(this.store.state.project?.files ?? []);
       this.post(changes);
       this.post({ type: "job", job: { ...work, id, edited: changes.written.map(({ path }) => path) } });
+      if (this.store.state.paused) this.post({ type: "pause" }); // the job before may have ended first
       if (work.kind === "cell" || (work.kind === "prompt" && !work.quiet))
         this.print([{ stream: "echo", text: echoOf(work) }]);
       if (work.kind === "cell") this.store.dispatch({ type: "failureChanged", failure: null });

@@ -15,14 +15,22 @@ export function ConsolePane({ state: { console: log, prompting, project, alive }
   const scroller = useRef<HTMLPreElement>(null);
   const followsEnd = useRef(true);
 
+  function follow(): void {
+    if (followsEnd.current) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+  }
+
   // Once a frame at most, since reading the height lays the text out.
   useLayoutEffect(() => {
     if (log.blocks.length === 0) followsEnd.current = true;
-    const request = requestAnimationFrame(() => {
-      if (followsEnd.current) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
-    });
+    const request = requestAnimationFrame(follow);
     return () => cancelAnimationFrame(request);
-  }, [log, prompting]);
+  }, [log]);
+
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(follow);
+    if (scroller.current) observer.observe(scroller.current);
+    return () => observer.disconnect();
+  }, []);
 
   const lastTop = useRef(0);
   function onScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {

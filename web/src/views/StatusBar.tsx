@@ -1,3 +1,4 @@
+import { sizeText } from "../projects/limits.ts";
 import { isActive, stateWord } from "../run/state.ts";
 import type { State } from "../state/state.ts";
 import type { ViewProps } from "./view.ts";
@@ -10,11 +11,12 @@ export function StatusBar({ state }: ViewProps) {
   const word = stateWord(state);
   const { steps, memory, trip } = state.meters;
   const isWaiting = word === "loading" || state.stopping || (isActive(state) && state.status !== "");
+  const [amount, unit] = sizeText(memory ?? 0).split(" ");
   const text = detail(state);
   return (
     <footer class="status-bar">
       <span class="state" data-testid="state" data-state={word} data-paused={state.paused} role="status">
-        {word}
+        <span class={state.paused ? "unseen" : undefined}>{word}</span>
       </span>
       {isWaiting && <span class="waiting" role="progressbar" aria-label={text || "Loading"} />}
       <span class="clipped spacer" data-testid="status" title={text}>
@@ -30,7 +32,7 @@ export function StatusBar({ state }: ViewProps) {
       )}
       {memory !== null && (
         <span class="meter wide-only" data-testid="memory" title="Memory that this run's engine uses">
-          <b>{ROUNDED.format(memory / (memory < 1e9 ? 1e6 : 1e9))}</b> {memory < 1e9 ? "MB" : "GB"}
+          <b>{amount}</b> {unit} memory
         </span>
       )}
       {trip !== null && (
@@ -54,6 +56,7 @@ function detail(state: State): string {
   if (state.work.length > 1 && !state.hasFrames && !state.status) {
     return `${state.work.length - 1} more to run when this ends`;
   }
+  if (state.run === "running" && !state.hasFrames) return state.status;
   return state.status || state.failure?.message || "";
 }
 

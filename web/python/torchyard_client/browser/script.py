@@ -62,7 +62,7 @@ class Script:
             if settings["hasSocket"]
             else HttpLink(partial(post, js_network), settings["ticket"])
         )
-        self._meter = Meter(link, self._show_meters)
+        self._meter = Meter(link, self._show_meters, waiter.catch_up)
         session.connect(self._meter)
         downloads.use_server(settings["runUrl"], settings["ticket"])
         blocked.install(lambda url, path: self._send({"type": "blocked", "url": url, "path": path}))

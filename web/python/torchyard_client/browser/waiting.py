@@ -16,6 +16,7 @@ from torchyard_client import pauses
 from torchyard_client.control import control, is_ours
 
 _BREATH_SECONDS = 0.004
+_CATCH_UP_SECONDS = 0.08
 _LOOP_POLL_SECONDS = 0.01
 _REQUEST_POLL_SECONDS = 0.05
 
@@ -25,7 +26,7 @@ class Waiter:
         self.can_suspend = can_suspend
         self._waiter = waiter
         self._wake_after = waiter.wakeAfter
-        self._resumed_at = 0.0
+        self._resumed_at = self._caught_up_at = 0.0
 
     def wait(self, timeout: float | None) -> None:
         """Suspend until the worker hears something, or `timeout` seconds pass. Needs JSPI."""
@@ -41,13 +42,20 @@ class Waiter:
         if self.can_suspend and time.monotonic() - self._resumed_at > _BREATH_SECONDS:
             self.wait(0)
 
+    def catch_up(self) -> None:
+        """Now and then, let every pending event in. A plain wait takes one, so Stop would queue behind replies."""
+        if self.can_suspend and time.monotonic() - self._caught_up_at > _CATCH_UP_SECONDS and can_run_sync():
+            self._waiter.catchUp()
+            self.wait(None)
+            self._caught_up_at = self._resumed_at
+
     def listen(self, number: int, frame: FrameType | None) -> None:
         """A signal's handler, through which code that never waits hears of Stop and Pause.
 
         Inside the client it must not wait: that could take the wake-up which the code there is about to await.
         """
         if control.is_outside_client(frame) and can_run_sync():
-            self.breathe()
+            self.catch_up()
             control.safe_point()
 
     def sleep(self, seconds: float, /) -> None:

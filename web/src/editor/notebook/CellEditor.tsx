@@ -77,7 +77,7 @@ export function CellEditor({ source, isCode, label, failure, reveal, focus, acti
   useLayoutEffect(() => {
     const mark = failure?.line ? { line: failure.line, message: failure.message } : null;
     view.current?.dispatch({ effects: setMark.of(mark) });
-  }, [failure, label]);
+  }, [failure]);
   useLayoutEffect(() => {
     if (reveal && view.current) revealLine(view.current, reveal.line);
   }, [reveal]);

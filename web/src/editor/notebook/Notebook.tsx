@@ -117,8 +117,15 @@ export function Notebook({
           .map(({ cell }) => sourceOf(cell))
           .join("\n"),
     };
-    return { forRows, add, insert };
+    return { forRows, rows, add, insert };
   }, []);
+
+  // A mark stays with its cell when others are added or moved.
+  const { failure, reveal, revealedCell, work } = state;
+  const keyAt = (file: string | null | undefined, cell: number | null | undefined) =>
+    file === path && cell ? actions.rows()[cell - 1]?.key : undefined;
+  const failedKey = useMemo(() => keyAt(failure?.file, failure?.cell), [failure]);
+  const revealedKey = useMemo(() => keyAt(reveal?.path, revealedCell), [reveal]);
 
   if ("problem" in opened.current) {
     return (
@@ -134,7 +141,6 @@ export function Notebook({
   }
 
   const { rows } = opened.current;
-  const { failure, reveal, revealedCell, work } = state;
   const turnOf = (number: number) =>
     work.findIndex((each) => each.kind === "cell" && each.path === path && each.cell === number);
   function restore(): void {
@@ -151,8 +157,8 @@ export function Notebook({
           cell={cell}
           number={index + 1}
           turn={turnOf(index + 1)}
-          failure={failure?.file === path && failure.cell === index + 1 ? failure : null}
-          reveal={reveal?.path === path && revealedCell === index + 1 ? reveal : null}
+          failure={key === failedKey ? failure : null}
+          reveal={key === revealedKey ? reveal : null}
           focus={focus?.key === key ? focus : null}
           actions={actions.forRows}
         />

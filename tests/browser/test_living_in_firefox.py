@@ -1,0 +1,41 @@
+"""Pause, Stop and the prompt in Firefox, whose JSPI is another implementation."""
+
+from browser.test_firefox import firefox, pytestmark  # noqa: F401
+
+ENTER = "\ue007"
+SCRIPT = """
+import torch
+def spin():
+    while True: pass
+
+x, count = torch.zeros(1), 0
+print("training")
+while True:
+    x += 1
+    count += 1
+"""
+
+
+def test_a_loop_pauses_and_stops_and_its_variables_are_kept(firefox, server, tmp_path):  # noqa: F811
+    (tmp_path / "main.py").write_text(SCRIPT)
+    firefox.visit(f"{server.url}/examples/curve_fit#token={server.token}")
+    firefox.open_file(tmp_path / "main.py")
+    firefox.find(".cm-line", "count += 1")
+    firefox.click("[data-testid=run]")
+    firefox.find("[data-testid=console]", "training")
+    firefox.click("[data-testid=pause]")
+    firefox.find("[data-testid=status]", "Paused")
+    firefox.click("[data-testid=python-prompt]")
+    firefox.type(f"'held', 0 <= x.item() - count <= 1{ENTER}")
+    firefox.find("[data-testid=console]", "('held', True)")
+    firefox.click("[data-testid=stop]")
+    firefox.find("[data-testid=state]", "stopped")
+
+    firefox.click("[data-testid=python-prompt]")
+    firefox.type(f"spin(){ENTER}")
+    firefox.find("[data-testid=state]", "running")
+    firefox.click("[data-testid=stop]")
+    firefox.find("[data-testid=state]", "stopped")
+    firefox.click("[data-testid=python-prompt]")
+    firefox.type(f"'kept', count > 0{ENTER}")
+    firefox.find("[data-testid=console]", "('kept', True)")

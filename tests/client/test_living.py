@@ -1,0 +1,120 @@
+"""A living run, and its meters, with a real engine and a page that only keeps notes."""
+
+import re
+
+from support.scripts import ROOT, yard
+
+PAGE = """
+import builtins, pathlib
+from torchyard_client.living import UNTIL_WOKEN, LivingRun
+from torchyard_client.screen import NoDisplay
+
+class Host:
+    explain = show_figures = wait = has_open_files = lambda *_: None
+
+    def tell(self, message):
+        if message["type"] == "ended":
+            place = message["failure"] and message["failure"]["line"]
+            print("ended", message["job"], "stopped" if message["stopped"] else message["status"], place)
+
+folder = pathlib.Path("project").absolute()
+folder.mkdir()
+run = LivingRun(folder, "main.py", [], NoDisplay(), Host())
+steps = run.steps()
+builtins.press = lambda key: run.hear({"type": key})
+
+def send(id, source, kind="cell", line=1):
+    job = dict(id=id, kind=kind, source=source, path="main.py", line=line, cell=None, edited=[])
+    run.hear({"type": "job", "job": job})
+
+def settle():
+    while next(steps) != UNTIL_WOKEN: pass
+"""
+
+
+def test_jobs_share_variables_and_a_stop_drops_what_would_go_on_behind_them():
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)[1]
+    chain = """
+calls = []
+def again(result):
+    calls.append(result)
+    if len(calls) == 3: press("interrupt")
+    torch.compile(torch.neg)(x).submit(again)
+again(None)
+"""
+    script = f"""
+press("interrupt"), press("pause")  # too late for any job
+send(1, {example!r})
+send(2, "x[torch.tensor([0])]\\nx[torch.tensor([99])];", line=20)
+send(3, {chain!r})
+send(4, "print('dropped')")
+settle()
+send(5, "count = len(calls); x.sum().item();")
+send(6, "len(calls) == count", kind="prompt")
+settle()
+"""
+    assert yard(PAGE + script).lines == [
+        "3.0",
+        "ended 1 0 None",
+        "ended 2 1 21",
+        "ended 3 stopped None",
+        "ended 4 stopped None",
+        "ended 5 0 None",
+        "True",
+        "ended 6 0 None",
+    ]
+
+
+def test_cells_run_between_frames_and_a_paused_loop_goes_a_frame_at_a_time():
+    script = """
+send(1, "def draw(): print('old')")
+next(steps)
+send(2, "def draw(): print('new')\\n1 / 0")
+next(steps)
+press("pause")
+settle()
+print("paused")
+press("step"), press("step")
+settle()
+press("interrupt")
+settle()
+send(3, "'no frames'")
+settle()
+"""
+    assert yard(PAGE + script).lines == [
+        *("old", "ended 2 1 2", "new", "paused", "new", "new"),
+        *("ended 1 stopped None", "'no frames'", "ended 3 0 None"),
+    ]
+
+
+def test_the_meters_count_steps_and_time_reads_without_any_traffic_of_their_own():
+    script = """
+from torchyard_client import meter
+from torchyard_client.session import session
+
+clock, reports = [0.0], []
+meter.perf_counter = lambda: clock[0]
+
+class Slow:
+    send = session._link().send
+
+    def receive(self, timeout, receive=session._link().receive):
+        clock[0] += 0.125
+        return receive(timeout)
+
+weight = torch.ones(1, requires_grad=True)
+optimizer = torch.optim.SGD([weight], 0.1)
+
+def train():
+    before = torch.yard.stats()
+    for _ in range(40):
+        weight.sum().backward(), optimizer.step(), optimizer.step()
+        weight.item()
+    return [torch.yard.stats()[name] - before[name] for name in ("round_trips", "messages")]
+
+train()
+unmetered = train()
+session.connect(meter.Meter(Slow(), reports.append))
+print(train() == unmetered, reports[0]["steps"], reports[-1]["steps"], reports[-1]["trip"], reports[-1]["memory"] >= 0)
+"""
+    assert yard(script).lines == ["True None 16.0 125.0 True"]
