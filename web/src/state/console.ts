@@ -36,7 +36,9 @@ export function appendOutput(log: ConsoleLog, pieces: readonly ConsolePiece[], s
     if (stream === "stdout" || stream === "stderr") dropReturnedLine(blocks, stream);
     const last = blocks.at(-1);
     const continues =
-      last?.stream === stream && (last.text.length < BLOCK_CHARS || !last.text.endsWith("\n"));
+      last?.stream === stream &&
+      stream !== "echo" &&
+      (last.text.length < BLOCK_CHARS || !last.text.endsWith("\n"));
     if (continues) blocks.pop();
     let id = last ? last.id + (continues ? 0 : 1) : 0;
     const joined = (continues ? last.text : "") + text.replace(TERMINAL_ESCAPE, "");
