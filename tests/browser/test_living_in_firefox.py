@@ -16,6 +16,16 @@ while True:
 """
 
 
+def enter(browser, line):
+    browser.click("[data-testid=python-prompt]")
+    browser.type(line + ENTER)
+
+
+def stop(browser):
+    browser.click("[data-testid=stop]")
+    browser.find("[data-testid=state]", "stopped")
+
+
 def test_a_loop_pauses_and_stops_and_its_variables_are_kept(firefox, server, tmp_path):  # noqa: F811
     (tmp_path / "main.py").write_text(SCRIPT)
     firefox.visit(f"{server.url}/examples/curve_fit#token={server.token}")
@@ -25,17 +35,12 @@ def test_a_loop_pauses_and_stops_and_its_variables_are_kept(firefox, server, tmp
     firefox.find("[data-testid=console]", "training")
     firefox.click("[data-testid=pause]")
     firefox.find("[data-testid=status]", "Paused")
-    firefox.click("[data-testid=python-prompt]")
-    firefox.type(f"'held', 0 <= x.item() - count <= 1{ENTER}")
+    enter(firefox, "'held', 0 <= x.item() - count <= 1")
     firefox.find("[data-testid=console]", "('held', True)")
-    firefox.click("[data-testid=stop]")
-    firefox.find("[data-testid=state]", "stopped")
+    stop(firefox)
 
-    firefox.click("[data-testid=python-prompt]")
-    firefox.type(f"spin(){ENTER}")
+    enter(firefox, "spin()")
     firefox.find("[data-testid=state]", "running")
-    firefox.click("[data-testid=stop]")
-    firefox.find("[data-testid=state]", "stopped")
-    firefox.click("[data-testid=python-prompt]")
-    firefox.type(f"'kept', count > 0{ENTER}")
+    stop(firefox)
+    enter(firefox, "'kept', count > 0")
     firefox.find("[data-testid=console]", "('kept', True)")
