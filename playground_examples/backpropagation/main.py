@@ -48,11 +48,12 @@ def backward_by_hand(value):
 
 
 def backward_by_autograd():
-    nodes = forward(w, b)
+    with ui.record():  # for the Inspector
+        nodes = forward(w, b)
     for node in nodes.values():
         node.retain_grad()  # otherwise only w and b keep theirs
     optimizer.zero_grad()
-    nodes["loss"].backward(retain_graph=True)
+    nodes["loss"].backward()
     return nodes
 
 
@@ -60,9 +61,9 @@ def values_of(nodes):
     return {name: node.item() for name, node in nodes.items()}
 
 
-def show(moment, nodes):
-    print(f"\n{moment}\n{ui.describe(nodes['loss'], names=nodes)}")
-    ui.inspect(nodes["loss"], "loss", names=nodes)
+def show(moment, remark, nodes):
+    print(f"\n{moment}. {remark}\n{ui.describe(nodes['loss'], names=nodes)}")
+    ui.inspect(nodes["loss"], "loss", names=nodes, label=moment)
 
 
 # 1. The gradients, twice.
@@ -70,12 +71,12 @@ nodes = backward_by_autograd()
 print("gradient of   by hand   autograd")
 for name, grad in backward_by_hand(values_of(nodes)).items():
     print(f"{name:>11} {grad:9.4f} {nodes[name].grad.item():10.4f}")
-show("After the forward and backward passes:", nodes)
+show("Before the step", "Both passes are done:", nodes)
 
 # 2. One step of SGD takes learning_rate * gradient from w and from b.
 optimizer.step()
-show("After the step. Only w and b have changed:", nodes)
-show("After both passes again. The loss is lower:", backward_by_autograd())
+show("After the step", "Only w and b have changed:", nodes)
+show("Both passes again", "The loss is lower:", backward_by_autograd())
 
 
 # 3. The whole step, recorded as a program that the server can run alone.

@@ -13,12 +13,12 @@ import ui
 import world
 from torch import nn
 
-updates = 150
+updates = 80
 carts = 128
 horizon = 200  # ticks in one round of practice, 50 to a second
-ticks_per_frame = 25
+ticks_per_frame = 20
 discount = 0.98
-learning_rate = 0.02
+learning_rate = 0.008
 
 torch.manual_seed(0)
 policy = nn.Sequential(nn.Linear(4, 32), nn.Tanh(), nn.Linear(32, 1))
@@ -75,7 +75,7 @@ def learn():
     state.copy_(world.start(carts))
     upright.fill_(1)
     now.zero_()
-    return rewards.sum(0).mean(), lean(plots.GRID).sigmoid().detach()
+    return rewards.sum(0), lean(plots.GRID).sigmoid().detach()
 
 
 shown = world.start(8)
@@ -92,8 +92,8 @@ def perform():
 
 
 practising, performing = practise.prepare(), perform.prepare()
-scores = []  # how long the poles stayed up, in each round
-choices = None
+scores = []  # how long the poles stayed up on average, in each round
+lasted, choices = [], None
 tick = 0
 waiting = False
 
@@ -114,9 +114,9 @@ def update():
 
 
 def on_learned(result):
-    global choices
-    score, choices = result
-    scores.append(score.item())
+    global lasted, choices
+    lasted, choices = sorted(result[0].tolist()), result[1]
+    scores.append(sum(lasted) / carts)
     ui.log("ticks upright", scores[-1], len(scores))
     if len(scores) == 1 or len(scores) % 10 == 0:
         print(f"update {len(scores):3d}   upright for {scores[-1]:.0f} ticks")
@@ -126,7 +126,7 @@ def on_shown(result):
     global waiting, seen
     waiting, seen = False, result.tolist()
     plots.carts(seen)
-    plots.progress(scores, horizon)
+    plots.practice(lasted, horizon, len(scores))
     plots.policy(choices, seen[0])
 
 

@@ -1,4 +1,4 @@
-"""The carts above; below, the progress and the policy."""
+"""The carts above; below, the last round of practice and the policy."""
 
 import math
 
@@ -44,20 +44,15 @@ def cart(state, body, pole, metal):
     ui.circle(x, y, 3, metal)
 
 
-def progress(scores, horizon):
+def practice(lasted, horizon, update):
     ui.font(14)
-    ui.text(20, 228, "Ticks upright in practice", BRIGHT)
+    ui.text(20, 228, "How long each practice cart lasted", BRIGHT)
+    ui.text(420, 228, f"update {update}", LABEL, align="right")
     ui.rect(20, 240, 400, 140, CARD)
-    if scores:
-        words = f"{scores[-1]:.0f} of {horizon}, update {len(scores)}"
-        ui.text(420, 228, words, LABEL, align="right")
-        span = max(len(scores), 40)
-        line = [
-            (24 + 392 * index / span, 376 - 130 * score / horizon)
-            for index, score in enumerate(scores)
-        ]
-        ui.polyline(line, GREEN, 2)
-        ui.circle(*line[-1], 3.5, GREEN)
+    for index, ticks in enumerate(lasted):
+        pitch, color = 400 / len(lasted), GREEN if ticks == horizon else BLUE
+        height = 140 * ticks / horizon
+        ui.rect(20 + pitch * index, 380, pitch - 1, -height, color + "a0")
 
 
 def policy(choices, state):

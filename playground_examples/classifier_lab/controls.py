@@ -27,7 +27,7 @@ def read_controls(clicks):
         "kind": ui.select("Data set", list(KINDS), group=group),
         "classes": ui.slider("Classes", 2, len(CLASSES), 2, group=group),
         "noise": ui.slider("Noise", 0, 50, 5, group=group),
-        "share": ui.slider("Training share, %", 10, 90, 50, group=group),
+        "share": ui.slider("Training %", 10, 90, 50, group=group),
     }
     now.brush = CLASSES.index(ui.select("A click adds", CLASSES, group=group))
     now.new_data = ui.action("New data", group=group)
@@ -42,7 +42,7 @@ def read_controls(clicks):
     activation = ui.select("Activation", list(ACTIVATIONS), group=group)
     depth = ui.slider("Hidden layers", 0, len(WIDTHS), 2, group=group)
     widths = [
-        ui.slider(f"Layer {n} neurons", 1, 8, w, group=group, shown=n <= depth)
+        ui.slider(f"Layer {n} size", 1, 8, w, group=group, shown=n <= depth)
         for n, w in enumerate(WIDTHS, 1)
     ]
     now.network = {

@@ -1,7 +1,7 @@
 """Diffusion in two dimensions
 
-Image generators in miniature: a network learns to tell which noise was added
-to a shape. Taking that noise away, bit by bit, turns a cloud into the shape.
+A network learns to tell which noise was added to a shape. Taking that noise
+away, bit by bit, turns a cloud into the shape.
 
 The network trains while the clouds go by, so each ends sharper than the last.
 This is DDPM (Ho, Jain and Abbeel, 2020), with points in place of pictures.
@@ -108,9 +108,9 @@ def update():
 def on_cloud(places):
     global waiting
     waiting = False
-    view.draw(places, max(level, 0), step)
+    view.draw(places, level, step)
     if level == 0:
-        measure(cloud).submit(on_measured)
+        measure(cloud).submit(lambda share, at=step: on_measured(share, at))
 
 
 @torch.compile
@@ -119,11 +119,11 @@ def measure(cloud):
     return (torch.cdist(cloud, data).amin(1) < 0.07).float().mean()
 
 
-def on_measured(share):
+def on_measured(share, at):
     view.share = share.item()
-    if step < steps:
-        ui.log("on the shape", view.share, step)
-        print(f"step {step:4d}   {view.share:.0%} on the shape")
+    if at < steps:
+        ui.log("on the shape", view.share, at)
+        print(f"step {at:4d}   {view.share:.0%} on the shape")
 
 
 ui.canvas(640, 400)

@@ -14,54 +14,50 @@ def on_canvas(points):
     return 200 + (SCALE * points).clamp(-178, 178)
 
 
-def shrink(places, column, row):
-    left, top = corner(column, row)
+def small(places, column, row, color):
+    left, top = 440 + 100 * column, 62 + (SMALL + 6) * row
     part = SMALL / 360
-    return [(left + (x - 20) * part, top + (y - 20) * part) for x, y in places]
-
-
-def corner(column, row):
-    return 440 + 110 * column, 62 + (SMALL + 6) * row
+    dots = [(left + (x - 20) * part, top + (y - 20) * part) for x, y in places]
+    ui.rect(left - 1, top - 1, SMALL + 2, SMALL + 2, CARD)
+    ui.points(dots, 0.8, color)
 
 
 class View:
+    """What is drawn stays, so a small picture is drawn only when it changes."""
+
     def __init__(self, data, signal, spread):
         self.levels = len(signal) - 1
         self.marks = [round(self.levels * part) for part in (1, 0.35, 0.15, 0)]
-        few, noise = data[:FEW], torch.randn(FEW, 2)
-        self.small = {}
-        for row, t in enumerate(self.marks):
-            places = on_canvas(signal[t] * few + spread[t] * noise).tolist()
-            self.small[0, row] = torch.tensor(shrink(places, 0, row))
         self.share = None
+        few, noise = data[:FEW], torch.randn(FEW, 2)
+        self.noisy = [
+            on_canvas(signal[t] * few + spread[t] * noise).tolist()
+            for t in self.marks
+        ]
+
+    def begin(self):
+        ui.clear(BACK)
+        ui.font(13)
+        ui.text(475, 32, "Data with", BLUE, align="center")
+        ui.text(475, 50, "noise added", BLUE, align="center")
+        ui.text(575, 32, "Noise", ORANGE, align="center")
+        ui.text(575, 50, "taken away", ORANGE, align="center")
+        for row, t in enumerate(self.marks):
+            small(self.noisy[row], 0, row, BLUE)
+            small([], 1, row, ORANGE)
+            y = 102 + (SMALL + 6) * row
+            ui.text(432, y, f"t = {t}", LABEL, align="right")
 
     def draw(self, places, level, step):
-        ui.clear(BACK)
+        if level == self.levels:
+            self.begin()
+        ui.rect(18, 18, 364, 364, BACK)
         ui.rect(20, 20, 360, 360, CARD)
-        ui.points(places, 2, ORANGE + "d0")
-        ui.rect(20, 377, 360 * (1 - level / self.levels), 3, ORANGE)
+        ui.rect(20, 377, 360 * (1 - max(level, 0) / self.levels), 3, LABEL)
+        ui.points(places, 2, ORANGE)
         if level in self.marks:
-            row = self.marks.index(level)
-            few = places.tolist()[:FEW]
-            self.small[1, row] = torch.tensor(shrink(few, 1, row))
-        ui.font(13)
-        headings = [
-            ("Data with", "noise added", BLUE),
-            ("Noise", "taken away", ORANGE),
-        ]
-        for column, (*lines, color) in enumerate(headings):
-            for y, line in zip((32, 50), lines, strict=True):
-                ui.text(
-                    corner(column, 0)[0] + 35, y, line, color, align="center"
-                )
-            for row in range(len(self.marks)):
-                ui.rect(*corner(column, row), SMALL, SMALL, CARD)
-                if (column, row) in self.small:
-                    ui.points(self.small[column, row], 0.8, color)
-        for row, t in enumerate(self.marks):
-            ui.text(
-                430, corner(0, row)[1] + 40, f"t = {t}", LABEL, align="right"
-            )
+            small(places.tolist()[:FEW], 1, self.marks.index(level), ORANGE)
+        ui.rect(390, 365, 250, 22, BACK)
         ui.text(396, 380, f"step {step}", LABEL)
         if self.share is not None:
             words = f"{self.share:.0%} on the shape"

@@ -1,7 +1,7 @@
 """A map of all digits
 
-A variational autoencoder squeezes each handwritten digit into two numbers, and
-learns to draw it back. Point at the map to see the digit that lives there.
+A variational autoencoder squeezes each digit into two numbers, and draws it
+back. Point at the map to see the digit that lives there.
 
 It is never told which digit is which: the colours are only for you. The KL
 term pulls all codes towards one Gaussian cloud, which leaves no gaps on the
@@ -83,7 +83,7 @@ training = train_step.prepare()
 colors = [plots.COLORS[label] for label in labels[4000:].tolist()]
 step = 0
 code = (0.0, 0.0)
-picture = asked = None
+picture = imagined = asked = None
 training_busy = imagining_busy = False
 
 
@@ -113,14 +113,14 @@ def on_picture(result):
     if step == steps_per_picture or step % 250 == 0:
         print(f"step {step:4d}   test error {result[2].item():.1f}")
     plots.maps(*picture[:2], colors, step)
+    plots.pointed(*imagined)
 
 
 def on_digit(result):
-    global imagining_busy
-    imagining_busy = False
-    plots.pointed(result, asked[0])
+    global imagined, imagining_busy
+    imagined, imagining_busy = (result, asked[0]), False
+    plots.pointed(*imagined)
 
 
 ui.canvas(640, 400)
-ui.clear(plots.BACK)
 ui.inspect(model, "autoencoder")

@@ -1,6 +1,6 @@
 """One square of codes, twice: where digits land, and what is drawn there.
 
-What is drawn stays until it is covered, so each part is redrawn on its own.
+What is drawn stays until it is covered, so `pointed` redraws only its strip.
 """
 
 import torch
@@ -36,13 +36,13 @@ def code_at(x, y):
 
 
 def sheet(images):
-    """(cells * cells, 784) -> one picture of bytes, a quarter as much to send."""
+    """(cells * cells, 784) -> one picture of bytes, which are less to send."""
     rows = images.view(CELLS, CELLS, 28, 28).transpose(1, 2)
     return (255 * rows.reshape(CELLS * 28, CELLS * 28)).byte()
 
 
 def maps(places, drawn, colors, step):
-    ui.rect(0, 0, 640, 326, BACK)
+    ui.clear(BACK)
     ui.font(14)
     ui.text(LEFTS[0], 28, "Where 1,000 unseen digits land", BRIGHT)
     ui.text(LEFTS[1], 28, "What is drawn there", BRIGHT)

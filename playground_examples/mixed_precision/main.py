@@ -1,11 +1,12 @@
-"""Mixed precision, against the clock
+"""Time mixed precision
 
 A plain training loop with autocast, a gradient scaler, timings and
 checkpoints. Two equal networks get equal time to learn a picture by heart.
 
 On a recent GPU, mixed precision makes large networks faster; one this small
 gains little. Most CPUs have no half-precision arithmetic, and there it is
-several times slower. The bars show what happened on your server.
+several times slower. The bars show what happened on your server. The scaler
+looks for overflow at each step, so its update includes a trip to the server.
 
 Each network leaves a checkpoint. Give the argument --resume to go on from it.
 """
@@ -86,7 +87,7 @@ def train(name, mixed):
         if count % 20 and count < args.steps:
             continue
 
-        # Every 20 steps: wait for the server, read this step's clocks, and test.
+        # Every 20 steps: wait for the server, read this step's clocks, test.
         torch.cuda.synchronize()
         timings.append([a.elapsed_time(b) for a, b in pairwise(events)])
         with torch.no_grad():

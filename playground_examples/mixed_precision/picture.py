@@ -4,6 +4,13 @@ import torch
 from torch import nn
 
 SIDE = 80
+SHADES = [
+    (20.0, 24.0, 36.0),
+    (58.0, 104.0, 176.0),
+    (214.0, 230.0, 255.0),
+    (255.0, 170.0, 100.0),
+    (226.0, 98.0, 48.0),
+]
 
 
 def make():
@@ -16,11 +23,10 @@ def make():
         x, y = x * x - y * y - 0.12, 2 * x * y + 0.75
         x, y = x.clamp(-50, 50), y.clamp(-50, 50)
         stayed += 1 / (1 + (x * x + y * y) / 12) / 22
-    stayed = stayed[:, None]
-    glow = (stayed - torch.tensor([0.85, 1.0, 0.3])) / torch.tensor(
-        [0.42, 0.7, 0.25]
-    )
-    return places, (-(glow**2)).exp() * torch.tensor([1.0, 0.62, 0.7])
+    # Each pixel mixes the two shades that are nearest to how long it stayed.
+    shade = (4.4 * stayed[:, None] - 0.4).clamp(0, 4)
+    mix = (1 - (shade - torch.arange(5)).abs()).clamp(min=0)  # (N, 5)
+    return places, mix @ torch.tensor(SHADES) / 255
 
 
 class Painter(nn.Module):

@@ -1,12 +1,12 @@
 """Untangle two spirals
 
 One training step, run three ways and in three precisions, with a stopwatch.
-See what compiling buys, and what half precision does not.
+See what compiling and half precision are worth on your server.
 
-Eager    Python sends every operation, then waits for the loss.
-Compiled Python runs again each step, but a step seen before travels as one
-         number, and a callback gets the loss. Frames never wait.
-Prepared The step is recorded once, and the server replays it with no Python.
+- Eager: Python sends every operation, then waits for the loss.
+- Compiled: Python runs again each step, but a step seen before travels as one
+  number, and a callback gets the loss. Frames never wait.
+- Prepared: the step is recorded once, and the server replays it with no Python.
 
 Half precision pays on large matrices on a GPU. Most CPUs have no arithmetic for
 it and are slower with it, often by far. Each switch starts from the same
@@ -78,6 +78,7 @@ def restart():
 
 def update():
     global mode, precision, waiting, began
+    paint()  # before the stopwatch starts
     if waiting:
         return
     chosen = (
@@ -131,7 +132,7 @@ def on_key(key):
     paused ^= key == " "
 
 
-def draw():
+def paint():
     global paused
     if beliefs is not None:
         plots.spirals(beliefs, points, labels, step, loss)

@@ -1,4 +1,4 @@
-"""A transformer learns to write
+"""Teach a transformer to write
 
 A small GPT reads Alice in Wonderland one character at a time, and writes while
 it learns: first noise, then words, then something like sentences.

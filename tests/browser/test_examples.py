@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +17,8 @@ def test_every_example_opens_runs_and_draws(new_profile, server):
     names = [example["name"] for example in server.http.get("/api/v1/examples").json()]
     assert names == list(MOMENTS)
     tab = Tab(new_profile(), f"{server.url}/examples/curve_fit#token={server.token}")
+    fetched = []
+    tab.page.on("request", lambda request: fetched.append(request.url))
     for name in names:
         visit(tab, server, name)
         assert tab.state.text_content() in ("running", "finished"), tab.output
@@ -23,4 +27,8 @@ def test_every_example_opens_runs_and_draws(new_profile, server):
             assert tab.canvas.evaluate(_COUNT_COLORS) > 200, name
         if name == "digit_reader":
             expect(tab.console).to_contain_text("That looks like a 3")
+        if name == "classifier_lab":
+            tab.page.get_by_label("Data set").select_option("Blobs")
+            expect(tab.console).to_contain_text(re.compile("epoch   64.*epoch    0", re.DOTALL))
+    assert not [address for address in fetched if "numpy" in address]
     assert not tab.errors

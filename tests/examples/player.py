@@ -4,6 +4,7 @@ import importlib
 import sys
 
 from torchyard_client.screen import NoDisplay, screen
+from torchyard_client.session import session
 
 
 class User(NoDisplay):
@@ -51,6 +52,10 @@ def play(scenario):
     turns = scenario(example, user)
 
     def update():
+        # However slow the machine, a turn sees the results of the frame before.
+        while session.callbacks_pending:
+            session.wait(1)
+            session.run_callbacks()
         try:
             next(turns)
         except StopIteration:

@@ -1,4 +1,8 @@
 import base64
+import io
+
+import httpx
+from PIL import Image
 
 from support.server import ROOT
 from torchyard.assets import read_tree
@@ -9,7 +13,7 @@ EXAMPLES = ROOT / "playground_examples"
 
 def test_every_example_is_listed_in_order_served_whole_and_has_a_link(server):
     listed = server.http.get("/api/v1/examples").json()
-    order = [name for name in (EXAMPLES / "order.txt").read_text().split() if (EXAMPLES / name).is_dir()]
+    order = (EXAMPLES / "order.txt").read_text().split()
     assert [summary["name"] for summary in listed] == order
     assert order[0] == "curve_fit"
     for summary in listed:
@@ -20,6 +24,16 @@ def test_every_example_is_listed_in_order_served_whole_and_has_a_link(server):
         assert example["entry"] in example["files"]
         assert summary == {name: example[name] for name in ("name", "title", "description", "thumbnail")}
         assert server.http.get(f"/examples/{summary['name']}").text == server.http.get("/").text
+
+
+def test_every_example_has_a_small_thumbnail_that_needs_no_token(server):
+    with httpx.Client(base_url=server.url, trust_env=False) as visitor:
+        for summary in visitor.get("/api/v1/examples").json():
+            answer = visitor.get(summary["thumbnail"])
+            assert answer.headers["content-type"] == "image/webp"
+            assert Image.open(io.BytesIO(answer.content)).size == (640, 400)
+            assert len(answer.content) < 60_000
+        assert "no example 'nothing'" in visitor.get("/api/v1/examples/nothing.webp").json()["detail"]
 
 
 def test_an_examples_docstring_gives_its_title_and_description(tmp_path):

@@ -8,7 +8,7 @@ def test_every_data_set_is_learned(example, user):
     yield from user.until(lambda: example.history[-1][2] < 0.1, frames=200)
 
     yield from user.choose({"Steps a frame": 100, "Optimizer": "Adam", "Batch size": 32})
-    yield from user.choose({"Layer 1 neurons": 8, "Layer 2 neurons": 8, "Learning rate": "0.01"})
+    yield from user.choose({"Layer 1 size": 8, "Layer 2 size": 8, "Learning rate": "0.01"})
     yield from user.choose({"sin x": True, "sin y": True})
     tasks = [("Rings", 3), ("Blobs", 5)] + [(kind, 2) for kind in example.data.KINDS]
     for kind, classes in tasks:
@@ -43,7 +43,7 @@ def test_every_option_acts_and_a_restart_repeats_the_run(example, user):
         *({name: True} for name in ("x²", "y²", "xy", "sin x", "sin y")),
         *({"Hidden layers": depth} for depth in (6, 0)),
         {"Noise": 50},
-        {"Training share, %": 10},
+        {"Training %": 10},
         {"New data": True},
         {"Restart, new weights": True},
         dict.fromkeys(("x", "y", "x²", "y²", "xy", "sin x", "sin y"), False),

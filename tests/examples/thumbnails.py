@@ -19,9 +19,8 @@ SIZE = (640, 400)
 
 def photograph(tab):
     """The canvas, or the console of an example that draws nothing."""
-    if tab.canvas.is_visible():
-        data = base64.b64decode(tab.canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
-    else:
+    data = base64.b64decode(tab.canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
+    if Image.open(io.BytesIO(data)).getbbox() is None:
         box = tab.console.bounding_box()
         data = tab.page.screenshot(clip=box | {"width": min(box["width"], box["height"] * 1.6)})
     picture = Image.open(io.BytesIO(data)).convert("RGB")
@@ -32,7 +31,7 @@ def main(names):
     with Server() as server, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=os.environ["TORCHYARD_BROWSER"])
         viewport = {"width": 1440, "height": 900}
-        context = chromium.new_context(viewport=viewport, device_scale_factor=2, color_scheme="dark")
+        context = chromium.new_context(viewport=viewport, color_scheme="dark")
         tab = Tab(context, f"{server.url}/examples/curve_fit#token={server.token}")
         for name in names:
             visit(tab, server, name)

@@ -8,11 +8,11 @@ MOMENTS = {
     "backpropagation": "step 1:",
     "classifier_lab": "epoch   64",
     "prepared_spirals": "step  500",
-    "digit_reader": "step 400",
-    "tiny_transformer": "step  600",
-    "latent_map": "step 1500",
-    "diffusion": "step 1185",
-    "cart_pole": "update  40",
+    "digit_reader": "step 200",
+    "tiny_transformer": "step  300",
+    "latent_map": "step 1000",
+    "diffusion": "step  549",
+    "cart_pole": "update  20",
     "mixed_precision": "mixed: step",
     "training_loop": "sorted perfectly",
 }
@@ -25,7 +25,7 @@ def visit(tab, server, name):
     if name == "digit_reader":
         three = next(strokes for digit, strokes in scribbles(20, 44, 240, seed=2) if digit == 3)
         draw(tab, three)
-        tab.wait_for_output("step 600")
+        tab.wait_for_output("step 300")
 
 
 def draw(tab, strokes):
