@@ -17,6 +17,7 @@ const copyPyodide: Plugin = {
 
 const builds: Record<string, UserConfig> = {
   page: {
+    base: "./", // the server may lie under a path
     build: { outDir: "dist/page", modulePreload: { polyfill: false }, chunkSizeWarningLimit: 700 },
   },
   // Apart from the page, so that neither's chunks or order of styles depend on the other.

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from browser.tab import Tab
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_TEST_NAMES_ARE_LOOPBACK = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
 _VIEWPORT = {"width": 1440, "height": 900}
 _RUNTIME_NEVER_ARRIVES = """{
     const { fetch } = window;
@@ -24,7 +25,7 @@ def chromium():
     """The browser that TORCHYARD_BROWSER names, or one on the PATH, or Playwright's own."""
     path = os.environ.get("TORCHYARD_BROWSER") or next(filter(None, map(shutil.which, _NAMES)), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=_TEST_NAMES_ARE_LOOPBACK)
 
 
 @pytest.fixture(scope="package")

@@ -1,5 +1,6 @@
 // Joins the page's parts, and is what views call to make something happen.
 
+import { Classroom } from "./classroom/classroom.ts";
 import { fromInput } from "./projects/incoming.ts";
 import { type Place, placeToOpen } from "./projects/place.ts";
 import { storeLeftovers } from "./projects/saver.ts";
@@ -8,8 +9,9 @@ import { Workspace } from "./projects/workspace.ts";
 import { recall, remember } from "./remembered.ts";
 import { Recorder } from "./replay/recorder.ts";
 import { Runs } from "./run/runs.ts";
-import { checkToken, health, listExamples, ServerError } from "./server/api.ts";
+import { health, listExamples, ServerError } from "./server/api.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "./server/token.ts";
+import { pagePath } from "./server/urls.ts";
 import { Visit } from "./share/visit.ts";
 import { Stage } from "./stage/stage.ts";
 import type { Dialog } from "./state/state.ts";
@@ -27,14 +29,16 @@ export class Playground {
   readonly transfers = new Transfers(this.store, this.workspace);
   readonly recorder = new Recorder(this.store, this.runs, this.stage);
   readonly visit: Visit = new Visit(this);
+  readonly classroom: Classroom = new Classroom(this);
 
   /** Openings happen one after another, in the order asked for, and Run waits its turn behind them. */
   private turn: Promise<unknown> = Promise.resolve();
   private userHasActed = false;
   private isAwake = false;
-  private readonly cameToFrontPage = location.pathname === "/";
+  private readonly cameToFrontPage = pagePath() === "";
 
   start(): void {
+    this.classroom.start();
     takeTokenFromAddress();
     addEventListener("hashchange", () => takeTokenFromAddress() && this.connect());
     followOtherTabs(() => this.connect());
@@ -94,15 +98,16 @@ export class Playground {
   }
 
   useToken(text: string): void {
-    setToken(text);
+    if (!this.classroom.takeJoinLink(text)) setToken(text);
     void this.connect();
   }
 
   /** Called at the start, and again with each new token. */
-  private async connect(): Promise<void> {
+  async connect(): Promise<void> {
     this.store.dispatch({ type: "noticeDismissed", subject: "token" });
+    if (this.classroom.isJoining) return;
     try {
-      const [{ backend }] = await Promise.all([health(), checkToken()]);
+      const [{ backend }] = await Promise.all([health(), this.classroom.identify()]);
       this.store.dispatch({ type: "backendNamed", backend });
       this.inTurn(async () => this.welcome());
     } catch (error) {

@@ -25,6 +25,7 @@ class Secret(Strict):
 
 class Joining(Secret):
     name: str = Field(max_length=10 * MAX_NAME_LENGTH)
+    anew: bool = Field(False, description="Become another person, whatever token is sent.")
 
 
 class Invitation(BaseModel):
@@ -86,7 +87,8 @@ async def join(request: Request, services: Injected, caller: CallerIfAny) -> Joi
     body = await read_model(request, Joining)
     if caller is not None and caller.administers:
         raise Problem(409, "already-owner", "You are the server's owner, and need not join.")
-    member, token = await services.links.join(body.secret, _name(body.name), bearer_token(request.headers))
+    held = "" if body.anew else bearer_token(request.headers)
+    member, token = await services.links.join(body.secret, _name(body.name), held)
     services.events.note("joined", person=member.person, link=member.link)
     return Joined(id=member.person, name=member.name, token=token)
 
@@ -111,4 +113,6 @@ def _name(given: str) -> str:
         raise invalid("name", f"must have a letter or a digit, and at most {MAX_NAME_LENGTH} characters")
     if any(unicodedata.category(each) in ("Cc", "Cf", "Cs") and each not in _JOINERS for each in name):
         raise invalid("name", "may not hold invisible characters")
+    if name.startswith("["):  # the owner's page writes "[owner]"
+        raise invalid("name", "may not begin with [")
     return name

@@ -1,13 +1,14 @@
 // Which project a visit opens: the example in the address, else what this tab, or any tab, last had open.
 
 import { recall, remember } from "../remembered.ts";
+import { pagePath, serverUrl } from "../server/urls.ts";
 import { percentDecoded } from "../util.ts";
 import type { Project } from "./project.ts";
 
 export type Place = { example: string } | { project: string };
 
 export function placeToOpen(): Place | undefined {
-  const example = /^\/examples\/([^/]+)\/?$/.exec(location.pathname)?.[1];
+  const example = /^examples\/([^/]+)\/?$/.exec(pagePath())?.[1];
   if (example) return { example: percentDecoded(example) };
   return recall<Place>("sessionStorage", "place") ?? recall<Place>("localStorage", "place");
 }
@@ -17,7 +18,7 @@ export function markPlace({ id, example, name }: Project): void {
   const place: Place = example ? { example } : { project: id };
   remember("sessionStorage", "place", place);
   remember("localStorage", "place", place);
-  const path = example ? `/examples/${encodeURIComponent(example)}` : "/";
-  if (path !== location.pathname) history.replaceState(null, "", path);
+  const path = example ? `examples/${encodeURIComponent(example)}` : "";
+  if (path !== pagePath()) history.replaceState(null, "", serverUrl(path));
   document.title = `${name} · Torchyard`;
 }

@@ -226,7 +226,7 @@ export class Workspace {
     this.store.dispatch({ type: "projectOpened", project, save: stored ? "saved" : "unedited" });
     // An untouched blank project is not stored, so there is nothing to come back to.
     if (project.example || stored) markPlace(project);
-    else history.replaceState(null, "", "/");
+    else history.replaceState(null, "", serverUrl(""));
   }
 
   private change(changed: Project, move?: Move): void {

@@ -1,6 +1,7 @@
 // A sandboxed frame with its worker, and the port to it.
 
 import type { Assignment } from "../protocol.ts";
+import { serverUrl } from "../server/urls.ts";
 import { randomId } from "../util.ts";
 
 const FIRST_WORD_TIMEOUT_MS = 20_000;
@@ -24,7 +25,7 @@ export class Frame {
       onMessage(data);
     };
     this.element.sandbox.value = "allow-scripts";
-    this.element.src = `/sandbox/${this.id}`;
+    this.element.src = serverUrl(`sandbox/${this.id}`);
     // Not `hidden`: Chromium lowers the priority of a process whose frames are out of sight.
     this.element.className = "sandbox";
     this.element.inert = true;

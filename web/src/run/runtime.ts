@@ -3,6 +3,7 @@
 
 import { type Boot, RUNTIME_FILES } from "../protocol.ts";
 import { build, health, ServerError, serverGone, stalePage } from "../server/api.ts";
+import { serverUrl } from "../server/urls.ts";
 import type { Store } from "../state/store.ts";
 import { drop, keep, readKept } from "./kept.ts";
 import { countedBlob } from "./progress.ts";
@@ -53,7 +54,7 @@ export class Runtime {
 }
 
 async function fetchFiles(store: Store): Promise<Boot> {
-  const url = `${location.origin}/runtime/${build}/`;
+  const url = serverUrl(`runtime/${build}/`);
   const entries = RUNTIME_FILES.map(async (name) => {
     const response = await fetch(url + name);
     if (response.ok) return [name, await countedBlob(response, store)];

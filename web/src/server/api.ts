@@ -1,7 +1,7 @@
 // The page's requests to its server. Each failure becomes a `ServerError` with a sentence for the user.
 
-import { randomId } from "../util.ts";
 import { currentToken } from "./token.ts";
+import { serverUrl } from "./urls.ts";
 
 export const build = document.querySelector<HTMLMetaElement>('meta[name="torchyard-build"]')?.content ?? "";
 
@@ -20,6 +20,22 @@ export interface Example extends ExampleSummary {
   files: Record<string, string>;
   /** In base64. */
   binary_files: Record<string, string>;
+}
+
+export interface MyLesson {
+  id: string;
+  title: string;
+  instructions: string;
+  name: string;
+  closed: boolean;
+  hand_in: { created: string } | null;
+}
+
+export interface Me {
+  id: string;
+  role: "owner" | "member" | "visitor";
+  name: string | null;
+  lessons: MyLesson[];
 }
 
 export class ServerError extends Error {
@@ -48,13 +64,13 @@ export const stalePage = () =>
 const noToken = () =>
   new ServerError(
     "token",
-    "To run code here, open the link ending in #token=… that “torchyard serve” printed, or paste it here.",
+    "To run code here, open your join link, or the link ending in #token=… that “torchyard serve” printed, or paste it here.",
   );
 
 const wrongToken = () =>
   new ServerError(
     "token",
-    "The server did not accept this browser's token. Open the link that “torchyard serve” last printed, or paste it here.",
+    "The server did not accept this browser's token. Open your join link, or the link that “torchyard serve” last printed, or paste it here.",
   );
 
 export async function health(): Promise<{ build: string; backend: string }> {
@@ -87,13 +103,12 @@ export async function deleteRun(id: string): Promise<void> {
 }
 
 export function runUrl(id: string): string {
-  return `${location.origin}/api/v1/runs/${id}`;
+  return serverUrl(`api/v1/runs/${id}`);
 }
 
-/** Throws unless the server accepts the token. Ending a run that never was needs one, and changes nothing. */
-export async function checkToken(): Promise<void> {
-  if (!currentToken()) throw noToken();
-  await request(`runs/${randomId()}`, { method: "DELETE" });
+/** Throws unless this browser may run: with its token, or on a public server without one. */
+export async function checkToken(): Promise<Me> {
+  return (await request("me")).json();
 }
 
 /** `path` is below api/v1/. A `signal` takes the place of the time limit, and null means none. */
@@ -103,12 +118,15 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
   if (token && HEADER_SAFE.test(token)) headers.set("Authorization", `Bearer ${token}`);
   if (typeof init.body === "string") headers.set("Content-Type", "application/json");
   const { signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS) } = init;
-  const response = await fetch(`/api/v1/${path}`, { ...init, headers, signal }).catch(() => {
+  const response = await fetch(serverUrl(`api/v1/${path}`), { ...init, headers, signal }).catch(() => {
     throw serverGone();
   });
   if (response.ok) return response;
-  if (response.status === 401) throw token ? wrongToken() : noToken();
   const problem = await response.json().catch(() => null);
+  if (response.status === 401) {
+    if (String(problem?.type).endsWith("revoked")) throw new ServerError("token", problem.detail);
+    throw token ? wrongToken() : noToken();
+  }
   if (String(problem?.type).endsWith("stale-build")) throw stalePage();
   const { status } = response;
   throw new ServerError("server", problem?.detail ?? `The server answered with status ${status}.`, status);

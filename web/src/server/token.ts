@@ -22,11 +22,11 @@ export function setToken(text: string): void {
   remember("localStorage", "token", token);
 }
 
-/** A restarted server prints a new link. Opening it in one tab lets the others back in. */
+/** A restarted server prints a new link. Opening it in one tab lets the others back in. They follow a sign-out too. */
 export function followOtherTabs(onChange: () => void): void {
   addEventListener("storage", () => {
     const newest = recall<string>("localStorage", "token");
-    if (!newest || newest === token) return;
+    if (newest === undefined || newest === token) return;
     token = newest;
     onChange();
   });

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
+import { ClassroomScreens, LessonBar } from "../classroom/ClassroomViews.tsx";
 import type { Playground } from "../playground.ts";
 import { Dialogs } from "./dialogs/Dialogs.tsx";
 import { DropTarget } from "./files/DropTarget.tsx";
@@ -25,6 +26,7 @@ export function App({ playground }: { playground: Playground }) {
   return (
     <div class="app" data-view={view}>
       <Toolbar {...props} view={view} setView={setView} />
+      <LessonBar {...props} />
       <Notices {...props} />
       <Panes {...props} view={view} setView={setView} />
       <ViewSwitch view={view} setView={setView} />
@@ -32,6 +34,7 @@ export function App({ playground }: { playground: Playground }) {
       <Toasts {...props} />
       <DropTarget {...props} />
       <Dialogs {...props} />
+      <ClassroomScreens {...props} />
     </div>
   );
 }

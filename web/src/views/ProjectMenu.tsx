@@ -50,6 +50,12 @@ export function ProjectMenu({ state: { project, projects }, playground }: ViewPr
       act: () => playground.showDialog({ name: "share" }),
     },
     { label: "Jobs", icon: "clock", class: "phone-only", act: () => playground.showDialog({ name: "jobs" }) },
+    playground.classroom.me?.role === "owner" && {
+      label: "Class",
+      icon: "people",
+      class: "phone-only",
+      act: () => playground.classroom.show({ name: "owner", view: "lessons" }),
+    },
     { label: "Light or dark", icon: "moon", class: "phone-only", act: switchTheme },
     { label: "Help", icon: "help", class: "phone-only", act: () => playground.showDialog({ name: "help" }) },
   ];

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
+import { ClassButton } from "../classroom/ClassroomViews.tsx";
 import { canPause, canStep, isActive } from "../run/state.ts";
 import { ShareButtons } from "../share/ShareButtons.tsx";
 import { Icon } from "./Icon.tsx";
@@ -54,6 +55,7 @@ export function Toolbar({ state, playground, view, setView }: ViewProps & ViewCh
         <Icon name="table" />
         <span class="roomy-only">Your data</span>
       </button>
+      <ClassButton playground={playground} />
       <ShareButtons state={state} playground={playground} />
       <div class="page-buttons desktop-only">
         <IconButton

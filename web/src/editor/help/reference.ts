@@ -1,6 +1,7 @@
 // The names that torch and ui have, as torchyard_client/reference.py writes them down.
 
 import { build } from "../../server/api.ts";
+import { serverUrl } from "../../server/urls.ts";
 
 export interface Entry {
   kind: "module" | "class" | "function" | "value";
@@ -38,7 +39,7 @@ export function loadReference(): Promise<Reference> {
 }
 
 async function fetchReference(): Promise<Reference> {
-  const response = await fetch(`/runtime/${build}/reference.json`);
+  const response = await fetch(serverUrl(`runtime/${build}/reference.json`));
   if (!response.ok) throw new Error(`The server answered with status ${response.status}.`);
   const found: { scopes: Record<string, Record<string, Entry>>; lacking: string[] } = await response.json();
   const scopes = Object.entries(found.scopes).map(

@@ -2,6 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { ExampleSummary } from "../../server/api.ts";
+import { serverUrl } from "../../server/urls.ts";
 import { chooseFiles } from "../files/choose.ts";
 import { Icon, type IconName } from "../Icon.tsx";
 import { IconButton } from "../IconButton.tsx";
@@ -38,7 +39,7 @@ export function Gallery({ state, playground }: ViewProps) {
               <a
                 key={example.name}
                 class="card"
-                href={`/examples/${encodeURIComponent(example.name)}`}
+                href={serverUrl(`examples/${encodeURIComponent(example.name)}`)}
                 aria-current={example.name === state.project?.example}
                 onClick={(event) => followLink(event, example.name)}
               >

@@ -1,0 +1,74 @@
+import { dateOf, Fault } from "../../share/parts.tsx";
+import { Icon } from "../../views/Icon.tsx";
+import type { Link } from "../requests.ts";
+import type { OwnerProps } from "./OwnerPage.tsx";
+import { Badge, Table } from "./parts.tsx";
+import { usePolled } from "./polling.ts";
+
+const WORDS = {
+  lessons: {
+    about:
+      "A lesson is one link. It asks each student's name, opens their own copy of your project, and collects what they hand in.",
+    make: "Make a lesson from this project",
+    none: "No lessons yet",
+  },
+  links: {
+    about:
+      "Whoever opens a join link may run and share here, but not administer. You can revoke it at any time.",
+    make: "Make a join link",
+    none: "No join links yet",
+  },
+};
+
+export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
+  const { answer, fault } = usePolled<Link[]>("links");
+  const tab = lessons ? "lessons" : "links";
+  const links = answer?.filter(({ instructions }) => (instructions !== null) === lessons);
+  return (
+    <>
+      <div class="class-row">
+        <p class="faint spacer">{WORDS[tab].about}</p>
+        <button type="button" class="button primary" onClick={() => go(`${tab}/new`)}>
+          <Icon name="plus" />
+          {WORDS[tab].make}
+        </button>
+      </div>
+      <Fault text={fault} />
+      {links?.length === 0 && (
+        <div class="empty">
+          <Icon name={lessons ? "people" : "link"} />
+          <strong>{WORDS[tab].none}</strong>
+        </div>
+      )}
+      {links && links.length > 0 && (
+        <Table
+          label={lessons ? "Lessons" : "Join links"}
+          columns={["Title", "State", "Joined", ...(lessons ? ["Handed in"] : []), "Made"]}
+        >
+          {links.map((link) => (
+            <tr key={link.id}>
+              <th scope="row">
+                <button type="button" class="class-open" onClick={() => go(`${tab}/${link.id}`)}>
+                  {link.title}
+                </button>
+              </th>
+              <td>
+                <LinkState link={link} />
+              </td>
+              <td>
+                {link.joined} of {link.capacity}
+              </td>
+              {lessons && <td>{link.handed_in}</td>}
+              <td colSpan={2}>{dateOf(link.created)}</td>
+            </tr>
+          ))}
+        </Table>
+      )}
+    </>
+  );
+}
+
+export function LinkState({ link: { revoked, closed } }: { link: Link }) {
+  if (revoked) return <Badge tone="danger">revoked</Badge>;
+  return closed ? <Badge>closed to hand-ins</Badge> : <Badge tone="good">open</Badge>;
+}
