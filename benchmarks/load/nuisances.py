@@ -14,6 +14,8 @@ from torchyard.wire import VERSION, frames, messages
 from torchyard.wire.connection import ConnectionLost
 
 _SEND_SECONDS = 0.5
+_RESTART_SECONDS = 1.0
+"""As often as anyone but the owner may start a run."""
 
 
 class Deaf:
@@ -97,7 +99,7 @@ def flood(site: Site, done: threading.Event) -> str:
     """The smallest message that makes work, each in a frame of its own, as fast as the server takes them."""
     message = frames.with_length(messages.pack([VERSION, 0, [[messages.BARRIER]]]))
     sent = runs = 0
-    while not done.is_set():
+    while not (runs and done.wait(_RESTART_SECONDS)):
         runs += 1
         with site.seat() as seat, deaf_socket(*seat) as deaf, suppress(ConnectionError):
             while not done.is_set():

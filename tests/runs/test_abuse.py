@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support.load import client, faults, fuzz, nuisances, rig
-from support.server import Server
+from support.server import Server, wait_until
 from torchyard.wire import VERSION, frames, messages
 from torchyard.wire.connection import ConnectionLost
 
@@ -47,8 +47,9 @@ def test_a_flood_ends_its_run_and_says_why(subject):
     message = frames.with_length(messages.pack([VERSION, 0, [[messages.BARRIER]]]))
     with subject.site.seat() as (url, ticket):
         with nuisances.deaf_socket(url, ticket) as deaf, pytest.raises(ConnectionError):
-            for _ in range(200):
+            for _ in range(2000):
                 deaf.push(lambda: b"".join(deaf.framed(message) for _ in range(500)))
-        link = client.transports.connect(url, ticket)
-        with pytest.raises(ConnectionLost, match=r"100 frames a second \(TORCHYARD_FRAMES_A_SECOND\)"):
+        link = client.links.HttpLink(client.transports.Poster(url), ticket)
+        wait_until(lambda: len(subject.engines) == rig.SPARE_ENGINES)
+        with pytest.raises(ConnectionLost, match="limit of 1000 frames at once"):
             link.receive()

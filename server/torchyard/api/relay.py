@@ -16,6 +16,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from torchyard.api.bodies import read_body
 from torchyard.api.problems import Problem
+from torchyard.api.sockets import FLOODED, MAX_WAITING_FRAMES
 from torchyard.runs import endings
 from torchyard.runs.registry import Runs
 from torchyard.runs.run import Run
@@ -104,11 +105,13 @@ async def _carry(run: Run, socket: WebSocket, resuming: bool) -> None:
     async with asyncio.TaskGroup() as tasks:
         sending = tasks.create_task(_send_frames(run, socket))
         while (message := await socket.receive())["type"] == "websocket.receive":
-            if run.accept(message.get("bytes") or b"") and not await run.pace():
-                break  # a polite close would go on reading the flood; a client that resumes is told why
+            if run.accept(message.get("bytes") or b""):
+                await run.pace()
         sending.cancel()
     if message.get("code") in _CLOSED_ON_PURPOSE:
         run.end(endings.STOPPED)
+    elif message.get("code") == FLOODED:
+        run.end(endings.flooded(MAX_WAITING_FRAMES))
 
 
 async def _send_frames(run: Run, socket: WebSocket) -> None:

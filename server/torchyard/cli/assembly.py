@@ -7,6 +7,7 @@ from torchyard.api.events import Events
 from torchyard.api.people import Person
 from torchyard.api.rates import Rate
 from torchyard.api.services import Services
+from torchyard.api.sockets import FloodproofSocket
 from torchyard.api.uploads import Uploads
 from torchyard.assets.build import Build
 from torchyard.runs.jobs import Jobs
@@ -61,6 +62,7 @@ def configure(settings: Settings, services: Services) -> uvicorn.Config:
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=3,
+        ws=FloodproofSocket,
         ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,  # tensors hardly compress, and it would run on the event loop
         ws_ping_timeout=60,

@@ -82,5 +82,5 @@ def turn_over(seconds: float, prefix: str) -> str:
     )
 
 
-def flooded(rate: float, prefix: str) -> str:
-    return f"{_ENDED}: it sent over {rate:g} frames a second ({prefix}FRAMES_A_SECOND), without waiting for answers."
+def flooded(limit: int) -> str:
+    return f"{_ENDED}: it sent more than the limit of {limit} frames at once, without waiting for answers."

@@ -9,7 +9,6 @@ import secrets
 import time
 from collections.abc import Callable
 
-from torchyard.runs import endings
 from torchyard.runs.limits import RunLimits
 from torchyard.runs.pool import Engine
 from torchyard.runs.rates import Rates
@@ -44,7 +43,6 @@ class Run:
         self._owes_frame = False
         self._notice: str | None = None
         self._unpaced_frames = self._unpaced_bytes = 0
-        self._paced_output = 0
         self._slowed_until = 0.0
         engine.attach(self)
 
@@ -84,19 +82,12 @@ class Run:
             self._notify()
         return self._unpaced_frames >= _PACE_FRAMES or self._unpaced_bytes >= _PACE_BYTES
 
-    async def pace(self) -> bool:
-        """Wait until the client is within its rates. False if it floods its socket, for which it is ended.
-
-        A client keeps far fewer than `_PACE_FRAMES` unanswered, which tells a flood from a quick script.
-        """
+    async def pace(self) -> None:
+        """Wait until the client is within its rates."""
         limits, count = self._limits, self._unpaced_frames
         for_frames = self._rates.frames.spend(count)
         for_bytes = self._rates.bytes.spend(self._unpaced_bytes)
         self._unpaced_frames = self._unpaced_bytes = 0
-        unanswered = count >= _PACE_FRAMES and self.traffic[1] == self._paced_output
-        if for_frames and unanswered and self.evict_socket is not None:
-            self.end(endings.flooded(limits.frames_a_second, limits.prefix))
-            return False
         if (for_frames or for_bytes) and not self.slowed:
             self.slowed = True
             limit = (
@@ -107,8 +98,6 @@ class Run:
             self.tell(f"This run is being slowed to the server's limit of {limit}.")
         self._slowed_until = time.monotonic() + max(for_frames, for_bytes)
         await asyncio.sleep(max(for_frames, for_bytes))
-        self._paced_output = self.traffic[1]
-        return True
 
     @property
     def being_slowed(self) -> bool:
@@ -147,7 +136,6 @@ class Run:
         self._engine.kill()
         self.on_lost(reason)
         self._channel = frames.Channel()
-        self._paced_output = 0
         self._notify()
 
     def on_output(self, data: bytes) -> None:
