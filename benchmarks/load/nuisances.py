@@ -65,7 +65,7 @@ def deaf_socket(url: str, ticket: str) -> Iterator[Deaf]:
 
 
 def ask_for_a_terabyte(site: Site, done: threading.Event) -> str:
-    refusals = []
+    refusals: list[str] = []
     with site.run() as client:
         while not refusals or not done.wait(0.1):
             try:

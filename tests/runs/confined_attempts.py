@@ -88,7 +88,7 @@ def succeeding(attempts):
     for name, attempt in attempts.items():
         try:
             attempt()
-        except (OSError, ImportError, RuntimeError):
+        except (OSError, ImportError, RuntimeError, ValueError):  # `setrlimit` gives the last for EPERM
             outcomes[name] = False
         else:
             outcomes[name] = True
