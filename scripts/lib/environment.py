@@ -12,6 +12,7 @@ PYTHON = VENV / "bin/python"
 
 _SERVE_PINS = ROOT / "requirements/serve.txt"
 _TEST_PINS = ROOT / "requirements/test.txt"
+_RAY_PINS = ROOT / "requirements/ray.txt"
 _TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 _INSTALL: tuple[str | Path, ...] = (PYTHON, "-m", "pip", "install", "--disable-pip-version-check")
 
@@ -27,6 +28,11 @@ def install_for_serving() -> None:
 
 def install_for_testing() -> None:
     when_changed(VENV / ".test-stamp", [_TEST_PINS], _install_test_packages)
+
+
+def install_for_long_tests() -> None:
+    if sys.platform == "linux":  # the cluster's tests run nowhere else
+        when_changed(VENV / ".ray-stamp", [_RAY_PINS], _install_ray)
 
 
 def _install_server_packages() -> None:
@@ -61,3 +67,9 @@ def _install_checkout() -> None:
 def _install_test_packages() -> None:
     say("Installing the checks' packages")
     run(*_INSTALL, "--quiet", "--requirement", _TEST_PINS)
+
+
+def _install_ray() -> None:
+    say("Installing Ray")
+    kept = ("--constraint", _SERVE_PINS, "--constraint", _TEST_PINS)
+    run(*_INSTALL, "--quiet", "--requirement", _RAY_PINS, *kept)

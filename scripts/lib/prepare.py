@@ -1,4 +1,7 @@
-"""`prepare.py serve` sets a checkout up for serving. `prepare.py test` also prints a browser's path."""
+"""`prepare.py serve` sets a checkout up for serving. `prepare.py test` also prints a browser's path.
+
+Further arguments are pytest's, of which `--long` needs more packages.
+"""
 
 import sys
 
@@ -11,11 +14,13 @@ import postgresql
 from steps import SetupError
 
 
-def main(purpose: str) -> None:
+def main(purpose: str, *arguments: str) -> None:
     environment.install_for_serving()
     browser_files.build(environment.PYTHON)
     if purpose == "test":
         environment.install_for_testing()
+        if "--long" in arguments:
+            environment.install_for_long_tests()
         browser_files.install_node_packages()
         fashion_mnist.install_if_possible()
         postgresql.install_if_possible()
@@ -25,7 +30,7 @@ def main(purpose: str) -> None:
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1])
+        main(*sys.argv[1:])
     except SetupError as error:
         sys.exit(f"torchyard: {error}")
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from support.jobs import filling, job, op, ref
-from support.pools import POOLS, driving
+from support.pools import KINDS, driving
 from torchyard.engine import service
 from torchyard.engine.executor import Executor
 from torchyard.wire import VERSION, messages
@@ -23,7 +23,7 @@ CONVOLUTION = job(
 )
 
 
-@pytest.fixture(scope="module", params=POOLS)
+@pytest.fixture(scope="module", params=KINDS)
 def driver(request):
     with driving(request.param, "cuda") as started:
         yield started

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from support.load import client, models, nuisances
-from support.pools import POOLS, driving
+from support.pools import KINDS, driving
 from support.server import wait_until
 from torchyard.engine.turns import CROWD
 from torchyard.wire.connection import ConnectionLost
@@ -18,7 +18,7 @@ MIB = 2**20
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux meters an engine")
 
 
-@pytest.fixture(scope="module", params=POOLS)
+@pytest.fixture(scope="module", params=KINDS)
 def driver(request):
     with driving(request.param) as started:
         yield started

@@ -1,9 +1,11 @@
-"""Every kind of pool, and a way to use one from a test that waits. Needs only PyTorch and msgpack."""
+"""Every kind of pool, and a way to use one from a test that waits. Needs only PyTorch, pytest and msgpack."""
 
 import asyncio
 import contextlib
 import queue
 import threading
+
+import pytest
 
 from torchyard.engine.allowance import Allowance
 from torchyard.engine.parent import EngineOptions
@@ -11,8 +13,17 @@ from torchyard.runs.local import LocalPool
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import MessageReader, with_length
 
-POOLS = {"local": lambda device: contextlib.nullcontext(LocalPool(EngineOptions(device)))}
+
+def _on_ray(device):
+    from support.clusters import ray_pool
+
+    return ray_pool(device)
+
+
+POOLS = {"local": lambda device: contextlib.nullcontext(LocalPool(EngineOptions(device))), "ray": _on_ray}
 """Each gives a context manager around a pool that has not been started."""
+
+KINDS = ["local", pytest.param("ray", marks=pytest.mark.long)]
 
 
 class Driver:
@@ -36,15 +47,20 @@ class Driver:
 
 
 @contextlib.contextmanager
+def started(pool):
+    driver = Driver(pool)
+    try:
+        driver.wait(pool.start())
+        yield driver
+    finally:
+        driver.wait(pool.close())
+        driver.loop.call_soon_threadsafe(driver.loop.stop)
+
+
+@contextlib.contextmanager
 def driving(kind, device="cpu"):
-    with POOLS[kind](device) as pool:
-        driver = Driver(pool)
-        try:
-            driver.wait(pool.start())
-            yield driver
-        finally:
-            driver.wait(pool.close())
-            driver.loop.call_soon_threadsafe(driver.loop.stop)
+    with POOLS[kind](device) as pool, started(pool) as driver:
+        yield driver
 
 
 class Joined:

@@ -85,6 +85,14 @@ def serve(
             help="Write events here as JSON lines; - is standard error.",
         ),
     ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TORCHYARD_RAY",
+            metavar="ADDRESS",
+            help="Run engines on the Ray cluster at HOST:PORT, or auto.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the playground, and print the link that opens it."""
     from torchyard.cli.serving import run_server
@@ -104,6 +112,7 @@ def serve(
             public=public,
             site=Site.parse(url) if url else None,
             log=log,
+            ray=ray or None,
         ),
         open_browser=not no_open,
     )

@@ -23,7 +23,7 @@ from torchyard.runs.limits import total_memory_bytes
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable, Pool
 from torchyard.settings import ANY_ADDRESS, Settings, bracketed, is_loopback
-from torchyard.store.datasets import Datasets, datasets_folder
+from torchyard.store.datasets import datasets_folder
 
 if TYPE_CHECKING:
     from torchyard.api.services import Services
@@ -63,7 +63,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _assemble(settings: Settings, pool: LocalPool) -> tuple["Services", uvicorn.Config]:
+def _assemble(settings: Settings, pool: Pool) -> tuple["Services", uvicorn.Config]:
     """Runs on a thread while PyTorch loads in another process, so that its imports delay nothing."""
     from torchyard.cli.assembly import configure, open_services
 
@@ -71,13 +71,21 @@ def _assemble(settings: Settings, pool: LocalPool) -> tuple["Services", uvicorn.
     return services, configure(settings, services)
 
 
+def _make_pool(settings: Settings) -> Pool:
+    datasets = str(datasets_folder(settings.data_dir))
+    options = EngineOptions(settings.device, settings.confine, total_memory_bytes(), datasets)
+    if settings.ray is None:
+        return LocalPool(options)
+    from torchyard.runs.cluster.nodes import Cluster
+    from torchyard.runs.cluster.pool import RayPool
+
+    return RayPool(Cluster(settings.ray), options, gpus=settings.ray_gpus)
+
+
 async def _serve(settings: Settings, listener: socket.socket, open_browser: bool) -> None:
-    datasets = Datasets(datasets_folder(settings.data_dir))
-    pool = LocalPool(
-        EngineOptions(settings.device, settings.confine, total_memory_bytes(), str(datasets.folder))
-    )
+    pool = _make_pool(settings)
     try:
-        _notice("Loading PyTorch...")
+        _notice("Loading PyTorch on the cluster's nodes..." if settings.ray else "Loading PyTorch...")
         _, (services, config) = await asyncio.gather(
             pool.start(), asyncio.to_thread(_assemble, settings, pool)
         )

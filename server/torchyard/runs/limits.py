@@ -124,7 +124,7 @@ class Policy:
         limits = self.of(person)
 
         def personal(chosen: int | None, total: int, run: int | None) -> int:
-            default = max(int(total * limits.person_part), run or SEAT_BYTES)
+            default = max(int(total / capacity.devices * limits.person_part), run or SEAT_BYTES)
             return UNLIMITED if person.profile == "owner" else chosen or default
 
         return Allowance(

@@ -110,11 +110,13 @@ class LocalEngine(asyncio.Protocol):
 
 
 class LocalPool:
-    def __init__(self, options: EngineOptions) -> None:
+    def __init__(self, options: EngineOptions, *, gpu_part: float = 1.0) -> None:
+        """`gpu_part` is how much of the GPU's memory its engines may hold together."""
         self.backend = ""
         self.confinement_gaps: list[str] = []
         self.capacity = Capacity(host.cores(), options.total_memory_bytes)
         self._options = options
+        self._gpu_part = gpu_part
         self._parent: ForkParent | None = None
         self._spares: deque[asyncio.Task[LocalEngine]] = deque()
         self._closed = False
@@ -171,7 +173,7 @@ class LocalPool:
         except TimeoutError:
             raise EngineUnavailable(f"No engine started within {_START_SECONDS:g} seconds.") from None
         self.backend, self.confinement_gaps = greeting["backend"], greeting["gaps"]
-        self.capacity = replace(self.capacity, gpu_bytes=greeting["gpu_bytes"])
+        self.capacity = replace(self.capacity, gpu_bytes=int(greeting["gpu_bytes"] * self._gpu_part))
         return engine
 
 

@@ -13,6 +13,8 @@ class Capacity:
     cores: int
     memory_bytes: int
     gpu_bytes: int = 0
+    devices: int = 1
+    """How many GPUs, or machines without one, that is spread over."""
 
 
 class EngineUnavailable(Exception):
@@ -60,8 +62,9 @@ class Pool(Protocol):
     confinement_gaps: list[str]
     """Once started: what engines are not kept from here, a sentence each."""
 
-    capacity: Capacity
-    """Once started. It may change, as when a cluster loses a node."""
+    @property
+    def capacity(self) -> Capacity:
+        """Once started. It may change, as when a cluster loses a node."""
 
     async def start(self) -> None:
         """Wait until the first engine is ready. Raises `EngineUnavailable`."""
