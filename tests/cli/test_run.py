@@ -212,7 +212,8 @@ def test_a_bad_link_is_explained_without_showing_the_token(training, server):
     with socket.socket() as unserved:
         unserved.bind(("127.0.0.1", 0))
         links = {
-            server.url: "the whole link",
+            f"{server.url}/#mistaken": "the whole link",
+            server.url: "The token is missing",
             f"{server.url}/#token=mistaken": "The token is missing or wrong",
             f"http://127.0.0.1:{unserved.getsockname()[1]}/#token=mistaken": "Is `torchyard serve` running?",
         }

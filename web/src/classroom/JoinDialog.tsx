@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Playground } from "../playground.ts";
-import { setToken } from "../server/token.ts";
+import { currentToken, setToken } from "../server/token.ts";
 import { useTask } from "../share/hooks.ts";
 import { Fault } from "../share/parts.tsx";
 import { Modal } from "../views/dialogs/Modal.tsx";
@@ -22,7 +22,7 @@ export function JoinDialog({ secret, playground }: { secret: string; playground:
   const [isSomeoneElse, setSomeoneElse] = useState(false);
   const look = () =>
     attempt(async () => {
-      await classroom.identify().catch(() => {}); // a newcomer is nobody yet
+      if (currentToken()) await classroom.identify().catch(() => {}); // it may be an old one
       setInvitation(await ask<Invitation>("POST", "invitation", { secret }));
     });
   useEffect(() => void look(), []);

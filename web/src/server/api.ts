@@ -64,7 +64,7 @@ export const stalePage = () =>
 const noToken = () =>
   new ServerError(
     "token",
-    "To run code here, open your join link, or the link ending in #token=… that “torchyard serve” printed, or paste it here.",
+    "To run code here, open the link ending in #token=… that “torchyard serve” printed, or a join link, or paste it here.",
   );
 
 const wrongToken = () =>

@@ -54,7 +54,7 @@ export function HandInView({ lesson, authors, person, read, playground }: Props)
       <div class="class-row">
         <button type="button" class="button quiet" onClick={() => read(undefined)}>
           <Icon name="table" />
-          Table
+          Back
         </button>
         <h3 class="class-title">{name}</h3>
         {work && <RunBadge {...work} />}
@@ -127,16 +127,17 @@ function Code({ work: { files, entry, changed } }: { work: Work }) {
 
 function Shown({ work: { charts, pictures, controls, output } }: { work: Work }) {
   const chartSet = useMemo(() => chartSetOf(charts), [charts]);
+  const isThinned = charts.some(({ steps, logged }) => logged > steps.length);
   const settings = Object.entries(controls).map(([label, value]) => `${label}: ${value}`);
   return (
     <div class="stack">
       {charts.length > 0 && (
-        <div class="class-charts">
+        <div class="class-charts" data-thinned={isThinned}>
           <Charts charts={chartSet} />
         </div>
       )}
-      {charts.some(({ steps, logged }) => logged > steps.length) && (
-        <p class="faint">Long lines were thinned to their ends, peaks and troughs.</p>
+      {isThinned && (
+        <p class="faint">Long lines were thinned to their ends, peaks and troughs, and may have had more NaNs.</p>
       )}
       {pictures.map(({ title, base64 }) => (
         <img key={base64} src={`data:image/png;base64,${base64}`} alt={title || "A figure"} />
