@@ -18,7 +18,7 @@ import { Output, Viewer } from "./Viewer.tsx";
 /** Scrolling past and back should not cost the reader their run. */
 const UNSEEN_MS = 3000;
 const NO_ACCESS =
-  "This server runs code only for people whom its owner has let in, and a page inside another cannot tell who you are. If you have access, or get it from the owner, you can run it there.";
+  "This server runs code only for people whom its owner has let in, and an embed cannot see your access.";
 const GAVE_BACK = "The run was ended while it was out of sight, so that others can use the server.";
 
 interface ViewProps {

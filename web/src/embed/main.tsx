@@ -62,7 +62,7 @@ function Embed({ share, player, fault }: Props) {
         <p class="replay-note" role="alert">
           {starting.fault}{" "}
           <a href={page} target="_blank" rel="noopener">
-            Open it on its own page
+            Open it on its own page to run it, or to get access
           </a>
         </p>
       )}

@@ -14,7 +14,7 @@ import { Values } from "./values.ts";
 
 const MB = 2 ** 20;
 /** A longer silence, such as a pause, is shortened to this. */
-const LONGEST_WAIT_MS = 2000;
+const LONGEST_WAIT_MS = 1000;
 const MAX_PATHS = 20_000;
 
 /** The recording of one run. */

@@ -10,11 +10,12 @@ import { downloadSite } from "./site.ts";
 
 interface Props {
   link: MadeLink;
+  canPin: boolean;
   /** Hears nothing in place of a link that was deleted. */
   onChanged(link?: MadeLink): void;
 }
 
-export function LinkDetails({ link, onChanged }: Props) {
+export function LinkDetails({ link, canPin, onChanged }: Props) {
   const [isBare, setBare] = useState(false);
   const { attempt, isBusy, fault } = useTask();
   const root = useRef<HTMLDivElement>(null);
@@ -55,14 +56,16 @@ export function LinkDetails({ link, onChanged }: Props) {
             Export as static files
           </button>
         )}
-        <button
-          type="button"
-          class="button"
-          disabled={isBusy}
-          onClick={() => attempt(async () => onChanged(await pinLink(link, !isPinned)))}
-        >
-          {isPinned ? "Unpin" : "Pin against expiry"}
-        </button>
+        {canPin && (
+          <button
+            type="button"
+            class="button"
+            disabled={isBusy}
+            onClick={() => attempt(async () => onChanged(await pinLink(link, !isPinned)))}
+          >
+            {isPinned ? "Unpin" : "Pin against expiry"}
+          </button>
+        )}
         <a class="button" href={shareUrl(link.id)} target="_blank" rel="noopener">
           Open
         </a>

@@ -27,16 +27,18 @@ import { downloadSite } from "./site.ts";
 import { UnstoredLink } from "./UnstoredLink.tsx";
 
 const MAX_NAMED = 4;
+const PREVIEW_MS = 3000;
 const NO_ACCESS =
   "This server stores links only for people whom its owner has let in. A link that stores nothing works for anyone.";
 
 interface Props {
   project: Project;
   playground: Playground;
+  canPin: boolean;
   onMade(link: MadeLink): void;
 }
 
-export function NewLink({ project, playground, onMade }: Props) {
+export function NewLink({ project, playground, canPin, onMade }: Props) {
   const { stage, store, recorder } = playground;
   const tape = recorder.tape?.isEmpty ? undefined : recorder.tape;
   const outputs = outputsOf(recorder.tape, project);
@@ -193,14 +195,17 @@ export function NewLink({ project, playground, onMade }: Props) {
             onChange={(withPreview) => choose({ withPreview })}
           />
           <h3>How long</h3>
-          <Check
-            label="Pin against expiry"
-            checked={choices.pinned}
-            onChange={(pinned) => choose({ pinned })}
-          >
-            {limits && `Otherwise it is kept for ${counted(limits.days, "day")}. `}You can delete it at any
-            time.
-          </Check>
+          <small>
+            {limits && `It is kept for ${counted(limits.days, "day")}, unless the server's owner pins it. `}
+            You can delete it at any time.
+          </small>
+          {canPin && (
+            <Check
+              label="Pin against expiry"
+              checked={choices.pinned}
+              onChange={(pinned) => choose({ pinned })}
+            />
+          )}
         </div>
       </div>
       <Fault text={fault} />
@@ -221,15 +226,18 @@ export function NewLink({ project, playground, onMade }: Props) {
   );
 }
 
-/** Taken when the dialog opens, and again when a run ends. */
-function usePreview({ stage, store }: Playground, project: Project): { png: Blob; url: string } | undefined {
+/** It follows a run that is going on. */
+function usePreview(
+  { stage, store, recorder }: Playground,
+  project: Project,
+): { png: Blob; url: string } | undefined {
   const [preview, setPreview] = useState<{ png: Blob; url: string }>();
   useEffect(() => {
     previewOf(stage, project).then(
       (png) => setPreview({ png, url: URL.createObjectURL(png) }),
       () => setPreview(undefined),
     );
-  }, [store.state.run]);
+  }, [store.state.run, Math.floor((recorder.tape?.duration ?? 0) / PREVIEW_MS)]);
   useEffect(() => () => preview && URL.revokeObjectURL(preview.url), [preview]);
   return preview;
 }

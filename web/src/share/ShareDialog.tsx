@@ -1,14 +1,16 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { Modal } from "../views/dialogs/Modal.tsx";
 import { Icon } from "../views/Icon.tsx";
 import type { ViewProps } from "../views/view.ts";
 import { LinkDetails, termOf } from "./LinkDetails.tsx";
-import { type MadeLink, madeLinks } from "./links.ts";
+import { type MadeLink, madeLinks, mayPin } from "./links.ts";
 import { NewLink } from "./NewLink.tsx";
 import { dateOf } from "./parts.tsx";
 
 export function ShareDialog({ state, playground }: ViewProps) {
   const [shown, setShown] = useState<"new" | "list" | MadeLink>("new");
+  const [canPin, setCanPin] = useState(false);
+  useEffect(() => void mayPin().then(setCanPin, () => {}), []);
   const links = madeLinks();
   return (
     <Modal title="Share" class="sharing" onClose={() => playground.showDialog(null)}>
@@ -22,11 +24,11 @@ export function ShareDialog({ state, playground }: ViewProps) {
           </button>
         </div>
         {shown === "new" && state.project && (
-          <NewLink project={state.project} playground={playground} onMade={setShown} />
+          <NewLink project={state.project} playground={playground} canPin={canPin} onMade={setShown} />
         )}
         {shown === "list" && <LinkList links={links} onChosen={setShown} />}
         {typeof shown === "object" && (
-          <LinkDetails link={shown} onChanged={(link) => setShown(link ?? "list")} />
+          <LinkDetails link={shown} canPin={canPin} onChanged={(link) => setShown(link ?? "list")} />
         )}
       </div>
     </Modal>

@@ -30,6 +30,11 @@ export async function getLimits(): Promise<ShareLimits> {
   return (await request("shares/limits")).json();
 }
 
+/** Only the server's owner may. */
+export async function mayPin(): Promise<boolean> {
+  return (await (await request("me")).json()).role === "owner";
+}
+
 /** Newest first. */
 export function madeLinks(): MadeLink[] {
   return rememberedKeys("localStorage", KEY)

@@ -38,7 +38,9 @@ def offer_step(question: str, key: int, steps: int) -> None:
     step = _prepared_steps().get(key)
     if step is None:
         return _answer(question, refusal="The script no longer has that step. Open Jobs again.")
-    tensors: list[Any] = [each for each in (*step._inputs(step._args), *step._recording.state) if isinstance(each, Handle)]
+    tensors: list[Any] = [
+        each for each in (*step._inputs(step._args), *step._recording.state) if isinstance(each, Handle)
+    ]
     too_large = (
         f"The page sends up to {MAX_MIB} MiB of tensors. For more, "
         'save the request with step.request(steps).save("job") under `torchyard run`.'
