@@ -141,6 +141,7 @@ def test_a_script_has_no_token_or_storage_and_reaches_no_other_path_or_origin(ta
         "ticket",
         "runUrl",
         "signatures",
+        "stage",
     }
     assert server.token not in start
     for frame in tab.page.locator("iframe").all():
