@@ -17,6 +17,7 @@ SAMPLE = Path(__file__).parent / "samples/recording-v1.gz"
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 RED, GREEN, YELLOW, NAVY = "#ff0000", "#00ff00", "#ffff00", "#000080"
+SQUARES = [(10, 10), (30, 10), (50, 10)]
 TOUR = f"""
     import gc, time, torch, ui
     from torchyard_client import png
@@ -65,9 +66,9 @@ def seek(frame, thousandths):
 
 
 def check_tour(frame):
-    """`frame` plays a recording of `TOUR` by itself, and shows the right thing wherever it is wound to."""
+    """`frame` plays a recording of `TOUR` to its end by itself, and can be wound to its start and back."""
     expect(frame.get_by_role("button", name="Play again")).to_be_visible()
-    squares, console = [(10, 10), (30, 10), (50, 10)], frame.get_by_test_id("console")
+    console = frame.get_by_test_id("console")
     shapes = colors_at(frame, [(x, 50) for x in range(10, 140, 20)])
     assert shapes == [f"#0{n}0{n}0{n}" for n in range(1, 8)]
     expect(console).to_contain_text(f"step 2 rate 0.25\n{MARKUP}")
@@ -81,19 +82,25 @@ def check_tour(frame):
     frame.get_by_role("button", name="Inspector").click()
     expect(frame.get_by_label("What is inspected")).to_contain_text("product")
     frame.get_by_role("button", name="Charts", exact=True).click()
-    loss = frame.locator(".chart-legend b")
-    expect(loss).to_have_text("0.25")
+    expect(frame.locator(".chart-legend b")).to_have_text("0.25")
     assert frame.locator("img[src=x], b:text('bold')").count() == 0
+    seek(frame, 0)
+    assert YELLOW not in colors_at(frame, SQUARES)
+    seek(frame, 1000)
+    assert colors_at(frame, SQUARES) == [RED, GREEN, YELLOW]
 
+
+def check_winding(frame):
+    """Only for `SAMPLE`: a busy page may get two squares at once, and then records them as one moment."""
     seen = {}
     for place in range(1000, -1, -20):
         seek(frame, place)
-        seen.setdefault(tuple(colors_at(frame, squares)), []).append(place)
+        seen.setdefault(tuple(colors_at(frame, SQUARES)), []).append(place)
     pictures = [(RED, GREEN, YELLOW), (RED, GREEN, NAVY), (RED, NAVY, NAVY)]
     assert list(seen)[:3] == pictures
     seek(frame, statistics.median_low(seen[pictures[1]]))
-    expect(loss).to_have_text("0.5")
-    expect(console).to_have_text("step 0 rate 0.25\nstep 1 rate 0.25\n")
+    expect(frame.locator(".chart-legend b")).to_have_text("0.5")
+    expect(frame.get_by_test_id("console")).to_have_text("step 0 rate 0.25\nstep 1 rate 0.25\n")
     expect(frame.get_by_test_id("figure")).to_have_count(0)
 
 

@@ -7,7 +7,16 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from browser.sharing import MARKUP, SAMPLE, check_tour, make_link, open_share_dialog, post_share, static_site
+from browser.sharing import (
+    MARKUP,
+    SAMPLE,
+    check_tour,
+    check_winding,
+    make_link,
+    open_share_dialog,
+    post_share,
+    static_site,
+)
 from browser.tab import Tab
 from support.server import Server
 
@@ -48,6 +57,7 @@ def test_the_first_version_plays_in_a_blog_with_little_script_and_no_python(blog
 
     embed.get_by_role("button", name="Figures").click()
     check_tour(embed)
+    check_winding(embed)
     expect(embed.get_by_role("heading", level=1)).to_have_text(MARKUP)
     assert not [each.url for each in responses if re.search("/runtime/|/sandbox/|/runs", each.url)]
 
