@@ -136,7 +136,7 @@ class Archive:
 
     def add(self, row: Row, work: Work) -> bytes:
         for path, content in _files_of(work):
-            self._write(f"{row.folder}/{path}", content, row.hand_in and row.hand_in.created)
+            self._write(f"{row.folder}/{path}", content, row.hand_in.created if row.hand_in else None)
         return self._stream.take()
 
     def finish(self, rows: list[Row]) -> bytes:

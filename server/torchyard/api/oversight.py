@@ -24,8 +24,10 @@ class SeatedRun(BaseModel):
     role: Role
     name: str | None = None
     state: State
-    place: int | None = Field(None, description="In the queue, from 1.")
-    age_seconds: float | None = Field(None, description="Null for a job that has not asked for a seat yet.")
+    place: int | None = Field(default=None, description="In the queue, from 1.")
+    age_seconds: float | None = Field(
+        default=None, description="Null for a job that has not asked for a seat yet."
+    )
     cpu_seconds: float = 0
     memory_bytes: int = 0
     device_bytes: int = 0

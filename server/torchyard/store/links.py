@@ -95,7 +95,8 @@ def _members(connection: Connection, *conditions: ColumnElement[bool]) -> list[M
 
 
 def _holder(connection: Connection, token: str) -> str | None:
-    return connection.scalar(select(people.c.id).where(people.c.token_hash == _hash(token)))
+    person: str | None = connection.scalar(select(people.c.id).where(people.c.token_hash == _hash(token)))
+    return person
 
 
 class Links:

@@ -137,7 +137,9 @@ function Shown({ work: { charts, pictures, controls, output } }: { work: Work })
         </div>
       )}
       {isThinned && (
-        <p class="faint">Long lines were thinned to their ends, peaks and troughs, and may have had more NaNs.</p>
+        <p class="faint">
+          Long lines were thinned to their ends, peaks and troughs, and may have had more NaNs.
+        </p>
       )}
       {pictures.map(({ title, base64 }) => (
         <img key={base64} src={`data:image/png;base64,${base64}`} alt={title || "A figure"} />
