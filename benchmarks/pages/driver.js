@@ -28,7 +28,7 @@ function until(condition) {
 const timeOf = (condition) => until(condition).then(() => performance.now());
 
 async function clearConsole() {
-  document.querySelector(".console-pane .pane-head button").click();
+  part("clear-console").click();
   await until(() => printed() === "");
 }
 

@@ -49,12 +49,12 @@ def measure(bench: Bench) -> None:
     bench.report.table("scaling", rows)
     bench.report.note(
         f"Linear is taken as at most {_LINEAR} times for ten times the work, and bounded as no more at all. "
-        f"Memory is the peak growth of resident size in a fresh Run, with {_NOISE_MB} MB allowed for noise."
+        f"Memory is the peak growth of resident size in a fresh Run after a warm-up, with {_NOISE_MB} MB allowed for noise."
     )
 
 
 def _warm_up(tab: Tab) -> None:
-    """Once Python is hot the browser compiles it anew, and for that moment needs about 90 MB of its own."""
+    """While the browser optimises a fresh Python, its own size moves by up to 100 MB, whatever the script does."""
     tab.ask("training.reading_every_step", workload="tiny", steps=2000)
 
 
