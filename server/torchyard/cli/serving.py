@@ -86,9 +86,12 @@ async def _serve(settings: Settings, listener: socket.socket, open_browser: bool
     pool = _make_pool(settings)
     try:
         _notice("Loading PyTorch on the cluster's nodes..." if settings.ray else "Loading PyTorch...")
-        _, (services, config) = await asyncio.gather(
-            pool.start(), asyncio.to_thread(_assemble, settings, pool)
-        )
+        assembling = asyncio.to_thread(_assemble, settings, pool)
+        if settings.ray:  # Ray imports pydantic too, which two threads must not do at once
+            services, config = await assembling
+            await pool.start()
+        else:
+            _, (services, config) = await asyncio.gather(pool.start(), assembling)
         _check_confinement(settings, pool)
         _announce(settings, services, listener.getsockname()[1], open_browser)
         await _serve_until_stopped(services, config, listener)
