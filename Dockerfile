@@ -1,43 +1,73 @@
-# CPU:   docker build -t torchyard .
-# CUDA:  docker build -t torchyard --build-arg DEVICE=cuda .     (then `docker run --gpus all`)
+# docker build -t torchyard .
+#
+#   --build-arg DEVICE=cuda              PyTorch's CUDA build; then `docker run --gpus all`
+#   --build-arg EXTRAS=postgresql,ray    either, both or none; postgresql by default
+#
+# docs/deployment.md says how to run it.
 
 FROM node:22-bookworm-slim AS node
 
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.12-slim-bookworm AS base
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+
+
+# The wheel carries the built page, so Node stays behind in this stage.
+FROM base AS wheel
 COPY --from=node /usr/local/bin/node /usr/local/bin/node
 COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
-RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm && python -m venv /opt/torchyard
-ENV PATH=/opt/torchyard/bin:$PATH PIP_NO_CACHE_DIR=1
+RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
 WORKDIR /source
+COPY . .
+RUN pip wheel --no-deps --wheel-dir /wheel .
+
 
 # The dependencies come first, so that a change to our sources does not download PyTorch again.
+FROM base AS environment
+RUN python -m venv /opt/torchyard
+ENV PATH=/opt/torchyard/bin:$PATH
+WORKDIR /pins
+COPY requirements/serve.txt .
 ARG DEVICE=cpu
-COPY requirements/serve.txt requirements/test.txt requirements/
 RUN case "$DEVICE" in \
         cpu) pip install --no-deps --index-url https://download.pytorch.org/whl/cpu \
-            "$(grep '^torch==' requirements/serve.txt)" ;; \
+            "$(grep '^torch==' serve.txt)" ;; \
         cuda) ;; \
         *) echo "DEVICE is cpu or cuda, not $DEVICE" >&2; exit 1 ;; \
     esac \
-    && pip install --requirement requirements/serve.txt --constraint requirements/test.txt 'psycopg[binary]'
+    && pip install --requirement serve.txt
 
-COPY . .
-RUN pip install --no-deps --no-build-isolation .
+COPY requirements/test.txt requirements/ray.txt ./
+COPY --from=wheel /wheel /wheel
+ARG EXTRAS=postgresql
+# pip would only warn of a misspelt extra.
+RUN for extra in $(echo "$EXTRAS" | tr , ' '); do \
+        case "$extra" in \
+            postgresql | ray) ;; \
+            *) echo "EXTRAS may hold postgresql and ray, not $extra" >&2; exit 1 ;; \
+        esac; \
+    done \
+    && pip install --constraint serve.txt --constraint test.txt --constraint ray.txt \
+        "$(echo /wheel/*.whl)${EXTRAS:+[$EXTRAS]}"
+
 
 # PyTorch's CUDA build carries its own libraries, and the container runtime supplies the driver.
-FROM python:3.12-slim-bookworm
-RUN useradd --create-home --uid 1000 torchyard && install --directory --owner torchyard /data
-COPY --from=build /opt/torchyard /opt/torchyard
+FROM base
+RUN useradd --create-home --uid 1000 torchyard && install --directory --mode 700 --owner torchyard /data
+COPY --from=environment /opt/torchyard /opt/torchyard
 ENV PATH=/opt/torchyard/bin:$PATH \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    RAY_USAGE_STATS_ENABLED=0 \
     TORCHYARD_HOST=0.0.0.0 \
     TORCHYARD_PORT=8765 \
     TORCHYARD_DATA_DIR=/data \
+    TORCHYARD_CACHE_DIR=/data/cache \
     TORCHYARD_NO_OPEN=1
-USER torchyard
+USER 1000:1000
+WORKDIR /home/torchyard
 VOLUME /data
 EXPOSE 8765
-HEALTHCHECK --interval=30s --timeout=5s --start-period=60s CMD ["python", "-c", \
-    "import os, urllib.request as u; u.urlopen(f'http://127.0.0.1:{os.environ[\"TORCHYARD_PORT\"]}/api/v1/health')"]
+# Not urllib, which would send this through a proxy that the environment names.
+HEALTHCHECK --interval=30s --timeout=5s --start-period=120s CMD ["python", "-I", "-c", \
+    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['TORCHYARD_PORT'])); c.request('GET', '/api/v1/health'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["torchyard"]
 CMD ["serve"]
