@@ -23,7 +23,7 @@ from browser.sharing import (
     seek,
     unpack,
 )
-from browser.tab import Tab
+from browser.tab import PATIENCE_MS, Tab
 from browser.test_access import PHONE, findings
 from support.server import Server
 
@@ -217,7 +217,7 @@ def test_a_link_names_a_file_and_control_values(tab, server):
         tab.page.context, f"{server.url}/{query}{fragment(**{'main.py': source, 'more.py': 'more = 1'})}"
     )
     expect(reader.editor).to_have_text("more = 1")
-    expect(reader.state).to_have_text("ready")
+    expect(reader.state).to_have_text("ready", timeout=PATIENCE_MS)
     assert reader.run() == "0.5 True 2\n"
     reader.page.goto(f"{server.url}/examples/classifier_lab?file=network.py")
     expect(reader.editor).to_contain_text("class Network")
