@@ -111,4 +111,4 @@ def test_gpu_tests_are_collected_with_only_pytorch_pytest_and_msgpack():
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-    assert "test_cuda_works_in_a_forked_and_confined_engine" in done.stdout
+    assert "test_cudnn_and_cublas_work_in_a_forked_and_confined_engine" in done.stdout
