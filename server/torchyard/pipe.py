@@ -21,7 +21,10 @@ class Pipe:
         self._buffer = memoryview(bytearray(_READ_BYTES))
 
     def send(self, message: bytes) -> None:
-        rest = memoryview(with_length(message))
+        self.write(with_length(message))
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
         while rest:
             try:
                 rest = rest[self._stream.send(rest) :]

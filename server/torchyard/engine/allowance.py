@@ -21,6 +21,8 @@ class Allowance:
     threads: int = UNLIMITED
     steady: bool = False
     """Keep the same threads in a crowd, and so the same last bits in every sum."""
+    replica: bool = False
+    """It is to join a group before it is confined, and serves no client."""
     operation_seconds: float = UNLIMITED
     message_bytes: int = MAX_MESSAGE_BYTES
     prefix: str = "TORCHYARD_"

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from torchyard.engine.modes import Modes
+
+if TYPE_CHECKING:
+    from torchyard.engine.replicas.line import Line
 
 
 @dataclass
@@ -19,3 +22,5 @@ class Context:
     """Stores an object (a generator, an event, a program) under a handle id."""
     find: Callable[[int], Any]
     """The tensor with a handle id, or None if it is poisoned."""
+    call_server: Callable[[], "Line | None"] = lambda: None
+    """The way to ask for replicas, if a server started this engine."""

@@ -12,8 +12,10 @@ from torchyard.engine.context import Context
 from torchyard.engine.describe import Observer
 from torchyard.engine.handles import Handles, Poisoned
 from torchyard.engine.modes import Modes
+from torchyard.engine.replicas.line import ServerLine
 from torchyard.engine.signature import Signature
 from torchyard.engine.tether import ASKED, tether
+from torchyard.pipe import Pipe
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, messages
 from torchyard.wire.answers import read_answer
 from torchyard.wire.connection import Connection, ConnectionLost
@@ -41,7 +43,7 @@ class Executor:
         self.handles = Handles()
         self.doubts_device = False
         """Whether an error came from the GPU itself, which may then be unusable."""
-        self.context = Context(device, Modes(device), self._call_back, self._keep, self.handles.live.get)
+        self.context = Context(device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._call_server)
         self._connection = connection
         self._signatures: dict[int, Signature | Exception] = {}
         self._recordings: dict[int, tuple[list[Any], list[Any]]] = {}
@@ -194,6 +196,11 @@ class Executor:
 
     def _keep(self, handle: int, value: Any) -> None:
         self.handles.add(handle, [value])
+
+    def _call_server(self) -> ServerLine | None:
+        if tether.watched and isinstance(self._connection, Pipe):
+            self._connection = ServerLine(self._connection)
+        return self._connection if isinstance(self._connection, ServerLine) else None
 
     def _job(self, job: dict[str, Any]) -> None:
         self._reply.results.append((self._reply.position, jobs.run_job(job, self.context, self._connection)))

@@ -1,7 +1,7 @@
 """The process that engines are forked from. It imports everything once, so that an engine starts in
 milliseconds and shares those pages, and it never computes, starts a thread or touches CUDA.
 
-The server sends it `COMMAND`s: FORK, along with the new engine's socket; ASSIGN, followed by the JSON of an
+The server sends it `COMMAND`s: FORK or FORK_REPLICA, along with the new engine's socket; ASSIGN, followed by the JSON of an
 allowance; or KILL. It answers in lines of JSON: first `{"device"}` or `{"error"}`, then `{"engine", "use"}`
 once an engine is assigned and whenever that changes, and `{"engine", "status", ...}` as each one ends.
 Only this process signals engines, since only it knows that a pid has not been reused. When the server's
@@ -29,7 +29,7 @@ from torchyard.engine.supervisor import TICK_SECONDS, Child, Supervisor
 
 COMMAND = struct.Struct("<BII")
 """An action, an engine's number, and the length of the JSON that follows."""
-FORK, KILL, ASSIGN = 1, 2, 3
+FORK, KILL, ASSIGN, FORK_REPLICA = 1, 2, 3, 4
 
 _REPORT_SECONDS = 0.25
 _ENGINE_DESCRIPTOR = 3
@@ -104,8 +104,8 @@ class _Parent:
         action, engine, length = COMMAND.unpack(data)
         details = json.loads(self._control.recv(length, socket.MSG_WAITALL)) if length else {}
         forked = self._forked.get(engine)
-        if action == FORK:
-            self._fork(engine, descriptors[0])
+        if action in (FORK, FORK_REPLICA):
+            self._fork(engine, descriptors[0], action == FORK_REPLICA)
             os.close(descriptors[0])
         elif forked and action == ASSIGN:
             child = Child(*forked, Allowance(**details["allowance"]))
@@ -115,7 +115,7 @@ class _Parent:
             os.kill(forked.pid, signal.SIGKILL)
         return True
 
-    def _fork(self, engine: int, descriptor: int) -> None:
+    def _fork(self, engine: int, descriptor: int, replica: bool) -> None:
         parent = os.getpid()
         try:
             with contextlib.ExitStack() as files:
@@ -126,7 +126,7 @@ class _Parent:
                 page = mmap.mmap(page_file, tether.PAGE_BYTES)
                 if (pid := os.fork()) == 0:
                     try:
-                        self._become_engine(descriptor, page, page_file, parent)
+                        self._become_engine(descriptor, page, page_file, parent, replica)
                     finally:
                         os._exit(1)
         except OSError as error:
@@ -135,7 +135,7 @@ class _Parent:
         else:
             self._forked[engine] = _Forked(pid, page)
 
-    def _become_engine(self, descriptor: int, page: mmap.mmap, page_file: int, parent: int) -> NoReturn:
+    def _become_engine(self, descriptor: int, page: mmap.mmap, page_file: int, parent: int, replica: bool) -> NoReturn:
         process.die_with(parent)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -149,10 +149,10 @@ class _Parent:
         if self._options.fresh_interpreter:
             for kept in (_ENGINE_DESCRIPTOR, _PAGE_DESCRIPTOR):
                 os.set_inheritable(kept, True)
-            arguments = process.command(_ENGINE_DESCRIPTOR, self._device, confined=confined, parent=parent)
+            arguments = process.command(_ENGINE_DESCRIPTOR, self._device, confined=confined, parent=parent, replica=replica)
             os.execv(arguments[0], [*arguments, str(_PAGE_DESCRIPTOR)])
         tether.tether.page = page
-        process.run(socket.socket(fileno=_ENGINE_DESCRIPTOR), self._device, confined=confined)
+        process.run(socket.socket(fileno=_ENGINE_DESCRIPTOR), self._device, confined=confined, replica=replica)
 
     def _reap(self) -> None:
         for engine, (pid, page) in list(self._forked.items()):

@@ -3,7 +3,7 @@
 Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "gaps", "gpu_bytes"}`
 when it is ready, or `{"error"}`. Usually `parent` forks it. It can also start afresh:
 
-    python -m torchyard.engine.process DESCRIPTOR DEVICE confined|unconfined PARENT_PID [PAGE_DESCRIPTOR]
+    python -m torchyard.engine.process DESCRIPTOR DEVICE [un]confined[-replica] PARENT_PID [PAGE_DESCRIPTOR]
 """
 
 import contextlib
@@ -17,7 +17,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from torchyard.engine.confinement import confine, kernel
+from torchyard.engine.confinement import confine, confine_calls, confine_files, kernel
 from torchyard.engine.tether import ASKED, PAGE_BYTES, WORKING, tether
 from torchyard.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
@@ -52,9 +52,9 @@ class _TetheredPipe(Pipe):
         return message
 
 
-def command(descriptor: int, device: str, *, confined: bool, parent: int) -> list[str]:
+def command(descriptor: int, device: str, *, confined: bool, parent: int, replica: bool = False) -> list[str]:
     """The command line that starts an engine afresh."""
-    mode = "confined" if confined else "unconfined"
+    mode = ("confined" if confined else "unconfined") + "-replica" * replica
     return [sys.executable, "-P", "-m", __spec__.name, str(descriptor), device, mode, str(parent)]
 
 
@@ -66,11 +66,11 @@ def die_with(parent: int) -> None:
         os._exit(1)
 
 
-def run(stream: socket.socket, device: str, *, confined: bool) -> NoReturn:
+def run(stream: socket.socket, device: str, *, confined: bool, replica: bool = False) -> NoReturn:
     # `os._exit` skips PyTorch's slow teardown, and keeps a forked child out of its parent's code.
     try:
         with contextlib.suppress(ConnectionLost):
-            _serve(_TetheredPipe(stream), device, confined)
+            _serve(_TetheredPipe(stream), device, confined, replica)
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     except BaseException:
@@ -80,7 +80,7 @@ def run(stream: socket.socket, device: str, *, confined: bool) -> NoReturn:
     os._exit(0)
 
 
-def _serve(pipe: Pipe, requested: str, confined: bool) -> None:
+def _serve(pipe: Pipe, requested: str, confined: bool, replica: bool) -> None:
     import torch
 
     from torchyard.engine import devices, service
@@ -94,7 +94,14 @@ def _serve(pipe: Pipe, requested: str, confined: bool) -> None:
     with contextlib.suppress(OSError):
         # When memory runs out, the system should take an engine and spare the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    gaps = confine(device) if confined else ["Confinement is switched off."]
+    gaps = ["Confinement is switched off."]
+    if replica:
+        from torchyard.engine.replicas import group
+        from torchyard.engine.replicas import replica as life
+
+        place = group.whereabouts()
+    if confined:
+        gaps = confine_files(device, tcp=True) if replica else confine(device)
     torch.manual_seed(int.from_bytes(os.urandom(8)))  # a fork starts with its parent's generator
 
     try:
@@ -105,6 +112,9 @@ def _serve(pipe: Pipe, requested: str, confined: bool) -> None:
         pipe.send(json.dumps({"error": f"The {device} device did not start: {error}{hint}"}).encode())
         return
     pipe.send(json.dumps({"backend": backend, "gaps": gaps, "gpu_bytes": gpu_bytes}).encode())
+    if replica:
+        life.serve(pipe, device, place, lambda: gaps + confine_calls(device) if confined else gaps)
+        return
     try:
         service.serve(pipe, device)
     except service.DeviceFailed:
@@ -116,11 +126,11 @@ def main(descriptor: str, device: str, mode: str, parent: str, page: str | None 
     if page is not None:
         tether.page = mmap.mmap(int(page), PAGE_BYTES)
         os.close(int(page))
-    if mode == "confined":
+    if confined := mode.startswith("confined"):
         from torchyard.engine import service
 
         service.preload()
-    run(socket.socket(fileno=int(descriptor)), device, confined=mode == "confined")
+    run(socket.socket(fileno=int(descriptor)), device, confined=confined, replica=mode.endswith("-replica"))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Replays a program as one flat list of calls over one list of slots."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -87,8 +87,9 @@ class Program:
         if stepping:
             name = op["args"][0]
             return _Instruction(mode, lambda _: self.optimizers[name].step(), None, release)
-        operation = operations.find(op["op"])
-        if not operation.stem and operation.name not in _INTRINSICS:
+        if own := self.function_for(op["op"]):
+            operation = operations.Operation(op["op"], own)
+        elif not (operation := operations.find(op["op"])).stem and operation.name not in _INTRINSICS:
             raise operations.RefusedOperation(f"{operation.name!r} cannot be part of a program")
         # A draw uses the device's generator, unless the step names a generator of its own.
         label = "cpu" if op.get("kwargs", {}).get("generator") else self._context.device.type
@@ -99,6 +100,10 @@ class Program:
             [self._places.get(name) for name in out] if isinstance(out, list) else self._places.get(out or "")
         )
         return _Instruction(mode, compiler.call(function, op.get("args", []), kwargs), slot, release)
+
+    def function_for(self, name: str) -> Callable[..., Any] | None:
+        """For a subclass to add an operation, or to replace one."""
+        return None
 
     def bind(self, arguments: Sequence[Any], optimizer_state: Sequence[Sequence[Any]] = ()) -> None:
         """Take the inputs, parameters and state, in that order, and the optimizers' state so far."""

@@ -69,6 +69,10 @@ class Tether:
         self._report_due = 0.0
 
     @property
+    def watched(self) -> bool:
+        return isinstance(self.page, mmap.mmap)
+
+    @property
     def threads_given(self) -> int:
         """As many as native PyTorch would use, within the run's limit."""
         if not self._native_threads:

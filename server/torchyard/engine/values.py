@@ -9,7 +9,7 @@ from torchyard.engine.describe import byte_offset
 from torchyard.wire.messages import CHUNK_BYTES, ProtocolError
 
 
-def _bytes_of(tensor: torch.Tensor) -> bytes:
+def bytes_of(tensor: torch.Tensor) -> bytes:
     tensor = tensor.resolve_conj().resolve_neg().cpu().contiguous()
     return ctypes.string_at(tensor.data_ptr(), tensor.nbytes) if tensor.nbytes else b""
 
@@ -31,8 +31,8 @@ def read(tensor: torch.Tensor, storage_limit: int, start: int, count: int) -> tu
     if 0 < storage.nbytes() <= storage_limit:
         if tensor.is_cpu:
             return ctypes.string_at(storage.data_ptr(), storage.nbytes()), byte_offset(tensor)
-        return _bytes_of(storage_view(tensor)), byte_offset(tensor)
-    return _bytes_of(tensor.detach().reshape(-1)[start : start + count]), None
+        return bytes_of(storage_view(tensor)), byte_offset(tensor)
+    return bytes_of(tensor.detach().reshape(-1)[start : start + count]), None
 
 
 def from_bytes(data: bytes, dtype: torch.dtype, shape: list[int], device: Any = "cpu") -> torch.Tensor:

@@ -19,6 +19,7 @@ _NAMES = {
     "PYTHONPATH",
     "PYTHONUSERBASE",
     "TMPDIR",
+    "TORCHYARD_NODE_ADDRESS",
     "USER",
 }
 _PREFIXES = (

@@ -129,9 +129,10 @@ class LocalPool:
         # Every spare may have died while it waited, and the first new one may meet a parent that is dying.
         failure = endings.PARENT_DIED
         for _ in range(_SPARES + 2):
-            self._refill()
+            parent = self._refill()
             try:
-                engine = await self._spares.popleft()
+                # A spare is confined already, and so could join no group.
+                engine = await (self._launch(parent, replica=True) if allowance.replica else self._spares.popleft())
             except EngineUnavailable as error:
                 failure = str(error)
                 continue
@@ -151,18 +152,19 @@ class LocalPool:
                 spare.kill()
         self._spares.clear()
 
-    def _refill(self) -> None:
+    def _refill(self) -> ForkParent:
         if self._closed:
             raise EngineUnavailable(endings.SHUTTING_DOWN)
         if self._parent is None or not self._parent.alive:
             self._parent = ForkParent(self._options)
         while len(self._spares) < _SPARES:
             self._spares.append(asyncio.create_task(self._launch(self._parent)))
+        return self._parent
 
-    async def _launch(self, parent: ForkParent) -> LocalEngine:
+    async def _launch(self, parent: ForkParent, replica: bool = False) -> LocalEngine:
         try:
             async with asyncio.timeout(_START_SECONDS):
-                engine = await _connect(parent)
+                engine = await _connect(parent, replica)
                 try:
                     greeting = await engine.greeting
                     if "error" in greeting:
@@ -172,16 +174,18 @@ class LocalPool:
                     raise
         except TimeoutError:
             raise EngineUnavailable(f"No engine started within {_START_SECONDS:g} seconds.") from None
+        if replica:
+            return engine
         self.backend, self.confinement_gaps = greeting["backend"], greeting["gaps"]
         self.capacity = replace(self.capacity, gpu_bytes=int(greeting["gpu_bytes"] * self._gpu_part))
         return engine
 
 
-async def _connect(parent: ForkParent) -> LocalEngine:
+async def _connect(parent: ForkParent, replica: bool = False) -> LocalEngine:
     ours, theirs = socket.socketpair()
     try:
         with theirs:
-            forked = await parent.fork(theirs)
+            forked = await parent.fork(theirs, replica)
     except BaseException:
         ours.close()
         raise

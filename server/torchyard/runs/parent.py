@@ -72,14 +72,14 @@ class ForkParent:
     def alive(self) -> bool:
         return self._failure is None
 
-    async def fork(self, stream: socket.socket) -> Forked:
+    async def fork(self, stream: socket.socket, replica: bool = False) -> Forked:
         """Start an engine on `stream`."""
         await self._settled.wait()
         if self._failure is not None:
             raise EngineUnavailable(self._failure)
-        number = next(self._numbers)
+        number, action = next(self._numbers), parent.FORK_REPLICA if replica else parent.FORK
         try:
-            socket.send_fds(self._control, [parent.COMMAND.pack(parent.FORK, number, 0)], [stream.fileno()])
+            socket.send_fds(self._control, [parent.COMMAND.pack(action, number, 0)], [stream.fileno()])
         except OSError as error:
             raise EngineUnavailable(endings.PARENT_DIED) from error
         self._engines[number] = Forked(number)

@@ -16,6 +16,7 @@ from torchyard.runs.rates import Rates
 from torchyard.runs.run import Run
 from torchyard.runs.seats import Entry, Kind, Seat, Seating
 from torchyard.wire.connection import ConnectionLost
+from torchyard.wire.replicas import ReplicaError
 
 logger = logging.getLogger(__name__)
 
@@ -254,8 +255,35 @@ class Runs:
             del self._runs[run_id]
         seat.active_at = time.monotonic()
         rates = self._rates_of(seat.person)
-        run = seat.run = self._runs[seat.id] = Run(engine, seat.limits, rates, partial(self._leave, seat))
+        on_call = partial(seat.open_switchboard, partial(self._claim_for_replicas, seat))
+        run = Run(engine, seat.limits, rates, partial(self._leave, seat), on_call)
+        seat.run = self._runs[seat.id] = run
         return run
+
+    def _claim_for_replicas(self, seat: Seat, count: int) -> None:
+        """Replicas never queue: a run that waited for them would hold its own seat meanwhile."""
+        if count > 0:
+            refusal = f"There is no room for {count} replicas. Each takes a seat, as the run itself does, and"
+            advice = "Ask for fewer, dispose of another step's, or stop a run."
+            if self._seating.is_at_limit(seat, count):
+                raise ReplicaError(
+                    f"{refusal} you hold {self._seating.taken(seat.person)} of the {seat.limits.person_runs} "
+                    f"that one person may ({seat.limits.prefix}PERSON_RUNS). {advice}"
+                )
+            if (taken := self._seating.taken()) + count > self.seats:
+                raise ReplicaError(
+                    f"{refusal} {taken} of the server's {self.seats} are taken (TORCHYARD_MAX_RUNS). {advice}"
+                )
+            starts = self._rates_of(seat.person).starts
+            if starts.level < 1:
+                raise ReplicaError(
+                    f"Each replica counts as a new run, and you are at the limit of {seat.limits.starts_a_minute:g} "
+                    f"a minute ({seat.limits.prefix}STARTS_A_MINUTE). Try again shortly."
+                )
+            starts.spend(count)
+        seat.replicas += count
+        if count < 0:  # later, since its run may be in the middle of leaving
+            asyncio.get_running_loop().call_soon(self._seating.arrange)
 
     def _leave(self, seat: Seat, reason: str) -> None:
         if seat.ending is not None:

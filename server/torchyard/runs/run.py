@@ -10,10 +10,12 @@ import time
 from collections.abc import Callable
 
 from torchyard.runs.limits import RunLimits
-from torchyard.runs.pool import Engine
+from torchyard.runs.pool import Engine, EngineListener
 from torchyard.runs.rates import Rates
+from torchyard.runs.switchboard import Switchboard
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
+from torchyard.wire.replicas import CallWatch
 
 _PACE_FRAMES = 64
 _PACE_BYTES = 2**20
@@ -21,7 +23,7 @@ _PACE_BYTES = 2**20
 
 class Run:
     def __init__(
-        self, engine: Engine, limits: RunLimits, rates: Rates, on_end: Callable[[str], None]
+        self, engine: Engine, limits: RunLimits, rates: Rates, on_end: Callable[[str], None], on_call: Callable[[Engine, EngineListener], Switchboard]
     ) -> None:
         self.ticket = secrets.token_hex(16)
         self.evict_socket: Callable[[], object] | None = None
@@ -37,6 +39,8 @@ class Run:
         self._limits = limits
         self._rates = rates
         self._on_end = on_end
+        self._on_call = on_call
+        self._watch: CallWatch | None = CallWatch()  # until the engine calls for replicas
         self._channel = frames.Channel()
         self._due = asyncio.Event()
         self._paused = False
@@ -139,12 +143,19 @@ class Run:
         self._notify()
 
     def on_output(self, data: bytes) -> None:
+        after_call = None
+        if self._watch is not None:
+            data, after_call = self._watch.split(data)
         self._channel.write(data)
         self._unpaced_bytes += len(data)
         if not self._paused and self._channel.buffered >= frames.WINDOW_BYTES:
             self._paused = True
             self._engine.pause_output()
         self._notify()
+        if after_call is not None:
+            self._watch = None
+            switchboard = self._engine = self._on_call(self._engine, self)
+            switchboard.on_output(after_call)
 
     def on_drained(self) -> None:
         self._notify()

@@ -11,7 +11,9 @@ from torchyard.engine.allowance import Use
 from torchyard.runs import endings
 from torchyard.runs.limits import Person, Policy, Profile
 from torchyard.runs.pool import Engine, EngineListener, Pool
+from torchyard.runs.replicas import Replicas
 from torchyard.runs.run import Run
+from torchyard.runs.switchboard import Switchboard
 from torchyard.wire.connection import ConnectionLost
 
 Kind = Literal["run", "job"]
@@ -58,6 +60,8 @@ class Seat:
         self.run: Run | None = None
         self.ending: str | None = None
         self.resting = False
+        self.replicas = 0
+        """How many more seats its replicas take."""
         self.use = Use()
         self.traffic = (0, 0)
         self._pool, self._policy = pool, policy
@@ -74,6 +78,13 @@ class Seat:
             raise ConnectionLost(self.ending)
         self._engine = _JobEngine(engine) if self.kind == "job" else engine
         return self._engine
+
+    def open_switchboard(self, claim: Callable[[int], None], engine: Engine, run: EngineListener) -> Switchboard:
+        """Its engine has called for replicas, which get this person's limits too."""
+        allowance = self._policy.allowance(self.person, self._pool.capacity, steady=False)
+        switchboard = self._engine = Switchboard(engine, run, Replicas(self._pool, allowance, claim))
+        engine.attach(switchboard)
+        return switchboard
 
     def look(self, now: float) -> None:
         """Note what has happened since the last look."""
@@ -186,10 +197,13 @@ class Seating:
     def seated(self) -> list[Seat]:
         return [seat for seat in self.seats.values() if seat.seated_at is not None]
 
-    def is_at_limit(self, seat: Seat) -> bool:
-        """Whether its person has all the seats that one may have."""
-        held = sum(other.person.id == seat.person.id for other in self.seated())
-        return seat.person.profile != "owner" and held >= seat.limits.person_runs
+    def taken(self, person: Person | None = None) -> int:
+        """The seats of one person, or of all."""
+        return sum(1 + seat.replicas for seat in self.seated() if person is None or seat.person.id == person.id)
+
+    def is_at_limit(self, seat: Seat, wanted: int = 1) -> bool:
+        """Whether its person may not have that many more seats."""
+        return seat.person.profile != "owner" and self.taken(seat.person) + wanted > seat.limits.person_runs
 
     def arrange(self) -> None:
         """Seat those who can be, evicting for them where that is due, and number the rest."""
@@ -222,11 +236,11 @@ class Seating:
 
     def _make_room(self, seat: Seat, willing: dict[Seat, tuple[int, float, str]]) -> bool:
         at_limit = self.is_at_limit(seat)
-        if not at_limit and len(self.seated()) < self._count():
+        if not at_limit and self.taken() < self._count():
             return True
         candidates = [other for other in willing if not at_limit or other.person.id == seat.person.id]
         if not candidates:
             return False
         leaver = min(candidates, key=willing.__getitem__)
         self._evict(leaver, willing.pop(leaver)[2])
-        return len(self.seated()) < self._count()
+        return self.taken() < self._count()

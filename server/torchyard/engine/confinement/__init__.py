@@ -43,6 +43,11 @@ _CUDA_SYSTEM = (
 
 def confine(device: str) -> list[str]:
     """Confine this process for good. Returns what could not be applied here, a sentence each."""
+    return confine_files(device) + confine_calls(device)
+
+
+def confine_files(device: str, *, tcp: bool = False) -> list[str]:
+    """The first half, which binds only this thread and later ones. With `tcp`, a group can still be joined."""
     cuda = device == "cuda"
     _lower_limit(resource.RLIMIT_CORE, 0)
     _lower_limit(resource.RLIMIT_NOFILE, 4096 if cuda else 256)
@@ -56,14 +61,20 @@ def confine(device: str) -> list[str]:
     readable = list(_readable(cuda))
     gaps = _exposed_store(readable)
     try:
-        landlock.restrict(readable=readable, writable=_cuda_writable() if cuda else ())
+        landlock.restrict(readable=readable, writable=_cuda_writable() if cuda else (), tcp=tcp)
     except Unavailable as reason:
         gaps.append(f"An engine can read and write your files: {reason}.")
-    try:
-        seccomp.restrict(cuda=cuda)
-    except Unavailable as reason:
-        gaps.append(f"An engine can reach the network and other processes: {reason}.")
     return gaps
+
+
+def confine_calls(device: str) -> list[str]:
+    """The second half, which binds every thread. After it, no connection can be made or accepted."""
+    try:
+        if sys.platform == "linux":
+            seccomp.restrict(cuda=device == "cuda")
+    except Unavailable as reason:
+        return [f"An engine can reach the network and other processes: {reason}."]
+    return []
 
 
 def _exposed_store(readable: list[Path]) -> list[str]:

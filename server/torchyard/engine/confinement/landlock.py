@@ -23,8 +23,8 @@ _TCP_BIND_AND_CONNECT = 0b11  # from version 4
 _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11  # from version 6
 
 
-def restrict(*, readable: Iterable[Path], writable: Iterable[Path]) -> None:
-    """Apply every restriction that this kernel knows. Paths that do not exist are skipped."""
+def restrict(*, readable: Iterable[Path], writable: Iterable[Path], tcp: bool = False) -> None:
+    """Apply every restriction that this kernel knows, but leave TCP alone if `tcp`. Paths that do not exist are skipped."""
     try:
         version = syscall(_CREATE_RULESET, None, 0, _ASK_VERSION)
     except OSError as error:
@@ -34,7 +34,7 @@ def restrict(*, readable: Iterable[Path], writable: Iterable[Path]) -> None:
     attributes = struct.pack(
         "=QQQ",
         handled,
-        _TCP_BIND_AND_CONNECT if version >= 4 else 0,
+        _TCP_BIND_AND_CONNECT if version >= 4 and not tcp else 0,
         _ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0,
     )
     ruleset = syscall(_CREATE_RULESET, attributes, len(attributes), 0)

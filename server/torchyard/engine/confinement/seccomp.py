@@ -14,14 +14,15 @@ import struct
 import sys
 
 from torchyard.engine.confinement import syscalls
-from torchyard.engine.confinement.kernel import PR_SET_NO_NEW_PRIVS, PR_SET_SECCOMP, Unavailable, prctl
+from torchyard.engine.confinement.kernel import PR_SET_NO_NEW_PRIVS, Unavailable, prctl, syscall
 
 Block = list[bytes]
 
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 """For each machine, its column in the tables of numbers and the kernel's name for it."""
 
-_MODE_FILTER = 2
+_SECCOMP = {"x86_64": 317, "aarch64": 277}
+_SET_FILTER, _ALL_THREADS = 1, 1
 _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _VERDICT_ALLOW, _VERDICT_ERRNO = 0x7FFF0000, 0x00050000
@@ -43,7 +44,9 @@ def restrict(*, cuda: bool) -> None:
     code = ctypes.create_string_buffer(b"".join(instructions))
     try:
         prctl(PR_SET_NO_NEW_PRIVS, 1)
-        prctl(PR_SET_SECCOMP, _MODE_FILTER, struct.pack("HP", len(instructions), ctypes.addressof(code)))
+        program = struct.pack("HP", len(instructions), ctypes.addressof(code))
+        if thread := syscall(_SECCOMP[machine], _SET_FILTER, _ALL_THREADS, program):
+            raise Unavailable(f"thread {thread} could not take the seccomp filter")
     except OSError as error:
         raise Unavailable(f"this kernel refuses seccomp filters ({error.strerror})") from error
 

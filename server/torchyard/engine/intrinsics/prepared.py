@@ -25,6 +25,19 @@ def keep_program(context: Context, program: dict[str, Any], handle: int) -> None
 
 
 @intrinsic
+def keep_replicated_program(context: Context, plan: dict[str, Any], handle: int) -> list[str] | None:
+    """Gives what the step does and where, if that cannot be split over replicas."""
+    from torchyard.engine.replicas.hub import Hub
+    from torchyard.engine.replicas.splitting import Unsplittable
+
+    try:
+        context.keep(handle, Hub(plan, context))
+    except Unsplittable as refusal:
+        return list(refusal.args)
+    return None
+
+
+@intrinsic
 def run_program(
     program: "Program",
     arguments: Sequence[Any],

@@ -40,17 +40,29 @@ class PreparedStep:
         args: Sequence[Any],
         on_ready: Callback | None,
         on_error: Callback | None,
+        *,
+        replicas: int | None = None,
+        exchange: str = "plain",
+        sparsity: float | None = None,
     ) -> None:
         self._args = list(args)
         self._chunk = 1  # how many steps the engine takes in about CHUNK_SECONDS
         self._remote: Remote | None = None
+        self._replicated = False
         self._unusable = "This prepared step has been disposed"
         if session.recorder is not None:
             session.recorder.refuse("prepares another step")
         try:
-            self._recording = Recording(function, args)
-            remote = new_remote()
-            ask("keep_program", Loose(self._recording.program), Loose(remote._id))
+            if replicas in (None, 1) and exchange == "plain" and sparsity is None:
+                self._recording = Recording(function, args)
+                remote = new_remote()
+                ask("keep_program", Loose(self._recording.program), Loose(remote._id))
+            else:
+                from torchyard_client.compiled.replicated import Replication  # which few scripts need
+
+                remote = new_remote()
+                self._recording = Replication(replicas, exchange, sparsity).keep(function, args, remote)
+                self._replicated = True
         except Exception as error:
             if on_error is None:
                 raise
@@ -81,6 +93,8 @@ class PreparedStep:
         """Free what the engine keeps for this step. The model and the optimizer are not affected."""
         self._remote, self._args = None, []
         vars(self).pop("_recording", None)
+        if self._replicated:
+            session.flush()  # others may be waiting for the seats
 
     def step(self, on_done: Callback | None = None, *args: Any, on_error: Callback | None = None) -> Any:
         """Take one step, on `args` or else those given to `prepare`. `on_done` gets its result."""
@@ -137,6 +151,8 @@ class PreparedStep:
         """
         from torchyard_client.compiled.request import make_request  # which few scripts need
 
+        if self._replicated:
+            raise NotImplementedError("A job runs on one engine; prepare the step without replicas to request one")
         inputs = self._inputs(self._args)
         return make_request(self._recording, inputs, steps, names, title)
 

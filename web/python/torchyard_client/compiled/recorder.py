@@ -27,10 +27,10 @@ class PrepareError(RuntimeError):
 
     __module__ = "torch.yard"
 
-    def __init__(self, what: str, place: str) -> None:
+    def __init__(self, what: str, place: str, purpose: str = "prepared") -> None:
         action, _, advice = what.partition("; ")
         super().__init__(
-            f"This step cannot be prepared: at {place}, it {action}." + (advice and f" Instead, {advice}.")
+            f"This step cannot be {purpose}: at {place}, it {action}." + (advice and f" Instead, {advice}.")
         )
 
 
@@ -69,6 +69,7 @@ class Recorder:
         self.written: set[Storage] = set()
         self.cleared: set[int] = set()  # the tensors whose `.grad` the step has set to None
         self.made: list[tuple[weakref.ref[Handle], str]] = []
+        self.forms: dict[str, tuple[list[int], str]] = {}  # the shape and dtype of each tensor, by name
         self._names: dict[int, str] = {}
         self._ops: list[dict[str, Any]] = []
         self._missing_grads: dict[int, str] = {}
@@ -112,11 +113,17 @@ class Recorder:
                     gradients.refresh(value)
                 dispatch.tell("journal_add", self._journal, value)
             self.outside[value._id] = Outside(value, name)
+            if isinstance(value, Handle):
+                self._note_form(name, value)
         return self._names[value._id]
 
     def _new_name(self, tensor: Handle) -> str:
         name = self._names[tensor._id] = f"t{len(self._ops)}_{len(self.made)}"
+        self._note_form(name, tensor)
         return name
+
+    def _note_form(self, name: str, tensor: Handle) -> None:
+        self.forms[name] = list(tensor._meta.shape), tensor._meta.dtype.name
 
     def before(self, handles: list[Any], plan: Plan | None) -> None:
         if not self._pauses:
@@ -199,6 +206,7 @@ class Recorder:
         self.name_of(tensor)
         if tensor._gradient is not None:
             name = self._names[tensor._gradient._id] = f"g{len(self._ops)}"
+            self._note_form(name, tensor._gradient)
             self._add_call("grad", [tensor], name)
         elif tensor._id not in self.cleared:
             self._missing_grads.setdefault(tensor._id, describe_line(script_line()))

@@ -41,7 +41,7 @@ class Recording:
         finally:
             recorder.roll_back()
         _refuse_kept_tensors(recorder)
-        self.optimizers = recorder.optimizers
+        self.optimizers, self.forms = recorder.optimizers, recorder.forms
         self.token = object()  # tells this recording from every other in a key, without keeping it alive
         self.program = recorder.program(names, entries[len(inputs) :], outputs)
         order = [*names, *self.program["parameters"], *self.program["state"]]

@@ -48,9 +48,9 @@ class CompiledFunction:
         return self if instance is None or bind is None else CompiledFunction(bind(instance, owner))
 
     def prepare(
-        self, *args: Any, on_ready: Callback | None = None, on_error: Callback | None = None
+        self, *args: Any, on_ready: Callback | None = None, on_error: Callback | None = None, **replication: Any
     ) -> PreparedStep:
-        return PreparedStep(self._function, args, on_ready, on_error)
+        return PreparedStep(self._function, args, on_ready, on_error, **replication)
 
 
 class OptimizedModule(nn.Module):
@@ -65,9 +65,9 @@ class OptimizedModule(nn.Module):
         return _call(self._orig_mod, args, kwargs)
 
     def prepare(
-        self, *args: Any, on_ready: Callback | None = None, on_error: Callback | None = None
+        self, *args: Any, on_ready: Callback | None = None, on_error: Callback | None = None, **replication: Any
     ) -> PreparedStep:
-        return PreparedStep(self._orig_mod, args, on_ready, on_error)
+        return PreparedStep(self._orig_mod, args, on_ready, on_error, **replication)
 
     def __getattr__(self, name: str) -> Any:
         module = super().__getattr__("_orig_mod")

@@ -1,0 +1,63 @@
+"""How a run's engine reaches its replicas: through the server, on the stream that it already has.
+
+The engine first writes `CALL` where a message's length would stand. From then on, in both directions, a
+message that begins with `ASIDE` is between the engine and the server, and the client never sees it. The
+engine asks one thing at a time. The answer is `[None, result]`, or `[reason, None]` if it cannot be done.
+"""
+
+from typing import Any
+
+from torchyard.wire import messages
+from torchyard.wire.frames import LENGTH
+
+MAX_REPLICAS = 16
+EXCHANGES = ("plain", "half", "partial", "top_k", "threshold")
+PATIENCE_SECONDS = 300
+"""How long anything waits for a replica that is alive, but does not answer."""
+
+_CALL_LENGTH = 2**32 - 1
+CALL = LENGTH.pack(_CALL_LENGTH)
+ASIDE = b"\xc1"
+"""No value in msgpack begins with this byte."""
+
+HIRE = 0  # [HIRE, count] gives [group, the name of its backend]
+POST = 1  # [POST, group, rank, message]
+FETCH = 2  # [FETCH, group, whether it is due] gives [rank, message], from whichever replica has one
+DISMISS = 3  # [DISMISS, group] has no answer
+
+# What a replica tells the server while it joins its group.
+SHARE = 0  # [SHARE, key, value], which the server passes on to the others
+JOINED = 1  # [JOINED, the name of the backend, what could not be confined]
+FAILED = 2  # [FAILED, reason]
+
+
+class ReplicaError(RuntimeError):
+    """The message tells a user why there are no replicas, or no longer all of them."""
+
+
+def aside(*fields: Any) -> bytes:
+    return ASIDE + messages.pack(fields)
+
+
+class CallWatch:
+    """Finds `CALL` in a stream of messages by hopping from length to length."""
+
+    def __init__(self) -> None:
+        self._skip = 0
+        self._held = b""  # the start of a length
+
+    def split(self, data: bytes) -> tuple[bytes, bytes | None]:
+        """What comes before the call, and what comes after it if it is here."""
+        if self._held:
+            data, self._held = self._held + data, b""
+        at, size = self._skip, len(data)
+        while at + LENGTH.size <= size:
+            (length,) = LENGTH.unpack_from(data, at)
+            if length == _CALL_LENGTH:
+                return data[:at], data[at + LENGTH.size :]
+            at += LENGTH.size + length
+        if at < size:
+            self._skip, self._held = 0, data[at:]
+            return data[:at], None
+        self._skip = at - size
+        return data, None
