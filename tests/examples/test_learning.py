@@ -196,3 +196,10 @@ def test_the_plain_loop_learns_to_sort(tmp_path):
     lines = run_example("training_loop", tmp_path)
     assert numbers_after("loss", lines)[0] > 2
     assert int(lines[-1].partition("%")[0]) >= 90
+
+
+def test_every_exchange_learns_the_spiral_and_each_saves_bytes(tmp_path):
+    lines = run_example("data_parallel", tmp_path)
+    plain, *others = numbers_after("bytes", lines)
+    assert [loss < 0.2 for loss in numbers_after("loss", lines)] == [True] * 5  # guessing gives 1.1
+    assert max(others) <= plain / 2

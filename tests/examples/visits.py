@@ -13,6 +13,7 @@ MOMENTS = {
     "latent_map": "step 1000",
     "diffusion": "step  549",
     "cart_pole": "update  20",
+    "data_parallel": "threshold",
     "mixed_precision": "mixed: step",
     "training_loop": "sorted perfectly",
 }

@@ -43,7 +43,9 @@ class Executor:
         self.handles = Handles()
         self.doubts_device = False
         """Whether an error came from the GPU itself, which may then be unusable."""
-        self.context = Context(device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._call_server)
+        self.context = Context(
+            device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._call_server
+        )
         self._connection = connection
         self._signatures: dict[int, Signature | Exception] = {}
         self._recordings: dict[int, tuple[list[Any], list[Any]]] = {}

@@ -135,7 +135,9 @@ class _Parent:
         else:
             self._forked[engine] = _Forked(pid, page)
 
-    def _become_engine(self, descriptor: int, page: mmap.mmap, page_file: int, parent: int, replica: bool) -> NoReturn:
+    def _become_engine(
+        self, descriptor: int, page: mmap.mmap, page_file: int, parent: int, replica: bool
+    ) -> NoReturn:
         process.die_with(parent)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -149,10 +151,14 @@ class _Parent:
         if self._options.fresh_interpreter:
             for kept in (_ENGINE_DESCRIPTOR, _PAGE_DESCRIPTOR):
                 os.set_inheritable(kept, True)
-            arguments = process.command(_ENGINE_DESCRIPTOR, self._device, confined=confined, parent=parent, replica=replica)
+            arguments = process.command(
+                _ENGINE_DESCRIPTOR, self._device, confined=confined, parent=parent, replica=replica
+            )
             os.execv(arguments[0], [*arguments, str(_PAGE_DESCRIPTOR)])
         tether.tether.page = page
-        process.run(socket.socket(fileno=_ENGINE_DESCRIPTOR), self._device, confined=confined, replica=replica)
+        process.run(
+            socket.socket(fileno=_ENGINE_DESCRIPTOR), self._device, confined=confined, replica=replica
+        )
 
     def _reap(self) -> None:
         for engine, (pid, page) in list(self._forked.items()):

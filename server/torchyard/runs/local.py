@@ -132,7 +132,9 @@ class LocalPool:
             parent = self._refill()
             try:
                 # A spare is confined already, and so could join no group.
-                engine = await (self._launch(parent, replica=True) if allowance.replica else self._spares.popleft())
+                engine = await (
+                    self._launch(parent, replica=True) if allowance.replica else self._spares.popleft()
+                )
             except EngineUnavailable as error:
                 failure = str(error)
                 continue

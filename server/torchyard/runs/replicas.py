@@ -158,7 +158,9 @@ class Replicas:
         capacity = self._pool.capacity
         threads = min(self._allowance.threads, max(capacity.cores // max(size, capacity.devices), 1))
         try:
-            return number, await group.form(self._pool, replace(self._allowance, replica=True, threads=threads))
+            return number, await group.form(
+                self._pool, replace(self._allowance, replica=True, threads=threads)
+            )
         except BaseException:
             self.dismiss(number)
             raise

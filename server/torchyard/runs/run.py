@@ -23,7 +23,12 @@ _PACE_BYTES = 2**20
 
 class Run:
     def __init__(
-        self, engine: Engine, limits: RunLimits, rates: Rates, on_end: Callable[[str], None], on_call: Callable[[Engine, EngineListener], Switchboard]
+        self,
+        engine: Engine,
+        limits: RunLimits,
+        rates: Rates,
+        on_end: Callable[[str], None],
+        on_call: Callable[[Engine, EngineListener], Switchboard],
     ) -> None:
         self.ticket = secrets.token_hex(16)
         self.evict_socket: Callable[[], object] | None = None

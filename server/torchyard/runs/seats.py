@@ -79,7 +79,9 @@ class Seat:
         self._engine = _JobEngine(engine) if self.kind == "job" else engine
         return self._engine
 
-    def open_switchboard(self, claim: Callable[[int], None], engine: Engine, run: EngineListener) -> Switchboard:
+    def open_switchboard(
+        self, claim: Callable[[int], None], engine: Engine, run: EngineListener
+    ) -> Switchboard:
         """Its engine has called for replicas, which get this person's limits too."""
         allowance = self._policy.allowance(self.person, self._pool.capacity, steady=False)
         switchboard = self._engine = Switchboard(engine, run, Replicas(self._pool, allowance, claim))
@@ -199,7 +201,9 @@ class Seating:
 
     def taken(self, person: Person | None = None) -> int:
         """The seats of one person, or of all."""
-        return sum(1 + seat.replicas for seat in self.seated() if person is None or seat.person.id == person.id)
+        return sum(
+            1 + seat.replicas for seat in self.seated() if person is None or seat.person.id == person.id
+        )
 
     def is_at_limit(self, seat: Seat, wanted: int = 1) -> bool:
         """Whether its person may not have that many more seats."""

@@ -31,6 +31,7 @@ _SYSTEM = (
     "/sys/devices/system",
     "/sys/kernel/mm/transparent_hugepage",
 )
+_NETWORK_CARDS = ("/sys/bus/pci", "/sys/devices")
 _CUDA_SYSTEM = (
     "/proc/driver",
     "/proc/devices",
@@ -58,7 +59,7 @@ def confine_files(device: str, *, tcp: bool = False) -> list[str]:
             "Only Linux has the sandboxes that keep an engine from files, the network and other processes."
         ]
 
-    readable = list(_readable(cuda))
+    readable = [*_readable(cuda), *map(Path, _NETWORK_CARDS if tcp else ())]
     gaps = _exposed_store(readable)
     try:
         landlock.restrict(readable=readable, writable=_cuda_writable() if cuda else (), tcp=tcp)

@@ -52,7 +52,10 @@ class Hub:
         seed = zlib.crc32(values.bytes_of(torch.get_rng_state()))
         common = {name: plan[name] for name in ("exchange", "sparsity", "written")} | {"shares": self._shares}
         self._consult(
-            [{**common, "program": splits[n].program, "seed": seed + rank} for rank, n in enumerate(self._rows)]
+            [
+                {**common, "program": splits[n].program, "seed": seed + rank}
+                for rank, n in enumerate(self._rows)
+            ]
         )
 
     def __del__(self) -> None:
@@ -75,7 +78,11 @@ class Hub:
         drifts = self._exchange == "partial"  # in the other modes, one replica speaks for all
         orders = []
         for rank, (rows, end) in enumerate(zip(self._rows, itertools.accumulate(self._rows), strict=True)):
-            own = {name: parcels.packed(self._known[name][end - rows : end]) for name in inputs if name in changed}
+            own = {
+                name: parcels.packed(self._known[name][end - rows : end])
+                for name in inputs
+                if name in changed
+            }
             order = {"count": count, "schedule": schedule, "keep_losses": keep_losses}
             orders.append(order | {"changed": common | own, "show": drifts or rank == 0})
         replies = self._consult(orders)
@@ -146,7 +153,9 @@ class Hub:
     def _joined(self, packed: Sequence[Any], index: int) -> torch.Tensor:
         kind, dtype = self._kinds[index], self._dtypes[index]
         if isinstance(kind, Rows):
-            joined = torch.cat([parcels.unpacked(fields, self._context.device) for fields in packed], kind.dim)
+            joined = torch.cat(
+                [parcels.unpacked(fields, self._context.device) for fields in packed], kind.dim
+            )
         else:
             joined = self._average(packed)
         if kind == MEAN and not (dtype.is_floating_point or dtype.is_complex):

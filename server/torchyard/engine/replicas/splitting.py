@@ -47,7 +47,18 @@ _SHAPE_TELLS = words("""
     swapaxes t transpose unbind var vector_norm cosine_similarity pairwise_distance
 """)
 # These need the rows in the first of several dimensions.
-_LAYERS = ("conv", "pool", "upsample", "group_norm", "instance_norm", "batch_norm", "pixel_", "pad", "prelu", "_cell")
+_LAYERS = (
+    "conv",
+    "pool",
+    "upsample",
+    "group_norm",
+    "instance_norm",
+    "batch_norm",
+    "pixel_",
+    "pad",
+    "prelu",
+    "_cell",
+)
 _RECURRENT = words("gru lstm rnn_relu rnn_tanh")
 # These work along a dimension, which must not be the rows': its position among the arguments, and its default.
 _ALONG = {
@@ -136,7 +147,9 @@ class Split:
             self._ops.append(op)
         elif any(map(self._varying, made)):
             self._check_row_wise(op, stem, rows)
-            self._kinds.update({name: self._rows_of(name, stem, rows) for name in made if self._varying(name)})
+            self._kinds.update(
+                {name: self._rows_of(name, stem, rows) for name in made if self._varying(name)}
+            )
             # A number in arithmetic, such as len(x), must be the whole batch's; a size must be the part's.
             self._ops.append(op if stem in _POINTWISE or stem in _LOSSES else own)
         elif rows and made and stem not in _FILLS - traits.DRAWS:
@@ -178,8 +191,14 @@ class Split:
 
     def _check_row_wise(self, op: Op, stem: str, rows: dict[str, Rows]) -> None:
         if stem.endswith("batch_norm") and _argument(op, 5, "training"):
-            self._refuse("trains batch norm, which needs the whole batch; use GroupNorm, LayerNorm or eval mode")
-        if stem == "instance_norm" and _argument(op, 3, "running_mean") and _argument(op, 5, "use_input_stats"):
+            self._refuse(
+                "trains batch norm, which needs the whole batch; use GroupNorm, LayerNorm or eval mode"
+            )
+        if (
+            stem == "instance_norm"
+            and _argument(op, 3, "running_mean")
+            and _argument(op, 5, "use_input_stats")
+        ):
             self._refuse("keeps running statistics of the whole batch; set track_running_stats=False")
         if not self._is_row_wise(op, stem, rows):
             self._refuse(f"calls {stem} in a way that may mix the batch's rows, which replicas cannot do")
@@ -197,7 +216,9 @@ class Split:
             position, default = _ALONG[stem]
             along = _argument(op, position, "dims" if stem == "flip" else "dim", default)
             along = along.get("tuple") if isinstance(along, dict) else along
-            dims = along if isinstance(along, list) else [along, *op["args"][2:]] if stem == "flip" else [along]
+            dims = (
+                along if isinstance(along, list) else [along, *op["args"][2:]] if stem == "flip" else [along]
+            )
             return all(isinstance(each, int) and each % ndim != dim for each in dims)
         if stem == "__getitem__":  # a table looked up by rows, or rows indexed by no tensor
             return op["args"][0].get("ref") not in rows or not list(references(op["args"][1:], ""))
@@ -217,7 +238,9 @@ class Split:
             lead = kind.lead
             if stem in _RESHAPES:
                 lead = lead * math.prod(self._shape(source)[: kind.dim]) / math.prod(shape[:dim])
-        in_proportion = shape[dim] * self._part["rows"] == self._part["forms"][name][0][dim] * self._whole["rows"]
+        in_proportion = (
+            shape[dim] * self._part["rows"] == self._part["forms"][name][0][dim] * self._whole["rows"]
+        )
         if more or not in_proportion or lead % 1 or shape[dim] % (lead * self._whole["rows"]):
             self._refuse(f"calls {stem} in a way that mixes the batch's rows, which replicas cannot do")
         return Rows(dim, int(lead))
@@ -241,7 +264,10 @@ class Split:
         if sums:
             scale = self._whole["rows"] / self._part["rows"]
             own = f"{name} of a part"
-            self._ops += [op | {"out": own}, op | {"op": "Tensor.mul", "args": [{"ref": own}, scale], "kwargs": {}}]
+            self._ops += [
+                op | {"out": own},
+                op | {"op": "Tensor.mul", "args": [{"ref": own}, scale], "kwargs": {}},
+            ]
         else:
             self._ops.append(op)
 

@@ -120,6 +120,7 @@ class EngineActor:
         os.environ.pop(
             "OMP_NUM_THREADS", None
         )  # Ray sets it to 1 for the actor, and engines would inherit it
+        os.environ["TORCHYARD_NODE_ADDRESS"] = assignment.address
         self._outbox = Outbox()
         logging.getLogger("torchyard").addHandler(_LogToServer(self._outbox))
         options, sharers = assignment.options, assignment.actors_on_node

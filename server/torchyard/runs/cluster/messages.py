@@ -36,6 +36,8 @@ class Assignment:
     """Of one GPU's memory."""
     actors_on_node: int
     """They have equal parts of the node's memory."""
+    address: str
+    """Where replicas on other nodes reach this one."""
 
 
 @dataclass(frozen=True)

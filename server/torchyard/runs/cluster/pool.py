@@ -202,7 +202,9 @@ class RayPool:
                 f"{name} has another build: {build}, where the server has {self._build}. "
                 "Install the same on every node."
             )
-        assignment = Assignment(self._options, self._datasets_mark, place.gpus or 1, place.actors_on_node)
+        assignment = Assignment(
+            self._options, self._datasets_mark, place.gpus or 1, place.actors_on_node, place.node.address
+        )
         greeting: Greeting | str = await actor.call("start", assignment)
         if isinstance(greeting, str):
             raise EngineUnavailable(f"{name} cannot run engines. {greeting}")

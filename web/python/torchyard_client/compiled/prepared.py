@@ -152,7 +152,9 @@ class PreparedStep:
         from torchyard_client.compiled.request import make_request  # which few scripts need
 
         if self._replicated:
-            raise NotImplementedError("A job runs on one engine; prepare the step without replicas to request one")
+            raise NotImplementedError(
+                "A job runs on one engine; prepare the step without replicas to request one"
+            )
         inputs = self._inputs(self._args)
         return make_request(self._recording, inputs, steps, names, title)
 

@@ -34,7 +34,9 @@ class Replication:
             if not (isinstance(sparsity, int | float) and 0 <= sparsity < math.inf):
                 raise ValueError(f"sparsity is the least size that is sent, so 0 or more; not {sparsity!r}")
         elif not (isinstance(sparsity, int | float) and 0 < sparsity <= 1):
-            raise ValueError(f"sparsity is the fraction that is sent, above 0 and at most 1; not {sparsity!r}")
+            raise ValueError(
+                f"sparsity is the fraction that is sent, above 0 and at most 1; not {sparsity!r}"
+            )
         self._replicas, self._exchange, self._sparsity = replicas, exchange, float(sparsity or 0)
 
     def keep(self, function: Callable[..., Any], args: Sequence[Any], remote: Remote) -> Recording:
@@ -65,7 +67,9 @@ class Replication:
                 f"all of one length and none requiring a gradient; got shapes {[list(m.shape) for m in metas]}"
             )
         if (total := lengths.pop()) < 2 * self._replicas:
-            raise ValueError(f"A batch of {total} is too small for {self._replicas} replicas; each needs two rows")
+            raise ValueError(
+                f"A batch of {total} is too small for {self._replicas} replicas; each needs two rows"
+            )
         return total
 
 

@@ -48,7 +48,11 @@ class CompiledFunction:
         return self if instance is None or bind is None else CompiledFunction(bind(instance, owner))
 
     def prepare(
-        self, *args: Any, on_ready: Callback | None = None, on_error: Callback | None = None, **replication: Any
+        self,
+        *args: Any,
+        on_ready: Callback | None = None,
+        on_error: Callback | None = None,
+        **replication: Any,
     ) -> PreparedStep:
         return PreparedStep(self._function, args, on_ready, on_error, **replication)
 
@@ -65,7 +69,11 @@ class OptimizedModule(nn.Module):
         return _call(self._orig_mod, args, kwargs)
 
     def prepare(
-        self, *args: Any, on_ready: Callback | None = None, on_error: Callback | None = None, **replication: Any
+        self,
+        *args: Any,
+        on_ready: Callback | None = None,
+        on_error: Callback | None = None,
+        **replication: Any,
     ) -> PreparedStep:
         return PreparedStep(self._orig_mod, args, on_ready, on_error, **replication)
 
