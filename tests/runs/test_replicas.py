@@ -87,6 +87,7 @@ def script(source, folder, server):
 
         try:
             yield hear
+            process.wait(30)
         finally:
             process.kill()
 

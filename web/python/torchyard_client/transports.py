@@ -2,7 +2,9 @@
 
 import contextlib
 import http.client
+import os
 import threading
+from typing import Any
 from urllib.parse import urlsplit
 
 from websockets import Subprotocol
@@ -16,6 +18,12 @@ from torchyard_client.link import HttpLink, Patience, Reopened, SocketLink, subp
 _SLACK_SECONDS = 20.0
 _WATCH_SECONDS = 1.0
 _NORMAL_CLOSURE = 1000
+
+
+class _QuietConnection(client.ClientConnection):
+    def ping(self, data: Any = None, **options: Any) -> threading.Event:
+        """The library would draw from `random`, and so disturb a script's seeded numbers and `prepare`."""
+        return super().ping(data or os.urandom(4), **options)
 
 
 def connect(run_url: str, ticket: str) -> Connection:
@@ -66,6 +74,7 @@ class WebSocket:
         opening = client.connect(
             self._url,
             subprotocols=list(map(Subprotocol, offered)),
+            create_connection=_QuietConnection,
             compression=None,
             proxy=None,
             max_size=frames.MAX_FRAME_BYTES,
