@@ -373,6 +373,7 @@ def networks():
 """
 
 
+@pytest.mark.long
 def test_convolutions_attention_and_recurrence_equal_one_device(run):
     hear = run(
         NETWORKS

@@ -20,7 +20,7 @@ _LOOPBACK = "127.0.0.1"
 _TIMEOUT = timedelta(seconds=replicas.PATIENCE_SECONDS)
 
 
-class _Store(dist.Store):
+class _Store(dist.Store):  # type: ignore[name-defined,misc]
     """The replicas find each other through the server, so that nothing has to listen for that."""
 
     def __init__(self, server: Connection) -> None:

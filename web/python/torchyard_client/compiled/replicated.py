@@ -55,7 +55,8 @@ class Replication:
             "sparsity": self._sparsity,
         }
         if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id)):
-            raise PrepareError(*refusal, purpose="split over replicas")
+            what, place = refusal
+            raise PrepareError(what, place, purpose="split over replicas")
         return whole
 
     def _count_rows(self, args: Sequence[Any]) -> int:
