@@ -147,3 +147,23 @@ def test_a_very_long_graph_is_released(tab):
         print("gradient", w.grad.item())
     """)
     assert "gradient 1.0" in output
+
+
+def test_a_busy_loop_is_suspended_to_listen_only_until_the_script_imports_javascript(tab):
+    source = """
+        import signal, time
+        import tqdm  # which the client fetches through JavaScript
+
+        waiter = signal.getsignal(signal.SIGUSR2).__self__
+
+        def listens():
+            start = time.monotonic()
+            while time.monotonic() < start + 1.5 and waiter._caught_up_at < start:
+                pass
+            return waiter._caught_up_at >= start
+
+        before = listens()
+        import js
+        print(before, listens())
+    """
+    assert tab.run(source).strip() == "True False"

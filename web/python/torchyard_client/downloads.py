@@ -10,6 +10,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from torchyard_client import javascript
+
 Poll = Callable[[str], dict[str, Any]]
 """Starts a download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
 
@@ -52,10 +54,9 @@ def _ask_server(run_url: str, ticket: str, name: str) -> dict[str, Any]:
 
 
 def _post_from_worker(url: str, body: str) -> str:
-    from js import XMLHttpRequest
     from pyodide.ffi import JsException
 
-    request = XMLHttpRequest.new()
+    request = javascript.new_request()
     try:
         request.open("POST", url, False)
         request.send(body)

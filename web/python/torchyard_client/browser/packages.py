@@ -19,7 +19,7 @@ from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import quote
 
-from torchyard_client import importer
+from torchyard_client import importer, javascript
 
 _FOLDERS = {"site": os.path.realpath(sysconfig.get_path("purelib")), "dynlib": "/usr/lib"}
 _INDEX_VERSION = 1
@@ -30,9 +30,7 @@ class _Unavailable(Exception):
 
 
 def _fetch(url: str) -> bytes:
-    from js import XMLHttpRequest  # so that no JavaScript object is held before a run
-
-    request = XMLHttpRequest.new()
+    request = javascript.new_request()
     request.open("GET", url, False)
     request.responseType = "arraybuffer"
     try:

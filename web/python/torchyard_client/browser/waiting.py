@@ -12,7 +12,7 @@ from typing import Any
 
 from pyodide.ffi import can_run_sync, run_sync
 
-from torchyard_client import pauses
+from torchyard_client import javascript, pauses
 from torchyard_client.control import control, is_ours
 
 _BREATH_SECONDS = 0.004
@@ -27,6 +27,7 @@ class Waiter:
         self._waiter = waiter
         self._wake_after = waiter.wakeAfter
         self._resumed_at = self._caught_up_at = 0.0
+        javascript.forget_imports()
 
     def wait(self, timeout: float | None) -> None:
         """Suspend until the worker hears something, or `timeout` seconds pass. Needs JSPI."""
@@ -53,8 +54,10 @@ class Waiter:
         """A signal's handler, through which code that never waits hears of Stop and Pause.
 
         Inside the client it must not wait: that could take the wake-up which the code there is about to await.
+        Nor in a script that calls JavaScript: the signal may have come beneath one of its frames, where
+        `can_run_sync` still says yes, and suspending would end Python.
         """
-        if control.is_outside_client(frame) and can_run_sync():
+        if not javascript.is_imported() and control.is_outside_client(frame) and can_run_sync():
             self.catch_up()
             control.safe_point()
 
