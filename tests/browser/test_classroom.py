@@ -163,6 +163,7 @@ def test_a_personal_link_restores_a_hand_in_and_a_shared_browser_keeps_students_
     assert tab.errors == []
 
 
+@pytest.mark.long
 def test_a_visitor_runs_through_a_tls_proxy_under_a_path(new_profile, tmp_path):
     port = free_port()
     site = f"https://school.test:{port}/torch"

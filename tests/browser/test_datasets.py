@@ -43,6 +43,7 @@ print("arrays:", y.tolist(), np.asarray(datasets.FashionMNIST("data")[0][0]).sum
 
 
 @pytest.mark.skipif(not DEBIAN_FASHION.is_dir(), reason="needs Debian's dataset-fashion-mnist")
+@pytest.mark.long
 def test_the_server_downloads_a_data_set_and_its_batches_stay_there(new_profile, tmp_path):
     with (
         Mirror(DEBIAN_FASHION.parent) as mirror,

@@ -88,6 +88,7 @@ def test_a_shared_project_replays_and_then_runs_in_another_profile_after_a_resta
         assert not reader.errors
 
 
+@pytest.mark.long
 def test_a_long_run_is_thinned_evenly_and_stays_true(tab, server, new_profile):
     tab.run(LONG_RUN)
     tab.type_at_start("# later\n")

@@ -135,6 +135,7 @@ def test_without_storage_a_snapshot_still_serves_the_visit(new_profile, address)
     assert not tab.errors
 
 
+@pytest.mark.long
 def test_python_boots_plainly_where_no_snapshot_can_be_made(new_profile, address):
     def break_snapshots(route):
         source = route.fetch().text()
