@@ -132,17 +132,34 @@ def test_a_job_goes_on_exactly_after_losing_its_engine_but_not_for_ever(cramped,
     assert (error["type"], "lost 2 engines" in error["message"]) == ("EngineLost", True)
 
 
-def test_a_full_disk_is_named_and_an_accepted_job_waits_for_room(cramped, undisturbed):
+def fill_disk(server):
+    filler = f"{server.disk}/filler"
+    with pytest.raises(OSError, match="No space"), open(filler, "wb") as file:
+        file.write(bytes(16 * 2**20))
+    refused = server.http.post("/api/v1/shares", json={"files": random_files(5 * 2**20)})
+    assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+    return filler
+
+
+def test_a_full_disk_is_named_and_loses_no_share(cramped):
+    if cramped.disk is None:
+        pytest.skip("needs a mount namespace")
+    files = random_files(1000)
+    kept = cramped.http.post("/api/v1/shares", json={"files": files}).headers["location"]
+    filler = fill_disk(cramped)
+    assert cramped.http.get(kept).json()["files"] == files
+    os.remove(filler)
+    assert cramped.http.post("/api/v1/shares", json={"files": files}).status_code == 201
+
+
+@pytest.mark.long  # it needs the job to be unfinished when the disk fills, which it cannot make sure of
+def test_an_accepted_job_waits_for_room_on_a_full_disk(cramped, undisturbed):
     if cramped.disk is None:
         pytest.skip("needs a mount namespace")
     files = random_files(1000)
     kept = cramped.http.post("/api/v1/shares", json={"files": files}).headers["location"]
     address = submit(cramped, TRAINING)
-    filler = f"{cramped.disk}/filler"
-    with pytest.raises(OSError, match="No space"), open(filler, "wb") as file:
-        file.write(bytes(16 * 2**20))
-    refused = cramped.http.post("/api/v1/shares", json={"files": random_files(5 * 2**20)})
-    assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+    filler = fill_disk(cramped)
     wait_until(lambda: cramped.http.post("/api/v1/shares", json={"files": files}).status_code == 507)
     assert "disk is full" in wait_for(cramped, address, "stalled")["stalled"]
     assert cramped.http.get(kept).json()["files"] == files

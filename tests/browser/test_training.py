@@ -49,6 +49,7 @@ def test_four_models_match_native_at_one_round_trip_a_step(tab, style):
     assert len(sockets) == 1
 
 
+@pytest.mark.long
 def test_without_jspi_scripts_train_and_draw_over_http(new_profile, server):
     profile = new_profile(jspi=False)
     tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")

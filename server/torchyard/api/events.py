@@ -127,11 +127,21 @@ class Events:
         self._handler.handle(logging.makeLogRecord({"msg": json.dumps(line)}))
 
 
+class _LogFile(RotatingFileHandler):
+    _has_failed = False
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk every line fails. Say so once, rather than with a traceback for each."""
+        if not self._has_failed:
+            self._has_failed = True
+            logging.warning("Lines may be missing from the log %s: %s", self.baseFilename, sys.exception())
+
+
 def _open(log: Path | None) -> logging.Handler:
     if log is None:
         return logging.StreamHandler(sys.stderr)
     try:
-        return RotatingFileHandler(log, maxBytes=_FILE_BYTES, backupCount=_OLDER_FILES)
+        return _LogFile(log, maxBytes=_FILE_BYTES, backupCount=_OLDER_FILES)
     except OSError as error:
         raise SettingsError(f"Cannot write the log {log}: {error.strerror}. Choose another --log.") from None
 
