@@ -147,9 +147,8 @@ class Program:
         """Take `count` steps. Gives copies of the last outputs, and the first output of each if a scalar."""
         graph, outputs = self._graph, []
         losses: list[Any] = []
-        on_cpu = (
-            self._context.device.type == "cpu"
-        )  # where a read waits for nothing, and is cheaper than a copy
+        # On the CPU a read waits for nothing, and is cheaper than a copy.
+        on_cpu = self._context.device.type == "cpu"
         step = graph.step if graph else self.step_flat
         for index in range(count):
             if tether.page[ASKED]:
