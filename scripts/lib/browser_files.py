@@ -19,7 +19,15 @@ _NOT_PAGE_SOURCES = {"node_modules", "dist", "python", "wheels"}
 
 def build(python: str | Path = sys.executable) -> None:
     """Bring them all up to date. `python` must have pip."""
+    fetch_wheels(python)
+    build_page()
+
+
+def fetch_wheels(python: str | Path) -> None:
     when_changed(WEB / "wheels/.stamp", [_PINS], lambda: _download_wheels(python))
+
+
+def build_page() -> None:
     when_changed(WEB / "dist/.stamp", _page_sources(), _build_page)
 
 

@@ -6,8 +6,10 @@ import subprocess
 
 from environment import PYTHON
 from steps import SetupError, attempt, say
+from system_packages import try_to_install
 
 _SETTING = "TORCHYARD_BROWSER"
+_PACKAGES = ("chromium", "fonts-liberation")
 _COMMANDS = (
     "chromium",
     "chromium-browser",
@@ -21,6 +23,12 @@ from playwright.sync_api import sync_playwright
 with sync_playwright() as playwright:
     print(playwright.chromium.executable_path)
 """
+
+
+def install_if_possible() -> None:
+    """The way that needs neither `.venv` nor a password."""
+    if not (os.environ.get(_SETTING) or _on_this_machine()):
+        try_to_install(*_PACKAGES)
 
 
 def find_or_install() -> str:
@@ -56,16 +64,5 @@ def _download() -> str | None:
 
 
 def _from_apt() -> str | None:
-    if not shutil.which("apt-get"):
-        return None
-    say("That gave no working browser. Installing Chromium with apt")
-    apt = [
-        *([] if os.geteuid() == 0 else ["sudo"]),
-        "env",
-        "DEBIAN_FRONTEND=noninteractive",
-        "apt-get",
-        "-qq",
-    ]
-    attempt(*apt, "update")
-    attempt(*apt, "install", "--yes", "--no-install-recommends", "chromium", "fonts-liberation")
+    try_to_install(*_PACKAGES, with_sudo=True)
     return _on_this_machine() or _playwrights()

@@ -14,7 +14,8 @@ _SERVE_PINS = ROOT / "requirements/serve.txt"
 _TEST_PINS = ROOT / "requirements/test.txt"
 _RAY_PINS = ROOT / "requirements/ray.txt"
 _TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-_INSTALL: tuple[str | Path, ...] = (PYTHON, "-m", "pip", "install", "--disable-pip-version-check")
+_PIP: tuple[str | Path, ...] = (PYTHON, "-m", "pip", "--disable-pip-version-check")
+_INSTALL = (*_PIP, "install", "--no-compile")  # see compile_packages
 
 
 def install_for_serving() -> None:
@@ -33,6 +34,20 @@ def install_for_testing() -> None:
 def install_for_long_tests() -> None:
     if sys.platform == "linux":  # the cluster's tests run nowhere else
         when_changed(VENV / ".ray-stamp", [_RAY_PINS], _install_ray)
+
+
+def compile_packages() -> None:
+    """Write the bytecode, which a confined engine cannot. pip would take one core, and the packages' own tests."""
+    installed = [path for path in VENV.glob(".*-stamp") if path.name != ".bytecode-stamp"]
+    when_changed(VENV / ".bytecode-stamp", installed, _compile)
+
+
+def _compile() -> None:
+    say("Compiling the packages")
+    # It reports failure for any template or sample that is not valid Python, which does no harm.
+    attempt(
+        PYTHON, "-m", "compileall", "-qq", "-j0", "-x", "/site-packages/.*/tests/", VENV / "lib", quiet=True
+    )
 
 
 def _install_server_packages() -> None:

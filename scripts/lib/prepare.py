@@ -11,20 +11,30 @@ import environment
 import fashion_mnist
 import nginx
 import postgresql
-from steps import SetupError
+from steps import SetupError, together
 
 
 def main(purpose: str, *arguments: str) -> None:
-    environment.install_for_serving()
-    browser_files.build(environment.PYTHON)
-    if purpose == "test":
-        environment.install_for_testing()
-        if "--long" in arguments:
-            environment.install_for_long_tests()
-        browser_files.install_node_packages()
-        fashion_mnist.install_if_possible()
-        postgresql.install_if_possible()
-        nginx.install_if_possible()
+    testing = purpose == "test"
+
+    def with_pip() -> None:
+        environment.install_for_serving()
+        browser_files.fetch_wheels(environment.PYTHON)
+        if testing:
+            environment.install_for_testing()
+            if "--long" in arguments:
+                environment.install_for_long_tests()
+        environment.compile_packages()
+
+    def with_npm_and_apt() -> None:
+        browser_files.build_page()
+        if testing:
+            browser_files.install_node_packages()
+            for tool in (fashion_mnist, postgresql, nginx, chromium):
+                tool.install_if_possible()
+
+    together(with_pip, with_npm_and_apt)
+    if testing:
         print(chromium.find_or_install())
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -29,6 +30,24 @@ def attempt(*command: str | Path, cwd: Path = ROOT, quiet: bool = False) -> bool
 def run(*command: str | Path, cwd: Path = ROOT) -> None:
     if not attempt(*command, cwd=cwd):
         raise SetupError(f"This command failed: {' '.join(map(str, command))}")
+
+
+def together(first: Callable[[], None], second: Callable[[], None]) -> None:
+    """Do two steps at once. If one fails, the other is still finished, so that nothing is half installed."""
+    failures: list[Exception] = []
+
+    def do(step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception as failure:
+            failures.append(failure)
+
+    thread = threading.Thread(target=do, args=[second], daemon=True)  # Ctrl-C does not wait for it
+    thread.start()
+    do(first)
+    thread.join()
+    if failures:
+        raise failures[0]
 
 
 def when_changed(stamp: Path, inputs: Iterable[Path], step: Callable[[], None]) -> None:

@@ -3,6 +3,8 @@
 import importlib
 import subprocess
 import sys
+import threading
+import time
 import tomllib
 from importlib.metadata import requires
 
@@ -58,6 +60,38 @@ def test_a_step_is_repeated_only_after_a_change_or_a_failure(load, tmp_path):
     source.write_text("second")
     when_changed(stamp, [source], lambda: done.append("again"))
     assert done[-1] == "again"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_steps_overlap_and_a_failure_of_either_is_raised_once_both_have_ended(load, order):
+    steps, meeting, done = load("steps"), threading.Barrier(2, timeout=30), []
+
+    def fail():
+        meeting.wait()
+        raise steps.SetupError("no network")
+
+    def succeed():
+        meeting.wait()
+        time.sleep(0.05)
+        done.append(True)
+
+    with pytest.raises(steps.SetupError, match="no network"):
+        steps.together(*[fail, succeed][::order])
+    assert done
+
+
+def test_packages_are_compiled_without_their_tests_and_again_after_an_install(load, monkeypatch, tmp_path):
+    environment, package = load("environment"), tmp_path / "lib/site-packages/package"
+    monkeypatch.setattr(environment, "VENV", tmp_path)
+    monkeypatch.setattr(environment, "PYTHON", sys.executable)
+    (package / "tests").mkdir(parents=True)
+    (package / "tests/test_it.py").touch()
+    (package / "template.py").write_text("{% not Python %}")
+    for name in ("serve", "test"):
+        (package / f"for_{name}.py").touch()
+        (tmp_path / f".{name}-stamp").write_text(name)
+        environment.compile_packages()
+    assert {path.name.partition(".")[0] for path in package.rglob("*.pyc")} == {"for_serve", "for_test"}
 
 
 def test_the_page_depends_on_its_own_sources_and_not_on_what_is_built(load):
