@@ -1,21 +1,22 @@
 """Seeded nonsense at every door: messages and programs for the engine, frames for the relay, and REST jobs.
 
 An engine may die of it, or be ended at a limit. The server must go on, and never answer with status 500.
+A crash is reported with the call that caused it.
 """
 
 import http.client
 import json
 import random
 import re
-import time
-from collections import Counter
+from collections import Counter, deque
 from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgpack
 
-from benchmarks.load.client import Client, Handle, Refused, Site, links, transports
+from benchmarks.load import batches
+from benchmarks.load.client import Client, Handle, Refused, Site, transports
 from benchmarks.load.models import MODELS, Trainer, program_of
 from benchmarks.load.rig import Finding, Subject
 from torchyard.wire import VERSION, frames, messages
@@ -31,12 +32,7 @@ LIMITS = {
 
 _BATCH = 500
 _BATCHES_A_RUN = 20
-_GATHER_SECONDS = 0.01
-_BATCH_SECONDS = 20.0
-_END_MARK = 2**40
-_END_REPLY = [messages.REPLY, _END_MARK]
 _FIRST_SCRATCH_ID = 1000
-_TENSORS = [("ones", [3, 3]), ("randn", [2, 3, 4]), ("rand", [3]), ("rand", []), ("ones", [0]), ("arange", 3)]
 _NUMBERS = [
     0,
     0,
@@ -86,24 +82,14 @@ _JOB = {
 }
 
 
-class _Batching(links.HttpLink):  # type: ignore[misc, name-defined]
-    """Sends nothing until it receives, and lets replies gather, so that a batch costs few frames."""
-
-    def send(self, message: bytes) -> None:
-        self._channel.write(frames.with_length(message))
-
-    def _fetch(self, timeout: float | None) -> Any:
-        if not self._channel.unsent:
-            time.sleep(_GATHER_SECONDS)
-        return super()._fetch(timeout)
-
-
 class _Maker:
-    def __init__(self, chance: random.Random, client: Client, operations: list[str]) -> None:
+    def __init__(
+        self, chance: random.Random, client: Client, tensors: list[Handle], operations: list[str]
+    ) -> None:
         self._chance = chance
         self._client = client
         self._operations = operations
-        self._tensors = [client.make(f"torch.{name}", size) for name, size in _TENSORS]
+        self._tensors = tensors
 
     def message(self) -> tuple[str, bytes]:
         """Its kind, and its bytes."""
@@ -189,9 +175,7 @@ def piece(server: Subject, count: int, seed: int) -> Counter[str]:
     while tally["frames"] < count // 1000:
         _send_frames(site, chance, tally)
     while answered(tally) < count:
-        with site.seat() as (url, ticket), closing(transports.Poster(url)) as post:
-            client = Client(_Batching(post, ticket))
-            _send_messages(client, _Maker(chance, client, sorted(OPERATIONS)), count, tally)
+        send_messages(site, chance, sorted(OPERATIONS), count, tally)
     try:
         with site.run() as client:
             Trainer(client, MODELS["tiny"], 0).train(1)
@@ -205,24 +189,29 @@ def answered(tally: Counter[str]) -> int:
     return sum(tally[kind] for kind in ("calls", "commands", "bytes", "programs", "frames", "jobs"))
 
 
-def _send_messages(client: Client, maker: _Maker, count: int, tally: Counter[str]) -> None:
+def send_messages(
+    site: Site, chance: random.Random, operations: list[str], count: int, tally: Counter[str]
+) -> None:
+    """To one run, until it has had its share or its engine ends."""
+    harmless: list[list[bytes]] = []
+    waiting: deque[tuple[str, bytes]] = deque()
     try:
-        for _ in range(_BATCHES_A_RUN):
-            if answered(tally) >= count:
-                return
-            kinds, batch = zip(*(maker.message() for _ in range(_BATCH)), strict=True)
-            end = msgpack.packb([VERSION, _END_MARK, [[messages.BARRIER]]])
-            for message in (*batch, end):
-                client.connection.send(message)
-            waiting, deadline = iter(kinds), time.monotonic() + _BATCH_SECONDS
-            while (reply := messages.unpack(client.receive(_BATCH_SECONDS)))[:2] != _END_REPLY:
-                if reply[0] == messages.REPLY:
-                    tally[next(waiting, "calls")] += 1
-                elif time.monotonic() > deadline:
-                    raise TimeoutError
+        with batches.fresh_run(site) as (client, tensors):
+            maker = _Maker(chance, client, tensors, operations)
+            while len(harmless) < _BATCHES_A_RUN and answered(tally) < count:
+                waiting = deque(maker.message() for _ in range(_BATCH))
+                harmless.append([])
+                for _ in batches.replies(client, [message for _, message in waiting]):
+                    if waiting:
+                        kind, message = waiting.popleft()
+                        tally[kind] += 1
+                        harmless[-1].append(message)
     except ConnectionLost as reason:
-        signal = re.search(r"SIG[A-Z]+|exit status \d+", str(reason))
-        tally[f"engine: {signal[0] if signal else 'a limit'}"] += 1
+        crash = re.search(r"SIG[A-Z]+|exit status \d+", str(reason))
+        tally[f"engine: {crash[0] if crash else 'a limit'}"] += 1
+        if crash:
+            suspects = [message for _, message in waiting]
+            tally[f"crash: {crash[0]} in `{batches.culprit(site, harmless, suspects)}`"] += 1
     except TimeoutError:
         tally["engine: stopped as too slow"] += 1
 
@@ -260,9 +249,10 @@ def _submit_jobs(server: Subject, chance: random.Random, count: int, tally: Coun
 
 
 def findings(tally: Counter[str]) -> list[Finding]:
-    ends = sorted(
-        (kind.removeprefix("engine: "), n) for kind, n in tally.items() if kind.startswith("engine: ")
-    )
+    def counted(prefix: str) -> list[tuple[str, int]]:
+        return sorted((kind.removeprefix(prefix), n) for kind, n in tally.items() if kind.startswith(prefix))
+
+    ends = counted("engine: ")
     return [
         Finding("answered in all", f"{answered(tally):,}"),
         Finding("allowed operations with random arguments", f"{tally['calls']:,}"),
@@ -272,6 +262,7 @@ def findings(tally: Counter[str]) -> list[Finding]:
         Finding("programs with a part changed; REST jobs", f"{tally['programs']:,}; {tally['jobs']:,}"),
         Finding("damaged frames", f"{tally['frames']:,}"),
         Finding("engines that ended, by cause", ", ".join(f"{kind}: {n}" for kind, n in ends) or "none"),
+        *(Finding(f"crashes: {n}", crash.replace("|", r"\|")) for crash, n in counted("crash: ")),
         Finding(
             "answers with status 500, or harm to a later run", str(tally["harm"]), "0", not tally["harm"]
         ),

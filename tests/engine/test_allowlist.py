@@ -1,5 +1,7 @@
 """The engine as a hostile client sees it: raw messages, with no client code in between."""
 
+import weakref
+
 import pytest
 import torch
 
@@ -120,6 +122,19 @@ def test_strides_and_sparse_indices_are_checked(engine):
     ):
         results, failures = engine.ask(name, *args, ids=ids, first=3)
         assert (results, len(failures)) == ([], 1), name
+
+
+def test_a_graph_that_was_walked_goes_with_its_handles(engine):
+    engine.ask("torch.ones", 2, requires_grad=True, first=1)
+    engine.ask("torch.sin", {"handle": 0}, ids=[1], first=2)
+    engine.ask("keep_grad_fn", {"handle": 0}, 3, ids=[2])
+    results, failures = engine.ask("next_functions", {"handle": 0}, 4, ids=[3])
+    assert ("AccumulateGrad" in str(results), failures) == (True, [])
+    leaf = weakref.ref(engine.executor.handles.live[1].untyped_storage())
+    engine.run([messages.FREE, [1, 2, 3]])
+    assert leaf() is not None
+    engine.run([messages.FREE, [4]])
+    assert leaf() is None
 
 
 def test_a_wrong_prediction_is_an_error_and_never_a_result(engine):
