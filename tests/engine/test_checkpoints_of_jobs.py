@@ -1,5 +1,6 @@
 """A job that goes on from a checkpoint ends exactly as one that was never interrupted."""
 
+import inspect
 from collections import deque
 from types import SimpleNamespace
 
@@ -54,11 +55,18 @@ def assert_resumes_exactly(body, *files):
     return whole
 
 
+UNUSUAL_SETTINGS = {
+    "lr": 0.05, "weight_decay": 0.2, "momentum": 0.8, "dampening": 0.1, "betas": [0.7, 0.8], "rho": 0.5,
+    "alpha": 0.6, "lambd": 0.1, "t0": 3, "momentum_decay": 0.3, "amsgrad": True, "centered": True,
+    "decoupled_weight_decay": True, "lr_decay": 0.1, "initial_accumulator_value": 0.5, "beta2_decay": -0.5,
+    "d": 2.0, "etas": [0.3, 1.5], "step_sizes": [0.02, 0.1], "ns_steps": 2,
+}  # fmt: skip
+
+
 @pytest.mark.parametrize("kind", [kind for kind in OPTIMIZERS if hasattr(torch.optim, kind)])
 def test_every_optimizer_resumes_exactly_and_trains_as_native(kind):
-    settings = {"lr": 0.05} | {"SGD": {"momentum": 0.9, "dampening": 0.1}, "Adam": {"amsgrad": True}}.get(
-        kind, {}
-    )
+    accepted = inspect.signature(getattr(torch.optim, kind)).parameters
+    settings = {name: value for name, value in UNUSUAL_SETTINGS.items() if name in accepted}
     body = noisy_training(12, {"kind": kind, **settings})
     losses = assert_resumes_exactly(body).losses
 

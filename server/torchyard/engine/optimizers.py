@@ -80,6 +80,8 @@ class OptimizerNode:
         if None in plans:
             if self.capturing:
                 raise RuntimeError(f"this {self._kind} update has no fused kernel")
+            if self._kind == "Adagrad":
+                self._start_accumulators()
             self.optimizer.step()
             # PyTorch makes step counts on the CPU, but every tensor of a run lives on the engine's device.
             for param, state in self.optimizer.state.items():
@@ -89,6 +91,16 @@ class OptimizerNode:
             if plan and plan[0]:
                 settings = group | {"lr": rate} if self.capturing else group
                 (_fused_sgd if self._kind == "SGD" else _fused_adam)(settings, *plan)
+
+    def _start_accumulators(self) -> None:
+        """Adagrad takes their first value from its constructor alone, and PyTorch 2.11 makes them only there."""
+        for group in self.optimizer.param_groups:
+            for param in group["params"]:
+                if param.grad is not None and not self.optimizer.state.get(param):
+                    first = group["initial_accumulator_value"]
+                    self.optimizer.state.update(
+                        torch.optim.Adagrad([param], initial_accumulator_value=first).state
+                    )
 
     def _plan(self, group: dict[str, Any]) -> list[list[torch.Tensor]] | None:
         """A group's parameters, gradients and state as lists, or None if the class must take this step."""
