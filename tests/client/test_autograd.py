@@ -141,6 +141,8 @@ def test_walking_the_graph():
         loss = (w * torch.ones(2) + w.relu()).sum()
         walk(loss.grad_fn)
         print(w.grad_fn, loss.grad_fn is loss.grad_fn, loss.is_leaf)
+        (left, _), (right, _) = loss.grad_fn.next_functions[0][0].next_functions
+        print(left is right, left.next_functions[0][0] is right.next_functions[0][0])
     """)
 
 

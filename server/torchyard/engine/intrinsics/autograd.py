@@ -150,15 +150,16 @@ def keep_grad_fn(context: Context, tensor: torch.Tensor, handle: int) -> None:
     context.keep(handle, tensor.grad_fn)
 
 
-_listed: list[Any] = []
-"""The nodes last listed. PyTorch may make a node's Python object anew, with a new id, unless one is held."""
-
-
 @intrinsic
-def next_functions(node: Any) -> list[Any]:
-    """The name, identity and output number of each. An identity lasts while the node is kept."""
-    _listed[:] = node.next_functions
-    return [[child and type(child).__name__, id(child), index] for child, index in _listed]
+def next_functions(context: Context, node: Any, handle: int) -> list[Any]:
+    """The name, identity and output number of each.
+
+    PyTorch may make a node's Python object anew, with a new id, unless one is held. So all are kept under
+    `handle`, which the client frees once it has kept those that are new to it.
+    """
+    edges = node.next_functions
+    context.keep(handle, edges)
+    return [[child and type(child).__name__, id(child), index] for child, index in edges]
 
 
 @intrinsic

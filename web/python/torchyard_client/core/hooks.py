@@ -134,8 +134,9 @@ class GradFn:
 
     @property
     def next_functions(self) -> tuple[tuple[Any, int], ...]:
-        children = []
-        for index, (name, identity, output) in enumerate(query("next_functions", self._remote)):
+        children, listing = [], new_remote()  # the identities hold for as long as the listing does
+        edges = query("next_functions", self._remote, Loose(listing._id))
+        for index, (name, identity, output) in enumerate(edges):
             child = _known.get(identity)
             if name is not None and child is None:
                 child, remote = _grad_fn_class(name)(), new_remote()
