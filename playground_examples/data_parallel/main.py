@@ -59,11 +59,16 @@ def train_step(x, y):
 
 ui.canvas(640, 400)
 for exchange, sparsity in sparsities.items():
+    how = {"exchange": exchange, "sparsity": sparsity}
     model.load_state_dict(first_weights)
     optimizer = torch.optim.SGD(model.parameters(), learning_rate, momentum=0.5)
-    prepared = train_step.prepare(
-        points, labels, replicas=replicas, exchange=exchange, sparsity=sparsity
-    )
+    try:
+        prepared = train_step.prepare(points, labels, replicas=replicas, **how)
+    except RuntimeError as error:
+        # Each replica takes a seat on the server, and there may be too few.
+        print(error)
+        plots.notice("The replicas could not start", str(error))
+        break
     done = 0
     while done < steps:
         count = min(1 + done // 4, 20, steps - done)  # more points early on

@@ -1,6 +1,7 @@
 """Loss against bytes, with a line for each way of exchanging."""
 
 import math
+import textwrap
 
 import ui
 
@@ -13,6 +14,15 @@ UNITS = ["B", "kB", "MB", "GB", "TB"]
 def size(count):
     power = min(int(math.log10(max(count, 1))) // 3, len(UNITS) - 1)
     return f"{count / 1000**power:.3g} {UNITS[power]}"
+
+
+def notice(title, reason):
+    ui.clear(BACK)
+    ui.font(20)
+    ui.text(40, 120, title, BRIGHT)
+    ui.font(14)
+    for index, line in enumerate(textwrap.wrap(reason, 70)):
+        ui.text(40, 160 + 24 * index, line, LABEL)
 
 
 def loss_against_bytes(curves):

@@ -179,6 +179,23 @@ def test_a_step_may_clip_accumulate_update_by_hand_and_use_autocast():
     )
 
 
+def test_a_step_may_ask_a_teacher_in_inference_mode():
+    setup = """
+    teacher = nn.Sequential(nn.Linear(4, 1), nn.BatchNorm1d(1))
+    def distil(x):
+        with torch.inference_mode():
+            wanted = teacher(x)
+        return step(x, wanted.clone())"""
+    ending = """
+    teacher(x).square().sum().backward()
+    print(teacher[1].running_mean.item(), teacher[1].weight.grad.item())"""
+    assert_agree(
+        "    print(torch.compile(distil).prepare(x).run(3).item())" + ending,
+        "    print([distil(x).item() for _ in range(3)][-1])" + ending,
+        setup,
+    )
+
+
 @pytest.mark.parametrize(
     ("line", "reason"),
     [

@@ -6,6 +6,8 @@ import copy
 import json
 import math
 import os
+import re
+import shutil
 import signal
 import subprocess
 import textwrap
@@ -17,6 +19,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from runs.steps import expressions, trainings
 from support.clusters import RayCluster
 from support.echo import EchoPool
 from support.scripts import PRELUDE
@@ -106,11 +109,10 @@ def run(four_seats, tmp_path):
     wait_until(lambda: len(four_seats.engine_pids()) <= max(len(before), 2))  # only the spares are left
 
 
-def close(actual, expected, tolerance=1e-5):
+def close(actual, expected, tolerance=1e-5, what=""):
     expected = torch.as_tensor(expected).detach()
-    torch.testing.assert_close(
-        torch.tensor(actual, dtype=expected.dtype), expected, atol=tolerance, rtol=tolerance
-    )
+    actual = torch.tensor(actual, dtype=expected.dtype)
+    torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance, msg=f"{what}: {{}}".format)
 
 
 def test_plain_equals_one_device_also_on_an_uneven_batch(run):
@@ -126,6 +128,7 @@ def test_plain_equals_one_device_also_on_an_uneven_batch(run):
             losses.append(step(x, y).item())
             with torch.no_grad():
                 model[0].bias.zero_()
+            model.load_state_dict({name: 0.9 * tensor for name, tensor in model.state_dict().items()})
             scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
             prepared.run(20, on_progress=losses.extend, scheduler=scheduler)
             state = flat(each["exp_avg"] for each in optimizer.state.values())
@@ -145,6 +148,7 @@ def test_plain_equals_one_device_also_on_an_uneven_batch(run):
         optimizer.param_groups[0]["lr"] = 0.03
         losses += [step(x.flip(0) / 2, y), step(x, 1 - y), step(x, y)]
         model[0].bias.data.zero_()
+        model.load_state_dict({name: 0.9 * tensor for name, tensor in model.state_dict().items()})
         for _ in range(20):
             losses.append(step(x, y))
             optimizer.param_groups[0]["lr"] *= 0.9
@@ -208,8 +212,8 @@ def simulate(exchange, sparsity, steps):
     return mean, sent
 
 
-def test_each_exchange_equals_a_simulation_and_learns_as_well_as_plain(run):
-    modes = {"plain": None, "half": None, "partial": 0.34, "top_k": 0.2, "threshold": 0.02}
+def test_each_exchange_equals_a_simulation(run):
+    modes = {"half": None, "partial": 0.34, "top_k": 0.05, "threshold": 0.02}
     hear = run(f"""
         for exchange, sparsity in {modes}.items():
             model, x, y = classifier(401)
@@ -217,50 +221,90 @@ def test_each_exchange_equals_a_simulation_and_learns_as_well_as_plain(run):
             prepared = step.prepare(x, y, replicas=2, exchange=exchange, sparsity=sparsity)
             prepared.run(7)
             prepared.run(13)
-            early = flat(model.parameters()), prepared.stats["bytes_sent"]
-            prepared.run(200)
-            say(*early, (model(x).argmax(1) == y).float().mean())
+            say(flat(model.parameters()), prepared.stats["bytes_sent"])
             prepared.dispose()
     """)
-    accuracies = {}
     for exchange, sparsity in modes.items():
-        weights, sent, accuracies[exchange] = hear()
-        if exchange != "plain":
-            expected, expected_sent = simulate(exchange, sparsity, 20)
-            close(weights, expected)
-            assert sent == expected_sent, exchange
+        weights, sent = hear()
+        expected, expected_sent = simulate(exchange, sparsity, 20)
+        close(weights, expected)
+        assert sent == expected_sent, exchange
+
+
+@pytest.mark.long
+def test_each_exchange_trains_the_classifier_to_within_two_points_of_plain(run):
+    """At its default, top_k sends one of these 17 entries a step and often misses; docs/parallel.md has figures."""
+    modes = {"plain": None, "half": None, "partial": None, "top_k": 0.2, "threshold": None}
+    hear = run(f"""
+        _, x, y = classifier(10_400)
+        for exchange, sparsity in {modes}.items():
+            torch.manual_seed(0)
+            model = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 2))
+            step = torch.compile(trainer(model, torch.optim.SGD(model.parameters(), 0.1, 0.9, weight_decay=1e-5)))
+            prepared = step.prepare(x[:400], y[:400], replicas=2, exchange=exchange, sparsity=sparsity)
+            prepared.run(1000)
+            say((model(x[400:]).argmax(1) == y[400:]).float().mean())
+            prepared.dispose()
+    """)
+    accuracies = {exchange: hear()[0] for exchange in modes}
     assert accuracies["plain"] > 0.97
     assert all(abs(accuracy - accuracies["plain"]) <= 0.02 for accuracy in accuracies.values()), accuracies
 
 
 def connections(pid):
     """The local address, remote address and state of each TCP socket that a process holds."""
-    held = set()
-    for path in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(OSError):
-            held.add(os.readlink(path))
-    tables = (Path(f"/proc/{pid}/net/{name}") for name in ("tcp", "tcp6"))
-    rows = [line.split() for table in tables if table.exists() for line in table.read_text().splitlines()[1:]]
+    held, rows = set(), []
+    with contextlib.suppress(OSError):  # the process may end meanwhile
+        for path in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                held.add(os.readlink(path))
+        for name in ("tcp", "tcp6"):
+            rows += map(str.split, Path(f"/proc/{pid}/net/{name}").read_text().splitlines()[1:])
     return [tuple(row[1:4]) for row in rows if f"socket:[{row[9]}]" in held]
+
+
+def is_confined(pid):
+    """Whether each of its threads has one more seccomp filter than this process."""
+
+    def filters(status):
+        return int(re.search(r"Seccomp_filters:\t(\d+)", status.read_text())[1])
+
+    with contextlib.suppress(OSError):
+        threads = [filters(path) for path in Path(f"/proc/{pid}/task").glob("*/status")]
+        return len(threads) > 1 and min(threads) > filters(Path("/proc/self/status"))
+    return False
 
 
 def replicas_of(server):
     return [pid for pid in server.engine_pids() if connections(pid)]
 
 
-def test_top_k_sends_under_a_fifth_of_the_bytes(run):
-    hear = run("""
+def written_by(pid):
+    """The bytes that the kernel has seen it write. Gloo writes to its sockets; the line to the server sends."""
+    return int(re.search(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+
+def test_top_k_sends_under_a_fifth_of_the_bytes_as_the_kernel_counts_them(run, four_seats, tmp_path):
+    hear = run(f"""
+        import os, time
         x, y = torch.rand(1400, 784), torch.randint(10, (1400,))  # a share is more than one message
-        for options in ({}, {"exchange": "top_k", "sparsity": 0.05}):
+        for exchange in ("plain", "top_k"):
             model = nn.Sequential(nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10))
-            prepared = torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=2, **options)
+            prepared = torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=2, exchange=exchange)
             prepared.run(3)
             say(prepared.stats["bytes_sent"])
+            while not os.path.exists(os.path.join({str(tmp_path)!r}, exchange)):
+                time.sleep(0.01)
             prepared.dispose()
     """)
-    (plain,), (top_k,) = hear(), hear()
-    assert plain == 3 * 2 * 4 * 203_530
-    assert 0 < top_k < plain / 5
+    counted, written = {}, {}
+    for exchange in ("plain", "top_k"):
+        (counted[exchange],) = hear()
+        written[exchange] = sum(map(written_by, replicas_of(four_seats)))
+        (tmp_path / exchange).touch()
+        assert counted[exchange] <= written[exchange] < counted[exchange] * 1.02
+    assert counted["plain"] == 3 * 2 * 4 * 203_530
+    assert 0 < written["top_k"] < written["plain"] / 5
 
 
 def test_replicas_take_seats_are_confined_and_end_the_step_when_one_is_lost(run, four_seats):
@@ -283,7 +327,10 @@ def test_replicas_take_seats_are_confined_and_end_the_step_when_one_is_lost(run,
         attempt(lambda: prepared.step(None, x, torch.cat([y[:-1], torch.tensor([7])])).item())
         model, x, y = classifier(40)
         prepared = torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=3)
-        attempt(lambda: prepared.step(None, x, y * -100).item())
+        model[0].requires_grad_(False)
+        attempt(prepared.step)
+        model[0].requires_grad_(True)
+        attempt(lambda: prepared.step(None, x[:30], y[:30]))
     """)
     assert "3 of the server's 4 are taken (TORCHYARD_MAX_RUNS)" in hear()[0]
     assert hear() == []
@@ -291,48 +338,65 @@ def test_replicas_take_seats_are_confined_and_end_the_step_when_one_is_lost(run,
     for pid in (first, second):
         ((local, remote, state),) = connections(pid)
         assert (local[:8], remote[:8], state) == ("0100007F", "0100007F", "01")  # loopback, and not listening
-        threads = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")]
-        assert len(threads) > 1
-        assert all("Seccomp:\t2" in status and "NoNewPrivs:\t1" in status for status in threads)
+        assert is_confined(pid)
     os.kill(second, signal.SIGKILL)
     assert "was lost" in hear()[0]
     assert hear()[0].startswith("IndexError: Target 7 is out of bounds")
-    assert hear()[0].startswith("ValueError: A label is -100")
+    assert "frozen or unfrozen since" in hear()[0]
+    assert "Prepare another step for it" in hear()[0]
 
 
-def test_dropout_differs_between_replicas_and_repeats_with_the_seed(run):
-    hear = run("""
-        for seed in (1, 1, 2):
-            torch.manual_seed(seed)
-            prepared = torch.compile(lambda x: F.dropout(x)).prepare(torch.ones(2 * 2, 50), replicas=2)
-            say(prepared.step())
-            prepared.dispose()
+@pytest.mark.long
+def test_a_replica_lost_between_steps_fails_the_next_and_a_run_that_ends_takes_its_own_along(
+    run, four_seats, tmp_path
+):
+    hear = run(f"""
+        import os, signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+        model, x, y = classifier(40)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        saved = {{name: tensor.clone() for name, tensor in model.state_dict().items()}}
+        step = torch.compile(trainer(model, optimizer))
+        prepared = step.prepare(x, y, replicas=2)
+        say(prepared.step().item())
+        while not os.path.exists({str(tmp_path / "killed")!r}):
+            time.sleep(0.01)
+        try:
+            prepared.step().item()
+        except RuntimeError as error:
+            say(str(error))
+        model.load_state_dict(saved)
+        prepared = step.prepare(x, y, replicas=3)
+        say(prepared.step().item())
+        prepared.run(10**9, on_progress=lambda losses: os.kill(os.getpid(), signal.SIGINT))
     """)
-    (first,), (again,), (other,) = hear(), hear(), hear()
-    assert first == again != other
-    assert first[:2] != first[2:]
+    (first,) = hear()
+    os.kill(replicas_of(four_seats)[0], signal.SIGKILL)
+    (tmp_path / "killed").touch()
+    assert "was lost" in hear()[0]
+    close(hear()[0], first)
+    wait_until(lambda: not replicas_of(four_seats))
 
 
 REFUSED = {
-    "nn.BatchNorm1d(2)": "trains batch norm",
-    "lambda x: x.softmax(0)": "softmax in a way that may mix",
-    "lambda x: x - x.mean(0)": "applies a mean or sum of the whole batch",
-    "lambda x: x @ x.T": "mixes the batch's rows",
-    "lambda x: x.view(2, -1).mean(0).view(1, -1).T[::2]": "mix",
-    "lambda x: x.max()": "calls max across the batch's rows",
-    "lambda x: x.square().mean().sqrt()": "calls sqrt on a mean or sum",
-    "lambda x: total.add_(x.sum())": "writes values from the batch",
-    "lambda x: x[torch.randperm(len(x))]": "randperm",
-    "lambda x: x * torch.rand(())": "draws with rand once",
     "lambda x: x.mul_(2)": "writes to one of its arguments",
-    "lambda x: F.cross_entropy(x, x.argmax(1), weight=torch.ones(2))": "class weights",
-    "lambda x: F.scaled_dot_product_attention(x, x, x)": "may mix",
+    "lambda x: x + torch.rand(2, generator=generator)": "a generator of its own",
+    "lambda x: x.sin().as_strided((2,), (3,))": "calls as_strided on the batch",
+    "lambda x: torch.autograd.grad((x * weight).sum(), weight)": "calls autograd.grad",
+    "lambda x: setattr(weight, 'data', weight.data + x.mean())": "outside tensor's .data",
+    "lambda x: (x * shifted).sum().backward()": "a tensor computed before the step",
+    "lambda x: ((x * weight).sum().backward(), gradient.norm())": "a gradient that was read before",
+    "lambda x: (optimizer.step(), x * velocity)": "its optimizer's state",
 }
 
 
-def test_what_would_not_add_up_is_refused_by_name(run):
+def test_what_replicas_cannot_do_is_refused_by_name(run):
     hear = run(f"""
-        x, total = torch.randn(8, 2), torch.zeros(())
+        x, weight, generator = torch.randn(8, 2), torch.ones(2, requires_grad=True), torch.Generator()
+        shifted, optimizer = weight + 1, torch.optim.SGD([weight], 0.1, momentum=0.9)
+        weight.sum().backward()
+        optimizer.step()
+        gradient, velocity = weight.grad, optimizer.state[weight]["momentum_buffer"]
         def refusal(function, *args, **options):
             try:
                 torch.compile(function).prepare(*args, **options)
@@ -342,7 +406,8 @@ def test_what_would_not_add_up_is_refused_by_name(run):
         say(
             refusal(torch.sin, x, replicas=5),
             refusal(torch.sin, x, replicas=17),
-            refusal(torch.add, x, x[0], replicas=2),
+            refusal(lambda: x.sin(), replicas=2),
+            refusal(torch.sin, weight, replicas=2),
             refusal(torch.sin, x, replicas=2, exchange="some"),
             refusal(torch.sin, x, replicas=2, exchange="top_k", sparsity=2),
             refusal(torch.sin, x, exchange="half"),
@@ -350,47 +415,105 @@ def test_what_would_not_add_up_is_refused_by_name(run):
     """)
     for (source, words), refusal in zip(REFUSED.items(), hear(), strict=True):
         assert words in (refusal or ""), source
-    expected = ("too small", "from 2 to 16", "all of one length", "'top_k'", "at most 1", "pass replicas")
+    expected = ("too small", "2 to 16", "has none", "detach()", "'top_k'", "at most 1", "pass replicas")
     for words, refusal in zip(expected, hear(), strict=True):
         assert words in refusal
 
 
-NETWORKS = """
-class Recurrent(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.embed, self.lstm = nn.Embedding(3, 4), nn.LSTM(4, 3, batch_first=True)
-    def forward(self, x):
-        return self.lstm(self.embed((3 * x).long()))[0][:, -1]
-
-def networks():
-    torch.manual_seed(0)
-    x, y = torch.rand(11, 16), torch.randint(3, (11,))
-    picture = nn.Unflatten(1, (1, 4, 4)), nn.Conv2d(1, 2, 3, padding=1), nn.GroupNorm(1, 2), nn.MaxPool2d(2)
-    attention = nn.Unflatten(1, (2, 8)), nn.TransformerEncoderLayer(8, 2, 8, 0.0, batch_first=True)
-    for layers in ([*picture, nn.BatchNorm2d(2).eval()], attention, [Recurrent()]):
-        yield nn.Sequential(*layers, nn.Flatten()), x, y
-"""
+@pytest.fixture
+def run_with_steps(run, tmp_path):
+    shutil.copytree(Path(expressions.__file__).parent, tmp_path, dirs_exist_ok=True)
+    return run
 
 
 @pytest.mark.long
-def test_convolutions_attention_and_recurrence_equal_one_device(run):
-    hear = run(
-        NETWORKS
-        + textwrap.dedent("""
-            for model, x, y in networks():
-                prepared = torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=2)
-                say(prepared.run(3), flat(model.parameters()))
-                prepared.dispose()
-        """)
-    )
-    exec(NETWORKS, common)
-    for model, x, y in common["networks"]():
-        step = trainer(model, sgd(model))
-        losses = [step(x, y) for _ in range(3)]
-        loss, weights = hear()
-        close(loss, losses[-1])
-        close(weights, flat(model.parameters()))
+def test_any_function_of_the_batch_has_the_value_and_gradient_of_one_device(run_with_steps):
+    hear = run_with_steps("""
+        import expressions
+        for functions in (expressions.APART, expressions.TOGETHER):
+            step, batch = expressions.step_of(functions)
+            prepared = torch.compile(step).prepare(*batch, replicas=3)
+            say(prepared.run(2), prepared.stats)
+            prepared.dispose()
+    """)
+    for functions in (expressions.APART, expressions.TOGETHER):
+        step, batch = expressions.step_of(functions)
+        step(*batch)
+        heard, stats = hear()
+        for index, (actual, expected) in enumerate(zip(heard, step(*batch), strict=True)):
+            line = functions[index % len(functions)].__code__.co_firstlineno
+            close(actual, expected, 1e-4, f"output {index}, perhaps of line {line}")
+        gradients = 2 * 2 * 2 * 4 * (36 + 6 * len(functions))
+        if functions is expressions.APART:
+            assert (stats["meetings"], stats["bytes_sent"]) == ([], gradients)
+        else:
+            assert stats["meetings"][0].startswith("cumsum at expressions.py, line")
+            assert stats["bytes_sent"] > gradients
+
+
+MEETINGS = {
+    "autocast": ["batch_norm"],
+    "batch_norm": ["batch_norm"],
+    "contrastive_with_an_average_of_weights": ["matmul"],
+    "differentiating_by_hand": ["matmul"],
+    "instance_norm_that_keeps_statistics": ["instance_norm"],
+}
+QUICK = ["batch_norm", "updating_by_hand"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        QUICK,
+        pytest.param([name for name in trainings.TRAININGS if name not in QUICK], marks=pytest.mark.long),
+    ],
+    ids=["some", "the rest"],
+)
+def test_ordinary_training_steps_equal_one_device_and_are_really_split(run_with_steps, names):
+    hear = run_with_steps(f"""
+        import trainings
+        def prepare(step, batch):
+            global prepared
+            prepared = torch.compile(step).prepare(*batch, replicas=3)
+            return prepared.run
+        for name in {names}:
+            say(trainings.train(name, prepare), prepared.stats)
+            prepared.dispose()
+    """)
+    for name in names:
+        natively = trainings.train(name, lambda step, batch: lambda n: [step(*batch) for _ in range(n)][-1])
+        heard, stats = hear()
+        for actual, expected in zip(heard, natively, strict=True):
+            close(actual, expected, 0.03 if name == "autocast" else 1e-4, name)
+        assert stats["rows"] == [8, 7, 7], name
+        assert [meeting.split()[0] for meeting in stats["meetings"]] == MEETINGS.get(name, []), name
+
+
+@pytest.mark.long
+def test_a_step_that_draws_its_batch_gives_each_replica_only_its_rows(run):
+    """With top_k, a replica sends the entries that its own rows have touched, so they must differ."""
+    hear = run("""
+        data, weight = torch.eye(8), torch.zeros(8, requires_grad=True)
+        def step():
+            weight.grad = None
+            (data[torch.randperm(8)] @ weight).sum().backward()
+            return weight.grad
+        say(torch.compile(step).prepare(replicas=2, exchange="top_k", sparsity=0.5).step())
+    """)
+    assert hear() == [[1.0] * 8]
+
+
+@pytest.mark.long
+def test_without_replicas_a_step_may_train_what_it_unfreezes_itself(run):
+    hear = run("""
+        weight = torch.ones(2)
+        def step(x):
+            (x * weight.requires_grad_()).sum().backward()
+            weight.requires_grad_(False)
+        torch.compile(step).prepare(torch.ones(3, 2)).run(2)
+        say(weight.grad)
+    """)
+    assert hear() == [[6.0, 6.0]]
 
 
 def test_a_call_is_found_wherever_the_stream_is_cut():
@@ -422,11 +545,16 @@ def test_replicas_count_against_their_persons_seats():
 
 
 @pytest.mark.long
-def test_replicas_on_a_ray_cluster_equal_one_device(tmp_path):
+def test_replicas_on_a_ray_cluster_equal_one_device_are_confined_and_may_be_lost(tmp_path):
     source = """
         model, x, y = classifier(41)
-        torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=2).run(5)
+        prepared = torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=2)
+        prepared.run(5)
         say(flat(model.parameters()))
+        try:
+            prepared.run(10**9, on_progress=lambda losses: None)
+        except RuntimeError as error:
+            say(str(error))
     """
     model, x, y = classifier(41)
     step = trainer(model, sgd(model))
@@ -438,3 +566,8 @@ def test_replicas_on_a_ray_cluster_equal_one_device(tmp_path):
         script(source, tmp_path, server) as hear,
     ):
         close(hear()[0], flat(model.parameters()))
+        first, second = filter(connections, cluster.head.engine_pids())
+        assert is_confined(first) and is_confined(second)
+        assert [state for pid in (first, second) for *_, state in connections(pid)] == ["01", "01"]
+        os.kill(second, signal.SIGKILL)
+        assert "was lost" in hear()[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torchyard.engine import operations, traits
+from torchyard.engine import guards, operations, traits
 from torchyard.engine.arguments import DTYPES, Compiler, Slots
 from torchyard.engine.context import Context
 from torchyard.engine.describe import Observer, byte_offset, form_of, is_alias
@@ -25,7 +25,7 @@ def bind(
     rest = {name: value for name, value in kwargs.items() if name != "device"}
     if operation.takes_context:
         return partial(operation.function, context), rest
-    return place(operation, context.device, label, "device" in kwargs), rest
+    return guards.for_keywords(place(operation, context.device, label, "device" in kwargs), rest), rest
 
 
 def _expected(form: Form) -> Expected:

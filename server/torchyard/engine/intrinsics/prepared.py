@@ -104,9 +104,10 @@ def journal_add(journal: _Journal, value: torch.Tensor | torch.Generator) -> Non
         journal.generators.append((value, value.get_state()))
         return
     gradient = value.grad if value.is_leaf else None
-    journal.tensors.append((value, value.data, gradient, value.is_leaf, value.requires_grad))
-    journal.save_values(value)
-    journal.save_values(gradient)
+    with torch.inference_mode(False):  # the step may be in that mode now, and the roll-back will not be
+        journal.tensors.append((value, value.data, gradient, value.is_leaf, value.requires_grad))
+        journal.save_values(value)
+        journal.save_values(gradient)
 
 
 @intrinsic

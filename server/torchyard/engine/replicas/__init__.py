@@ -3,5 +3,5 @@
 The run's own engine, the hub, keeps the script's tensors and never joins a network. `splitting` rewrites the
 step for a share of the batch. For each submission, `hub` sends the replicas what has changed, and takes their
 results back; that goes through the server (`line`). Within a submission the replicas (`replica`) talk only to
-each other (`group`), and `exchanges` decides what they say.
+each other (`group`): about gradients as `exchanges` decides, and about rows where the step needs that (`share`).
 """

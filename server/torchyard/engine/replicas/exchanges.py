@@ -25,11 +25,13 @@ class Exchange:
     def __init__(self, group: Group, kind: str, sparsity: float, shares: Sequence[float]) -> None:
         self._group, self._kind, self._sparsity, self._shares = group, kind, sparsity, shares
         self._share = shares[group.rank]
-        self._carried: torch.Tensor | None = None
+        self._carried: dict[int, torch.Tensor] = {}  # for each backward pass of the step
+        self._passes = 0
         self._turn = 0
 
     def after_backward(self, gradients: Sequence[torch.Tensor]) -> None:
         """Replace this replica's gradients by the group's."""
+        self._passes += 1
         if self._kind == "partial" or not gradients:
             return
         flat = _flat(gradients)
@@ -40,6 +42,7 @@ class Exchange:
             _write(self._group.sum(flat.half() if self._kind == "half" else flat), gradients)
 
     def after_step(self, parameters: Sequence[torch.Tensor]) -> None:
+        self._passes = 0
         if self._kind != "partial" or not parameters:
             return
         flat = _flat(parameters)
@@ -52,8 +55,8 @@ class Exchange:
     def _sparse_average(self, flat: torch.Tensor) -> torch.Tensor:
         """Only the chosen entries travel, each as a position and a value."""
         group = self._group
-        if self._carried is not None:
-            flat += self._carried
+        if self._passes in self._carried:
+            flat += self._carried[self._passes]
         if self._kind == "top_k":
             counts = [math.ceil(self._sparsity * len(flat))] * group.size
             chosen = flat.abs().topk(counts[0], sorted=False).indices
@@ -64,7 +67,7 @@ class Exchange:
             counts = group.sum(own).tolist()
         position_type = torch.int32 if len(flat) < 2**31 else torch.int64
         entries = torch.cat([flat[chosen].view(torch.uint8), chosen.to(position_type).view(torch.uint8)])
-        self._carried = flat.index_fill_(0, chosen, 0)
+        self._carried[self._passes] = flat.index_fill_(0, chosen, 0)
         average = torch.zeros_like(flat)
         for rank, count in enumerate(counts):
             size = count * (flat.itemsize + position_type.itemsize)

@@ -3,19 +3,19 @@
 import builtins
 import contextlib
 import itertools
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from torchyard.engine import values
 from torchyard.engine.arguments import named
 from torchyard.engine.context import Context
 from torchyard.engine.programs import Program
 from torchyard.engine.replicas import parcels
 from torchyard.engine.replicas.line import own_line
-from torchyard.engine.replicas.splitting import MEAN, Rows, Split
+from torchyard.engine.replicas.placing import MEAN, Rows
+from torchyard.engine.replicas.share import joined
+from torchyard.engine.replicas.splitting import Split
 from torchyard.wire import replicas
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.messages import Mode
@@ -31,32 +31,31 @@ class Hub:
     _group: int | None = None
 
     def __init__(self, plan: dict[str, Any], context: Context) -> None:
-        """`plan` has the step as recorded on the `whole` batch, and on each size of share among its `parts`."""
-        whole, self._rows = plan["whole"], plan["rows"]
-        splits = {part["rows"]: Split(whole, part) for part in plan["parts"]}
-        self._kinds = splits[self._rows[0]].outputs
-        self._dtypes = [named("dtype", whole["forms"][name][1]) for name in whole["program"]["outputs"]]
-        self._shares = [rows / whole["rows"] for rows in self._rows]
-        self._program = Program(whole["program"], context)
+        """`plan` has the recorded step, the number of replicas and their exchange."""
+        source, count = plan["program"], plan["replicas"]
+        self._split = split = Split(plan)
+        if (total := split.batch.total) < 2 * count:
+            raise ValueError(
+                f"A batch of {total} is too small for {count} replicas; each needs two rows. "
+                "The batch is the first dimension of the step's arguments"
+            )
+        self._rows = [total // count + (rank < total % count) for rank in range(count)]
+        self._shares = [rows / total for rows in self._rows]
+        self._program = Program(source, context)
         self.optimizers, self.bind = self._program.optimizers, self._program.bind
         self._context = context
         self._exchange = plan["exchange"]
-        self._cleared_first = cleared_first(whole["program"])
-        clearing = (op for op in whole["program"]["ops"] if op["op"] == "clear_grads")
+        self._cleared_first = cleared_first(source)
+        clearing = (op for op in source["ops"] if op["op"] == "clear_grads")
         self._cleared = {name for op in clearing for name in operation_references(op)}
         self._known: Tensors = {}  # copies of the script's tensors, as they were when last sent or received
         self._counts = {"steps": 0, "bytes_sent": 0, "bytes_relayed": 0}
+        self._generators: list[bytes] = []  # as the replicas have them
         self._failure = ""
         self._line = context.call_server() or own_line(context.device.type)
         self._group, self._backend = self._line.ask(replicas.HIRE, len(self._rows))
-        seed = zlib.crc32(values.bytes_of(torch.get_rng_state()))
-        common = {name: plan[name] for name in ("exchange", "sparsity", "written")} | {"shares": self._shares}
-        self._consult(
-            [
-                {**common, "program": splits[n].program, "seed": seed + rank}
-                for rank, n in enumerate(self._rows)
-            ]
-        )
+        order = {name: plan[name] for name in ("exchange", "sparsity", "written")}
+        self._consult([order | {"program": split.program, "rows": self._rows}] * count)
 
     def __del__(self) -> None:
         with contextlib.suppress(ConnectionLost):
@@ -65,7 +64,13 @@ class Hub:
     def stats(self) -> dict[str, Any]:
         facts = {"replicas": len(self._rows), "rows": self._rows, "exchange": self._exchange}
         flat = {"replay": "flat", "reason": "it runs on replicas"}
-        return self._program.stats() | flat | facts | {"group": self._backend} | self._counts
+        return (
+            self._program.stats()
+            | flat
+            | facts
+            | {"group": self._backend, "meetings": self._split.meetings}
+            | self._counts
+        )
 
     def run(
         self, count: int, schedule: Sequence[Any] = (), keep_losses: bool = True
@@ -73,8 +78,9 @@ class Hub:
         if self._group is None:
             raise ReplicaError(f"This step has lost its replicas; prepare it again. {self._failure}")
         self._context.modes.enter(Mode(grad=False))
-        changed, inputs = self._changes(), self._program.source["inputs"]
+        changed, inputs = self._changes(), self._split.split_inputs
         common = {key: parcels.packed(tensor) for key, tensor in changed.items() if key not in inputs}
+        generators = self._generator_changes()
         drifts = self._exchange == "partial"  # in the other modes, one replica speaks for all
         orders = []
         for rank, (rows, end) in enumerate(zip(self._rows, itertools.accumulate(self._rows), strict=True)):
@@ -83,7 +89,12 @@ class Hub:
                 for name in inputs
                 if name in changed
             }
-            order = {"count": count, "schedule": schedule, "keep_losses": keep_losses}
+            order = {
+                "count": count,
+                "schedule": schedule,
+                "keep_losses": keep_losses,
+                "generators": generators,
+            }
             orders.append(order | {"changed": common | own, "show": drifts or rank == 0})
         replies = self._consult(orders)
         self._counts["steps"] += count
@@ -91,9 +102,12 @@ class Hub:
         for key, first in replies[0]["state"].items():
             shown = [reply["state"][key] for reply in replies if key in reply["state"]]
             self._show(key, first and self._average(shown))
+        if states := replies[0]["generators"]:
+            parcels.set_generators(states, self._context.device)
+            self._generators = states
         outputs = [
             self._joined([reply["outputs"][index] for reply in replies], index)
-            for index in range(len(self._kinds))
+            for index in range(len(self._split.outputs))
         ]
         if outputs and outputs[0].numel() == 1:
             return outputs, self._average([reply["losses"] for reply in replies])
@@ -101,11 +115,11 @@ class Hub:
 
     def _tensors(self) -> Tensors:
         program = self._program
-        tensors = program.tensors("inputs") | program.tensors("state") | parcels.optimizer_state(program)
-        for name, parameter in program.tensors("parameters").items():
-            tensors[name] = parameter
-            if parameter.grad is not None and name not in self._cleared_first:
-                tensors[parcels.gradient_key(name)] = parameter.grad
+        tensors = program.tensors("inputs") | parcels.optimizer_state(program)
+        for name, tensor in parcels.lasting(program).items():
+            tensors[name] = tensor
+            if tensor.grad is not None and name not in self._cleared_first:
+                tensors[parcels.gradient_key(name)] = tensor.grad
         return tensors
 
     def _changes(self) -> dict[str, torch.Tensor | None]:
@@ -118,6 +132,10 @@ class Hub:
             if key not in known or known[key].dtype != tensor.dtype or not torch.equal(known[key], tensor):
                 changed[key] = known[key] = tensor.detach().clone()
         return changed
+
+    def _generator_changes(self) -> list[bytes]:
+        known, self._generators = self._generators, parcels.generators(self._context.device)
+        return [] if known == self._generators else self._generators
 
     def _show(self, key: str, value: torch.Tensor | None) -> None:
         """Make one of the script's tensors what the replicas have made it."""
@@ -151,16 +169,16 @@ class Hub:
         return average
 
     def _joined(self, packed: Sequence[Any], index: int) -> torch.Tensor:
-        kind, dtype = self._kinds[index], self._dtypes[index]
+        kind, form = self._split.outputs[index]
         if isinstance(kind, Rows):
-            joined = torch.cat(
-                [parcels.unpacked(fields, self._context.device) for fields in packed], kind.dim
+            output = joined(
+                [parcels.unpacked(each, self._context.device) for each in packed], self._rows, *kind
             )
         else:
-            joined = self._average(packed)
-        if kind == MEAN and not (dtype.is_floating_point or dtype.is_complex):
-            joined = joined.round()  # a count, which each replica has scaled up to the whole batch
-        return joined.to(dtype).clone(memory_format=torch.contiguous_format)
+            output = self._average(packed)
+        if kind == MEAN and form.is_integral:
+            output = output.round()  # a count, which each replica has scaled up to the whole batch
+        return output.to(named("dtype", form.dtype)).clone(memory_format=torch.contiguous_format)
 
     def _consult(self, orders: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Give each replica its order, and wait for every reply. After any failure they are out of step."""

@@ -7,6 +7,7 @@ import torch
 
 from torchyard.engine import values
 from torchyard.engine.arguments import named
+from torchyard.engine.intrinsics.machine import default_generator
 from torchyard.engine.programs import Program
 from torchyard.wire import messages
 
@@ -50,6 +51,25 @@ def unpacked(fields: list[Any], device: torch.device) -> torch.Tensor:
     if list(tensor.stride()) == list(strides):
         return tensor
     return torch.empty_strided(shape, strides, dtype=tensor.dtype, device=device).copy_(tensor)
+
+
+def _generators(device: torch.device) -> list[torch.Generator]:
+    return [torch.default_generator, *([] if device.type == "cpu" else [default_generator(device)])]
+
+
+def generators(device: torch.device) -> list[bytes]:
+    """The states of those that a step may draw from."""
+    return [values.bytes_of(generator.get_state()) for generator in _generators(device)]
+
+
+def set_generators(states: list[bytes], device: torch.device) -> None:
+    for generator, state in zip(_generators(device), states, strict=False):
+        generator.set_state(values.from_bytes(state, torch.uint8, [len(state)]))
+
+
+def lasting(program: Program) -> dict[str, torch.Tensor]:
+    """The tensors that may have a gradient. A frozen one may have kept its own, or be unfrozen by the step."""
+    return program.tensors("parameters") | program.tensors("state")
 
 
 def gradient_key(name: str) -> str:

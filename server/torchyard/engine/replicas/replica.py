@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,12 +14,11 @@ from torchyard.engine.programs import Program
 from torchyard.engine.replicas import parcels
 from torchyard.engine.replicas.exchanges import Exchange
 from torchyard.engine.replicas.group import Group
+from torchyard.engine.replicas.share import OPERATIONS, Share
 from torchyard.engine.tether import tether
 from torchyard.wire import messages, replicas
 from torchyard.wire.connection import Connection
 from torchyard.wire.messages import Mode
-
-_IGNORED_LABEL = -100
 
 
 def serve(server: Connection, device: str, place: tuple[str, str], seal: Callable[[], list[str]]) -> None:
@@ -36,7 +36,7 @@ def serve(server: Connection, device: str, place: tuple[str, str], seal: Callabl
             continue
         try:
             if step is None:
-                step, reply = _Share(order, group, torch.device(device)), {}
+                step, reply = _Step(order, group, torch.device(device)), {}
             else:
                 reply = step.submit(order)
         except Exception as error:
@@ -50,39 +50,32 @@ def _needs_a_script(*_: object) -> None:
     raise RuntimeError("A replica runs only a program")
 
 
-def _refuse_ignored(labels: torch.Tensor) -> None:
-    if not labels.is_floating_point() and (labels.long() == _IGNORED_LABEL).any():
-        raise ValueError(
-            f"A label is {_IGNORED_LABEL}, which the loss leaves out of its mean, so the replicas' means would "
-            'not add up. Use reduction="sum", and divide by a number.'
-        )
-
-
-class _Share(Program):
+class _Step(Program):
     """The step on this replica's rows, with tensors of its own."""
 
     def __init__(self, order: dict[str, Any], group: Group, device: torch.device) -> None:
+        self._group, self._share = group, Share(group, order["rows"])
         super().__init__(order["program"], Context(device, Modes(device), *[_needs_a_script] * 3))
         self._graph = None  # an exchange waits for the others, which a CUDA graph cannot hold
-        self._group = group
-        self._exchange = Exchange(group, order["exchange"], order["sparsity"], order["shares"])
+        shares = [rows / sum(order["rows"]) for rows in order["rows"]]
+        self._exchange = Exchange(group, order["exchange"], order["sparsity"], shares)
         self._written: list[str] = order["written"]
         self._held: dict[str, torch.Tensor] = {}
-        self._trained: list[torch.Tensor] = []
-        torch.manual_seed(order["seed"])
+        self._trained: set[str] = set()
 
     def function_for(self, name: str) -> Callable[..., Any] | None:
-        own: dict[str, Callable[..., Any]] = {"backward": self._backward, "refuse_ignored": _refuse_ignored}
-        return own.get(name)
+        if name in OPERATIONS:
+            return partial(OPERATIONS[name], self._share)
+        return self._backward if name == "backward" else None
 
     def _backward(self, *arguments: Any) -> None:
         """What the gradients held before is the same everywhere already, and stays out of the exchange."""
-        parameters = list(self.tensors("parameters").values())
+        parameters = list(parcels.lasting(self).values())
         earlier = [parameter.grad for parameter in parameters]
         for parameter in parameters:
             parameter.grad = None
         backward(*arguments)
-        self._trained = [parameter for parameter in parameters if parameter.grad is not None]
+        self._trained |= {name for name, each in parcels.lasting(self).items() if each.grad is not None}
         self._exchange.after_backward([each.grad for each in parameters if each.grad is not None])
         for parameter, gradient in zip(parameters, earlier, strict=True):
             if gradient is not None:
@@ -90,21 +83,27 @@ class _Share(Program):
 
     def step_flat(self) -> list[torch.Tensor]:
         outputs = super().step_flat()
-        self._exchange.after_step(self._trained)
+        self._exchange.after_step(
+            [each for name, each in parcels.lasting(self).items() if name in self._trained]
+        )
         return outputs
 
     def submit(self, order: dict[str, Any]) -> dict[str, Any]:
         self._context.modes.enter(Mode(grad=False))
         self._take(order["changed"])
+        parcels.set_generators(order["generators"], self._context.device)
+        before = parcels.generators(self._context.device)
         outputs, losses = self.run(order["count"], order["schedule"], order["keep_losses"])
-        state = parcels.optimizer_state(self)
-        state |= {parcels.gradient_key(name): each.grad for name, each in self.tensors("parameters").items()}
+        generators = parcels.generators(self._context.device)
+        state: dict[str, torch.Tensor | None] = {**parcels.optimizer_state(self)}
+        state |= {parcels.gradient_key(name): each.grad for name, each in parcels.lasting(self).items()}
         self._held = {key: tensor for key, tensor in (self._held | state).items() if tensor is not None}
         state |= {name: self._held[name] for name in self._written}
         return {
             "outputs": [parcels.packed(output) for output in outputs],
             "losses": parcels.packed(losses),
             "state": {key: parcels.packed(each) for key, each in state.items()} if order["show"] else {},
+            "generators": generators if order["show"] and generators != before else [],
             "bytes_sent": self._group.bytes_sent,
         }
 
@@ -118,6 +117,8 @@ class _Share(Program):
             else:
                 held[key] = parcels.unpacked(fields, self._context.device)
         for name in self.source["parameters"]:
-            held[name].requires_grad_().grad = held.get(parcels.gradient_key(name))
+            held[name].requires_grad_()
+        for name in (*self.source["parameters"], *self.source["state"]):
+            held[name].grad = held.get(parcels.gradient_key(name))
         state = [(*place, tensor) for key, tensor in held.items() if (place := parcels.optimizer_place(key))]
         self.bind([held[name] for name in self._arguments], state)

@@ -213,6 +213,10 @@ class PreparedStep:
 
     def _inputs(self, args: Sequence[Any]) -> list[Handle]:
         self._check_usable()
+        if self._replicated:
+            from torchyard_client.compiled.replicated import check_frozen
+
+            check_frozen(self._recording)
         expected = self._recording.arguments
         if len(args) != len(expected):
             raise TypeError(f"This step was prepared with {len(expected)} arguments, but got {len(args)}")
@@ -247,7 +251,11 @@ class PreparedStep:
         made = call(OPERATIONS["run_program"], args, None, predict)
         session.steps += count
         gradients.mark_stale(
-            [tensor for tensor in arguments if isinstance(tensor, Handle) and tensor._meta.requires_grad]
+            [
+                tensor
+                for index, tensor in enumerate(arguments)
+                if isinstance(tensor, Handle) and (tensor._meta.requires_grad or index in recording.graded)
+            ]
         )
         for index in recording.moves:
             arguments[index]._storage, arguments[index]._offset = Storage(), None

@@ -15,7 +15,7 @@ from torchyard.wire import program as program_format
 from torchyard_client.compiled.optimizers import OptimizerBinding
 from torchyard_client.core import dispatch, gradients, keys
 from torchyard_client.core.errors import describe_line, script_line
-from torchyard_client.core.handle import Handle, Remote, Storage, new_remote
+from torchyard_client.core.handle import Handle, Node, Remote, Storage, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
@@ -62,14 +62,27 @@ def _constant(value: Any) -> Any:
     return {"float": repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _history(roots: Sequence[Any]) -> set[Node]:
+    nodes: set[Node] = set()
+    waiting = [root._node for root in roots if isinstance(root, Handle)]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in nodes:
+            nodes.add(node)
+            waiting += node.parents
+    return nodes
+
+
 class Recorder:
     def __init__(self) -> None:
         self.outside: dict[int, Outside] = {}
         self.optimizers: list[OptimizerBinding] = []
         self.written: set[Storage] = set()
         self.cleared: set[int] = set()  # the tensors whose `.grad` the step has set to None
+        self.reached: dict[str, str] = {}  # the outside tensors that a backward pass reaches, and its place
         self.made: list[tuple[weakref.ref[Handle], str]] = []
-        self.forms: dict[str, tuple[list[int], str]] = {}  # the shape and dtype of each tensor, by name
+        self.forms: dict[str, list[Any]] = {}  # of each tensor when it got its name
+        self._storages: dict[Storage, int] = {}
+        self._effects: dict[int, list[Any]] = {}  # by the identity of an operation
         self._names: dict[int, str] = {}
         self._ops: list[dict[str, Any]] = []
         self._missing_grads: dict[int, str] = {}
@@ -114,16 +127,21 @@ class Recorder:
                 dispatch.tell("journal_add", self._journal, value)
             self.outside[value._id] = Outside(value, name)
             if isinstance(value, Handle):
-                self._note_form(name, value)
+                self.forms[name] = self._form(value)
         return self._names[value._id]
 
     def _new_name(self, tensor: Handle) -> str:
         name = self._names[tensor._id] = f"t{len(self._ops)}_{len(self.made)}"
-        self._note_form(name, tensor)
+        self.forms[name] = self._form(tensor)
         return name
 
-    def _note_form(self, name: str, tensor: Handle) -> None:
-        self.forms[name] = list(tensor._meta.shape), tensor._meta.dtype.name
+    def _form(self, tensor: Handle) -> list[Any]:
+        form, storage = tensor._meta.form, self._storages.setdefault(tensor._storage, len(self._storages))
+        return [list(form.shape), form.dtype, list(form.strides), storage]
+
+    def effects(self, op: dict[str, Any]) -> list[Any]:
+        """The names that an operation of the program wrote to, and the forms that it changed."""
+        return self._effects.get(id(op), [[], {}])
 
     def before(self, handles: list[Any], plan: Plan | None) -> None:
         if not self._pauses:
@@ -156,6 +174,12 @@ class Recorder:
         if plan.count:
             entry["out"] = out[0] if isinstance(structure, dict) and "handle" in structure else out
         self._add(definition.operation, entry, definition.mode)
+        if plan.writes or plan.answer.changes:
+            changed = [handles[change.handle] for change in plan.answer.changes]
+            self._effects[id(self._ops[-1])] = [
+                [self.name_of(handles[index]) for index in plan.writes],
+                {self.name_of(tensor): self._form(tensor) for tensor in changed},
+            ]
 
     def _spelled(self, value: Any, handles: list[Any], numbers: list[Any]) -> Any:
         """An argument of a definition, with this call's tensors and numbers filled in."""
@@ -199,6 +223,10 @@ class Recorder:
         for owner in owners:
             self.name_of(owner)
         self._add_call("backward", arguments)
+        history = _history(arguments[0])
+        for entry in self.outside.values():
+            if isinstance(entry.value, Handle) and entry.value._node in history:
+                self.reached.setdefault(entry.name, describe_line(script_line()))
         with self.paused():
             yield
 
@@ -206,7 +234,7 @@ class Recorder:
         self.name_of(tensor)
         if tensor._gradient is not None:
             name = self._names[tensor._gradient._id] = f"g{len(self._ops)}"
-            self._note_form(name, tensor._gradient)
+            self.forms[name] = self._form(tensor._gradient)
             self._add_call("grad", [tensor], name)
         elif tensor._id not in self.cleared:
             self._missing_grads.setdefault(tensor._id, describe_line(script_line()))

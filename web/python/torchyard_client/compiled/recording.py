@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torchyard.wire.program import operation_references
 from torchyard_client.compiled.drift import DriftWatch
 from torchyard_client.compiled.recorder import PrepareError, Recorder
 from torchyard_client.compiled.results import map_tensors, tensors_in
@@ -44,12 +45,17 @@ class Recording:
         self.optimizers, self.forms = recorder.optimizers, recorder.forms
         self.token = object()  # tells this recording from every other in a key, without keeping it alive
         self.program = recorder.program(names, entries[len(inputs) :], outputs)
+        self.effects = [recorder.effects(op) for op in self.program["ops"]]
         order = [*names, *self.program["parameters"], *self.program["state"]]
         values = {entry.name: entry.value for entry in entries}
         self.state = [values[name] for name in order[len(names) :]]
         # Indices into the inputs followed by the state.
         self.writes = [index for index, name in enumerate(order) if name in written]
         self.moves = [index for index, name in enumerate(order) if name in moved]
+        self.reached = {order.index(name): place for name, place in recorder.reached.items()}
+        ops = [op for op in self.program["ops"] if op["op"] in ("clear_grads", "set_grad", "zero_grads")]
+        graded = {name for op in ops for name in operation_references(op)} | recorder.reached.keys()
+        self.graded = {index for index, name in enumerate(order) if name in graded}  # `.grad` may change
 
     def _run(self, function: Callable[..., Any], args: list[Any], recorder: Recorder) -> list[str]:
         with DriftWatch() as drift:

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from torchyard.wire.program import cleared_first
 from torchyard.wire.replicas import EXCHANGES, MAX_REPLICAS
 from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording
-from torchyard_client.compiled.results import map_tensors, tensors_in
+from torchyard_client.compiled.results import tensors_in
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.errors import describe_line, script_line
 from torchyard_client.core.handle import Handle, Remote
@@ -40,54 +41,39 @@ class Replication:
         self._replicas, self._exchange, self._sparsity = replicas, exchange, float(sparsity or 0)
 
     def keep(self, function: Callable[..., Any], args: Sequence[Any], remote: Remote) -> Recording:
-        """Have the engine start the replicas, and keep them as `remote`. Gives the whole batch's recording."""
-        total = self._count_rows(args)
-        whole = Recording(function, args)
-        names = [name for role in ("inputs", "parameters", "state") for name in whole.program[role]]
-        _check_outside(whole, [*tensors_in(list(args)), *whole.state])
-        rows = [total // self._replicas + (rank < total % self._replicas) for rank in range(self._replicas)]
+        """Have the engine start the replicas, and keep them as `remote`."""
+        inputs = list(tensors_in(list(args)))
+        if any(tensor._meta.requires_grad for tensor in inputs):
+            raise ValueError("An argument of a step on replicas cannot require a gradient; pass its detach()")
+        recording = Recording(function, args)
+        names = [name for role in ("inputs", "parameters", "state") for name in recording.program[role]]
+        for check in (_check_outside, _check_history, _check_carried):
+            check(recording, [*inputs, *recording.state])
         plan = {
-            "whole": _described(whole, total),
-            "parts": [_described(_record_part(function, args, count), count) for count in sorted(set(rows))],
-            "rows": rows,
-            "written": [names[index] for index in whole.writes],
+            "program": recording.program,
+            "forms": recording.forms,
+            "effects": recording.effects,
+            "written": [names[index] for index in recording.writes],
+            "replicas": self._replicas,
             "exchange": self._exchange,
             "sparsity": self._sparsity,
         }
         if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id)):
-            what, place = refusal
-            raise PrepareError(what, place, purpose="split over replicas")
-        return whole
-
-    def _count_rows(self, args: Sequence[Any]) -> int:
-        metas = [tensor._meta for tensor in tensors_in(list(args))]
-        lengths = {meta.shape[0] if meta.shape else 0 for meta in metas}
-        if len(lengths) != 1 or any(meta.requires_grad for meta in metas):
-            raise ValueError(
-                "Replicas split every tensor argument along its first dimension, so the step needs at least one, "
-                f"all of one length and none requiring a gradient; got shapes {[list(m.shape) for m in metas]}"
-            )
-        if (total := lengths.pop()) < 2 * self._replicas:
-            raise ValueError(
-                f"A batch of {total} is too small for {self._replicas} replicas; each needs two rows"
-            )
-        return total
+            _refuse(*refusal)
+        return recording
 
 
-def _described(recording: Recording, rows: int) -> dict[str, Any]:
-    return {"program": recording.program, "forms": recording.forms, "rows": rows}
+def check_frozen(recording: Recording) -> None:
+    """The replicas' copies learn, or do not, as the script's tensors did at `prepare`."""
+    learning = len(recording.program["parameters"])
+    if any(tensor._meta.requires_grad != (index < learning) for index, tensor in enumerate(recording.state)):
+        raise RuntimeError(
+            "A tensor has been frozen or unfrozen since this step was split over replicas; prepare it again"
+        )
 
 
-def _record_part(function: Callable[..., Any], args: Sequence[Any], rows: int) -> Recording:
-    try:
-        return Recording(function, map_tensors(list(args), lambda tensor: tensor[:rows]))
-    except Exception as error:
-        error.add_note(f"This happened on a replica's share of {rows} rows. The step must take any number.")
-        raise
-
-
-def _refuse(what: str) -> NoReturn:
-    raise PrepareError(what, describe_line(script_line()), purpose="split over replicas")
+def _refuse(what: str, place: str = "") -> NoReturn:
+    raise PrepareError(what, place or describe_line(script_line()), purpose="split over replicas")
 
 
 def _check_outside(recording: Recording, tensors: list[Any]) -> None:
@@ -95,9 +81,29 @@ def _check_outside(recording: Recording, tensors: list[Any]) -> None:
     if not all(isinstance(tensor, Handle) for tensor in tensors):
         _refuse("draws from a generator of its own; use the default one")
     if recording.moves:
-        _refuse("assigns to a tensor's .data; use copy_")
+        _refuse("assigns another tensor to an outside tensor's .data; use copy_ or -=")
     if any(index < len(recording.program["inputs"]) for index in recording.writes):
         _refuse("writes to one of its arguments; change a clone")
     users = Counter(tensor._storage for tensor in tensors)
     if any(users[tensors[index]._storage] > 1 for index in recording.writes):
         _refuse("writes to memory that two outside tensors share; take the view inside the step")
+
+
+def _check_history(recording: Recording, tensors: list[Any]) -> None:
+    """A replica's copy is a leaf, so a gradient would stop there."""
+    for index, place in recording.reached.items():
+        if not tensors[index]._meta.form.is_leaf:
+            _refuse("differentiates through a tensor computed before the step; compute it in the step", place)
+
+
+def _check_carried(recording: Recording, tensors: list[Any]) -> None:
+    """Gradients and optimizer state travel by themselves, so another name for one would not follow it."""
+    storages, program = {tensor._storage for tensor in tensors}, recording.program
+    named = zip([*program["parameters"], *program["state"]], recording.state, strict=True)
+    dropped = cleared_first(program)
+    gradients = [tensor._gradient for name, tensor in named if name not in dropped]
+    if any(gradient is not None and gradient._storage in storages for gradient in gradients):
+        _refuse("uses a gradient that was read before the step; read .grad in the step")
+    state = [value for binding in recording.optimizers for *_, value in binding.state()]
+    if any(isinstance(value, Handle) and value._storage in storages for value in state):
+        _refuse("uses a tensor of its optimizer's state; do that between steps")
