@@ -18,12 +18,13 @@ READ_PREVIEW = """(table) => [
 ]"""
 
 
-def written(separator=",", number=str, above=(), below=(), between="\n"):
+def written(separator=",", number=str, above=(), below=(), between="\n", units=()):
     def cell(value):
         text = value if isinstance(value, str) else number(value)
         return f'"{text}"' if separator in text else text
 
-    return between.join([*above, *(separator.join(map(cell, row)) for row in [NAMES, *ROWS]), *below])
+    header, *rows = (separator.join(map(cell, row)) for row in [NAMES, *ROWS])
+    return between.join([*above, header, *units, *rows, *below])
 
 
 def german(value):
@@ -44,6 +45,9 @@ FORMS = {
     "titled.csv": written(above=["Sales, by city", "", "Made in 2024,,,", ",,,"]).encode(),
     "footed.csv": written(below=[",,,", "Total,429,-36,80466", "Source: our books"]).encode(),
     "gaps.csv": written(";", above=["sep=;"], between="\n\n;;;\n").encode(),
+    "signs.csv": written(units=["-,[-],%,-"]).encode(),
+    "one-unit.csv": written(units=["-,m²,-,-"]).encode(),
+    "ruled.csv": written(above=["=,=,=,="], units=["--,--,--,--", ",m²,%,EUR"], below=["-----"]).encode(),
 }
 
 
@@ -75,6 +79,31 @@ def test_tables_as_people_save_them_read_like_a_clean_one(quiet_tab):
     files = tab.export()
     assert json.loads(files["table.json"]) == {"columns": NAMES, "rows": ROWS}
     assert files["original/windows.csv"] == FORMS["windows.csv"]
+
+
+def test_signs_that_are_data_stay(quiet_tab):
+    for name, first in [("charges.csv", ["+", "-", "-"]), ("people.csv", ["Ada", "-", "-"])]:
+        rows = [first, *([first[0], i, i % 2] for i in range(12))]
+        show(quiet_tab, name, "a,b,c\n" + "\n".join(",".join(map(str, row)) for row in rows))
+        assert preview(quiet_tab)[1:3] == [[first[0], "empty", "empty"], [first[0], "0", "0"]]
+
+
+def test_a_large_table_is_read_off_the_pages_thread_with_the_same_result(quiet_tab):
+    tab, rows = quiet_tab, [[i + 0.5, i % 7, "ab"[i % 2]] for i in range(20_000)]
+    with tab.page.expect_worker(lambda worker: "/assets/" in worker.url) as started:
+        show(tab, "large.csv", "x;n;label\n" + "".join(f"{german(x)};{n};{label}\n" for x, n, label in rows))
+    summary = tab.dialog.get_by_test_id("table-summary")
+    expect(summary).to_have_text("20,000 rows · 2 inputs · 2 classes")
+    tab.dialog.get_by_label("Separator").select_option("|")
+    expect(tab.notice("Only one column")).to_be_visible()
+    tab.dialog.get_by_label("Separator").select_option(";")
+    tab.dialog.get_by_label("Column to predict").select_option(label="n")
+    expect(summary).to_have_text("20,000 rows · 2 inputs · 7 classes")
+    with started.value.expect_event("close"):
+        write_script(tab)
+    files = tab.export()
+    assert json.loads(files["table.json"])["rows"] == rows
+    assert b'target = "n"' in files["main.py"]
 
 
 def test_what_is_unclear_is_asked_and_what_is_wrong_is_named(quiet_tab):

@@ -1,9 +1,10 @@
 // The table dialog's fields, and the questions that it must have answered.
 
 import type { DecimalMark } from "./numbers.ts";
-import type { Choices, Plan, PlannedColumn, Task } from "./plan.ts";
+import type { Choices, Task } from "./plan.ts";
 import type { Format } from "./reading.ts";
 import { ENCODINGS, SEPARATORS } from "./records.ts";
+import type { ShownColumn, ShownPlan } from "./source.ts";
 
 const SHOWN_QUESTIONS = 3;
 const TASKS: Record<Task, string> = {
@@ -13,36 +14,38 @@ const TASKS: Record<Task, string> = {
 const MARKS = { "": "As the file shows", ".": "Point: 1,234.5", ",": "Comma: 1.234,5" };
 
 export interface ChoiceProps {
-  plan: Plan;
+  plan: ShownPlan;
   choices: Choices;
   choose(changed: Choices): void;
 }
 
-export function TaskFields({
-  plan: { columns, target, inputs, task, rows },
-  choose,
-}: Omit<ChoiceProps, "choices">) {
+export function TaskFields({ plan: { columns, target, task, counts }, choices, choose }: ChoiceProps) {
   const counted = (count: number, one: string, many: string) =>
     `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
   return (
     <div class="fields">
       <Select
         label="Column to predict"
-        value={String(target.index)}
+        value={String(choices.target ?? target)}
         options={Object.fromEntries(columns.map(({ index, name }) => [index, name]))}
         onChange={(index) => choose({ target: Number(index), task: undefined })}
       />
-      <Select label="Task" value={task} options={TASKS} onChange={(chosen) => choose({ task: chosen })} />
+      <Select
+        label="Task"
+        value={choices.task ?? task}
+        options={TASKS}
+        onChange={(chosen) => choose({ task: chosen })}
+      />
       <p class="summary" data-testid="table-summary">
-        {counted(rows.length, "row", "rows")} · {counted(inputs.length, "input", "inputs")}
-        {task === "classification" && ` · ${counted(target.different, "class", "classes")}`}
+        {counted(counts.rows, "row", "rows")} · {counted(counts.inputs, "input", "inputs")}
+        {task === "classification" && ` · ${counted(counts.classes, "class", "classes")}`}
       </p>
     </div>
   );
 }
 
-export function Questions({ plan: { target, inputs }, choices, choose }: ChoiceProps) {
-  function answersTo({ question, index, role }: PlannedColumn): [string, Choices][] {
+export function Questions({ plan: { columns }, choices, choose }: ChoiceProps) {
+  function answersTo({ question, index, role }: ShownColumn): [string, Choices][] {
     if (question?.about === "mark") {
       return ([".", ","] as const).map((mark) => [`It means ${question.readings[mark]}`, { mark }]);
     }
@@ -55,7 +58,10 @@ export function Questions({ plan: { target, inputs }, choices, choose }: ChoiceP
     ];
   }
 
-  const asking = [target, ...inputs].filter(({ question }) => question).slice(0, SHOWN_QUESTIONS);
+  const asking = columns
+    .filter(({ question, role }) => question && role !== "unused")
+    .toSorted((a, b) => Number(b.role === "target") - Number(a.role === "target"))
+    .slice(0, SHOWN_QUESTIONS);
   return (
     <>
       {asking.map((column) => (

@@ -1,6 +1,6 @@
 // "Your own data": previews a table, takes the user's choices, and opens a project that trains on it.
 
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Playground } from "../playground.ts";
 import { fromFile, type Incoming } from "../projects/incoming.ts";
 import { sizeText } from "../projects/limits.ts";
@@ -11,11 +11,12 @@ import { chooseFiles } from "../views/files/choose.ts";
 import { Icon } from "../views/Icon.tsx";
 import { ProgressBar } from "../views/Toasts.tsx";
 import { FormatFields, Questions, TaskFields } from "./Choices.tsx";
-import { type Choices, MIN_ROWS, planFor } from "./plan.ts";
-import { type Format, readTable } from "./reading.ts";
+import { type Choices, MIN_ROWS } from "./plan.ts";
+import type { Format } from "./reading.ts";
 import { MAX_ROWS, MAX_TABLE_BYTES } from "./records.ts";
-import { projectFor } from "./script.ts";
+import type { Request } from "./source.ts";
 import { TablePreview } from "./TablePreview.tsx";
+import { usePreview } from "./usePreview.ts";
 import "./data.css";
 
 interface Props {
@@ -88,29 +89,31 @@ function Loader({ file, playground }: Props & { file: Incoming }) {
 }
 
 function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uint8Array<ArrayBuffer> }) {
-  const [chosenFormat, setFormat] = useState<Format>({});
-  const [choices, setChoices] = useState<Choices>({});
-  const { format, fault, table } = useMemo(() => readTable(bytes, chosenFormat), [bytes, chosenFormat]);
-  const plan = useMemo(() => table && planFor(table.profiles, table.mark, choices), [table, choices]);
+  const [request, setRequest] = useState<Request>({ format: {}, choices: {} });
+  const { last, fraction } = usePreview(bytes, request);
+  const { format, choices } = request;
+  const isBusy = last?.request !== request;
+  // Under another format the columns may be others, so neither they nor the choices about them last.
+  const preview = last?.request.format === format ? last.preview : undefined;
+  const { plan, notes = [] } = preview ?? {};
+  const choose = (changed: Choices) => setRequest({ format, choices: { ...choices, ...changed } });
+  const changeFormat = (changed: Format) =>
+    setRequest({ format: { ...format, ...changed }, choices: { mark: choices.mark } });
 
-  const choose = (changed: Choices) => setChoices({ ...choices, ...changed });
-  function changeFormat(changed: Format): void {
-    setFormat({ ...chosenFormat, ...changed });
-    setChoices({ mark: choices.mark }); // the columns may be others now
-  }
-
-  const isReady = plan && !plan.fault && ![plan.target, ...plan.inputs].some(({ question }) => question);
-  const create = isReady ? () => playground.workspace.openNew(projectFor(plan, file.path, bytes)) : undefined;
-  const notes = [...(table?.notes ?? []), ...(plan?.notes ?? [])];
+  const project = isBusy ? undefined : preview?.project;
+  useLayoutEffect(() => {
+    if (project) finish(playground, () => playground.workspace.openNew(project));
+  }, [project, playground]);
+  const create = preview?.isReady && !isBusy ? () => setRequest({ ...request, path: file.path }) : undefined;
+  const doing = request.path === undefined ? "Reading the table" : "Writing the script";
   return (
     <>
       <div class="modal-body stack">
-        {plan && <TaskFields plan={plan} choose={choose} />}
-        <Fault text={fault ?? plan?.fault} />
+        {!preview && <ProgressBar label={doing} fraction={fraction} />}
+        {plan && <TaskFields plan={plan} choices={choices} choose={choose} />}
+        <Fault text={preview?.fault} />
         {plan && <Questions plan={plan} choices={choices} choose={choose} />}
-        {plan && table && (
-          <TablePreview plan={plan} profiles={table.profiles} choices={choices} choose={choose} />
-        )}
+        {plan && <TablePreview plan={plan} choices={choices} choose={choose} />}
         {notes.length > 0 && (
           <ul class="notes" aria-label="Notes">
             {notes.map((note) => (
@@ -118,9 +121,21 @@ function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uin
             ))}
           </ul>
         )}
-        <FormatFields format={format} mark={choices.mark} changeFormat={changeFormat} choose={choose} />
+        {last && (
+          <FormatFields
+            format={preview?.format ?? { ...last.preview.format, ...format }}
+            mark={choices.mark}
+            changeFormat={changeFormat}
+            choose={choose}
+          />
+        )}
       </div>
-      <Foot file={file} playground={playground} create={create} />
+      <Foot
+        file={file}
+        playground={playground}
+        create={create}
+        doing={preview && isBusy ? doing : undefined}
+      />
     </>
   );
 }
@@ -134,26 +149,30 @@ function Fault({ text }: { text: string | undefined }) {
   );
 }
 
-function Foot({ file, playground, create }: Props & { file: Incoming; create?: () => Promise<void> }) {
-  function finish(task: () => Promise<void>): void {
-    playground.showDialog(null);
-    playground.openByUser(task);
-  }
+function finish(playground: Playground, task: () => Promise<void>): void {
+  playground.showDialog(null);
+  playground.openByUser(task);
+}
+
+interface FootProps extends Props {
+  file: Incoming;
+  create?: () => void;
+  /** What is being waited for, while the preview stays in view. */
+  doing?: string;
+}
+
+function Foot({ file, playground, create, doing }: FootProps) {
   return (
     <div class="actions modal-foot">
+      {doing && <ProgressBar label={doing} fraction={null} />}
       <button
         type="button"
         class="button quiet"
-        onClick={() => finish(() => playground.transfers.add([file], ""))}
+        onClick={() => finish(playground, () => playground.transfers.add([file], ""))}
       >
         Only add the file
       </button>
-      <button
-        type="button"
-        class="button primary"
-        disabled={!create}
-        onClick={() => create && finish(create)}
-      >
+      <button type="button" class="button primary" disabled={!create} onClick={create}>
         Write the script
       </button>
     </div>

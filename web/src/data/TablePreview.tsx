@@ -1,21 +1,11 @@
 // The first rows as the script will get them, under each column's role and a line about all its values.
 
 import { type ChoiceProps, Options } from "./Choices.tsx";
-import type { Profile } from "./columns.ts";
-import type { PlannedColumn, Role } from "./plan.ts";
+import type { Role } from "./plan.ts";
 
-const SHOWN_CELLS = 2000;
-const SHOWN_ROWS = 50;
 const ROLES: Record<Role, string> = { number: "Number", category: "Category", unused: "Left out" };
 
-export function TablePreview({
-  plan: { columns },
-  profiles,
-  choices,
-  choose,
-}: ChoiceProps & { profiles: Profile[] }) {
-  const lines =
-    profiles[0]?.lines.slice(0, Math.min(SHOWN_ROWS, Math.ceil(SHOWN_CELLS / columns.length))) ?? [];
+export function TablePreview({ plan: { columns, lines }, choices, choose }: ChoiceProps) {
   const setRole = (index: number, role: string) =>
     choose({ roles: { ...choices.roles, [index]: role as Role } });
 
@@ -31,13 +21,13 @@ export function TablePreview({
                 <strong class="clipped" title={column.name}>
                   {column.name}
                 </strong>
-                <small>{about(column)}</small>
+                <small>{column.about}</small>
                 {column.role === "target" ? (
                   <span class="target-badge">Target</span>
                 ) : (
                   <select
                     aria-label={`Use of ${column.name}`}
-                    value={column.role}
+                    value={choices.roles?.[column.index] ?? column.role}
                     onChange={(event) => setRole(column.index, event.currentTarget.value)}
                   >
                     <Options options={ROLES} />
@@ -51,9 +41,8 @@ export function TablePreview({
           {lines.map((line, row) => (
             <tr key={line}>
               <th scope="row">{line}</th>
-              {columns.map(({ index, role, kind, values }) => {
-                const written = profiles[index]?.cells[row];
-                const value = values[row];
+              {columns.map(({ index, role, kind, cells }) => {
+                const { written, value } = cells[row] ?? {};
                 return (
                   <td key={index} data-role={role} data-kind={kind} title={written}>
                     {value === undefined ? <mark>{written}</mark> : (value ?? <i>empty</i>)}
@@ -66,15 +55,4 @@ export function TablePreview({
       </table>
     </section>
   );
-}
-
-function about(column: PlannedColumn): string {
-  const { role, drawback, kind, values, question } = column;
-  if (role === "unused" && drawback) return drawback;
-  if (question) return "needs an answer";
-  const given = values.filter((value) => value !== null);
-  const empty = given.length < values.length ? `, ${values.length - given.length} empty` : "";
-  if (kind === "category" || given.length === 0) return `${column.different} different${empty}`;
-  const numbers = given as number[];
-  return `${numbers.reduce((a, b) => Math.min(a, b))} to ${numbers.reduce((a, b) => Math.max(a, b))}${empty}`;
 }

@@ -1,6 +1,7 @@
 // What each column holds, and the values that its cells stand for. The preview shows these values and the
 // script gets them, so the two cannot disagree.
 
+import type { OnProgress } from "../projects/incoming.ts";
 import { type DecimalMark, isMissing, isMissingNumber, type Readings, readNumber } from "./numbers.ts";
 import { commonest, type Separator } from "./records.ts";
 import { quoted, type Table } from "./table.ts";
@@ -41,9 +42,10 @@ export interface Column {
   notes: string[];
 }
 
-export function profilesOf({ names, rows }: Table): Profile[] {
+export function profilesOf({ names, rows }: Table, onProgress: OnProgress): Profile[] {
   const lines = rows.map(({ line }) => line);
   return names.map((name, index) => {
+    onProgress(index / names.length);
     const cells = rows.map((row) => row.cells[index] ?? "");
     const readings = cells.map(readNumber);
     const given = cells.filter((cell, row) => readings[row] || !isMissingNumber(cell));

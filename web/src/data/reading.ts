@@ -1,5 +1,6 @@
 // A table's bytes, read with whatever the user has chosen and guesses for the rest.
 
+import type { OnProgress } from "../projects/incoming.ts";
 import { messageOf } from "../util.ts";
 import { markOfFile, type Profile, profilesOf } from "./columns.ts";
 import type { DecimalMark } from "./numbers.ts";
@@ -28,15 +29,16 @@ export interface Reading {
   table?: { profiles: Profile[]; mark: DecimalMark | undefined; notes: string[] };
 }
 
-export function readTable(bytes: Uint8Array, chosen: Format): Reading {
+export function readTable(bytes: Uint8Array, chosen: Format, onProgress: OnProgress): Reading {
   const format = { ...chosen };
   try {
     format.encoding ??= guessEncoding(bytes);
     const text = decode(bytes, format.encoding);
     format.separator ??= guessSeparator(text);
-    const table = findTable(readRows(text, format.separator), format.headerLine);
+    const rows = readRows(text, format.separator, (fraction) => onProgress(fraction / 2));
+    const table = findTable(rows, format.headerLine);
     format.headerLine = table.headerLine;
-    const profiles = profilesOf(table);
+    const profiles = profilesOf(table, (fraction) => onProgress((1 + fraction) / 2));
     const isGuess = !chosen.encoding && format.encoding === "windows-1252";
     const guess = `The file is not UTF-8, and is read as “${ENCODINGS[format.encoding]}”. If letters look wrong, choose another encoding.`;
     const notes = isGuess ? [guess, ...table.notes] : table.notes;

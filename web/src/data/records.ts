@@ -1,6 +1,7 @@
 // From a file's bytes to its records: the encoding, the separator, and the line on which each record starts.
 
 import Papa from "papaparse";
+import type { OnProgress } from "../projects/incoming.ts";
 import { readNumber } from "./numbers.ts";
 
 export const MAX_TABLE_BYTES = 20 * 2 ** 20;
@@ -81,7 +82,7 @@ export function guessSeparator(text: string): Separator {
   return best.score > 0 ? best.separator : ",";
 }
 
-export function readRows(text: string, separator: Separator): Row[] {
+export function readRows(text: string, separator: Separator, onProgress: OnProgress): Row[] {
   const rows: Row[] = [];
   let line = 1;
   let count = 0;
@@ -90,7 +91,8 @@ export function readRows(text: string, separator: Separator): Row[] {
   Papa.parse<string[]>(source, {
     delimiter: separator,
     newline: "\n",
-    step({ data, errors }) {
+    step({ data, errors, meta }) {
+      onProgress(meta.cursor / source.length);
       if (errors.length > 0) {
         throw new Error(
           `Line ${line} has a quotation mark that is not closed, or has text after its closing one.`,

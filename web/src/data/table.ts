@@ -7,6 +7,7 @@ import { commonest, MAX_COLUMNS, MAX_ROWS, type Row, TOO_LARGE } from "./records
 const SAMPLE_ROWS = 300;
 const PREAMBLE_ROWS = 30;
 const SUMMARY = /^(grand |sub)?(totals?|sum|average|mean|summe|gesamt|somme|totale|totaal):?$/i;
+const SIGNS = /^[\p{P}\p{S}\s]+$/u;
 
 export interface Table {
   names: string[];
@@ -38,7 +39,10 @@ export function findTable(all: readonly Row[], chosenHeaderLine?: number): Table
   leaveOut(all.slice(0, start), "above the table");
   if (!hasHeader) notes.push("The first row is taken as data, not as names, so the columns are numbered.");
 
-  const below = all.slice(start + Number(hasHeader));
+  const rest = all.slice(start + Number(hasHeader));
+  const bare = rest.filter((row) => hasOnlySigns(row, shape));
+  const below = bare.length > 0 ? rest.filter((row) => !hasOnlySigns(row, shape)) : rest;
+  leaveOut(bare, "for having only signs");
   if (hasHeader && below[0] && isUnits(below[0], shape)) leaveOut(below.splice(0, 1), "as a row of units");
   const end = below.findLastIndex((row) => !isRemark(row, shape) && !isSummary(row)) + 1;
   leaveOut(below.slice(end), "below the table");
@@ -72,6 +76,8 @@ interface Shape {
   filled: number;
   /** The indices of those that hold mostly numbers. */
   numeric: number[];
+  /** The indices of those whose categories are mostly signs, such as + and -. */
+  signed: number[];
 }
 
 function shapeOf(sample: readonly Row[]): Shape {
@@ -82,9 +88,14 @@ function shapeOf(sample: readonly Row[]): Shape {
   );
   const isNumeric = (cells: string[]) =>
     2 * cells.filter(readNumber).length > cells.filter((cell) => !isMissingNumber(cell)).length;
+  const isSigned = (cells: string[]) => {
+    const signs = cells.filter((cell) => SIGNS.test(cell)).length;
+    return signs > 2 && 2 * signs > cells.length && !isNumeric(cells);
+  };
   return {
     filled: columns.filter((cells) => cells.length > 0).length,
     numeric: columns.flatMap((cells, index) => (isNumeric(cells) ? [index] : [])),
+    signed: columns.flatMap((cells, index) => (isSigned(cells) ? [index] : [])),
   };
 }
 
@@ -96,6 +107,8 @@ function firstRow(all: readonly Row[], shape: Shape): Row | undefined {
   let first = early[0] ?? all[0];
   // A line such as "Exported, 1 May" can pass for a narrow table's header, until a better one follows.
   for (const row of early.slice(1, 8)) {
+    if (hasOnlySigns(row, shape)) continue;
+    if (first && hasOnlySigns(first, shape) && isHeader(row, shape)) first = row;
     if (!first || shape.numeric.length === 0) break;
     const isApart = row.line > (all[all.indexOf(row) - 1]?.line ?? 0) + 1 || !isHeader(first, shape);
     const isWider = row.filled > first.filled || (row.filled === first.filled && isApart);
@@ -124,12 +137,20 @@ function isRemark({ cells, filled }: Row, shape: Shape): boolean {
   return Boolean(isNarrow) || (filled === 1 && cells.some(isWord));
 }
 
-function isUnits({ cells }: Row, { numeric }: Shape): boolean {
-  return (
-    !cells.some(readNumber) &&
-    numeric.filter((index) => isWord(cells[index])).length >= Math.max(1, numeric.length / 2) &&
-    numeric.length > 1
-  );
+/** A ruled line, or units such as - and %. */
+function hasOnlySigns({ cells }: Row, shape: Shape): boolean {
+  const isBare = (cell: string, index: number) =>
+    !cell || (SIGNS.test(cell) && !shape.signed.includes(index));
+  return cells.every(isBare);
+}
+
+/** It has words where numbers belong: either many, or else nothing that a row of data would have. */
+function isUnits(row: Row, shape: Shape): boolean {
+  const { numeric } = shape;
+  const words = numeric.filter((index) => isWord(row.cells[index])).length;
+  if (words === 0 || row.cells.some(readNumber)) return false;
+  const texts = row.cells.map((cell, index) => (numeric.includes(index) ? "" : cell));
+  return (numeric.length > 1 && 2 * words >= numeric.length) || hasOnlySigns({ ...row, cells: texts }, shape);
 }
 
 function isSummary({ cells }: Row): boolean {
