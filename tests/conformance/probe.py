@@ -127,8 +127,13 @@ def _attempt(function, *args):
 
 def _operation(case, other_values):
     tensors = {}
-    args, kwargs = (build(case[part], tensors, other_values) for part in ("args", "kwargs"))
-    path, inputs = case["function"], list(tensors.values())
+    path = case["function"]
+    # Natively, threads race to write the values that share an index, so those must stay equal.
+    negated = other_values and "max_unpool" in path
+    args, kwargs = (build(case[part], tensors, other_values and not negated) for part in ("args", "kwargs"))
+    if negated:
+        args[0].detach().neg_()
+    inputs = list(tensors.values())
     if case["in_place"]:
         args = [args[0].clone(), *args[1:]]
         inputs.append(args[0])
