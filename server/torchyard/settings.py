@@ -134,7 +134,7 @@ def _seconds(variable: str, default: float, unit: float = 1) -> float:
 
 @dataclass(frozen=True)
 class Limits:
-    """On what is stored. docs/rest.md and docs/classroom.md explain each."""
+    """On what is stored. docs/rest.md, docs/classroom.md and docs/federated.md explain each."""
 
     store_bytes: int = _mebibytes("TORCHYARD_STORE_MIB", 4096)
     share_bytes: int = _mebibytes("TORCHYARD_SHARE_MIB", 32, most=1024)
@@ -151,6 +151,9 @@ class Limits:
     unfinished_jobs: int = _count("TORCHYARD_UNFINISHED_JOBS", 16)
     job_engines: int = _count("TORCHYARD_JOB_ENGINES", 4)
     checkpoint_seconds: float = _seconds("TORCHYARD_CHECKPOINT_SECONDS", 5)
+    experiment_bytes: int = _mebibytes("TORCHYARD_EXPERIMENT_MIB", 16, most=1024)
+    experiment_seconds: float = _seconds("TORCHYARD_EXPERIMENT_DAYS", 30, _DAY)
+    experiment_requests_a_minute: int = _count("TORCHYARD_EXPERIMENT_REQUESTS_A_MINUTE", 6000)
     person_store_bytes: int = _mebibytes("TORCHYARD_PERSON_STORE_MIB", 256)
     person_jobs: int = _count("TORCHYARD_PERSON_JOBS", 2)
     joins_a_minute: int = _count("TORCHYARD_JOINS_A_MINUTE", 600)

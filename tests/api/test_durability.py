@@ -152,19 +152,31 @@ def test_a_full_disk_is_named_and_loses_no_share(cramped):
     assert cramped.http.post("/api/v1/shares", json={"files": files}).status_code == 201
 
 
-@pytest.mark.long  # it needs the job to be unfinished when the disk fills, which it cannot make sure of
+@pytest.mark.long
 def test_an_accepted_job_waits_for_room_on_a_full_disk(cramped, undisturbed):
+    """SQLite writes on in the part of its log that it has used before, where a whole short job may fit. So
+    neither job here can finish before that is used up too: one is endless, and the other has no seat yet.
+    """
     if cramped.disk is None:
         pytest.skip("needs a mount namespace")
-    files = random_files(1000)
+    files = random_files(20_000)
     kept = cramped.http.post("/api/v1/shares", json={"files": files}).headers["location"]
-    address = submit(cramped, TRAINING)
-    filler = fill_disk(cramped)
-    wait_until(lambda: cramped.http.post("/api/v1/shares", json={"files": files}).status_code == 507)
-    assert "disk is full" in wait_for(cramped, address, "stalled")["stalled"]
+    with Run(cramped) as seat:
+        running = submit(cramped, noisy_training(10**6))
+        wait_for(cramped, running, "step")
+        queued = submit(cramped, TRAINING)
+        filler = fill_disk(cramped)
+        wait_until(lambda: cramped.http.post("/api/v1/shares", json={"files": files}).status_code == 507)
+        stalled = wait_for(cramped, running, "stalled")
+        assert "disk is full" in stalled["stalled"]
+        seat.stop()
+        assert "disk is full" in wait_for(cramped, queued, "stalled")["stalled"]
     assert cramped.http.get(kept).json()["files"] == files
 
     os.remove(filler)
-    assert outcome(cramped, address) == undisturbed
+    assert outcome(cramped, queued) == undisturbed
+    wait_until(lambda: wait_for(cramped, running, "step")["step"] > max(stalled["step"], TRAINING["steps"]))
+    assert cramped.http.delete(running).json()["state"] == "stopped"
+    assert cramped.http.get(running).json()["losses"][: TRAINING["steps"]] == undisturbed[0]
     assert cramped.http.post("/api/v1/shares", json={"files": files}).status_code == 201
     assert "Traceback" not in cramped.output

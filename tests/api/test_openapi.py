@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
+from support.experiments import Remote
 from support.jobs import noisy_training
 from support.server import Server
 
@@ -22,13 +24,20 @@ parameters = {{ job_id = "{job}", wait = 0 }}
 include-path-regex = "shares/"
 exclude-method = "DELETE"
 parameters = {{ share_id = "{share}" }}
+
+[[operations]]
+include-path-regex = "experiments/"
+exclude-method = "DELETE"
+parameters = {{ experiment_id = "{experiment}", key = "{key}" }}
 """
 
 
 def search(server, folder, *options):
     job = server.http.post("/api/v1/submit?wait=60", json=noisy_training(3)).json()["id"]
     share = server.http.post("/api/v1/shares", json={"files": {"main.py": ""}}).json()["id"]
-    (folder / "schemathesis.toml").write_text(CONFIGURATION.format(job=job, share=share))
+    experiment = Remote.open(server, {"w": torch.zeros(2)}, patience=3600)
+    ids = {"job": job, "share": share, "experiment": experiment.id, "key": experiment.join("a")}
+    (folder / "schemathesis.toml").write_text(CONFIGURATION.format(**ids))
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/openapi.json"]
     command += ["--header", f"Authorization: Bearer {server.token}", "--checks", checks, "--seed", "1"]

@@ -37,7 +37,7 @@ def last_words(server, run):
 
 def test_a_member_is_refused_by_every_route_that_administers(school):
     ada = Stranger(school).join(make_link(school), "Ada")
-    allowed = "me|runs.*|submit|jobs.*|shares(/x(/recording|/preview)?|/limits)?|lessons/x/(exercise|hand-in)"
+    allowed = "me|runs.*|experiments.*|submit|jobs.*|shares(/x(/recording|/preview)?|/limits)?|lessons/x/(exercise|hand-in)"
     allowed += "|health|examples.*|join|invitation"
     refused = 0
     for path, operations in school.http.get("/api/v1/openapi.json").json()["paths"].items():

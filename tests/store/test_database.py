@@ -1,4 +1,4 @@
-"""The stores of shares and jobs, on real SQLite and real PostgreSQL."""
+"""The stores of shares, jobs and experiments, on real SQLite and real PostgreSQL."""
 
 import array
 import asyncio
@@ -17,6 +17,7 @@ from support.databases import PostgreSQL
 from torchyard.settings import Limits
 from torchyard.store import StoreError, StoreFull, StoreUnavailable, items, leases, tables
 from torchyard.store.database import FILE_NAME, Database
+from torchyard.store.experiments import ExperimentStore, FinishedRound
 from torchyard.store.jobs import Idempotency, JobStore, KeyReused, NotHeld
 from torchyard.store.shares import Shares
 
@@ -77,6 +78,44 @@ def test_a_newer_database_is_refused_untouched(connect):
     )
     with pytest.raises(StoreError, match="newer Torchyard"):
         connect()
+
+
+def test_a_share_from_before_experiments_is_whole_after_the_migration(connect):
+    def go_back(connection):
+        for statement in (
+            "DROP TABLE rounds",
+            "DROP TABLE experiments",
+            "UPDATE alembic_version SET version_num = '0002'",
+        ):
+            connection.execute(text(statement))
+
+    made, _ = add_share(Shares(old := connect(), Limits()))
+    run(old.write(go_back))
+    assert run(Shares(migrated := connect(), Limits()).get(made.id)) == made
+    assert count(migrated, tables.experiments) == count(migrated, tables.rounds) == 0
+
+
+def test_an_experiments_rounds_weights_and_share_are_kept_and_dropped_together(connect):
+    database, limits = connect(), Limits(store_bytes=2 * len(LARGE))
+    store, shares = ExperimentStore(database, limits), Shares(database, Limits(share_seconds=5))
+    share, _ = add_share(shares)
+    record = run(store.change(run(store.add("owner", "'); --", b"first", 30)), share=share.id))
+    summary = FinishedRound(
+        number=1, epochs=2, ending="complete", samples=3, loss=0.1, losses=[0.1], updates=[], missing=["é"]
+    )
+    record = run(store.add_round(record, summary, LARGE))
+    with pytest.raises(StoreFull):
+        run(store.begin_again(record, 2 * LARGE, 30))
+
+    store = ExperimentStore(connect(), limits)
+    assert run(store.listing("owner")) == [record]
+    assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([summary], LARGE)
+    assert run(shares.get(share.id)).expires == record.expires
+    record = run(store.begin_again(record, b"second", 30))
+    assert (run(store.get(record.id)), record.generation, record.share) == (record, 2, share.id)
+    assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([], b"second")
+    run(store.remove(record))
+    assert count(database, tables.items) == count(database, tables.blobs) == 0
 
 
 def test_a_share_is_whole_after_reopening_and_only_its_secret_fits(connect):
@@ -184,6 +223,22 @@ def test_the_oldest_ended_jobs_give_way_and_unfinished_ones_never(connect, limit
         ended.append(add_job(store, tensors=bytes(100_000)))
         run(store.stop(ended[-1]))
     assert [job.id for job in run(store.newest("owner", 9))] == [ended[3], ended[2], unfinished]
+
+
+@pytest.mark.parametrize("limit", [{"jobs_kept": 2}, {"store_bytes": 900_000}])
+def test_one_persons_jobs_never_cost_another_their_results(connect, limit):
+    store = JobStore(connect(), dataclasses.replace(Limits(), **limit))
+
+    def ended(person, size):
+        job, _ = run(store.add(person, "", 1, {"tensors": bytes(size)}, None))
+        run(store.stop(job.id))
+        return job.id
+
+    first = ended("ada", 30_000)
+    flood = [ended("owner", 200_000) for _ in range(4)]
+    second = ended("ada", 30_000)
+    assert [job.id for job in run(store.newest("ada", 9))] == [second, first]
+    assert [job.id for job in run(store.newest("owner", 9))] == [flood[3], flood[2]]
 
 
 def test_a_holder_whose_process_is_gone_is_not_waited_for():

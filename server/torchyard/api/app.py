@@ -8,6 +8,8 @@ from starlette.types import ASGIApp
 from torchyard.api import (
     catalog,
     datasets,
+    experiment_gate,
+    experiments,
     jobs,
     joining,
     lessons,
@@ -50,6 +52,8 @@ def create_app(settings: Settings, services: Services) -> ASGIApp:
         lessons.router,
         oversight.router,
         datasets.router,
+        experiments.router,
+        experiment_gate.router,
         openapi.router,
     ):
         app.include_router(router, prefix="/api/v1")

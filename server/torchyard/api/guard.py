@@ -34,13 +34,15 @@ class _Access(enum.Enum):
 
 
 _PATHS = {
-    _Access.SANDBOX: re.compile(r"/runtime/.+|/api/v1/runs/[0-9a-f]{32}/(socket|exchange|datasets/[^/]+)"),
+    _Access.SANDBOX: re.compile(
+        r"/runtime/.+|/api/v1/runs/[0-9a-f]{32}/(socket|exchange|datasets/[^/]+|experiments/.+)"
+    ),
     _Access.OPEN: re.compile(
-        r"/|/class|/favicon\.ico|/assets/.+|/(examples|sandbox|s|embed)/[^/]+"
+        r"/|/class|/favicon\.ico|/assets/.+|/(examples|sandbox|s|embed|experiments)/[^/]+"
         r"|/api/v1/(health|examples(/[^/]+)?|openapi\.json|docs(/[^/]+)?|shares/[^/]+(/recording|/preview)?"
         r"|invitation|join)"
     ),
-    _Access.RUNNER: re.compile(r"/api/v1/(me|runs(/[^/]+(/rest)?)?)"),
+    _Access.RUNNER: re.compile(r"/api/v1/(me|experiments(/.+)?|runs(/[^/]+(/rest|/permit)?)?)"),
     _Access.MEMBER: re.compile(r"/api/v1/(submit|jobs(/.+)?|shares|lessons/[^/]+/(exercise|hand-in))"),
 }
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")

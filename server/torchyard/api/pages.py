@@ -31,7 +31,8 @@ _PAGE_POLICY = """
 _SANDBOX_POLICY = """
     sandbox allow-scripts; default-src 'none';
     script-src {site}/runtime/ blob: 'wasm-unsafe-eval'; worker-src data:;
-    connect-src {site}/runtime/ {site}{run}/exchange {socket_site}{run}/socket {site}{run}/datasets/;
+    connect-src {site}/runtime/ {site}{run}/exchange {socket_site}{run}/socket {site}{run}/datasets/
+        {site}{run}/experiments/;
     base-uri 'none'; form-action 'none'
 """
 

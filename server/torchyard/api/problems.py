@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
+from torchyard.federated import Refusal
 from torchyard.runs.pool import EngineUnavailable
 from torchyard.runs.registry import RunExists, RunStopped, ServerFull
 from torchyard.store import StoreError, StoreFull, StoreUnavailable
@@ -97,6 +98,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         ProgramError,
         KeyReused,
         JoinRefused,
+        Refusal,
         Exception,
         *_KNOWN_ERRORS,
     ):
@@ -125,6 +127,8 @@ def _as_problem(request: Request, error: Exception) -> Problem:
         return Problem(422, "key-reused", str(error), field="Idempotency-Key")
     if isinstance(error, JoinRefused):
         return Problem(403, error.kind, str(error))
+    if isinstance(error, Refusal):
+        return Problem(error.status, error.kind, str(error))
     if type(error) in _KNOWN_ERRORS:
         return Problem(*_KNOWN_ERRORS[type(error)], str(error))
     return Problem(500, "server-error", "Something failed inside the server. Its log says what.")

@@ -12,6 +12,7 @@ from torchyard.api.rates import Rate
 from torchyard.api.revoking import keep_ending_revoked
 from torchyard.api.uploads import Uploads
 from torchyard.assets.build import Build
+from torchyard.federated.experiments import Experiments
 from torchyard.runs.jobs import Jobs
 from torchyard.runs.pool import Pool
 from torchyard.runs.registry import Runs
@@ -46,12 +47,15 @@ class Services:
     """By network address, which a whole class may share."""
     hand_in_rate: Rate
     events: Events
+    experiments: Experiments
+    experiment_rate: Rate
 
     async def do_chores(self) -> None:
         """Until cancelled."""
         await asyncio.gather(
             self.runs.tend(),
             self.jobs.tend(),
+            self.experiments.tend(),
             items.sweep(self.database),
             keep_ending_revoked(self.links, self.runs, self.jobs),
         )

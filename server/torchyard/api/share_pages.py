@@ -1,15 +1,17 @@
-"""A share's page and its embed, with the tags from which chat apps make a preview."""
+"""A share's page and its embed, with the tags from which chat apps make a preview; and an experiment's link."""
 
 import html
 import re
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
 from torchyard.api.pages import READ, document, page_policy, rooted
 from torchyard.api.problems import Problem
 from torchyard.api.services import Injected
 from torchyard.api.shares import NO_SUCH_SHARE, ShareSummary, summarise
-from torchyard.api.sites import site_of
+from torchyard.api.sites import root_of, site_of
 from torchyard.assets.build import PAGE_MISSING
 
 router = APIRouter(include_in_schema=False)
@@ -35,22 +37,41 @@ _MISSING_PAGE = f"""<!doctype html>
 
 @router.api_route("/s/{share_id}", methods=READ)
 async def share_page(share_id: str, request: Request, services: Injected) -> Response:
-    return await _page(share_id, request, services, services.build.index, page_policy(request))
+    return await _page("s", share_id, request, services, services.build.index, page_policy(request))
 
 
 @router.api_route("/embed/{share_id}", methods=READ)
 async def embed_page(share_id: str, request: Request, services: Injected) -> Response:
     return await _page(
-        share_id, request, services, services.build.embed, page_policy(request, frameable=True)
+        "embed", share_id, request, services, services.build.embed, page_policy(request, frameable=True)
     )
 
 
+@router.api_route("/experiments/{experiment_id}", methods=READ)
+async def experiment_page(experiment_id: str, request: Request, services: Injected) -> Response:
+    """A share never changes, so this link, which stays, leads to the experiment's latest one."""
+    return await _to_latest("s", experiment_id, None, request, services)
+
+
+async def _to_latest(
+    route: str, experiment_id: str, gone: str | None, request: Request, services: Injected
+) -> Response:
+    """The address names the experiment, so that a reload finds it after this share has been replaced."""
+    record = await services.experiments.store.get(experiment_id)
+    if record is None or record.share in (None, gone):
+        return document(_MISSING_PAGE, _MISSING_POLICY, 404)
+    query = urlencode({**request.query_params, "experiment": record.id})
+    return RedirectResponse(f"{root_of(request)}/{route}/{record.share}?{query}")
+
+
 async def _page(
-    share_id: str, request: Request, services: Injected, page: str | None, policy: str
+    route: str, share_id: str, request: Request, services: Injected, page: str | None, policy: str
 ) -> Response:
     share = await services.shares.get(share_id)
     if share is None:
-        return document(_MISSING_PAGE, _MISSING_POLICY, 404)
+        return await _to_latest(
+            route, request.query_params.get("experiment", ""), share_id, request, services
+        )
     if page is None:
         raise Problem(503, "page-missing", PAGE_MISSING)
     head = _head(summarise(share, site_of(request)))

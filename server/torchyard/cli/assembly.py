@@ -10,12 +10,14 @@ from torchyard.api.services import Services
 from torchyard.api.sockets import FloodproofSocket
 from torchyard.api.uploads import Uploads
 from torchyard.assets.build import Build
+from torchyard.federated.experiments import Experiments
 from torchyard.runs.jobs import Jobs
 from torchyard.runs.pool import Pool
 from torchyard.runs.registry import Runs
 from torchyard.settings import Settings
 from torchyard.store.database import Database
 from torchyard.store.datasets import Datasets, datasets_folder
+from torchyard.store.experiments import ExperimentStore
 from torchyard.store.jobs import JobStore
 from torchyard.store.lessons import Lessons
 from torchyard.store.links import Links
@@ -44,6 +46,12 @@ def open_services(settings: Settings, build: Build, pool: Pool) -> Services:
         share_rate=Rate(limits.shares_a_minute, "shares", "TORCHYARD_SHARES_A_MINUTE"),
         job_rate=Rate(limits.jobs_a_minute, "jobs", "TORCHYARD_JOBS_A_MINUTE"),
         uploads=Uploads(),
+        experiments=Experiments(ExperimentStore(database, limits), runs),
+        experiment_rate=Rate(
+            limits.experiment_requests_a_minute,
+            "requests to experiments",
+            "TORCHYARD_EXPERIMENT_REQUESTS_A_MINUTE",
+        ),
         settings=settings,
         links=Links(database, limits, settings.token),
         lessons=Lessons(database, limits),

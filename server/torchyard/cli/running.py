@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -79,4 +80,5 @@ def _use_server(link: str) -> tuple[Connection, Path]:
     layer = server.layer(build)
     run_url = f"{server.address}/api/v1/runs/{run_id}"
     _client("downloads").use_server(run_url, ticket)
+    _client("gate").use_server(run_url, ticket, partial(server.permit, run_id))
     return _client("transports").connect(run_url, ticket), layer

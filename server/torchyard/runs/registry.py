@@ -131,6 +131,11 @@ class Runs:
             seat.resting = True
             self._seating.arrange()
 
+    def note_work(self, run_id: str) -> None:
+        """Its script is not idle, though its engine is."""
+        if seat := self._seating.seats.get(run_id):
+            seat.active_at, seat.resting = time.monotonic(), False
+
     def stop(self, run_id: str, reason: str = endings.STOPPED) -> bool:
         """End a run or job, or take it from the queue, and tell it `reason`. False if there is none."""
         seat = self._seating.seats.get(run_id)
@@ -266,6 +271,8 @@ class Runs:
             refusal = f"There is no room for {count} replicas. Each takes a seat, as the run itself does, and"
             advice = "Ask for fewer, dispose of another step's, or stop a run."
             if self._seating.is_at_limit(seat, count):
+                if seat.limits.person_runs < 3:  # the run and two replicas
+                    advice = "Ask this server's owner for an invitation, or start a server of your own."
                 raise ReplicaError(
                     f"{refusal} you hold {self._seating.taken(seat.person)} of the {seat.limits.person_runs} "
                     f"that one person may ({seat.limits.prefix}PERSON_RUNS). {advice}"

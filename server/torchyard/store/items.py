@@ -44,19 +44,23 @@ def listed_before(item: str | None) -> ColumnElement[bool]:
 
 def add(connection: Connection, limits: Limits, contents: Mapping[str, bytes], **fields: Any) -> None:
     """Add an item with its blobs, unless that would take the store, or its person, past a limit."""
+    needed = ROW_BYTES + sum(map(len, contents.values()))
+    check_room(connection, limits, fields["person"], fields["kind"], needed)
+    connection.execute(insert(items).values(created=time.time(), size=ROW_BYTES, **fields))
+    for name, content in contents.items():
+        put_blob(connection, fields["id"], name, content)
 
+
+def check_room(connection: Connection, limits: Limits, person: str, kind: str, needed: int) -> None:
     def used(*conditions: ColumnElement[bool]) -> int:
         return int(connection.scalar(select(func.sum(items.c.size)).where(unexpired(), *conditions)) or 0)
 
-    limit, needed = limits.store_bytes, ROW_BYTES + sum(map(len, contents.values()))
-    if fields["person"] != OWNER and fields["kind"] != "hand-in":
+    limit = limits.store_bytes
+    if person != OWNER and kind != "hand-in":
         limit = int(limit * _MEMBERS_PART)
-        if (
-            used(items.c.person == fields["person"], items.c.kind != "hand-in") + needed
-            > limits.person_store_bytes
-        ):
+        if used(items.c.person == person, items.c.kind != "hand-in") + needed > limits.person_store_bytes:
             raise StoreFull(
-                f"Your shares and jobs would pass the limit of {limits.person_store_bytes / 2**20:g} MiB "
+                f"Your shares, jobs and experiments would pass the limit of {limits.person_store_bytes / 2**20:g} MiB "
                 "for one person (TORCHYARD_PERSON_STORE_MIB). Delete some first."
             )
     if (held := used()) + needed > limit:
@@ -64,9 +68,6 @@ def add(connection: Connection, limits: Limits, contents: Mapping[str, bytes], *
             f"The server's store is full: it holds {held / 2**20:.1f} of {limit / 2**20:g} MiB, and this needs "
             f"{needed / 2**20:.1f}. Delete shares or jobs, or have its owner raise TORCHYARD_STORE_MIB."
         )
-    connection.execute(insert(items).values(created=time.time(), size=ROW_BYTES, **fields))
-    for name, content in contents.items():
-        put_blob(connection, fields["id"], name, content)
 
 
 def remove(connection: Connection, item: str) -> None:

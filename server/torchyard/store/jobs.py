@@ -270,7 +270,9 @@ class JobStore:
         _set(connection, job_id, state=state, ended=now, worker=None, held_until=None, **values)
         items.set_expiry(connection, job_id, now + self._limits.job_kept_seconds)
 
-        # Ended jobs give way, oldest first, so that they never crowd out the shares.
+        # A person's oldest ended jobs give way to their newer ones. What others store never counts: when the
+        # store is full, new things are refused.
+        person = connection.scalar(select(tables.items.c.person).where(tables.items.c.id == job_id))
         newest_first = jobs.c.ended.desc()
         ended = (
             select(
@@ -279,7 +281,7 @@ class JobStore:
                 func.sum(tables.items.c.size).over(order_by=newest_first).label("space"),
             )
             .select_from(jobs.join(tables.items))
-            .where(jobs.c.ended.is_not(None))
+            .where(jobs.c.ended.is_not(None), tables.items.c.person == person)
             .subquery()
         )
         excess = (ended.c.place > self._limits.jobs_kept) | (ended.c.space > self._limits.store_bytes // 2)

@@ -20,7 +20,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 """The last migration."""
 
 metadata = MetaData(
@@ -137,4 +137,20 @@ hand_ins = Table(
     Column("number", Integer, nullable=False),
     Column("summary", Text, nullable=False),  # JSON, with a version: what the owner's table shows
     UniqueConstraint("link", "person", "number"),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    _item("id"),
+    Column("name", Text, nullable=False),
+    Column("details", Text, nullable=False),  # JSON, with a version that covers its rounds too
+)
+
+rounds = Table(
+    "rounds",
+    metadata,
+    _item("item"),
+    Column("number", Integer, primary_key=True),
+    Column("summary", Text, nullable=False),  # JSON
 )
