@@ -22,6 +22,7 @@ const builds: Record<string, UserConfig> = {
   },
   // Apart from the page, so that neither's chunks or order of styles depend on the other.
   embed: {
+    base: "./",
     build: {
       outDir: "dist/page",
       emptyOutDir: false,

@@ -10,6 +10,12 @@ from browser.tab import Tab
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _TEST_NAMES_ARE_LOOPBACK = ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"]
+# Chromium would load its address bar's pop-ups for each profile. This flag replaces Playwright's own list,
+# of which the last three keep the tests' addresses plain and their pages quick to take a click.
+_UNUSED_FEATURES = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,"
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PaintHolding"
+)
 _VIEWPORT = {"width": 1440, "height": 900}
 _RUNTIME_NEVER_ARRIVES = """{
     const { fetch } = window;
@@ -25,7 +31,9 @@ def chromium():
     """The browser that TORCHYARD_BROWSER names, or one on the PATH, or Playwright's own."""
     path = os.environ.get("TORCHYARD_BROWSER") or next(filter(None, map(shutil.which, _NAMES)), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_TEST_NAMES_ARE_LOOPBACK)
+        yield playwright.chromium.launch(
+            executable_path=path, args=[*_TEST_NAMES_ARE_LOOPBACK, _UNUSED_FEATURES]
+        )
 
 
 @pytest.fixture(scope="package")

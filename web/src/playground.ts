@@ -1,6 +1,7 @@
 // Joins the page's parts, and is what views call to make something happen.
 
 import { Classroom } from "./classroom/classroom.ts";
+import { Permits } from "./federated/permits.ts";
 import { fromInput } from "./projects/incoming.ts";
 import { type Place, placeToOpen } from "./projects/place.ts";
 import { storeLeftovers } from "./projects/saver.ts";
@@ -28,6 +29,7 @@ export class Playground {
   });
   readonly transfers = new Transfers(this.store, this.workspace);
   readonly recorder = new Recorder(this.store, this.runs, this.stage);
+  readonly permits = new Permits(this.store, this.runs);
   readonly visit: Visit = new Visit(this);
   readonly classroom: Classroom = new Classroom(this);
 

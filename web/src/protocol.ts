@@ -18,6 +18,7 @@ export const LIMITS = {
   outputPieces: 1000,
   messageChars: 2000,
   lineChars: 10_000,
+  experimentNameChars: 100,
   signatureBytes: 5_000_000,
   changedPaths: MAX_FILES,
   fileBytes: MAX_FILE_BYTES,
@@ -151,7 +152,14 @@ export interface Prepared {
   answer: string;
 }
 
+/** What a script asks to do: manage the user's experiment of this name, or join the one with this id. */
+export interface Permit {
+  kind: "manage" | "join";
+  subject: string;
+}
+
 export type RunMessage =
+  | ({ type: "permit" } & Permit)
   | Prepared
   | Output
   | StageMessage

@@ -36,7 +36,10 @@ class Cell:
 
     def compiled(self) -> tuple[CodeType, CodeType | None]:
         """The statements, and apart from them the expression whose value is to be shown."""
-        tree, lines = self._parse()
+        tree, lines, notices = self.parse()
+        for index, notice in sorted(notices.items()):
+            if notice:
+                print(f"Torchyard: {Path(self.filename).name}, line {index + 1}: {notice}", file=sys.stderr)
         last = tree.body[-1] if tree.body and self.shows_value else None
         if not isinstance(last, ast.Expr) or _ends_in_semicolon(last, lines):
             return self._compile(tree, "exec"), None
@@ -46,11 +49,14 @@ class Cell:
     def _compile(self, source: Any, mode: str, flags: int = 0) -> Any:
         return compile(source, self.filename, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | flags, dont_inherit=True)
 
-    def _parse(self) -> tuple[ast.Module, list[str]]:
-        """Only a line that Python refuses can be IPython's, so strings and `%` operators are never touched."""
+    def parse(self) -> tuple[ast.Module, list[str], dict[int, str]]:
+        """The tree, its lines, and by line what to say of IPython's.
+
+        Only a line that Python refuses can be IPython's, so strings and `%` operators are never touched.
+        """
         if isinstance(self.source, bytes):
             try:  # which leaves a BOM, CRLF and an encoding line to Python itself
-                return self._compile(self.source, "exec", ast.PyCF_ONLY_AST), []
+                return self._compile(self.source, "exec", ast.PyCF_ONLY_AST), [], {}
             except SyntaxError as error:
                 text = _decode(self.source, error)
         else:
@@ -60,17 +66,12 @@ class Cell:
         while True:
             try:
                 with warnings.catch_warnings(action="ignore" if notices else None):
-                    tree = self._compile("\n".join(lines), "exec", ast.PyCF_ONLY_AST)
-                break
+                    return self._compile("\n".join(lines), "exec", ast.PyCF_ONLY_AST), lines, notices
             except SyntaxError as error:
                 index = _culprit(lines, (error.lineno or 0) - 1)
                 if index in notices or (notice := _replace_magic(lines, index)) is None:
                     raise
                 notices[index] = notice
-        for index, notice in sorted(notices.items()):
-            if notice:
-                print(f"Torchyard: {Path(self.filename).name}, line {index + 1}: {notice}", file=sys.stderr)
-        return tree, lines
 
 
 def remembered(source: str, filename: str) -> Cell:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from torchyard_client import javascript
+from torchyard_client import posting
 
 Poll = Callable[[str], dict[str, Any]]
 """Starts a download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
@@ -48,30 +48,5 @@ def download(name: str, title: str) -> None:
 
 
 def _ask_server(run_url: str, ticket: str, name: str) -> dict[str, Any]:
-    post = _post_from_worker if sys.platform == "emscripten" else _post
-    answer: dict[str, Any] = json.loads(post(f"{run_url}/datasets/{name}", ticket))
-    return {"state": "failed", **answer}  # a refusal has a `detail` and no state
-
-
-def _post_from_worker(url: str, body: str) -> str:
-    from pyodide.ffi import JsException
-
-    request = javascript.new_request()
-    try:
-        request.open("POST", url, False)
-        request.send(body)
-    except JsException:
-        raise ConnectionError("The server could not be reached during a download.") from None
-    return str(request.responseText)
-
-
-def _post(url: str, body: str) -> str:
-    import urllib.error
-    import urllib.request
-
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(url, body.encode(), timeout=60) as response:
-            return str(response.read().decode())
-    except urllib.error.HTTPError as refusal:
-        return refusal.read().decode()
+    _, answer = posting.post(f"{run_url}/datasets/{name}", ticket.encode())
+    return {"state": "failed", **json.loads(answer)}  # a refusal has a `detail` and no state

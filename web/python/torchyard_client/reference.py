@@ -164,8 +164,8 @@ def _is_borrowed(module: ModuleType, name: str, value: Any) -> bool:
     """Whether a module has the name only because it imported it for its own use."""
     if name in vars(module).get("__all__", ()):
         return False
-    if module.__name__ in ("ui", "torch.yard") and "__all__" in vars(module):
-        return True
+    if module.__name__ in ("ui", "torch.yard", "torch.yard.federated") and "__all__" in vars(module):
+        return getattr(value, "__name__", None) != f"{module.__name__}.{name}"
     if isinstance(value, ModuleType):
         return value.__name__.partition(".")[0] not in ROOTS
     home = getattr(value, "__module__", None) if callable(value) else None

@@ -1,6 +1,8 @@
 // An embed's own run. It keeps nothing, and holds an engine only while its script runs where it can be seen.
 
 import type { ComponentChildren, FunctionComponent } from "preact";
+import { ExperimentStrip } from "../federated/ExperimentStrip.tsx";
+import { Permits } from "../federated/permits.ts";
 import type { Project } from "../projects/project.ts";
 import { Runs } from "../run/runs.ts";
 import { isActive, stateWord } from "../run/state.ts";
@@ -58,6 +60,7 @@ class LiveRun {
     refuseFile: () => {},
     offerFetch: () => {},
   }));
+  readonly permits = new Permits(this.store, this.runs);
   private onLeave = (_why: string) => {};
   private isInView = true;
   private unseen: ReturnType<typeof setTimeout> | undefined;
@@ -130,6 +133,7 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
   );
   return (
     <Viewer title={title} link={link} bar={bar}>
+      <ExperimentStrip permits={live.permits} />
       <Output stage={live.stage} log={state.console} isLive={state.run === "running"} />
       {state.prompting && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
     </Viewer>

@@ -3,7 +3,7 @@
 
 import type { Project } from "../projects/project.ts";
 import type { Workspace } from "../projects/workspace.ts";
-import type { Cell, Ended, Failure, Prepared, RunMessage, ToSandbox, Work } from "../protocol.ts";
+import type { Cell, Ended, Failure, Permit, Prepared, RunMessage, ToSandbox, Work } from "../protocol.ts";
 import { restRun, ServerError } from "../server/api.ts";
 import type { StageMessage } from "../stage/messages.ts";
 import type { Stage } from "../stage/stage.ts";
@@ -26,6 +26,7 @@ export type RunEvent =
   | { type: "stage"; message: StageMessage }
   | { type: "wrote"; paths: readonly string[] }
   | Prepared
+  | ({ type: "permit"; run: string } & Permit)
   | { type: "ended"; run: Ending; failure: Failure | null };
 
 interface Run {
@@ -225,6 +226,9 @@ export class Runs {
         break;
       case "prepared":
         this.announce(message);
+        break;
+      case "permit":
+        if (run.live) this.announce({ ...message, run: run.live.sandbox.id });
         break;
       case "oversized":
         this.workspace().refuseFile(message.path, message.size);

@@ -9,6 +9,7 @@ import {
   LIMITS,
   type Output,
   type OutputPiece,
+  type Permit,
 } from "../protocol.ts";
 import { validateStageMessage } from "../stage/validate.ts";
 
@@ -54,6 +55,8 @@ export function validate(data: unknown): FromSandbox {
       const answer = text(message.answer, LIMITS.answerChars);
       return { type: "prepared", question: sentence(message.question), answer };
     }
+    case "permit":
+      return { type: "permit", ...permit(message) };
     case "crashed":
       return { type: "crashed", message: sentence(message.message) };
     default:
@@ -108,6 +111,12 @@ function fileChanges(message: Fields): FileChanges {
     return { path: sentence(path), content: content.slice() };
   });
   return { type: "files", written, removed: list(message.removed, LIMITS.changedPaths).map(sentence) };
+}
+
+function permit({ kind, subject }: Fields): Permit {
+  const given = text(subject, 2 * LIMITS.experimentNameChars); // a character can be two of JavaScript's
+  if (kind === "manage" || (kind === "join" && /^[0-9a-f]{32}$/.test(given))) return { kind, subject: given };
+  throw invalid("experiment");
 }
 
 function failure({ message, file, line, cell }: Fields): Failure {

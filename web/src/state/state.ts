@@ -27,7 +27,9 @@ export interface BlockedDownload {
 }
 
 export type Dialog =
-  { name: "gallery" | "help" | "fetch" | "share" | "jobs" } | { name: "table"; file?: Incoming };
+  | { name: "gallery" | "help" | "fetch" | "share" | "jobs" }
+  | { name: "table"; file?: Incoming }
+  | { name: "experiments"; id?: string | undefined };
 
 export interface State extends RunState, Tabs {
   examples: readonly ExampleSummary[];

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { ClassroomScreens, LessonBar } from "../classroom/ClassroomViews.tsx";
+import { ExperimentStrip } from "../federated/ExperimentStrip.tsx";
 import type { Playground } from "../playground.ts";
 import { Dialogs } from "./dialogs/Dialogs.tsx";
 import { DropTarget } from "./files/DropTarget.tsx";
@@ -27,6 +28,10 @@ export function App({ playground }: { playground: Playground }) {
     <div class="app" data-view={view}>
       <Toolbar {...props} view={view} setView={setView} />
       <LessonBar {...props} />
+      <ExperimentStrip
+        permits={playground.permits}
+        onDetails={(id) => playground.showDialog({ name: "experiments", id })}
+      />
       <Notices {...props} />
       <Panes {...props} view={view} setView={setView} />
       <ViewSwitch view={view} setView={setView} />

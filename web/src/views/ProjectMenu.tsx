@@ -37,6 +37,7 @@ export function ProjectMenu({ state: { project, projects }, playground }: ViewPr
       act: () => playground.perform(() => transfers.exportZip()),
     },
     original !== null && { label: "Open the original", icon: "undo", act: openOriginal },
+    { label: "Experiments", icon: "people", act: () => playground.showDialog({ name: "experiments" }) },
     stored !== undefined && {
       label: "Delete",
       icon: "trash",
@@ -76,7 +77,7 @@ export function ProjectMenu({ state: { project, projects }, playground }: ViewPr
           onClick={openOriginal}
         >
           <Icon name="undo" />
-          <span class="roomy-only">Original</span>
+          <span class="spacious-only">Original</span>
         </button>
       )}
     </>

@@ -138,7 +138,7 @@ function RunButtons({ state, playground }: ViewProps) {
       <button type="button" class="button primary" data-testid="run" onClick={() => playground.run()}>
         <Icon name="play" />
         Run
-        <kbd class="roomy-only">{MODIFIER}+Enter</kbd>
+        <kbd class="spacious-only">{MODIFIER}+Enter</kbd>
       </button>
     </>
   );

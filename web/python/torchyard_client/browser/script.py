@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client import blocked, downloads
+from torchyard_client import blocked, downloads, gate
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
@@ -65,6 +65,9 @@ class Script:
         self._meter = Meter(link, self._show_meters, waiter.catch_up)
         session.connect(self._meter)
         downloads.use_server(settings["runUrl"], settings["ticket"])
+        gate.use_server(
+            settings["runUrl"], settings["ticket"], self._ask_permit, sleep_spins=not waiter.can_suspend
+        )
         blocked.install(lambda url, path: self._send({"type": "blocked", "url": url, "path": path}))
         send_before_sleeping(self._send_everything)
         sys.stdin = open_keyboard(js_page, waiter, self._prepare_for_typing)
@@ -113,6 +116,10 @@ class Script:
 
     def _send(self, message: Message) -> None:
         self._page.send(json.dumps(message))
+
+    def _ask_permit(self, kind: str, subject: str) -> None:
+        self._send_everything()
+        self._send({"type": "permit", "kind": kind, "subject": subject})
 
     def _show_meters(self, meters: Message) -> None:
         self._send({"type": "meters", **meters})

@@ -10,6 +10,9 @@ import { Help } from "./Help.tsx";
 const TableDialog = late(async () => (await import("../../data/TableDialog.tsx")).TableDialog);
 const ShareDialog = late(async () => (await import("../../share/ShareDialog.tsx")).ShareDialog);
 const JobsDialog = late(async () => (await import("../../jobs/JobsDialog.tsx")).JobsDialog);
+const ExperimentsDialog = late(
+  async () => (await import("../../federated/ExperimentsDialog.tsx")).ExperimentsDialog,
+);
 
 export function Dialogs({ state, playground }: ViewProps) {
   switch (state.dialog?.name) {
@@ -25,6 +28,8 @@ export function Dialogs({ state, playground }: ViewProps) {
       return <ShareDialog state={state} playground={playground} />;
     case "jobs":
       return <JobsDialog state={state} playground={playground} />;
+    case "experiments":
+      return <ExperimentsDialog playground={playground} id={state.dialog.id} />;
     default:
       return null;
   }

@@ -1,0 +1,1 @@
+"""What `torch.yard.federated` is made of."""
