@@ -14,6 +14,7 @@ MOMENTS = {
     "diffusion": "step  549",
     "cart_pole": "update  20",
     "data_parallel": "threshold",
+    "federated": "round   5",
     "mixed_precision": "mixed: step",
     "training_loop": "sorted perfectly",
 }
