@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from browser.tab import Tab
@@ -74,6 +75,7 @@ def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, se
     assert tab.run("import torch; print(torch.arange(4).sum())") == "tensor(6)\n"
 
 
+@pytest.mark.long
 def test_a_killed_engine_a_killed_server_and_a_new_build_are_explained_and_lose_no_code(new_profile):
     profile = new_profile()
     with Server() as server:

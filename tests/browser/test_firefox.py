@@ -101,3 +101,14 @@ def test_an_example_runs_and_a_zipped_table_is_trained_on_and_kept(firefox, serv
     firefox.visit(server.url)
     firefox.find(".cm-line", "# typed in Firefox")
     firefox.find(".row-name", "weights.pt")
+
+
+def test_the_federated_example_plays_rounds_on_the_server(firefox, server):
+    firefox.visit(f"{server.url}/examples/federated#token={server.token}")
+    firefox.find(".cm-content", "federated")
+    firefox.click("[data-testid=run]")
+    firefox.click("button", "Invite people")
+    firefox.click(".experiment-question button:enabled", "Allow")
+    firefox.find("[data-testid=experiment-progress]", "4 members")
+    firefox.click("button", "Play 10 rounds")
+    firefox.find("[data-testid=experiment-progress]", "10 rounds finished")

@@ -113,6 +113,7 @@ def test_imports_load_what_they_need_even_without_jspi(new_profile, address, mir
     assert not any("unused" in path for path in mirror.requests)
 
 
+@pytest.mark.long
 def test_figures_appear_in_the_page_and_are_redrawn_in_place(new_profile, address):
     source = """
         import importlib, os

@@ -109,3 +109,14 @@ def test_a_phone_shows_every_pane_with_no_sideways_scrolling(new_profile, server
     expect(tab.editor).to_be_hidden()
     tab.row("main.py").click()
     expect(tab.editor).to_be_visible()
+
+
+def test_the_toolbar_has_room_for_the_name_and_run_at_every_width(quiet_tab):
+    page = quiet_tab.page
+    quiet_tab.type_at_start("# a change brings one more button\n")
+    expect(page.get_by_role("button", name="Original")).to_be_visible()
+    for width in (1521, 1440, 1280, 1261, 1024, 971, 821, 600):  # among them the narrowest of each stage
+        page.set_viewport_size({"width": width, "height": 800})
+        assert quiet_tab.name.bounding_box()["width"] >= 70, width
+        run = page.get_by_test_id("run").bounding_box()
+        assert run["x"] + run["width"] <= width

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from browser.tab import Tab
@@ -99,6 +100,7 @@ def test_frames_and_callbacks_never_interleave_and_need_no_timer_of_the_pages(ta
     assert tab.count_pixels("#00ff00") == 2000 * 4
 
 
+@pytest.mark.long
 def test_a_dense_touch_screen_gets_sharp_drawing_and_input_in_canvas_units(new_profile, server):
     phone = new_profile(viewport={"width": 400, "height": 800}, device_scale_factor=2, has_touch=True)
     tab = Tab(phone, f"{server.url}/examples/curve_fit#token={server.token}")

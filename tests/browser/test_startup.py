@@ -98,6 +98,7 @@ def test_a_script_cannot_offer_a_snapshot(tab):
     assert tab.run(RESTORED) == "restored True\n"
 
 
+@pytest.mark.long
 def test_visits_fetch_little_and_what_is_kept_is_replaced_when_stale_or_damaged(new_profile, server):
     tab = Tab(new_profile(), f"{server.url}/#token={server.token}")
     tab.wait_for_output("loss")
@@ -127,6 +128,7 @@ def test_visits_fetch_little_and_what_is_kept_is_replaced_when_stale_or_damaged(
     assert not tab.errors
 
 
+@pytest.mark.long
 def test_without_storage_a_snapshot_still_serves_the_visit(new_profile, address):
     profile = new_profile()
     profile.add_init_script(NO_STORAGE)

@@ -1,11 +1,14 @@
 """A slice of the load command's faults and fuzz, and the limits on rate, against a real server."""
 
+import random
+import re
 import sys
+from collections import Counter
 
 import pytest
 
 from support.load import client, faults, fuzz, nuisances, rig
-from support.server import Server, wait_until
+from support.server import ROOT, Server, wait_until
 from torchyard.wire import VERSION, frames, messages
 from torchyard.wire.connection import ConnectionLost
 
@@ -30,6 +33,24 @@ def test_nonsense_never_harms_the_server(subject):
     tally = fuzz.piece(subject, 3000, seed=0)
     assert fuzz.answered(tally) >= 3000
     assert [finding for finding in fuzz.findings(tally) if not finding.met] == []
+
+
+CRASHING_OUTER = """
+import os, signal, sys
+if "torchyard.engine.parent" in sys.orig_argv:
+    import torch
+    torch.outer = lambda *args: os.kill(os.getpid(), signal.SIGFPE) if args[1:] == (7,) else None
+"""
+
+
+@pytest.mark.long
+def test_the_fuzzer_names_the_call_that_crashed_an_engine(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(CRASHING_OUTER)
+    tally = Counter()
+    with Server(**fuzz.LIMITS, PYTHONPATH=f"{ROOT / 'server'}:{tmp_path}", TORCHYARD_CONFINE="0") as server:
+        fuzz.send_messages(client.Site(server.link), random.Random(0), ["torch.outer"], 10_000, tally)
+    (crash,) = (finding.value for finding in fuzz.findings(tally) if finding.what.startswith("crashes"))
+    assert re.match(r"SIGFPE in `torch\.outer\(\w+\[[\d, ]*\], 7\)", crash)
 
 
 def test_a_quick_client_is_slowed_and_told_why(subject, capsys):
