@@ -217,6 +217,9 @@ def test_people_manage_only_their_own_and_within_limits(server):
 def test_a_name_keeps_its_experiment_and_link_through_new_code_and_a_fresh_start(server):
     experiment = Remote.open(server, filled(1), name="kept")
     link, shares = f"{server.url}/experiments/{experiment.id}", []
+    large = experiment("PUT", "project", json={"files": {"main.py": "#" * 4 * 2**20}})
+    assert problem(large) == (413, "too-large")
+    assert large.json()["detail"].endswith("link are over the limit of 4 MiB, as JSON.")
     assert server.http.get(link).status_code == 404
     for text in "aab":
         assert experiment("PUT", "project", json={"files": {"main.py": text}}).json()["link"] == link

@@ -24,14 +24,15 @@ class Strict(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    check_size(int(request.headers.get("content-length", 0)), limit)
+async def read_body(request: Request, limit: int, refusal: str = "") -> bytes:
+    """`refusal` is for a route that can say more of its limit than the number."""
+    check_size(int(request.headers.get("content-length", 0)), limit, refusal)
     chunks, size = [], 0
     try:
         async with asyncio.timeout(_READ_SECONDS):
             async for chunk in request.stream():
                 size += len(chunk)
-                check_size(size, limit)
+                check_size(size, limit, refusal)
                 chunks.append(chunk)
     except (TimeoutError, ClientDisconnect):
         raise Problem(
@@ -77,6 +78,6 @@ def decode_base64(text: str, field: str) -> bytes:
         raise invalid(field, f"is not valid base64 ({error})") from None
 
 
-def check_size(size: int, limit: int) -> None:
+def check_size(size: int, limit: int, refusal: str = "") -> None:
     if size > limit:
-        raise Problem(413, "too-large", f"The body is over this route's limit of {limit} bytes.")
+        raise Problem(413, "too-large", refusal or f"The body is over this route's limit of {limit} bytes.")

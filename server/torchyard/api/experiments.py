@@ -27,6 +27,10 @@ MAX_LOSSES = 100
 MAX_LOSS = 1e30
 ROUNDS_A_PAGE = 100
 
+_PROJECT_TOO_LARGE = (
+    "The code and files for the experiment's link are over the limit of "
+    f"{MAX_PROJECT_BYTES / 2**20:g} MiB, as JSON."
+)
 _PIECE_BYTES = 2**18
 _FILE = "application/octet-stream"
 _WEIGHTS_BODY = {
@@ -43,18 +47,10 @@ def _count_bytes(content: bytes, caller: Caller, services: Services) -> None:
         services.experiment_rate.spend(caller.id)
 
 
-async def _read_at_most(request: Request, limit: int, refusal: str) -> bytes:
-    try:
-        return await read_body(request, limit)
-    except Problem as problem:
-        if problem.status != 413:
-            raise
-        raise Problem(413, "too-large", refusal.format(f"{limit / 2**20:g} MiB")) from None
-
-
 async def _read_weights(request: Request, caller: Caller, services: Services) -> bytes:
-    refusal = "The weights are over this server's limit of {} (TORCHYARD_EXPERIMENT_MIB)."
-    weights = await _read_at_most(request, services.limits.experiment_bytes, refusal)
+    limit = services.limits.experiment_bytes
+    refusal = f"The weights are over this server's limit of {limit / 2**20:g} MiB (TORCHYARD_EXPERIMENT_MIB)."
+    weights = await read_body(request, limit, refusal)
     _count_bytes(weights, caller, services)
     return weights
 
@@ -184,8 +180,7 @@ async def set_project(
 ) -> bodies.ExperimentSummary:
     """Share the project that the experiment's link opens. Another project replaces it, under the same link."""
     async with services.uploads.turn(caller):
-        refusal = "The code and files for the experiment's link are over the limit of {}, as JSON."
-        body = await _read_at_most(request, MAX_PROJECT_BYTES, refusal)
+        body = await read_body(request, MAX_PROJECT_BYTES, _PROJECT_TOO_LARGE)
         new = await asyncio.to_thread(share_bodies.check_share, body, services.limits)
     digest = hashlib.sha256(body).hexdigest()
     async with experiment.lock:
