@@ -23,7 +23,7 @@ interface Props {
 }
 
 export function ExperimentDetails({ id, playground, onDeleted }: Props) {
-  const { experiment, fault: failure, refresh } = useExperiment(id);
+  const { answer: experiment, fault: failure, refresh } = useExperiment(id);
   const { attempt, isBusy, fault } = useTask();
   if (!experiment) return <Fault text={failure} />;
 

@@ -32,7 +32,7 @@ function BarByName({ subject, onDetails }: BarProps) {
 }
 
 function BarById({ subject, onDetails }: BarProps) {
-  const { experiment, fault } = useExperiment(subject);
+  const { answer: experiment, fault } = useExperiment(subject);
   if (!experiment && !fault) return null;
   return (
     <section class="experiment-bar" aria-label="Experiment">

@@ -1,8 +1,7 @@
 // An experiment as the server has it, kept fresh. docs/federated.md describes the routes.
 
-import { useEffect, useState } from "preact/hooks";
+import { type Refreshed, useRefreshed } from "../classroom/owner/polling.ts";
 import { ask } from "../classroom/requests.ts";
-import { messageOf } from "../util.ts";
 
 export const MAX_ROUNDS = 1000;
 const LOOK_MS = 1000;
@@ -43,37 +42,9 @@ export function isPresent({ state }: Member): boolean {
   return state === "waiting" || state === "training" || state === "sent";
 }
 
-interface Followed {
-  /** With all its rounds, each of which is fetched once. */
-  experiment: Experiment | undefined;
-  fault: string;
-  refresh(): void;
-}
-
-export function useExperiment(id: string): Followed {
-  const [experiment, setExperiment] = useState<Experiment>();
-  const [fault, setFault] = useState("");
-  const [look, setLook] = useState(0);
-  const refresh = () => setLook((count) => count + 1);
-  useEffect(() => {
-    let isCurrent = true;
-    let timer: ReturnType<typeof setTimeout>;
-    const fetching = document.hidden && experiment ? Promise.resolve(experiment) : catchUp(id, experiment);
-    fetching
-      .then((fresh) => {
-        if (isCurrent) setExperiment(fresh);
-        setFault("");
-      })
-      .catch((error) => setFault(messageOf(error)))
-      .finally(() => {
-        if (isCurrent) timer = setTimeout(refresh, LOOK_MS);
-      });
-    return () => {
-      isCurrent = false;
-      clearTimeout(timer);
-    };
-  }, [id, look]);
-  return { experiment, fault, refresh };
+/** With all its rounds, each of which is fetched once. */
+export function useExperiment(id: string): Refreshed<Experiment> {
+  return useRefreshed(id, (known) => catchUp(id, known), LOOK_MS);
 }
 
 async function catchUp(id: string, known: Experiment | undefined): Promise<Experiment> {

@@ -14,29 +14,45 @@ export interface Polled<Answer> {
 
 /** A route's answer, kept fresh while the tab is in view. */
 export function usePolled<Answer>(path: string): Polled<Answer> {
-  const [answer, setAnswer] = useState<Answer>();
-  const [failure, setFailure] = useState("");
-  const [round, setRound] = useState(0);
+  const { answer, fault: failure, refresh } = useRefreshed(path, () => ask<Answer>("GET", path), PAUSE_MS);
   const { fault, attempt } = useTask();
+  return { answer, fault: fault || failure, act: (work) => attempt(work).then(refresh) };
+}
+
+export interface Refreshed<Answer> {
+  answer: Answer | undefined;
+  fault: string;
+  refresh(): void;
+}
+
+/** What `load` gives for `subject`, kept fresh while the tab is in view. It can build on its last answer. */
+export function useRefreshed<Answer>(
+  subject: string,
+  load: (last: Answer | undefined) => Promise<Answer>,
+  pauseMs: number,
+): Refreshed<Answer> {
+  const [answer, setAnswer] = useState<Answer>();
+  const [fault, setFault] = useState("");
+  const [round, setRound] = useState(0);
   useEffect(() => {
     let isWanted = true;
+    let last = answer;
     let timer: ReturnType<typeof setTimeout>;
     async function poll(isFirst = false): Promise<void> {
       try {
-        const fresh = isFirst || !document.hidden ? await ask<Answer>("GET", path) : undefined;
-        if (isWanted && fresh) setAnswer(fresh);
-        setFailure("");
+        if (isFirst || !document.hidden) last = await load(last);
+        if (isWanted) setAnswer(last);
+        setFault("");
       } catch (error) {
-        setFailure(messageOf(error));
+        setFault(messageOf(error));
       }
-      if (isWanted) timer = setTimeout(poll, PAUSE_MS);
+      if (isWanted) timer = setTimeout(poll, pauseMs);
     }
     void poll(true);
     return () => {
       isWanted = false;
       clearTimeout(timer);
     };
-  }, [path, round]);
-  const act = (work: () => Promise<unknown>) => attempt(work).then(() => setRound((count) => count + 1));
-  return { answer, fault: fault || failure, act };
+  }, [subject, round]);
+  return { answer, fault, refresh: () => setRound((count) => count + 1) };
 }
