@@ -70,12 +70,13 @@ class _Step(Program):
 
     def _backward(self, *arguments: Any) -> None:
         """What the gradients held before is the same everywhere already, and stays out of the exchange."""
-        parameters = list(parcels.lasting(self).values())
+        lasting = parcels.lasting(self)
+        parameters = lasting.values()
         earlier = [parameter.grad for parameter in parameters]
         for parameter in parameters:
             parameter.grad = None
         backward(*arguments)
-        self._trained |= {name for name, each in parcels.lasting(self).items() if each.grad is not None}
+        self._trained |= {name for name, each in lasting.items() if each.grad is not None}
         self._exchange.after_backward([each.grad for each in parameters if each.grad is not None])
         for parameter, gradient in zip(parameters, earlier, strict=True):
             if gradient is not None:

@@ -262,8 +262,7 @@ class _Rewriting:
         elif call.stem in _MAY_NOT_COPY and any(map(self._is_written_later, (name, *call.operands))):
             held_as = self.draft.compute("Tensor.clone", held_as, like=call.op)
         self.draft.settle(name, kind, held_as)
-        if name in self._batch.names:
-            self._hints[name] = Rows(0)
+        self._hint(name, None)
         if (wanted := self._chosen.get(name, kind)) != kind:
             self.draft.settle(name, wanted, self.draft.get(name, wanted))
             if isinstance(kind, Rows):
