@@ -5,6 +5,7 @@ the top of this file, and that command does not even import the tests that canno
 """
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ def pytest_ignore_collect(collection_path, config):
     if config.getoption("markexpr").strip() != "gpu" or collection_path.is_relative_to(_GPU_TESTS):
         return None
     files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
-    return None if any(b"mark.gpu" in path.read_bytes() for path in files) else True
+    return None if any(re.search(rb"mark.gpu|GPUS", path.read_bytes()) for path in files) else True
 
 
 def pytest_addoption(parser):

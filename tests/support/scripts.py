@@ -116,12 +116,13 @@ def start_client(entry, layer_folder, frames=0):
 
 
 def _on_torchyard(entry, logs, layer_folder, device, frames):
+    from support.second_device import opened
     from torchyard.engine.service import serve
 
     _redirect(entry, logs)
     os.environ["ENGINE_PID"] = str(os.getpid())
     client, connection = start_client(entry, layer_folder, frames)
-    serve(connection, device)
+    serve(connection, opened(device))
     sys.exit(client.wait())
 
 
@@ -143,11 +144,11 @@ def yard(source, folder=None, device="cpu", frames=0):
     return _run(_on_torchyard, source, folder, layer(), device, frames)
 
 
-def same(source):
+def same(source, device="cpu"):
     """Assert that a script prints exactly what it prints on native PyTorch, and give those lines."""
     expected = native(source).lines
     assert expected, "the script printed nothing"
-    actual = yard(source).lines
+    actual = yard(source, device=device).lines
     differing = next((pair for pair in zip(actual, expected, strict=False) if pair[0] != pair[1]), None)
     assert actual == expected, f"first difference (ours, native): {differing}"
     return expected

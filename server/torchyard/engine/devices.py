@@ -14,6 +14,20 @@ if TYPE_CHECKING:
 
 Function = Callable[..., Any]
 CPU = torch.device("cpu")
+GPU = torch.device("cuda")
+"""The one place that names it, so that the tests can put a second device here."""
+
+
+def open_device(name: str) -> torch.device:
+    return GPU if name == "cuda" else torch.device(name)
+
+
+def is_gpu(device: torch.device) -> bool:
+    return device.type == GPU.type
+
+
+def name_of(device: torch.device) -> str:
+    return "cuda" if is_gpu(device) else device.type
 
 
 def choose_device(requested: str) -> str:

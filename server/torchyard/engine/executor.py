@@ -10,6 +10,7 @@ import torch
 from torchyard.engine import host, jobs, traits, values
 from torchyard.engine.context import Context
 from torchyard.engine.describe import Observer
+from torchyard.engine.devices import is_gpu
 from torchyard.engine.handles import Handles, Poisoned
 from torchyard.engine.modes import Modes
 from torchyard.engine.replicas.line import ServerLine
@@ -108,7 +109,7 @@ class Executor:
 
     def _memory(self) -> int | None:
         """The bytes that this run holds on its device, where that can be told."""
-        if self.context.device.type == "cuda":
+        if is_gpu(self.context.device):
             return torch.cuda.memory_allocated()
         before, now = self._shared_memory, host.memory_of(os.getpid())
         return max(now.resident - before.resident, 0) if before and now else None
@@ -128,7 +129,7 @@ class Executor:
         name, message = kind.__name__.lstrip("_"), str(error)[:20_000]
         if refusal := tether.refused_memory(name, message):
             name, message = "OutOfMemoryError", refusal
-        self.doubts_device |= self.context.device.type == "cuda" and "CUDA error" in message
+        self.doubts_device |= is_gpu(self.context.device) and "CUDA error" in message
         return Failure(position, position, name, message)
 
     def _signature(self, number: int) -> Signature:

@@ -11,6 +11,7 @@ import torch
 from torchyard.engine import values
 from torchyard.engine.arguments import named
 from torchyard.engine.describe import is_dense, storage_key
+from torchyard.engine.devices import name_of
 from torchyard.engine.intrinsics.machine import default_generator
 from torchyard.engine.programs import Program, blaming
 from torchyard.wire import bundles
@@ -65,7 +66,7 @@ class JobState:
         self._names = tensor_names(program.source)
         self._parameters = set(program.source.get("parameters", []))
         self._renewed = cleared_first(program.source)
-        self._defaults = {"cpu": torch.default_generator, device.type: default_generator(device)}
+        self._defaults = {"cpu": torch.default_generator, name_of(device): default_generator(device)}
         self._unchanged: dict[str, tuple[str, list[int], bytes]] = {}
 
     def load(self, listed: dict[str, Any], bundle: Bundle, stored: list[str]) -> None:

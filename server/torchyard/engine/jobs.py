@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from torchyard.engine.context import Context
-from torchyard.engine.devices import describe_device
+from torchyard.engine.devices import describe_device, name_of
 from torchyard.engine.job_state import JobState, packed_tensors
 from torchyard.engine.programs import Program, blaming
 from torchyard.engine.tether import tether
@@ -116,7 +116,7 @@ def _finish(
         _send_bundle(connection, state.save() | packed)
     lasting = (entry for role in WEIGHT_LISTS for entry in program.tensors(role).items())
     weights = {name: value for name, value in lasting if isinstance(value, torch.Tensor)}
-    result: dict[str, Any] = {"backend": describe_device(context.device.type)}
+    result: dict[str, Any] = {"backend": describe_device(name_of(context.device))}
     room = MAX_RESULT_VALUES
     for field, tensors in (("outputs", outputs), ("tensors", weights)):
         count = sum(map(_listed_size, tensors.values()))

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from torchyard.engine import allowlist, traits
+from torchyard.engine.devices import is_gpu
 from torchyard.engine.guards import GUARDS
 from torchyard.engine.intrinsics import INTRINSICS
 from torchyard.wire import catalog
@@ -88,7 +89,7 @@ def _optimizer_update(module: str) -> Operation:
         if (
             left_to_us
             and params
-            and all(t.is_cuda and t.dtype is torch.float32 and t.is_contiguous() for t in tensors)
+            and all(is_gpu(t.device) and t.dtype is torch.float32 and t.is_contiguous() for t in tensors)
         ):
             settings["fused"] = True
         update(params, *state, **settings)

@@ -10,6 +10,7 @@ from torchyard.engine import operations, traits
 from torchyard.engine.allowlist import words
 from torchyard.engine.arguments import Builder, Compiler, Slots
 from torchyard.engine.context import Context
+from torchyard.engine.devices import is_gpu
 from torchyard.engine.graphs import CudaDriver, Driver, GraphReplay
 from torchyard.engine.optimizers import OptimizerNode
 from torchyard.engine.signature import bind
@@ -72,7 +73,7 @@ class Program:
         for index, op in enumerate(program["ops"]):
             with blaming(f"program.ops[{index}]"):
                 self._instructions.append(self._compile(op, releases[index]))
-        driver = CudaDriver() if context.device.type == "cuda" else driver
+        driver = CudaDriver() if is_gpu(context.device) else driver
         self._graph = driver and GraphReplay(self, driver)
 
     def _compile(self, op: dict[str, Any], release: list[int]) -> _Instruction:

@@ -5,6 +5,7 @@ import warnings
 
 import torch
 
+from torchyard.engine.devices import open_device
 from torchyard.engine.executor import Executor
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Mode
@@ -28,7 +29,7 @@ def serve(connection: Connection, device: str) -> None:
     if device == "cuda":
         # A graph cannot be captured on the default stream, nor easily on another than its warm-up used.
         torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
-    executor = Executor(connection, torch.device(device))
+    executor = Executor(connection, open_device(device))
     # Hooks talk to the client, so autograd must call them on this thread.
     with warnings.catch_warnings(), torch.autograd.set_multithreading_enabled(False):
         warnings.simplefilter("always")

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from torchyard.engine.context import Context
-from torchyard.engine.devices import describe_device
+from torchyard.engine.devices import describe_device, is_gpu, name_of
 from torchyard.engine.intrinsics.registry import intrinsic
 from torchyard.engine.tether import tether
 
@@ -16,11 +16,11 @@ from torchyard.engine.tether import tether
 @intrinsic
 def machine(context: Context) -> dict[str, Any]:
     facts: dict[str, Any] = {
-        "device": context.device.type,
-        "backend": describe_device(context.device.type),
+        "device": name_of(context.device),
+        "backend": describe_device(name_of(context.device)),
         "threads": tether.threads_given,
     }
-    if context.device.type == "cuda":
+    if is_gpu(context.device):
         gpu = torch.cuda.get_device_properties(context.device)
         fields = ("name", "major", "minor", "total_memory", "multi_processor_count")
         facts["gpu"] = {field: getattr(gpu, field) for field in fields}
@@ -34,7 +34,7 @@ def manual_seed(seed: int) -> None:
 
 
 def default_generator(device: torch.device) -> torch.Generator:
-    if device.type == "cuda":
+    if is_gpu(device):
         torch.cuda.init()  # type: ignore[no-untyped-call]
         return torch.cuda.default_generators[torch.cuda.current_device()]
     return torch.mps._get_default_mps_generator() if device.type == "mps" else torch.default_generator
@@ -102,7 +102,7 @@ def elapsed_time(start: Any, end: Any) -> float:
 def memory(context: Context, reset_peak: bool) -> dict[str, int]:
     """CUDA's allocator figures, in bytes. All zero on another device, as natively."""
     names = ("memory_allocated", "memory_reserved", "max_memory_allocated", "max_memory_reserved")
-    if context.device.type != "cuda":
+    if not is_gpu(context.device):
         return dict.fromkeys(names, 0)
     if reset_peak:
         torch.cuda.reset_peak_memory_stats()

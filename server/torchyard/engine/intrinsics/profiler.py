@@ -5,6 +5,7 @@ from typing import Any
 from torch.autograd import profiler
 
 from torchyard.engine.context import Context
+from torchyard.engine.devices import is_gpu
 from torchyard.engine.intrinsics.registry import intrinsic
 
 _FIGURES = (
@@ -17,7 +18,7 @@ _FIGURES = (
 @intrinsic
 def start_profile(context: Context, handle: int, cuda: bool, shapes: bool, memory: bool, flops: bool) -> bool:
     profile: Any = profiler.profile(
-        use_device="cuda" if cuda and context.device.type == "cuda" else None,
+        use_device="cuda" if cuda and is_gpu(context.device) else None,
         record_shapes=shapes,
         profile_memory=memory,
         with_flops=flops,

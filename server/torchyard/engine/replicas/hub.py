@@ -10,6 +10,7 @@ import torch
 
 from torchyard.engine.arguments import named
 from torchyard.engine.context import Context
+from torchyard.engine.devices import name_of
 from torchyard.engine.programs import Program
 from torchyard.engine.replicas import parcels
 from torchyard.engine.replicas.line import own_line
@@ -52,7 +53,7 @@ class Hub:
         self._counts = {"steps": 0, "bytes_sent": 0, "bytes_relayed": 0}
         self._generators: list[bytes] = []  # as the replicas have them
         self._failure = ""
-        self._line = context.call_server() or own_line(context.device.type)
+        self._line = context.call_server() or own_line(name_of(context.device))
         self._group, self._backend = self._line.ask(replicas.HIRE, len(self._rows))
         order = {name: plan[name] for name in ("exchange", "sparsity", "written")}
         self._consult([order | {"program": split.program, "rows": self._rows}] * count)

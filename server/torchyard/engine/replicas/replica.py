@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from torchyard.engine.context import Context
+from torchyard.engine.devices import open_device
 from torchyard.engine.intrinsics.autograd import backward
 from torchyard.engine.modes import Modes
 from torchyard.engine.programs import Program
@@ -36,7 +37,7 @@ def serve(server: Connection, device: str, place: tuple[str, str], seal: Callabl
             continue
         try:
             if step is None:
-                step, reply = _Step(order, group, torch.device(device)), {}
+                step, reply = _Step(order, group, open_device(device)), {}
             else:
                 reply = step.submit(order)
         except Exception as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from torchyard.engine.devices import is_gpu
 from torchyard.engine.vision import augmentations
 from torchyard.engine.vision.images import STEPS, Image, step
 
@@ -36,7 +37,7 @@ def _own(image: Image, device: torch.device) -> torch.Tensor:
 
 
 def _refuse_capture(device: torch.device) -> None:
-    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+    if is_gpu(device) and torch.cuda.is_current_stream_capturing():
         raise RuntimeError(
             "Image transforms draw their random numbers on the CPU, which a CUDA graph would skip"
         )

@@ -1,0 +1,8 @@
+"""Python runs this at its start. Only the processes that compute get the second device."""
+
+import sys
+
+if any(word.startswith("torchyard.engine.") and word != "torchyard.engine.layer" for word in sys.orig_argv):
+    from support.second_device import install
+
+    install()
