@@ -1,6 +1,6 @@
 import pytest
 
-from support.scripts import ROOT, native, yard
+from support.scripts import ROOT, native, same, yard
 
 SETUP = """
     model = nn.Sequential(nn.Linear(4, 8, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.Dropout(0.1), nn.Linear(8, 1))
@@ -53,14 +53,99 @@ def test_callbacks_run_in_order_after_the_entry_code_with_values_fetched():
     ]
 
 
-def test_a_result_is_its_own_copy_and_can_be_awaited_and_differentiated():
+def test_a_compiled_call_returns_the_very_objects_that_its_function_did():
+    same("""
+        import collections, dataclasses
+        compile = lambda function: torch.compile(function, backend="eager")
+        Pair, Box = collections.namedtuple("Pair", "a b"), dataclasses.make_dataclass("Box", ["t"])
+        w, log = torch.ones(2, requires_grad=True), {}
+        def everything(x):
+            hidden = x * w
+            log["last"] = hidden
+            return w, hidden, hidden.square().sum(), log
+        kept, hidden, loss, same_log = result = compile(everything)(torch.arange(2.0))
+        print(kept is w, same_log is log, log["last"] is hidden, type(result) is tuple)
+        print(torch.autograd.grad(loss, (hidden, kept)))
+        for make in (lambda t: Pair(t, 1), lambda t: collections.defaultdict(int, a=t), Box, lambda t: t.max(0)):
+            print(type(compile(make)(w)) is type(make(w)))
+    """)
+
+
+def test_a_script_that_submits_gets_containers_that_behave_as_their_own_types():
+    lines = yard("""
+        import collections, copy
+        class Record(dict):
+            def __init__(self, loss):
+                super().__init__(loss=loss)
+                self.__dict__ = self
+        Pair, t = collections.namedtuple("Pair", "a b"), torch.ones(())
+        counts = torch.compile(lambda: collections.defaultdict(list, a=t))()
+        print(counts["new"], counts["a"] is t, copy.copy(counts).default_factory)
+        torch.compile(lambda: Pair(t, 2))().submit(lambda pair: print(pair, isinstance(pair, Pair)))
+        torch.compile(Record)(t).submit(lambda record: print(list(record), record.loss))
+        torch.compile(lambda: t.expand(2).max(0))().submit(lambda best: print(best.values))
+        t += 1
+    """).lines
+    assert lines == [
+        "[] True <class 'list'>",
+        "Pair(a=tensor(1.), b=2) True",
+        "['loss'] tensor(1.)",
+        "tensor(1.)",
+    ]
+
+
+def test_a_submitted_result_reports_its_values_as_they_were_and_never_waits():
+    lines = yard("""
+        trips = lambda: torch.yard.stats()["round_trips"]
+        small, large, heard = torch.zeros(3), torch.zeros(2**19), []
+        advance = torch.compile(lambda: (small.add_(1), large.add_(1)))
+        advance()
+        before = trips()
+        for _ in range(3):
+            last = advance().submit(heard.append)
+        print(trips() - before)
+        def finish(_):
+            before = trips()
+            print(last[0].tolist(), trips() - before, [(a[0].item(), b[-1].item()) for a, b in heard])
+        torch.ones(1).submit(finish)
+    """).lines
+    assert lines == ["0", "[4.0, 4.0, 4.0] 0 [(2.0, 2.0), (3.0, 3.0), (4.0, 4.0)]"]
+
+
+def test_the_lines_that_people_write_around_compile_run():
+    same("""
+        import torch._dynamo.config, torch._inductor.config as inductor
+        from torch._dynamo.eval_frame import OptimizedModule
+        inductor.triton.cudagraphs = inductor.coordinate_descent_tuning = False
+        torch._dynamo.config.cache_size_limit += 8
+        torch._logging.set_logs(recompiles=False)
+        layers, x = nn.Sequential(nn.Linear(2, 2), nn.Dropout()).eval(), torch.ones(3, 2)
+        model = torch.compiler.compile(layers, backend="eager")
+        torch._dynamo.mark_dynamic(x, 0)
+        with torch.compiler.set_stance("force_eager"), torch._dynamo.config.patch(verbose=True):
+            print(model(x), torch._dynamo.config.verbose)
+        print(torch._dynamo.config.verbose, isinstance(model, OptimizedModule), len(model), model.training)
+        layers.train()
+        layers.note = 1
+        del model.note
+        print(model.training, "append" in dir(model), hasattr(layers, "note"))
+        layers.eval().compile(backend="eager")
+        print(layers(x), torch._dynamo.optimize("eager")(torch.sin)(x), "inductor" in torch.compiler.list_backends())
+    """)
+
+
+def test_a_backend_of_the_scripts_own_is_refused_since_it_would_never_be_called():
+    assert "A backend of your own is not available" in yard("torch.compile(abs, backend=print)").err
+
+
+def test_an_awaited_result_is_a_copy_and_can_be_differentiated():
     lines = yard("""
         w = torch.ones(2, requires_grad=True)
         kept = await torch.compile(lambda: w)()
         with torch.no_grad():
             w += 1
         layer = torch.compile(nn.Linear(2, 1))
-        layer(w).sum().backward()
+        (await layer(w)).sum().backward()
         print(kept.tolist(), torch.equal(w.grad, layer.weight[0]), list(layer.state_dict()))
     """).lines
     assert lines == ["[1.0, 1.0] True ['_orig_mod.weight', '_orig_mod.bias']"]

@@ -53,7 +53,7 @@ _SUBMODULES = (
     "distributed", "distributions", "fft", "functional", "jit", "linalg", "masked", "mps", "multiprocessing", "nn",
     "ops", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
     "storage", "_tensor", "testing", "types", "utils", "version", "xpu", "yard",
-    "__config__", "func", "hub", "library", "onnx", "profiler",
+    "__config__", "_inductor", "_logging", "func", "hub", "library", "onnx", "profiler",
 )  # fmt: skip
 _ELSEWHERE = {
     "autocast": "torch.amp",

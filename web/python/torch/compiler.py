@@ -1,10 +1,20 @@
 """`torch.compiler`. A compiled step runs its Python each time, so no compiler is ever at work."""
 
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
+import torch
+from torch._compiler_options import Options
 from torch._jit_internal import unchanged
+from torch._refusals import missing_from
 
 allow_in_graph = assume_constant_result = unchanged
+config = Options("torch.compiler.config")
+
+
+def compile(*args: Any, **kwargs: Any) -> Any:
+    return torch.compile(*args, **kwargs)
 
 
 def is_compiling() -> bool:
@@ -18,8 +28,28 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
     return unchanged if fn is None else fn
 
 
+def nested_compile_region(fn: Any = None, **options: Any) -> Any:
+    return disable(fn)
+
+
+def substitute_in_graph(original_fn: Any, **options: Any) -> Any:
+    return unchanged
+
+
+def list_backends(exclude_tags: Sequence[str] = ("debug", "experimental")) -> list[str]:
+    return ["inductor"] if "debug" in (exclude_tags or ()) else ["aot_eager", "eager", "inductor"]
+
+
+class set_stance(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    """A call, a context manager or a decorator. Every stance runs the Python."""
+
+    def __init__(self, stance: str = "default", **options: Any) -> None:
+        super().__init__()
+
+
 def reset() -> None:
     """There is no compiled code to forget."""
 
 
 cudagraph_mark_step_begin = reset
+__getattr__ = missing_from(__name__)

@@ -1,12 +1,18 @@
 """Results that are still being computed, and the callbacks that hear when they are ready."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Generator, Iterator
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
-from torchyard_client.core import reading
-from torchyard_client.core.handle import Handle
+from torchyard.wire.answers import Answer, History, Output
+from torchyard_client.core import keys, reading
+from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.dispatch import call
+from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form
+from torchyard_client.core.modes import modes
+from torchyard_client.core.values import MEMORY_FORMATS
+from torchyard_client.core.views import current_meta
 from torchyard_client.session import session
 
 PREFETCH_BYTES = 2**20
@@ -21,22 +27,58 @@ def tensors_in(value: Any) -> Iterator[Handle]:
             yield from tensors_in(item)
 
 
-def map_tensors(value: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, Handle):
+def map_tensors(value: Any, change: Callable[[Any], Any], kind: Any = Handle) -> Any:
+    """A copy of nested containers, in their own types, with each tensor changed."""
+    if isinstance(value, kind):
         return change(value)
-    if isinstance(value, dict):
-        items = {name: map_tensors(item, change) for name, item in value.items()}
-        return items if type(value) is dict else _rebuilt(value, items)
-    if isinstance(value, list | tuple):
-        parts = [map_tensors(item, change) for item in value]
-        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
-    return value
+    if not isinstance(value, list | tuple | dict):
+        return value
+    items = value.values() if isinstance(value, dict) else value
+    return _rebuilt(value, type(value), [map_tensors(item, change, kind) for item in items])
 
 
-def _rebuilt(original: dict[Any, Any], items: dict[Any, Any]) -> dict[Any, Any]:
-    made = original.copy()
-    made.update(items)
+def _rebuilt(original: Any, kind: Any, items: Iterable[Any]) -> Any:
+    """A container like `original`. Its class's constructor may take anything, so it is not called."""
+    if kind is tuple or kind is list:
+        return kind(items)
+    made: Any
+    if isinstance(original, tuple):
+        made = tuple.__new__(kind, items)
+    elif isinstance(original, list):
+        made = list.__new__(kind)
+        list.extend(made, items)
+    else:
+        base: Any = OrderedDict if isinstance(original, OrderedDict) else dict
+        made = base.__new__(kind)
+        for key, item in zip(original, items, strict=True):
+            base.__setitem__(made, key, item)
+        if isinstance(original, defaultdict):
+            made.default_factory = original.default_factory
+    if (attributes := getattr(original, "__dict__", None)) is original:
+        made.__dict__ = made
+    elif attributes:
+        # Some classes hold each item as an attribute too.
+        pairs = zip(
+            *(each.values() if isinstance(each, dict) else each for each in (original, made)), strict=True
+        )
+        replaced = {id(old): new for old, new in pairs}
+        vars(made).update({name: replaced.get(id(each), each) for name, each in attributes.items()})
     return made
+
+
+def copy_of(tensor: Any) -> Any:
+    """A contiguous clone. Its form is known here, so even the first does not wait for the engine."""
+    meta = current_meta(tensor)
+    if not meta.plain or type(tensor) not in keys.PLAIN:
+        return tensor.clone()
+    learns = meta.requires_grad and modes.grad
+    form = contiguous_form(meta.form.shape, meta.form.dtype)
+    form = form._replace(requires_grad=learns, is_leaf=not learns, inference=modes.inference)
+    answer = Answer(
+        {"handle": 1}, [Output(form, History("CloneBackward0", [0]) if learns else None, offset=0)]
+    )
+    layout = {"memory_format": MEMORY_FORMATS["contiguous_format"]}
+    return call(OPERATIONS["Tensor.clone"], (tensor,), layout, lambda _: answer)
 
 
 class Submission:
@@ -111,16 +153,38 @@ class Submittable:
         return session.backend
 
     def submit(self, on_done: Callback | None = None, on_error: Callback | None = None) -> Any:
-        """Have `on_done(result)` called between frames once this is computed. Never waits."""
-        if self._since is None:
-            mark(self, session.position, {})
-        Submission(self, self._since, on_done, on_error).send()
+        """Have `on_done` called between frames with this result, as it is now. Never waits."""
+        self._submission(on_done, on_error)[0].send()
         return self
 
     def __await__(self) -> Generator[Any, None, Any]:
-        Submission(self, self._since, None, None).wait()
-        return self
+        submission, snapshot = self._submission(None, None)
+        submission.wait()
+        return snapshot
         yield
+
+    def _submission(self, on_done: Callback | None, on_error: Callback | None) -> tuple[Submission, Any]:
+        """A later call may write to the tensors before the callback runs, so that gets copies of them."""
+        if self._since is None:
+            mark(self, session.position, {})
+        if "steps" in self.stats:  # a prepared step's results are copies already
+            return Submission(self, self._since, on_done, on_error), self
+        copies: list[tuple[Handle, tuple[Storage, int, Meta], Handle]] = []
+
+        def copy(tensor: Any) -> Any:
+            copies.append((tensor, (tensor._storage, tensor._storage.version, tensor._meta), copy_of(tensor)))
+            return copies[-1][2]
+
+        def arrived(value: Any) -> None:
+            for tensor, state, made in copies:  # so that reading an unchanged original needs no round trip
+                if made._meta.plain and tensor._meta.plain and (data := reading.cached(made)) is not None:
+                    tensor._read = (*state, data)
+            if on_done is not None:
+                on_done(value)
+
+        snapshot = mark(map_tensors(self, copy), self._since, self.stats)
+        heard = arrived if on_done is None or callable(on_done) else on_done
+        return Submission(snapshot, self._since, heard, on_error), snapshot
 
 
 _containers: dict[type, type] = {}
@@ -129,20 +193,40 @@ _containers: dict[type, type] = {}
 def _reduce_as_plain(container: Any, protocol: Any) -> Any:
     """A result is saved or copied as an ordinary container."""
     kind = type(container).__bases__[0]
-    items = list(container.items() if isinstance(container, dict) else container)
-    # PyTorch's restricted unpickler knows OrderedDict, but not the built-in containers as callables.
-    return OrderedDict if kind is dict else kind, tuple(items) if hasattr(kind, "_fields") else (items,)
+    if kind in (dict, list, tuple):
+        # PyTorch's restricted unpickler knows OrderedDict, but not the built-in containers as callables.
+        return (OrderedDict, (list(container.items()),)) if kind is dict else (kind, (list(container),))
+    return _with_type(container, kind).__reduce_ex__(protocol)
 
 
-def mark(value: Any, since: int, stats: dict[str, Any]) -> Any:
+def _with_type(container: Any, kind: type) -> Any:
+    return _rebuilt(container, kind, container.values() if isinstance(container, dict) else container)
+
+
+def mark(value: Any, since: Any, stats: dict[str, Any]) -> Any:
     """Make a step's return value into a result, which for a container means a subclass of its type."""
     kind = type(value)
     if isinstance(value, list | tuple | dict) and not isinstance(value, Submittable):
         if kind not in _containers:
             members = {"__module__": kind.__module__, "__reduce_ex__": _reduce_as_plain}
-            _containers[kind] = type(kind.__name__, (kind, Submittable), members)
-        value = _containers[kind](*value) if hasattr(value, "_fields") else _containers[kind](value)
-    if isinstance(value, Submittable):
+            _containers[kind] = type(kind.__name__, (kind, _SubmittableContainer), members)
+        value = _with_type(value, _containers[kind])
+    if isinstance(value, _SubmittableContainer):
+        _marks[id(value)] = (since, stats)
+    elif isinstance(value, Submittable):
         value._since = since  # type: ignore[misc]
         value.stats = stats  # type: ignore[misc]
     return value
+
+
+_marks: dict[int, tuple[int, dict[str, Any]]] = {}
+"""Kept apart from the containers, whose attributes may be their items."""
+
+
+class _SubmittableContainer(Submittable):
+    __slots__ = ()
+    _since: Any = property(lambda self: _marks.get(id(self), (None,))[0])
+    stats: Any = property(lambda self: _marks.get(id(self), (None, {}))[1])
+
+    def __del__(self, marks: dict[int, Any] = _marks) -> None:  # bound here, since globals are gone at exit
+        marks.pop(id(self), None)

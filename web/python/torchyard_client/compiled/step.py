@@ -1,14 +1,19 @@
 """`torch.compile`. Each call runs the Python again, so its results are those of the plain function."""
 
 import functools
-from collections.abc import Callable
+import linecache
+import os
+import re
+import sys
+from collections.abc import Callable, Sized
 from typing import Any
 
 from torch import nn
 
 from torchyard_client.compiled.prepared import PreparedStep
 from torchyard_client.compiled.replay import Capture
-from torchyard_client.compiled.results import Callback, map_tensors, mark
+from torchyard_client.compiled.results import Callback, Submittable, mark
+from torchyard_client.core.errors import script_line
 from torchyard_client.session import session
 
 _PYTORCH_KEYWORDS = {
@@ -24,20 +29,41 @@ _PYTORCH_KEYWORDS = {
 }
 
 
+_SUBMITTING = re.compile(r"\.\s*(submit|stats|backend)\b|\bawait\b|[\"']submit[\"']")
+_verdicts: dict[str, tuple[list[str], bool]] = {}
+
+
+def _script_submits() -> bool:
+    """Whether the calling file or the main one may use a result's methods.
+
+    A tuple, list or dict can have those only as a copy of another type, which no other script should meet.
+    """
+    for path in (script_line()[0].co_filename, getattr(sys.modules["__main__"], "__file__", None)):
+        if path is not None:
+            lines = linecache.getlines(path)
+            if path not in _verdicts or _verdicts[path][0] is not lines:
+                unknown = not os.path.isfile(path)  # a cell, whose result a later one may submit
+                _verdicts[path] = (lines, unknown or bool(_SUBMITTING.search("".join(lines))))
+            if _verdicts[path][1]:
+                return True
+    return False
+
+
 def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     if session.recorder is not None:
         return function(*args, **kwargs)
     since = session.position
     with Capture() as capture:
-        # A copy, so that the result does not change when a later step writes to what it was made from.
-        result = map_tensors(function(*args, **kwargs), lambda tensor: tensor.clone())
+        result = function(*args, **kwargs)
+    if not isinstance(result, Submittable) and not _script_submits():
+        return result
     return mark(result, since, {"operations": session.position - since, "replayed": capture.replayed})
 
 
 class CompiledFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self._function = self._torchdynamo_orig_callable = function
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return _call(self._function, args, kwargs)
@@ -61,9 +87,28 @@ class OptimizedModule(nn.Module):
     """As PyTorch's, it holds the module as `_orig_mod` and passes attributes through."""
 
     def __init__(self, module: Any) -> None:
-        super().__init__()
+        vars(self).update(vars(nn.Module()))  # `super().__init__()` would put the module in training mode
+        del vars(self)["training"]
         self._orig_mod = module
-        self.training = module.training
+
+    @property
+    def training(self) -> Any:
+        return self._orig_mod.training
+
+    @training.setter
+    def training(self, value: bool) -> None:
+        self._orig_mod.training = value
+
+    def __len__(self) -> int:
+        if not isinstance(self._orig_mod, Sized):
+            raise TypeError(f"{type(self._orig_mod).__name__} does not support len()")
+        return len(self._orig_mod)
+
+    def __bool__(self) -> bool:
+        return bool(self._orig_mod)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*dir(self._orig_mod), *object.__dir__(self)})
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return _call(self._orig_mod, args, kwargs)
@@ -87,6 +132,12 @@ class OptimizedModule(nn.Module):
         else:
             setattr(self._orig_mod, name, value)
 
+    def __delattr__(self, name: str) -> None:
+        if name == "_orig_mod" or name in vars(self):
+            super().__delattr__(name)
+        else:
+            delattr(self._orig_mod, name)
+
 
 def compile(model: Any = None, training: bool = False, **keywords: Any) -> Any:
     """Wrap a function or a module, so that its results can be submitted and its step prepared.
@@ -95,6 +146,10 @@ def compile(model: Any = None, training: bool = False, **keywords: Any) -> Any:
     """
     if unknown := keywords.keys() - _PYTORCH_KEYWORDS:
         raise TypeError(f"compile() got an unexpected keyword argument {min(unknown)!r}")
+    if callable(keywords.get("backend")):
+        raise NotImplementedError(
+            "A backend of your own is not available in Torchyard: there is no FX graph to give it"
+        )
     if model is None:
         return compile
     if not callable(model):
