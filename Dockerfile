@@ -1,6 +1,7 @@
 # docker build -t torchyard .
 #
 #   --build-arg DEVICE=cuda              PyTorch's CUDA build; then `docker run --gpus all`
+#   --build-arg DEVICE=cu126             or cu129: its build for an older driver or card
 #   --build-arg EXTRAS=postgresql,ray    either, both or none; postgresql by default
 #
 # docs/deployment.md says how to run it.
@@ -29,10 +30,10 @@ WORKDIR /pins
 COPY requirements/serve.txt .
 ARG DEVICE=cpu
 RUN case "$DEVICE" in \
-        cpu) pip install --no-deps --index-url https://download.pytorch.org/whl/cpu \
+        cpu | cu126 | cu129) pip install --no-deps --index-url "https://download.pytorch.org/whl/$DEVICE" \
             "$(grep '^torch==' serve.txt)" ;; \
         cuda) ;; \
-        *) echo "DEVICE is cpu or cuda, not $DEVICE" >&2; exit 1 ;; \
+        *) echo "DEVICE is cpu, cuda, cu126 or cu129, not $DEVICE" >&2; exit 1 ;; \
     esac \
     && pip install --requirement serve.txt
 

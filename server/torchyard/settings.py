@@ -180,7 +180,6 @@ class Settings:
     ray: str | None = None
     """The address of the cluster that engines run on."""
     ray_gpus: float = field(default_factory=lambda: _number("TORCHYARD_RAY_GPUS", math.inf))
-    confine: bool = field(default_factory=lambda: _switch("TORCHYARD_CONFINE", True))
     package_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_PACKAGE_MIRROR"))
     dataset_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_DATASET_MIRROR"))
 

@@ -40,6 +40,7 @@ class Echo:
 
 class EchoPool:
     backend = "echo"
+    fallback = ""
     confinement_gaps = ()
     capacity = Capacity(cores=8, memory_bytes=2**40)
     latest = None

@@ -109,8 +109,9 @@ export class Playground {
     this.store.dispatch({ type: "noticeDismissed", subject: "token" });
     if (this.classroom.isJoining) return;
     try {
-      const [{ backend }] = await Promise.all([health(), this.classroom.identify()]);
+      const [{ backend, fallback }] = await Promise.all([health(), this.classroom.identify()]);
       this.store.dispatch({ type: "backendNamed", backend });
+      if (fallback) this.store.notify("device", fallback);
       this.inTurn(async () => this.welcome());
     } catch (error) {
       this.report(error);

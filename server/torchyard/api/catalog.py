@@ -20,6 +20,8 @@ class Health:
     client: str
     backend: str
     confined: bool
+    fallback: str | None
+    """Why the server computes on the CPU although its machine has a GPU."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class ExampleProject(ExampleSummary):
 @router.get("/health")
 async def health(services: Injected) -> Health:
     build, pool = services.build, services.pool
-    return Health("ok", build.name, build.client, pool.backend, confined=not pool.confinement_gaps)
+    return Health(
+        "ok", build.name, build.client, pool.backend, not pool.confinement_gaps, pool.fallback or None
+    )
 
 
 @router.get("/examples")

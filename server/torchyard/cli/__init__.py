@@ -33,6 +33,11 @@ class Device(enum.StrEnum):
     MPS = "mps"
 
 
+DeviceOption = Annotated[
+    Device, typer.Option(envvar="TORCHYARD_DEVICE", help="auto is CUDA where it works, else the CPU.")
+]
+
+
 @app.command()
 def serve(
     host: Annotated[
@@ -41,9 +46,7 @@ def serve(
     port: Annotated[
         int, typer.Option(envvar="TORCHYARD_PORT", min=0, max=65535, help="0 takes any free port.")
     ] = 8765,
-    device: Annotated[
-        Device, typer.Option(envvar="TORCHYARD_DEVICE", help="auto is CUDA where there is one, else the CPU.")
-    ] = Device.AUTO,
+    device: DeviceOption = Device.AUTO,
     data_dir: DataDir = None,
     database_url: Annotated[
         str | None,
@@ -130,14 +133,30 @@ def run(
         int | None,
         typer.Option(envvar="TORCHYARD_FRAMES", min=0, help="End after this many calls of update and draw."),
     ] = None,
+    device: DeviceOption = Device.AUTO,
     data_dir: DataDir = None,
 ) -> None:
     """Run a script with no browser. It prints and exits as it would under `python`."""
     from torchyard.cli.running import run_script
 
     sys.exit(
-        run_script(path, args or [], link=server, frames=frames, data_dir=data_dir or default_data_dir())
+        run_script(
+            path,
+            args or [],
+            link=server,
+            frames=frames,
+            device=device.value,
+            data_dir=data_dir or default_data_dir(),
+        )
     )
+
+
+@app.command()
+def check(device: DeviceOption = Device.AUTO) -> None:
+    """Find out whether this machine can serve a class. Exits with 0 only if every trial passed."""
+    from torchyard.check import run_check
+
+    sys.exit(run_check(device.value))
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ class OwnEngine:
         self._stream, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                process.command(theirs.fileno(), device, confined=False, parent=os.getpid()),
+                process.command(theirs.fileno(), process.Setup(device, probed=False), os.getpid()),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,
@@ -59,7 +59,10 @@ class OwnEngine:
     def _greet(self, timeout: float | None) -> bool:
         if (greeting := self._pipe.receive(timeout)) is not None:
             self._greeted = True
-            self._refusal = json.loads(greeting).get("error")
+            fields = json.loads(greeting)
+            self._refusal = fields.get("error")
+            if fallback := fields.get("fallback"):
+                print(f"torchyard: {fallback}", file=sys.__stderr__, flush=True)
         return self._greeted
 
     def _why_lost(self) -> str:

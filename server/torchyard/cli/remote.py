@@ -47,6 +47,8 @@ class RemoteServer:
                 f"{self.address} runs another version of Torchyard than this one. "
                 "Install the same version on both, and restart the server."
             )
+        if fallback := health.get("fallback"):
+            print(f"torchyard: On the server: {fallback}", file=sys.stderr, flush=True)
         return str(health["build"])
 
     def layer(self, build: str) -> Path:

@@ -22,12 +22,12 @@ _USAGE_ERROR = 2
 
 
 def run_script(
-    path: Path, args: Sequence[str], *, link: str | None, frames: int | None, data_dir: Path
+    path: Path, args: Sequence[str], *, link: str | None, frames: int | None, device: str, data_dir: Path
 ) -> int:
     entry = _find_entry(path)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
-    connection, layer = _use_own_engine(data_dir) if link is None else _use_server(link)
+    connection, layer = _use_own_engine(device, data_dir) if link is None else _use_server(link)
     status: int = _client("terminal").run(entry, args, frames=frames, layer=layer, connection=connection)
     return status
 
@@ -59,10 +59,10 @@ def _find_entry(path: Path) -> Path:
 # Both clean up through `atexit`, so that the script's own threads and exit handlers still have an engine.
 
 
-def _use_own_engine(data_dir: Path) -> tuple[Connection, Path]:
+def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path]:
     warn_of_untested_pytorch()
     datasets = Datasets(datasets_folder(data_dir))
-    engine = OwnEngine(os.environ.get("TORCHYARD_DEVICE") or "auto", datasets.folder)
+    engine = OwnEngine(device, datasets.folder)
     atexit.register(engine.close)
     layer = local_layer()  # before the client is on the path, while `torch` still means PyTorch
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))

@@ -18,8 +18,7 @@ import uvloop
 from torchyard.assets.build import PAGE_MISSING, load_build
 from torchyard.assets.layer import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
-from torchyard.engine.parent import EngineOptions
-from torchyard.runs.limits import total_memory_bytes
+from torchyard.runs.limits import engine_options
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable, Pool
 from torchyard.settings import ANY_ADDRESS, Settings, bracketed, is_loopback
@@ -72,8 +71,7 @@ def _assemble(settings: Settings, pool: Pool) -> tuple["Services", uvicorn.Confi
 
 
 def _make_pool(settings: Settings) -> Pool:
-    datasets = str(datasets_folder(settings.data_dir))
-    options = EngineOptions(settings.device, settings.confine, total_memory_bytes(), datasets)
+    options = engine_options(settings.device, str(datasets_folder(settings.data_dir)))
     if settings.ray is None:
         return LocalPool(options)
     from torchyard.runs.cluster.nodes import Cluster
@@ -128,6 +126,8 @@ def _check_confinement(settings: Settings, pool: Pool) -> None:
 
 
 def _announce(settings: Settings, services: "Services", port: int, open_browser: bool) -> None:
+    if services.pool.fallback:
+        _notice(f"Warning: {services.pool.fallback}")
     for gap in services.pool.confinement_gaps:
         _notice(f"Warning: engines are not fully confined. {gap} Give the link only to people you trust.")
     if services.build.index is None:

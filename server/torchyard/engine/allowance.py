@@ -7,7 +7,7 @@ from torchyard.wire import MAX_MESSAGE_BYTES
 UNLIMITED = 2**60
 
 SEAT_BYTES = 256 * 2**20
-"""The memory, on the host and on a GPU, that is kept free for each run however much the others ask for."""
+"""The memory, on the host and by default on a GPU, that is kept free for each run however much the others ask for."""
 
 
 @dataclass(frozen=True)

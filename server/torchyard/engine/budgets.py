@@ -23,21 +23,27 @@ class Room(NamedTuple):
 
 
 class Budget:
-    def __init__(self, total: int, *, device: bool) -> None:
+    def __init__(self, total: int, *, device: bool, seat: int = SEAT_BYTES) -> None:
+        """`seat` is what each engine can count on, whatever the others hold."""
+        self._seat = seat
         self._total = total
         self._device = device
 
     def rooms(self, holdings: Sequence[Holding]) -> Iterator[Room]:
         by_person = _by_person(holdings)
-        kept = sum(max(used, SEAT_BYTES) for _, used in holdings)
+        kept = self._kept(holdings)
         for allowance, used in holdings:
             run, person, server = self._limits(allowance)
             yield min(
                 run,
                 person._replace(most=max(person.most - by_person[allowance.person] + used, 0)),
-                server._replace(most=max(server.most - kept + max(used, SEAT_BYTES), SEAT_BYTES)),
+                server._replace(most=max(server.most - kept + max(used, self._seat), self._seat)),
                 key=lambda room: room.most,
             )
+
+    def is_overdrawn(self, holdings: Sequence[Holding]) -> bool:
+        """Whether some of these engines cannot have their seat's worth."""
+        return self._kept(holdings) > self._total
 
     def offender(self, holdings: Sequence[Holding]) -> tuple[int, str] | None:
         """The index of the largest engine that is part of an excess, and the words for that limit."""
@@ -48,6 +54,9 @@ class Budget:
                 if held > room.most * _TOLERANCE + SEAT_BYTES / 4:
                     return index, room.limit
         return None
+
+    def _kept(self, holdings: Sequence[Holding]) -> int:
+        return sum(max(used, self._seat) for _, used in holdings)
 
     def _limits(self, allowance: Allowance) -> tuple[Room, Room, Room]:
         if self._device:
@@ -65,6 +74,18 @@ class Budget:
             ),
             Room(self._total, f"the limit of {size(self._total)} of {kind} for all runs together{setting}"),
         )
+
+
+class GpuMemory(NamedTuple):
+    total: int
+    context: int
+    """What each process holds besides its tensors."""
+    seat: int
+
+    def budget(self, working: int, waiting: int) -> Budget:
+        """For the tensors of the `working` engines. Each of those that are `waiting` for a run has a seat kept."""
+        taken = working * self.context + waiting * (self.context + self.seat)
+        return Budget(max(self.total - taken, 0), device=True, seat=self.seat)
 
 
 def _by_person(holdings: Sequence[Holding]) -> Counter[str]:

@@ -1,6 +1,5 @@
 """Chooses the engine's device, and keeps every tensor on it whatever label the script asked for."""
 
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -28,21 +27,6 @@ def is_gpu(device: torch.device) -> bool:
 
 def name_of(device: torch.device) -> str:
     return "cuda" if is_gpu(device) else device.type
-
-
-def choose_device(requested: str) -> str:
-    """Resolve `--device`. Safe before a fork: NVML answers without starting CUDA."""
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    if requested == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if requested not in ("cpu", "cuda", "mps"):
-        raise ValueError(f"{requested!r} is not a device; use auto, cpu, cuda or mps.")
-    if requested == "cuda" and not torch.cuda.is_available():
-        why = "finds no NVIDIA GPU" if torch.backends.cuda.is_built() else "is a build without CUDA"  # type: ignore[no-untyped-call]
-        raise ValueError(f"CUDA is not available: PyTorch {torch.__version__} {why}. Try --device cpu.")
-    if requested == "mps" and not torch.backends.mps.is_available():
-        raise ValueError("MPS is not available: it needs macOS on Apple silicon. Try --device cpu.")
-    return requested
 
 
 def describe_device(device: str) -> str:

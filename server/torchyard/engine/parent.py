@@ -1,9 +1,10 @@
 """The process that engines are forked from. It imports everything once, so that an engine starts in
-milliseconds and shares those pages, and it never computes, starts a thread or touches CUDA.
+milliseconds and shares those pages, and it never computes, starts a thread or asks CUDA or NVML.
 
-The server sends it `COMMAND`s: FORK or FORK_REPLICA, along with the new engine's socket; ASSIGN, followed by the JSON of an
-allowance; or KILL. It answers in lines of JSON: first `{"device"}` or `{"error"}`, then `{"engine", "use"}`
-once an engine is assigned and whenever that changes, and `{"engine", "status", ...}` as each one ends.
+The server sends it `COMMAND`s: FORK or FORK_REPLICA, along with the new engine's socket and the JSON of the GPU memory
+that all engines may hold; ASSIGN, followed by the JSON of an allowance; or KILL. It answers in lines of JSON: first
+`{"findings"}` or `{"error"}`, then `{"engine", "use"}` once an engine is assigned and whenever that changes, and
+`{"engine", "status", ...}` as each one ends or is refused.
 Only this process signals engines, since only it knows that a pid has not been reused. When the server's
 socket closes, for whatever reason, it kills them all and exits.
 """
@@ -24,7 +25,10 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple, NoReturn
 
 from torchyard.engine import host, process, tether
-from torchyard.engine.allowance import Allowance, Use
+from torchyard.engine.allowance import SEAT_BYTES, Allowance, Use
+from torchyard.engine.budgets import GpuMemory
+from torchyard.engine.confinement.kernel import die_with
+from torchyard.engine.probe import DeviceUnavailable, Findings, probe
 from torchyard.engine.supervisor import TICK_SECONDS, Child, Supervisor
 
 COMMAND = struct.Struct("<BII")
@@ -46,6 +50,8 @@ class EngineOptions:
     """The folder of data sets, which is all of the server's data that an engine may read."""
     fresh_interpreter: bool = sys.platform != "linux"
     """Start each engine anew, because Apple's frameworks do not survive a fork."""
+    gpu_seat_bytes: int = SEAT_BYTES
+    """The GPU memory that is kept for each engine's tensors."""
 
     @property
     def total_memory_bytes(self) -> int:
@@ -57,19 +63,20 @@ class _Forked(NamedTuple):
     page: mmap.mmap
 
 
-def command(descriptor: int, options: EngineOptions) -> list[str]:
-    """The command line that starts a parent, as a child of this process."""
-    arguments = [str(descriptor), json.dumps(asdict(options)), str(os.getpid())]
+def command(descriptor: int, options: EngineOptions, findings: Findings | None) -> list[str]:
+    """The command line that starts a parent, as a child of this process. Given `findings`, it does not probe."""
+    known = json.dumps(findings and asdict(findings))
+    arguments = [str(descriptor), json.dumps(asdict(options)), known, str(os.getpid())]
     return [sys.executable, "-P", "-m", __spec__.name, *arguments]
 
 
 class _Parent:
-    def __init__(self, control: socket.socket, options: EngineOptions, device: str) -> None:
+    def __init__(self, control: socket.socket, options: EngineOptions, findings: Findings) -> None:
         self._control = control
         self._options = options
-        self._device = device
+        self._findings = findings
         self._forked: dict[int, _Forked] = {}
-        self._supervisor = Supervisor(device, options.total_memory_bytes)
+        self._supervisor = Supervisor(findings.device, options.total_memory_bytes)
         self._reported: dict[int, Use] = {}
         self._report_due = 0.0
 
@@ -105,11 +112,17 @@ class _Parent:
         details = json.loads(self._control.recv(length, socket.MSG_WAITALL)) if length else {}
         forked = self._forked.get(engine)
         if action in (FORK, FORK_REPLICA):
-            self._fork(engine, descriptors[0], action == FORK_REPLICA)
+            if total := details["gpu_bytes"]:
+                context, seat = self._findings.context_bytes, self._options.gpu_seat_bytes
+                self._supervisor.gpu_memory = GpuMemory(total, context, seat)
+            if self._supervisor.has_room():
+                self._fork(engine, descriptors[0], action == FORK_REPLICA)
+            else:
+                _tell(self._control, engine=engine, status=process.NO_ROOM)
             os.close(descriptors[0])
         elif forked and action == ASSIGN:
-            child = Child(*forked, Allowance(**details["allowance"]))
-            self._supervisor.watch(engine, child, details["gpu_bytes"])
+            child = Child(*forked, Allowance(**details))
+            self._supervisor.watch(engine, child)
             _tell(self._control, engine=engine, use=asdict(child.use))
         elif forked:
             os.kill(forked.pid, signal.SIGKILL)
@@ -134,11 +147,12 @@ class _Parent:
             _tell(self._control, engine=engine, status=1)
         else:
             self._forked[engine] = _Forked(pid, page)
+            self._supervisor.spares.add(engine)
 
     def _become_engine(
         self, descriptor: int, page: mmap.mmap, page_file: int, parent: int, replica: bool
     ) -> NoReturn:
-        process.die_with(parent)
+        die_with(parent)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self._control.detach()
@@ -147,18 +161,20 @@ class _Parent:
         os.dup2(descriptor, _ENGINE_DESCRIPTOR)
         last = _ENGINE_DESCRIPTOR if page_file < 0 else os.dup2(page_file, _PAGE_DESCRIPTOR)
         os.closerange(last + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
-        confined = self._options.confined
+        setup = process.Setup(
+            self._findings.device,
+            confined=self._options.confined,
+            replica=replica,
+            libraries=tuple(self._findings.libraries),
+            seat_bytes=self._options.gpu_seat_bytes,
+        )
         if self._options.fresh_interpreter:
             for kept in (_ENGINE_DESCRIPTOR, _PAGE_DESCRIPTOR):
                 os.set_inheritable(kept, True)
-            arguments = process.command(
-                _ENGINE_DESCRIPTOR, self._device, confined=confined, parent=parent, replica=replica
-            )
+            arguments = process.command(_ENGINE_DESCRIPTOR, setup, parent)
             os.execv(arguments[0], [*arguments, str(_PAGE_DESCRIPTOR)])
         tether.tether.page = page
-        process.run(
-            socket.socket(fileno=_ENGINE_DESCRIPTOR), self._device, confined=confined, replica=replica
-        )
+        process.run(socket.socket(fileno=_ENGINE_DESCRIPTOR), setup)
 
     def _reap(self) -> None:
         for engine, (pid, page) in list(self._forked.items()):
@@ -166,6 +182,7 @@ class _Parent:
             if ended:
                 del self._forked[engine]
                 self._reported.pop(engine, None)
+                self._supervisor.spares.discard(engine)
                 page.close()
                 status, verdict = os.waitstatus_to_exitcode(wait_status), {}
                 if child := self._supervisor.children.pop(engine, None):
@@ -186,24 +203,27 @@ def _tell(control: socket.socket, **fields: object) -> None:
     control.sendall(json.dumps(fields).encode() + b"\n")
 
 
-def main(descriptor: str, options_json: str, server: str) -> NoReturn:
-    process.die_with(int(server))
+def main(descriptor: str, options_json: str, findings_json: str, server: str) -> NoReturn:
+    die_with(int(server))
     control = socket.socket(fileno=int(descriptor))
     options = EngineOptions(**json.loads(options_json))
 
-    from torchyard.engine import devices, service
+    from torchyard.engine import service
 
     try:
-        device = devices.choose_device(options.device)
-    except ValueError as error:
+        if known := json.loads(findings_json):
+            findings = Findings(**known)
+        else:
+            findings = probe(options.device, confined=options.confined, room=options.gpu_seat_bytes)
+    except DeviceUnavailable as error:
         _tell(control, error=str(error))
         os._exit(1)
     if not options.fresh_interpreter:
         service.preload()
         gc.freeze()  # or each engine's collector would write to, and so copy, every page of objects
     with contextlib.suppress(ConnectionError):
-        _tell(control, device=device)
-        _Parent(control, options, device).serve()
+        _tell(control, findings=asdict(findings))
+        _Parent(control, options, findings).serve()
     os._exit(0)
 
 

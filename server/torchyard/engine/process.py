@@ -1,23 +1,27 @@
 """One engine's life: it serves a single run on the socket that it was given, and exits.
 
-Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "gaps", "gpu_bytes"}`
-when it is ready, or `{"error"}`. Usually `parent` forks it. It can also start afresh:
+Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "fallback", "gaps", "gpu_free"}`
+when it is ready, which on a GPU means that it has its context, or else `{"error"}`. Usually `parent` forks it. It can
+also start afresh, where SETUP is the JSON of a `Setup`:
 
-    python -m torchyard.engine.process DESCRIPTOR DEVICE [un]confined[-replica] PARENT_PID [PAGE_DESCRIPTOR]
+    python -m torchyard.engine.process DESCRIPTOR SETUP PARENT_PID [PAGE_DESCRIPTOR]
 """
 
 import contextlib
 import json
 import mmap
 import os
-import signal
 import socket
 import sys
 import traceback
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from torchyard.engine.confinement import confine, confine_calls, confine_files, kernel
+from torchyard.engine import gpu
+from torchyard.engine.allowance import UNLIMITED
+from torchyard.engine.confinement import confine, kernel
+from torchyard.engine.probe import DeviceUnavailable, probe
 from torchyard.engine.tether import ASKED, PAGE_BYTES, WORKING, tether
 from torchyard.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
@@ -27,6 +31,23 @@ from torchyard.wire.frames import FrameError
 OUT_OF_MEMORY = 70
 MESSAGE_TOO_LARGE = 71
 DEVICE_FAILED = 72
+NO_ROOM = 73
+
+_SETTLE_SECONDS = 0.25
+_GIVE_BACK_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    device: str
+    probed: bool = True
+    """If not, `device` is what `--device` asked for."""
+    confined: bool = False
+    replica: bool = False
+    libraries: tuple[str, ...] = ()
+    """The folders that CUDA loads code from."""
+    seat_bytes: int = 0
+    """What must be free on the GPU, beside the engine's context."""
 
 
 class _TetheredPipe(Pipe):
@@ -41,7 +62,8 @@ class _TetheredPipe(Pipe):
         page = tether.page
         page[WORKING] = 0
         try:
-            message = super().receive(timeout)
+            on_gpu = timeout is None and tether.orders.device_bytes != UNLIMITED
+            message = self._receive_while_settling() if on_gpu else super().receive(timeout)
         except FrameError:
             os._exit(MESSAGE_TOO_LARGE)
         page[WORKING] = 1
@@ -51,26 +73,25 @@ class _TetheredPipe(Pipe):
             os._exit(MESSAGE_TOO_LARGE)
         return message
 
+    def _receive_while_settling(self) -> bytes | None:
+        for seconds in (_SETTLE_SECONDS, _GIVE_BACK_SECONDS):
+            if (message := super().receive(seconds)) is not None:
+                return message
+            tether.settle(give_back=seconds == _GIVE_BACK_SECONDS)
+        return super().receive()
 
-def command(descriptor: int, device: str, *, confined: bool, parent: int, replica: bool = False) -> list[str]:
+
+def command(descriptor: int, setup: Setup, parent: int) -> list[str]:
     """The command line that starts an engine afresh."""
-    mode = ("confined" if confined else "unconfined") + "-replica" * replica
-    return [sys.executable, "-P", "-m", __spec__.name, str(descriptor), device, mode, str(parent)]
+    arguments = [str(descriptor), json.dumps(asdict(setup)), str(parent)]
+    return [sys.executable, "-P", "-m", __spec__.name, *arguments]
 
 
-def die_with(parent: int) -> None:
-    """Have Linux kill this process when its parent ends, even in the middle of an operation."""
-    if sys.platform == "linux":
-        kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)
-
-
-def run(stream: socket.socket, device: str, *, confined: bool, replica: bool = False) -> NoReturn:
+def run(stream: socket.socket, setup: Setup) -> NoReturn:
     # `os._exit` skips PyTorch's slow teardown, and keeps a forked child out of its parent's code.
     try:
         with contextlib.suppress(ConnectionLost):
-            _serve(_TetheredPipe(stream), device, confined, replica)
+            _serve(_TetheredPipe(stream), setup)
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     except BaseException:
@@ -80,57 +101,64 @@ def run(stream: socket.socket, device: str, *, confined: bool, replica: bool = F
     os._exit(0)
 
 
-def _serve(pipe: Pipe, requested: str, confined: bool, replica: bool) -> None:
+def _serve(pipe: Pipe, setup: Setup) -> None:
     import torch
 
     from torchyard.engine import devices, service
 
-    try:
-        device = devices.choose_device(requested)
-    except ValueError as error:
-        pipe.send(json.dumps({"error": str(error)}).encode())
-        return
+    def greet(**fields: Any) -> None:
+        pipe.send(json.dumps(fields).encode())
+
+    device, fallback = setup.device, ""
+    if not setup.probed:
+        try:
+            findings = probe(device, measure=False)
+        except DeviceUnavailable as error:
+            return greet(error=str(error))
+        device, fallback = findings.device, findings.fallback
+    if device != "cuda":
+        gpu.hide()
 
     with contextlib.suppress(OSError):
         # When memory runs out, the system should take an engine and spare the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    gaps = ["Confinement is switched off."]
-    if replica:
-        from torchyard.engine.replicas import group
-        from torchyard.engine.replicas import replica as life
-
-        place = group.whereabouts()
-    if confined:
-        gaps = confine_files(device, tcp=True) if replica else confine(device)
     torch.manual_seed(int.from_bytes(os.urandom(8)))  # a fork starts with its parent's generator
+    if setup.replica:
+        from torchyard.engine.replicas import replica
 
+        greet()  # its rank will tell it which GPU is its own
+        return replica.serve(pipe, device, setup.libraries, confined=setup.confined)
+
+    gaps = confine(device, setup.libraries) if setup.confined else ["Confinement is switched off."]
+    gpu_free = 0
     try:
+        if device == "cuda":
+            gpu_free = gpu.open_context(setup.seat_bytes)
+        else:
+            gpu.count_quietly()
         backend = devices.describe_device(device)
-        gpu_bytes = torch.cuda.get_device_properties().total_memory if device == "cuda" else 0
     except RuntimeError as error:
-        hint = " If PyTorch itself can use this device, try TORCHYARD_CONFINE=0." if confined else ""
-        pipe.send(json.dumps({"error": f"The {device} device did not start: {error}{hint}"}).encode())
-        return
-    pipe.send(json.dumps({"backend": backend, "gaps": gaps, "gpu_bytes": gpu_bytes}).encode())
-    if replica:
-        life.serve(pipe, device, place, lambda: gaps + confine_calls(device) if confined else gaps)
-        return
+        if gpu.lacks_room(error):
+            os._exit(NO_ROOM)
+        return greet(error=f"The {device} device did not start. {gpu.summary(error)} {gpu.advice(error)}")
+    greet(backend=backend, fallback=fallback, gaps=gaps, gpu_free=gpu_free)
     try:
         service.serve(pipe, device)
     except service.DeviceFailed:
         os._exit(DEVICE_FAILED)
 
 
-def main(descriptor: str, device: str, mode: str, parent: str, page: str | None = None) -> NoReturn:
-    die_with(int(parent))
+def main(descriptor: str, setup_json: str, parent: str, page: str | None = None) -> NoReturn:
+    kernel.die_with(int(parent))
+    setup = Setup(**json.loads(setup_json))
     if page is not None:
         tether.page = mmap.mmap(int(page), PAGE_BYTES)
         os.close(int(page))
-    if confined := mode.startswith("confined"):
+    if setup.confined:
         from torchyard.engine import service
 
         service.preload()
-    run(socket.socket(fileno=int(descriptor)), device, confined=confined, replica=mode.endswith("-replica"))
+    run(socket.socket(fileno=int(descriptor)), setup)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import time
 
 from torchyard.engine import host, tether
 from torchyard.engine.allowance import UNLIMITED, Allowance, Use
-from torchyard.engine.budgets import Budget, Holding
+from torchyard.engine.budgets import Budget, GpuMemory, Holding
 from torchyard.engine.turns import Share, Turns
 
 TICK_SECONDS = 0.05
@@ -91,19 +91,30 @@ class Child:
 class Supervisor:
     def __init__(self, device: str, memory_bytes: int) -> None:
         self.children: dict[int, Child] = {}
+        self.spares: set[int] = set()
+        """The engines that have been forked, and serve nobody yet."""
+        self.gpu_memory: GpuMemory | None = None
         self._device = device
         self._turns = Turns(host.cores() if device == "cpu" else _GPU_LANES)
         self._stack_bytes = 2 * (host.cores() + 1) * _THREAD_STACK_BYTES  # mapped, but hardly touched
         self._memory = Budget(memory_bytes, device=False)
-        self._gpu_memory: Budget | None = None
         self._ticked_at = self._divided_at = time.monotonic()
 
-    def watch(self, engine: int, child: Child, gpu_bytes: int) -> None:
-        """On return the engine's limits are in force. Only an engine can ask how much memory its GPU has."""
+    def has_room(self) -> bool:
+        """Whether one more engine would leave each of them its context and its seat on the GPU."""
+        if self.gpu_memory is None or not (self.children or self.spares):
+            return True
+        # The newcomer's seat is counted as a holding, so that there is one to overdraw a budget of nothing.
+        holdings = [Holding(child.allowance, child.use.device_bytes) for child in self.children.values()]
+        holdings.append(Holding(Allowance(), 0))
+        return not self.gpu_memory.budget(len(holdings), len(self.spares)).is_overdrawn(holdings)
+
+    def watch(self, engine: int, child: Child) -> None:
+        """On return the engine's limits are in force."""
         if not self.children:
             self._ticked_at = time.monotonic()
         self.children[engine] = child
-        self._gpu_memory = Budget(gpu_bytes, device=True) if gpu_bytes else None
+        self.spares.discard(engine)
         self._divide_memory(list(self.children.values()))
         self._order(child)
 
@@ -137,9 +148,10 @@ class Supervisor:
                 child.bound_memory(room.most + self._stack_bytes)
         if offender := self._memory.offender(holdings):
             children[offender[0]].end(limit="memory", name=offender[1])
-        if self._gpu_memory is not None:
+        if self.gpu_memory is not None:
+            budget = self.gpu_memory.budget(len(children), len(self.spares))
             holdings = [Holding(child.allowance, child.use.device_bytes) for child in children]
-            for child, room in zip(children, self._gpu_memory.rooms(holdings), strict=True):
+            for child, room in zip(children, budget.rooms(holdings), strict=True):
                 child.device_room = room.most
                 tether.name_limit(child.page, "device", room.limit)
 

@@ -11,6 +11,7 @@ import time
 from typing import NamedTuple
 
 from torchyard.engine.allowance import UNLIMITED
+from torchyard.engine.gpu import OUT_OF_MEMORY_SIGNS
 from torchyard.wire import MAX_MESSAGE_BYTES
 
 PAGE_BYTES = 4096
@@ -24,7 +25,7 @@ _NAME_BYTES = 512
 _NAME_AT = {"host": 1024, "device": 2048}
 
 _REPORT_SECONDS = 0.5
-_REFUSALS = {"host": ("can't allocate memory", "std::bad_alloc"), "device": ("CUDA out of memory",)}
+_REFUSALS = {"host": ("can't allocate memory", "std::bad_alloc"), "device": OUT_OF_MEMORY_SIGNS}
 
 Page = mmap.mmap | bytearray
 
@@ -94,7 +95,16 @@ class Tether:
         self._use_threads(self._kept_threads or min(self.threads_given, self.orders.threads_now))
         if self.orders.device_bytes != UNLIMITED:
             self._mind_the_gpu(before.device_bytes != self.orders.device_bytes)
-        self.page[_REPORT_AT : _REPORT_AT + _REPORT.size] = _REPORT.pack(self._threads, self._device_bytes)
+        self._report()
+
+    def settle(self, *, give_back: bool) -> None:
+        """Call on a GPU, when the client has fallen silent. With `give_back`, others get what the allocator caches."""
+        import torch
+
+        if give_back:
+            torch.cuda.empty_cache()
+        self._device_bytes = torch.cuda.memory_reserved()
+        self._report()
 
     def refused_memory(self, kind: str, message: str) -> str | None:
         """If an error of this type and text is a refusal of memory, the text with the limit named first."""
@@ -105,6 +115,9 @@ class Tether:
                     advice = "Try a smaller batch or model, and keep fewer tensors."
                     return f"Out of memory: this would pass {name.decode()}. {advice}\n{message}".strip()
         return None
+
+    def _report(self) -> None:
+        self.page[_REPORT_AT : _REPORT_AT + _REPORT.size] = _REPORT.pack(self._threads, self._device_bytes)
 
     def _use_threads(self, count: int) -> None:
         if count != self._threads:

@@ -13,6 +13,7 @@ DEVICE_FAILED = (
     "The GPU reported an error that no run can recover from, most often an index or a class label that is "
     "out of range. Other runs are not affected. Mend the script and run again."
 )
+NO_ROOM = "The GPU has no room for another run just now."
 UNKNOWN_RUN = "The server does not know this run. It may have restarted; run again."
 
 _ENDED = "The run was ended"
@@ -50,6 +51,8 @@ def describe_exit(status: int) -> str:
     """`status` is an exit code, or minus the number of the signal that killed the engine."""
     if status == process.DEVICE_FAILED:
         return DEVICE_FAILED
+    if status == process.NO_ROOM:
+        return NO_ROOM
     if status == process.OUT_OF_MEMORY:
         return f"{OUT_OF_MEMORY}."
     if status >= 0:

@@ -40,6 +40,15 @@ _PREFIXES = (
     "PYTORCH_",
     "TORCH_",
 )
+_FIXED = {
+    # Should anything ask for CUDA as it is imported, the usual check would spoil CUDA for every fork.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    # A confined engine can write neither the driver's cache of kernels nor PyTorch's.
+    "CUDA_CACHE_DISABLE": "1",
+    "USE_PYTORCH_KERNEL_CACHE": "0",
+    # Nor can it start Triton's compiler, to which PyTorch 2.13 would hand ordinary calls such as `bmm`.
+    "TORCH_DISABLE_NATIVE_JIT": "1",
+}
 
 
 def engine_environment(datasets: str | None = None) -> dict[str, str]:
@@ -47,8 +56,7 @@ def engine_environment(datasets: str | None = None) -> dict[str, str]:
     environment = {
         name: value for name, value in os.environ.items() if name in _NAMES or name.startswith(_PREFIXES)
     }
-    environment["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check would spoil CUDA for every fork
-    environment["CUDA_CACHE_DISABLE"] = "1"  # a confined engine could not write that cache
+    environment |= _FIXED
     if "OMP_WAIT_POLICY" not in environment:
         # By default idle threads spin for so long that they starve a browser on the same cores.
         environment.setdefault("GOMP_SPINCOUNT", "30000")

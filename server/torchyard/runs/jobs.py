@@ -149,7 +149,7 @@ class Jobs:
                     return _error("EngineLost", f"{error} The job has lost {lost} engines, and is given up.")
 
     async def _train(self, seat: Seat, engines_lost: int) -> dict[str, Any] | None:
-        job_id, engine = seat.id, await seat.acquire()
+        job_id, engine = seat.id, await self._runs.engine_for_job(seat)
         try:
             training = Training(engine, self._limits.job_bytes + bundles.MAX_HEADER_BYTES)
             await self._insist(job_id, partial(self.store.begin, job_id, engines_lost))

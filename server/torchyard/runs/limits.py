@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from torchyard.engine.allowance import SEAT_BYTES, UNLIMITED, Allowance
-from torchyard.runs.pool import Capacity
-from torchyard.settings import SettingsError, _number
+from torchyard.engine.allowance import SEAT_BYTES, UNLIMITED, Allowance, size
+from torchyard.engine.parent import EngineOptions
+from torchyard.runs.pool import SPARES, Capacity
+from torchyard.settings import SettingsError, _number, _switch
 from torchyard.wire import MAX_MESSAGE_BYTES, frames
 from torchyard.wire.messages import CHUNK_BYTES
 
@@ -14,8 +15,6 @@ Profile = Literal["owner", "ordinary", "public"]
 
 _MIB = 2**20
 _SEATS_A_CORE = 16
-_GPU_SEAT_BYTES = 2**30
-"""On the GPU and on the host alike, where CUDA's context and libraries take about half of it."""
 
 
 class Person(NamedTuple):
@@ -83,9 +82,15 @@ def _read_profile(*, public: bool) -> RunLimits:
     )
 
 
-def total_memory_bytes() -> int | None:
-    """For all engines together, if it is set."""
-    return _bytes("TORCHYARD_TOTAL_MEMORY_MIB")
+def engine_options(device: str, datasets: str | None = None) -> EngineOptions:
+    """With the rest read from the environment."""
+    return EngineOptions(
+        device,
+        confined=_switch("TORCHYARD_CONFINE", True),
+        memory_bytes=_bytes("TORCHYARD_TOTAL_MEMORY_MIB"),
+        datasets=datasets,
+        gpu_seat_bytes=_bytes("TORCHYARD_GPU_SEAT_MIB") or SEAT_BYTES,
+    )
 
 
 @dataclass(frozen=True)
@@ -110,15 +115,27 @@ class Policy:
         """How many runs and jobs there may be at a time, and what decides that."""
         if self.max_runs:
             return self.max_runs, "TORCHYARD_MAX_RUNS"
-        seat = _GPU_SEAT_BYTES if capacity.gpu_bytes else SEAT_BYTES
+        seat = SEAT_BYTES + capacity.context_host_bytes
         bounds = [
             (capacity.cores * _SEATS_A_CORE, f"{_SEATS_A_CORE} for each core"),
             (capacity.memory_bytes // seat, f"{seat // _MIB} MiB of memory each"),
         ]
         if capacity.gpu_bytes:
-            bounds.append((capacity.gpu_bytes // seat, f"{seat // _MIB} MiB of GPU memory each"))
+            context, tensors = capacity.context_bytes, capacity.gpu_seat_bytes
+            fit = capacity.gpu_bytes // (context + tensors) - SPARES * capacity.devices
+            each = f"{context // _MIB} MiB for CUDA and {tensors // _MIB} MiB for tensors"
+            bounds.append((fit, f"each has {each} on the GPU"))
         count, reason = min(bounds)
         return max(count, 1), reason
+
+    def describe_seats(self, capacity: Capacity) -> str:
+        count, reason = self.seats(capacity)
+        gpu = f" and {size(capacity.gpu_bytes)} on the GPU" if capacity.gpu_bytes else ""
+        return (
+            f"{count} seat{'s' * (count != 1)} ({reason}), sharing {capacity.cores} "
+            f"core{'s' * (capacity.cores != 1)} and {size(capacity.memory_bytes)} of memory{gpu}. "
+            "Further runs queue."
+        )
 
     def allowance(self, person: Person, capacity: Capacity, *, steady: bool) -> Allowance:
         limits = self.of(person)

@@ -1,6 +1,7 @@
 """Engines as processes on this machine, with a few kept ready."""
 
 import asyncio
+import contextlib
 import json
 import socket
 from collections import deque
@@ -10,12 +11,12 @@ from typing import Any, cast
 from torchyard.engine import host
 from torchyard.engine.allowance import NO_LIMITS, Allowance, Use
 from torchyard.engine.parent import EngineOptions
+from torchyard.engine.probe import Findings
 from torchyard.runs import endings
 from torchyard.runs.parent import Forked, ForkParent
-from torchyard.runs.pool import Capacity, EngineListener, EngineUnavailable
+from torchyard.runs.pool import SPARES, Capacity, EngineListener, EngineUnavailable, NoRoom, unavailable
 from torchyard.wire.frames import WINDOW_BYTES, MessageReader
 
-_SPARES = 2
 _START_SECONDS = 300.0
 _EXIT_SECONDS = 2.0
 
@@ -46,9 +47,9 @@ class LocalEngine(asyncio.Protocol):
     def use(self) -> Use:
         return self._forked.use
 
-    async def assign(self, allowance: Allowance, gpu_bytes: int) -> None:
+    async def assign(self, allowance: Allowance) -> None:
         try:
-            await self._parent.assign(self._forked, allowance, gpu_bytes)
+            await self._parent.assign(self._forked, allowance)
         except BaseException:
             self.kill()
             raise
@@ -112,7 +113,8 @@ class LocalEngine(asyncio.Protocol):
 class LocalPool:
     def __init__(self, options: EngineOptions, *, gpu_part: float = 1.0) -> None:
         """`gpu_part` is how much of the GPU's memory its engines may hold together."""
-        self.backend = ""
+        self.backend = self.fallback = ""
+        self.findings: Findings | None = None
         self.confinement_gaps: list[str] = []
         self.capacity = Capacity(host.cores(), options.total_memory_bytes)
         self._options = options
@@ -122,23 +124,24 @@ class LocalPool:
         self._closed = False
 
     async def start(self) -> None:
-        self._refill()
+        # Alone, since two that start together can each take the room that the other needs.
+        self._spares.append(asyncio.create_task(self._launch(self._living_parent())))
         await self._spares[0]
+        self._refill()
 
     async def acquire(self, allowance: Allowance = NO_LIMITS) -> LocalEngine:
         # Every spare may have died while it waited, and the first new one may meet a parent that is dying.
         failure = endings.PARENT_DIED
-        for _ in range(_SPARES + 2):
-            parent = self._refill()
+        for _ in range(SPARES + 2):
+            parent = self._living_parent()
             try:
-                # A spare is confined already, and so could join no group.
-                engine = await (
-                    self._launch(parent, replica=True) if allowance.replica else self._spares.popleft()
-                )
+                engine = await self._take(parent, allowance.replica)
+            except NoRoom:
+                raise
             except EngineUnavailable as error:
                 failure = str(error)
                 continue
-            await engine.assign(allowance, self.capacity.gpu_bytes)
+            await engine.assign(allowance)
             if engine.alive:
                 self._refill()
                 return engine
@@ -154,23 +157,37 @@ class LocalPool:
                 spare.kill()
         self._spares.clear()
 
-    def _refill(self) -> ForkParent:
+    def _living_parent(self) -> ForkParent:
         if self._closed:
             raise EngineUnavailable(endings.SHUTTING_DOWN)
         if self._parent is None or not self._parent.alive:
-            self._parent = ForkParent(self._options)
-        while len(self._spares) < _SPARES:
-            self._spares.append(asyncio.create_task(self._launch(self._parent)))
+            self._parent = ForkParent(self._options, self.findings)
         return self._parent
+
+    def _refill(self) -> None:
+        parent = self._living_parent()
+        while len(self._spares) < SPARES:
+            self._spares.append(asyncio.create_task(self._launch(parent)))
+
+    async def _take(self, parent: ForkParent, replica: bool) -> LocalEngine:
+        while self._spares and not replica:  # a spare is confined already, and so could join no group
+            with contextlib.suppress(NoRoom):
+                return await self._spares.popleft()
+        return await self._launch(parent, replica)
 
     async def _launch(self, parent: ForkParent, replica: bool = False) -> LocalEngine:
         try:
             async with asyncio.timeout(_START_SECONDS):
-                engine = await _connect(parent, replica)
+                findings = await parent.ready()
+                if self.findings is None:
+                    self._learn(findings)
+                if findings.gpus:
+                    await parent.outlast_the_killed()
+                engine = await _connect(parent, self.capacity.gpu_bytes, replica)
                 try:
                     greeting = await engine.greeting
                     if "error" in greeting:
-                        raise EngineUnavailable(greeting["error"])
+                        raise unavailable(greeting["error"])
                 except BaseException:
                     engine.kill()
                     raise
@@ -179,15 +196,31 @@ class LocalPool:
         if replica:
             return engine
         self.backend, self.confinement_gaps = greeting["backend"], greeting["gaps"]
-        self.capacity = replace(self.capacity, gpu_bytes=int(greeting["gpu_bytes"] * self._gpu_part))
+        # A program that held part of the GPU at the start may have left since.
+        self._offer(greeting["gpu_free"])
         return engine
 
+    def _learn(self, findings: Findings) -> None:
+        self.findings, self.fallback = findings, findings.fallback
+        self.capacity = replace(
+            self.capacity,
+            gpus=findings.gpus,
+            gpu_seat_bytes=self._options.gpu_seat_bytes,
+            context_bytes=findings.context_bytes,
+            context_host_bytes=findings.context_host_bytes,
+        )
+        self._offer(findings.free_bytes)
 
-async def _connect(parent: ForkParent, replica: bool = False) -> LocalEngine:
+    def _offer(self, free: int) -> None:
+        part = int(self.findings.total_bytes * self._gpu_part) if self.findings else 0
+        self.capacity = replace(self.capacity, gpu_bytes=max(self.capacity.gpu_bytes, min(free, part)))
+
+
+async def _connect(parent: ForkParent, gpu_bytes: int, replica: bool) -> LocalEngine:
     ours, theirs = socket.socketpair()
     try:
         with theirs:
-            forked = await parent.fork(theirs, replica)
+            forked = await parent.fork(theirs, gpu_bytes, replica)
     except BaseException:
         ours.close()
         raise

@@ -14,6 +14,7 @@ from dataclasses import asdict
 from torchyard.engine import parent
 from torchyard.engine.allowance import Allowance, Use
 from torchyard.engine.parent import EngineOptions
+from torchyard.engine.probe import Findings
 from torchyard.runs import endings
 from torchyard.runs.environment import engine_environment
 from torchyard.runs.pool import EngineUnavailable
@@ -50,11 +51,11 @@ class Forked:
 class ForkParent:
     """Starts the process at once. Create it on the main thread: on Linux it dies with its thread."""
 
-    def __init__(self, options: EngineOptions) -> None:
+    def __init__(self, options: EngineOptions, findings: Findings | None = None) -> None:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                parent.command(theirs.fileno(), options),
+                parent.command(theirs.fileno(), options, findings),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -64,6 +65,8 @@ class ForkParent:
             )
         self._numbers = itertools.count()
         self._engines: dict[int, Forked] = {}
+        self._dying: set[asyncio.Future[str]] = set()
+        self._findings = findings
         self._settled = asyncio.Event()
         self._failure: str | None = None
         self._listening = asyncio.create_task(self._listen())
@@ -72,27 +75,39 @@ class ForkParent:
     def alive(self) -> bool:
         return self._failure is None
 
-    async def fork(self, stream: socket.socket, replica: bool = False) -> Forked:
-        """Start an engine on `stream`."""
+    async def ready(self) -> Findings:
         await self._settled.wait()
-        if self._failure is not None:
+        if self._failure is not None or self._findings is None:
             raise EngineUnavailable(self._failure)
+        return self._findings
+
+    async def fork(self, stream: socket.socket, gpu_bytes: int, replica: bool = False) -> Forked:
+        """Start an engine on `stream`. `gpu_bytes` is what all engines may hold from now on, contexts included."""
+        await self.ready()
         number, action = next(self._numbers), parent.FORK_REPLICA if replica else parent.FORK
+        details = json.dumps({"gpu_bytes": gpu_bytes}).encode()
         try:
-            socket.send_fds(self._control, [parent.COMMAND.pack(action, number, 0)], [stream.fileno()])
+            command = parent.COMMAND.pack(action, number, len(details)) + details
+            socket.send_fds(self._control, [command], [stream.fileno()])
         except OSError as error:
             raise EngineUnavailable(endings.PARENT_DIED) from error
         self._engines[number] = Forked(number)
         return self._engines[number]
 
-    async def assign(self, engine: Forked, allowance: Allowance, gpu_bytes: int) -> None:
+    async def assign(self, engine: Forked, allowance: Allowance) -> None:
         engine.allowance = allowance
-        details = {"allowance": asdict(allowance), "gpu_bytes": gpu_bytes}
-        self._command(parent.ASSIGN, engine, json.dumps(details).encode())
+        self._command(parent.ASSIGN, engine, json.dumps(asdict(allowance)).encode())
         await engine.heard.wait()
 
     def kill(self, engine: Forked) -> None:
         self._command(parent.KILL, engine)
+        self._dying.add(engine.ending)
+        engine.ending.add_done_callback(self._dying.discard)
+
+    async def outlast_the_killed(self) -> None:
+        """An engine holds its part of the GPU until its process is gone."""
+        if self._dying:
+            await asyncio.wait(self._dying, timeout=_EXIT_SECONDS)
 
     def _command(self, action: int, engine: Forked, details: bytes = b"") -> None:
         if engine.number in self._engines:
@@ -140,6 +155,8 @@ class ForkParent:
                 engine.end(
                     endings.describe_end(status, engine.allowance, end.get("limit"), end.get("name", ""))
                 )
+            case {"findings": findings}:
+                self._findings = Findings(**findings)
             case {"error": message}:
                 self._failure = message
         self._settled.set()

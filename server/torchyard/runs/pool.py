@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from torchyard.engine.allowance import NO_LIMITS, Allowance, Use
+from torchyard.engine.allowance import NO_LIMITS, SEAT_BYTES, Allowance, Use
+from torchyard.runs import endings
+
+SPARES = 2
+"""How many engines are kept ready on each device."""
 
 
 @dataclass(frozen=True)
@@ -15,10 +19,26 @@ class Capacity:
     gpu_bytes: int = 0
     devices: int = 1
     """How many GPUs, or machines without one, that is spread over."""
+    gpus: int = 0
+    """How many GPUs a group of replicas can spread over."""
+    gpu_seat_bytes: int = SEAT_BYTES
+    """What is kept on a GPU for each engine's tensors."""
+    context_bytes: int = 0
+    """What CUDA takes there besides, for each engine."""
+    context_host_bytes: int = 0
 
 
 class EngineUnavailable(Exception):
     """No engine could be started. The message tells a user why."""
+
+
+class NoRoom(EngineUnavailable):
+    """The GPU works but is full, so it is worth waiting."""
+
+
+def unavailable(reason: str) -> EngineUnavailable:
+    """The error for an engine that ended before it was ready."""
+    return (NoRoom if reason == endings.NO_ROOM else EngineUnavailable)(reason)
 
 
 class EngineListener(Protocol):
@@ -63,6 +83,10 @@ class Pool(Protocol):
     """Once started: what engines are not kept from here, a sentence each."""
 
     @property
+    def fallback(self) -> str:
+        """Once started: why engines compute on the CPU although there is a GPU, or else empty."""
+
+    @property
     def capacity(self) -> Capacity:
         """Once started. It may change, as when a cluster loses a node."""
 
@@ -70,7 +94,7 @@ class Pool(Protocol):
         """Wait until the first engine is ready. Raises `EngineUnavailable`."""
 
     async def acquire(self, allowance: Allowance = NO_LIMITS) -> Engine:
-        """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`.
+        """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`, or `NoRoom`.
 
         The pool holds it to the allowance, and shares compute among the people that allowances name.
         """

@@ -8,10 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from torchyard.engine.allowance import size
 from torchyard.runs import endings
 from torchyard.runs.limits import OWNER, Person, Policy, Profile
-from torchyard.runs.pool import EngineUnavailable, Pool
+from torchyard.runs.pool import Engine, EngineUnavailable, NoRoom, Pool
 from torchyard.runs.rates import Rates
 from torchyard.runs.run import Run
 from torchyard.runs.seats import Entry, Kind, Seat, Seating
@@ -71,14 +70,7 @@ class Runs:
         return self.policy.seats(self._pool.capacity)[0]
 
     def describe_seats(self) -> str:
-        capacity = self._pool.capacity
-        count, reason = self.policy.seats(capacity)
-        gpu = f" and {size(capacity.gpu_bytes)} on the GPU" if capacity.gpu_bytes else ""
-        return (
-            f"{count} seat{'s' * (count != 1)} ({reason}), sharing {capacity.cores} "
-            f"core{'s' * (capacity.cores != 1)} and {size(capacity.memory_bytes)} of memory{gpu}. "
-            "Further runs queue."
-        )
+        return self.policy.describe_seats(self._pool.capacity)
 
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
@@ -105,24 +97,33 @@ class Runs:
             await self._await_news(seat)
         else:
             raise _exists(run_id)
-        if seat.ending is not None:
+        while seat.ending is None and seat.place is None:
+            with contextlib.suppress(NoRoom):
+                return await self._begin(seat)
+            if seat.place is not None and not queue:
+                self._leave(seat, endings.NO_ROOM)
+                raise ServerFull(f"{endings.NO_ROOM} Try again shortly.")
+        if seat.ending is not None or seat.place is None:
             raise RunStopped(seat.ending)
-        if seat.place is not None:
-            seat.changed.clear()
-            return Queued(seat.place, f"{self._why_waiting(seat)} You are number {seat.place} in the queue.")
-        return await self._begin(seat)
+        seat.changed.clear()
+        return Queued(seat.place, f"{self._why_waiting(seat)} You are number {seat.place} in the queue.")
 
     @contextlib.asynccontextmanager
     async def seat_for_job(self, job_id: str, person: str) -> AsyncIterator[Seat]:
         """Waits its turn as a run does. If the seat is stopped, its engine is lost, as is the next."""
         seat = self._join(job_id, "job", Person(person, self.profile_of(person)))
         try:
-            while seat.place is not None:
-                seat.changed.clear()
-                await seat.changed.wait()
+            await seat.await_turn()
             yield seat
         finally:
             self._leave(seat, "The job has ended.")
+
+    async def engine_for_job(self, seat: Seat) -> Engine:
+        """Where the GPU has no room, the job goes back to the queue until it has."""
+        while True:
+            await seat.await_turn()
+            with contextlib.suppress(NoRoom):
+                return await self._acquire(seat)
 
     def rest(self, run_id: str) -> None:
         """Its script has ended. Until it is used again, it is the first to give way."""
@@ -222,6 +223,8 @@ class Runs:
                 f"You are at the limit of {seat.limits.person_runs} runs at a time for one person "
                 f"({seat.limits.prefix}PERSON_RUNS)."
             )
+        if self._seating.cramped:
+            return endings.NO_ROOM
         return f"The server is at its limit of {self.seats} runs at a time (TORCHYARD_MAX_RUNS)."
 
     def _rates_of(self, person: Person) -> Rates:
@@ -244,12 +247,24 @@ class Runs:
             seat.askers -= 1
             seat.asked_at = time.monotonic()
 
+    async def _acquire(self, seat: Seat) -> Engine:
+        try:
+            engine = await seat.acquire()
+        except NoRoom:
+            if seat.ending is None:
+                self._seating.turn_back(seat)
+            raise
+        self._seating.confirm(seat)
+        return engine
+
     async def _begin(self, seat: Seat) -> Run:
         if seat.claimed:
             raise _exists(seat.id)
         seat.claimed = True
         try:
-            engine = await seat.acquire()
+            engine = await self._acquire(seat)
+        except NoRoom:
+            raise
         except ConnectionLost as error:
             raise RunStopped(str(error)) from None
         except BaseException:

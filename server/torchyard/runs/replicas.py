@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +14,10 @@ from torchyard.wire import messages, replicas
 from torchyard.wire.frames import WINDOW_BYTES, FrameError, MessageReader, with_length
 from torchyard.wire.replicas import MAX_REPLICAS, PATIENCE_SECONDS, ReplicaError
 
+logger = logging.getLogger(__name__)
+
 _JOIN_SECONDS = 120
+_NCCL_JOIN_SECONDS = 60
 
 
 class _Member:
@@ -42,16 +46,16 @@ class _Member:
 
 
 class _Group:
-    def __init__(self, size: int, give_back: Callable[[int], None]) -> None:
+    def __init__(self, size: int) -> None:
+        self.on_end: Callable[[], None] = lambda: None
         self.members: list[_Member] = []
         self.heard: deque[tuple[int, bytes]] = deque()
         self.changed = asyncio.Event()
         self._size = size
-        self._give_back = give_back
         self._ending: str | None = None
 
-    async def form(self, pool: Pool, allowance: Allowance) -> str:
-        """Gives the backend's name. Until all are confined, they hear only from us and from each other."""
+    async def form(self, pool: Pool, allowance: Allowance, why_gloo: str | None) -> tuple[str, str | None]:
+        """Gives the backend, and why it is not NCCL. Until all are confined, they hear only from us and each other."""
         for rank in range(self._size):
             engine = await pool.acquire(allowance)
             if self._ending is not None:
@@ -59,20 +63,21 @@ class _Group:
                 raise ReplicaError(self._ending)
             self.members.append(_Member(self, rank, engine))
             engine.attach(self.members[rank])
-            await self.post(rank, messages.pack([rank, self._size]))
-        joined: list[str] = []
+            await self.post(rank, messages.pack([rank, self._size, why_gloo]))
+        joined: list[tuple[str, str | None]] = []
         while len(joined) < self._size:
-            rank, message = await self.fetch(_JOIN_SECONDS)
+            rank, message = await self.fetch(_JOIN_SECONDS if why_gloo else _NCCL_JOIN_SECONDS)
             match messages.unpack(message):
                 case [replicas.SHARE, _, _]:
                     for other in set(range(self._size)) - {rank}:
                         await self.post(other, message)
-                case [replicas.JOINED, backend, gaps]:
+                case [replicas.JOINED, backend, why, gaps]:
                     if gaps and not pool.confinement_gaps:
                         raise ReplicaError(f"Replica {rank} could not be confined. {' '.join(gaps)}")
-                    joined.append(backend)
+                    joined.append((backend, why))
                 case [replicas.FAILED, reason]:
                     raise ReplicaError(f"Replica {rank} could not join its group: {reason}")
+        self.check()
         return joined[0]
 
     async def post(self, rank: int, message: bytes) -> None:
@@ -95,7 +100,7 @@ class _Group:
             self.members.clear()
             self.heard.clear()
             self.changed.set()
-            self._give_back(self._size)
+            self.on_end()
 
     def check(self) -> None:
         if self._ending is not None:
@@ -151,16 +156,30 @@ class Replicas:
                 return await self._groups[number].fetch(PATIENCE_SECONDS if due else None)
         raise ReplicaError("The server did not understand a request about replicas.")
 
-    async def _hire(self, size: int) -> tuple[int, str]:
+    async def _hire(self, size: int) -> tuple[int, str, str | None]:
         self._claim(size)
-        number = next(self._numbers)
-        group = self._groups[number] = _Group(size, lambda seats: self._claim(-seats))
-        capacity = self._pool.capacity
+        number, capacity = next(self._numbers), self._pool.capacity
         threads = min(self._allowance.threads, max(capacity.cores // max(size, capacity.devices), 1))
+        allowance = replace(self._allowance, replica=True, threads=threads)
+        why_gloo = None
+        if capacity.gpus < size:
+            why_gloo = replicas.SHARED_GPU if capacity.gpus else "the replicas do not compute with CUDA"
         try:
-            return number, await group.form(
-                self._pool, replace(self._allowance, replica=True, threads=threads)
-            )
+            while True:
+                group = self._groups[number] = _Group(size)
+                try:
+                    backend, why_gloo = await group.form(self._pool, allowance, why_gloo)
+                except ReplicaError as error:
+                    if why_gloo or number not in self._groups:
+                        raise
+                    # With new replicas, since NCCL can leave the others waiting for good, or crash.
+                    why_gloo = f"NCCL's group did not form. {error}"
+                    logger.warning("Replicas fall back to gloo: %s", why_gloo)
+                    group.end(why_gloo)
+                else:
+                    group.on_end = lambda: self._claim(-size)
+                    return number, backend, why_gloo
         except BaseException:
             self.dismiss(number)
+            self._claim(-size)
             raise

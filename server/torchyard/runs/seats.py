@@ -21,6 +21,7 @@ State = Literal["queued", "starting", "running", "idle", "resting", "disconnecte
 
 _IDLE_AFTER_SECONDS = 2.0
 _DROPPED_YIELD_SECONDS = 10.0
+_RETRY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Seat:
         """The requests that wait for this seat."""
         self.claimed = False
         """Whether a request has come for the seat since it was given."""
+        self.turned_back = False
+        """It had a seat but found no room on the GPU, and has had no engine since."""
         self.run: Run | None = None
         self.ending: str | None = None
         self.resting = False
@@ -67,10 +70,16 @@ class Seat:
         self._pool, self._policy = pool, policy
         self._engine: Engine | None = None
 
+    async def await_turn(self) -> None:
+        while self.place is not None:
+            self.changed.clear()
+            await self.changed.wait()
+
     async def acquire(self) -> Engine:
         """An engine under this person's limits, which ends with the seat at the latest."""
         if self.ending is not None:
             raise ConnectionLost(self.ending)
+        self._engine = None
         allowance = self._policy.allowance(self.person, self._pool.capacity, steady=self.kind == "job")
         engine = await self._pool.acquire(allowance)
         if self.ending is not None:
@@ -184,7 +193,11 @@ class _JobEngine:
 
 
 class Seating:
-    """Whoever holds the fewest seats goes first, and among equals whoever came first."""
+    """Whoever holds the fewest seats goes first, and among equals whoever came first.
+
+    A GPU can be full before its seats are, since runs and other programs may hold more than a seat's worth. Then
+    there are only as many seats as are taken, and one more is tried after each success and every two seconds.
+    """
 
     def __init__(self, count: Callable[[], int], evict: Callable[[Seat, str], object]) -> None:
         self.seats: dict[str, Seat] = {}
@@ -192,6 +205,27 @@ class Seating:
         self._count = count
         self._evict = evict
         self._arranging = False
+        self._ceiling: int | None = None
+        self._retry_at = 0.0
+
+    @property
+    def cramped(self) -> bool:
+        """Whether it is the GPU's memory that people wait for, and not the number of seats."""
+        return self._ceiling is not None and self._ceiling < self._count()
+
+    def turn_back(self, seat: Seat) -> None:
+        """Its engine found no room. It waits again, ahead of those who came later."""
+        seat.seated_at, seat.claimed, seat.turned_back = None, False, True
+        seat.asked_at = time.monotonic()
+        self._ceiling, self._retry_at = self.taken(), seat.asked_at + _RETRY_SECONDS
+        self.arrange()
+
+    def confirm(self, seat: Seat) -> None:
+        """Its engine has started."""
+        seat.turned_back = False
+        if self._ceiling is not None:
+            self._retry_at = 0.0
+            self.arrange()
 
     def waiting(self) -> list[Seat]:
         return [seat for seat in self.seats.values() if seat.seated_at is None]
@@ -211,11 +245,17 @@ class Seating:
 
     def arrange(self) -> None:
         """Seat those who can be, evicting for them where that is due, and number the rest."""
-        if self._arranging or not self.waiting():  # an eviction comes back here
+        if self._arranging:  # an eviction comes back here
+            return
+        trying = sum(seat.turned_back for seat in self.seated())  # they keep their numbers meanwhile
+        if not self.waiting():
+            self._ceiling = self._ceiling if trying else None
             return
         self._arranging = True
         try:
-            now, place = time.monotonic(), 0
+            now, place = time.monotonic(), trying
+            if self._ceiling is not None and now >= self._retry_at and not trying:
+                self._ceiling, self._retry_at = self.taken() + 1, now + _RETRY_SECONDS
             for seat in self.seated():
                 seat.look(now)
             willing = {seat: rank for seat in self.seated() if (rank := seat.readiness_to_yield(now))}
@@ -223,6 +263,7 @@ class Seating:
                 if self._make_room(seat, willing):
                     seat.seated_at = seat.active_at = now
                     seat.place = None
+                    place += seat.turned_back
                     seat.changed.set()
                 elif seat.place != (place := place + 1):
                     seat.place = place
@@ -240,11 +281,14 @@ class Seating:
 
     def _make_room(self, seat: Seat, willing: dict[Seat, tuple[int, float, str]]) -> bool:
         at_limit = self.is_at_limit(seat)
-        if not at_limit and self.taken() < self._count():
+        if not at_limit and self._has_free_seat():
             return True
         candidates = [other for other in willing if not at_limit or other.person.id == seat.person.id]
         if not candidates:
             return False
         leaver = min(candidates, key=willing.__getitem__)
         self._evict(leaver, willing.pop(leaver)[2])
-        return self.taken() < self._count()
+        return self._has_free_seat()
+
+    def _has_free_seat(self) -> bool:
+        return self.taken() < self._count() and (self._ceiling is None or self.taken() < self._ceiling)

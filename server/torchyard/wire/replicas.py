@@ -15,19 +15,21 @@ EXCHANGES = ("plain", "half", "partial", "top_k", "threshold")
 PATIENCE_SECONDS = 300
 """How long anything waits for a replica that is alive, but does not answer."""
 
+SHARED_GPU = "the replicas share a GPU"
+
 _CALL_LENGTH = 2**32 - 1
 CALL = LENGTH.pack(_CALL_LENGTH)
 ASIDE = b"\xc1"
 """No value in msgpack begins with this byte."""
 
-HIRE = 0  # [HIRE, count] gives [group, the name of its backend]
+HIRE = 0  # [HIRE, count] gives [group, the name of its backend, why that is not NCCL]
 POST = 1  # [POST, group, rank, message]
 FETCH = 2  # [FETCH, group, whether it is due] gives [rank, message], from whichever replica has one
 DISMISS = 3  # [DISMISS, group] has no answer
 
-# What a replica tells the server while it joins its group.
+# A replica is first told [its rank, the group's size, why not to try NCCL or None]. While it joins, it tells the server:
 SHARE = 0  # [SHARE, key, value], which the server passes on to the others
-JOINED = 1  # [JOINED, the name of the backend, what could not be confined]
+JOINED = 1  # [JOINED, the name of the backend, why that is not NCCL, what could not be confined]
 FAILED = 2  # [FAILED, reason]
 
 

@@ -73,7 +73,7 @@ const wrongToken = () =>
     "The server did not accept this browser's token. Open your join link, or the link that “torchyard serve” last printed, or paste it here.",
   );
 
-export async function health(): Promise<{ build: string; backend: string }> {
+export async function health(): Promise<{ build: string; backend: string; fallback: string | null }> {
   return (await request("health")).json();
 }
 

@@ -10,7 +10,7 @@ export type SavePhase = "unedited" | "saving" | "saved" | "failed";
 
 /** There is at most one notice on a subject. The subject decides what its banner offers to do. */
 export interface Notice {
-  subject: "token" | "stale" | "server" | "storage" | "workspace" | "output" | "fetched";
+  subject: "token" | "stale" | "server" | "device" | "storage" | "workspace" | "output" | "fetched";
   text: string;
 }
 

@@ -8,7 +8,7 @@ import os
 import resource
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,7 +31,8 @@ _SYSTEM = (
     "/sys/devices/system",
     "/sys/kernel/mm/transparent_hugepage",
 )
-_NETWORK_CARDS = ("/sys/bus/pci", "/sys/devices")
+_FOR_JOINING = ("/sys/bus/pci", "/sys/devices", "/proc/sys/kernel/random/boot_id")
+_SHARED_MEMORY = "/dev/shm"
 _CUDA_SYSTEM = (
     "/proc/driver",
     "/proc/devices",
@@ -42,13 +43,18 @@ _CUDA_SYSTEM = (
 )
 
 
-def confine(device: str) -> list[str]:
-    """Confine this process for good. Returns what could not be applied here, a sentence each."""
-    return confine_files(device) + confine_calls(device)
+def confine(device: str, libraries: Sequence[str] = ()) -> list[str]:
+    """Confine this process for good. Returns what could not be applied here, a sentence each.
+
+    `libraries` are further folders that the GPU's driver loads code from.
+    """
+    return confine_files(device, libraries) + confine_calls(device)
 
 
-def confine_files(device: str, *, tcp: bool = False) -> list[str]:
-    """The first half, which binds only this thread and later ones. With `tcp`, a group can still be joined."""
+def confine_files(
+    device: str, libraries: Sequence[str] = (), *, tcp: bool = False, shared_memory: bool = False
+) -> list[str]:
+    """The first half. With `tcp` a group can still be joined, and with `shared_memory` one of NCCL's."""
     cuda = device == "cuda"
     _lower_limit(resource.RLIMIT_CORE, 0)
     _lower_limit(resource.RLIMIT_NOFILE, 4096 if cuda else 256)
@@ -59,10 +65,13 @@ def confine_files(device: str, *, tcp: bool = False) -> list[str]:
             "Only Linux has the sandboxes that keep an engine from files, the network and other processes."
         ]
 
-    readable = [*_readable(cuda), *map(Path, _NETWORK_CARDS if tcp else ())]
+    readable = [*_readable(cuda), *map(Path, libraries), *map(Path, _FOR_JOINING if tcp else ())]
+    scratch = [Path(_SHARED_MEMORY)] if shared_memory else []
     gaps = _exposed_store(readable)
     try:
-        landlock.restrict(readable=readable, writable=_cuda_writable() if cuda else (), tcp=tcp)
+        landlock.restrict(
+            readable=readable, writable=_cuda_writable() if cuda else (), scratch=scratch, tcp=tcp
+        )
     except Unavailable as reason:
         gaps.append(f"An engine can read and write your files: {reason}.")
     return gaps

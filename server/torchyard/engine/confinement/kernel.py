@@ -1,7 +1,9 @@
-"""System calls that Python's standard library does not wrap. Linux only."""
+"""System calls that Python's standard library does not wrap. All but `die_with` need Linux."""
 
 import ctypes
 import os
+import signal
+import sys
 
 PR_SET_PDEATHSIG = 1
 PR_SET_NO_NEW_PRIVS = 38
@@ -19,6 +21,14 @@ def syscall(number: int, *arguments: int | bytes | None) -> int:
 
 def prctl(option: int, first: int, second: bytes | None = None) -> int:
     return _call("prctl", option, first, second, 0, 0)
+
+
+def die_with(parent: int) -> None:
+    """Have Linux kill this process when its parent ends, even in the middle of an operation."""
+    if sys.platform == "linux":
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _call(function: str, *arguments: int | bytes | None) -> int:

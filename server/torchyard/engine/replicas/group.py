@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from torchyard.engine import devices, gpu
 from torchyard.engine.tether import WORKING, tether
 from torchyard.wire import messages, replicas
 from torchyard.wire.connection import Connection
@@ -18,6 +19,20 @@ from torchyard.wire.replicas import ReplicaError
 
 _LOOPBACK = "127.0.0.1"
 _TIMEOUT = timedelta(seconds=replicas.PATIENCE_SECONDS)
+_NCCL_SETTINGS = {
+    # Once it is confined, a replica can make no connection and no file. So all is set up at the start.
+    "NCCL_RUNTIME_CONNECT": "0",
+    "NCCL_RAS_ENABLE": "0",
+    # NCCL's queue of work must lie in /dev/shm. Its buffers need not, and a container has little room there.
+    "NCCL_SHM_DISABLE": "1",
+    # These pass descriptors over abstract sockets, which Landlock closes between confined processes.
+    "NCCL_CUMEM_ENABLE": "0",
+    "NCCL_CUMEM_HOST_ENABLE": "0",
+    "NCCL_NVLS_ENABLE": "0",
+    # PyTorch's monitor would poll the store from its own thread, and end a replica that only waits for its turn.
+    "TORCH_NCCL_DUMP_ON_TIMEOUT": "0",
+    "TORCH_NCCL_ENABLE_MONITORING": "0",
+}
 
 
 class _Store(dist.Store):  # type: ignore[name-defined,misc]
@@ -56,26 +71,44 @@ def whereabouts() -> tuple[str, str]:
 class Group:
     """`bytes_sent` is this replica's part of the tensors' bytes that have passed between the replicas."""
 
-    def __init__(self, server: Connection, device: str, machine: str, address: str) -> None:
-        self.rank, self.size = messages.unpack(server.receive() or b"")
+    def __init__(
+        self,
+        server: Connection,
+        device: str,
+        rank: int,
+        size: int,
+        why_gloo: str | None,
+        machine: str,
+        address: str,
+    ) -> None:
+        """With no `why_gloo`, it tries NCCL."""
+        self.rank, self.size = rank, size
         self.bytes_sent = 0.0
+        self._joined = False
         self._store = _Store(server)
         together = len(self._distinct("machine", machine)) == 1
         if device == "cuda":
-            torch.cuda.set_device(self.rank % torch.cuda.device_count())
-        own_gpus = device == "cuda" and self.size == len(
-            self._distinct("gpu", str(torch.cuda.get_device_properties().uuid))
-        )
-        self.backend = "nccl" if own_gpus and dist.is_nccl_available() else "gloo"
-        self._device = torch.device("cuda" if self.backend == "nccl" else "cpu")
-        self._group = self._nccl(together) if self.backend == "nccl" else self._gloo(together, address)
+            torch.cuda.init()  # type: ignore[no-untyped-call]
+            torch.cuda.set_device(rank % torch.cuda.device_count())
+            gpu.open_context()
+        else:
+            gpu.count_quietly()
+        self.why_gloo = why_gloo or self._why_not_nccl()
+        self.backend = "gloo" if self.why_gloo else "nccl"
+        self._device = devices.CPU if self.why_gloo else devices.GPU
+        self._group = self._gloo(together, address) if self.why_gloo else self._nccl(together)
         # A backend may connect at first use, and soon it will not be able to.
         self.sum(torch.zeros(1))
-        for rank in range(self.size):
-            self.broadcast(torch.zeros(1), rank)
-        self.bytes_sent = 0.0
+        for source in range(size):
+            self.broadcast(torch.zeros(1), source)
+        self.bytes_sent, self._joined = 0.0, True
         if self.backend == "gloo":
             _stop_listening()
+
+    def _why_not_nccl(self) -> str | None:
+        if len(self._distinct("gpu", str(torch.cuda.get_device_properties().uuid))) < self.size:
+            return replicas.SHARED_GPU
+        return None if dist.is_nccl_available() else "this build of PyTorch has no NCCL"
 
     def _distinct(self, fact: str, own: str) -> set[bytes]:
         self._store.set(f"{fact}/{self.rank}", own)
@@ -89,8 +122,7 @@ class Group:
         return gloo(self._store, self.rank, self.size, options)
 
     def _nccl(self, together: bool) -> Any:
-        # A replica can make no file in /dev/shm, and no connection once it is confined.
-        os.environ.update(NCCL_SHM_DISABLE="1", NCCL_RUNTIME_CONNECT="0", NCCL_RAS_ENABLE="0")
+        os.environ.update(_NCCL_SETTINGS)
         if together:
             os.environ["NCCL_SOCKET_IFNAME"] = "lo"
         nccl: Any = dist.ProcessGroupNCCL
@@ -118,6 +150,8 @@ class Group:
         try:
             start(placed).wait()
         except RuntimeError as error:
+            if not self._joined:
+                raise  # NCCL starts at its first collective, and its own words tell why it could not
             raise ReplicaError("A replica was lost: the others could not reach it any more.") from error
         finally:
             tether.page[WORKING] = 1

@@ -54,7 +54,7 @@ class Hub:
         self._generators: list[bytes] = []  # as the replicas have them
         self._failure = ""
         self._line = context.call_server() or own_line(name_of(context.device))
-        self._group, self._backend = self._line.ask(replicas.HIRE, len(self._rows))
+        self._group, self._backend, self._why_gloo = self._line.ask(replicas.HIRE, len(self._rows))
         order = {name: plan[name] for name in ("exchange", "sparsity", "written")}
         self._consult([order | {"program": split.program, "rows": self._rows}] * count)
 
@@ -69,7 +69,7 @@ class Hub:
             self._program.stats()
             | flat
             | facts
-            | {"group": self._backend, "meetings": self._split.meetings}
+            | {"group": self._backend, "group_reason": self._why_gloo, "meetings": self._split.meetings}
             | self._counts
         )
 

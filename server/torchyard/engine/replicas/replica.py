@@ -1,12 +1,13 @@
 """A replica's life: it joins its group, is confined, and only then hears from the run that it serves."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 
+from torchyard.engine.confinement import confine_calls, confine_files
 from torchyard.engine.context import Context
 from torchyard.engine.devices import open_device
 from torchyard.engine.intrinsics.autograd import backward
@@ -14,7 +15,7 @@ from torchyard.engine.modes import Modes
 from torchyard.engine.programs import Program
 from torchyard.engine.replicas import parcels
 from torchyard.engine.replicas.exchanges import Exchange
-from torchyard.engine.replicas.group import Group
+from torchyard.engine.replicas.group import Group, whereabouts
 from torchyard.engine.replicas.share import OPERATIONS, Share
 from torchyard.engine.tether import tether
 from torchyard.wire import messages, replicas
@@ -22,14 +23,22 @@ from torchyard.wire.connection import Connection
 from torchyard.wire.messages import Mode
 
 
-def serve(server: Connection, device: str, place: tuple[str, str], seal: Callable[[], list[str]]) -> None:
+def serve(server: Connection, device: str, libraries: Sequence[str], *, confined: bool) -> None:
+    rank, size, why_gloo = messages.unpack(server.receive() or b"")
+    place, gaps = whereabouts(), ["Confinement is switched off."]
+    if confined:
+        gaps = confine_files(device, libraries, tcp=True, shared_memory=why_gloo is None)
     try:
-        group = Group(server, device, *place)
+        group = Group(server, device, rank, size, why_gloo, *place)
     except RuntimeError as error:
         server.send(messages.pack([replicas.FAILED, str(error)[:2000]]))
         server.receive()  # until it is ended, so that the reason is heard before the loss
         return
-    server.send(messages.pack([replicas.JOINED, group.backend, seal()]))
+    if confined:
+        if why_gloo is None:
+            gaps = confine_files(device, libraries, tcp=True)  # which takes /dev/shm away again
+        gaps += confine_calls(device)
+    server.send(messages.pack([replicas.JOINED, group.backend, group.why_gloo, gaps]))
     warnings.simplefilter("ignore")  # the script was given them when the step was recorded
     assembly, step = parcels.Assembly(), None
     while True:

@@ -138,7 +138,7 @@ class EngineActor:
             logged = [message.line for message in self._outbox.take() if isinstance(message, Logged)]
             return "\n".join([str(error), *logged])
         capacity = replace(pool.capacity, cores=max(pool.capacity.cores // sharers, 1))
-        return Greeting(pool.backend, pool.confinement_gaps, capacity, has_datasets)
+        return Greeting(pool.backend, pool.confinement_gaps, capacity, has_datasets, pool.fallback)
 
     async def tell(self, batch: list[Message]) -> None:
         for message in batch:

@@ -23,7 +23,7 @@ from torchyard.runs.cluster.messages import (
     Taken,
     Used,
 )
-from torchyard.runs.pool import EngineListener, EngineUnavailable
+from torchyard.runs.pool import EngineListener, unavailable
 from torchyard.wire.frames import WINDOW_BYTES
 
 logger = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ class Link:
             engine.kill()
             raise
         if engine.ending is not None:
-            raise EngineUnavailable(engine.ending)
+            raise unavailable(engine.ending)
         return engine
 
     async def close(self) -> None:

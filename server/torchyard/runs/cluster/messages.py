@@ -46,6 +46,7 @@ class Greeting:
     confinement_gaps: list[str]
     capacity: Capacity
     has_datasets: bool
+    fallback: str = ""
 
 
 class Data(NamedTuple):

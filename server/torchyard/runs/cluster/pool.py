@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from torchyard.engine.allowance import NO_LIMITS, UNLIMITED, Allowance
@@ -13,7 +14,7 @@ from torchyard.runs.cluster import datasets, messages
 from torchyard.runs.cluster.link import Actor, ActorFailed, Link, RemoteEngine
 from torchyard.runs.cluster.messages import Assignment, Greeting
 from torchyard.runs.cluster.nodes import Cluster, Node
-from torchyard.runs.pool import Capacity, EngineUnavailable
+from torchyard.runs.pool import Capacity, EngineUnavailable, NoRoom
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +46,8 @@ def places_on(node: Node, gpus: float) -> list[Place]:
     return [Place(node, number, part, len(parts)) for number, part in enumerate(parts)]
 
 
-def choose(links: list[Link], allowance: Allowance) -> Link:
-    """The least loaded. But one person's engines stay together, as each actor enforces limits by itself."""
+def choose(links: list[Link], allowance: Allowance, full: Collection[Link] = ()) -> Link:
+    """The least loaded, with the full ones last. But a person's engines stay together: each actor enforces limits alone."""
     if min(allowance.person_memory_bytes, allowance.person_device_bytes) < UNLIMITED:
         for link in links:
             if any(engine.person == allowance.person for engine in link.engines.values()):
@@ -56,7 +57,7 @@ def choose(links: list[Link], allowance: Allowance) -> Link:
         capacity = link.greeting.capacity
         return (len(link.engines) + 1) / (capacity.gpu_bytes or capacity.cores)
 
-    return min(links, key=load)
+    return min(links, key=lambda link: (link in full, load(link)))
 
 
 class RayPool:
@@ -87,6 +88,16 @@ class RayPool:
         return [link for link in self._links.values() if link.alive]
 
     @property
+    def fallback(self) -> str:
+        """Of the first node that gave up its GPU, which is enough to send the owner to the log."""
+        links = [link for link in self.links if link.greeting.fallback]
+        return (
+            f"On {len(links)} of the cluster's {len(self.links)} GPUs: {links[0].greeting.fallback}"
+            if links
+            else ""
+        )
+
+    @property
     def capacity(self) -> Capacity:
         """With no node left it is the last one's, so that a job that waits is given limits of a real size."""
         parts = [link.greeting.capacity for link in self.links] or [self._latest_capacity]
@@ -95,6 +106,10 @@ class RayPool:
             memory_bytes=sum(part.memory_bytes for part in parts),
             gpu_bytes=sum(part.gpu_bytes for part in parts),
             devices=len(parts),
+            gpus=sum(part.gpus for part in parts),
+            gpu_seat_bytes=self._options.gpu_seat_bytes,
+            context_bytes=max(part.context_bytes for part in parts),
+            context_host_bytes=max(part.context_host_bytes for part in parts),
         )
 
     async def start(self) -> None:
@@ -118,11 +133,16 @@ class RayPool:
     async def acquire(self, allowance: Allowance = NO_LIMITS) -> RemoteEngine:
         # Only jobs are steady, and nobody sits and waits for one.
         deadline = time.monotonic() + (_JOB_WAIT_SECONDS if allowance.steady else _RUN_WAIT_SECONDS)
+        full: list[Link] = []
         while not self._closed:
             if links := self.links:
-                link = choose(links, allowance)
+                link = choose(links, allowance, full)
+                if link in full:
+                    raise NoRoom(endings.NO_ROOM)
                 try:
                     return await link.acquire(allowance)
+                except NoRoom:
+                    full.append(link)
                 except EngineUnavailable:
                     if link.alive:
                         raise
@@ -186,6 +206,8 @@ class RayPool:
                 "%s does not have the server's data sets, so its runs find none. Mount %s there, at that path.",
                 *(name, self._options.datasets),
             )
+        if greeting.fallback:
+            logger.warning("%s: %s", name, greeting.fallback)
         self._links[place] = Link(name, actor, greeting, self._silence_seconds)
         self._latest_capacity = greeting.capacity
         self._changed.set()
