@@ -53,10 +53,10 @@ def fitting() -> tuple[list[str], str]:
     driver = int(cards[0][0])
     capabilities = {int(major + minor) for _, major, minor in cards}
     newest = max(capabilities)  # CUDA puts the fastest card first, and runs use only that one
-    facts = f"NVIDIA's driver {driver} with a card of compute capability {newest / 10}"
+    facts = f"NVIDIA's driver {driver} and a card of compute capability {newest / 10}"
     for wanted in (capabilities, {newest}):
         if builds := [name for name, needs in BUILDS.items() if _fits(needs, driver, wanted)]:
-            return builds, f"it is {builds[0]} that fits {facts}"
+            return builds, f"this machine has {facts}"
     return [CPU], f"no CUDA build fits {facts}"
 
 

@@ -195,8 +195,8 @@ torch.max_pool2d(image, 750, 1).sum().item()
 
 def test_an_unknown_device_is_explained(training):
     status, output, errors = execute(*RUN, "train.py", cwd=training[0], TORCHYARD_DEVICE="abacus")
-    assert (status, output) == (1, "")
-    assert "'abacus' is not a device" in errors
+    assert (status, output) == (2, "")
+    assert "'abacus' is not one of" in errors
 
 
 def test_a_path_that_names_no_script_is_a_usage_error(tmp_path):

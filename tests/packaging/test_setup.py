@@ -1,12 +1,14 @@
 """The decisions that scripts/start and scripts/test make, and the pins that they install."""
 
 import importlib
+import re
 import subprocess
 import sys
 import threading
 import time
 import tomllib
 from importlib.metadata import requires
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -100,19 +102,86 @@ def test_the_page_depends_on_its_own_sources_and_not_on_what_is_built(load):
     assert not sources & {"dist", "node_modules", "python", "wheels"}
 
 
-@pytest.mark.parametrize(("gpu", "asks_cpu_index"), [(False, True), (True, False)])
-def test_the_cpu_index_is_tried_only_without_a_gpu_and_may_be_unreachable(
-    load, monkeypatch, tmp_path, gpu, asks_cpu_index
-):
+@pytest.fixture
+def fit(load, monkeypatch, tmp_path):
+    """Fits PyTorch to a machine whose nvidia-smi prints `cards`. Gives whether that changed it, and pip's commands."""
     environment, log = load("environment"), tmp_path / "log"
-    pip = executable(tmp_path / "pip", f'echo "$*" >> "{log}"; case "$*" in *--no-deps*) exit 1;; esac')
-    executable(tmp_path / "nvidia-smi", "exit 0" if gpu else "exit 9")
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(environment, "_INSTALL", (pip,))
-    monkeypatch.setattr(sys, "platform", "linux")
-    environment._install_server_packages()
-    assert ("/whl/cpu torch==" in log.read_text()) == asks_cpu_index
-    assert log.read_text().endswith("requirements/serve.txt\n")
+    monkeypatch.setattr(environment, "VENV", tmp_path)
+    monkeypatch.setattr(environment.torch_builds.platform, "machine", lambda: "x86_64")
+
+    def fit(cards, installed=None, reachable=True):
+        pip = executable(
+            tmp_path / "pip",
+            f'case "$*" in *--no-index*) exit 1;; esac; echo "$*" >> "{log}"; exit {int(not reachable)}',
+        )
+        for name in ("_INSTALL", "_PIP"):
+            monkeypatch.setattr(environment, name, (pip,))
+        executable(tmp_path / "nvidia-smi", f"printf '{cards}'" if cards else "exit 9")
+        if installed:
+            packages = tmp_path / "lib/python3/site-packages"
+            (packages / "torch").mkdir(parents=True)
+            cuda = None if installed == "cpu" else installed
+            version = f"__version__ = '{pins('serve.txt')['torch']}+any'\ncuda: Optional[str] = {cuda!r}\n"
+            (packages / "torch/version.py").write_text(version)
+            if cuda:
+                (packages / "nvidia_cudnn-9.dist-info").mkdir()
+        log.touch()
+        return environment._fit_torch(), log.read_text()
+
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("cards", "index"),
+    [
+        pytest.param(
+            "", "cpu", marks=pytest.mark.skipif(Path("/dev/nvidia0").exists(), reason="there is a GPU")
+        ),
+        ("580.65.06, 8.9\n", None),
+        ("550.54.15, 8.6\n", "cu126"),
+        ("580.65.06, 6.1\n", "cu126"),
+        ("580.65.06, 8.6\n580.65.06, 6.1\n", "cu126"),
+        ("575.51, 12.0\n", "cu129"),
+        ("580.65.06, 12.0\n580.65.06, 6.1\n", None),
+        ("470.256.02, 7.5\n", "cpu"),
+        ("535.10, 3.7\n", "cpu"),
+    ],
+)
+def test_the_build_of_pytorch_fits_the_driver_and_the_cards(fit, cards, index):
+    _, commands = fit(cards)
+    assert re.findall(r"/whl/(\w+)", commands) == ([index] if index else [])
+
+
+@pytest.mark.parametrize(
+    ("cards", "installed", "expected"),
+    [
+        ("550.54, 8.6\n", "13.0", r".*/cu126 --no-deps torch==\S+\+cu126\nuninstall .* nvidia_cudnn\n"),
+        ("580.65, 8.6\n", "cpu", r"uninstall .* torch\n"),
+        ("580.65, 8.6\n", "12.6", ""),
+        ("", "13.0", ""),
+    ],
+)
+def test_an_installed_build_is_replaced_only_if_it_does_not_fit(fit, cards, installed, expected):
+    changed, commands = fit(cards, installed)
+    assert re.fullmatch(expected, commands)
+    assert changed == bool(expected)
+
+
+def test_an_installed_build_is_kept_if_the_index_of_a_better_one_is_out_of_reach(fit):
+    changed, commands = fit("550.54, 8.6\n", "13.0", reachable=False)
+    assert not changed and "uninstall" not in commands
+
+
+def test_the_table_of_builds_agrees_with_pytorchs_own(load):
+    import torch
+
+    if torch.__version__.partition("+")[0] != pins("serve.txt")["torch"]:
+        pytest.skip("the table is for the pinned PyTorch")
+    for name, needs in load("torch_builds").BUILDS.items():
+        theirs = torch.cuda.PYTORCH_RELEASES_CODE_CC[f"{name[2:4]}.{name[4:]}"]
+        for ours, machine in ((needs.capabilities, "x86_64"), (needs.on_arm, "aarch64")):
+            assert (ours[0], ours[-1] // 10) == (min(theirs[machine]), max(theirs[machine]) // 10)
 
 
 def test_a_browser_is_taken_from_the_setting_or_the_path_if_it_starts(load, monkeypatch, tmp_path):

@@ -11,13 +11,13 @@ import pytest
 from torchyard.engine.allowance import UNLIMITED, Use
 from torchyard.runs import endings, rates, registry, run, seats
 from torchyard.runs.limits import Policy
-from torchyard.runs.pool import Capacity, EngineUnavailable
+from torchyard.runs.pool import Capacity, EngineUnavailable, NoRoom
 from torchyard.runs.registry import Queued, RunExists, Runs, RunStopped, ServerFull, TooManyRuns
 from torchyard.settings import SettingsError
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
 
-GIB = 2**30
+MIB, GIB = 2**20, 2**30
 
 
 class Room:
@@ -26,6 +26,7 @@ class Room:
     def __init__(self, clock):
         self.capacity = Capacity(2, 16 * GIB)
         self.engines, self.allowances, self.ended = [], [], []
+        self.gpu_holds = UNLIMITED
         self.runs = Runs(self)
         self.runs.profile_of = lambda who: (
             "public" if "guest" in who else "owner" if who == "owner" else "ordinary"
@@ -35,6 +36,8 @@ class Room:
 
     async def acquire(self, allowance):
         self.allowances.append(allowance)
+        if sum(not engine.kill.called for engine in self.engines) >= self.gpu_holds:
+            raise NoRoom(endings.NO_ROOM)
         self.engines.append(mock.Mock(backlog=0, use=Use()))
         return self.engines[-1]
 
@@ -210,6 +213,51 @@ async def test_a_job_queues_with_the_runs_and_hears_why_it_is_stopped(room):
     assert room.places() == {}
 
 
+@scenario()
+async def test_runs_queue_in_order_for_a_full_gpu_and_start_when_another_program_leaves(room):
+    room.gpu_holds = 0
+    assert await room.ask("ada1") == Queued(1, f"{endings.NO_ROOM} You are number 1 in the queue.")
+    assert [(await room.ask(name)).place for name in ("bo1", "cy1")] == [2, 3]
+    with pytest.raises(ServerFull, match="GPU has no room"):
+        await room.runs.start("di1", "di")
+    await room.wait(3)
+    assert room.places() == {"bo1": 2, "cy1": 3}  # while the first tries again
+    assert (await room.ask("ada1")).place == 1
+    assert len(room.allowances) == 2
+    room.gpu_holds = UNLIMITED
+    await room.wait(3)
+    for name in ("ada1", "bo1", "cy1", "di1"):
+        assert isinstance(await room.ask(name), run.Run)
+    assert room.ended == []
+
+
+@scenario()
+async def test_one_finished_run_gives_its_part_of_a_full_gpu_to_a_new_one(room):
+    room.gpu_holds = 3
+    for name in ("ada1", "bo1", "cy1"):
+        await room.ask(name)
+    with pytest.raises(ServerFull, match="GPU has no room"):
+        await room.runs.start("di1", "di")
+    room.runs.rest("bo1")
+    room.runs.rest("cy1")
+    assert isinstance(await room.ask("di2"), run.Run)
+    assert [name for name, _ in room.ended] == ["di1", "bo1"]
+
+
+@scenario()
+async def test_a_job_waits_for_room_on_the_gpu(room):
+    room.gpu_holds = 1
+    await room.ask("ada1")
+    async with room.runs.seat_for_job("job", "bo") as seat:
+        starting = asyncio.create_task(room.runs.engine_for_job(seat))
+        for _ in range(6):
+            await room.wait(3, working=room.engines)
+        assert room.places() == {"job": 1} and not starting.done()
+        room.runs.stop("ada1")
+        await starting
+        assert [entry.state for entry in room.runs.listing()] == ["running"]
+
+
 @scenario(MAX_RUNS=3)
 async def test_draining_lets_working_runs_finish_for_a_while_and_admits_nobody(room):
     idle, finishing, endless, _ = [await room.ask(f"owner{n}") for n in range(4)]
@@ -232,7 +280,17 @@ async def test_draining_lets_working_runs_finish_for_a_while_and_admits_nobody(r
 
 @pytest.mark.parametrize(
     ("capacity", "count"),
-    [(Capacity(2, 18 * GIB), 32), (Capacity(8, 3 * GIB), 12), (Capacity(16, 96 * GIB, 24 * GIB), 24)],
+    [
+        (Capacity(2, 18 * GIB), 32),
+        (Capacity(8, 3 * GIB), 12),
+        # The table in docs/limits.md.
+        *[
+            (Capacity(16, 96 * GIB, card * GIB, context_bytes=400 * MIB, gpu_seat_bytes=seat * MIB), count)
+            for seat, counts in {256: (22, 35), 128: (29, 44), 64: (33, 50)}.items()
+            for card, count in zip((16, 24), counts, strict=True)
+        ],
+        (Capacity(16, 8 * GIB, 24 * GIB, context_bytes=400 * MIB, context_host_bytes=768 * MIB), 8),
+    ],
 )
 def test_seats_follow_from_whatever_is_scarcest(capacity, count):
     assert Policy().seats(capacity)[0] == count

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from torchyard.engine.allowance import SEAT_BYTES, Allowance
-from torchyard.engine.budgets import Budget, Holding
+from torchyard.engine.budgets import Budget, GpuMemory, Holding
 from torchyard.engine.turns import Share, Turns
 
 TICK = 0.05
@@ -89,6 +89,15 @@ def test_each_engine_has_room_up_to_the_nearest_limit_and_always_for_a_seat():
         "TOTAL_",
     ]
     assert next(Budget(GIB, device=False).rooms(holdings)).most == SEAT_BYTES
+
+
+def test_allocators_are_offered_what_contexts_and_spares_leave_of_a_gpu():
+    mib = 2**20
+    budget = GpuMemory(16 * GIB, context=400 * mib, seat=128 * mib).budget(working=20, waiting=2)
+    holdings = [Holding(Allowance(), 0)] * 20
+    assert next(budget.rooms(holdings)).most == 16 * GIB - 22 * 400 * mib - 21 * 128 * mib
+    assert not budget.is_overdrawn(holdings)
+    assert budget.is_overdrawn([Holding(Allowance(), 5 * GIB), *holdings[1:]])
 
 
 def test_the_largest_engine_of_an_excess_is_the_one_to_go():
