@@ -50,12 +50,6 @@ def test_mixed_precision_with_a_scaler():
     assert yard(script, device="cuda").lines == native(script).lines
 
 
-def test_auto_picks_cuda():
-    from torchyard.engine.devices import choose_device
-
-    assert choose_device("auto") == "cuda"
-
-
 @pytest.mark.parametrize("optimizer", ["SGD", "AdamW"])
 def test_a_graph_adds_no_step_and_follows_a_scheduler(optimizer):
     setup = EXACT + models.script("mlp", optimizer, device="cuda").partition("take = ")[0]

@@ -51,7 +51,9 @@ def asking(*calls):
 @pytest.mark.gpu
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines engines")
 def test_cudnn_and_cublas_work_in_a_forked_and_confined_engine(driver):
-    assert driver.pool.confinement_gaps == []
+    # Some kernels lack Landlock, as gVisor does. An engine on the CPU shows what this one allows.
+    with driving("local") as on_cpu:
+        assert driver.pool.confinement_gaps == on_cpu.pool.confinement_gaps
     assert torch.cuda.get_device_name() in driver.pool.backend
     with driver.engine() as joined:
         assert outcome(joined, CONVOLUTION)["result"]["outputs"]["out"] == pytest.approx(27)

@@ -18,6 +18,8 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchyard.runs.environment import FIXED
+
 ROOT = Path(__file__).parents[2]
 PATHS = [str(ROOT / "server"), str(ROOT / "tests")]
 PRELUDE = "import torch; from torch import nn; import torch.nn.functional as F; torch.manual_seed(0)\n"
@@ -51,6 +53,7 @@ def forks():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["torchyard.engine.service", "torch._dynamo", "support.scripts"])
     before = dict(os.environ)
+    os.environ.update(FIXED)
     os.environ["PYTHONPATH"] = os.pathsep.join(PATHS)
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # a spinning engine would starve its client of a core
     process = context.Process(target=int)
@@ -115,14 +118,34 @@ def start_client(entry, layer_folder, frames=0):
     return client, Pipe(ours)
 
 
-def _on_torchyard(entry, logs, layer_folder, device, frames):
+def _serve_confined(connection, device):
+    """As a server's engine does. It could not wait for the client afterwards, so this is for a fork."""
+    from torchyard.engine import confinement, gpu, probe, service
+
+    try:
+        findings = probe.probe(device, measure=False)
+        confinement.confine(device, findings.libraries)
+        gpu.open_context()
+        service.serve(connection, device)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _on_torchyard(entry, logs, layer_folder, device, frames, confined):
     from support.second_device import opened
     from torchyard.engine.service import serve
 
     _redirect(entry, logs)
     os.environ["ENGINE_PID"] = str(os.getpid())
     client, connection = start_client(entry, layer_folder, frames)
-    serve(connection, opened(device))
+    if not confined:
+        serve(connection, opened(device))
+    elif os.fork() == 0:
+        _serve_confined(connection, opened(device))
+    else:
+        del connection  # so that the client sees it if the engine ends
     sys.exit(client.wait())
 
 
@@ -140,8 +163,9 @@ def native(source, folder=None):
     return _run(_native, source, folder)
 
 
-def yard(source, folder=None, device="cpu", frames=0):
-    return _run(_on_torchyard, source, folder, layer(), device, frames)
+def yard(source, folder=None, device="cpu", frames=0, confined=False):
+    """On a real GPU the engine is always confined, as far as the kernel allows."""
+    return _run(_on_torchyard, source, folder, layer(), device, frames, confined or device == "cuda")
 
 
 def same(source, device="cpu"):

@@ -40,7 +40,7 @@ _PREFIXES = (
     "PYTORCH_",
     "TORCH_",
 )
-_FIXED = {
+FIXED = {
     # Should anything ask for CUDA as it is imported, the usual check would spoil CUDA for every fork.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     # A confined engine can write neither the driver's cache of kernels nor PyTorch's.
@@ -56,7 +56,7 @@ def engine_environment(datasets: str | None = None) -> dict[str, str]:
     environment = {
         name: value for name, value in os.environ.items() if name in _NAMES or name.startswith(_PREFIXES)
     }
-    environment |= _FIXED
+    environment |= FIXED
     if "OMP_WAIT_POLICY" not in environment:
         # By default idle threads spin for so long that they starve a browser on the same cores.
         environment.setdefault("GOMP_SPINCOUNT", "30000")

@@ -19,12 +19,12 @@ _HERE = Path(__file__).parent
 
 def install():
     """From now on, an engine in this process that opens "cuda" gets the second device."""
-    from support.second_device import autocast, driver, generators, habits, recurrent, tensors
+    from support.second_device import autocast, driver, generators, habits, nccl, recurrent, tensors
     from torchyard.engine import devices
 
     if devices.GPU.type != tensors.NAME:
         tensors.install(habits)
-        for part in (generators, autocast, recurrent, driver):
+        for part in (generators, autocast, recurrent, driver, nccl):
             part.install()
         devices.GPU = tensors.DEVICE
 

@@ -102,7 +102,7 @@ def _adapted(name, args, kwargs):
 
 
 def _run(op, name, args, kwargs):
-    driver.check_health()
+    args = driver.load_kernel(name, args)
     try:
         with generators.drawing(op, args, kwargs):
             return op(*args, **kwargs)

@@ -21,6 +21,7 @@ _WHOLE = """convolution convolution_backward native_layer_norm native_group_norm
 _SPARSE_PARTS = """_sparse_coo_tensor_with_dims _sparse_coo_tensor_with_dims_and_tensors _nnz sparse_dim dense_dim
     is_coalesced _coalesced_ empty copy_sparse_to_sparse_ sparse_resize_ sparse_resize_and_clear_"""
 _libraries = []
+_block = None
 
 
 class Backend(_DummyBackendModule):
@@ -93,7 +94,7 @@ def _over(host_storage):
     storage = torch._C._construct_storage_from_data_pointer(
         host_storage.data_ptr(), torch.device(NAME, 0), host_storage.nbytes()
     )
-    storage.host = host_storage
+    storage.host, storage.block = host_storage, _block(host_storage.nbytes())
     return storage
 
 
@@ -167,7 +168,8 @@ def _kernel(habits, kind, op, *args, **kwargs):
 
 
 def install(habits):
-    global DEVICE
+    global DEVICE, _block
+    _block = habits.driver.Block
     _setup_privateuseone_for_python_backend(NAME, backend)
     DEVICE = torch.device(NAME)
     everything, some = library("_"), library("aten")
