@@ -72,6 +72,28 @@ def test_a_confined_process_is_denied_every_one(policy):
     assert report["cuda"] == dict.fromkeys(report["cuda"], policy == "cuda")
 
 
+def test_a_joining_replica_can_make_files_in_shared_memory_but_list_none_and_soon_not_that():
+    program = """if True:
+        import concurrent.futures, json, os, tempfile
+        from torchyard.engine.confinement import confine_files, kernel
+        def make(): os.unlink(tempfile.mkstemp(dir="/dev/shm")[1])
+        def can(act): return earlier.submit(act).exception() is None
+        earlier = concurrent.futures.ThreadPoolExecutor(1)  # its thread starts at the first use
+        gaps = confine_files("cuda", tcp=True, shared_memory=True)
+        joining = [can(make), can(lambda: os.listdir("/dev/shm"))]
+        confine_files("cuda", tcp=True)
+        if gaps or kernel.syscall(444, None, 0, 1) < 8:  # such a Landlock leaves running threads alone
+            earlier = concurrent.futures.ThreadPoolExecutor(1)
+        print(json.dumps([gaps, *joining, can(make)]))
+    """
+    gaps, *able = json.loads(
+        subprocess.check_output([sys.executable, "-c", program], env=checkout_environment())
+    )
+    if gaps:
+        pytest.skip(" ".join(gaps))
+    assert able == [True, False, False]
+
+
 def test_a_servers_engines_are_confined_and_hold_only_their_own_socket(server):
     if not server.health["confined"]:
         pytest.skip("this kernel cannot confine engines")

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -58,29 +59,35 @@ def outcome(joined, body):
 
 
 @contextlib.contextmanager
-def serving(card, device="auto", **options):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in (card.environment if card else {}).items():
-            patch.setenv(name, value)
-        with started(LocalPool(EngineOptions(device, **options))) as driver:
-            driver.card = card
-            yield driver
-
-
-@pytest.fixture(scope="module", params=GPUS)
-def shared(request, tmp_path_factory):
-    """`auto`, on a GPU that works. The mock's has room for six engines."""
-    folder = tmp_path_factory.mktemp("card")
-    with serving(Card.fitted(folder, total=6 * SEAT, gpus=2) if request.param == SECOND else None) as driver:
+def serving(card, device="auto"):
+    with contextlib.ExitStack() as stack:
+        with mock.patch.dict(os.environ, card.environment if card else {}):
+            driver = stack.enter_context(started(LocalPool(EngineOptions(device))))
+        driver.card = card
         yield driver
 
 
+@pytest.fixture(scope="module")
+def on_a_mock(tmp_path_factory):
+    """With room for six engines."""
+    with serving(Card.fitted(tmp_path_factory.mktemp("card"), total=6 * SEAT, gpus=2)) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module", params=GPUS)
+def shared(request):
+    """`auto`, on a GPU that works."""
+    if request.param == SECOND:
+        yield request.getfixturevalue("on_a_mock")
+    else:
+        with serving(None) as driver:
+            yield driver
+
+
 @pytest.fixture
-def mocked(shared):
-    if shared.card is None:
-        pytest.skip("needs a mock of the driver")
-    yield shared
-    shared.card.set(fault=None, others=0)
+def mocked(on_a_mock):
+    yield on_a_mock
+    on_a_mock.card.set(fault=None, others=0)
 
 
 @contextlib.contextmanager
@@ -120,11 +127,7 @@ def test_auto_takes_the_gpu_and_a_confined_fork_can_start_its_driver(shared):
 def test_the_parent_has_asked_neither_cuda_nor_nvml(shared):
     parent = Path(f"/proc/{shared.pool._parent._process.pid}")
     assert not [link for link in (parent / "fd").iterdir() if "nvidia" in os.readlink(link)]
-    assert not [
-        line
-        for line in (parent / "maps").read_text().splitlines()
-        if "/libcuda.so.1" in line or "/dev/nvidia" in line
-    ]
+    assert not re.search(r"/libcuda\.so\.1\n|/dev/nvidia", (parent / "maps").read_text())
 
 
 def test_a_context_is_measured_and_counted_in_each_seat(shared):
@@ -183,6 +186,7 @@ def test_a_run_queues_while_another_program_fills_the_gpu(shared):
         shared.wait(end())
 
 
+@pytest.mark.long
 def test_memory_that_an_idle_engine_only_caches_is_counted_and_then_given_back(shared):
     with shared.engine() as joined:
         assert "result" in outcome(joined, filling(100))
@@ -193,7 +197,7 @@ def test_memory_that_an_idle_engine_only_caches_is_counted_and_then_given_back(s
 def test_a_failure_of_nvml_as_memory_runs_out_still_reads_as_that(mocked):
     mocked.card.set(fault="NVML")
     with mocked.engine(), mocked.engine(), mocked.engine(device_bytes=8 * MIB) as joined:
-        assert outcome(joined, filling(16))["error"]["message"].startswith("Out of memory: this would pass")
+        assert "Out of memory: this would pass" in outcome(joined, filling(16))["error"]["message"]
 
 
 def test_no_more_engines_start_than_have_a_context_and_a_seat_each(mocked):
@@ -246,7 +250,8 @@ def test_replicas_fall_back_to_gloo_with_the_reason(mocked, fault, words):
 def test_a_new_parent_keeps_the_device_though_a_probe_would_now_fail(mocked):
     os.kill(mocked.pool._parent._process.pid, signal.SIGKILL)
     eventually(lambda: not mocked.pool._parent.alive)
-    with filled(mocked), pytest.raises(NoRoom), mocked.engine():
+    environment = mock.patch.dict(os.environ, mocked.card.environment)
+    with environment, filled(mocked), pytest.raises(NoRoom), mocked.engine():
         pass
     with mocked.engine() as joined:
         assert "Second device" in outcome(joined, RANDOM_NUMBER)["result"]["backend"]

@@ -63,6 +63,10 @@ class Training:
     def plain(self, steps: int = STEPS) -> list[float]:
         return [self.step(self.x, self.y).item() for _ in range(steps)]
 
+    def gradients(self) -> list[float]:
+        """The size of each parameter's. A loss is slow to show a backward kernel that is a little wrong."""
+        return [0.0 if it.grad is None else it.grad.norm().item() for it in self.model.parameters()]
+
     def prepare(self) -> Any:
         compiled: Any = torch.compile(self.step)
         return compiled.prepare(self.x, self.y)
@@ -77,19 +81,27 @@ def rate(take_ten: Callable[[], object]) -> float:
 
 
 def reference(*names: str) -> dict[str, list[float]]:
-    return {name: Training(name).plain() for name in names} | {"kernels": kernels("cpu")}
+    numbers = {"kernels": kernels("cpu")}
+    for name in names:
+        training = Training(name)
+        numbers |= {name: training.plain(), f"{name} gradients": training.gradients()}
+    return numbers
 
 
 def train(name: str, *devices: str) -> dict[str, Any]:
     torch.backends.cudnn.allow_tf32 = False  # which would differ from the CPU in the third digit
     losses: dict[str, list[float]] = {}
+    gradients: dict[str, list[float]] = {}
     for device in devices:
-        plain = Training(name, device)
-        losses[f"plain steps on {device}"] = plain.plain()
-        prepared = Training(name, device).prepare()
-        prepared.run(STEPS, on_progress=losses.setdefault(f"prepared steps on {device}", []).extend)
+        plain, what = Training(name, device), f"plain steps on {device}"
+        losses[what], gradients[what] = plain.plain(), plain.gradients()
+        other, what = Training(name, device), f"prepared steps on {device}"
+        prepared = other.prepare()
+        prepared.run(STEPS, on_progress=losses.setdefault(what, []).extend)
+        gradients[what] = other.gradients()
     return {
         "losses": losses,
+        "gradients": gradients,
         "plain": rate(lambda: plain.plain(10)),
         "prepared": rate(lambda: prepared.run(10).item()),
         "graph": prepared.stats["replay"] == "graph",

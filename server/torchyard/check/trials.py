@@ -16,6 +16,7 @@ MODELS = ("MLP", "CNN", "LSTM", "transformer")
 Reference = dict[str, list[float]]
 
 _TOLERANCE = 2e-3
+_GRADIENT_TOLERANCE = 2e-2
 _HALF_TOLERANCE = 3e-2
 _LIMIT_MIB = 256
 
@@ -81,11 +82,13 @@ def _judge_training(model: str, outcome: Outcome, reference: Reference) -> str:
     result: dict[str, Any] = outcome.result
     for what, losses in result["losses"].items():
         _compare(what.capitalize(), losses, reference[model])
+        sizes = result["gradients"][what]
+        _compare(f"The gradients of {what}", sizes, reference[f"{model} gradients"], _GRADIENT_TOLERANCE)
     replay = ""
     if "prepared steps on cuda" in result["losses"]:
         replay = " as a CUDA graph" if result["graph"] else f" (no CUDA graph: {result['reason']})"
     return (
-        f"the CPU's losses; {result['plain']:,.0f} steps/s plain, {result['prepared']:,.0f} prepared{replay}"
+        f"the CPU's numbers; {result['plain']:,.0f} steps/s plain, {result['prepared']:,.0f} prepared{replay}"
     )
 
 

@@ -130,7 +130,7 @@ class Policy:
 
     def describe_seats(self, capacity: Capacity) -> str:
         count, reason = self.seats(capacity)
-        gpu = f" and {size(capacity.gpu_bytes)} on the GPU" if capacity.gpu_bytes else ""
+        gpu = f", with {size(capacity.gpu_bytes)} on the GPU" if capacity.gpu_bytes else ""
         return (
             f"{count} seat{'s' * (count != 1)} ({reason}), sharing {capacity.cores} "
             f"core{'s' * (capacity.cores != 1)} and {size(capacity.memory_bytes)} of memory{gpu}. "
