@@ -21,8 +21,8 @@ from support.jobs import RANDOM_NUMBER, filling, job, op, ref
 from support.pools import started
 from support.second_device import GPUS, SECOND
 from support.second_device.card import CONTEXT_BYTES, MIB, Card, write_probe
-from torchyard.engine import gpu
 from torchyard.engine.allowance import NO_LIMITS
+from torchyard.engine.driver import is_fitted, version
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs.limits import Policy
 from torchyard.runs.local import LocalPool
@@ -317,9 +317,9 @@ def test_a_card_and_its_driver_are_found_without_asking_cuda(tmp_path, monkeypat
     for folder in (card, driver):
         folder.mkdir(parents=True)
     (card / "vendor").write_text("0x10de\n")
-    assert (gpu.is_fitted(tmp_path), gpu.driver_version(tmp_path)) == (False, "")
+    assert (is_fitted(tmp_path), version(tmp_path)) == (False, "")
     (card / "class").write_text("0x030200\n")
     (driver / "version").write_text("NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.54.15  Tue Mar  5\n")
-    assert (gpu.is_fitted(tmp_path), gpu.driver_version(tmp_path)) == (True, "550.54.15")
+    assert (is_fitted(tmp_path), version(tmp_path)) == (True, "550.54.15")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert not gpu.is_fitted(tmp_path)
+    assert not is_fitted(tmp_path)

@@ -120,12 +120,12 @@ def start_client(entry, layer_folder, frames=0):
 
 def _serve_confined(connection, device):
     """As a server's engine does. It could not wait for the client afterwards, so this is for a fork."""
-    from torchyard.engine import confinement, gpu, probe, service
+    from torchyard.engine import confinement, driver, probe, service
 
     try:
         findings = probe.probe(device, measure=False)
         confinement.confine(device, findings.libraries)
-        gpu.open_context()
+        driver.open_context()
         service.serve(connection, device)
     except BaseException:
         traceback.print_exc()

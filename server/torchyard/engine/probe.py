@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from torchyard.engine import gpu, host
+from torchyard.engine import driver, host
 from torchyard.engine.confinement import confine, kernel
 
 ASSUMED_CONTEXT_BYTES = 512 * 2**20
@@ -70,8 +70,10 @@ def probe(requested: str, *, confined: bool = False, room: int = 0, measure: boo
         with _in_fork(lambda: _try_gpu(room)) as first:
             return _measure(first, confined) if measure else first
     except RuntimeError as error:
-        reason = f"{gpu.summary(error)} {gpu.advice(error)}"
-        absent = re.search("build without CUDA|no NVIDIA driver|No CUDA GPUs", reason) and not gpu.is_fitted()
+        reason = f"{driver.summary(error)} {driver.advice(error)}"
+        absent = (
+            re.search("build without CUDA|no NVIDIA driver|No CUDA GPUs", reason) and not driver.is_fitted()
+        )
     except DeviceUnavailable as error:
         reason, absent = str(error), False
     if requested == "cuda":
@@ -89,13 +91,13 @@ def _measure(first: Findings, confined: bool) -> Findings:
     try:
         with _in_fork(as_an_engine) as second:
             context = first.free_bytes - second.free_bytes
-    except gpu.NoRoom:
+    except driver.NoRoom:
         pass  # there is room for one engine, and further runs will queue
     except RuntimeError as error:
         if not confined:
             raise
         raise DeviceUnavailable(
-            f"It works, but not in a confined process: {gpu.summary(error)} "
+            f"It works, but not in a confined process: {driver.summary(error)} "
             "TORCHYARD_CONFINE=0 switches confinement off, which is safe only among people you trust."
         ) from error
     measured = context in _PLAUSIBLE_CONTEXT_BYTES
@@ -108,16 +110,16 @@ def _try_gpu(room: int) -> Findings:
     import torch
 
     before = host.memory_of(os.getpid())
-    gpu.open_context()
+    driver.open_context()
     _load_libraries()
-    free = gpu.open_context(room)
+    free = driver.open_context(room)
     after = host.memory_of(os.getpid())
     card = torch.cuda.get_device_properties()
     return Findings(
         "cuda",
         card=(
             f"{card.name}, compute capability {card.major}.{card.minor}, "
-            f"driver {gpu.driver_version() or 'of an unknown version'}, CUDA {torch.version.cuda}"
+            f"driver {driver.version() or 'of an unknown version'}, CUDA {torch.version.cuda}"
         ),
         gpus=torch.cuda.device_count(),
         total_bytes=card.total_memory,
@@ -169,7 +171,7 @@ def _in_fork(work: Callable[[], Findings]) -> Iterator[Findings]:
                 raise RuntimeError(f"The GPU did not answer within {_TRIAL_SECONDS:g} seconds")
             outcome = json.loads(answer.readline() or '{"error": "PyTorch crashed as it tried the GPU"}')
         if "error" in outcome:
-            raise (gpu.NoRoom if outcome.get("full") else RuntimeError)(outcome["error"])
+            raise (driver.NoRoom if outcome.get("full") else RuntimeError)(outcome["error"])
         yield Findings(**outcome)
     finally:
         os.kill(pid, signal.SIGKILL)
@@ -183,4 +185,4 @@ def _outcome(work: Callable[[], Findings]) -> dict[str, Any]:
     try:
         return asdict(work())
     except Exception as error:
-        return {"error": str(error)[:2000] or repr(error), "full": gpu.lacks_room(error)}
+        return {"error": str(error)[:2000] or repr(error), "full": driver.lacks_room(error)}

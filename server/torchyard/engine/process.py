@@ -18,7 +18,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from torchyard.engine import gpu
+from torchyard.engine import driver
 from torchyard.engine.allowance import UNLIMITED
 from torchyard.engine.confinement import confine, kernel
 from torchyard.engine.probe import DeviceUnavailable, probe
@@ -117,7 +117,7 @@ def _serve(pipe: Pipe, setup: Setup) -> None:
             return greet(error=str(error))
         device, fallback = findings.device, findings.fallback
     if device != "cuda":
-        gpu.hide()
+        driver.hide()
 
     with contextlib.suppress(OSError):
         # When memory runs out, the system should take an engine and spare the server.
@@ -133,14 +133,16 @@ def _serve(pipe: Pipe, setup: Setup) -> None:
     gpu_free = 0
     try:
         if device == "cuda":
-            gpu_free = gpu.open_context(setup.seat_bytes)
+            gpu_free = driver.open_context(setup.seat_bytes)
         else:
-            gpu.count_quietly()
+            driver.count_quietly()
         backend = devices.describe_device(device)
     except RuntimeError as error:
-        if gpu.lacks_room(error):
+        if driver.lacks_room(error):
             os._exit(NO_ROOM)
-        return greet(error=f"The {device} device did not start. {gpu.summary(error)} {gpu.advice(error)}")
+        return greet(
+            error=f"The {device} device did not start. {driver.summary(error)} {driver.advice(error)}"
+        )
     greet(backend=backend, fallback=fallback, gaps=gaps, gpu_free=gpu_free)
     try:
         service.serve(pipe, device)

@@ -11,7 +11,7 @@ import time
 from typing import NamedTuple
 
 from torchyard.engine.allowance import UNLIMITED
-from torchyard.engine.gpu import OUT_OF_MEMORY_SIGNS
+from torchyard.engine.driver import OUT_OF_MEMORY_SIGNS
 from torchyard.wire import MAX_MESSAGE_BYTES
 
 PAGE_BYTES = 4096

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from torchyard.engine import devices, gpu
+from torchyard.engine import devices, driver
 from torchyard.engine.tether import WORKING, tether
 from torchyard.wire import messages, replicas
 from torchyard.wire.connection import Connection
@@ -90,9 +90,9 @@ class Group:
         if device == "cuda":
             torch.cuda.init()  # type: ignore[no-untyped-call]
             torch.cuda.set_device(rank % torch.cuda.device_count())
-            gpu.open_context()
+            driver.open_context()
         else:
-            gpu.count_quietly()
+            driver.count_quietly()
         self.why_gloo = why_gloo or self._why_not_nccl()
         self.backend = "gloo" if self.why_gloo else "nccl"
         self._device = devices.CPU if self.why_gloo else devices.GPU

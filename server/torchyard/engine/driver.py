@@ -1,4 +1,7 @@
-"""Opening the GPU in this process, and what to tell its owner when that fails. PyTorch is imported late."""
+"""NVIDIA's driver: making a context in this process, and what to tell the owner when that fails.
+
+PyTorch is imported late.
+"""
 
 import contextlib
 import os
@@ -98,7 +101,7 @@ def is_fitted(root: Path = Path("/")) -> bool:
     )
 
 
-def driver_version(root: Path = Path("/")) -> str:
+def version(root: Path = Path("/")) -> str:
     """Empty where Linux does not run the driver itself, as under WSL."""
     found = re.search(r"\b\d{3,}(\.\d+)+\b", _text(root / "proc/driver/nvidia/version"))
     return found[0] if found else ""
