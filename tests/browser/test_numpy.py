@@ -1,4 +1,6 @@
-"""NumPy in the browser, where it loads on import and its default integer has 32 bits."""
+"""NumPy in the browser, where it loads on import and has the integers of a 64-bit machine."""
+
+from pathlib import Path
 
 from support.scripts import PRELUDE, native
 
@@ -40,6 +42,8 @@ y = torch.from_numpy(labels)
 counts = torch.zeros(3, dtype=torch.long).scatter_add(0, y, y)
 counts[y[:2]] = y[6:]
 print(counts.tolist(), torch.ones(3).index_fill(0, y[:1], 5).tolist(), torch.allclose(y, y.long()))
+guesses = torch.from_numpy(features.argmax(1))
+print(y, guesses, y @ guesses, torch.LongTensor(labels), F.cross_entropy(x, guesses))
 print(F.interpolate(x[None], np.int64(2)).shape)
 print(next(iter(DataLoader([np.float64(1), np.float64(2)], 2))))
 torch.testing.assert_close(np.float32(1), np.float32(1))
@@ -74,4 +78,38 @@ def test_numpy_loads_late_shares_memory_and_its_labels_train_as_natively(tab):
     check = "loaded_early = 'numpy' in sys.modules"
     *lines, last = tab.run(PRELUDE + BEFORE_NUMPY + check + LABELS + SHARING + ONLY_HERE).splitlines()
     assert lines == native(BEFORE_NUMPY + LABELS + SHARING).lines
-    assert last == "int32 None False"
+    assert last == "int64 None False"
+
+
+COMPILED_PACKAGE = """
+import os
+os.mkdir("compiled")
+open("compiled/inner.so", "w").close()
+with open("compiled/__init__.py", "w") as file:
+    file.write("import numpy as np; a = np.array([2, 1]); made = np.argsort(a), np.unique(a, return_inverse=True)[1]")
+import compiled
+print([each.dtype == np.intp for each in compiled.made])
+"""
+
+
+def test_integers_sums_indices_and_draws_are_those_of_a_64_bit_machine(tab):
+    source = Path(__file__).with_name("numpy_expressions.py").read_text() + COMPILED_PACKAGE
+    expected = native(source).lines
+    assert len(expected) > 250 and sum(" raises " in line for line in expected) == 4
+    assert tab.run(source).splitlines() == expected
+
+
+def test_what_does_not_fit_32_bits_raises(tab):
+    source = """
+        import numpy as np
+        from torchyard_client.patches import numpy_core
+        for attempt in (
+            lambda: np.repeat([1], np.array([2**32 + 1])),
+            lambda: np.random.binomial(np.array([2**32 + 1]), 0.5),
+            lambda: np.random.geometric(1e-15),
+            lambda: numpy_core.widen(np.linalg),
+        ):
+            try: print(attempt())
+            except (OverflowError, ImportError) as error: print(type(error).__name__)
+    """
+    assert tab.run(source).split() == 3 * ["OverflowError"] + ["ImportError"]

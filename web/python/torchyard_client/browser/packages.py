@@ -139,7 +139,7 @@ class Packages(Loader):
 
 
 class AfterImport:
-    """Calls a function with a top-level module, once that has run. Goes before Python's own finders."""
+    """Calls a function with a module of an installed package, once that has run. Goes before Python's own finders."""
 
     def __init__(self, functions: Mapping[str, Callable[[Any], None]]) -> None:
         self._functions = functions
@@ -147,7 +147,7 @@ class AfterImport:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name in self._functions else None
+        spec = PathFinder.find_spec(name, path) if name in self._functions else None
         if spec is None or not (spec.origin or "").startswith(_FOLDERS["site"]):
             return None
         loader: Any = spec.loader

@@ -43,7 +43,7 @@ def preload(layer: str) -> None:
     importer.install(Path(layer))
     for name in _MODULES:
         importlib.import_module(name)
-    importlib.import_module("torchyard_client.patches.narrow_integers").patch()
+    importlib.import_module("torchyard_client.browser.thread_pools").install()
     del sys.modules[_MSGPACK_EXTENSION]
     gc.collect()
     gc.freeze()  # so that no collection in a run walks these modules again

@@ -109,6 +109,9 @@ class _EventLoop(asyncio.BaseEventLoop):
     def select(self, timeout: float | None) -> None:
         time.sleep(_LOOP_POLL_SECONDS if timeout is None else min(timeout, _LOOP_POLL_SECONDS))
 
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """Its tasks ran when they were submitted, so no thread is needed to wait for them."""
+
     def _process_events(self, events: None) -> None:
         """There are no sockets to watch."""
 

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from torchyard_client.patches import numpy_core, numpy_integers
+
 _USERS_OF_NUMPY = ("torch.nn.functional", "torch.amp.autocast_mode", "torch.testing._comparison")
 
 
 def _numpy(np: Any) -> None:
     """PyTorch's layer looks for NumPy once, at its own import, and may have been told that there is none."""
+    numpy_integers.widen_methods()
     for name in _USERS_OF_NUMPY:
         if name in sys.modules:
             vars(sys.modules[name]).update(np=np, HAS_NUMPY=True)
@@ -25,4 +28,12 @@ def _tqdm(package: Any) -> None:
     )
 
 
-AFTER_IMPORT: dict[str, Callable[[Any], None]] = {"numpy": _numpy, "tqdm": _tqdm}
+AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
+    "numpy._distributor_init": numpy_core.widen,
+    "numpy._core._multiarray_umath": numpy_integers.widen_compiled_functions,
+    "numpy._core._type_aliases": numpy_integers.widen_aliases,
+    "numpy": _numpy,
+    "numpy.ma.core": numpy_integers.widen_counts,
+    "numpy.random.mtrand": numpy_integers.widen_random,
+    "tqdm": _tqdm,
+}
