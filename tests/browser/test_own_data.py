@@ -175,3 +175,27 @@ def test_the_script_beats_its_baseline_and_native_pytorch_gets_that_score_from_t
         middle, scale = encoding["target"]
         error = fmean((y.item() * scale + middle - row[target]) ** 2 for y, row in outputs) ** 0.5
         assert score == pytest.approx(error, rel=1e-3) and score < baseline / 3
+
+
+def test_any_row_can_be_left_out_by_hand_and_a_total_can_be_kept(quiet_tab):
+    tab, rows = quiet_tab, [[n % 7 + 0.5, n % 5] for n in range(80)]
+    lines = [f"{x},{y}" for x, y in rows]
+    lines[60] += ",too many"
+    total = [sum(column) for column in zip(*rows, strict=True)]
+    show(tab, "rows.csv", "\n".join(["x,y", *lines, f"{total[0]},{total[1]}"]))
+    expect(tab.notice("Line 62 has 3 cells")).to_be_visible()
+    field, notes = tab.dialog.get_by_label("Lines to leave out"), tab.dialog.get_by_label("Notes")
+    field.fill("sixty")
+    field.press("Enter")
+    assert "numbers of lines" in field.evaluate("field => field.validationMessage")
+    field.fill("60 - 62, 900")
+    field.press("Enter")
+    expect(notes).to_contain_text("Left out line 82 for summing up other rows")
+    expect(notes).to_contain_text("no row to leave out on line 900")
+    tab.dialog.get_by_label("Use line 2", exact=True).uncheck()
+    tab.dialog.get_by_label("Use line 81").uncheck()
+    tab.dialog.get_by_label("Use line 82").check()
+    expect(field).to_have_value("2, 60-62, 81, 900")
+    expect(notes).to_contain_text("Left out line 2 and 4 more by your choice")
+    write_script(tab)
+    assert json.loads(tab.export()["table.json"])["rows"] == [*rows[1:58], *rows[61:79], total]

@@ -1,6 +1,6 @@
 // The table dialog's fields, and the questions that it must have answered.
 
-import type { DecimalMark } from "./numbers.ts";
+import { readLines, writeLines } from "./lines.ts";
 import type { Choices, Task } from "./plan.ts";
 import type { Format } from "./reading.ts";
 import { ENCODINGS, SEPARATORS } from "./records.ts";
@@ -12,6 +12,7 @@ const TASKS: Record<Task, string> = {
   regression: "Regression",
 };
 const MARKS = { "": "As the file shows", ".": "Point: 1,234.5", ",": "Comma: 1.234,5" };
+const SPELLINGS = { merged: "One category", exact: "Two categories" };
 
 export interface ChoiceProps {
   plan: ShownPlan;
@@ -78,16 +79,21 @@ export function Questions({ plan: { columns }, choices, choose }: ChoiceProps) {
   );
 }
 
-interface FormatProps extends Pick<ChoiceProps, "choose"> {
+interface FormatProps extends Pick<ChoiceProps, "choices" | "choose"> {
   format: Format;
-  mark: DecimalMark | undefined;
   changeFormat(changed: Format): void;
 }
 
-export function FormatFields({ format, mark, changeFormat, choose }: FormatProps) {
+export function FormatFields({ format, choices, changeFormat, choose }: FormatProps) {
   function chooseHeader({ valueAsNumber: line }: HTMLInputElement): void {
     changeFormat({ headerLine: Number.isInteger(line) && line >= 0 ? line : undefined });
   }
+  function chooseLines(field: HTMLInputElement): void {
+    const leftOut = readLines(field.value);
+    field.setCustomValidity(leftOut ? "" : "Give the numbers of lines, such as 14, 20-25.");
+    if (field.reportValidity()) choose({ leftOut });
+  }
+  const leftOut = writeLines(choices.leftOut ?? []);
   return (
     <section class="stack format">
       <h3>How the file is read</h3>
@@ -100,7 +106,7 @@ export function FormatFields({ format, mark, changeFormat, choose }: FormatProps
         />
         <Select
           label="Decimal mark"
-          value={mark ?? ""}
+          value={choices.mark ?? ""}
           options={MARKS}
           onChange={(chosen) => choose({ mark: chosen || undefined })}
         />
@@ -117,6 +123,21 @@ export function FormatFields({ format, mark, changeFormat, choose }: FormatProps
             min={0}
             value={format.headerLine}
             onChange={(event) => chooseHeader(event.currentTarget)}
+          />
+        </label>
+        <Select
+          label="“no” and “No”"
+          value={choices.exactSpelling ? "exact" : "merged"}
+          options={SPELLINGS}
+          onChange={(chosen) => choose({ exactSpelling: chosen === "exact" })}
+        />
+        <label class="field">
+          <span>Lines to leave out</span>
+          <input
+            type="text"
+            placeholder="14, 20-25"
+            value={leftOut}
+            onChange={(event) => chooseLines(event.currentTarget)}
           />
         </label>
       </div>

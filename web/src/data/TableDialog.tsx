@@ -97,8 +97,9 @@ function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uin
   const preview = last?.request.format === format ? last.preview : undefined;
   const { plan, notes = [] } = preview ?? {};
   const choose = (changed: Choices) => setRequest({ format, choices: { ...choices, ...changed } });
+  const { mark, exactSpelling, leftOut, kept } = choices;
   const changeFormat = (changed: Format) =>
-    setRequest({ format: { ...format, ...changed }, choices: { mark: choices.mark } });
+    setRequest({ format: { ...format, ...changed }, choices: { mark, exactSpelling, leftOut, kept } });
 
   const project = isBusy ? undefined : preview?.project;
   useLayoutEffect(() => {
@@ -124,7 +125,7 @@ function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uin
         {last && (
           <FormatFields
             format={preview?.format ?? { ...last.preview.format, ...format }}
-            mark={choices.mark}
+            choices={choices}
             changeFormat={changeFormat}
             choose={choose}
           />

@@ -1,17 +1,59 @@
-// The first rows as the script will get them, under each column's role and a line about all its values.
+// The first and last rows as the script will get them, under each column's role and a line about all its values.
 
 import { type ChoiceProps, Options } from "./Choices.tsx";
 import type { Role } from "./plan.ts";
+import type { ShownRow } from "./source.ts";
 
 const ROLES: Record<Role, string> = { number: "Number", category: "Category", unused: "Left out" };
+const PARTS = { first: "", last: "The last rows", totals: "Taken for totals" };
 
-export function TablePreview({ plan: { columns, lines }, choices, choose }: ChoiceProps) {
+export function TablePreview({ plan: { columns, rows }, choices, choose }: ChoiceProps) {
   const setRole = (index: number, role: string) =>
     choose({ roles: { ...choices.roles, [index]: role as Role } });
 
+  function setUsed({ line, part }: ShownRow, isUsed: boolean): void {
+    const listed = (lines: readonly number[] = [], has = false) => [
+      ...lines.filter((other) => other !== line),
+      ...(has ? [line] : []),
+    ];
+    const isTotal = part === "totals";
+    choose({
+      leftOut: listed(choices.leftOut, !isUsed && !isTotal),
+      kept: listed(choices.kept, isUsed && isTotal),
+    });
+  }
+
+  const rowView = (row: ShownRow) => (
+    <tr key={row.line} data-used={row.isUsed}>
+      <th scope="row">
+        <label>
+          {row.line}
+          <input
+            type="checkbox"
+            aria-label={`Use line ${row.line}`}
+            checked={
+              !choices.leftOut?.includes(row.line) &&
+              (row.part !== "totals" || Boolean(choices.kept?.includes(row.line)))
+            }
+            onChange={(event) => setUsed(row, event.currentTarget.checked)}
+          />
+        </label>
+      </th>
+      {columns.map(({ index, role, kind }) => {
+        const { written, value } = row.cells[index] ?? {};
+        const read = value === undefined ? <mark>{written}</mark> : (value ?? <i>empty</i>);
+        return (
+          <td key={index} data-role={role} data-kind={kind} title={written}>
+            {row.isUsed ? read : <s>{written}</s>}
+          </td>
+        );
+      })}
+    </tr>
+  );
+
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
-    <section class="table-preview" aria-label="The first rows" tabIndex={0}>
+    <section class="table-preview" aria-label="The first and last rows" tabIndex={0}>
       <table>
         <thead>
           <tr>
@@ -37,21 +79,23 @@ export function TablePreview({ plan: { columns, lines }, choices, choose }: Choi
             ))}
           </tr>
         </thead>
-        <tbody>
-          {lines.map((line, row) => (
-            <tr key={line}>
-              <th scope="row">{line}</th>
-              {columns.map(({ index, role, kind, cells }) => {
-                const { written, value } = cells[row] ?? {};
-                return (
-                  <td key={index} data-role={role} data-kind={kind} title={written}>
-                    {value === undefined ? <mark>{written}</mark> : (value ?? <i>empty</i>)}
-                  </td>
-                );
-              })}
-            </tr>
-          ))}
-        </tbody>
+        {Object.entries(PARTS).map(([part, title]) => {
+          const some = rows.filter((row) => row.part === part);
+          return (
+            some.length > 0 && (
+              <tbody key={part}>
+                {title && (
+                  <tr>
+                    <th scope="rowgroup" colSpan={columns.length + 1}>
+                      {title}
+                    </th>
+                  </tr>
+                )}
+                {some.map(rowView)}
+              </tbody>
+            )
+          );
+        })}
       </table>
     </section>
   );

@@ -1,7 +1,8 @@
 // From the user's choices to what will be trained, or to the reason why nothing can be.
 
-import { type Column, columnOf, type Kind, type Profile } from "./columns.ts";
-import type { DecimalMark } from "./numbers.ts";
+import type { DecimalMark } from "../numbers.ts";
+import { type Column, columnOf, countsRows, type Kind, type Profile } from "./columns.ts";
+import type { RowChoices } from "./reading.ts";
 import { quoted } from "./table.ts";
 
 export const MIN_ROWS = 10;
@@ -17,19 +18,22 @@ export type Task = "classification" | "regression";
 export type Role = Kind | "unused";
 
 /** Columns go by their index. Whatever is left out here is guessed. */
-export interface Choices {
+export interface Choices extends RowChoices {
   target?: number;
   task?: Task;
   roles?: Record<number, Role>;
   /** Columns in which a cell that is no number counts as empty. */
   emptiesStrays?: Record<number, boolean>;
   mark?: DecimalMark;
+  /** Whether “no” and “No” are two categories. */
+  exactSpelling?: boolean;
 }
 
 export interface PlannedColumn extends Column {
   index: number;
   role: Role | "target";
   drawback: string | undefined;
+  mayCountRows: boolean;
 }
 
 export interface Plan {
@@ -51,7 +55,8 @@ export function planFor(
 ): Plan {
   const targetIndex = choices.target ?? guessTarget(profiles);
   const columns = profiles.map((profile, index): PlannedColumn => {
-    const { drawback } = profile;
+    const { drawback, mayCountRows } = profile;
+    const asCategories = () => columnOf(profile, { exactSpelling: choices.exactSpelling ?? false });
     const role =
       index === targetIndex ? "target" : (choices.roles?.[index] ?? (drawback ? "unused" : profile.kind));
     const isNumber = role === "number" || (role === "target" && choices.task === "regression");
@@ -61,11 +66,11 @@ export function planFor(
             mark: choices.mark ?? fileMark,
             emptiesStrays: choices.emptiesStrays?.[index] ?? false,
           })
-        : columnOf(profile);
+        : asCategories();
     // The classes 1, 2 and "other" are all classes.
     const hasNamedClass =
       role === "target" && choices.task === "classification" && column.question?.about === "strays";
-    return { ...(hasNamedClass ? columnOf(profile) : column), index, role, drawback };
+    return { ...(hasNamedClass ? asCategories() : column), index, role, drawback, mayCountRows };
   });
   const target = columns[targetIndex];
   if (!target) throw new Error("This table has no columns.");
@@ -112,8 +117,8 @@ function faultOf({ target, inputs, task, rows }: Bare): string | undefined {
   return undefined;
 }
 
-function notesOn({ target, inputs, rows }: Bare): string[] {
-  const notes = [target, ...inputs].flatMap((column) => column.notes);
+function notesOn({ columns, target, inputs, rows }: Bare): string[] {
+  const notes = [...columns.flatMap(countingNote), ...[target, ...inputs].flatMap((column) => column.notes)];
   const lacking = target.values.length - rows.length;
   if (lacking > 0) notes.push(`Left out ${rowsText(lacking)} with no value for ${quoted(target.name)}.`);
   if (inputs.some(({ kind, values }) => kind === "number" && values.includes(null))) {
@@ -140,6 +145,19 @@ function notesOn({ target, inputs, rows }: Bare): string[] {
     );
   }
   return notes;
+}
+
+function countingNote(column: PlannedColumn): string[] {
+  const name = quoted(column.name);
+  if (column.role === "unused")
+    return countsRows(column)
+      ? [`Left out ${name}, which only numbers the rows. If it is a real input, make it a number.`]
+      : [];
+  return column.role !== "target" && (countsRows(column) || column.mayCountRows)
+    ? [
+        `${name} is an input, and its values look like row numbers. If that is all they are, leave it out, or the score may look too good.`,
+      ]
+    : [];
 }
 
 function rowsText(count: number): string {

@@ -1,8 +1,8 @@
 // From a file's bytes to its records: the encoding, the separator, and the line on which each record starts.
 
 import Papa from "papaparse";
+import { readNumber } from "../numbers.ts";
 import type { OnProgress } from "../projects/incoming.ts";
-import { readNumber } from "./numbers.ts";
 
 export const MAX_TABLE_BYTES = 20 * 2 ** 20;
 export const MAX_ROWS = 100_000;
@@ -117,7 +117,7 @@ export function commonest<T>(values: Iterable<T>): T | undefined {
   return best[0];
 }
 
-function tally<T>(values: Iterable<T>): Map<T, number> {
+export function tally<T>(values: Iterable<T>): Map<T, number> {
   const counts = new Map<T, number>();
   for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
   return counts;

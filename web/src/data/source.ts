@@ -3,13 +3,14 @@
 
 import type { OnProgress } from "../projects/incoming.ts";
 import type { Project } from "../projects/project.ts";
-import type { Profile, Value } from "./columns.ts";
+import type { Value } from "./columns.ts";
 import { type Choices, type Plan, type PlannedColumn, planFor, type Task } from "./plan.ts";
-import { type Format, type Reading, readTable } from "./reading.ts";
+import { type Format, type Reading, type ReadTable, type RowChoices, readTable } from "./reading.ts";
 import { projectFor } from "./script.ts";
 
 const SHOWN_CELLS = 2000;
 const SHOWN_ROWS = 50;
+const SHOWN_LAST_ROWS = 5;
 /** Of the whole wait. Planning takes the rest. */
 const READING_PART = 0.8;
 
@@ -23,13 +24,18 @@ export interface Request {
 export interface ShownColumn extends Pick<PlannedColumn, "index" | "name" | "role" | "kind" | "question"> {
   /** A line about all its values. */
   about: string;
-  /** Its first ones. */
+}
+
+export interface ShownRow {
+  line: number;
+  /** Where it is shown: among the first rows, the last ones, or those that were taken for totals. */
+  part: "first" | "last" | "totals";
+  isUsed: boolean;
   cells: { written: string; value: Value | undefined }[];
 }
 
 export interface ShownPlan {
-  /** Of the rows that are shown. */
-  lines: number[];
+  rows: ShownRow[];
   columns: ShownColumn[];
   target: number;
   task: Task;
@@ -52,7 +58,9 @@ export class Source {
   constructor(private readonly bytes: Uint8Array<ArrayBuffer>) {}
 
   answer({ format: chosen, choices, path }: Request, onProgress: OnProgress): Preview {
-    const { format, fault, table } = this.read(chosen, (fraction) => onProgress(READING_PART * fraction));
+    const { format, fault, table } = this.read(chosen, choices, (fraction) =>
+      onProgress(READING_PART * fraction),
+    );
     if (!table) return { format, fault, notes: [], isReady: false };
     const plan = planFor(table.profiles, table.mark, choices);
     const isReady = !plan.fault && ![plan.target, ...plan.inputs].some(({ question }) => question);
@@ -60,31 +68,42 @@ export class Source {
       format,
       fault: plan.fault,
       notes: [...table.notes, ...plan.notes],
-      plan: shown(plan, table.profiles),
+      plan: shown(plan, table),
       isReady,
       project: isReady && path !== undefined ? projectFor(plan, path, this.bytes) : undefined,
     };
   }
 
-  private read(chosen: Format, onProgress: OnProgress): Reading {
-    const format = JSON.stringify(chosen);
+  private read(chosen: Format, { leftOut, kept }: RowChoices, onProgress: OnProgress): Reading {
+    const format = JSON.stringify([chosen, leftOut, kept]);
     if (this.last?.format !== format) {
       this.last = undefined; // two readings of a large table would take much memory
-      this.last = { format, reading: readTable(this.bytes, chosen, onProgress) };
+      this.last = { format, reading: readTable(this.bytes, chosen, { leftOut, kept }, onProgress) };
     }
     return this.last.reading;
   }
 }
 
-function shown({ columns, target, inputs, task, rows }: Plan, profiles: readonly Profile[]): ShownPlan {
+function shown({ columns, target, inputs, task, rows }: Plan, table: ReadTable): ShownPlan {
   const count = Math.min(SHOWN_ROWS, Math.ceil(SHOWN_CELLS / columns.length));
+  const totals = new Set(table.totals);
+  const data = table.rows.filter(({ line }) => !totals.has(line));
+  const parts = [
+    ["first", data.slice(0, count)],
+    ["last", data.slice(count).slice(-SHOWN_LAST_ROWS)],
+    ["totals", table.rows.filter(({ line }) => totals.has(line)).slice(-count)],
+  ] as const;
   return {
-    lines: profiles[0]?.lines.slice(0, count) ?? [],
+    rows: parts.flatMap(([part, some]) =>
+      some.map(({ line, cells }) => {
+        const row = table.profiles[0]?.lines.indexOf(line) ?? -1;
+        const read = cells.map((written, index) => ({ written, value: columns[index]?.values[row] }));
+        return { line, part, isUsed: row >= 0, cells: read };
+      }),
+    ),
     columns: columns.map((column) => {
-      const { index, name, role, kind, question, values } = column;
-      const first = profiles[index]?.cells.slice(0, count) ?? [];
-      const cells = first.map((written, row) => ({ written, value: values[row] }));
-      return { index, name, role, kind, question, about: about(column), cells };
+      const { index, name, role, kind, question } = column;
+      return { index, name, role, kind, question, about: about(column) };
     }),
     target: target.index,
     task,

@@ -1,12 +1,11 @@
 // Finds the table among a file's rows: its header, and what lies above, below and between that is no data.
 // Whatever is left out is told in a note.
 
-import { isMissingNumber, readNumber } from "./numbers.ts";
+import { isMissingNumber, readNumber } from "../numbers.ts";
 import { commonest, MAX_COLUMNS, MAX_ROWS, type Row, TOO_LARGE } from "./records.ts";
 
 const SAMPLE_ROWS = 300;
 const PREAMBLE_ROWS = 30;
-const SUMMARY = /^(grand |sub)?(totals?|sum|average|mean|summe|gesamt|somme|totale|totaal):?$/i;
 const SIGNS = /^[\p{P}\p{S}\s]+$/u;
 
 export interface Table {
@@ -18,7 +17,12 @@ export interface Table {
   notes: string[];
 }
 
-export function findTable(all: readonly Row[], chosenHeaderLine?: number): Table {
+/** The rows on the `excused` lines are about to be left out by hand, so they need not fit. */
+export function findTable(
+  all: readonly Row[],
+  chosenHeaderLine: number | undefined,
+  excused: ReadonlySet<number>,
+): Table {
   if (all.length === 0) throw new Error("This file is empty.");
   const shape = shapeOf(all.slice(0, SAMPLE_ROWS));
   if (shape.filled < 2) {
@@ -31,10 +35,7 @@ export function findTable(all: readonly Row[], chosenHeaderLine?: number): Table
   const hasHeader = chosenHeaderLine === undefined ? isHeader(first, shape) : chosenHeaderLine > 0;
 
   const notes: string[] = [];
-  function leaveOut(rows: readonly Row[], reason: string): void {
-    if (rows[0])
-      notes.push(`Left out ${linesText(rows)} ${reason}: ${quoted(rows[0].cells.filter(Boolean).join(" "))}`);
-  }
+  const leaveOut = (rows: readonly Row[], reason: string) => notes.push(...leftOutNote(rows, reason));
   const start = all.indexOf(first);
   leaveOut(all.slice(0, start), "above the table");
   if (!hasHeader) notes.push("The first row is taken as data, not as names, so the columns are numbered.");
@@ -44,7 +45,7 @@ export function findTable(all: readonly Row[], chosenHeaderLine?: number): Table
   const below = bare.length > 0 ? rest.filter((row) => !hasOnlySigns(row, shape)) : rest;
   leaveOut(bare, "for having only signs");
   if (hasHeader && below[0] && isUnits(below[0], shape)) leaveOut(below.splice(0, 1), "as a row of units");
-  const end = below.findLastIndex((row) => !isRemark(row, shape) && !isSummary(row)) + 1;
+  const end = below.findLastIndex((row) => !isRemark(row, shape)) + 1;
   leaveOut(below.slice(end), "below the table");
   const isRepeat = ({ cells }: Row) => hasHeader && first.cells.every((name, index) => name === cells[index]);
   const isAside = (row: Row) => isRepeat(row) || (row.cells[0]?.startsWith("#") && isRemark(row, shape));
@@ -53,9 +54,10 @@ export function findTable(all: readonly Row[], chosenHeaderLine?: number): Table
   if (body.length === 0) throw new Error("This file has column names, but no rows below them.");
 
   const width = first.cells.length;
-  checkWidths(body, first);
+  const needed = body.filter(({ line }) => !excused.has(line));
+  checkWidths(needed, first);
   const usual = Math.min(width, commonest(body.map(({ cells }) => cells.length)) ?? 0);
-  const short = body.filter(({ cells }) => cells.length < usual);
+  const short = needed.filter(({ cells }) => cells.length < usual);
   if (short.length > 0)
     notes.push(`Cells are lacking on ${linesText(short)}. The last columns count as empty there.`);
 
@@ -153,17 +155,13 @@ function isUnits(row: Row, shape: Shape): boolean {
   return (numeric.length > 1 && 2 * words >= numeric.length) || hasOnlySigns({ ...row, cells: texts }, shape);
 }
 
-function isSummary({ cells }: Row): boolean {
-  return SUMMARY.test(cells.find(Boolean) ?? "");
-}
-
 /** A cell too many shifts its neighbours into the wrong columns, so the row can be neither kept nor mended. */
 function checkWidths(body: readonly Row[], first: Row): void {
   const width = first.cells.length;
   const long = body.find(({ cells }) => cells.slice(width).some(Boolean));
   if (!long) return;
   throw new Error(
-    `Line ${long.line} has ${long.cells.length} cells, but line ${first.line} has ${width}. A cell that holds the separator, such as 1,5 between commas, needs quotation marks around it. Or choose another separator or header line.`,
+    `Line ${long.line} has ${long.cells.length} cells, but line ${first.line} has ${width}. A cell that holds the separator, such as 1,5 between commas, needs quotation marks around it. Or leave that line out, or choose another separator or header line.`,
   );
 }
 
@@ -176,6 +174,15 @@ function uniqueNames(given: readonly string[]): string[] {
     names.add(unique);
   }
   return [...names];
+}
+
+/** Empty if there are no such rows. */
+export function leftOutNote(rows: readonly Row[], reason: string): string[] {
+  return rows[0] ? [`Left out ${linesText(rows)} ${reason}: ${rowText(rows[0])}`] : [];
+}
+
+export function rowText({ cells }: Row): string {
+  return quoted(cells.filter(Boolean).join(" "));
 }
 
 function linesText(rows: readonly Row[]): string {
