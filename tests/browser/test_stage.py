@@ -207,3 +207,24 @@ def test_a_million_points_are_all_kept_and_their_one_spike_is_seen(tab):
     with tab.page.expect_download() as download:
         tab.page.get_by_title("Download the charts as CSV").click()
     assert download.value.path().read_bytes().count(b"\n") == 1_000_001
+
+
+def test_a_number_typed_into_a_slider_is_read_as_it_was_meant(tab):
+    tab.run(
+        "import ui; ui.slider('Steps', 1, 10**6); ui.slider('Size', 0.0, 5000); ui.slider('Rate', 0.0, 2)"
+    )
+    for label, typed in {
+        "Steps": {"1,000": "1000", "2.000": "2000", "30 000": "30000", "4_000": "4000", "1e5": "100000"},
+        "Size": {"1,000": "1000", "1.250": "1.25", "1,5": "1.5", "1,234.5": "1234.5", "9,000": "5000"},
+        "Rate": {"1,250": "1.25", "0,001": "0.001", ".5": "0.5", "3e-4": "0.0003"},
+    }.items():
+        field = tab.page.get_by_label(f"Value of {label}")
+        for text, value in typed.items():
+            field.fill(text)
+            field.press("Enter")
+            expect(field).to_have_value(value)
+    field.fill("1,2,3")
+    field.press("Enter")
+    assert "Type a number" in field.evaluate("field => field.validationMessage")
+    field.press("Escape")
+    expect(field).to_have_value("0.0003")

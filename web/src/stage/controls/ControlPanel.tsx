@@ -4,7 +4,7 @@ import type { Control, ControlValue, SliderForm } from "../messages.ts";
 import { brief } from "../numbers.ts";
 import { useChanges } from "../watched.ts";
 import type { ControlSet } from "./model.ts";
-import { fitted, trackOf } from "./track.ts";
+import { fitted, trackOf, typedValue } from "./track.ts";
 import "./controls.css";
 
 interface Props {
@@ -120,10 +120,16 @@ function Slider({ control, choose }: { control: Control & SliderForm; choose: (v
     choose(track.valueAt(to));
   }
 
-  function takeDraft(): void {
-    const typed = draft?.trim() ? Number(draft.replace(",", ".")) : Number.NaN;
-    if (Number.isFinite(typed)) choose(fitted(control, typed));
-    setDraft(undefined);
+  /** Gives whether there was nothing wrong with it. */
+  function takeDraft(): boolean {
+    const typed = typedValue(control, draft ?? "");
+    if (typed !== undefined) choose(fitted(control, typed));
+    return typed !== undefined || !draft?.trim();
+  }
+
+  function edit(field: HTMLInputElement, text: string | undefined): void {
+    field.setCustomValidity("");
+    setDraft(text);
   }
 
   return (
@@ -136,11 +142,17 @@ function Slider({ control, choose }: { control: Control & SliderForm; choose: (v
         autocomplete="off"
         style={{ width: `${Math.max(2, (draft ?? shown).length) + 1}ch` }}
         value={draft ?? shown}
-        onInput={(event) => setDraft(event.currentTarget.value)}
-        onBlur={takeDraft}
-        onKeyDown={(event) => {
-          if (event.key === "Enter") takeDraft();
-          if (event.key === "Escape") setDraft(undefined);
+        onInput={({ currentTarget: field }) => edit(field, field.value)}
+        onBlur={({ currentTarget: field }) => {
+          takeDraft();
+          edit(field, undefined);
+        }}
+        onKeyDown={({ key, currentTarget: field }) => {
+          if (key === "Escape" || (key === "Enter" && takeDraft())) edit(field, undefined);
+          else if (key === "Enter") {
+            field.setCustomValidity("Type a number, such as 0.5, 1,000 or 3e-4.");
+            field.reportValidity();
+          }
         }}
       />
       <input

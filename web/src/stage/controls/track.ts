@@ -1,9 +1,12 @@
 // A slider's track has whole positions. These give the value at each, and the position of a value.
 
+import { readNumber } from "../../numbers.ts";
 import type { SliderForm } from "../messages.ts";
 
 const POSITIONS_PER_DECADE = 20;
 const LEAST_POSITIONS = 50;
+/** On a slider that ends below this, 1,250 is meant as a fraction. */
+const FAR_FROM_THOUSANDS = 100;
 
 export interface Track {
   last: number;
@@ -21,6 +24,17 @@ export function fitted(form: SliderForm, value: number): number {
   if (!form.step) return form.whole ? Math.round(within) : within;
   const track = evenTrack(form);
   return track.valueAt(track.positionOf(within));
+}
+
+/** The number that was typed, with either decimal mark. Where both fit, as in 1,000, the slider decides. */
+export function typedValue({ low, high, whole }: SliderForm, text: string): number | undefined {
+  const readings = readNumber(text.trim().replace(/(?<=\d)_(?=\d)/g, ""));
+  if (!readings || readings.unit) return undefined;
+  const { ".": point, ",": comma } = readings;
+  if (point === undefined || comma === undefined) return point ?? comma;
+  // The page writes fractions with a point, so a point groups thousands only where there are no fractions.
+  if (text.includes(".")) return whole ? comma : point;
+  return whole || Math.max(-low, high) >= FAR_FROM_THOUSANDS ? point : comma;
 }
 
 function evenTrack({ low, high, step, whole }: SliderForm): Track {
