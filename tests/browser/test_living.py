@@ -79,6 +79,7 @@ def test_frames_pause_go_singly_and_take_a_new_draw(tab):
     """
     tab.start(source)
     tab.wait_for_pixels("#102030")
+    expect(tab.page.get_by_test_id("status")).to_contain_text("Frames keep this script running")
     put_cursor(tab, "def draw")
     tab.page.keyboard.insert_text('; ui.rect(0, 0, 9, 9, "#ff00ff")')
     tab.page.keyboard.press("Shift+Enter")

@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_a_frame_is_input_update_draw_and_callbacks_come_between(run, display, capsys):
     display.input = [[{"kind": "down", "x": 3, "y": 4}, {"kind": "keydown", "key": "A"}]]
     source = """
@@ -20,6 +23,29 @@ def test_either_function_alone_starts_frames(run, capsys):
 
 def test_variables_named_like_the_functions_start_no_frames(run):
     assert run("update = 0.1; draw = False").status == 0
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def update(w, lr): ...",
+        "def draw(*, axes): ...",
+        "import functools\n@functools.cache\ndef update(w): ...",
+        "import functools\nupdate = functools.partial(lambda w, lr: 0, lr=1)",
+        "class Cell:\n    def forward(self, x): ...\n    def __call__(self, *args): self.forward(*args)\nupdate = Cell()",
+        "class update:\n    def __init__(self): raise ValueError",
+        "update = {}.update",
+        "from packaging.markers import default_environment as draw",
+    ],
+)
+def test_a_helper_with_a_frame_functions_name_starts_no_frames(run, display, helper):
+    display.input = [[{"kind": "keydown", "key": "A"}]]
+    assert run(f"{helper}\ndef on_key(key): raise ValueError", frames=1).status == 0
+
+
+def test_frames_call_what_needs_no_arguments_and_pass_over_a_helper(run, capsys):
+    run("def update(w): print('u', end='')\ndef draw(size=1): print('d', end='')", frames=2)
+    assert capsys.readouterr().out == "dd"
 
 
 def test_exit_in_a_frame_ends_the_loop_and_shows_what_was_drawn(run, display):

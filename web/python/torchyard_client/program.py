@@ -22,6 +22,7 @@ class Program:
         self._globals = vars(module)
         self._globals.update(__file__=str(self.path), __builtins__=builtins)
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._judged: dict[str, tuple[object, bool]] = {}
         sys.modules["__main__"] = module
         sys.argv = [str(entry), *args]
         sys.path.insert(0, str(self.path.parent))
@@ -61,11 +62,12 @@ class Program:
 
     def _defines(self, name: str) -> bool:
         function = self._globals.get(name)
-        code = getattr(function, "__code__", None)
-        if name in _FRAME_FUNCTIONS and isinstance(code, CodeType) and CELL_MARK in code.co_filename:
-            # Notebooks are written for Jupyter, where `update(weights)` is a function like any other.
-            return code.co_argcount == len(getattr(function, "__defaults__", None) or ())
-        return callable(function)
+        if name not in _FRAME_FUNCTIONS:
+            return callable(function)
+        # Asked twice a frame, and a signature is slow to find.
+        if name not in self._judged or self._judged[name][0] is not function:
+            self._judged[name] = function, _is_frame_function(function)
+        return self._judged[name][1]
 
     def _evaluate(self, code: CodeType) -> Any:
         result = eval(code, self._globals)
@@ -75,6 +77,19 @@ class Program:
         # The loop exists only for scripts that await, so that the others can call `asyncio.run` themselves.
         self._loop = self._loop or asyncio.new_event_loop()
         return self._loop.run_until_complete(coroutine)
+
+
+def _is_frame_function(function: Any) -> bool:
+    """Not so a helper such as `update(w, lr)`, a class, or the `draw` that `from pylab import *` brings."""
+    if not callable(function) or isinstance(function, type):
+        return False
+    function = getattr(function, "forward", function)  # a module's `__call__` takes anything
+    try:
+        inspect.signature(function).bind()
+    except (TypeError, ValueError):
+        return False
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code is None or "site-packages" not in Path(code.co_filename).parts
 
 
 def _display(*values: object) -> None:

@@ -5,6 +5,7 @@ import type { ViewProps } from "./view.ts";
 import "./status.css";
 
 const SAVE_WORDS = { unedited: "", saving: "Saving…", saved: "Saved in this browser", failed: "Not saved" };
+const FRAMES_GO_ON = "Frames keep this script running: it defines update() or draw()";
 const ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 export function StatusBar({ state }: ViewProps) {
@@ -57,7 +58,7 @@ function detail(state: State): string {
     return `${state.work.length - 1} more to run when this ends`;
   }
   if (state.run === "running" && !state.hasFrames) return state.status;
-  return state.status || state.failure?.message || "";
+  return state.status || state.failure?.message || (state.hasFrames ? FRAMES_GO_ON : "");
 }
 
 function awaited({ python, fetchedBytes, run }: State): string {
