@@ -132,6 +132,21 @@ def test_cells_start_a_run_see_edits_and_share_it_with_the_prompt(tab):
     expect(prompt).to_have_value("for n in (1, 2):\n    print('times', total * n)")
 
 
+def test_folders_made_renamed_and_deleted_in_the_tree_reach_a_living_run(tab):
+    tab.run("import os; os.mkdir('own'); open('own/a', 'w').close(); os.remove('own/a')")
+    listing = "sorted(path for path, _, _ in os.walk('.'))"
+    tab.show_files()
+    tab.pick("Add or export files", "New folder")
+    tab.page.keyboard.type("data/cats\n")
+    assert ask(tab, listing) == str([".", "./data", "./data/cats", "./own"])
+    tab.row("data").press("F2")
+    tab.page.keyboard.press("ControlOrMeta+a")
+    tab.page.keyboard.type("pets\n")
+    assert ask(tab, listing) == str([".", "./own", "./pets", "./pets/cats"])
+    tab.row("pets").press("Delete")
+    assert ask(tab, listing) == str([".", "./own"])
+
+
 def test_files_outlive_a_stop_that_has_to_be_forced(tab):
     source = """
         import os, pathlib

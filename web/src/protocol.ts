@@ -91,10 +91,16 @@ export interface FileChanges {
   removed: string[];
 }
 
+/** The user's changes to the tree, which has empty folders too. */
+export interface TreeChanges extends FileChanges {
+  madeFolders: readonly string[];
+  removedFolders: readonly string[];
+}
+
 /** What torchyard_client/living.py hears. */
 export type Command = { type: "job"; job: Job } | { type: "interrupt" | "pause" | "resume" | "step" };
 
-export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | FileChanges | Command;
+export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | TreeChanges | Command;
 
 export interface OutputPiece {
   stream: "stdout" | "stderr";

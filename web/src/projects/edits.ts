@@ -48,7 +48,7 @@ export function without(project: Project, path: string): Project {
   };
 }
 
-export function allFolders({ files, folders }: Project): Set<string> {
+export function allFolders({ files, folders }: Pick<Project, "files" | "folders">): Set<string> {
   return new Set([...folders, ...[...folders, ...files.map(({ path }) => path)].flatMap(foldersAbove)]);
 }
 

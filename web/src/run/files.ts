@@ -1,28 +1,47 @@
-// Which of the project's files a run has, so that only the user's later changes are sent after them.
+// Which of the project's files and folders a run has, so that only the user's later changes are sent after them.
 
-import type { FileChanges, FileContent, ProjectFile } from "../protocol.ts";
+import { allFolders } from "../projects/edits.ts";
+import { foldersAbove } from "../projects/paths.ts";
+import type { Project } from "../projects/project.ts";
+import type { FileChanges, FileContent, TreeChanges } from "../protocol.ts";
+
+type Tree = Pick<Project, "files" | "folders">;
+
+export const NO_TREE: Tree = { files: [], folders: [] };
 
 export class RunFiles {
   private readonly held: Map<string, FileContent>;
+  private folders: Set<string>;
 
-  constructor(files: readonly ProjectFile[]) {
-    this.held = new Map(files.map(({ path, content }) => [path, content]));
+  constructor(tree: Tree) {
+    this.held = new Map(tree.files.map(({ path, content }) => [path, content]));
+    this.folders = allFolders(tree);
   }
 
-  /** What the run lacks of `files`. It is then taken to have them. */
-  catchUp(files: readonly ProjectFile[]): FileChanges {
-    const paths = new Set(files.map(({ path }) => path));
+  /** What the run lacks of `tree`. It is then taken to have it. */
+  catchUp(tree: Tree): TreeChanges {
+    const paths = new Set(tree.files.map(({ path }) => path));
     const removed = [...this.held.keys()].filter((path) => !paths.has(path));
-    const written = files.filter(({ path, content }) => this.held.get(path) !== content);
+    const written = tree.files.filter(({ path, content }) => this.held.get(path) !== content);
     for (const path of removed) this.held.delete(path);
     for (const { path, content } of written) this.held.set(path, content);
-    return { type: "files", written, removed };
+    const folders = allFolders(tree);
+    const madeFolders = [...folders].filter((path) => !this.folders.has(path));
+    const removedFolders = [...this.folders].filter((path) => !folders.has(path));
+    this.folders = folders;
+    return { type: "files", written, removed, madeFolders, removedFolders };
   }
 
-  /** Notes that the run's own changes are in `files` now, as far as the project took them. */
-  acknowledge({ written, removed }: FileChanges, files: readonly ProjectFile[]): void {
+  /** Notes that the run's own changes are in `tree` now, as far as the project took them. */
+  acknowledge({ written, removed }: FileChanges, tree: Tree): void {
     const changed = new Set([...written.map(({ path }) => path), ...removed]);
     for (const path of changed) this.held.delete(path);
-    for (const { path, content } of files) if (changed.has(path)) this.held.set(path, content);
+    for (const { path, content } of tree.files) if (changed.has(path)) this.held.set(path, content);
+    // A folder that the script has emptied leaves the tree, but is still the script's to use.
+    const folders = allFolders(tree);
+    for (const folder of [...changed].flatMap(foldersAbove)) {
+      if (folders.has(folder)) this.folders.add(folder);
+      else this.folders.delete(folder);
+    }
   }
 }

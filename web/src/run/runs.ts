@@ -11,7 +11,7 @@ import type { ConsolePiece } from "../state/console.ts";
 import type { Store } from "../state/store.ts";
 import { messageOf } from "../util.ts";
 import { StopDeadline } from "./deadline.ts";
-import { RunFiles } from "./files.ts";
+import { NO_TREE, RunFiles } from "./files.ts";
 import { Jobs } from "./jobs.ts";
 import { type Launched, Launcher } from "./launch.ts";
 import { canPause, canStep, type Ending, isActive } from "./state.ts";
@@ -151,7 +151,7 @@ export class Runs {
       const launched = await this.launcher.launch(run.life.signal);
       if (!launched || this.current !== run) return;
       const { sandbox, backend, access } = launched;
-      run.live = { ...launched, files: new RunFiles(files) };
+      run.live = { ...launched, files: new RunFiles({ files, folders }) };
       sandbox.onMessage = (message) => this.receive(run, message);
       sandbox.broken.then((error) => this.current === run && this.fail(error.message));
       const main = work.kind === "cell" ? work.path : entry;
@@ -179,7 +179,7 @@ export class Runs {
     if (next) {
       const { id, work } = next;
       clearTimeout(idle);
-      const changes = live.files.catchUp(this.store.state.project?.files ?? []);
+      const changes = live.files.catchUp(this.store.state.project ?? NO_TREE);
       this.post(changes);
       this.post({ type: "job", job: { ...work, id, edited: changes.written.map(({ path }) => path) } });
       if (this.store.state.paused) this.post({ type: "pause" }); // the job before may have ended first
@@ -218,7 +218,7 @@ export class Runs {
         break;
       case "files":
         this.workspace().receiveFiles(message.written, message.removed);
-        run.live?.files.acknowledge(message, this.store.state.project?.files ?? []);
+        run.live?.files.acknowledge(message, this.store.state.project ?? NO_TREE);
         this.announce({
           type: "wrote",
           paths: [...message.written.map(({ path }) => path), ...message.removed],

@@ -1,7 +1,14 @@
 // The project's folder in Python's file system. What a script changes there goes to the page at once, since the
 // worker may be ended with no warning. A flood of changes is gathered, and goes at a steady rate.
 
-import { type FileChanges, type FileContent, type FromSandbox, LIMITS, type Start } from "../protocol.ts";
+import {
+  type FileChanges,
+  type FileContent,
+  type FromSandbox,
+  LIMITS,
+  type Start,
+  type TreeChanges,
+} from "../protocol.ts";
 import type { Alarms } from "./alarms.ts";
 
 export const WORKSPACE = "/workspace";
@@ -30,6 +37,7 @@ interface FileSystem {
   unlink(path: string): void;
   rename(from: string, to: string): void;
   mkdirTree(path: string): void;
+  rmdir(path: string): void;
   chdir(path: string): void;
   readdir(path: string): string[];
   readFile(path: string): Uint8Array<ArrayBuffer>;
@@ -64,18 +72,27 @@ export class Files {
   ) {}
 
   layOut({ files, folders }: Start): void {
-    for (const folder of ["", ...folders]) this.system.mkdirTree(`${WORKSPACE}/${folder}`);
-    this.apply({ type: "files", written: [...files], removed: [] });
+    this.apply({
+      type: "files",
+      written: [...files],
+      removed: [],
+      madeFolders: ["", ...folders],
+      removedFolders: [],
+    });
     this.system.chdir(WORKSPACE);
     this.watch();
   }
 
   /** Takes the page's changes. */
-  apply({ written, removed }: FileChanges): void {
+  apply({ written, removed, madeFolders, removedFolders }: TreeChanges): void {
     for (const path of removed) {
       this.known.delete(path);
       this.unwatched(() => this.system.unlink(`${WORKSPACE}/${path}`));
     }
+    // The innermost first. One that holds a file of the run's alone stays.
+    for (const path of removedFolders.toSorted().reverse())
+      this.unwatched(() => this.system.rmdir(`${WORKSPACE}/${path}`));
+    for (const path of madeFolders) this.unwatched(() => this.system.mkdirTree(`${WORKSPACE}/${path}`));
     for (const { path, content } of written) {
       const target = `${WORKSPACE}/${path}`;
       this.known.add(path);
