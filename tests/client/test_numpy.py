@@ -78,14 +78,86 @@ def test_an_array_in_place_of_a_tensor_is_told_how_to_convert():
     assert "linear(): argument must be Tensor, not numpy.ndarray. Convert it" in run.err
 
 
-def test_an_array_from_a_large_storage_is_read_only_and_still_follows_writes():
+def test_parts_of_a_large_tensor_are_shared_too():
+    same("""
+        t = torch.arange(3e6).view(3000, 1000)
+        row, block = t[5].numpy(), t[4:40, 1::2].numpy()
+        row -= row.mean()
+        print(t[5, :3], block[1, :2], t.sum().item())
+        t[4:7].mul_(2)
+        whole = t.numpy()
+        whole[5, 1] = whole[2999, 0] = 7
+        print(row[:3], block[:3, 0], whole[6, :2], t[2999, :2], t[torch.tensor(5)].numpy()[:2])
+        del whole, block
+        row[0] = -1
+        del row
+        print(t[5, :2])
+    """)
+
+
+def test_a_row_of_a_large_tensor_moves_little_more_than_itself():
     lines = yard("""
         t = torch.zeros(3000, 1000)
         a = t[5].numpy()
+        a += 1
         t.add_(2)
-        print(a.flags.writeable, a.sum(), torch.yard.stats()["bytes_received"] < 100_000)
+        print(a.sum(), t.sum().item(), *(torch.yard.stats()[f"bytes_{way}"] < 50_000 for way in ("sent", "received")))
     """).lines
-    assert lines == ["False 2000.0 True"]
+    assert lines == ["3000.0 6001000.0 True True"]
+
+
+def test_a_storage_with_no_room_in_the_client_gives_read_only_arrays_that_follow_it():
+    lines = yard("""
+        from torchyard_client.core import arrays
+        arrays._MAX_SHARED_BYTES = 2**20
+        t = torch.zeros(3000, 1000)
+        a = t[5].numpy()
+        t.add_(2)
+        print(a.flags.writeable, a.sum())
+    """).lines
+    assert lines == ["False 2000.0"]
+
+
+def test_a_backward_pass_sees_an_array_as_it_is_then():
+    same("""
+        import numpy as np
+        w = torch.ones(3, requires_grad=True)
+        for step in range(3):
+            a = np.ones(3, np.float32)
+            loss = (w * torch.from_numpy(a)).sum()
+            a += step + 1
+            x = torch.ones(3)
+            other = (w * x).sum()
+            loss.backward()
+            x.numpy()[0] = 10
+            print(w.grad, torch.autograd.grad(other, w))
+    """)
+
+
+def test_memory_is_shared_whatever_holds_it():
+    same("""
+        import array
+        import numpy as np
+        raw, numbers = bytearray(9), array.array("i", [1, 2, 3])
+        made = [torch.frombuffer(raw, dtype=torch.uint8, offset=1), torch.frombuffer(raw, dtype=torch.int16, offset=1)]
+        made += [torch.asarray(numbers, dtype=torch.int32), torch.from_numpy(np.frombuffer(raw, np.uint8))]
+        raw[1], numbers[0] = 5, 9
+        made[2][1] = 20
+        made[3][3] = 7
+        print(made, raw, numbers, made[0].numpy())
+        turned = np.ones((2, 3, 4)).transpose(1, 0, 2) * 2
+        records = np.zeros(3, [("a", "u1"), ("b", "f4"), ("c", "u1", 3)])
+        for a in (turned, records["b"]):
+            t = torch.from_numpy(a)
+            a[1] = 4
+            t[0] = -1
+            print(a.sum(), t.sum())
+        scratch = bytearray(b"abcd")
+        kept = torch.frombuffer(scratch, dtype=torch.uint8).clone()
+        scratch.clear()
+        scratch += b"xy"
+        print(kept, torch.frombuffer(scratch, dtype=torch.uint8))
+    """)
 
 
 def test_arrays_that_the_script_has_dropped_cost_no_more_trips():

@@ -1,10 +1,6 @@
-"""The NumPy bridge. `.numpy()` and `from_numpy` share memory, though the two sides are a network apart.
+"""The NumPy bridge. `.numpy()` and `from_numpy` share memory through a mirror."""
 
-Each shared storage has a mirror, which keeps a snapshot of what the engine holds. Before a call uses the
-storage, whatever differs from the snapshot is uploaded; after a call writes it, it is downloaded.
-Where a storage is too large to come in one chunk, `.numpy()` gives a read-only array.
-"""
-
+import contextlib
 import sys
 import weakref
 from typing import Any
@@ -12,138 +8,38 @@ from typing import Any
 import numpy as np
 
 from torchyard.wire.answers import Form
-from torchyard.wire.messages import CHUNK_BYTES
-from torchyard_client.core import creation, dispatch, reading
-from torchyard_client.core.handle import Handle, contiguous_form
+from torchyard_client.core import creation, dispatch, mirrors, reading
+from torchyard_client.core.handle import Handle
 from torchyard_client.core.modes import modes
-from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import CPU
 from torchyard_client.core.views import current_meta
 from torchyard_client.session import session
 
-_BLOCK_BYTES = 2**16
 _NUMPY_DTYPES = {*reading.FORMATS, "complex64", "complex128"}
-
-_mirrors: dict[int, "Mirror"] = {}  # by the id of the array that owns the memory
-
-
-def _span(tensor: Handle, size: int) -> tuple[int, int]:
-    """The bytes of its storage that a tensor may touch."""
-    meta = tensor._meta
-    if tensor._offset is None or not meta.dense:
-        return 0, size
-    last = sum((length - 1) * stride for length, stride in zip(meta.shape, meta.form.strides, strict=True))
-    return tensor._offset, min(size, tensor._offset + (last + 1) * meta.dtype.itemsize * bool(meta.numel))
+_MAX_SHARED_BYTES = sys.maxsize // 2 + 1  # 1 GiB in the browser
 
 
-class Mirror:
-    def __init__(self, owner: Any, anchor: Any, snapshot: bytearray) -> None:
-        """`anchor` is a tensor of the storage's bytes, and `snapshot` what it holds now."""
-        self.owner, self.anchor, self._snapshot = owner, anchor, snapshot
-        self._busy = False
-        anchor._storage.mirror = _mirrors[id(owner)] = self
-        if _WATCHER not in dispatch.watchers:
-            dispatch.watchers.insert(0, _WATCHER)
-
-    def _memory(self) -> memoryview:
-        return memoryview(self.owner.ravel(order="K").view(np.uint8))
-
-    def upload_changes(self, tensor: Handle | None = None) -> None:
-        """Bring the engine up to date for `tensor`, or for the whole storage."""
-        if self._busy:
-            return
-        unreachable = sys.getrefcount(self.owner) <= 2  # our attribute, and the argument
-        size = len(self._snapshot)
-        self._upload(*((0, size) if tensor is None or unreachable else _span(tensor, size)))
-        if unreachable:
-            self.anchor._storage.mirror = None
-            del _mirrors[id(self.owner)]
-
-    def _upload(self, start: int, stop: int) -> None:
-        memory, snapshot = self._memory(), self._snapshot
-        if snapshot.startswith(memory[start:stop], start):
-            return
-        blocks = [(at, min(at + _BLOCK_BYTES, stop)) for at in range(start, stop, _BLOCK_BYTES)]
-        changed = [(at, end) for at, end in blocks if not snapshot.startswith(memory[at:end], at)]
-        start, stop = changed[0][0], changed[-1][1]
-        self._busy = True
-        try:
-            with session.unrecorded():
-                creation.write_storage(self.anchor, start, memory[start:stop])
-        finally:
-            self._busy = False
-        snapshot[start:stop] = memory[start:stop]
-
-    def written(self) -> None:
-        if self._busy:
-            return
-        self._busy = True
-        try:
-            with session.unrecorded():
-                reading.read_into(self.anchor, memoryview(self._snapshot))
-        finally:
-            self._busy = False
-        if self.owner.flags.writeable:
-            self._memory()[:] = self._snapshot
+def bytes_of(owner: Any) -> memoryview:
+    """The memory of an array whose elements lie side by side, in whatever order."""
+    return np.asarray(owner).ravel(order="K").view(np.uint8).data
 
 
-class ReadOnlyMirror:
-    """Arrays over parts of a large storage. They follow the tensor's writes, and take none of their own."""
-
-    def __init__(self) -> None:
-        self._arrays: list[tuple[weakref.ref[Any], Any]] = []
-
-    def add(self, tensor: Any) -> Any:
-        owner = np.empty(tensor._meta.nbytes, np.uint8)
-        if tensor._meta.nbytes > CHUNK_BYTES:
-            reading.read_into(tensor, owner.data)
-        else:
-            owner[:] = np.frombuffer(reading.read_bytes(tensor), np.uint8)
-        entry = (weakref.ref(owner, lambda _: self._arrays.remove(entry)), tensor.detach())
-        self._arrays.append(entry)
-        array = np.ndarray(tensor.shape, tensor.dtype.name, owner)
-        array.flags.writeable = False
-        return array
-
-    def upload_changes(self, tensor: Handle | None = None) -> None:
-        pass
-
-    def written(self) -> None:
-        for reference, tensor in list(self._arrays):
-            if (owner := reference()) is not None:
-                with session.unrecorded():
-                    reading.read_into(tensor, memoryview(owner))
+def is_packed(array: Any) -> bool:
+    order = sorted(range(array.ndim), key=lambda dim: -array.strides[dim]) if not array.flags.forc else None
+    return order is None or bool(array.transpose(order).flags.c_contiguous)
 
 
-class _Watcher:
-    def before(self, handles: list[Any], plan: Plan | None) -> None:
-        if not _mirrors or (plan is not None and plan.only_views):
-            return
-        for index, handle in enumerate(handles):
-            if isinstance(handle, Handle):
-                # A write is followed by a download of the whole storage, which must not lose a change.
-                whole = plan is None or index in plan.writes
-                for tensor in (handle, handle._gradient):
-                    if tensor is not None and tensor._storage.mirror is not None:
-                        tensor._storage.mirror.upload_changes(None if whole else tensor)
-
-    def after(self, *_: Any) -> None:
-        pass
+def owner_of(array: Any) -> Any:
+    """The last array among its bases."""
+    owner, base = array, array.base
+    while base is not None:
+        owner = base if isinstance(base, np.ndarray) else owner
+        base = getattr(base, "base", None)
+    return owner
 
 
-_WATCHER = _Watcher()
-_sweep_at = 0
-
-
-def _sweep(size: int) -> None:
-    """Now and then, drop the mirrors whose arrays the script no longer has."""
-    global _sweep_at
-    _sweep_at -= max(size, _BLOCK_BYTES)
-    if _sweep_at <= 0:
-        for mirror in list(_mirrors.values()):
-            if sys.getrefcount(mirror.owner) <= 2:
-                mirror.upload_changes()
-        _sweep_at = sum(max(mirror.owner.nbytes, _BLOCK_BYTES) for mirror in _mirrors.values()) // 4
+def address_of(array: Any) -> int:
+    return int(array.__array_interface__["data"][0])
 
 
 def _check_convertible(tensor: Handle) -> None:
@@ -175,36 +71,66 @@ def to_numpy(tensor: Any) -> Any:
     meta, storage = tensor._meta, tensor._storage
     if not meta.numel:
         return np.empty(meta.shape, meta.dtype.name)
-    _sweep(meta.nbytes)
-    if storage.mirror is None:
-        data = reading.read_storage(tensor)
-        if data is None:
-            storage.mirror = ReadOnlyMirror()
-        else:
-            anchor = creation.view_storage(tensor, contiguous_form((len(data),), "uint8"), 0)
-            Mirror(np.frombuffer(data, np.uint8).copy(), anchor, bytearray(data))
-    mirror: Any = storage.mirror
-    if isinstance(mirror, ReadOnlyMirror):
+    mirrors.sweep_after(meta.nbytes)
+    mirror = storage.mirror or _new_mirror(tensor)
+    if isinstance(mirror, _ReadOnlyMirror):
         return mirror.add(tensor)
-    buffer = mirror.owner.ravel(order="K")
-    offset = dispatch.query("storage_extent", tensor)[0] if tensor._offset is None else tensor._offset
+    if tensor._offset is None:
+        tensor._offset = dispatch.query("storage_extent", tensor)[0]
+    mirror.cover(mirrors.span_of(tensor))
     strides = [stride * meta.dtype.itemsize for stride in meta.form.strides]
-    return np.ndarray(meta.shape, meta.dtype.name, buffer, offset, strides)
+    buffer: Any = bytes_of(mirror.owner).obj
+    return np.ndarray(meta.shape, meta.dtype.name, buffer, tensor._offset, strides)
 
 
-def _owner_of(array: Any) -> Any:
-    owner, base = array, array.base
-    while base is not None:
-        owner = base if isinstance(base, np.ndarray) else owner
-        base = getattr(base, "base", None)
-    return owner
+def _new_mirror(tensor: Handle) -> Any:
+    """It has addresses for the whole storage, so that arrays which overlap do. Only their pages are used."""
+    storage = tensor._storage
+    if storage.size is None or storage.data is not None:
+        data = reading.read_storage(tensor)
+        storage.size = dispatch.query("storage_extent", tensor)[1] if data is None else len(data)
+    if storage.size <= _MAX_SHARED_BYTES:
+        with contextlib.suppress(MemoryError):
+            return mirrors.mirror_storage(tensor, np.empty(storage.size, np.uint8), bytes_of)
+    storage.mirror = _ReadOnlyMirror()
+    return storage.mirror
+
+
+class _ReadOnlyMirror:
+    """Arrays over parts of a storage that is too large to have addresses here. They follow the tensor's writes."""
+
+    def __init__(self) -> None:
+        self._arrays: list[tuple[weakref.ref[Any], Any]] = []
+
+    def add(self, tensor: Any) -> Any:
+        owner = np.empty(tensor._meta.nbytes, np.uint8)
+        reading.read_into(tensor, owner.data)
+        entry = (weakref.ref(owner, lambda _: self._arrays.remove(entry)), tensor.detach())
+        self._arrays.append(entry)
+        array = np.ndarray(tensor.shape, tensor.dtype.name, owner)
+        array.flags.writeable = owner.flags.writeable = False
+        return array
+
+    def upload(self, part: Any = None) -> None:
+        """They take no writes of their own."""
+
+    upload_changes = upload
+
+    def written(self, tensor: Handle | None = None) -> None:
+        for reference, source in list(self._arrays):
+            if (owner := reference()) is not None:
+                owner.flags.writeable = True
+                with session.unrecorded():
+                    reading.read_into(source, memoryview(owner))
+                owner.flags.writeable = False
 
 
 def from_numpy(ndarray: Any) -> Any:
     """A tensor that shares the array's memory: a write to either shows in the other."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {creation.type_name(ndarray)})")
-    kind, owner = creation.array_dtype(ndarray), _owner_of(ndarray)
+    ndarray = ndarray[...] if getattr(type(ndarray), "_lends", False) else ndarray  # a DataLoader worker's
+    kind, owner = creation.array_dtype(ndarray), owner_of(ndarray)
     if any(stride < 0 for stride in ndarray.strides):
         raise ValueError(
             "At least one stride in the given numpy array is negative, and tensors with negative strides are "
@@ -216,17 +142,20 @@ def from_numpy(ndarray: Any) -> Any:
             "given numpy array strides not a multiple of the element byte size. "
             "Copy the numpy array to reallocate the memory."
         )
-    offset = ndarray.__array_interface__["data"][0] - owner.__array_interface__["data"][0]
-    if not (ndarray.size and owner.flags.forc) or owner.dtype.hasobject or offset % kind.itemsize:
-        return creation.from_bytes(ndarray.tobytes(), kind, ndarray.shape)
-    with session.unrecorded():
-        if id(owner) not in _mirrors:
-            _sweep(owner.nbytes)
-            Mirror(owner, creation.zeroed_bytes(owner.nbytes), bytearray(owner.nbytes))
-        strides = tuple(stride // kind.itemsize for stride in ndarray.strides)
-        return creation.view_storage(
-            _mirrors[id(owner)].anchor, Form(ndarray.shape, strides, kind.name), offset
-        )
+    if not ndarray.size:
+        return creation.from_bytes(b"", kind, ndarray.shape)
+    offset = address_of(ndarray) - address_of(owner)
+    if owner.dtype.hasobject or offset % kind.itemsize or not is_packed(owner):
+        owner, offset = _covering(ndarray), 0
+    sole = owner.base is None or type(owner.base) is bytes
+    form = Form(ndarray.shape, tuple(stride // kind.itemsize for stride in ndarray.strides), kind.name)
+    return mirrors.tensor_over(owner, bytes_of, sole, form, offset)
+
+
+def _covering(array: Any) -> Any:
+    """An array of all that lies from the first element of `array` to its last."""
+    last = sum((size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True))
+    return np.lib.stride_tricks.as_strided(array, (last // array.itemsize + 1,), (array.itemsize,))
 
 
 def from_dlpack(ext_tensor: Any) -> Any:

@@ -1,5 +1,6 @@
 """Tensors made from the script's own data: numbers, nested lists, arrays and bytes."""
 
+import array as arrays
 import itertools
 import math
 import numbers
@@ -22,9 +23,9 @@ MAX_DIMENSIONS = 64
 _LIST_CHUNK = CHUNK_BYTES // 16
 
 
-def _new_contiguous(shape: Sequence[int], kind: DType) -> Answer:
+def new_contiguous(shape: Sequence[int], kind: DType, handles: int = 0) -> Answer:
     form = contiguous_form(tuple(shape), kind.name)._replace(inference=modes.inference)
-    return Answer({"handle": 0}, [Output(form, offset=0)])
+    return Answer({"handle": handles}, [Output(form, offset=0)])
 
 
 def from_bytes(data: Any, kind: DType, shape: Sequence[int], device: Any = "cpu") -> Any:
@@ -35,7 +36,7 @@ def from_bytes(data: Any, kind: DType, shape: Sequence[int], device: Any = "cpu"
         return whole
     session.make_room(len(data))
     args = (Loose(bytes(data)), kind, list(shape))
-    return call(OPERATIONS["from_bytes"], args, {"device": device}, lambda _: _new_contiguous(shape, kind))
+    return call(OPERATIONS["from_bytes"], args, {"device": device}, lambda _: new_contiguous(shape, kind))
 
 
 def view_storage(source: Any, form: Form, offset: int) -> Any:
@@ -49,7 +50,7 @@ def view_storage(source: Any, form: Form, offset: int) -> Any:
 
 
 def zeroed_bytes(count: int) -> Any:
-    answer = _new_contiguous([count], DTYPES["uint8"])
+    answer = new_contiguous([count], DTYPES["uint8"])
     return call(
         OPERATIONS["torch.zeros"], (count,), {"dtype": DTYPES["uint8"], "device": "cpu"}, lambda _: answer
     )
@@ -200,7 +201,7 @@ def _from_list(items: list[Any], shape: list[int], kind: DType, device: Any) -> 
     args = (Loose(items), kind, shape)
     # Only a narrow integer type can refuse a value, and that error should come at once.
     safe = kind.is_floating_point or kind.name in ("int64", "bool")
-    predict = (lambda _: _new_contiguous(shape, kind)) if safe else None
+    predict = (lambda _: new_contiguous(shape, kind)) if safe else None
     return call(OPERATIONS["from_list"], args, {"device": device}, predict)
 
 
@@ -262,6 +263,8 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Any:
+    if isinstance(obj, bytes | bytearray | memoryview | arrays.array):
+        obj = frombuffer(obj, dtype=dtype or modes.default_dtype)
     result = as_tensor(obj, dtype, device)
     if copy is False and isinstance(obj, Handle) and result is not obj:
         raise ValueError("can't alias tensor to another dtype or device")
@@ -272,8 +275,17 @@ def asarray(
 def frombuffer(
     buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Any:
-    """Unlike PyTorch's, this copies the buffer."""
-    data = memoryview(buffer).cast("B")[offset:]
+    """A tensor that shares the buffer's memory: a write to either shows in the other."""
+    from torchyard_client.core.mirrors import tensor_over  # which uses this module
+
+    size = memoryview(buffer).nbytes
+    if not size or not count:
+        raise ValueError(f"both buffer length ({size}) and count ({count}) must not be 0")
+    if not 0 <= offset < size:
+        raise ValueError(
+            f"offset ({offset} bytes) must be non-negative and no greater than buffer length ({size} bytes) minus 1"
+        )
+    data = _bytes_in(buffer)[offset:]
     if count < 0 and len(data) % dtype.itemsize:
         raise ValueError(
             f"buffer length ({len(data)} bytes) must be a multiple of element size ({dtype.itemsize})"
@@ -283,7 +295,15 @@ def frombuffer(
         raise ValueError(
             f"requested buffer length ({count} * {dtype.itemsize} bytes) is more than the buffer has"
         )
-    return from_bytes(data[: count * dtype.itemsize], dtype, [count]).requires_grad_(requires_grad)
+    if type(buffer) is bytes:  # which never change
+        return from_bytes(data[: count * dtype.itemsize], dtype, [count]).requires_grad_(requires_grad)
+    owner, start = (data, 0) if offset % dtype.itemsize else (buffer, offset)
+    shared = tensor_over(owner, _bytes_in, False, contiguous_form((count,), dtype.name), start)
+    return shared.requires_grad_(requires_grad)
+
+
+def _bytes_in(buffer: Any) -> memoryview:
+    return memoryview(buffer).cast("B")
 
 
 def legacy_new(kind: DType, device: Any, args: Sequence[Any], **keywords: Any) -> Any:

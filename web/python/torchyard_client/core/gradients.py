@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torchyard.wire.answers import Answer, Form, Output
-from torchyard_client.core import views
+from torchyard_client.core import mirrors, views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query, run, tell
 from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, labelled, leaves
@@ -48,6 +48,7 @@ class _Reach:
                 if parent not in self.nodes and parent is not None:
                     self.nodes.add(parent)
                     waiting.append(parent)
+        mirrors.upload_saved(self.nodes)
 
     def _note(self, extras: Any) -> None:
         self.hooked = self.hooked or bool(extras.hooks)

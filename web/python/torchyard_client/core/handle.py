@@ -66,14 +66,21 @@ class Storage:
     version = 0
     data: bytes | None = None  # all of its bytes, if they have been read since the last write
     misses = 0  # reads since the last write that `data` could not serve
-    mirror: Any = None  # the NumPy memory that it is kept equal to
+    size: int | None = None  # in bytes, if that has been asked since the last write
+    mirror: Any = None  # the script's memory that it is kept equal to
+    shared = False  # by `share_memory_`, so a DataLoader's workers see each other's writes
+    paged = False  # it is a worker's, and differs from the memory that it shares (`loading/storages.py`)
 
-    def written(self) -> None:
+    def before_read(self, tensor: "Handle", limit: int) -> None:
+        """Its values are about to be fetched, with the whole storage if that has at most `limit` bytes."""
+
+    def written(self, tensor: "Handle | None" = None) -> None:
+        """`tensor` is the part that was written, if that is known."""
         self.version += 1
-        self.data = None
+        self.data = self.size = None
         self.misses = 0
         if self.mirror is not None:
-            self.mirror.written()
+            self.mirror.written(tensor)
 
 
 class Source:
@@ -123,6 +130,7 @@ class Extras:
         self.owner: weakref.ref[Handle] | None = None  # the leaf, or the tensor that retains its gradient
         self.hooks: dict[str, Any] = {}
         self.grad_fn: Any = None
+        self.mirrored: tuple[Any, ...] = ()  # the shared memory that its call read, as mirrors and spans
 
 
 LEAF = Source("AccumulateGrad")
@@ -168,9 +176,16 @@ class Handle(Remote):
     _since: int | None = None  # the position at which the compiled call that made it began
     _retains = False
     _printed: tuple[Any, str] | None = None
+    _deferred: Any = None  # the call that will make it, while it has no id yet (`core/deferred.py`)
+
+    def __del__(self, session: Any = session) -> None:
+        if self._deferred is None:
+            session.freed.append(self._id)
 
 
-BOOKKEEPING = frozenset({"_gradient", "_grad_stale", "_read", "_since", "_retains", "_printed", "stats"})
+BOOKKEEPING = frozenset(
+    {"_gradient", "_grad_stale", "_read", "_since", "_retains", "_printed", "_deferred", "stats"}
+)
 """What we keep in a tensor's `__dict__`, as opposed to the script's own attributes."""
 
 

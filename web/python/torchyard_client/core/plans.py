@@ -26,6 +26,9 @@ class Plan:
         self._result = _builder(answer.structure)
         shared = [output.shares is not None and output.form.layout == "strided" for output in answer.outputs]
         self.only_views = bool(shared) and all(shared) and not answer.writes  # so it reads no values
+        self.has_history = any(each.history for each in answer.outputs) or any(
+            each.history for each in answer.changes
+        )
         self._sources: dict[str, Source] = {}
         self._irregular = irregular
         self._outputs = []
@@ -74,7 +77,7 @@ class Plan:
         if self._changes:
             self._change(handles)
         for index in self.writes:
-            handles[index]._storage.written()
+            handles[index]._storage.written(handles[index])
         return self._result(handles)
 
     def _change(self, handles: list[Any]) -> None:

@@ -67,6 +67,7 @@ class Fetch:
         )
         limit = min(limit, CHUNK_BYTES) if values and meta.plain else 0
         storage.misses += 1
+        storage.before_read(tensor, limit)
         self.request = session.request(
             (messages.READ, tensor._id, limit, 0, meta.numel * values), script_line()
         )
@@ -99,17 +100,30 @@ def read_into(tensor: Handle, target: memoryview) -> None:
     """Fetch a tensor of any size into `target`, a chunk at a time."""
     _check_readable(tensor)
     flat = tensor if tensor._meta.contiguous else dispatch.run("Tensor.contiguous", tensor)
-    step = CHUNK_BYTES // tensor._meta.dtype.itemsize
+    flat._storage.before_read(flat, 0)
+    _read_elements(flat, 0, target)
+
+
+def read_range(tensor: Any, start: int, target: memoryview) -> None:
+    """Fetch part of a tensor of bytes, from `start` on, into `target`."""
+    if tensor._storage.paged:
+        tensor._storage.before_read(tensor[start : start + len(target)], 0)
+    _read_elements(tensor, start, target)
+
+
+def _read_elements(flat: Handle, first: int, target: memoryview) -> None:
+    width = flat._meta.dtype.itemsize
+    step, end = CHUNK_BYTES // width, min(first + target.nbytes // width, flat._meta.numel)
     pending = []
-    for start in range(0, tensor._meta.numel, step):
-        pending.append((start, session.request((messages.READ, flat._id, 0, start, step), script_line())))
+    for start in range(first, end, step):
+        command = (messages.READ, flat._id, 0, start, min(step, end - start))
+        pending.append((start, session.request(command, script_line())))
         session.flush()
-        last = start + step >= tensor._meta.numel
-        while pending and (last or len(pending) > 2):
+        while pending and (start + step >= end or len(pending) > 2):
             begin, request = pending.pop(0)
             session.wait_for(request)
             session.raise_failures(request)
-            at = begin * tensor._meta.dtype.itemsize
+            at = (begin - first) * width
             target[at : at + len(request.result[0])] = request.result[0]
 
 
