@@ -1,6 +1,7 @@
-"""Data sets, image transforms, and the random state of a DataLoader's workers."""
+"""Data sets, image transforms, and the state of a DataLoader's workers."""
 
 import json
+import math
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ import torch
 from torchyard.engine import datasets
 from torchyard.engine.context import Context
 from torchyard.engine.intrinsics.registry import intrinsic
+from torchyard.engine.intrinsics.tensors import view_storage
 from torchyard.engine.vision import pipeline
 
 
@@ -52,6 +54,22 @@ def transform_samples(
         images = rows.unsqueeze(1) if rows.ndim == 3 else rows.permute(0, 3, 1, 2)
         batch = pipeline.transform_batch(images, json.loads(steps), context.device)
     return batch[0].detach() if isinstance(at, int) else batch
+
+
+@intrinsic
+def gather_views(
+    source: torch.Tensor, dtype: torch.dtype, offsets: list[int], shape: list[int], strides: list[int]
+) -> torch.Tensor:
+    """The stack of the tensors of one shape and strides that start at these bytes of `source`'s storage."""
+    first, width = min(offsets), dtype.itemsize
+    gap = math.gcd(*(offset - first for offset in offsets)) or width
+    count = (max(offsets) - first) // gap + 1
+    every = view_storage(source, dtype, first, [count, *shape], [gap // width, *strides])
+    places = torch.tensor([(offset - first) // gap for offset in offsets], device=source.device)
+    batch = torch.empty([len(offsets), *shape], dtype=dtype, device=source.device)
+    if every.is_contiguous():
+        return torch.index_select(every, 0, places, out=batch)
+    return torch.stack([every[place] for place in places.tolist()], out=batch)
 
 
 @intrinsic

@@ -40,6 +40,8 @@ forget_too: list[Callable[[], None]] = []
 """Called when the signatures are dropped, by whatever remembers their numbers."""
 watchers: list[Any] = []
 """Each sees every call, through `before(handles, plan)` and `after(signature, plan, handles, numbers)`."""
+interceptors: list[Callable[..., Any]] = []
+"""A DataLoader's. Each sees a call first, with its signature if it has one, and may give its result instead."""
 
 
 def call(
@@ -68,10 +70,15 @@ def call(
             problem = "argument must be Tensor, not numpy.ndarray. Convert it with torch.from_numpy(array)"
             raise TypeError(f"{name}(): {problem}") from None
         raise TypeError(f"{name}() received an invalid argument: a {error}") from None
-    ids = [handle._id for handle in handles]
-    aliased = len(ids) > 1 and len({handle._storage for handle in handles}) < len(ids)
+    aliased = len(handles) > 1 and len({handle._storage for handle in handles}) < len(handles)
     tokens.append(_aliasing(handles) if aliased else None)
     key = tuple(tokens)
+    if interceptors:
+        known = signatures.get(key) if kind == CALL else None
+        for intercept in reversed(interceptors):
+            if (result := intercept(operation, args, kwargs, known, handles, numbers)) is not None:
+                return result
+    ids = [handle._id for handle in handles]
     if watchers:
         known = signatures.get(key)
         for watcher in watchers:

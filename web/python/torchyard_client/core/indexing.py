@@ -8,12 +8,12 @@ import operator
 import struct
 from typing import Any
 
-from torchyard_client.core import creation, reading
+from torchyard_client.core import creation, deferred, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle
-from torchyard_client.core.keys import Loose
-from torchyard_client.core.overrides import overridable
+from torchyard_client.core.keys import PLAIN, Loose
+from torchyard_client.core.overrides import handle_call, has_torch_function, overridable
 from torchyard_client.session import session
 
 _GET, _SET = OPERATIONS["Tensor.__getitem__"], OPERATIONS["Tensor.__setitem__"]
@@ -107,8 +107,11 @@ def _prepare(tensor: Handle, index: Any) -> tuple[Any, int | None]:
     return tuple(parts), start if located else None
 
 
-@overridable
 def get_item(tensor: Any, index: Any) -> Any:
+    if type(tensor) not in PLAIN and has_torch_function((tensor,)):
+        return handle_call(get_item, (tensor, index), {})
+    if deferred.active and type(index) is int and (row := deferred.active[0].pick(tensor, index)) is not None:
+        return row
     prepared, start = _prepare(tensor, index)
     result = call(_GET, (tensor, prepared))
     if result._storage is tensor._storage and result is not tensor:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from torchyard_client.core import creation, indexing, keys, plans
+from torchyard_client.core import creation, deferred, indexing, keys, plans
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle
@@ -17,6 +17,10 @@ def binary_operator(generated: Callable[..., Any]) -> Callable[..., Any]:
 
     def operator(self: Any, other: Any) -> Any:
         kind = type(other)
+        if self._deferred is not None and (kind is float or (kind is int and self._storage.data is None)):
+            result = deferred.active[0].with_number(operation, self, other)
+            if result is not None:
+                return result
         if kind not in keys.PLAIN and kind is not float and kind is not int and not _is_operand(other):
             if operation.name != "Tensor.__eq__" or not creation.is_array(other):
                 return NotImplemented

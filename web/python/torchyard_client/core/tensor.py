@@ -8,6 +8,7 @@ from torchyard_client.compiled.results import Submittable
 from torchyard_client.core import (
     conversion,
     creation,
+    deferred,
     gradients,
     hooks,
     indexing,
@@ -79,6 +80,8 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
         super().__init_subclass__(**options)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_id" and self._deferred is not None:
+            return deferred.send(self)
         if name in CATALOG["tensor_names"]:
             raise AttributeError(f"Tensor.{name} is not available in Torchyard")
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'", name=name, obj=self)
@@ -315,10 +318,12 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
         return creation.tensor(data, dtype=dtype or self.dtype, device=device or self.device, **options)
 
     def pin_memory(self, device: Any = None) -> Any:
-        """Memory on the engine needs no pinning, nor any sharing between processes."""
+        """Memory on the engine needs no pinning."""
         return self
 
-    share_memory_ = pin_memory
+    def share_memory_(self) -> Any:
+        self._storage.shared = True
+        return self
 
     def record_stream(self, stream: Any) -> None:
         """All streams are one, so no other can still be using this memory."""
@@ -326,7 +331,8 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
     def is_pinned(self, device: Any = None) -> bool:
         return False
 
-    is_shared = is_pinned
+    def is_shared(self) -> bool:
+        return self._storage.shared
 
     def as_subclass(self, cls: Any) -> Any:
         made = run("alias", self)

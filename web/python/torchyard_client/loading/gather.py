@@ -1,6 +1,6 @@
-"""Makes a whole batch with a call or two, where that gives what collating its samples would give.
+"""Makes a whole batch of one of PyTorch's or our own data sets with a call or two.
 
-A gatherer is registered for one `__getitem__` function, so a subclass with its own is never bypassed.
+A gatherer is registered for one `__getitem__` function, so a script's own is never bypassed.
 """
 
 import operator
@@ -10,7 +10,6 @@ from typing import Any
 from torchyard_client.core import creation, reading
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.keys import PLAIN
-from torchyard_client.loading import tracing
 
 Gatherer = Callable[[Any, list[int]], Any]
 """Takes a data set and indices. Gives the batch, or None to have it made sample by sample."""
@@ -22,7 +21,8 @@ harmless_getitems: set[Any] = {None}
 
 def gather(dataset: Any, indices: Any) -> Any:
     """The batch that the default `collate_fn` would make, or None."""
-    if type(indices) is not list or not indices:
+    gatherer = gatherers.get(getattr(type(dataset), "__getitem__", None))
+    if gatherer is None or type(indices) is not list or not indices:
         return None
     if getattr(type(dataset), "__getitems__", None) not in harmless_getitems:
         return None
@@ -30,11 +30,7 @@ def gather(dataset: Any, indices: Any) -> Any:
         if not all(type(index) is int or _is_numpy_int(index) for index in indices):
             return None
         indices = list(map(operator.index, indices))
-    getitem = getattr(type(dataset), "__getitem__", None)
-    if getitem in gatherers:
-        return gatherers[getitem](dataset, indices)
-    sample = tracing.trace(getitem, dataset) if min(indices) >= 0 else None
-    return None if sample is None else _gather_traced(sample, indices)
+    return gatherer(dataset, indices)
 
 
 def _is_numpy_int(value: Any) -> bool:
@@ -46,45 +42,24 @@ def within(column: Any, indices: list[int]) -> bool:
     return getattr(column, "ndim", 1) > 0 and -len(column) <= min(indices) and max(indices) < len(column)
 
 
-def rows(column: Any, indices: list[int], container: type = list) -> Any:
-    """What collating `column[index]` for each index gives, or None. Strings stay in their `container`."""
-    from torch.utils.data import default_collate
+def _is_column(column: Any, indices: list[int]) -> bool:
+    plain = type(column) in PLAIN and column._meta.dense and not column.requires_grad
+    # Rows that are picked one by one are compared with their array, or with a worker's changes, one by one.
+    return plain and column._storage.mirror is None and not column._storage.paged and within(column, indices)
 
-    if not within(column, indices):
+
+def rows(column: Any, indices: list[int]) -> Any:
+    """What collating `column[index]` for each index gives, or None."""
+    if not _is_column(column, indices):
         return None
-    if isinstance(column, Handle):
-        tensor: Any = column
-        if type(column) not in PLAIN or not column._meta.dense or tensor.requires_grad:
-            return None
-        batch = tensor[indices]
-        return batch if batch._meta.contiguous else batch.contiguous()
-    if creation.is_array(column) and column.dtype.kind in "biufc":
-        return creation.tensor(column[indices])
-    return default_collate(container(column[index] for index in indices))
-
-
-def _gather_traced(sample: Any, indices: list[int], container: type = list) -> Any:
-    if type(sample) is dict:
-        parts = _all([_gather_traced(part, indices) for part in sample.values()])
-        return None if parts is None else dict(zip(sample, parts, strict=True))
-    if type(sample) in (tuple, list):
-        return _all([_gather_traced(part, indices, tuple) for part in sample])
-    if type(sample) is not tracing.Row or (batch := rows(sample.column, indices, container)) is None:
-        return None
-    try:
-        for method, args in sample.calls:
-            batch = getattr(batch, method)(*args)
-    except (IndexError, RuntimeError):
-        return None  # the sample's own error will speak of its own dimensions
-    return batch.contiguous() if sample.calls and not batch._meta.contiguous else batch
-
-
-def _all(parts: list[Any]) -> list[Any] | None:
-    return None if any(part is None for part in parts) else parts
+    batch = column[indices]
+    return batch if batch._meta.contiguous else batch.contiguous()
 
 
 def gather_tensors(dataset: Any, indices: list[int]) -> Any:
-    return _all([rows(tensor, indices) for tensor in dataset.tensors])
+    if not all(_is_column(tensor, indices) for tensor in dataset.tensors):
+        return None
+    return [rows(tensor, indices) for tensor in dataset.tensors]
 
 
 def gather_subset(subset: Any, indices: list[int]) -> Any:
@@ -93,4 +68,6 @@ def gather_subset(subset: Any, indices: list[int]) -> Any:
         if places._meta.dtype.name != "int64" or len(places._meta.shape) != 1:
             return None
         places = memoryview(reading.read_bytes(places)).cast("q")  # read once, then remembered
-    return gather(subset.dataset, [places[index] for index in indices])
+    elif type(places) not in (list, tuple, range) and not creation.is_array(places):
+        return None
+    return gather(subset.dataset, [places[index] for index in indices]) if within(places, indices) else None

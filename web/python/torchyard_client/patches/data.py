@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from torchyard_client.core import creation
+from torchyard_client.core import creation, deferred
 from torchyard_client.core.dispatch import run
 from torchyard_client.core.tensor import Tensor
-from torchyard_client.loading import gather
+from torchyard_client.loading import gather, stacking
 from torchyard_client.loading.workers import TakingTurns
+from torchyard_client.session import session
 
 
 def patch(data: Any) -> None:
@@ -21,8 +22,10 @@ def patch(data: Any) -> None:
     gather.gatherers[data.TensorDataset.__getitem__] = gather.gather_tensors
     gather.gatherers[data.Subset.__getitem__] = gather.gather_subset
     gather.harmless_getitems.add(data.Subset.__getitems__)
-    _gather_batches(data._utils.fetch._MapDatasetFetcher, data._utils.collate)
     _adjust_collation(data._utils.collate)
+    _defer_samples(data._utils.fetch._MapDatasetFetcher)
+    _defer_samples(data._utils.fetch._IterableDatasetFetcher)
+    _gather_batches(data._utils.fetch._MapDatasetFetcher, data._utils.collate)
 
 
 def _unreported(name: str, attribute: str, value: str) -> None:
@@ -38,12 +41,29 @@ def _unpinned(batch: Any, device: Any = None) -> Any:
     return batch
 
 
+def _defer_samples(fetcher: Any) -> None:
+    at_once = fetcher.fetch
+
+    def fetch(self: Any, indices: Any) -> Any:
+        if deferred.active or session.recorder is not None:
+            return at_once(self, indices)
+        with deferred.Deferral(stacking.stack):
+            return at_once(self, indices)
+
+    fetcher.fetch = fetch
+
+
 def _gather_batches(fetcher: Any, collation: Any) -> None:
-    one_by_one = fetcher.fetch
+    one_by_one, table = fetcher.fetch, collation.default_collate_fn_map
+    stack = table[Tensor]
 
     def fetch(self: Any, indices: Any) -> Any:
         batch = None
-        if self.auto_collation and self.collate_fn is collation.default_collate:
+        if (
+            self.auto_collation
+            and self.collate_fn is collation.default_collate
+            and table.get(Tensor) is stack
+        ):
             batch = gather.gather(self.dataset, indices)
         return one_by_one(self, indices) if batch is None else batch
 
@@ -59,6 +79,8 @@ def _adjust_collation(collation: Any) -> None:
 
     def stack(batch: Any, *, collate_fn_map: Any = None) -> Any:
         """In a worker, PyTorch's own would look for memory to share between processes."""
+        if (stacked := stacking.stack(batch)) is not None:
+            return stacked
         return run("torch.stack", batch, 0) if batch[0]._meta.dense else collate_tensors(batch)
 
     def collate_knowing_numpy(batch: Any, *, collate_fn_map: Any = None) -> Any:
