@@ -59,6 +59,10 @@ class Image:
     def copy(self) -> "Image":
         return Image(self.pixels)  # nothing ever writes to them
 
+    def _sent_on(self) -> "Image":
+        """As a DataLoader's worker hands it over: with the pixels that it has now."""
+        return Image(self.pixels)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Image, (self.pixels,)
 

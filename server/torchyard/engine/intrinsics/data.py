@@ -8,6 +8,7 @@ import torch
 
 from torchyard.engine import datasets
 from torchyard.engine.context import Context
+from torchyard.engine.forks import Fork
 from torchyard.engine.intrinsics.registry import intrinsic
 from torchyard.engine.intrinsics.tensors import view_storage
 from torchyard.engine.vision import pipeline
@@ -70,6 +71,27 @@ def gather_views(
     if every.is_contiguous():
         return torch.index_select(every, 0, places, out=batch)
     return torch.stack([every[place] for place in places.tolist()], out=batch)
+
+
+@intrinsic
+def keep_fork(context: Context, handle: int) -> None:
+    context.keep(handle, Fork())
+
+
+@intrinsic
+def enter_pages(fork: Fork, worker: int, tensor: torch.Tensor, writing: bool, limit: int) -> None:
+    """Give a tensor the values that a worker has for it, and its whole storage if that is within the limit."""
+    fork.enter(worker, tensor, writing, limit)
+
+
+@intrinsic
+def leave_pages(fork: Fork) -> None:
+    fork.leave()
+
+
+@intrinsic
+def preserve_pages(fork: Fork, tensor: torch.Tensor) -> None:
+    fork.preserve(tensor)
 
 
 @intrinsic

@@ -1,5 +1,6 @@
 """CIFAR-10."""
 
+import functools
 import pickle
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,24 @@ from torchvision import _steps
 from torchvision._steps import Step
 from torchvision.datasets.vision import StandardDataset, checked_index
 from torchvision.image import Sample
+
+from torchyard_client.core import reading
+
+
+class _Array:
+    """The pixels as a read-only array, fetched at most once."""
+
+    _never_changes = True  # so a DataLoader's workers share it
+
+    def __init__(self, pixels: Any) -> None:
+        self._pixels = pixels
+
+    @functools.cached_property
+    def fetched(self) -> Any:
+        import numpy as np
+
+        content = reading.read_bytes(self._pixels)
+        return np.frombuffer(content, self._pixels.dtype.name).reshape(self._pixels.shape)
 
 
 class CIFAR10(StandardDataset):
@@ -33,16 +52,13 @@ class CIFAR10(StandardDataset):
         return images.view(-1, 3, 32, 32).permute(0, 2, 3, 1).contiguous(), labels
 
     def _keep(self, images: Any, labels: Any) -> None:
-        self._pixels, self._array = images, None
+        self._pixels, self._array = images, _Array(images)
         self.targets = labels if isinstance(labels, list) else labels.tolist()
 
     @property
     def data(self) -> Any:
         """Read-only, since batches are made from the engine's copy. Assign a new array to change it."""
-        if self._array is None:
-            self._array = self._pixels.clone().numpy().view()
-            self._array.flags.writeable = False
-        return self._array
+        return self._array.fetched
 
     @data.setter
     def data(self, array: Any) -> None:
@@ -51,7 +67,7 @@ class CIFAR10(StandardDataset):
 
             array = np.stack(array)
         self._pixels = array if torch.is_tensor(array) else torch.tensor(array, device="cpu")
-        self._array = None
+        self._array = _Array(self._pixels)
 
     def __len__(self) -> int:
         return len(self._pixels)

@@ -31,6 +31,8 @@ pil_loader = default_loader
 class _Served:
     """The pictures beneath `root` in one of the server's data sets, by the paths that they would have."""
 
+    _never_changes = True  # so a DataLoader's workers share it
+
     def __init__(self, root: str) -> None:
         parts, known = PurePath(root).parts, datasets.names()
         at = next((at for at, part in enumerate(parts) if part.lower() in known), None)
@@ -59,7 +61,7 @@ class _Served:
         tell("keep_pictures", name, Loose(self._pictures._id))
 
     def __deepcopy__(self, memo: Any) -> "_Served":
-        return self  # it never changes
+        return self
 
     def load(self, path: str) -> Sample:
         place = self.places[path]

@@ -1,11 +1,12 @@
 """`num_workers` with no processes: the workers take turns in this one.
 
-Each has what a forked worker would have: its own copy of the data set, its `get_worker_info()`, and its own
-state of the generators of `torch`, `random` and NumPy. Indices are drawn as far ahead as PyTorch draws them,
-but a batch is only made when it is wanted. So a seed gives the batches that it gives natively.
+Each has what a forked worker would have: its own copy of all that the data set can reach (`forks.py`), its
+`get_worker_info()`, its modes, and its own state of the generators of `torch`, `random` and NumPy. Indices are
+drawn as far ahead as PyTorch draws them, but a batch is only made when it is wanted.
 """
 
 import contextlib
+import functools
 import itertools
 import random
 import sys
@@ -13,30 +14,39 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from torch.utils.data import Dataset, _utils, dataloader
+from torch.utils.data import _utils, dataloader
 
 from torchyard_client.core.dispatch import tell
 from torchyard_client.core.generators import Generator
+from torchyard_client.core.modes import modes
+from torchyard_client.loading.forks import Fork
+from torchyard_client.loading.handover import handed_over
+from torchyard_client.loading.snapshot import Snapshot
+
+_MODES = ("grad", "inference", "autocast_on", "autocast_dtypes", "default_dtype", "default_device")
 
 
-def _own_copy(dataset: Any) -> Any:
-    """Shallow, so that attributes can be set for one worker and no data is duplicated."""
-    if isinstance(dataset, Dataset) and hasattr(dataset, "__dict__"):
-        with contextlib.suppress(TypeError):  # it also derives from a built-in type
-            if not any(vars(kind).get("__slots__") for kind in type(dataset).__mro__):
-                copy = object.__new__(type(dataset))
-                vars(copy).update(vars(dataset))
-                return copy
-    return dataset
+def _modes() -> list[tuple[str, Any]]:
+    return [(name, getattr(modes, name)) for name in _MODES]
+
+
+def _given_to_workers(loader: Any) -> tuple[Any, ...]:
+    return loader.dataset, loader.collate_fn, loader.worker_init_fn
 
 
 class _Worker:
-    def __init__(self, loader: Any, number: int, base_seed: int) -> None:
+    def __init__(self, loader: Any, snapshot: Snapshot, number: int, base_seed: int) -> None:
         seed = base_seed + number
-        self._loader = loader
-        self._info = _utils.worker.WorkerInfo(
-            id=number, num_workers=loader.num_workers, seed=seed, dataset=_own_copy(loader.dataset)
+        self._fork = Fork(snapshot, number)
+        dataset, collate, start = map(self._fork.own, _given_to_workers(loader))
+        self._new_fetcher = functools.partial(
+            dataloader._DatasetKind.create_fetcher,
+            *(loader._dataset_kind, dataset, loader._auto_collation, collate, loader.drop_last),
         )
+        self._info = _utils.worker.WorkerInfo(
+            id=number, num_workers=loader.num_workers, seed=seed, dataset=dataset
+        )
+        self._modes = {name: dict(value) if type(value) is dict else value for name, value in _modes()}
         self._generator = Generator().manual_seed(seed)
         self._random_state = random.Random(seed).getstate()
         self._numpy_state: Any = None
@@ -45,35 +55,40 @@ class _Worker:
             self._numpy_state = sys.modules["numpy"].random.RandomState(seeds).get_state()
         self._fetcher: Any = None
         self.exhausted = False
-        if loader.worker_init_fn is not None:
+        if start is not None:
             with self._turn():
-                loader.worker_init_fn(number)
+                start(number)
+
+    def __del__(self) -> None:
+        if fork := vars(self).get("_fork"):
+            fork.close()
 
     def restart(self) -> None:
         self._fetcher, self.exhausted = None, False
 
     def fetch(self, indices: Any) -> Any:
-        loader = self._loader
         with self._turn():
             if self._fetcher is None:
-                self._fetcher = dataloader._DatasetKind.create_fetcher(
-                    loader._dataset_kind,
-                    self._info.dataset,
-                    loader._auto_collation,
-                    loader.collate_fn,
-                    loader.drop_last,
-                )
-            return self._fetcher.fetch(indices)
+                self._fetcher = self._new_fetcher()
+            return handed_over(self._fetcher.fetch(indices), {})
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        outer, _utils.worker._worker_info = _utils.worker._worker_info, self._info
+        _utils.worker._worker_info = self._info
         self._swap_generators()
+        self._swap_modes()
         try:
-            yield
+            with self._fork.turn():
+                yield
         finally:
-            _utils.worker._worker_info = outer
+            _utils.worker._worker_info = None
+            self._swap_modes()
             self._swap_generators()
+
+    def _swap_modes(self) -> None:
+        mine, self._modes = self._modes, dict(_modes())
+        vars(modes).update(mine)
+        modes.changed()
 
     def _swap_generators(self) -> None:
         tell("swap_generator", self._generator)
@@ -92,7 +107,12 @@ class TakingTurns(dataloader._BaseDataLoaderIter):
         super().__init__(loader)
         if loader.prefetch_factor <= 0:
             raise AssertionError("prefetch_factor must be greater than 0 when there are workers")
-        self._workers = [_Worker(loader, number, self._base_seed) for number in range(loader.num_workers)]
+        if _utils.worker._worker_info is not None:
+            raise AssertionError("daemonic processes are not allowed to have children")
+        snapshot = self._snapshot = Snapshot(_given_to_workers(loader))
+        self._workers = [
+            _Worker(loader, snapshot, each, self._base_seed) for each in range(loader.num_workers)
+        ]
         self._tasks: deque[tuple[_Worker, Any]] = deque()
         self._reset(loader, first_iter=True)
 
@@ -128,7 +148,11 @@ class TakingTurns(dataloader._BaseDataLoaderIter):
                 worker.exhausted = True
             finally:
                 self._hand_out()
+        if not self._persistent_workers:
+            self._shutdown_workers()
         raise StopIteration
 
     def _shutdown_workers(self) -> None:
-        """Scripts call this to end worker processes, and there are none."""
+        self._workers, self._order = [], itertools.cycle([])
+        vars(self).pop("_snapshot", None)
+        self._tasks.clear()
