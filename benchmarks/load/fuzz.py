@@ -132,6 +132,7 @@ class _Maker:
             [messages.RECORD, 0, [[0, [-1], 0, 0, []]]],
             [messages.REPLAY, 0, [tensor.id], [], _FIRST_SCRATCH_ID],
             [messages.FORGET],
+            [messages.RESUME, 0],
         ]
         return self._chance.choice(commands)
 

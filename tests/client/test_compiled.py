@@ -372,7 +372,7 @@ def test_a_prepared_program_is_json_and_a_step_moves_no_weights():
     spent = {{name: count - before[name] for name, count in torch.yard.stats().items()}}
     print(program["version"], program["ops"][-1]["op"], spent["round_trips"], spent["bytes_received"] < 50)
     """).lines
-    assert lines == ["1 step 1 True"]
+    assert lines == ["2 step 1 True"]
 
 
 def test_the_documented_example_learns():

@@ -99,40 +99,6 @@ def test_a_shape_error_is_pytorchs_and_comes_at_its_line():
     assert "torchyard_client" not in run.err
 
 
-def test_a_queued_failure_names_its_line_and_poisons_only_its_dependents():
-    lines = yard("""
-        table, total, other = torch.arange(3.), torch.zeros(1), torch.zeros(1)
-        alias = total.view(1, 1)
-        for index in (0, 7):
-            picked = table.gather(0, torch.tensor([index]))
-            total += picked * 2
-            other += 1
-        for read in (other, other, picked, alias, table):
-            try:
-                print(read.tolist())
-            except RuntimeError as error:
-                print(str(error)[:24], error.__notes__[0].splitlines()[0][-16:])
-        total.zero_()
-        print(alias.tolist())
-    """).lines
-    failure = "index 7 is out of bounds main.py, line 5:"
-    assert lines == [failure, "[2.0]", failure, failure, "[0.0, 1.0, 2.0]", "[[0.0]]"]
-
-
-def test_a_poisoned_leaf_does_not_spoil_other_backward_passes():
-    lines = yard("""
-        w = torch.ones(1, requires_grad=True)
-        spoiled = [torch.ones(1).gather(0, torch.tensor([index])).requires_grad_() for index in (0, 7)]
-        try:
-            torch.cuda.synchronize()
-        except RuntimeError:
-            for _ in range(3):
-                (w * 2).sum().backward()
-        print(w.grad)
-    """).lines
-    assert lines == ["tensor([6.])"]
-
-
 def test_results_of_sparse_calls_have_memory_of_their_own_and_values_share():
     same("""
         s = torch.eye(2).to_sparse()
@@ -141,16 +107,6 @@ def test_results_of_sparse_calls_have_memory_of_their_own_and_values_share():
         s.mul_(2)
         print(values.tolist(), s._values().tolist())
     """)
-
-
-def test_a_failure_that_nobody_read_fails_the_script():
-    run = yard("""
-        for index in (0, 7):
-            torch.arange(3.).gather(0, torch.tensor([index]))
-    """)
-    assert run.status == 1
-    assert "index 7 is out of bounds" in run.err
-    assert "main.py, line 3" in run.err
 
 
 def test_linalg_errors_can_be_caught_every_time():

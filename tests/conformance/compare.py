@@ -8,7 +8,8 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support.scripts import start_client
+from support.scripts import in_fork, start_client
+from support.second_device import opened
 
 _REFUSALS = ("not available in Torchyard", "not on the engine's list")
 _BATCH = 1500
@@ -58,22 +59,29 @@ def _judge(verdict, case, ours, native):
             return
 
 
-def _through_client(cases, layer):
+def _serve(entry, layer, device):
     from torchyard.engine.service import serve
 
+    client, connection = start_client(entry, layer)
+    serve(connection, opened(device))
+    assert client.wait() == 0
+
+
+def _through_client(cases, layer, device):
     with tempfile.TemporaryDirectory() as scratch:
         source, target, entry = (Path(scratch, name) for name in ("cases", "outcomes", "main.py"))
         source.write_bytes(pickle.dumps(cases))
         entry.write_text(
             f"from conformance.probe import run_file\nrun_file({str(source)!r}, {str(target)!r})\n"
         )
-        client, connection = start_client(entry, layer)
-        serve(connection, "cpu")
-        assert client.wait() == 0
+        if device == "cpu":
+            _serve(entry, layer, device)
+        else:  # the native runs must not see it
+            assert in_fork(_serve, entry, layer, device) == 0
         return pickle.loads(target.read_bytes())
 
 
-def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0):
+def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0, device="cpu"):
     """`most` limits each entry to that many samples, drawn with `seed`."""
     warnings.simplefilter("ignore")
     import torch
@@ -87,7 +95,7 @@ def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0):
 
     def settle():
         cases = [case for _, case in waiting]
-        for (verdict, case), ours in zip(waiting, _through_client(cases, layer), strict=True):
+        for (verdict, case), ours in zip(waiting, _through_client(cases, layer, device), strict=True):
             _judge(verdict, case, ours, probe.outcomes(case))
         waiting.clear()
 

@@ -168,7 +168,7 @@ def test_a_view_at_an_unpredicted_place_is_an_error(engine):
         b"",
         b"\xc1",
         b"\x91" * 5000,
-        *map(messages.pack, (None, [2, 0, []], [1, 0, [[]]], [1, 0, [[99]]], [1, 0, 7])),
+        *map(messages.pack, (None, [VERSION + 1, 0, []], *([VERSION, 0, it] for it in ([[]], [[99]], 7)))),
     ],
     ids=range(8),
 )

@@ -62,7 +62,8 @@ def test_the_documented_job_trains_as_native(optimizer):
 @pytest.mark.parametrize(
     ("path", "value", "field"),
     [
-        (["program", "version"], 2, "program.version"),
+        (["program", "version"], 3, "program.version"),
+        (["program", "ops", 0, "label"], "tpu", "program.ops[0].label"),
         (["program", "ops", 0, "args", 0], {"ref": "nothing"}, "program.ops[0].args"),
         (["program", "ops", 0, "args", 0], json.loads("[" * 60 + "]" * 60), "program.ops[0].args"),
         (["program", "ops", 1, "out"], "x", "program.ops[1].out"),

@@ -118,7 +118,7 @@ def start_client(entry, layer_folder, frames=0):
     return client, Pipe(ours)
 
 
-def _serve_confined(connection, device):
+def _serve_confined(connection, device, before):
     """As a server's engine does. It could not wait for the client afterwards, so this is for a fork."""
     from torchyard.engine import confinement, driver, probe, service
 
@@ -126,6 +126,7 @@ def _serve_confined(connection, device):
         findings = probe.probe(device, measure=False)
         confinement.confine(device, findings.libraries)
         driver.open_context()
+        before()
         service.serve(connection, device)
     except BaseException:
         traceback.print_exc()
@@ -133,7 +134,7 @@ def _serve_confined(connection, device):
         os._exit(0)
 
 
-def _on_torchyard(entry, logs, layer_folder, device, frames, confined):
+def _on_torchyard(entry, logs, layer_folder, device, frames, confined, before):
     from support.second_device import opened
     from torchyard.engine.service import serve
 
@@ -141,9 +142,11 @@ def _on_torchyard(entry, logs, layer_folder, device, frames, confined):
     os.environ["ENGINE_PID"] = str(os.getpid())
     client, connection = start_client(entry, layer_folder, frames)
     if not confined:
-        serve(connection, opened(device))
+        device = opened(device)
+        before()
+        serve(connection, device)
     elif os.fork() == 0:
-        _serve_confined(connection, opened(device))
+        _serve_confined(connection, opened(device), before)
     else:
         del connection  # so that the client sees it if the engine ends
     sys.exit(client.wait())
@@ -163,9 +166,9 @@ def native(source, folder=None):
     return _run(_native, source, folder)
 
 
-def yard(source, folder=None, device="cpu", frames=0, confined=False):
-    """On a real GPU the engine is always confined, as far as the kernel allows."""
-    return _run(_on_torchyard, source, folder, layer(), device, frames, confined or device == "cuda")
+def yard(source, folder=None, device="cpu", frames=0, confined=False, before=int):
+    """The engine's process calls `before` first. On a real GPU it is always confined, as far as the kernel allows."""
+    return _run(_on_torchyard, source, folder, layer(), device, frames, confined or device == "cuda", before)
 
 
 def same(source, device="cpu"):

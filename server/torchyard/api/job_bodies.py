@@ -14,7 +14,7 @@ from torchyard.api.share_bodies import MAX_TITLE_LENGTH, check_line
 from torchyard.settings import Limits
 from torchyard.wire.catalog import DTYPES, OPTIMIZERS
 from torchyard.wire.jobs import FIELDS, MAX_STEPS
-from torchyard.wire.program import expect, expect_fields
+from torchyard.wire.program import LABELS, VERSION, expect, expect_fields
 
 MAX_JSON_BYTES = 16 * 2**20
 MAX_FILES = 8
@@ -127,12 +127,13 @@ _OPERATION = _object(
         "out": {"type": ["string", "array"], "items": {"type": ["string", "null"]}},
         **{name: {"type": "boolean"} for name in ("grad", "inference")},
         **dict.fromkeys(("autocast", "line"), _TEXT),
+        "label": {"enum": [*LABELS]},
     },
     "op",
 )
 _PROGRAM = _object(
     {
-        "version": {"const": 1},
+        "version": {"type": "integer", "minimum": 1, "maximum": VERSION},
         **dict.fromkeys(("inputs", "parameters", "state", "outputs"), _NAMES),
         "optimizers": {"type": "object"},
         "ops": {"type": "array", "items": _OPERATION},
@@ -161,7 +162,7 @@ _REQUEST = _object(
 )
 _EXAMPLE = {
     "program": {
-        "version": 1,
+        "version": VERSION,
         "inputs": ["x", "y"],
         "parameters": ["w"],
         "ops": [

@@ -1,11 +1,12 @@
 """What one run's operations can reach besides their arguments."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import torch
 
+from torchyard.engine.gpu.faults import Faults
 from torchyard.engine.modes import Modes
 
 if TYPE_CHECKING:
@@ -24,3 +25,5 @@ class Context:
     """The tensor with a handle id, or None if it is poisoned."""
     call_server: Callable[[], "Line | None"] = lambda: None
     """The way to ask for replicas, if a server started this engine."""
+    faults: Faults | None = field(default=None, kw_only=True)
+    """On a GPU, where a call's checks of its values go."""

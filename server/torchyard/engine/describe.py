@@ -58,7 +58,7 @@ def byte_offset(tensor: torch.Tensor) -> int:
     return int(tensor.storage_offset()) * tensor.element_size()
 
 
-def _version(tensor: torch.Tensor) -> int:
+def version_of(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
@@ -69,7 +69,7 @@ class Observer:
         self._count = len(handles)
         self._tensors = {index: t for index, t in enumerate(handles) if isinstance(t, torch.Tensor)}
         self._indices = {id(tensor): index for index, tensor in reversed(self._tensors.items())}
-        self._before = {index: (form_of(t), _edge(t), _version(t)) for index, t in self._tensors.items()}
+        self._before = {index: (form_of(t), _edge(t), version_of(t)) for index, t in self._tensors.items()}
         self._edges = {edge: index for index, (_, edge, _) in reversed(self._before.items()) if edge}
         self._storages: dict[int, int] = {}
         self._crowded: set[int] = set()
@@ -86,7 +86,7 @@ class Observer:
         for index, (form, edge, version) in self._before.items():
             tensor = self._tensors[index]
             self._register(index, tensor)
-            if _version(tensor) != version and self._indices[id(tensor)] == index:
+            if version_of(tensor) != version and self._indices[id(tensor)] == index:
                 writes.add(index)
             rebased = torch.is_grad_enabled() and _edge(tensor) != edge
             if rebased or form_of(tensor) != form:

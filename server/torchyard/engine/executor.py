@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
-from torchyard.engine import host, jobs, traits, values
+from torchyard.engine import host, jobs, values
 from torchyard.engine.context import Context
 from torchyard.engine.describe import Observer
 from torchyard.engine.devices import is_gpu
+from torchyard.engine.gpu.faults import Fault, Faults
 from torchyard.engine.handles import Handles, Poisoned
 from torchyard.engine.modes import Modes
 from torchyard.engine.replicas.line import ServerLine
@@ -47,7 +48,10 @@ class Executor:
         self.context = Context(
             device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._call_server
         )
+        self.context.faults = Faults(device) if is_gpu(device) else None
         self._connection = connection
+        self._halt: Failure | None = None
+        self._unconfirmed: list[tuple[int, range]] = []  # the ids made by each call since a check was queued
         self._signatures: dict[int, Signature | Exception] = {}
         self._recordings: dict[int, tuple[list[Any], list[Any]]] = {}
         self._reply = _Reply(0)
@@ -65,6 +69,7 @@ class Executor:
             messages.READ: self._read,
             messages.RECORD: self._record,
             messages.JOB: self._job,
+            messages.RESUME: self._resume,
             messages.BARRIER: lambda: self._reply.results.append((self._reply.position, None)),
         }
 
@@ -91,6 +96,7 @@ class Executor:
                 reply.position += 1
         except (ProtocolError, ValueError, TypeError, LookupError) as error:
             reply.failures.append(Failure(reply.position, reply.position, "ProtocolError", str(error)[:500]))
+        self._settle()
         self._reply = outer
         self._send(reply)
 
@@ -124,13 +130,15 @@ class Executor:
         position = self._reply.position
         if isinstance(error, Poisoned):
             return error.failure._replace(position=position)
+        if isinstance(error, Fault):
+            position, error = error.origin, error.error
         known = ("LinAlgError", "_LinAlgError", "OutOfMemoryError", "ProtocolError")
         kind = next(k for k in type(error).__mro__ if k.__module__ == "builtins" or k.__name__ in known)
         name, message = kind.__name__.lstrip("_"), str(error)[:20_000]
         if refusal := tether.refused_memory(name, message):
             name, message = "OutOfMemoryError", refusal
         self.doubts_device |= is_gpu(self.context.device) and "CUDA error" in message
-        return Failure(position, position, name, message)
+        return Failure(position, position, name, message, "\n".join(getattr(error, "__notes__", ())))
 
     def _signature(self, number: int) -> Signature:
         signature = self._signatures.get(number)
@@ -151,45 +159,79 @@ class Executor:
             self._signatures[number] = error  # raised by the call that follows, at its line
 
     def _call(self, number: int, ids: list[int], numbers: list[Any], first: int, freed: list[int]) -> None:
-        handles = self.handles
+        handles, faults = self.handles, self.context.faults
         if freed:
             handles.free(freed)
         signature = self._signature(number)
         if signature.answer is None:
             raise ProtocolError(f"{signature.operation.name} has no known answer, so it must be asked")
-        try:
-            handles.add(first, signature.call(self._arguments(signature, ids), numbers))
-        except ConnectionLost:
-            raise
-        except Exception as error:
-            failure = self._failure(error)
-            unmade = range(first, first + len(signature.answer.outputs))
-            handles.poison(failure, unmade, [ids[index] for index in signature.answer.writes])
-            if not isinstance(error, Poisoned):
-                self._reply.failures.append(failure)
-            elif failure.origin < self._reply.first and failure.origin not in self._reported():
-                # The script has been told once, and has gone on to use what failed.
-                self._reply.failures.append(failure)
+        if faults is not None:
+            faults.origin = self._reply.position
+            if faults.pending and signature.operation.waits_for_checks:
+                self._settle()
+        if self._halt is None or not signature.is_skippable:
+            try:
+                handles.add(first, signature.call(handles.get(ids), numbers))
+                if faults is not None and faults.pending:
+                    self._unconfirmed.append(
+                        (faults.origin, range(first, first + len(signature.answer.outputs)))
+                    )
+                return
+            except ConnectionLost:
+                raise
+            except Exception as error:
+                if not isinstance(error, Fault):
+                    self._settle()  # an earlier call's error comes first
+                self._halt_for(error)
+        assert self._halt is not None
+        # The client takes the changed forms for granted, so it cannot go on with those tensors either.
+        changed = [ids[change.handle] for change in signature.answer.changes]
+        handles.poison(self._halt, [*range(first, first + len(signature.answer.outputs)), *changed])
 
-    def _reported(self) -> set[int]:
-        return {failure.origin for failure in self._reply.failures}
+    def _halt_for(self, error: Exception) -> None:
+        """Natively the script would have stopped here, so calls are skipped until it has been told."""
+        if self._halt is None:
+            self._halt = self._failure(error)
+            self._reply.failures.append(self._halt)
+        for position, made in self._unconfirmed:
+            if position >= self._halt.position:
+                self.handles.poison(self._halt, filter(self.handles.live.__contains__, made))
 
-    def _arguments(self, signature: Signature, ids: list[int]) -> list[Any]:
-        try:
-            return self.handles.get(ids)
-        except Poisoned:
-            if signature.operation.name in traits.OVERWRITES:
-                self.handles.cure(ids)
-            return self.handles.get(ids)
+    def _settle(self) -> None:
+        """On a GPU, wait to hear whether the values that calls were given have passed their checks."""
+        if self.context.faults is not None:
+            try:
+                self.context.faults.settle()
+            except (Fault, RuntimeError) as error:
+                self._halt_for(error)
+            self._unconfirmed.clear()
+
+    def _resume(self, position: int) -> None:
+        self._settle()
+        if self._halt is not None and self._halt.position >= position:
+            self._halt = None
+
+    def _refuse_if_halted(self) -> None:
+        self._settle()
+        if self._halt is not None:
+            raise Poisoned(self._halt)
 
     def _ask(self, number: int, ids: list[int], numbers: list[Any], first: int, freed: list[int]) -> None:
         self.handles.free(freed)
-        signature = self._signature(number)
-        answer, new = signature.ask(self._arguments(signature, ids), numbers)
+        self._refuse_if_halted()
+        signature, faults = self._signature(number), self.context.faults
+        if faults is not None:
+            faults.origin = self._reply.position
+        try:
+            answer, new = signature.ask(self.handles.get(ids), numbers)
+        finally:
+            if faults is not None:
+                faults.settle()
         self.handles.add(first, new)
         self._reply.results.append((self._reply.position, answer))
 
     def _read(self, handle: int, storage_limit: int, start: int, count: int) -> None:
+        self._settle()
         (tensor,) = self.handles.get([handle])
         self._reply.results.append((self._reply.position, values.read(tensor, storage_limit, start, count)))
 
@@ -256,6 +298,7 @@ class Executor:
     def _return(self, number: int, ids: list[int], numbers: list[Any], first: int, freed: list[int]) -> None:
         self.handles.free(freed)
         try:
+            self._refuse_if_halted()
             result = self._signature(number).result(self.handles.get(ids), numbers)
         except Exception as error:
             result = RuntimeError(self._failure(error).message)

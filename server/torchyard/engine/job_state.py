@@ -18,7 +18,7 @@ from torchyard.wire import bundles
 from torchyard.wire.bundles import Bundle, Packed
 from torchyard.wire.jobs import tensor_names
 from torchyard.wire.messages import CHUNK_BYTES
-from torchyard.wire.program import cleared_first, expect_fields
+from torchyard.wire.program import expect_fields
 from torchyard.wire.safe_format import CODES
 
 _CPU = torch.device("cpu")
@@ -65,7 +65,6 @@ class JobState:
         self._program, self._device = program, device
         self._names = tensor_names(program.source)
         self._parameters = set(program.source.get("parameters", []))
-        self._renewed = cleared_first(program.source)
         self._defaults = {"cpu": torch.default_generator, name_of(device): default_generator(device)}
         self._unchanged: dict[str, tuple[str, list[int], bytes]] = {}
 
@@ -98,7 +97,9 @@ class JobState:
 
     def _argument(self, name: str, listed: dict[str, Any], bundle: Bundle) -> Any:
         if packed := bundle.get(bundles.GENERATOR + name):
-            generator = torch.Generator()
+            # Only the size of a state tells whose it is.
+            on_cpu = len(packed.data) == len(torch.default_generator.get_state())
+            generator = torch.Generator("cpu" if on_cpu else self._device)
             generator.set_state(_unpacked(packed, _CPU))
             return generator
         if name in bundle:
@@ -124,7 +125,7 @@ class JobState:
                 tensors[bundles.GENERATOR + name] = value.get_state()
                 continue
             tensors[name] = value
-            if name not in self._renewed and value.is_leaf and value.grad is not None:
+            if name not in self._program.renewed and value.is_leaf and value.grad is not None:
                 tensors[bundles.GRADIENT + name] = value.grad
         for prefix, optimizer, index, _ in self._optimized():
             state = self._program.optimizers[optimizer].state_of(index)

@@ -44,7 +44,7 @@ def run_job(job: dict[str, Any], context: Context, connection: Connection) -> di
             raise
         name = program.source["ops"][program.failed_at]["op"]
         field = f"program.ops[{program.failed_at}]"
-        kind, message = type(error).__name__, str(error)
+        kind, message = type(error).__name__, "\n".join([str(error), *getattr(error, "__notes__", ())])
         if refusal := tether.refused_memory(kind, message):
             kind, message = "OutOfMemoryError", refusal
         return {"error": {"type": kind, "message": f"{name}: {message}", "field": field}}

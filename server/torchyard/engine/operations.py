@@ -17,6 +17,9 @@ from torchyard.wire import catalog
 _IN_PLACE_OPERATORS = {f"__i{name[2:]}" for name in allowlist.OPERATORS} & allowlist.OPERATORS | {
     "__setitem__"
 }
+_NO_LASTING_EFFECT = allowlist.words(
+    "alias clear_autocast_cache clear_grads from_bytes from_list make_leaf require"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Operation:
     writes_all: bool = False
     takes_context: bool = False  # its first argument is the run's `Context`
     doc: str | None = None
+
+    @property
+    def waits_for_checks(self) -> bool:
+        """On a GPU. PyTorch's operations shield what they write from a failed check, and most of ours cannot."""
+        return not (self.stem or self.name in _NO_LASTING_EFFECT)
 
 
 class RefusedOperation(NotImplementedError):

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from torchyard.engine.gpu.faults import Faults
 from torchyard.wire.catalog import NOT_OPTIMIZER_SETTINGS
 
 _FUSED = ("SGD", "Adam", "AdamW")
@@ -74,12 +75,18 @@ class OptimizerNode:
         for group, settings in zip(self.optimizer.param_groups, groups, strict=True):
             group.update(_settings(settings))
 
-    def step(self) -> None:
-        """Update every parameter that has a gradient. Runs with gradients off."""
-        plans = [self._plan(group) for group in self.optimizer.param_groups] if self._fused else [None]
+    def step(self, faults: Faults | None) -> None:
+        """Update every parameter that has a gradient, unless a check has failed. Runs with gradients off."""
+        skip = faults.as_number() if faults is not None and faults.pending else None
+        simple = skip is None and not self.capturing
+        plans = (
+            [self._plan(group, simple) for group in self.optimizer.param_groups] if self._fused else [None]
+        )
         if None in plans:
             if self.capturing:
                 raise RuntimeError(f"this {self._kind} update has no fused kernel")
+            if faults is not None:
+                faults.settle()
             if self._kind == "Adagrad":
                 self._start_accumulators()
             self.optimizer.step()
@@ -90,7 +97,7 @@ class OptimizerNode:
         for group, plan, rate in zip(self.optimizer.param_groups, plans, self._rates, strict=True):
             if plan and plan[0]:
                 settings = group | {"lr": rate} if self.capturing else group
-                (_fused_sgd if self._kind == "SGD" else _fused_adam)(settings, *plan)
+                (_fused_sgd if self._kind == "SGD" else _fused_adam)(settings, skip, *plan)
 
     def _start_accumulators(self) -> None:
         """Adagrad takes their first value from its constructor alone, and PyTorch 2.11 makes them only there."""
@@ -102,14 +109,14 @@ class OptimizerNode:
                         torch.optim.Adagrad([param], initial_accumulator_value=first).state
                     )
 
-    def _plan(self, group: dict[str, Any]) -> list[list[torch.Tensor]] | None:
+    def _plan(self, group: dict[str, Any], simple: bool) -> list[list[torch.Tensor]] | None:
         """A group's parameters, gradients and state as lists, or None if the class must take this step."""
         params, grads = [], []
         for param in group["params"]:
             if (grad := param.grad) is not None:
                 params.append(param)
                 grads.append(grad)
-        if self._kind == "SGD" and _is_bare_sgd(group) and not self.capturing:
+        if self._kind == "SGD" and _is_bare_sgd(group) and simple:
             return [params, grads]  # an addition, which takes any layout
         if self._kind == "SGD":
             keys = ["momentum_buffer"] if group["momentum"] else []
@@ -129,19 +136,31 @@ def _is_bare_sgd(group: dict[str, Any]) -> bool:
     return not (group["momentum"] or group["weight_decay"] or isinstance(group["lr"], torch.Tensor))
 
 
-def _fused_sgd(group: dict[str, Any], params: Any, grads: Any, buffers: Any = ()) -> None:
-    if _is_bare_sgd(group):
+def _fused_sgd(group: dict[str, Any], skip: Any, params: Any, grads: Any, buffers: Any = ()) -> None:
+    if _is_bare_sgd(group) and skip is None:
         torch._foreach_add_(params, grads, alpha=group["lr"] if group["maximize"] else -group["lr"])
         return
     settings = {name: group[name] for name in ("weight_decay", "momentum", "lr", "dampening", "nesterov")}
-    torch._fused_sgd_(params, grads, buffers, **settings, maximize=group["maximize"], is_first_step=False)
+    settings |= {"maximize": group["maximize"], "is_first_step": False, "found_inf": skip}
+    torch._fused_sgd_(params, grads, buffers, **settings)
 
 
 def _fused_adam(
-    group: dict[str, Any], params: Any, grads: Any, averages: Any, squares: Any, steps: Any, peaks: Any = ()
+    group: dict[str, Any],
+    skip: Any,
+    params: Any,
+    grads: Any,
+    averages: Any,
+    squares: Any,
+    steps: Any,
+    peaks: Any = (),
 ) -> None:
     torch._foreach_add_(steps, 1)
     update = torch._fused_adamw_ if group["decoupled_weight_decay"] else torch._fused_adam_
     settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
     beta1, beta2 = group["betas"]
-    update(params, grads, averages, squares, peaks, steps, beta1=beta1, beta2=beta2, **settings)
+    update(
+        params, grads, averages, squares, peaks, steps, beta1=beta1, beta2=beta2, found_inf=skip, **settings
+    )
+    if skip is not None:
+        torch._foreach_sub_(steps, [skip] * len(steps))

@@ -33,6 +33,8 @@ def serve(connection: Connection, device: str) -> None:
     # Hooks talk to the client, so autograd must call them on this thread.
     with warnings.catch_warnings(), torch.autograd.set_multithreading_enabled(False):
         warnings.simplefilter("always")
+        # A script's weights are tensors of their own, so cuDNN gathers them at each call.
+        warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
         warnings.showwarning = executor.note_warning  # type: ignore[assignment]
         try:
             while True:

@@ -10,7 +10,7 @@ from torchyard.engine import guards, operations, traits
 from torchyard.engine.arguments import DTYPES, Compiler, Slots
 from torchyard.engine.context import Context
 from torchyard.engine.describe import Observer, byte_offset, form_of, is_alias
-from torchyard.engine.devices import place
+from torchyard.engine.gpu.placement import place
 from torchyard.wire import catalog
 from torchyard.wire.answers import Answer, Form
 from torchyard.wire.messages import Definition, Mode, ProtocolError, pack
@@ -19,13 +19,17 @@ Expected = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, bool]
 
 
 def bind(
-    operation: operations.Operation, context: Context, label: str, kwargs: dict[str, Any]
+    operation: operations.Operation,
+    context: Context,
+    label: str,
+    kwargs: dict[str, Any],
+    replayed: bool = False,
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The function to call on this engine, and its keywords less the device, which is ours to choose."""
     rest = {name: value for name, value in kwargs.items() if name != "device"}
     if operation.takes_context:
         return partial(operation.function, context), rest
-    return guards.for_keywords(place(operation, context.device, label, "device" in kwargs), rest), rest
+    return guards.for_keywords(place(operation, context, label, "device" in kwargs, replayed), rest), rest
 
 
 def _expected(form: Form) -> Expected:
@@ -35,7 +39,7 @@ def _expected(form: Form) -> Expected:
 class Signature:
     def __init__(self, definition: Definition, context: Context) -> None:
         self.operation = operations.find(definition.operation)
-        self.mode = context.modes.intern(Mode(*definition.mode))
+        self.mode = context.modes.intern(Mode(*definition.mode), definition.label)
         self.answer: Answer | None = None
         self._counts = {"handle": definition.handle_count, "number": definition.number_count}
         self._size = definition.handle_count + definition.number_count
@@ -57,6 +61,11 @@ class Signature:
         """With `verify`, the next call is watched and held to every detail, not just to its results' forms."""
         self.answer, self._verify = answer, verify
         self._leaves = answer.leaves()
+        # After a failure, a call is skipped unless it only keeps the engine in step with what the client knows.
+        name = self.operation.name
+        self.is_skippable = name == "run_program" or (
+            bool(answer.outputs or answer.writes) and name != "write_storage"
+        )
         # The client works out where an index starts, so that offset differs from call to call.
         located = self.operation.stem != "__getitem__"
         self._outputs = [
@@ -92,6 +101,7 @@ class Signature:
         factory = bool(operation.flags & catalog.FACTORY)
         static = not operation.stem or traits.is_static(operation.stem, factory, args, kwargs)
         answer = observer.answer(result, written, static)
+        answer = answer._replace(raises=traits.possible_errors(operation.stem, args, kwargs, observer.new))
         if operation.stem in traits.ABSOLUTE_OFFSETS:
             answer = answer._replace(outputs=[output._replace(offset=None) for output in answer.outputs])
         if answer.static:
@@ -142,7 +152,7 @@ class Signature:
         outputs, changes = [*map(bare, answer.outputs)], [*map(bare, answer.changes)]
         if self.operation.stem == "__getitem__":
             outputs = [output._replace(offset=None) for output in outputs]
-        return pack(answer._replace(outputs=outputs, changes=changes))
+        return pack(answer._replace(outputs=outputs, changes=changes, raises=()))
 
     def _match(self, result: Any, handles: list[Any]) -> list[torch.Tensor]:
         if result is None and not self._leaves:

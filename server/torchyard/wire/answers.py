@@ -54,6 +54,7 @@ class Answer(NamedTuple):
     changes: Sequence[Change] = ()
     writes: Sequence[int] = ()  # the handles whose values may have changed
     static: bool = True  # the answer does not depend on any tensor's values
+    raises: Sequence[str] = ()  # the types of error that other values could cause
 
     def leaves(self) -> list[int]:
         """The index of each tensor in the result, in order."""
@@ -73,11 +74,12 @@ def read_form(data: Sequence[Any]) -> Form:
 
 
 def read_answer(data: Sequence[Any]) -> Answer:
-    structure, outputs, changes, writes, static = data
+    structure, outputs, changes, writes, static, raises = data
     return Answer(
         structure,
         [Output(read_form(form), history and History(*history), *rest) for form, history, *rest in outputs],
         [Change(index, read_form(form), history and History(*history)) for index, form, history in changes],
         writes,
         static,
+        raises,
     )

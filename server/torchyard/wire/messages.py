@@ -21,6 +21,7 @@ RECORD = 7  # [RECORD, recording, calls]
 REPLAY = 8  # [REPLAY, recording, outside ids, changed numbers, first new id]
 JOB = 9  # [JOB, job]
 BARRIER = 10  # [BARRIER]: its result is None
+RESUME = 11  # [RESUME, position]: stop skipping calls, if the failure that began that is at or after it
 
 # What the engine sends.
 REPLY = 0  # [REPLY, position, [[position, result], ...], failures, warnings]
@@ -61,6 +62,7 @@ class Failure(NamedTuple):
     origin: int  # the command that raised; an earlier one if this command's input was poisoned
     type: str
     message: str
+    note: str = ""  # what the message leaves out, where it must equal PyTorch's
 
 
 class ProtocolError(Exception):

@@ -9,13 +9,15 @@ from typing import Any
 from torchyard.wire.catalog import OPTIMIZERS
 from torchyard.wire.messages import MAX_DEPTH
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has no `label`, and is read as it is."""
+LABELS = ("cpu", "cuda", "mps", "meta")
 MAX_OPERATIONS = 100_000
 MAX_NAME_LENGTH = 200
 
 NAME_LISTS = ("inputs", "parameters", "state")
 _PROGRAM_FIELDS = {"version", *NAME_LISTS, "optimizers", "ops", "outputs", "default_dtype"}
-_OPERATION_FIELDS = {"op", "args", "kwargs", "out", "grad", "inference", "autocast", "line"}
+_OPERATION_FIELDS = {"op", "args", "kwargs", "out", "grad", "inference", "autocast", "label", "line"}
 
 
 class ProgramError(ValueError):
@@ -85,8 +87,8 @@ class _Names(set[str]):
 
 def check_program(program: Any) -> None:
     expect_fields(program, _PROGRAM_FIELDS, "program")
-    if expect(program.get("version"), int, "program.version") != VERSION:
-        raise ProgramError("program.version", f"this server reads version {VERSION}")
+    if expect(program.get("version"), int, "program.version") not in range(1, VERSION + 1):
+        raise ProgramError("program.version", f"this server reads versions 1 to {VERSION}")
     expect(program.get("default_dtype", ""), str, "program.default_dtype")
     names = _Names()
     for role in NAME_LISTS:
@@ -125,6 +127,8 @@ def _check_operation(operation: Any, names: _Names, optimizers: dict[str, Any], 
     expect(operation.get("kwargs", {}), dict, f"{field}.kwargs")
     for name, default in (("grad", True), ("inference", False), ("autocast", ""), ("line", "")):
         expect(operation.get(name, default), type(default), f"{field}.{name}")
+    if operation.get("label", "cpu") not in LABELS:
+        raise ProgramError(f"{field}.label", f"must be one of {', '.join(LABELS)}")
     if operation["op"] == "step" and not (
         len(args) == 1 and isinstance(args[0], str) and args[0] in optimizers
     ):

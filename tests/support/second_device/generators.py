@@ -2,6 +2,9 @@
 
 import contextlib
 import functools
+import struct
+import weakref
+import zlib
 
 import torch
 
@@ -14,35 +17,43 @@ _DRAWS = words("""
     rand randn randint randperm normal normal_ uniform_ random_ bernoulli bernoulli_ multinomial poisson binomial
     exponential_ cauchy_ geometric_ log_normal_ rrelu _standard_gamma
 """)
-_MARK = torch.tensor([1], dtype=torch.uint8)
+_ours = weakref.WeakValueDictionary()
+"""By address, since a generator comes out of the dispatcher as a new object of the plain class."""
 
 
 class Generator(_CpuGenerator):
+    """Like CUDA's, its state is a seed and an offset, which each kernel moves on."""
+
     capturing = False
 
     def __new__(cls):
-        return super().__new__(cls).manual_seed(0)
+        self = super().__new__(cls)
+        _ours[self._cdata] = self
+        return self.manual_seed(0)
 
     @property
     def device(self):
         return tensors.DEVICE
 
     def manual_seed(self, seed):
-        self._seed = seed
-        super().manual_seed(seed ^ 0x5EED)
+        self._seed, self._offset = seed % 2**64, 0
         return self
 
     def initial_seed(self):
         return self._seed
 
     def get_state(self):
-        return torch.cat([super().get_state(), _MARK])
+        return torch.tensor([*struct.pack("QQ", self._seed, self._offset)], dtype=torch.uint8)
 
     def set_state(self, state):
-        if state.shape != self.get_state().shape or not state.is_cpu:
+        if state.shape != (16,) or not state.is_cpu:
             raise RuntimeError("RNG state is wrong size")
-        super().set_state(state[:-1].clone())
+        self._seed, self._offset = struct.unpack("QQ", bytes(state.tolist()))
         return self
+
+    def next_seed(self):
+        self._offset += 4
+        return zlib.crc32(struct.pack("QQ", self._seed, self._offset))
 
 
 default = Generator()
@@ -56,12 +67,6 @@ class _ByDevice(type):
         return isinstance(value, _CpuGenerator)
 
 
-def _swap_defaults():
-    state = torch.default_generator.get_state()
-    torch.default_generator.set_state(_CpuGenerator.get_state(default))
-    _CpuGenerator.set_state(default, state)
-
-
 @functools.cache
 def _draws(op):
     return torch.Tag.nondeterministic_seeded in op.tags
@@ -69,18 +74,22 @@ def _draws(op):
 
 @contextlib.contextmanager
 def drawing(op, args, kwargs):
-    """Inside, a CPU kernel draws from the device's default generator."""
+    """Inside, a CPU kernel draws as the device's generator has it."""
     if not _draws(op):
         yield
         return
     if default.capturing and not torch.cuda.is_current_stream_capturing():
         raise RuntimeError("Offset increment outside graph capture encountered unexpectedly.")
-    _swap_defaults()
+    named = next(
+        (_ours[it._cdata] for it in tensors.leaves((args, kwargs)) if isinstance(it, _CpuGenerator)), None
+    )
+    state = torch.default_generator.get_state()
+    _CpuGenerator.manual_seed(named or torch.default_generator, (named or default).next_seed())
     try:
         with _unchecked():
             yield
     finally:
-        _swap_defaults()
+        torch.default_generator.set_state(state)
 
 
 def _unchecked():
@@ -91,7 +100,7 @@ def _check_generator(op, *args, **kwargs):
     values = tensors.leaves((args, kwargs))
     ours = any(tensors.is_ours(value) or getattr(value, "type", None) == tensors.NAME for value in values)
     for value in values:
-        if isinstance(value, _CpuGenerator) and isinstance(value, Generator) != ours:
+        if isinstance(value, _CpuGenerator) and (value._cdata in _ours) != ours:
             wanted, found = ("cuda", "cpu") if ours else ("cpu", "cuda")
             raise RuntimeError(f"Expected a '{wanted}' device type for generator but found '{found}'")
     with _unchecked():

@@ -22,12 +22,10 @@ _GAPS = {
     )
     for name in names.split()
 }
-_MISSING = (
-    "histogram",
-    "_histogramdd_bin_edges",
-    "_histogramdd_from_bin_cts",
-    "_histogramdd_from_bin_tensors",
-)
+_MISSING = words("""
+    histogram _histogramdd_bin_edges _histogramdd_from_bin_cts _histogramdd_from_bin_tensors _sparse_mm_reduce_impl
+    _upsample_lanczos2d_aa
+""")
 
 # These take tensors on the host beside those on the device.
 _MIXING = ("copy_", "_to_copy", "index", "index_put_", "_index_put_impl_", "_pack_padded_sequence")
@@ -94,11 +92,7 @@ def _adapted(name, args, kwargs):
         if kwargs.get("driver") not in (None, "gels"):
             raise RuntimeError("torch.linalg.lstsq: `driver` other than `gels` is not supported on CUDA")
         kwargs = kwargs | {"driver": "gels"}  # which takes full rank for granted
-    if name in _TF32:
-        setting = torch.backends.cudnn.conv if _TF32[name] == "conv" else torch.backends.cuda.matmul
-        if setting.fp32_precision == "tf32":
-            args = mapped(args, rounded_to_tf32)
-    return args, kwargs
+    return kwargs
 
 
 def _run(op, name, args, kwargs):
@@ -116,8 +110,11 @@ def _run(op, name, args, kwargs):
 
 def launch(op, name, args, kwargs):
     """Call `op` on host tensors, as CUDA would on the device."""
+    kwargs = _adapted(name, args, kwargs)
+    setting = torch.backends.cudnn.conv if _TF32.get(name) == "conv" else torch.backends.cuda.matmul
+    rounds = name in _TF32 and setting.fp32_precision == "tf32"
 
     def kernel():
-        return _run(op, name, *_adapted(name, args, kwargs))
+        return _run(op, name, mapped(args, rounded_to_tf32) if rounds else args, kwargs)
 
     return graphs.capture.record(op, kernel, args, kwargs) if graphs.capture else kernel()

@@ -18,7 +18,8 @@ MAX_PENDING = 10_000
 class Pending:
     """As a submission of the session's, it also runs its actions between frames."""
 
-    positions = range(0)  # a call that failed is reported to the script, not to us
+    positions = range(0)
+    hears_errors = False
 
     def __init__(self) -> None:
         self.actions: deque[tuple[Request | None, Callable[[], None]]] = deque()

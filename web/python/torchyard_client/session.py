@@ -2,6 +2,9 @@
 
 Commands are queued and sent in batches. Each has a position, which replies and failures refer to, and
 the script's line that queued it. Nothing here waits except `wait`, `wait_for` and a full window.
+
+When a queued call fails, the engine skips what follows, as native PyTorch would never have reached it. It goes
+on once the error has been raised here, or at the end of a submission whose `on_error` will hear of it.
 """
 
 from collections import deque
@@ -13,13 +16,15 @@ from typing import Any, Protocol
 from torchyard.wire import VERSION, messages
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Failure
-from torchyard_client.core import errors
+from torchyard_client.core import catching, errors
 from torchyard_client.core.errors import Line
 from torchyard_client.core.trace import Trace
 
 BATCH_COMMANDS = 96
 WINDOW_MESSAGES = 16
 WINDOW_BYTES = 32 * 2**20
+MAX_SKIPPED_CALLS = 50_000
+"""A loop that reads nothing hears of a failure after this many calls."""
 
 
 class Request:
@@ -34,9 +39,11 @@ class Request:
 
 
 class Submission(Protocol):
-    """Work whose end the script hears of through a callback, and with it any failure at `positions`."""
+    """Work whose end the script hears of through a callback."""
 
     positions: range
+    hears_errors: bool
+    """Whether a failure at `positions` goes to a callback too."""
 
     def is_done(self) -> bool: ...
 
@@ -56,6 +63,7 @@ class Session:
         self.hook_depth = 0
         self.mispredicted = False
         self.run_hook: Callable[..., None] | None = None
+        self.after_failure: list[Callable[[], None]] = []
         self.recorder: Any = None
         self.steps = 0  # of optimizers and prepared steps, counted as they are queued
         self.engine_memory: int | None = None
@@ -213,20 +221,41 @@ class Session:
             self._origins.pop(failure.origin, None)
             raise errors.error_of(failure)
 
-    def _unclaimed(self) -> list[Failure]:
-        return [
-            f for f in self.failures if not any(f.position in each.positions for each in self.submissions)
-        ]
+    def confirm(self, since: int) -> None:
+        """Wait for the calls from that position on, so that an error of theirs is raised here and now."""
+        self.wait_for(self.barrier())
+        self._raise_unclaimed(since)
 
-    def _raise_unclaimed(self) -> None:
+    def resume(self, since: int) -> None:
+        """Calls queued from now on run, even if one from that position on has failed."""
+        self.queue((messages.RESUME, since))
+
+    def recover(self) -> None:
+        for forget in self.after_failure:
+            forget()
+
+    def _unclaimed(self) -> list[Failure]:
+        claims = [each.positions for each in self.submissions if each.hears_errors]
+        return [f for f in self.failures if not any(f.position in positions for positions in claims)]
+
+    def _raise_unclaimed(self, on_time_since: int | None = None) -> None:
         if not self._unclaimed():
             return
-        self._drain()  # so that calls already sent do not report the same failure again later
-        unclaimed = self._unclaimed()
-        self.failures = [failure for failure in self.failures if failure not in unclaimed]
-        error = self.error_for(unclaimed[0])
-        if others := len({failure.origin for failure in unclaimed}) - 1:
-            error.add_note(f"{others} more queued call{'s' * (others > 1)} failed after it.")
+        self._drain()
+        failure = self._unclaimed()[0]
+        self.failures = [other for other in self.failures if other.position < failure.position]
+        # What was submitted after it has been skipped, and so has no result to tell of.
+        self.submissions = deque(it for it in self.submissions if it.positions.stop <= failure.position)
+        self.resume(0)
+        self.recover()
+        if on_time_since is not None and failure.origin >= on_time_since:
+            raise errors.error_of(failure)
+        error = self.error_for(failure)
+        if catching.could_catch([failure.type]):
+            errors.notice(
+                f"a queued call failed ({failure.type}: {failure.message.partition(chr(10))[0]}), and the calls "
+                "after it were skipped. A try that was not around that call is about to catch its error."
+            )
         raise error
 
     def _drain(self) -> None:

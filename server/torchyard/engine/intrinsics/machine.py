@@ -9,8 +9,10 @@ import torch
 
 from torchyard.engine.context import Context
 from torchyard.engine.devices import describe_device, is_gpu, name_of
+from torchyard.engine.gpu import random_state
 from torchyard.engine.intrinsics.registry import intrinsic
 from torchyard.engine.tether import tether
+from torchyard.wire.messages import Mode
 
 
 @intrinsic
@@ -46,9 +48,16 @@ def keep_generator(context: Context, handle: int, label: str, default: bool) -> 
     context.keep(handle, default_generator(device) if default else torch.Generator(device))
 
 
+def _stands_for_the_device(context: Context, generator: torch.Generator) -> bool:
+    """A script that knows only the CPU expects that generator to decide its dropout as well."""
+    return generator is torch.default_generator and context.device.type != "cpu" and context.modes.only_cpu
+
+
 @intrinsic
-def seed_generator(generator: torch.Generator, seed: int) -> None:
+def seed_generator(context: Context, generator: torch.Generator, seed: int) -> None:
     generator.manual_seed(seed)
+    if _stands_for_the_device(context, generator):
+        default_generator(context.device).manual_seed(seed)
 
 
 @intrinsic
@@ -58,12 +67,17 @@ def initial_seed(generator: torch.Generator) -> int:
 
 @intrinsic
 def generator_state(context: Context, generator: torch.Generator) -> torch.Tensor:
-    return generator.get_state().to(context.device)
+    state = generator.get_state()
+    if generator is torch.default_generator and context.device.type != "cpu":
+        state = random_state.joined(state, default_generator(context.device).get_state())
+    return state.to(context.device)
 
 
 @intrinsic
-def set_generator_state(generator: torch.Generator, state: torch.Tensor) -> None:
-    generator.set_state(state.cpu())
+def set_generator_state(context: Context, generator: torch.Generator, state: torch.Tensor) -> None:
+    generator.set_state(state := state.cpu())
+    if _stands_for_the_device(context, generator):
+        random_state.restore(default_generator(context.device), state)
 
 
 @intrinsic
@@ -155,7 +169,8 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
 
 
 @intrinsic
-def configure(name: str, value: Any) -> None:
+def configure(context: Context, name: str, value: Any) -> None:
     if name not in _SETTINGS:
         raise NotImplementedError(f"{name!r:.100} is not a setting that a run may change")
+    context.modes.enter(Mode())  # under the label `cpu`, the settings of TF32 are set aside
     _SETTINGS[name](value)

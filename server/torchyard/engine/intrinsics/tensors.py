@@ -7,7 +7,9 @@ import torch
 from torch import _tensor_str
 
 from torchyard.engine import values
+from torchyard.engine.context import Context
 from torchyard.engine.describe import byte_offset, form_of, is_dense
+from torchyard.engine.gpu.faults import Problem
 from torchyard.engine.intrinsics.registry import intrinsic
 from torchyard.wire import catalog
 
@@ -62,9 +64,16 @@ intrinsic(copy_sharing, catalog.SYNCHRONOUS)
 
 
 @intrinsic
-def require(valid: torch.Tensor, problem: str) -> None:
-    if not torch._is_all_true(valid):
+def require(context: Context, valid: torch.Tensor, problem: str) -> None:
+    if context.faults is not None and valid.dtype is torch.bool:
+        context.faults.check(valid, valid, Problem(ValueError, problem))
+    elif not torch._is_all_true(valid):
         raise ValueError(problem)
+
+
+@intrinsic
+def unmade(context: Context, ids: list[int]) -> list[int]:
+    return [handle for handle in ids if context.find(handle) is None]
 
 
 @intrinsic

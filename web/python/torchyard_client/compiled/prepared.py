@@ -12,6 +12,7 @@ from torchyard_client.compiled.results import Callback, Submission, Submittable,
 from torchyard_client.control import control
 from torchyard_client.core import gradients, reading
 from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.catching import could_catch
 from torchyard_client.core.dispatch import ask, call, query
 from torchyard_client.core.handle import Handle, Meta, Remote, Storage, contiguous_form, labelled, new_remote
 from torchyard_client.core.keys import Loose
@@ -98,12 +99,9 @@ class PreparedStep:
 
     def step(self, on_done: Callback | None = None, *args: Any, on_error: Callback | None = None) -> Any:
         """Take one step, on `args` or else those given to `prepare`. `on_done` gets its result."""
-        since = session.position
         _check_callback(on_done)
-        result, _ = self._submit(self._inputs(args or self._args), [self._settings()], 1)
-        if on_done is not None or on_error is not None:
-            Submission(result, since, on_done, on_error).send()
-        return result
+        inputs = self._inputs(args or self._args)
+        return self._reported(lambda: self._submit(inputs, [self._settings()], 1)[0], on_done, on_error)
 
     def steps(
         self, on_done: Callback | None, batches: Iterable[Any], on_error: Callback | None = None
@@ -111,11 +109,23 @@ class PreparedStep:
         """Take a step for each tuple of arguments. `on_done` gets the list of results."""
         _check_callback(on_done)
         inputs = [self._inputs(batch if isinstance(batch, tuple | list) else [batch]) for batch in batches]
-        since, settings = session.position, self._settings()
-        results = [self._submit(each, [settings], 1)[0] for each in inputs]
-        if on_done is not None or on_error is not None:
-            Submission(results, since, on_done, on_error).send()
+        settings = self._settings()
+        results: list[Any] = self._reported(
+            lambda: [self._submit(each, [settings], 1)[0] for each in inputs], on_done, on_error
+        )
         return results
+
+    def _reported(
+        self, submit: Callable[[], Any], on_done: Callback | None, on_error: Callback | None
+    ) -> Any:
+        since, makes_state = session.position, on_error is not None and self._lacks_state()
+        result = submit()
+        _raise_in_time(since, on_error)
+        if on_done is not None or on_error is not None:
+            Submission(result, since, on_done, on_error).send()
+        if makes_state:  # which the next submission must not be given, should this one fail
+            session.recover()
+        return result
 
     def sync(self, on_done: Callback | None = None, on_error: Callback | None = None) -> None:
         """`on_done` gets this object once the steps submitted so far are done."""
@@ -138,7 +148,16 @@ class PreparedStep:
         if on_progress is not None or scheduler is not None:
             return self._run_in_chunks(inputs, total, on_progress, scheduler)
         if not control.splits(total):
-            return self._submit(inputs, [self._settings()], total)[0]
+            since, first = session.position, int(total > 1 and self._lacks_state())
+            if first:  # so that the optimizer has its state, should a later step fail
+                self._submit(inputs, [self._settings()], 1)
+            result, _ = self._submit(inputs, [self._settings()], total - first)
+            _raise_in_time(since, None)
+            return (
+                mark(result, since, {**result.stats, "steps": total})
+                if isinstance(result, Submittable)
+                else result
+            )
         result = self._run_in_chunks(inputs, total, None, None)
         if isinstance(result, Submittable):
             result.stats["steps"] = total
@@ -186,6 +205,9 @@ class PreparedStep:
             if on_progress is not None and on_progress(progress) is False:
                 goal = sent
         return result
+
+    def _lacks_state(self) -> bool:
+        return any(isinstance(entry[2], Meta) for it in self._recording.optimizers for entry in it.state())
 
     def _settings(self) -> dict[str, Any]:
         self._check_usable()
@@ -269,6 +291,11 @@ class PreparedStep:
         result = map_tensors(recording.result, lambda slot: labelled(next(outputs), slot._meta.device))
         stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
         return mark(result, since, stats), next(outputs) if report else None
+
+
+def _raise_in_time(since: int, on_error: Callback | None) -> None:
+    if on_error is None and could_catch(["IndexError", "RuntimeError", "ValueError"]):
+        session.confirm(since)
 
 
 def _check_callback(callback: Any) -> None:

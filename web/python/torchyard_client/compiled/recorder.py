@@ -173,7 +173,7 @@ class Recorder:
         entry = {"args": args, "kwargs": dict(zip(definition.kwargs, kwargs, strict=True))}
         if plan.count:
             entry["out"] = out[0] if isinstance(structure, dict) and "handle" in structure else out
-        self._add(definition.operation, entry, definition.mode)
+        self._add(definition.operation, entry, definition.mode, definition.label)
         if plan.writes or plan.answer.changes:
             changed = [handles[change.handle] for change in plan.answer.changes]
             self._effects[id(self._ops[-1])] = [
@@ -196,11 +196,12 @@ class Recorder:
             else {tag: self._spelled(content, handles, numbers)}
         )
 
-    def _add(self, name: str, entry: dict[str, Any], mode: Any) -> None:
+    def _add(self, name: str, entry: dict[str, Any], mode: Any, label: str) -> None:
         unusual = {
             "grad": (mode.grad, True),
             "inference": (mode.inference, False),
             "autocast": (mode.autocast, None),
+            "label": (label, "cpu"),
         }
         op = {"op": name, **{field: value for field, value in entry.items() if value}}
         op |= {field: value for field, (value, usual) in unusual.items() if value != usual}
@@ -214,7 +215,7 @@ class Recorder:
         keys.split(args, 0, tokens, handles, numbers)
         spelled = self._spelled(keys.template(tokens)[0], handles, numbers)
         label = handles[0]._meta.device.type if handles else "cpu"
-        self._add(name, {"args": spelled, "out": out}, modes.for_label(label))
+        self._add(name, {"args": spelled, "out": out}, modes.for_label(label), label)
 
     @contextlib.contextmanager
     def backward(self, arguments: Sequence[Any], hooked: bool, owners: Sequence[Handle]) -> Iterator[None]:

@@ -105,8 +105,11 @@ class Submission:
                 self._fetches.append(reading.Fetch(tensor, values=fits))
         self._requests = [fetch.request for fetch in self._fetches] or [session.barrier()]
         self.positions = range(first, session.position)
+        self.hears_errors = on_error is not None
 
     def send(self) -> None:
+        if self.hears_errors:
+            session.resume(self.positions.start)
         session.submissions.append(self)
         session.flush()
 
@@ -114,9 +117,13 @@ class Submission:
         return self._requests[-1].done
 
     def _error(self) -> Exception | None:
+        if not self.hears_errors:
+            session.raise_failures()
         own = [failure for failure in session.failures if failure.position in self.positions]
         session.failures = [failure for failure in session.failures if failure not in own]
         failures = own + [request.failure for request in self._requests if request.failure]
+        if own:
+            session.recover()
         if failures:
             return session.error_for(failures[0])
         for fetch in self._fetches:

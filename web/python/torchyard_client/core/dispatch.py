@@ -11,21 +11,21 @@ from typing import Any
 from torchyard.wire import catalog, messages
 from torchyard.wire.answers import Answer, read_answer
 from torchyard.wire.messages import CALL, Definition
-from torchyard_client.core import keys, labels, overrides, remembered
+from torchyard_client.core import catching, keys, labels, overrides, remembered
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.errors import script_line
 from torchyard_client.core.keys import KEYWORDS, split
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
-from torchyard_client.session import session
+from torchyard_client.session import MAX_SKIPPED_CALLS, session
 
 Predictor = Callable[[list[Any]], Answer | None]
 """Works out a call's answer from its handles, so that even its first use need not wait."""
 
 
 class Signature:
-    __slots__ = ("definition", "label", "name", "number", "plan")
+    __slots__ = ("definition", "label", "name", "number", "numbers", "plan", "ranges")
 
     def __init__(self, number: int, definition: Definition, label: device) -> None:
         self.number = number
@@ -33,6 +33,8 @@ class Signature:
         self.label = label
         self.name = b""  # what another run would know it by
         self.plan: Plan | None = None  # None for a call that is asked every time
+        self.numbers: list[Any] = []  # of its last call
+        self.ranges: set[tuple[Any, ...]] = set()  # that its numbers have been in
 
 
 signatures: dict[tuple[Any, ...], Signature] = {}
@@ -88,6 +90,10 @@ def call(
     first = session.next_id
     if plan is None or kind != CALL:
         return _ask(signature, handles, ids, numbers, kind)
+    if (plan.raises or (numbers and predict is None and numbers != signature.numbers)) and _must_wait(
+        signature, plan, numbers
+    ):
+        return _ask(signature, handles, ids, numbers, kind)
     session.next_id = first + plan.count
     freed, session.freed = session.freed, []
     session.commands.append((CALL, signature.number, ids, numbers, first, freed))
@@ -98,7 +104,21 @@ def call(
             watcher.after(signature, plan, handles, numbers)
     if len(session.lines) >= session.batch:
         session.flush()
+        if session.failures and session.position - session.failures[-1].position > MAX_SKIPPED_CALLS:
+            session.raise_failures()
     return result
+
+
+def _must_wait(signature: Signature, plan: Plan, numbers: list[Any]) -> bool:
+    """Whether the call could fail, where the script could catch that."""
+    raises, ranges = plan.raises, catching.ranges_of(numbers)
+    if ranges not in signature.ranges:
+        raises = [*raises, "RuntimeError"]
+    if raises and catching.could_catch(raises):
+        return True
+    signature.numbers = numbers if len(ranges) > len(numbers) else []  # and never data, which may be large
+    signature.ranges.add(ranges)
+    return False
 
 
 def _placed(kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -172,9 +192,12 @@ def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list
             if handle._storage is not None and handle._storage.mirror is None:
                 handle._storage.written()
         session.raise_failures(request)
-    plan = Plan(answer, signature.label, handles)
+    plan = signature.plan
+    if plan is None or kind != CALL or plan.answer != answer:
+        plan = Plan(answer, signature.label, handles)
     synchronous = OPERATIONS[signature.definition.operation].flags & catalog.SYNCHRONOUS
     if answer.static and kind == CALL and not synchronous:
+        signature.ranges.add(catching.ranges_of(numbers))
         signature.plan = plan
         if signature.name:
             remembered.remember(signature.name, answer)

@@ -54,12 +54,17 @@ def describe_line(line: Line) -> str:
     return f"{os.path.basename(line[0].co_filename)}, line {line_number(line)}"
 
 
-def error_of(failure: Failure) -> Exception:
+def kind_named(name: str) -> type[Exception]:
     own = {"LinAlgError": LinAlgError, "OutOfMemoryError": OutOfMemoryError}
-    kind = own.get(failure.type) or getattr(builtins, failure.type, RuntimeError)
-    if not (isinstance(kind, type) and issubclass(kind, Exception)) or issubclass(kind, UnicodeError):
-        kind = RuntimeError
-    error: Exception = kind(failure.message)
+    kind = own.get(name) or getattr(builtins, name, RuntimeError)
+    usable = isinstance(kind, type) and issubclass(kind, Exception) and not issubclass(kind, UnicodeError)
+    return kind if usable else RuntimeError
+
+
+def error_of(failure: Failure) -> Exception:
+    error = kind_named(failure.type)(failure.message)
+    if failure.note:
+        error.add_note(failure.note)
     return error
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from torchyard.wire.answers import Answer, Form, Output
 from torchyard_client.core import mirrors, views
 from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.catching import could_catch
 from torchyard_client.core.dispatch import ask, call, query, run, tell
 from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, labelled, leaves
 from torchyard_client.core.keys import Loose
@@ -114,17 +115,16 @@ def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
     reached = {owner._id: owner for owner in reach.owners}
     unreached = leaves.items() if len(leaves) > len(reached) else ()
     rest = [n for n, t in unreached if t._gradient is None and n not in reached and not t._grad_stale]
-    if plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners)):
+    known = plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners))
+    if known and not could_catch(["RuntimeError"]):  # a saved tensor may have been changed in place
         _stream(arguments, reach.owners, rest)
         return
     owners = list(reached.values())
     try:
         if reach.hooked:  # the hooks may set or look at gradients, so those are listed only afterwards
             _with_hooks(reach, "backward", *arguments)
-        known = [owner._gradient for owner in owners]
-        made, others = ask(
-            "backward_and_grads", () if reach.hooked else arguments, owners, known, Loose(rest)
-        )
+        held = [owner._gradient for owner in owners]
+        made, others = ask("backward_and_grads", () if reach.hooked else arguments, owners, held, Loose(rest))
     except BaseException:
         mark_stale(owners)  # a pass that fails may have reached some leaves already
         raise

@@ -22,6 +22,7 @@ class Plan:
     def __init__(self, answer: Answer, label: device, handles: list[Any], irregular: bool = False) -> None:
         self.answer = answer
         self.writes = answer.writes
+        self.raises = answer.raises
         self.count = len(answer.outputs)
         self._result = _builder(answer.structure)
         shared = [output.shares is not None and output.form.layout == "strided" for output in answer.outputs]

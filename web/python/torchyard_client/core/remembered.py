@@ -13,7 +13,7 @@ from torchyard_client.core.handle import Meta
 from torchyard_client.core.modes import modes
 from torchyard_client.session import session
 
-FORMAT = 1
+FORMAT = 2
 MAX_ANSWERS = 2000
 MAX_ANSWER_BYTES = 2000
 

@@ -1,7 +1,7 @@
 """Adjusts `torch.distributions`, whose checks of arguments and samples would each cost a round trip.
 
-The first check from each line waits, and raises PyTorch's own error. Later ones are queued, like any call
-whose error depends on values.
+The first check from each line waits, and raises PyTorch's own error. Later ones are queued unless a `try` could
+catch theirs, like any call whose error depends on values.
 """
 
 import sys
@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from torchyard_client.core.catching import could_catch
 from torchyard_client.core.dispatch import tell
 from torchyard_client.core.errors import script_line
 from torchyard_client.session import session
@@ -21,7 +22,7 @@ def _is_all_true(valid: Any) -> bool:
     checker = sys._getframe(1).f_locals
     distribution, parameter = type(checker["self"]).__name__, checker.get("param")
     kind = (distribution, parameter, valid._meta, script_line())
-    if kind not in _passed:
+    if kind not in _passed or could_catch(["ValueError"]):
         with session.unrecorded():
             if not valid.all():
                 return False

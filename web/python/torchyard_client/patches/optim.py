@@ -11,6 +11,7 @@ from typing import Any
 
 from torchyard.wire.answers import Answer
 from torchyard.wire.catalog import OPTIMIZERS
+from torchyard_client.core import recovery
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.modes import modes
@@ -54,6 +55,7 @@ def _recordable(profile_hook_step: Callable[..., Any]) -> Callable[..., Any]:
 
         @functools.wraps(hooked)
         def step(self: Any, *args: Any, **kwargs: Any) -> Any:
+            recovery.optimizers.add(self)
             if session.recorder is None:
                 session.steps += 1
                 return hooked(self, *args, **kwargs)

@@ -5,14 +5,15 @@ fixes addresses and Python numbers: inputs are copied to buffers of its own, lea
 and a change to anything else means a new capture. `reason` says why a program is replayed flat.
 """
 
+import contextlib
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from torchyard.engine.describe import is_dense, storage_key
-from torchyard.wire.program import cleared_first
+from torchyard.engine.describe import is_dense, storage_key, version_of
+from torchyard.engine.gpu.faults import Faults
 
 if TYPE_CHECKING:
     from torchyard.engine.programs import Program
@@ -22,42 +23,52 @@ MAX_CAPTURES = 8
 Step = Callable[[], list[torch.Tensor]]
 
 # What these do happens on the host, and a graph would silently leave it out.
-_HOST_WORK = frozenset(
-    {"set_data", "set_grad", "manual_seed", "seed_generator", "from_list", "from_bytes", "require"}
-)
+_HOST_WORK = frozenset({"set_data", "set_grad", "manual_seed", "seed_generator", "from_list", "from_bytes"})
 
 
-class Driver(Protocol):
-    def run_watching(self, step: Step) -> tuple[list[torch.Tensor], bool]:
-        """Run a step, and say whether it waited for the device."""
-
-    def capture(self, step: Step) -> Step:
-        """Record a step's device work without doing it. Each replay fills the same outputs."""
-
-
-class CudaDriver:
-    """Captures on the current stream, which `service.serve` has made a side stream."""
-
-    def run_watching(self, step: Step) -> tuple[list[torch.Tensor], bool]:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            torch.cuda.set_sync_debug_mode("warn")
-            try:
-                outputs = step()
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
-        return outputs, any("called a synchronizing" in str(warning.message) for warning in caught)
-
-    def capture(self, step: Step) -> Step:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
+def _run_watching(step: Step) -> tuple[list[torch.Tensor], bool]:
+    """Run a step, and say whether it waited for the device."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
             outputs = step()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    return outputs, any("called a synchronizing" in str(warning.message) for warning in caught)
 
-        def replay() -> list[torch.Tensor]:
-            graph.replay()
-            return outputs
 
-        return replay
+def _capture(step: Step) -> Step:
+    """Record a step's device work without doing it. Each replay fills the same outputs.
+
+    It captures on the current stream, which `service.serve` has made a side stream.
+    """
+    graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
+    try:
+        with torch.cuda.graph(graph, pool, stream=torch.cuda.current_stream()):
+            outputs = step()
+    except Exception:
+        _recover(pool)
+        raise
+
+    def replay() -> list[torch.Tensor]:
+        graph.replay()
+        return outputs
+
+    return replay
+
+
+def _recover(pool: Any) -> None:
+    """When a capture cannot end, PyTorch may go on allocating for it, and leave the generator waiting for it."""
+    with contextlib.suppress(RuntimeError):  # where PyTorch has seen to this itself
+        torch._C._cuda_endAllocateToPool(torch.cuda.current_device(), pool)
+        torch._C._cuda_releasePool(torch.cuda.current_device(), pool)
+    # A capture that does end is what frees the generator.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        torch.cuda.graph(torch.cuda.CUDAGraph(), stream=torch.cuda.current_stream()),
+    ):
+        pass
 
 
 def _obstacle(source: dict[str, Any]) -> str | None:
@@ -68,11 +79,10 @@ def _obstacle(source: dict[str, Any]) -> str | None:
 
 
 class GraphReplay:
-    def __init__(self, program: "Program", driver: Driver) -> None:
+    def __init__(self, program: "Program", faults: Faults) -> None:
         self.reason = _obstacle(program.source)
         self.captures = 0
-        self._program, self._driver = program, driver
-        self._renewed = cleared_first(program.source)
+        self._program, self._faults = program, faults
         self._warm_steps = 0
         self._replay: Step | None = None
         self._checked = False  # the graph is known to fit the tensors and settings in force
@@ -97,6 +107,7 @@ class GraphReplay:
         if self._replay is None:
             return self._program.step_flat()
         self._replayed = True
+        self._faults.expect_replay()
         return self._replay()
 
     def finish(self) -> None:
@@ -112,10 +123,10 @@ class GraphReplay:
 
     def _warm_up(self) -> list[torch.Tensor]:
         inputs = self._program.tensors("inputs").values()
-        versions = [tensor._version for tensor in inputs]
-        outputs, waited = self._driver.run_watching(self._program.step_flat)
+        versions = [version_of(tensor) for tensor in inputs]
+        outputs, waited = _run_watching(self._program.step_flat)
         self._warm_steps += 1
-        if versions != [tensor._version for tensor in inputs]:
+        if versions != [version_of(tensor) for tensor in inputs]:
             self.reason = "the step writes to an argument"
         elif waited and self._warm_steps == WARM_UP_STEPS:  # the first steps wait while they set things up
             self.reason = "the step waits for the device"
@@ -123,10 +134,11 @@ class GraphReplay:
 
     def _fit(self) -> None:
         program = self._program
+        program.leave_modes()
         inputs, parameters = list(program.tensors("inputs").values()), program.tensors("parameters")
         lasting = [*parameters.values(), *program.tensors("state").values()]
         lasting += [tensor for node in program.optimizers.values() for tensor in node.state_tensors()]
-        kept = {name: p.grad for name, p in parameters.items() if name not in self._renewed}
+        kept = {name: p.grad for name, p in parameters.items() if name not in program.renewed}
         lasting += [gradient for gradient in kept.values() if gradient is not None]
         if not all(isinstance(tensor, torch.Tensor) and is_dense(tensor) for tensor in (*inputs, *lasting)):
             return self._give_up("the step uses a sparse tensor or a generator")
@@ -134,6 +146,8 @@ class GraphReplay:
             map(storage_key, lasting)
         ):
             return self._give_up("an argument requires a gradient, or is also used under another name")
+        if program.writes_in_inference_mode and any(tensor.is_inference() for tensor in inputs):
+            return self._give_up("the step may write to an argument that was made in inference mode")
         fitting = (
             [(tensor.data_ptr(), tensor.shape, tensor.dtype, tensor.requires_grad) for tensor in lasting],
             [(tensor.shape, tensor.dtype) for tensor in inputs],
@@ -158,14 +172,18 @@ class GraphReplay:
         self._replay, self._buffers = None, [tensor.clone() for tensor in inputs]
         before = [(parameter, parameter.grad) for parameter in parameters.values()]
         try:
+            self._faults.expect_replay()
             with program.capturing(self._buffers):
-                replay = self._driver.capture(program.step_flat)
+                replay = _capture(program.step_flat)
             if any(parameters[name].grad is not gradient for name, gradient in kept.items()):
                 raise RuntimeError("it replaces a gradient that it has not cleared first")
         except Exception as error:
-            self._give_up(f"the step could not be captured: {str(error).splitlines()[0]}")
+            self._give_up(
+                f"the step could not be captured: {str(error.__context__ or error).splitlines()[0]}"
+            )
         else:
             self._replay = replay
-            self._gradients = [(p, p.grad) for name, p in parameters.items() if name in self._renewed]
+            self._gradients = [(p, p.grad) for name, p in parameters.items() if name in program.renewed]
+        program.leave_modes()
         for parameter, gradient in before:
             parameter.grad = gradient
