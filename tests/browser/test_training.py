@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from browser.tab import Tab
 from support import models
+from support.everyday_steps import IN_PYTHON, REPLAYED, SOURCES
+from support.scenarios import assert_as_native
 from support.scripts import ROOT, native
 
 SQUARE_FIT = ROOT.parent / "shared" / "reference" / "square_fit"
@@ -47,6 +49,13 @@ def test_four_models_match_native_at_one_round_trip_a_step(tab, style):
     tab.page.once("websocket", lambda socket: sockets.append(socket))
     check_models(tab, style, models.CASES)
     assert len(sockets) == 1
+
+
+def test_prepared_steps_follow_their_scripts_in_the_browsers_python(tab):
+    """Guards read bytecode, which differs between versions of Python."""
+    ways = assert_as_native(SOURCES, lambda script: tab.run("import scenarios", scenarios=script))
+    last = {name: taken[-1] for name, taken in ways.items()}
+    assert last == dict.fromkeys(REPLAYED, "flat") | dict.fromkeys(IN_PYTHON, "python")
 
 
 @pytest.mark.long

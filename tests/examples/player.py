@@ -3,6 +3,7 @@
 import importlib
 import sys
 
+from torchyard_client.compiled.prepared import PreparedStep
 from torchyard_client.screen import NoDisplay, screen
 from torchyard_client.session import session
 
@@ -59,6 +60,9 @@ def play(scenario):
         try:
             next(turns)
         except StopIteration:
+            for step in vars(example).values():
+                if isinstance(step, PreparedStep) and step._cache is not None:
+                    assert step.stats["replay"] != "python", step.stats
             print("played to the end")
             sys.exit()
         example.update()

@@ -168,6 +168,46 @@ def test_plain_equals_one_device_also_on_an_uneven_batch(run):
         close(actual, expected)
 
 
+CHANGING = """
+def change_and_train(submit):
+    global penalty, optimizer
+    model, x, y = classifier(41)
+    model.insert(1, nn.Dropout(0.2))
+    model[0].requires_grad_(False)
+    penalty, optimizer = 0.0, sgd(model)
+    def step(x, y):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(x), y) + penalty * model[3].weight.square().sum()
+        loss.backward()
+        optimizer.step()
+        return loss
+    go, losses = submit(step, x, y), []
+    for turn in range(8):
+        losses.append(go().item())
+        penalty = 0.1 * (turn > 0)
+        model[0].requires_grad_(turn > 1)
+        model.train(turn not in (3, 5))
+        if turn == 4:
+            optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    return losses, flat(model.parameters())
+"""
+
+
+def test_replicas_follow_what_the_script_changes_and_half_does_not_overflow(run):
+    hear = run(f"""{textwrap.indent(CHANGING, " " * 8)}
+        say(*change_and_train(lambda step, *args: torch.compile(step).prepare(*args, replicas=2).step))
+        import gc
+        gc.collect()
+        weight, x = torch.ones(1, requires_grad=True), torch.full((4,), 1e6)
+        torch.compile(lambda x: (weight * x).mean().backward()).prepare(x, replicas=2, exchange="half").step()
+        say(weight.grad)
+    """)
+    exec(CHANGING, names := dict(common))
+    for actual, expected in zip(hear(), names["change_and_train"](partial), strict=True):
+        close(actual, expected)
+    assert hear() == [[1e6]]
+
+
 def simulate(exchange, sparsity, steps):
     """Two separate models on rows 0 to 200 and 201 to 400. Gives their mean weights and the bytes sent."""
     model, x, y = classifier(401)
@@ -327,9 +367,6 @@ def test_replicas_take_seats_are_confined_and_end_the_step_when_one_is_lost(run,
         attempt(lambda: prepared.step(None, x, torch.cat([y[:-1], torch.tensor([7])])).item())
         model, x, y = classifier(40)
         prepared = torch.compile(trainer(model, sgd(model))).prepare(x, y, replicas=3)
-        model[0].requires_grad_(False)
-        attempt(prepared.step)
-        model[0].requires_grad_(True)
         attempt(lambda: prepared.step(None, x[:30], y[:30]))
     """)
     assert "3 of the server's 4 are taken (TORCHYARD_MAX_RUNS)" in hear()[0]
@@ -342,7 +379,6 @@ def test_replicas_take_seats_are_confined_and_end_the_step_when_one_is_lost(run,
     os.kill(second, signal.SIGKILL)
     assert "was lost" in hear()[0]
     assert hear()[0].startswith("IndexError: Target 7 is out of bounds")
-    assert "frozen or unfrozen since" in hear()[0]
     assert "Prepare another step for it" in hear()[0]
 
 

@@ -16,6 +16,7 @@ from typing import SupportsFloat as _Number
 
 from torchyard_client import screen as _screens
 from torchyard_client.screen import screen as _screen
+from torchyard_client.session import session as _session
 from torchyard_client.stage import controls as _controls
 from torchyard_client.stage import shapes as _shapes
 
@@ -337,6 +338,13 @@ def time_step(
 
 
 def _control(*arguments: _Any) -> _controls.Control:
+    if _session.recorder is not None and arguments[0] != "action":
+        reading: _controls.Control = _session.recorder.read_control(_declared, arguments)
+        return reading
+    return _declared(*arguments)
+
+
+def _declared(*arguments: _Any) -> _controls.Control:
     _screen.exchange()
     control = _screen.controls.call(*arguments)
     if _screen.controls.changed:

@@ -66,6 +66,7 @@ class Session:
         self.after_failure: list[Callable[[], None]] = []
         self.recorder: Any = None
         self.steps = 0  # of optimizers and prepared steps, counted as they are queued
+        self.errors = 0  # of queued calls, counted as they arrive
         self.engine_memory: int | None = None
         self.trace = Trace()
         self._connection: Connection | None = None
@@ -186,6 +187,7 @@ class Session:
             request = self._requests.pop(position)
             request.done, request.result = True, result
         for failure in map(Failure._make, failures):
+            self.errors += 1
             self.mispredicted = self.mispredicted or failure.message.startswith("Torchyard mispredicted")
             if failure.position == failure.origin and failure.position - first < len(lines):
                 self._origins[failure.origin] = lines[failure.position - first]

@@ -136,7 +136,9 @@ class GraphReplay:
         program = self._program
         program.leave_modes()
         inputs, parameters = list(program.tensors("inputs").values()), program.tensors("parameters")
+        numbers = [value for value in program.tensors("state").values() if isinstance(value, int | float)]
         lasting = [*parameters.values(), *program.tensors("state").values()]
+        lasting = [value for value in lasting if not isinstance(value, int | float)]
         lasting += [tensor for node in program.optimizers.values() for tensor in node.state_tensors()]
         kept = {name: p.grad for name, p in parameters.items() if name not in program.renewed}
         lasting += [gradient for gradient in kept.values() if gradient is not None]
@@ -152,6 +154,7 @@ class GraphReplay:
             [(tensor.data_ptr(), tensor.shape, tensor.dtype, tensor.requires_grad) for tensor in lasting],
             [(tensor.shape, tensor.dtype) for tensor in inputs],
             [node.frozen_settings() for node in program.optimizers.values()],
+            list(map(repr, numbers)),
         )
         if fitting != self._fitting:
             self._fitting = fitting
@@ -168,7 +171,9 @@ class GraphReplay:
         self.finish()
         self.captures += 1
         if self.captures > MAX_CAPTURES:
-            return self._give_up("tensors, or optimizer settings other than the learning rate, keep changing")
+            return self._give_up(
+                "tensors, numbers, or optimizer settings other than the learning rate, keep changing"
+            )
         self._replay, self._buffers = None, [tensor.clone() for tensor in inputs]
         before = [(parameter, parameter.grad) for parameter in parameters.values()]
         try:

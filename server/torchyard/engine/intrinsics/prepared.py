@@ -25,13 +25,15 @@ def keep_program(context: Context, program: dict[str, Any], handle: int) -> None
 
 
 @intrinsic
-def keep_replicated_program(context: Context, plan: dict[str, Any], handle: int) -> list[str] | None:
-    """Gives what the step does and where, if that cannot be split over replicas."""
+def keep_replicated_program(
+    context: Context, plan: dict[str, Any], handle: int, earlier: Any = None
+) -> list[str] | None:
+    """Gives what the step does and where, if that cannot be split. It takes over the `earlier` one's replicas."""
     from torchyard.engine.replicas.hub import Hub
     from torchyard.engine.replicas.splitting import Unsplittable
 
     try:
-        context.keep(handle, Hub(plan, context))
+        context.keep(handle, Hub(plan, context, earlier))
     except Unsplittable as refusal:
         return list(refusal.args)
     return None

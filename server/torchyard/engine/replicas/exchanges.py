@@ -39,7 +39,10 @@ class Exchange:
             _write(self._sparse_average(flat), gradients)
         else:
             flat *= self._share
-            _write(self._group.sum(flat.half() if self._kind == "half" else flat), gradients)
+            total = self._group.sum(flat.half() if self._kind == "half" else flat)
+            if self._kind == "half" and not total.isfinite().all():  # which every replica sees alike
+                total = self._group.sum(flat)
+            _write(total, gradients)
 
     def after_step(self, parameters: Sequence[torch.Tensor]) -> None:
         self._passes = 0
@@ -55,7 +58,8 @@ class Exchange:
     def _sparse_average(self, flat: torch.Tensor) -> torch.Tensor:
         """Only the chosen entries travel, each as a position and a value."""
         group = self._group
-        if self._passes in self._carried:
+        # A step that is recorded again may reach other parameters.
+        if len(self._carried.get(self._passes, ())) == len(flat):
             flat += self._carried[self._passes]
         if self._kind == "top_k":
             counts = [math.ceil(self._sparsity * len(flat))] * group.size

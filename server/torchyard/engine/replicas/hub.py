@@ -31,8 +31,10 @@ class Hub:
 
     _group: int | None = None
 
-    def __init__(self, plan: dict[str, Any], context: Context) -> None:
+    def __init__(self, plan: dict[str, Any], context: Context, earlier: "Hub | None" = None) -> None:
         """`plan` has the recorded step, the number of replicas and their exchange."""
+        if not (earlier is None or isinstance(earlier, Hub)):
+            raise TypeError("Only a step on replicas can hand its replicas on")
         source, count = plan["program"], plan["replicas"]
         self._split = split = Split(plan)
         if (total := split.batch.total) < 2 * count:
@@ -53,10 +55,33 @@ class Hub:
         self._counts = {"steps": 0, "bytes_sent": 0, "bytes_relayed": 0}
         self._generators: list[bytes] = []  # as the replicas have them
         self._failure = ""
-        self._line = context.call_server() or own_line(name_of(context.device))
-        self._group, self._backend, self._why_gloo = self._line.ask(replicas.HIRE, len(self._rows))
+        if earlier is None:
+            self._line = context.call_server() or own_line(name_of(context.device))
+            self._group, self._backend, self._why_gloo = self._line.ask(replicas.HIRE, len(self._rows))
+        else:
+            self._take_over(earlier)
         order = {name: plan[name] for name in ("exchange", "sparsity", "written")}
+        order |= {"same_parameters": plan.get("same_parameters", False), "kept": list(self._known)}
         self._consult([order | {"program": split.program, "rows": self._rows}] * count)
+
+    def _take_over(self, earlier: "Hub") -> None:
+        """The replicas keep their own weights and optimizer state, for as long as the script's stay as they are."""
+        earlier._check_alive()
+        if len(earlier._rows) != len(self._rows):
+            raise ValueError(f"The group has {len(earlier._rows)} replicas, not {len(self._rows)}")
+        self._line, self._backend, self._counts = earlier._line, earlier._backend, earlier._counts
+        self._why_gloo = earlier._why_gloo
+        self._group, earlier._group = earlier._group, None
+        renewed = {*earlier._program.source["inputs"], *self._program.source["inputs"]}
+        self._known = {
+            key: tensor
+            for key, tensor in earlier._known.items()
+            if key not in renewed and not key.startswith(parcels.gradient_key(""))
+        }
+
+    def _check_alive(self) -> None:
+        if self._group is None:
+            raise ReplicaError(f"This step has lost its replicas; prepare it again. {self._failure}")
 
     def __del__(self) -> None:
         with contextlib.suppress(ConnectionLost):
@@ -76,8 +101,7 @@ class Hub:
     def run(
         self, count: int, schedule: Sequence[Any] = (), keep_losses: bool = True
     ) -> tuple[list[torch.Tensor], torch.Tensor]:
-        if self._group is None:
-            raise ReplicaError(f"This step has lost its replicas; prepare it again. {self._failure}")
+        self._check_alive()
         self._context.modes.enter(Mode(grad=False))
         changed, inputs = self._changes(), self._split.split_inputs
         common = {key: parcels.packed(tensor) for key, tensor in changed.items() if key not in inputs}

@@ -45,8 +45,8 @@ def serve(server: Connection, device: str, libraries: Sequence[str], *, confined
         if (order := assembly.add(server.receive() or b"")) is None:
             continue
         try:
-            if step is None:
-                step, reply = _Step(order, group, open_device(device)), {}
+            if step is None or "program" in order:
+                step, reply = _Step(order, group, open_device(device), step), {}
             else:
                 reply = step.submit(order)
         except Exception as error:
@@ -63,7 +63,9 @@ def _needs_a_script(*_: object) -> None:
 class _Step(Program):
     """The step on this replica's rows, with tensors of its own."""
 
-    def __init__(self, order: dict[str, Any], group: Group, device: torch.device) -> None:
+    def __init__(
+        self, order: dict[str, Any], group: Group, device: torch.device, earlier: "_Step | None"
+    ) -> None:
         self._group, self._share = group, Share(group, order["rows"])
         super().__init__(order["program"], Context(device, Modes(device), *[_needs_a_script] * 3))
         self._graph = None  # an exchange waits for the others, which a CUDA graph cannot hold
@@ -72,6 +74,10 @@ class _Step(Program):
         self._written: list[str] = order["written"]
         self._held: dict[str, torch.Tensor] = {}
         self._trained: set[str] = set()
+        if earlier is not None:
+            self._held = {key: earlier._held[key].detach() for key in order["kept"]}
+            if order["same_parameters"]:
+                self._exchange = earlier._exchange
 
     def function_for(self, name: str) -> Callable[..., Any] | None:
         if name in OPERATIONS:

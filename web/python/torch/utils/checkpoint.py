@@ -107,8 +107,10 @@ def checkpoint(
     if not modes.grad:
         return function(*args, **kwargs)
     if session.recorder is not None:
-        notice("a prepared step runs no Python, so torch.utils.checkpoint saves no memory inside it.")
-        return function(*args, **kwargs)
+        with session.recorder.checkpointing(preserve_rng_state and context_fn is noop_context_fn):
+            result = function(*args, **kwargs)
+        notice("a replayed step runs no Python, so torch.utils.checkpoint saves no memory inside it.")
+        return result
     forward_context, repeat_context = context_fn()
     with forward_context:
         return _Region(functools.partial(function, *args, **kwargs), repeat_context).run(preserve_rng_state)

@@ -26,7 +26,7 @@ def list_steps(question: str) -> None:
         {
             "key": key,
             "name": variables.get(id(step), "step")[:100],
-            "operations": len(step.program["ops"]),
+            "operations": len(step._replay.recording.program["ops"]) if step._replay else 0,
             "trained": _count_trained(step),
         }
         for key, step in _prepared_steps().items()
@@ -38,9 +38,11 @@ def offer_step(question: str, key: int, steps: int) -> None:
     step = _prepared_steps().get(key)
     if step is None:
         return _answer(question, refusal="The script no longer has that step. Open Jobs again.")
-    tensors: list[Any] = [
-        each for each in (*step._inputs(step._args), *step._recording.state) if isinstance(each, Handle)
-    ]
+    try:
+        recording, inputs = step._for_job()
+    except Exception as error:  # the step may be recorded again here, and raise anything
+        return _answer(question, refusal=str(error))
+    tensors: list[Any] = [each for each in (*inputs, *recording.state) if isinstance(each, Handle)]
     too_large = (
         f"The page sends up to {MAX_MIB} MiB of tensors. For more, "
         'save the request with step.request(steps).save("job") under `torchyard run`.'
@@ -71,12 +73,14 @@ def _living(kind: type) -> list[Any]:
 
 def _prepared_steps() -> dict[int, PreparedStep]:
     gc.collect()
-    return {step._remote._id: step for step in _living(PreparedStep) if step._remote is not None}
+    return {step._key: step for step in _living(PreparedStep) if step._cache is not None}
 
 
 def _count_trained(step: PreparedStep) -> int:
-    program = step.program
-    tensors = dict(zip(program["parameters"], step._recording.state, strict=False))
+    if step._replay is None:
+        return 0
+    program = step._replay.recording.program
+    tensors = dict(zip(program["parameters"], step._replay.state, strict=False))
     groups = [group for optimizer in program["optimizers"].values() for group in optimizer["groups"]]
     return sum(tensors[name].numel() for group in groups for name in group["params"] if name in tensors)
 

@@ -3,11 +3,15 @@
 The state tensors stay the script's own, so `state_dict()` and plain steps work between prepared ones.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from torchyard.wire.catalog import NOT_OPTIMIZER_SETTINGS, OPTIMIZERS
+from torchyard_client.compiled.results import tensors_in
 from torchyard_client.core.handle import Handle, Meta
+
+_STATEFUL = ("momentum", "amsgrad", "centered")  # settings that decide which state an optimizer keeps
 
 
 def _plain(value: Any) -> Any:
@@ -16,15 +20,36 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 
+def _has_hooks(optimizer: Any) -> bool:
+    module = sys.modules["torch.optim.optimizer"]
+    own = optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
+    return bool(own or module._global_optimizer_pre_hooks or module._global_optimizer_post_hooks)
+
+
+def is_optimizer(value: Any) -> bool:
+    module = sys.modules.get("torch.optim.optimizer")
+    return module is not None and issubclass(type(value), module.Optimizer)
+
+
+def membership(optimizer: Any) -> tuple[Any, ...]:
+    """What a recording takes for granted about an optimizer. Its settings are read at each submission."""
+    return (
+        id(optimizer),
+        _has_hooks(optimizer),
+        [[*map(id, group["params"])] for group in optimizer.param_groups],
+        [[not group.get(name) for name in _STATEFUL] for group in optimizer.param_groups],
+    )
+
+
 class OptimizerBinding:
     def __init__(self, optimizer: Any, name: str, refuse: Callable[[str], NoReturn]) -> None:
         kind = type(optimizer)
         if kind.__name__ not in OPTIMIZERS or not kind.__module__.startswith("torch.optim"):
-            refuse(f"steps {kind.__name__}; use one of {', '.join(OPTIMIZERS)}, or do not prepare the step")
-        if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
-            refuse("steps an optimizer that has hooks; remove them, or do not prepare the step")
+            refuse(f"steps {kind.__name__}; use one of {', '.join(OPTIMIZERS)}")
+        if _has_hooks(optimizer):
+            refuse("steps an optimizer that has hooks; remove them")
         if optimizer.defaults.get("differentiable") or getattr(optimizer, "grad_scale", None) is not None:
-            refuse("takes a differentiable or scaled optimizer step; do not prepare the step")
+            refuse("takes a differentiable or scaled optimizer step")
         self.optimizer, self.name = optimizer, name
         self._groups = [list(group["params"]) for group in optimizer.param_groups]
         self.params = [param for group in self._groups for param in group]
@@ -52,13 +77,12 @@ class OptimizerBinding:
         self._before = {}
 
     def settings(self) -> list[dict[str, Any]]:
-        groups = self.optimizer.param_groups
-        if [len(group["params"]) for group in groups] != [len(group) for group in self._groups]:
-            raise RuntimeError(
-                "The optimizer has other parameters than when this step was prepared; prepare it again"
-            )
         names = [name for name in self.optimizer.defaults if name not in NOT_OPTIMIZER_SETTINGS]
-        return [{name: _plain(group[name]) for name in names} for group in groups]
+        return [{name: _plain(group[name]) for name in names} for group in self.optimizer.param_groups]
+
+    def setting_tensors(self) -> Iterator[Handle]:
+        groups = self.optimizer.param_groups
+        return tensors_in([value for group in groups for name, value in group.items() if name != "params"])
 
     def definition(self, name_of: Callable[[Handle], str]) -> dict[str, Any]:
         pairs = zip(self.settings(), self._groups, strict=True)

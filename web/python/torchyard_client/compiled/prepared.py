@@ -1,21 +1,34 @@
-"""A prepared step: recorded once, then replayed on the engine with no Python."""
+"""A prepared step: replayed on the engine for as long as that equals running its Python."""
 
 import math
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torchyard.wire.answers import Answer, Output
-from torchyard_client.compiled.recording import Recording, Slot
-from torchyard_client.compiled.results import Callback, Submission, Submittable, map_tensors, mark, tensors_in
+from torchyard_client.compiled.cache import Cache, Replay
+from torchyard_client.compiled.recorder import PrepareError
+from torchyard_client.compiled.recording import Expected, Recording, Step, has_gradient
+from torchyard_client.compiled.replay import Capture
+from torchyard_client.compiled.results import (
+    Callback,
+    Submission,
+    Submittable,
+    copy_of,
+    map_tensors,
+    mark,
+    tensors_in,
+)
 from torchyard_client.control import control
 from torchyard_client.core import gradients, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.catching import could_catch
-from torchyard_client.core.dispatch import ask, call, query
-from torchyard_client.core.handle import Handle, Meta, Remote, Storage, contiguous_form, labelled, new_remote
+from torchyard_client.core.dispatch import call, query
+from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
 from torchyard_client.core.keys import Loose
+from torchyard_client.core.modes import modes
 from torchyard_client.session import session
 
 if TYPE_CHECKING:
@@ -34,6 +47,16 @@ class Progress(list[float]):
     total: int
 
 
+class _Taken(NamedTuple):
+    """Steps that have been queued."""
+
+    result: Any
+    steps: int
+    replayed: bool
+    report: Any  # a replay's seconds and then its losses, or the one loss of a step in Python
+    makes_state: bool  # whether an optimizer may get its state from them
+
+
 class PreparedStep:
     def __init__(
         self,
@@ -46,31 +69,29 @@ class PreparedStep:
         exchange: str = "plain",
         sparsity: float | None = None,
     ) -> None:
-        self._args = list(args)
+        self._args, self._key = list(args), session.new_id()
+        self._described = _described(self._args)
         self._chunk = 1  # how many steps the engine takes in about CHUNK_SECONDS
-        self._remote: Remote | None = None
-        self._replicated = False
+        self._cache: Cache | None = None
+        self._replicated = not (replicas in (None, 1) and exchange == "plain" and sparsity is None)
         self._unusable = "This prepared step has been disposed"
         if session.recorder is not None:
             session.recorder.refuse("prepares another step")
         try:
-            if replicas in (None, 1) and exchange == "plain" and sparsity is None:
-                self._recording = Recording(function, args)
-                remote = new_remote()
-                ask("keep_program", Loose(self._recording.program), Loose(remote._id))
-            else:
+            replication = None
+            if self._replicated:
                 from torchyard_client.compiled.replicated import Replication  # which few scripts need
 
-                remote = new_remote()
-                self._recording = Replication(replicas, exchange, sparsity).keep(function, args, remote)
-                self._replicated = True
+                replication = Replication(replicas, exchange, sparsity)
+            cache = Cache(Step(function, args), replication)
+            self._replay = cache.choose(strict=True)
         except Exception as error:
             if on_error is None:
                 raise
             self._unusable = f"This step could not be prepared: {error}"
             Submission(error, None, on_error, on_error).send()
             return
-        self._remote = remote
+        self._cache = cache
         if on_ready is not None:
             self.sync(on_ready, on_error)
 
@@ -80,56 +101,49 @@ class PreparedStep:
 
     @property
     def program(self) -> dict[str, Any]:
-        """The step as data that JSON can express."""
-        self._check_usable()
+        """What the next step would do, as data that JSON can express."""
         return self._recording.program
 
     @property
     def stats(self) -> dict[str, Any]:
-        """How the engine replays this step."""
-        self._check_usable()
-        return dict(query("program_stats", self._remote))
+        """How the last step was taken, or before any, how the first will be."""
+        cache = self._usable()
+        if self._replay is not None:
+            return {**query("program_stats", self._replay.remote), "recordings": cache.recorded}
+        reason = cache.refusal and cache.refusal.reason
+        return {
+            "replay": "python",
+            "reason": reason,
+            "operations": 0,
+            "captures": 0,
+            "recordings": cache.recorded,
+        }
 
     def dispose(self) -> None:
         """Free what the engine keeps for this step. The model and the optimizer are not affected."""
-        self._remote, self._args = None, []
-        vars(self).pop("_recording", None)
+        self._cache, self._replay, self._args = None, None, []
         if self._replicated:
             session.flush()  # others may be waiting for the seats
 
     def step(self, on_done: Callback | None = None, *args: Any, on_error: Callback | None = None) -> Any:
         """Take one step, on `args` or else those given to `prepare`. `on_done` gets its result."""
         _check_callback(on_done)
-        inputs = self._inputs(args or self._args)
-        return self._reported(lambda: self._submit(inputs, [self._settings()], 1)[0], on_done, on_error)
+        return self._each(
+            [self._checked(args) if args else self._args], operator.itemgetter(0), on_done, on_error
+        )
 
     def steps(
         self, on_done: Callback | None, batches: Iterable[Any], on_error: Callback | None = None
     ) -> list[Any]:
         """Take a step for each tuple of arguments. `on_done` gets the list of results."""
         _check_callback(on_done)
-        inputs = [self._inputs(batch if isinstance(batch, tuple | list) else [batch]) for batch in batches]
-        settings = self._settings()
-        results: list[Any] = self._reported(
-            lambda: [self._submit(each, [settings], 1)[0] for each in inputs], on_done, on_error
-        )
+        checked = [self._checked(batch if isinstance(batch, tuple | list) else [batch]) for batch in batches]
+        results: list[Any] = self._each(checked, list, on_done, on_error) or []
         return results
-
-    def _reported(
-        self, submit: Callable[[], Any], on_done: Callback | None, on_error: Callback | None
-    ) -> Any:
-        since, makes_state = session.position, on_error is not None and self._lacks_state()
-        result = submit()
-        _raise_in_time(since, on_error)
-        if on_done is not None or on_error is not None:
-            Submission(result, since, on_done, on_error).send()
-        if makes_state:  # which the next submission must not be given, should this one fail
-            session.recover()
-        return result
 
     def sync(self, on_done: Callback | None = None, on_error: Callback | None = None) -> None:
         """`on_done` gets this object once the steps submitted so far are done."""
-        self._check_usable()
+        self._usable()
         Submission(self, 0, on_done, on_error).send()
 
     def run(self, n: int, on_progress: Callback | None = None, scheduler: Any = None) -> Any:
@@ -144,24 +158,22 @@ class PreparedStep:
             raise ValueError(f"run() takes from 1 to {MAX_STEPS:,} steps, not {total}")
         if type(scheduler).__name__ == "ReduceLROnPlateau":
             raise TypeError("ReduceLROnPlateau needs a metric, so step it from on_progress instead")
-        inputs = self._inputs(self._args)
+        since = session.position
         if on_progress is not None or scheduler is not None:
-            return self._run_in_chunks(inputs, total, on_progress, scheduler)
-        if not control.splits(total):
-            since, first = session.position, int(total > 1 and self._lacks_state())
-            if first:  # so that the optimizer has its state, should a later step fail
-                self._submit(inputs, [self._settings()], 1)
-            result, _ = self._submit(inputs, [self._settings()], total - first)
+            return self._run_in_chunks(total, on_progress, scheduler)
+        if control.splits(total):
+            result = self._run_in_chunks(total, None, None)
+        else:
+            left = total
+            while left:
+                result, steps, *_ = self._take(self._args, left)
+                left -= steps
             _raise_in_time(since, None)
-            return (
-                mark(result, since, {**result.stats, "steps": total})
-                if isinstance(result, Submittable)
-                else result
-            )
-        result = self._run_in_chunks(inputs, total, None, None)
-        if isinstance(result, Submittable):
-            result.stats["steps"] = total
-        return result
+        return (
+            mark(result, since, result.stats | {"steps": total})
+            if isinstance(result, Submittable)
+            else result
+        )
 
     def request(self, steps: int, *, names: Any = None, title: str = "") -> "JobRequest":
         """What `run(steps)` would do now, as a REST job. Nothing is sent, and nothing changes here.
@@ -170,98 +182,169 @@ class PreparedStep:
         """
         from torchyard_client.compiled.request import make_request  # which few scripts need
 
+        return make_request(*self._for_job(), steps, names, title)
+
+    def _for_job(self) -> tuple[Recording, list[Handle]]:
+        """A job runs no Python and checks no guards, so one recording must be right for all its steps."""
         if self._replicated:
             raise NotImplementedError(
                 "A job runs on one engine; prepare the step without replicas to request one"
             )
-        inputs = self._inputs(self._args)
-        return make_request(self._recording, inputs, steps, names, title)
+        recording = self._literal("sent as a job")
+        for error in recording.unsteady:
+            raise PrepareError(error.what, error.place, "sent as a job")
+        return recording, self._usable().step.inputs
 
-    def _run_in_chunks(
-        self, inputs: list[Handle], total: int, on_progress: Callback | None, scheduler: Any
+    @property
+    def _recording(self) -> Recording:
+        return self._literal("written as a program")
+
+    def _literal(self, purpose: str) -> Recording:
+        cache = self._usable()
+        cache.step.take(self._args)
+        recording, replay = cache.literal(purpose)
+        if self._replicated:  # whose replicas have gone over to that recording
+            self._replay = replay
+        return recording
+
+    def _usable(self) -> Cache:
+        if self._cache is None:
+            raise RuntimeError(self._unusable)
+        if session.recorder is not None:
+            session.recorder.refuse("uses another prepared step")
+        return self._cache
+
+    def _checked(self, args: Sequence[Any]) -> Sequence[Any]:
+        self._usable()
+        if len(args) != len(self._described):
+            raise TypeError(
+                f"This step was prepared with {len(self._described)} arguments, but got {len(args)}"
+            )
+        for position, (given, recorded) in enumerate(zip(_described(args), self._described, strict=True), 1):
+            if given != recorded:
+                raise ValueError(
+                    f"Argument {position} was prepared as {_in_words(recorded)}, but is now {_in_words(given)}. "
+                    "Prepare another step for it."
+                )
+        return args
+
+    def _each(
+        self,
+        batches: list[Sequence[Any]],
+        shaped: Callback,
+        on_done: Callback | None,
+        on_error: Callback | None,
     ) -> Any:
-        flying: deque[tuple[reading.Fetch, Any, int]] = deque()
+        """A step for each. Gives their results, `shaped`, or None after an error that goes to `on_error`."""
+        self._usable()
+        since = session.position
+        try:
+            taken = [self._take(args, 1) for args in batches]
+        except Exception as error:
+            if on_error is None:
+                raise
+            Submission(error, None, on_error, on_error).send()
+            return None
+        result = shaped([each.result for each in taken])
+        _raise_in_time(since, on_error)
+        if on_done is not None or on_error is not None:
+            Submission(result, since, on_done, on_error).send()
+        if on_error is not None and any(each.makes_state for each in taken):
+            session.recover()  # since the next submission must not be given that state, should this one fail
+        return result
+
+    def _take(self, args: Sequence[Any], most: int, scheduler: Any = None, report: bool = False) -> _Taken:
+        """Queue as many of `most` steps as one check of the guards is good for."""
+        cache = self._usable()
+        cache.step.take(args)
+        self._replay = replay = cache.choose()
+        if replay is None:
+            return _take_in_python(cache.step.function, args, scheduler, report)
+        # The step that makes an optimizer's state goes alone, so that the state is there should a later one fail.
+        makes_state = any(
+            isinstance(it[2], Meta) for each in replay.recording.optimizers for it in each.state()
+        )
+        count = most if replay.recording.repeats and not makes_state else 1
+        if scheduler is None:
+            schedule = [_settings(replay.recording)]
+        else:
+            schedule = _schedule(replay, count, scheduler)
+            count = len(schedule)
+        cache.count_replayed(count)
+        result, reported = self._submit(replay, cache.step.inputs, schedule, count, report)
+        return _Taken(result, count, True, reported, makes_state)
+
+    def _run_in_chunks(self, total: int, on_progress: Callback | None, scheduler: Any) -> Any:
+        flying: deque[list[tuple[_Taken, reading.Fetch | None]]] = deque()
         sent, done, goal, result = 0, 0, total, None
         while done < goal:
             if not flying:
                 control.safe_point()  # every step that was sent is done, and has been reported
-            while sent < goal and len(flying) < (1 if control.wanted else CHUNKS_IN_FLIGHT):
-                count = min(self._chunk, goal - sent)
-                result, report = self._submit(inputs, self._schedule(count, scheduler), count, report=True)
-                sent += count
-                flying.append((reading.Fetch(report), report, count))
-                session.flush()
-            fetch, report, count = flying.popleft()
-            session.wait_for(fetch.request)
-            session.raise_failures(fetch.request)
-            fetch.finish()
-            seconds, *losses = report.tolist()
-            # A power of two, since each size is a signature.
-            fitting = min(max(count * CHUNK_SECONDS / max(seconds, 1e-6), 1), MAX_CHUNK_STEPS)
-            self._chunk = 2 ** round(math.log2(fitting))
-            done += count
-            progress = Progress(losses)
+            # Python that has run is no longer to come, so it does not run ahead of the reports.
+            while sent < goal and len(flying) < (
+                1 if control.wanted or not self._replay else CHUNKS_IN_FLIGHT
+            ):
+                flying.append(self._send_chunk(goal - sent, scheduler))
+                sent += sum(taken.steps for taken, _ in flying[-1])
+                result = flying[-1][-1][0].result
+            chunk = flying.popleft()
+            done += sum(taken.steps for taken, _ in chunk)
+            progress = self._wait_for_chunk(chunk)
             progress.step, progress.total = done, total
             if on_progress is not None and on_progress(progress) is False:
                 goal = sent
         return result
 
-    def _lacks_state(self) -> bool:
-        return any(isinstance(entry[2], Meta) for it in self._recording.optimizers for entry in it.state())
+    def _send_chunk(self, most: int, scheduler: Any) -> list[tuple[_Taken, reading.Fetch | None]]:
+        """One replay, or else about CHUNK_SECONDS of the steps that must be taken one by one."""
+        chunk: list[tuple[_Taken, reading.Fetch | None]] = []
+        started = perf_counter()
+        while True:
+            wanted = min(self._chunk, most)
+            taken = self._take(self._args, wanted, scheduler, report=True)
+            chunk.append((taken, None if taken.report is None else reading.Fetch(taken.report)))
+            most -= taken.steps
+            if (
+                not most
+                or (taken.replayed and taken.steps == wanted)
+                or perf_counter() - started > CHUNK_SECONDS
+            ):
+                session.flush()
+                return chunk
+            chunk[-1] = (taken._replace(result=None), chunk[-1][1])
 
-    def _settings(self) -> dict[str, Any]:
-        self._check_usable()
-        return {binding.name: binding.settings() for binding in self._recording.optimizers}
-
-    def _schedule(self, count: int, scheduler: Any) -> list[Any]:
-        if scheduler is None:
-            return [self._settings()]
-        schedule: list[Any] = []
-        last = None
-        for _ in range(count):
-            settings = self._settings()
-            schedule.append(None if settings == last else settings)
-            last = settings
-            scheduler.optimizer._opt_called = True  # or it warns that it is stepped before the optimizer
-            scheduler.step()
-        session.make_room(200 * count)
-        return schedule
-
-    def _check_usable(self) -> None:
-        if self._remote is None:
-            raise RuntimeError(self._unusable)
-        if session.recorder is not None:
-            session.recorder.refuse("uses another prepared step")
-
-    def _inputs(self, args: Sequence[Any]) -> list[Handle]:
-        self._check_usable()
-        if self._replicated:
-            from torchyard_client.compiled.replicated import check_frozen
-
-            check_frozen(self._recording)
-        expected = self._recording.arguments
-        if len(args) != len(expected):
-            raise TypeError(f"This step was prepared with {len(expected)} arguments, but got {len(args)}")
-        for position, (given, recorded) in enumerate(zip(args, expected, strict=True), 1):
-            if _described(given) != _described(recorded):
-                raise ValueError(
-                    f"Argument {position} was prepared as {_described(recorded)}, but is now {_described(given)}. "
-                    "Prepare another step for it."
-                )
-        return list(tensors_in(list(args)))
+    def _wait_for_chunk(self, chunk: list[tuple[_Taken, reading.Fetch | None]]) -> Progress:
+        last = chunk[-1][1]
+        session.wait_for(session.barrier() if last is None else last.request)
+        progress = Progress()
+        for taken, fetch in chunk:
+            session.raise_failures(None if fetch is None else fetch.request)
+            if fetch is None:
+                continue
+            fetch.finish()
+            if not taken.replayed:
+                progress.append(float(taken.report.item()))
+                continue
+            seconds, *losses = taken.report.tolist()
+            progress += losses
+            # A power of two, since each size is a signature.
+            fitting = min(max(taken.steps * CHUNK_SECONDS / max(seconds, 1e-6), 1), MAX_CHUNK_STEPS)
+            self._chunk = 2 ** round(math.log2(fitting))
+        return progress
 
     def _submit(
-        self, inputs: list[Handle], schedule: list[Any], count: int, report: bool = False
+        self, replay: Replay, inputs: list[Handle], schedule: list[Any], count: int, report: bool
     ) -> tuple[Any, Any]:
-        recording, since = self._recording, session.position
-        arguments = [*inputs, *recording.state]
+        recording, since = replay.recording, session.position
+        arguments = [*inputs, *replay.state]
         state = [(binding, *entry) for binding in recording.optimizers for entry in binding.state()]
         missing: list[Any] = [entry for entry in state if isinstance(entry[3], Meta)]
         metas = [slot._meta for slot in tensors_in(recording.result)]
 
         def predict(handles: list[Any]) -> Answer:
-            scalar = metas and metas[0].numel == 1 and not metas[0].dtype.is_complex
-            losses = [contiguous_form((1 + count if scalar else 1,), "float32")] * report
+            losses = [
+                contiguous_form((1 + count if metas and _is_loss(metas[0]) else 1,), "float32")
+            ] * report
             forms = [*(meta.form for meta in metas), *losses, *(entry[3].form for entry in missing)]
             writes = [1 + index for index in recording.writes] + list(range(1 + len(arguments), len(handles)))
             structure = [{"handle": len(handles) + index} for index in range(len(forms))]
@@ -269,16 +352,17 @@ class PreparedStep:
 
         listed = [[b.name, index, key, None if isinstance(t, Meta) else t] for b, index, key, t in state]
         # The recording is in the key because it decides the answer, and the engine's handle does not show that.
-        args = (self._remote, arguments, listed, Loose(schedule, recording.token), count, report)
+        given = [*arguments, *map(Loose, replay.numbers)]
+        args = (replay.remote, given, listed, Loose(schedule, recording.token), count, report)
         made = call(OPERATIONS["run_program"], args, None, predict)
         session.steps += count
-        gradients.mark_stale(
-            [
-                tensor
-                for index, tensor in enumerate(arguments)
-                if isinstance(tensor, Handle) and (tensor._meta.requires_grad or index in recording.graded)
-            ]
-        )
+        expected = {present: Expected(present, session.errors) for present in (False, True)}
+        for index, left in recording.graded.items():
+            tensor: Any = arguments[index]
+            present = has_gradient(tensor) if left is None else left
+            gradients.mark_stale((tensor,))
+            if present is not None:
+                tensor._grad_stale = expected[present]
         for index in recording.moves:
             arguments[index]._storage, arguments[index]._offset = Storage(), None
         for binding in recording.optimizers:
@@ -305,16 +389,63 @@ def _check_callback(callback: Any) -> None:
         )
 
 
-class _Text(str):
-    __repr__ = str.__str__
+def _is_loss(meta: Meta) -> bool:
+    return meta.numel == 1 and not meta.dtype.is_complex
 
 
-def _described(value: Any) -> Any:
-    """An argument with each tensor replaced by what a replay needs to be the same."""
+def _take_in_python(
+    function: Callable[..., Any], args: Sequence[Any], scheduler: Any, report: bool
+) -> _Taken:
+    """The result is as a replay's: copies, with no history."""
+    since = session.position
+    with Capture():
+        result = function(*args)
+        enabled = modes.grad
+        modes.set_grad(False)
+        try:
+            result = map_tensors(result, copy_of)
+        finally:
+            modes.set_grad(enabled)
+    if scheduler is not None:
+        scheduler.step()
+    first = next(tensors_in(result), None)
+    loss = first if report and first is not None and _is_loss(first._meta) else None
+    stats = {"steps": 1, "operations": session.position - since, "replayed": False}
+    return _Taken(mark(result, since, stats), 1, False, loss, True)
 
-    def describe(tensor: Handle | Slot) -> _Text:
-        meta = tensor._meta
-        learns = " that requires a gradient" * meta.requires_grad
-        return _Text(f"a {meta.dtype.name} tensor of shape {list(meta.shape)} on {meta.device}{learns}")
 
-    return map_tensors(value, describe)
+def _settings(recording: Recording) -> dict[str, Any]:
+    return {binding.name: binding.settings() for binding in recording.optimizers}
+
+
+def _schedule(replay: Replay, most: int, scheduler: Any) -> list[Any]:
+    """The settings of each step, or None where they stay. It ends where the scheduler changes what the step reads."""
+    recording, last = replay.recording, None
+    schedule: list[Any] = []
+    swaps = _identities(recording.guards.match())
+    while len(schedule) < most:
+        settings = _settings(recording)
+        schedule.append(None if settings == last else settings)
+        last = settings
+        scheduler.optimizer._opt_called = True  # or it warns that it is stepped before the optimizer
+        scheduler.step()
+        if _identities(recording.guards.match()) != swaps or recording.numbers() != replay.numbers:
+            break
+    session.make_room(200 * len(schedule))
+    return schedule
+
+
+def _identities(swaps: dict[int, Handle] | None) -> dict[int, int] | None:
+    return None if swaps is None else {old: id(new) for old, new in swaps.items()}
+
+
+def _described(args: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
+    """For each argument, what its tensors must keep."""
+    return [[(t._meta.dtype, t._meta.form.shape, t._meta.device) for t in tensors_in(each)] for each in args]
+
+
+def _in_words(described: list[tuple[Any, ...]]) -> str:
+    tensors = [
+        f"a {dtype.name} tensor of shape {list(shape)} on {device}" for dtype, shape, device in described
+    ]
+    return " and ".join(tensors) or "no tensor"

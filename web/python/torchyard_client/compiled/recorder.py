@@ -6,6 +6,7 @@ of the program. The engine's journal saves each one when it is first seen.
 
 import base64
 import contextlib
+import copy
 import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 
 from torchyard.wire import program as program_format
 from torchyard_client.compiled.optimizers import OptimizerBinding
+from torchyard_client.compiled.variables import Formulas
 from torchyard_client.core import dispatch, gradients, keys
 from torchyard_client.core.errors import describe_line, script_line
 from torchyard_client.core.handle import Handle, Node, Remote, Storage, new_remote
@@ -29,9 +31,14 @@ class PrepareError(RuntimeError):
 
     def __init__(self, what: str, place: str, purpose: str = "prepared") -> None:
         action, _, advice = what.partition("; ")
+        self.what, self.place, self.reason = what, place, f"at {place}, it {action}"
         super().__init__(
-            f"This step cannot be {purpose}: at {place}, it {action}." + (advice and f" Instead, {advice}.")
+            f"This step cannot be {purpose}: {self.reason}." + (advice and f" Instead, {advice}.")
         )
+
+
+class Abandoned(BaseException):
+    """Ends a step that cannot be recorded. It is no `Exception`, so that a library's `except` lets it pass."""
 
 
 class Outside:
@@ -41,14 +48,14 @@ class Outside:
         self.value, self.name = value, name
         self.place = describe_line(script_line())
         if isinstance(value, Handle):
-            self.meta, self.storage = value._meta, value._storage
-            self._rest = (value._offset, value._node, value._gradient, value._grad_stale)
+            self.meta, self.storage, self.node = value._meta, value._storage, value._node
+            self._rest = (value._offset, value._gradient, value._grad_stale)
 
     def restore(self) -> None:
         value = self.value
         if isinstance(value, Handle):
-            value._meta, value._storage = self.meta, self.storage
-            value._offset, value._node, value._gradient, value._grad_stale = self._rest
+            value._meta, value._storage, value._node = self.meta, self.storage, self.node
+            value._offset, value._gradient, value._grad_stale = self._rest
             for tensor in (value, value._gradient):
                 if tensor is not None:
                     tensor._storage.written()
@@ -62,6 +69,15 @@ def _constant(value: Any) -> Any:
     return {"float": repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
+    """The modes, without the table of their numbers, which only grows."""
+    return {
+        name: copy.copy(value) if type(value) in (dict, list) else value
+        for name, value in attributes.items()
+        if name != "_numbers"
+    }
+
+
 def _history(roots: Sequence[Any]) -> set[Node]:
     nodes: set[Node] = set()
     waiting = [root._node for root in roots if isinstance(root, Handle)]
@@ -73,20 +89,27 @@ def _history(roots: Sequence[Any]) -> set[Node]:
 
 
 class Recorder:
-    def __init__(self) -> None:
+    def __init__(self, formulas: Formulas) -> None:
+        self.place = describe_line(script_line())
+        self.refusal: PrepareError | None = None
+        self.read_control: Any = None  # the tracer's
         self.outside: dict[int, Outside] = {}
         self.optimizers: list[OptimizerBinding] = []
         self.written: set[Storage] = set()
         self.cleared: set[int] = set()  # the tensors whose `.grad` the step has set to None
-        self.reached: dict[str, str] = {}  # the outside tensors that a backward pass reaches, and its place
+        self.reached: set[int] = set()  # those that a backward pass has reached, or whose `.grad` it has set
+        self.had_grad: dict[int, bool] = {}  # those of which the step asks that before it has decided it
+        self.grad_reads: dict[int, str] = {}  # where, unless it is an optimizer that asks
+        self.settings: list[tuple[OptimizerBinding, Any, str]] = []  # at each update
         self.made: list[tuple[weakref.ref[Handle], str]] = []
         self.forms: dict[str, list[Any]] = {}  # of each tensor when it got its name
         self._storages: dict[Storage, int] = {}
         self._effects: dict[int, list[Any]] = {}  # by the identity of an operation
         self._names: dict[int, str] = {}
         self._ops: list[dict[str, Any]] = []
-        self._missing_grads: dict[int, str] = {}
-        self._pauses = 0
+        self.formulas = formulas
+        self._modes = _copied(vars(modes))
+        self.is_paused = False
         self._journal = new_remote()
         dispatch.tell("keep_journal", Loose(self._journal._id))
 
@@ -101,22 +124,22 @@ class Recorder:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        self._pauses += 1
-        outer, session.recorder = session.recorder, None
+        outer = self.is_paused, session.recorder
+        self.is_paused, session.recorder = True, None
         try:
             yield
         finally:
-            self._pauses -= 1
-            session.recorder = outer
+            self.is_paused, session.recorder = outer
 
-    def refuse(self, what: str) -> NoReturn:
-        raise PrepareError(what, describe_line(script_line()))
+    def refuse(self, what: str, place: str = "") -> NoReturn:
+        self.refusal = self.refusal or PrepareError(what, place or describe_line(script_line()))
+        raise Abandoned
 
     def refuse_read(self) -> NoReturn:
         self.refuse("reads a tensor's value; return the tensor and read it in the callback")
 
     def refuse_hooks(self) -> NoReturn:
-        self.refuse("uses an autograd hook or a custom Function; call the compiled step without preparing it")
+        self.refuse("uses an autograd hook or a custom Function")
 
     def name_of(self, value: Remote) -> str:
         if value._id not in self._names:
@@ -124,6 +147,10 @@ class Recorder:
             with self.paused():
                 if isinstance(value, Handle) and value._grad_stale:
                     gradients.refresh(value)
+                if value._storage is not None and value._storage not in self._storages:
+                    if value._storage.mirror is not None:
+                        value._storage.mirror.upload_changes()  # or the roll-back would undo them in the array
+                    self.written.discard(value._storage)
                 dispatch.tell("journal_add", self._journal, value)
             self.outside[value._id] = Outside(value, name)
             if isinstance(value, Handle):
@@ -144,7 +171,7 @@ class Recorder:
         return self._effects.get(id(op), [[], {}])
 
     def before(self, handles: list[Any], plan: Plan | None) -> None:
-        if not self._pauses:
+        if not self.is_paused:
             for handle in handles:
                 self.name_of(handle)
 
@@ -152,7 +179,7 @@ class Recorder:
         self, signature: dispatch.Signature, plan: Plan, handles: list[Any], numbers: list[Any]
     ) -> None:
         self.written.update(handles[index]._storage for index in plan.writes)
-        if self._pauses:
+        if self.is_paused:
             return
         definition = signature.definition
         if not plan.answer.static:
@@ -163,6 +190,9 @@ class Recorder:
             )
         if definition.operation == "torch.broadcast_tensors" and not plan.count:
             return  # many losses begin with this, which gives equal shapes back as they are
+        if definition.operation == "set_grad":
+            self.reached.add(handles[0]._id)
+        numbers = self.formulas.named(numbers)
         args, kwargs = self._spelled([definition.args, list(definition.kwargs.values())], handles, numbers)
         names = {}
         for index in range(definition.handle_count, len(handles)):
@@ -213,23 +243,45 @@ class Recorder:
         handles: list[Any] = []
         numbers: list[Any] = []
         keys.split(args, 0, tokens, handles, numbers)
-        spelled = self._spelled(keys.template(tokens)[0], handles, numbers)
+        spelled = self._spelled(keys.template(tokens)[0], handles, self.formulas.named(numbers))
         label = handles[0]._meta.device.type if handles else "cpu"
         self._add(name, {"args": spelled, "out": out}, modes.for_label(label), label)
 
     @contextlib.contextmanager
     def backward(self, arguments: Sequence[Any], hooked: bool, owners: Sequence[Handle]) -> Iterator[None]:
-        if hooked:
-            self.refuse_hooks()
+        self.check_graph(arguments[0], hooked)
         for owner in owners:
             self.name_of(owner)
         self._add_call("backward", arguments)
-        history = _history(arguments[0])
-        for entry in self.outside.values():
-            if isinstance(entry.value, Handle) and entry.value._node in history:
-                self.reached.setdefault(entry.name, describe_line(script_line()))
+        self.reached.update(owner._id for owner in owners)
         with self.paused():
             yield
+
+    def check_graph(self, roots: Sequence[Any], hooked: bool) -> None:
+        """A backward pass would free what an earlier graph has saved, and the roll-back could not bring it back."""
+        if hooked:
+            self.refuse_hooks()
+        for root in roots:
+            if isinstance(root, Handle):
+                self.name_of(root)
+        history = _history(roots)
+        for entry in self.outside.values():
+            if isinstance(entry.value, Handle) and not entry.meta.form.is_leaf and entry.node in history:
+                self.refuse(
+                    "differentiates through a tensor computed before the step; compute it in the step"
+                )
+
+    def _ask_grad(self, tensor: Handle) -> bool:
+        """Whether the answer to `tensor.grad is None` was decided before the step."""
+        present = tensor._gradient is not None
+        if (
+            tensor._id not in self.outside
+            or tensor._id in self.cleared
+            or (present and tensor._id in self.reached)
+        ):
+            return False
+        self.had_grad.setdefault(tensor._id, present)
+        return True
 
     def read_grad(self, tensor: Handle) -> None:
         self.name_of(tensor)
@@ -237,12 +289,22 @@ class Recorder:
             name = self._names[tensor._gradient._id] = f"g{len(self._ops)}"
             self.forms[name] = self._form(tensor._gradient)
             self._add_call("grad", [tensor], name)
-        elif tensor._id not in self.cleared:
-            self._missing_grads.setdefault(tensor._id, describe_line(script_line()))
+        if self._ask_grad(tensor):
+            self.grad_reads.setdefault(tensor._id, describe_line(script_line()))
 
     def zero_grads(self, tensors: Sequence[Handle]) -> None:
         """`zero_grad(set_to_none=False)`, which must be recorded even for gradients that are None now."""
         self._add_call("zero_grads", [list(tensors)])
+
+    @contextlib.contextmanager
+    def checkpointing(self, is_repeatable: bool) -> Iterator[None]:
+        """A program runs a checkpointed function once, which is right only if a second run would change nothing."""
+        first = len(self._ops)
+        yield
+        lasting = {self.forms[entry.name][3] for entry in self.outside.values() if entry.name in self.forms}
+        written = (self.forms[name][3] for op in self._ops[first:] for name in self.effects(op)[0])
+        if not is_repeatable or not lasting.isdisjoint(written):
+            self.refuse("checkpoints a function whose second run differs or moves buffers; call it directly")
 
     def optimizer_step(self, optimizer: Any, step: Callable[[], Any]) -> None:
         binding = next((each for each in self.optimizers if each.optimizer is optimizer), None)
@@ -254,30 +316,36 @@ class Recorder:
                     dispatch.tell("journal_add", self._journal, tensor)
         for param in binding.params:
             self.name_of(param)
+            if param._grad_stale:
+                gradients.refresh(param)
+            self._ask_grad(param)
         self._add_call("step", [binding.name])
         with self.paused():
+            self.settings.append((binding, binding.settings(), describe_line(script_line())))
+            unwritten = {tensor._storage for tensor in binding.setting_tensors()} - self.written
             step()
+            self.written -= unwritten  # an update counts as writing to all that it is given
         binding.learn_state()
 
     def check_outside(self) -> None:
-        """Refuse a step that would not meet the same tensors, or take the same branches, next time."""
+        """Refuse a step that would not meet the same tensors, in the same modes, next time."""
+        if modes.key != self._modes["key"]:
+            self.refuse("leaves the grad mode, autocast or a default changed; use a `with` block", self.place)
         storages = {entry.storage for entry in self.outside.values() if isinstance(entry.value, Handle)}
-        for handle, entry in self.outside.items():
+        for entry in self.outside.values():
             tensor = entry.value
             if not isinstance(tensor, Handle):
                 continue
-            if handle in self._missing_grads and tensor._gradient is not None:
-                what = "reads a .grad that is None now but will not be next time; use zero_grad() or set .grad = None"
-                raise PrepareError(what, self._missing_grads[handle])
-            if tensor._meta is not entry.meta:
+            if tensor._meta is not entry.meta or not (entry.meta.form.is_leaf or tensor._node is entry.node):
                 what = (
                     "changes an outside tensor's shape, dtype or requires_grad; write detached values to it"
                 )
-                raise PrepareError(what, entry.place)
+                self.refuse(what, entry.place)
             if tensor._storage is not entry.storage and tensor._storage in storages:
-                raise PrepareError("makes one outside tensor share another's memory; use copy_", entry.place)
+                self.refuse("makes one outside tensor share another's memory; use copy_", entry.place)
 
     def roll_back(self) -> None:
+        vars(modes).update(self._modes)
         dispatch.tell("journal_roll_back", self._journal)
         for entry in self.outside.values():
             entry.restore()
@@ -292,7 +360,8 @@ class Recorder:
             "default_dtype": modes.default_dtype.name,
             "inputs": inputs,
             "parameters": [entry.name for entry, learned in zip(others, learns, strict=True) if learned],
-            "state": [entry.name for entry, learned in zip(others, learns, strict=True) if not learned],
+            "state": [entry.name for entry, learned in zip(others, learns, strict=True) if not learned]
+            + [f"n{index}" for index in self.formulas.sent],
             "optimizers": {binding.name: binding.definition(self.name_of) for binding in self.optimizers},
             "ops": [op for op in self._ops if op["op"] != "grad" or op["out"] in used],
             "outputs": outputs,

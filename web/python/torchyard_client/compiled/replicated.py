@@ -2,17 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from torchyard.wire.program import cleared_first
 from torchyard.wire.replicas import EXCHANGES, MAX_REPLICAS
 from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording
-from torchyard_client.compiled.results import tensors_in
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.errors import describe_line, script_line
-from torchyard_client.core.handle import Handle, Remote
+from torchyard_client.core.handle import Handle, Remote, new_remote
 from torchyard_client.core.keys import Loose
 
 _DEFAULT_SPARSITY = {"partial": 0.25, "top_k": 0.05, "threshold": 0.01}
@@ -39,16 +37,18 @@ class Replication:
                 f"sparsity is the fraction that is sent, above 0 and at most 1; not {sparsity!r}"
             )
         self._replicas, self._exchange, self._sparsity = replicas, exchange, float(sparsity or 0)
+        self._kept: tuple[Recording, Remote] | None = None
 
-    def keep(self, function: Callable[..., Any], args: Sequence[Any], remote: Remote) -> Recording:
-        """Have the engine start the replicas, and keep them as `remote`."""
-        inputs = list(tensors_in(list(args)))
+    def keep(self, recording: Recording, inputs: list[Handle]) -> Remote:
+        """Have the engine start the replicas, or give those that it has this recording instead of their last."""
         if any(tensor._meta.requires_grad for tensor in inputs):
             raise ValueError("An argument of a step on replicas cannot require a gradient; pass its detach()")
-        recording = Recording(function, args)
-        names = [name for role in ("inputs", "parameters", "state") for name in recording.program[role]]
-        for check in (_check_outside, _check_history, _check_carried):
+        for check in (_check_outside, _check_carried):
             check(recording, [*inputs, *recording.state])
+        last, hub = self._kept or (None, None)
+        if last is recording and hub is not None:
+            return hub
+        names = [name for role in ("inputs", "parameters", "state") for name in recording.program[role]]
         plan = {
             "program": recording.program,
             "forms": recording.forms,
@@ -57,19 +57,17 @@ class Replication:
             "replicas": self._replicas,
             "exchange": self._exchange,
             "sparsity": self._sparsity,
+            "same_parameters": last is not None and _parameters(last) == _parameters(recording),
         }
-        if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id)):
+        remote = new_remote()
+        if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id), hub):
             _refuse(*refusal)
-        return recording
+        self._kept = recording, remote
+        return remote
 
 
-def check_frozen(recording: Recording) -> None:
-    """The replicas' copies learn, or do not, as the script's tensors did at `prepare`."""
-    learning = len(recording.program["parameters"])
-    if any(tensor._meta.requires_grad != (index < learning) for index, tensor in enumerate(recording.state)):
-        raise RuntimeError(
-            "A tensor has been frozen or unfrozen since this step was split over replicas; prepare it again"
-        )
+def _parameters(recording: Recording) -> list[int]:
+    return [tensor._id for tensor in recording.state[: len(recording.program["parameters"])]]
 
 
 def _refuse(what: str, place: str = "") -> NoReturn:
@@ -87,13 +85,6 @@ def _check_outside(recording: Recording, tensors: list[Any]) -> None:
     users = Counter(tensor._storage for tensor in tensors)
     if any(users[tensors[index]._storage] > 1 for index in recording.writes):
         _refuse("writes to memory that two outside tensors share; take the view inside the step")
-
-
-def _check_history(recording: Recording, tensors: list[Any]) -> None:
-    """A replica's copy is a leaf, so a gradient would stop there."""
-    for index, place in recording.reached.items():
-        if not tensors[index]._meta.form.is_leaf:
-            _refuse("differentiates through a tensor computed before the step; compute it in the step", place)
 
 
 def _check_carried(recording: Recording, tensors: list[Any]) -> None:

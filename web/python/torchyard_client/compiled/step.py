@@ -1,6 +1,7 @@
 """`torch.compile`. Each call runs the Python again, so its results are those of the plain function."""
 
 import functools
+import itertools
 import linecache
 import os
 import re
@@ -49,14 +50,25 @@ def _script_submits() -> bool:
     return False
 
 
+def _line_submits() -> bool:
+    """Something else holds the container, and would miss a change to a copy. So only this very line counts."""
+    code, offset = script_line()
+    first, last, *_ = next(itertools.islice(code.co_positions(), offset // 2, None))
+    lines = linecache.getlines(code.co_filename)[(first or 1) - 1 : last]
+    return bool(_SUBMITTING.search("".join(lines)))
+
+
 def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     if session.recorder is not None:
         return function(*args, **kwargs)
     since = session.position
     with Capture() as capture:
         result = function(*args, **kwargs)
-    if not isinstance(result, Submittable) and not _script_submits():
-        return result
+    if not isinstance(result, Submittable):
+        fresh: list[Any] = []
+        is_kept = isinstance(result, list | dict) and sys.getrefcount(result) > sys.getrefcount(fresh)
+        if not (_line_submits() if is_kept else _script_submits()):
+            return result
     return mark(result, since, {"operations": session.position - since, "replayed": capture.replayed})
 
 

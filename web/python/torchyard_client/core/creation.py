@@ -161,6 +161,8 @@ def _is_fractional(item: Any) -> bool:
 
 def _from_numbers(data: Any, kind: DType | None, device: Any) -> Any:
     items, shape = _flatten(data)
+    if session.recorder is not None:
+        items = session.recorder.formulas.listed(items) or items
     types = set(map(type, items))
     if types <= {bool, int, float}:
         natural = {_natural_dtype(each()) for each in types}

@@ -205,9 +205,9 @@ def mark_stale(tensors: Sequence[Handle]) -> None:
             tensor._gradient._storage.written()
 
 
-def refresh(tensor: Handle) -> None:
-    mark_stale([tensor])
-    _adopt([tensor], query("grads", [tensor], [tensor._gradient]), None)
+def refresh(*tensors: Handle) -> None:
+    mark_stale(tensors)
+    _adopt(tensors, query("grads", list(tensors), [tensor._gradient for tensor in tensors]), None)
 
 
 def get_grad(tensor: Handle) -> Handle | None:
@@ -278,8 +278,8 @@ def grad(
     roots, wanted = _as_tuple(outputs), _as_tuple(inputs)
     given = None if grad_outputs is None else _as_tuple(grad_outputs)
     reach = _Reach(roots)
-    if session.recorder is not None and reach.hooked:
-        session.recorder.refuse_hooks()
+    if session.recorder is not None:
+        session.recorder.check_graph(roots, reach.hooked)
     gradients = _with_hooks(
         reach,
         "autograd_grad",

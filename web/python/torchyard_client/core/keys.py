@@ -37,6 +37,13 @@ class Loose:
         self.key = key
 
 
+class StandIn:
+    """Takes the place of a number that keeps changing, while a step is recorded."""
+
+    def split(self, flags: int, key: list[Any], numbers: list[Any]) -> None:
+        raise NotImplementedError
+
+
 class Overridden(Exception):
     """An argument has a `__torch_function__`, which takes the call over."""
 
@@ -127,6 +134,8 @@ def _split_rare(
     elif hasattr(kind, "_remote"):
         key.append(OBJECT)
         handles.append(value._remote)
+    elif isinstance(value, StandIn):
+        value.split(flags, key, numbers)
     elif value is ...:
         key.append(ELLIPSIS)
     elif kind is complex:

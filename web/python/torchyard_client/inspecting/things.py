@@ -6,8 +6,9 @@ from typing import Any
 
 from torch import nn
 
+from torchyard_client.compiled.cache import record
 from torchyard_client.compiled.prepared import PreparedStep
-from torchyard_client.compiled.recording import Recording
+from torchyard_client.compiled.recording import Step
 from torchyard_client.compiled.step import CompiledFunction, OptimizedModule
 from torchyard_client.core.handle import Handle
 from torchyard_client.inspecting import graph, layers, program
@@ -33,12 +34,11 @@ def _report(thing: Any, args: Any, names: Names) -> Report:
         module = thing._orig_mod if isinstance(thing, OptimizedModule) else thing
         return layers.report(names.of(thing) or type(module).__name__, module, args)
     if isinstance(thing, PreparedStep):
-        thing._check_usable()
         return program.report(names.of(thing) or "step", thing._recording, thing._args, names)
     if isinstance(thing, CompiledFunction):
         title = names.of(thing) or getattr(thing, "__name__", "step")
         try:
-            recording = Recording(thing._function, args or ())
+            recording = record(Step(thing._function, args or ()))
         except TypeError as error:
             if args is None:
                 error.add_note(
