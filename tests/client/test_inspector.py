@@ -169,6 +169,25 @@ def test_looking_in_every_way_leaves_training_exactly_as_it_is_natively():
     assert actual == expected
 
 
+def test_looking_puts_back_what_a_model_and_its_hooks_change_in_python():
+    lines = yard("""
+        import random, ui
+        class Counting(nn.Linear):
+            def forward(self, x):
+                self.calls += 1
+                self.total.add_(random.random())
+                return super().forward(x) / self.calls
+        model, x, seen = Counting(2, 1), torch.ones(3, 2), []
+        model.calls, model.total = 0, torch.zeros(())
+        model.register_forward_hook(lambda module, given, out: seen.append(out))
+        draws = random.getstate()
+        print("[3, 1]" in ui.describe(model, args=(x,)))
+        ui.time_step(model, F.mse_loss, torch.optim.SGD(model.parameters()), x, x[:, :1], steps=2)
+        print(model.calls, model.total.item(), seen, random.getstate() == draws, len(model._forward_hooks))
+    """).lines
+    assert (lines[0], lines[-1]) == ("True", "0 0.0 [] True 1")
+
+
 def test_a_program_reads_as_python_a_step_is_timed_on_the_engine_and_mistakes_are_explained():
     *lines, timing = yard(f"""{SHOWN}
     import time

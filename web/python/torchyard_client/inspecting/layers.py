@@ -74,14 +74,13 @@ def _output_shapes(model: Any, args: Sequence[Any], parts: list[Any]) -> dict[An
         shapes.setdefault(part, ", ".join(str(list(tensor._meta.shape)) for tensor in tensors_in(output)))
 
     with contextlib.ExitStack() as undo:
-        undo.enter_context(on_trial(model))
         for part in model.modules():
             undo.callback(setattr, part, "training", part.training)
             part.training = False  # so that batch norm takes a batch of one
         for part in parts:
             undo.callback(part.register_forward_hook(note).remove)
-        with torch.no_grad():
-            model(*(each.clone() if isinstance(each, torch.Tensor) else each for each in args))
+        with on_trial(model) as call, torch.no_grad():
+            call(model, [each.clone() if isinstance(each, torch.Tensor) else each for each in args])
     return shapes
 
 

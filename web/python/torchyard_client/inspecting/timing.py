@@ -42,8 +42,8 @@ def time_step(
     events: list[Remote] = []
     with (
         unrecorded(),
-        on_trial(model, loss_fn),
         _weights_on_trial(optimizer, model, loss_fn) as weights,
+        on_trial(model, loss_fn) as call,
         torch.enable_grad(),
     ):
         for step in range(WARM_UP_STEPS + steps):
@@ -53,9 +53,9 @@ def time_step(
                 weight.grad = None
             with _one_message():
                 events.append(_event())
-                output = model(*inputs)
+                output = call(model, inputs)
                 events.append(_event())
-                loss = loss_fn(output, target)
+                loss = call(loss_fn, [output, target])
                 events.append(_event())
                 loss.backward()
                 events.append(_event())
