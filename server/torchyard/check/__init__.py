@@ -57,7 +57,7 @@ async def _check(pool: LocalPool, policy: Policy, layer: str, report: _Report) -
         for trial in trials(pool.findings.device):
             try:
                 outcome = await rig.on_engine(pool, trial.allowance, layer, *trial.arguments)
-                report.say("ok", trial.name, trial.judge(outcome, reference))
+                report.say("ok", trial.name, trial.judge(outcome.results, reference))
             except rig.Failed as error:
                 report.fail(trial.name, error, trial.advice)
             else:
@@ -74,7 +74,7 @@ async def _check(pool: LocalPool, policy: Policy, layer: str, report: _Report) -
 
 async def _prepare(layer: str) -> Reference:
     await rig.write_layer(layer)
-    reference: Reference = (await rig.natively("reference", *MODELS)).result
+    reference: Reference = (await rig.natively("reference", "cpu", *MODELS)).results["cpu"]
     return reference
 
 

@@ -33,7 +33,8 @@ class Failed(Exception):
 
 
 class Outcome(NamedTuple):
-    result: Any
+    results: dict[str, Any]
+    """For each label."""
     warnings: list[str]
 
 

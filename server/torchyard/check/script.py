@@ -1,11 +1,14 @@
-"""What `torchyard check` runs, as a user's script: `script.py TRIAL [ARGUMENT...]` prints one line of JSON.
+"""What `torchyard check` runs, as a user's script: `script.py TRIAL LABELS [ARGUMENT...]` prints a line of JSON.
 
 `reference` runs on PyTorch itself, on the CPU. The others run on Torchyard's `torch`, each with an engine of its own.
+The trial is made for each of the devices in LABELS, which has commas between them.
 """
 
 import json
+import re
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 STEPS = 8
-TIMED_SECONDS = 0.3
+TIMED_SECONDS = 0.15
 
 
 class Tagger(nn.Module):
@@ -43,7 +46,7 @@ def build(name: str) -> tuple[nn.Module, Tensor]:
 
 
 class Training:
-    def __init__(self, name: str, device: str = "cpu") -> None:
+    def __init__(self, name: str, device: str) -> None:
         torch.manual_seed(0)
         model, batch = build(name)
         self.model, self.x, self.y = model.to(device), batch.to(device), torch.randint(10, (32,)).to(device)
@@ -53,9 +56,12 @@ class Training:
         else:
             self.optimizer = torch.optim.AdamW(model.parameters(), lr=0.003)
 
+    def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        return F.cross_entropy(self.model(x), y)
+
     def step(self, x: Tensor, y: Tensor) -> Tensor:
         self.optimizer.zero_grad()
-        loss: Any = F.cross_entropy(self.model(x), y)
+        loss: Any = self.loss(x, y)
         loss.backward()
         self.optimizer.step()
         return loss  # type: ignore[no-any-return]
@@ -72,41 +78,45 @@ class Training:
         return compiled.prepare(self.x, self.y)
 
 
-def rate(take_ten: Callable[[], object]) -> float:
-    steps, started = 0, time.perf_counter()
-    while (seconds := time.perf_counter() - started) < TIMED_SECONDS:
-        take_ten()
-        steps += 10
-    return steps / seconds
+def rate(take: Callable[[int], object]) -> float:
+    """Steps a second, in the first burst that is long enough to time."""
+    steps = 1
+    while True:
+        started = time.perf_counter()
+        take(steps)
+        if (seconds := time.perf_counter() - started) >= TIMED_SECONDS:
+            return steps / seconds
+        steps *= 2
 
 
-def reference(*names: str) -> dict[str, list[float]]:
-    numbers = {"kernels": kernels("cpu")}
+def replayed(prepared: Any, steps: int) -> list[float]:
+    losses: list[float] = []
+    prepared.run(steps, on_progress=losses.extend)
+    return losses
+
+
+def reference(device: str, *names: str) -> dict[str, list[float]]:
+    numbers = {"kernels": kernels(device)}
     for name in names:
-        training = Training(name)
+        training = Training(name, device)
         numbers |= {name: training.plain(), f"{name} gradients": training.gradients()}
     return numbers
 
 
-def train(name: str, *devices: str) -> dict[str, Any]:
-    torch.backends.cudnn.allow_tf32 = False  # which would differ from the CPU in the third digit
-    losses: dict[str, list[float]] = {}
-    gradients: dict[str, list[float]] = {}
-    for device in devices:
-        plain, what = Training(name, device), f"plain steps on {device}"
-        losses[what], gradients[what] = plain.plain(), plain.gradients()
-        other, what = Training(name, device), f"prepared steps on {device}"
-        prepared = other.prepare()
-        prepared.run(STEPS, on_progress=losses.setdefault(what, []).extend)
-        gradients[what] = other.gradients()
-    return {
-        "losses": losses,
-        "gradients": gradients,
-        "plain": rate(lambda: plain.plain(10)),
-        "prepared": rate(lambda: prepared.run(10).item()),
+def train(device: str, name: str) -> dict[str, Any]:
+    if device == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # which would differ from the CPU in the third digit
+    plain, other = Training(name, device), Training(name, device)
+    prepared = other.prepare()
+    result: dict[str, Any] = {
+        "losses": {"plain": plain.plain(), "prepared": replayed(prepared, STEPS)},
+        "gradients": {"plain": plain.gradients(), "prepared": other.gradients()},
         "graph": prepared.stats["replay"] == "graph",
         "reason": prepared.stats["reason"],
     }
+    if device == "cpu":  # the label that most scripts have
+        result |= {"plain": rate(plain.plain), "prepared": rate(lambda steps: prepared.run(steps).item())}
+    return result
 
 
 def kernels(device: str) -> list[float]:
@@ -131,32 +141,44 @@ def mixed_precision(device: str) -> dict[str, Any]:
     return {"dtype": str(logits.dtype), "losses": losses}
 
 
-def survive(device: str, mistake: Callable[[Training], object]) -> dict[str, Any]:
-    """Makes a mistake halfway through a training, and goes on."""
-    training, error = Training("MLP", device), ""
-    losses = training.plain(STEPS // 2)
+def survive(take: Callable[[int], list[float]], mistake: Callable[[], object]) -> dict[str, Any]:
+    """Makes a mistake halfway through a training, when a prepared step has become a graph, and goes on."""
+    losses, error, report = take(STEPS // 2), "", ""
     try:
-        mistake(training)
+        mistake()
     except ConnectionError:
         raise
     except Exception as raised:
-        error = f"{type(raised).__name__}: {raised}"
-    return {"error": error, "losses": losses + training.plain(STEPS // 2)}
+        error, report = f"{type(raised).__name__}: {raised}", traceback.format_exc()
+    line = Training.loss.__code__.co_firstlineno + 1
+    return {
+        "error": error,
+        "blames_the_loss": bool(re.search(rf"script\.py\W+(line )?{line}\b", report)),
+        "losses": losses + take(STEPS // 2),
+    }
 
 
 def bad_label(device: str) -> dict[str, Any]:
-    def mistake(training: Training) -> float:
-        return F.cross_entropy(training.model(training.x), torch.full_like(training.y, 17)).item()
-
-    return survive(device, mistake)
+    """In a whole step, whose update must not happen."""
+    plain, other = Training("MLP", device), Training("MLP", device)
+    prepared, labels = other.prepare(), plain.y.clone()
+    labels[5] = 17
+    return {
+        "plain": survive(plain.plain, lambda: plain.step(plain.x, labels).item()),
+        "prepared": survive(
+            lambda steps: replayed(prepared, steps), lambda: prepared.step(None, other.x, labels).item()
+        ),
+    }
 
 
 def out_of_memory(device: str, mebibytes: str) -> dict[str, Any]:
-    return survive(device, lambda _: torch.ones(int(mebibytes), 2**18, device=device).sum().item())
+    take = Training("MLP", device).plain
+    return survive(take, lambda: torch.ones(int(mebibytes), 2**18, device=device).sum().item())
 
 
 if __name__ == "__main__":
+    trial, devices, *arguments = sys.argv[1:]
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always", UserWarning)
-        result = globals()[sys.argv[1]](*sys.argv[2:])
-    print(json.dumps({"result": result, "warnings": [str(warning.message) for warning in heard]}))
+        results = {device: globals()[trial](device, *arguments) for device in devices.split(",")}
+    print(json.dumps({"results": results, "warnings": [str(warning.message) for warning in heard]}))

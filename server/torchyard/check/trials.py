@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from torchyard.check.rig import Failed, Outcome
+from torchyard.check.rig import Failed
 from torchyard.engine import host
 from torchyard.engine.allowance import NO_LIMITS, Allowance
 
 MODELS = ("MLP", "CNN", "LSTM", "transformer")
 
 Reference = dict[str, list[float]]
+Results = dict[str, Any]
+"""What `script.py` found under each label."""
 
 _TOLERANCE = 2e-3
 _GRADIENT_TOLERANCE = 2e-2
@@ -28,7 +30,7 @@ class Trial:
     name: str
     arguments: tuple[str, ...]
     """For `script.py`."""
-    judge: Callable[[Outcome, Reference], str]
+    judge: Callable[[Results, Reference], str]
     """Says what passed, or raises `Failed`."""
     advice: str
     allowance: Allowance = NO_LIMITS
@@ -36,35 +38,33 @@ class Trial:
 
 def trials(device: str) -> Iterator[Trial]:
     # Most scripts never name a device, and their tensors take other paths on a GPU than those that do.
-    labels = ("cpu", "cuda") if device == "cuda" else ("cpu",)
-    label = labels[-1]
+    labels = "cpu,cuda" if device == "cuda" else "cpu"
     mend = "Reinstall PyTorch, and try TORCHYARD_CONFINE=0 to see whether confinement is in the way."
     if device == "cuda":
         mend = f"Update NVIDIA's driver. {mend} Until then, serve with --device cpu."
     for model in MODELS:
-        yield Trial(model, ("train", model, *labels), partial(_judge_training, model), mend)
-    yield Trial("compiled kernels", ("kernels", label), _judge_kernels, mend)
+        yield Trial(model, ("train", labels, model), partial(_judge_training, model), mend)
+    yield Trial("compiled kernels", ("kernels", labels), _judge_kernels, mend)
     yield Trial(
         "mixed precision",
-        ("mixed_precision", label),
+        ("mixed_precision", labels),
         _judge_mixed_precision,
         f"Have scripts do without autocast. {mend}",
     )
     yield Trial(
         "a bad label",
-        ("bad_label", label),
-        partial(_judge_survival, "IndexError: ", "17"),
+        ("bad_label", labels),
+        _judge_bad_label,
         f"A student's mistake may end their run and lose its variables. {_REPORT}",
     )
     if device == "cuda" or (device == "cpu" and sys.platform == "linux"):  # elsewhere memory has no limit
         limit = _LIMIT_MIB * 2**20
-        too_much = 2 * _LIMIT_MIB + 16 * (
-            host.cores() + 1
-        )  # the host's limit leaves room for threads' stacks
+        # The host's limit leaves room for threads' stacks.
+        too_much = 2 * _LIMIT_MIB + 16 * (host.cores() + 1)
         yield Trial(
             "out of memory",
-            ("out_of_memory", label, str(too_much)),
-            partial(_judge_survival, "OutOfMemoryError: ", f"the limit of {_LIMIT_MIB} MiB"),
+            ("out_of_memory", labels, str(too_much)),
+            _judge_out_of_memory,
             f"One run could take the memory of all, so serve only people you trust. {_REPORT}",
             Allowance(device_bytes=limit) if device == "cuda" else Allowance(memory_bytes=limit),
         )
@@ -78,35 +78,56 @@ def _compare(what: str, found: list[float], expected: list[float], tolerance: fl
             raise Failed(f"{what} gave {ours:.6g}, where PyTorch on the CPU gives {native:.6g}.")
 
 
-def _judge_training(model: str, outcome: Outcome, reference: Reference) -> str:
-    result: dict[str, Any] = outcome.result
-    for what, losses in result["losses"].items():
-        _compare(what.capitalize(), losses, reference[model])
-        sizes = result["gradients"][what]
-        _compare(f"The gradients of {what}", sizes, reference[f"{model} gradients"], _GRADIENT_TOLERANCE)
-    replay = ""
-    if "prepared steps on cuda" in result["losses"]:
-        replay = " as a CUDA graph" if result["graph"] else f" (no CUDA graph: {result['reason']})"
+def _judge_training(model: str, results: Results, reference: Reference) -> str:
+    for label, result in results.items():
+        for style, losses in result["losses"].items():
+            what, sizes = f"{style} steps on {label}", result["gradients"][style]
+            _compare(what.capitalize(), losses, reference[model])
+            _compare(f"The gradients of {what}", sizes, reference[f"{model} gradients"], _GRADIENT_TOLERANCE)
+    usual, replay = results["cpu"], ""
+    if "cuda" in results:
+        reasons = [result["reason"] for result in results.values() if not result["graph"]]
+        replay = f" (no CUDA graph: {reasons[0]})" if reasons else " as a CUDA graph"
     return (
-        f"the CPU's numbers; {result['plain']:,.0f} steps/s plain, {result['prepared']:,.0f} prepared{replay}"
+        f"the CPU's numbers; {usual['plain']:,.0f} steps/s plain, {usual['prepared']:,.0f} prepared{replay}"
     )
 
 
-def _judge_kernels(outcome: Outcome, reference: Reference) -> str:
-    _compare("A kernel", outcome.result, reference["kernels"])
+def _judge_kernels(results: Results, reference: Reference) -> str:
+    for label, sums in results.items():
+        _compare(f"A kernel on {label}", sums, reference["kernels"])
     return "the CPU's numbers"
 
 
-def _judge_mixed_precision(outcome: Outcome, reference: Reference) -> str:
-    if (dtype := outcome.result["dtype"].removeprefix("torch.")) not in ("float16", "bfloat16"):
-        raise Failed(f"Autocast computed in {dtype}.")
-    _compare(f"Training in {dtype}", outcome.result["losses"], reference["MLP"], _HALF_TOLERANCE)
-    return f"{dtype} trains as float32 does"
+def _judge_mixed_precision(results: Results, reference: Reference) -> str:
+    tried = []
+    for label, result in results.items():
+        if (dtype := result["dtype"].removeprefix("torch.")) not in ("float16", "bfloat16"):
+            raise Failed(f"Autocast on {label} computed in {dtype}.")
+        tried.append(f"{dtype} on {label}")
+        _compare(f"Training in {tried[-1]}", result["losses"], reference["MLP"], _HALF_TOLERANCE)
+    return f"float32's losses in {' and '.join(tried)}"
 
 
-def _judge_survival(kind: str, words: str, outcome: Outcome, reference: Reference) -> str:
-    error = outcome.result["error"].partition("\n")[0]
-    if not (error.startswith(kind) and words in error):
-        raise Failed(f"It raised {error or 'nothing.'}")
-    _compare("Training around the error", outcome.result["losses"], reference["MLP"])
-    return f"{kind.rstrip(': ')}, and the run goes on"
+def _judge_bad_label(results: Results, reference: Reference) -> str:
+    for label, result in results.items():
+        for style, attempt in result.items():
+            what = f"a {style} step on {label}"
+            _expect_survival(what, attempt, "IndexError", "Target 17 ", reference)
+            if not attempt["blames_the_loss"]:
+                raise Failed(f"The error of {what} does not name the line of the loss.")
+    return "IndexError with the value and the line; no weight changes, and the run goes on"
+
+
+def _judge_out_of_memory(results: Results, reference: Reference) -> str:
+    for label, attempt in results.items():
+        words = f"the limit of {_LIMIT_MIB} MiB"
+        _expect_survival(f"too large a tensor on {label}", attempt, "OutOfMemoryError", words, reference)
+    return "OutOfMemoryError with the limit's name, and the run goes on"
+
+
+def _expect_survival(what: str, attempt: dict[str, Any], kind: str, words: str, reference: Reference) -> None:
+    error = attempt["error"].partition("\n")[0]
+    if not (error.startswith(f"{kind}: ") and words in error):
+        raise Failed(f"{what.capitalize()} raised {error or 'nothing.'}")
+    _compare(f"Training around the error of {what}", attempt["losses"], reference["MLP"])

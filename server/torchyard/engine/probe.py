@@ -179,9 +179,8 @@ def _in_fork(work: Callable[[], Findings]) -> Iterator[Findings]:
 
 
 def _outcome(work: Callable[[], Findings]) -> dict[str, Any]:
-    warnings.simplefilter(
-        "ignore"
-    )  # of an old card PyTorch writes a page, and then the kernel's error says it
+    # PyTorch warns of an old card at length, and the first kernel's error then says the same.
+    warnings.simplefilter("ignore")
     try:
         return asdict(work())
     except Exception as error:
