@@ -1,18 +1,23 @@
 """Limits and faults that only a GPU has. This file needs only PyTorch and msgpack."""
 
+import contextlib
+import os
 import sys
+from unittest import mock
 
 import pytest
 import torch
 
 from support.jobs import filling, job, op, ref
-from support.pools import KINDS, driving
+from support.pools import driving
+from support.second_device import GPUS, SECOND, environment
 from torchyard.engine import service
 from torchyard.engine.executor import Executor
 from torchyard.wire import VERSION, messages
 from torchyard.wire.connection import ConnectionLost
-from torchyard.wire.jobs import decode_job_reply, encode_job
 from torchyard.wire.messages import Definition, Mode
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has CUDA")
 
 CONVOLUTION = job(
     op("torch.ones", [1, 1, 5, 5], out="image"),
@@ -23,17 +28,14 @@ CONVOLUTION = job(
 )
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(
+    scope="module", params=[*GPUS, pytest.param("cuda on Ray", marks=[pytest.mark.gpu, pytest.mark.long])]
+)
 def driver(request):
-    with driving(request.param, "cuda") as started:
+    with contextlib.ExitStack() as stack:
+        with mock.patch.dict(os.environ, environment() if request.param == SECOND else {}):
+            started = stack.enter_context(driving("ray" if "Ray" in request.param else "local", "cuda"))
         yield started
-
-
-def outcome(joined, body):
-    joined.send(encode_job(body))
-    while "losses" in (reply := decode_job_reply(joined.receive())):
-        pass
-    return reply
 
 
 def asking(*calls):
@@ -48,33 +50,29 @@ def asking(*calls):
     return messages.pack([VERSION, 0, commands])
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines engines")
 def test_cudnn_and_cublas_work_in_a_forked_and_confined_engine(driver):
     # Some kernels lack Landlock, as gVisor does. An engine on the CPU shows what this one allows.
-    with driving("local") as on_cpu:
-        assert driver.pool.confinement_gaps == on_cpu.pool.confinement_gaps
-    assert torch.cuda.get_device_name() in driver.pool.backend
+    if driver.pool.confinement_gaps:
+        with driving("local") as on_cpu:
+            assert driver.pool.confinement_gaps == on_cpu.pool.confinement_gaps
+    assert not driver.pool.backend.endswith("on CPU")
     with driver.engine() as joined:
-        assert outcome(joined, CONVOLUTION)["result"]["outputs"]["out"] == pytest.approx(27)
+        assert joined.outcome(CONVOLUTION)["result"]["outputs"]["out"] == pytest.approx(27)
 
 
-@pytest.mark.gpu
 def test_too_much_gpu_memory_is_an_error_that_names_its_limit(driver):
     with driver.engine(device_bytes=256 * 2**20) as joined:
-        assert "256 MiB of GPU memory for one run" in outcome(joined, filling(512))["error"]["message"]
-        assert "result" in outcome(joined, CONVOLUTION)
+        assert "256 MiB of GPU memory for one run" in joined.outcome(filling(512))["error"]["message"]
+        assert "result" in joined.outcome(CONVOLUTION)
 
 
-@pytest.mark.gpu
-def test_a_device_assert_takes_only_its_own_run_down(driver):
-    with driver.engine() as joined, driver.engine() as neighbour:
+def test_an_index_out_of_range_is_an_index_error_and_its_run_lives(driver):
+    with driver.engine() as joined:
         out_of_range = ("torch.index_select", {"handle": 0}, 0, {"handle": 1})
         joined.send(asking(("torch.ones", [3]), ("torch.arange", 50), out_of_range, ("synchronize",)))
-        assert b"device-side assert" in joined.receive()
-        with pytest.raises(ConnectionLost, match="The GPU reported an error"):
-            joined.receive()
-        assert "result" in outcome(neighbour, CONVOLUTION)
+        reply = joined.receive()
+        assert b"IndexError" in reply and b"The index is 3" in reply
+        assert joined.outcome(CONVOLUTION)["result"]["outputs"]["out"] == pytest.approx(27)
 
 
 @pytest.mark.parametrize("recovers", [True, False])

@@ -51,13 +51,6 @@ def eventually(condition):
     return value
 
 
-def outcome(joined, body):
-    joined.send(encode_job(body | {"steps": 1}))
-    while "losses" in (reply := decode_job_reply(joined.receive())):
-        pass
-    return reply
-
-
 @contextlib.contextmanager
 def serving(card, device="auto"):
     with contextlib.ExitStack() as stack:
@@ -121,13 +114,14 @@ def test_auto_takes_the_gpu_and_a_confined_fork_can_start_its_driver(shared):
     assert (findings.device, findings.fallback) == ("cuda", "")
     assert any(Path(folder, "libcuda.so.1").exists() for folder in findings.libraries)
     with shared.engine() as joined:
-        assert "CPU" not in outcome(joined, RANDOM_NUMBER)["result"]["backend"]
+        assert "CPU" not in joined.outcome(RANDOM_NUMBER)["result"]["backend"]
 
 
 def test_the_parent_has_asked_neither_cuda_nor_nvml(shared):
     parent = Path(f"/proc/{shared.pool._parent._process.pid}")
     assert not [link for link in (parent / "fd").iterdir() if "nvidia" in os.readlink(link)]
-    assert not re.search(r"/libcuda\.so\.1\n|/dev/nvidia", (parent / "maps").read_text())
+    # PyTorch's CUDA build loads the real library as it is imported, but does not call it.
+    assert ("/libcuda.so" if shared.card else "/dev/nvidia") not in (parent / "maps").read_text()
 
 
 def test_a_context_is_measured_and_counted_in_each_seat(shared):
@@ -142,7 +136,7 @@ def test_a_context_is_measured_and_counted_in_each_seat(shared):
 
 def test_calls_that_pytorch_would_compile_work_in_confinement_and_do_not_warn(shared):
     with shared.engine() as joined:
-        assert outcome(joined, FIRST_TOKEN)["result"]["outputs"]["out"] == 60
+        assert joined.outcome(FIRST_TOKEN)["result"]["outputs"]["out"] == 60
         joined.send(encode_job(job(op("torch.ones", [], out="one"), op("torch.lgamma", ref("one")))))
         while "result" not in decode_job_reply(message := joined.receive()):
             pass
@@ -154,7 +148,7 @@ def test_an_allocator_is_not_offered_the_contexts_of_engines_and_spares(shared):
     with shared.engine() as joined:
 
         def offered():
-            message = outcome(joined, too_much)["error"]["message"]
+            message = joined.outcome(too_much)["error"]["message"]
             count, unit = re.search(r"of ([\d,.]+) ([GM])iB of GPU memory for all runs", message).groups()
             return float(count.replace(",", "")) * MIB * (1024 if unit == "G" else 1)
 
@@ -189,7 +183,7 @@ def test_a_run_queues_while_another_program_fills_the_gpu(shared):
 @pytest.mark.long
 def test_memory_that_an_idle_engine_only_caches_is_counted_and_then_given_back(shared):
     with shared.engine() as joined:
-        assert "result" in outcome(joined, filling(100))
+        assert "result" in joined.outcome(filling(100) | {"steps": 1})
         eventually(lambda: joined.engine.use.device_bytes >= 100 * MIB)
         eventually(lambda: joined.engine.use.device_bytes < 100 * MIB)
 
@@ -197,7 +191,7 @@ def test_memory_that_an_idle_engine_only_caches_is_counted_and_then_given_back(s
 def test_a_failure_of_nvml_as_memory_runs_out_still_reads_as_that(mocked):
     mocked.card.set(fault="NVML")
     with mocked.engine(), mocked.engine(), mocked.engine(device_bytes=8 * MIB) as joined:
-        assert "Out of memory: this would pass" in outcome(joined, filling(16))["error"]["message"]
+        assert "Out of memory: this would pass" in joined.outcome(filling(16))["error"]["message"]
 
 
 def test_no_more_engines_start_than_have_a_context_and_a_seat_each(mocked):
@@ -209,7 +203,7 @@ def test_no_more_engines_start_than_have_a_context_and_a_seat_each(mocked):
             with pytest.raises(NoRoom):
                 engines.enter_context(mocked.engine(replica=replica))
     with mocked.engine() as joined:
-        assert "result" in outcome(joined, RANDOM_NUMBER)
+        assert "result" in joined.outcome(RANDOM_NUMBER)
 
 
 def hire(driver, count):
@@ -254,7 +248,7 @@ def test_a_new_parent_keeps_the_device_though_a_probe_would_now_fail(mocked):
     with environment, filled(mocked), pytest.raises(NoRoom), mocked.engine():
         pass
     with mocked.engine() as joined:
-        assert "Second device" in outcome(joined, RANDOM_NUMBER)["result"]["backend"]
+        assert "Second device" in joined.outcome(RANDOM_NUMBER)["result"]["backend"]
 
 
 def probed(folder, device, **settings):
@@ -308,7 +302,7 @@ def test_the_engine_of_a_gpu_test_is_confined(device):
         (engine,) = set(family) - {str(os.getpid())}
         print("Seccomp:\\t2" in pathlib.Path(f"/proc/{engine}/status").read_text())
     """
-    assert scripts.yard(script, device=device, confined=device == SECOND).lines == ["60.0", "True"]
+    assert scripts.yard(script, device=device).lines == ["60.0", "True"]
 
 
 def test_a_card_and_its_driver_are_found_without_asking_cuda(tmp_path, monkeypatch):

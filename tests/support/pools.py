@@ -12,6 +12,7 @@ from torchyard.engine.parent import EngineOptions
 from torchyard.runs.local import LocalPool
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import MessageReader, with_length
+from torchyard.wire.jobs import decode_job_reply, encode_job
 
 
 def _on_ray(device):
@@ -83,6 +84,13 @@ class Joined:
                 raise heard
             return heard
         return None
+
+    def outcome(self, job):
+        """The reply that ends a job."""
+        self.send(encode_job(job))
+        while "losses" in (reply := decode_job_reply(self.receive())):
+            pass
+        return reply
 
     def on_output(self, data):
         self._reader.feed(data)

@@ -118,35 +118,34 @@ def start_client(entry, layer_folder, frames=0):
     return client, Pipe(ours)
 
 
-def _serve_confined(connection, device, before):
-    """As a server's engine does. It could not wait for the client afterwards, so this is for a fork."""
+def _serve_on_a_gpu(connection, device, before):
+    """Confined, as a server's engine is. It could not wait for the client afterwards, so this is for a fork."""
     from torchyard.engine import confinement, driver, probe, service
 
     try:
-        findings = probe.probe(device, measure=False)
-        confinement.confine(device, findings.libraries)
+        libraries = probe.probe("cuda", measure=False).libraries if device == "cuda" else ()
+        confinement.confine("cuda", libraries)
         driver.open_context()
         before()
-        service.serve(connection, device)
+        service.serve(connection, "cuda")
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(0)
 
 
-def _on_torchyard(entry, logs, layer_folder, device, frames, confined, before):
+def _on_torchyard(entry, logs, layer_folder, device, frames, before):
     from support.second_device import opened
     from torchyard.engine.service import serve
 
     _redirect(entry, logs)
     os.environ["ENGINE_PID"] = str(os.getpid())
     client, connection = start_client(entry, layer_folder, frames)
-    if not confined:
-        device = opened(device)
+    if opened(device) != "cuda":
         before()
         serve(connection, device)
     elif os.fork() == 0:
-        _serve_confined(connection, opened(device), before)
+        _serve_on_a_gpu(connection, device, before)
     else:
         del connection  # so that the client sees it if the engine ends
     sys.exit(client.wait())
@@ -166,9 +165,9 @@ def native(source, folder=None):
     return _run(_native, source, folder)
 
 
-def yard(source, folder=None, device="cpu", frames=0, confined=False, before=int):
-    """The engine's process calls `before` first. On a real GPU it is always confined, as far as the kernel allows."""
-    return _run(_on_torchyard, source, folder, layer(), device, frames, confined or device == "cuda", before)
+def yard(source, folder=None, device="cpu", frames=0, before=int):
+    """On a GPU the engine is confined, as far as the kernel allows. It calls `before` before it serves."""
+    return _run(_on_torchyard, source, folder, layer(), device, frames, before)
 
 
 def same(source, device="cpu"):
