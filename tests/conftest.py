@@ -75,3 +75,14 @@ def server():
 
     with Server() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def second_server():
+    """The same, with engines on the second device."""
+    from support.second_device import environment
+    from support.server import Server
+
+    with Server(**environment()) as running:
+        assert running.health["backend"].endswith("on Second device")
+        yield running

@@ -20,9 +20,15 @@ from support.jobs import (
     read_events,
     ref,
 )
+from support.second_device import SECOND
 from support.server import ROOT, wait_until
 
 MAX_RUNNING, MAX_UNFINISHED = 2, 16
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param(SECOND, marks=pytest.mark.long)])
+def server(request, server):
+    return request.getfixturevalue("second_server") if request.param == SECOND else server
 
 
 def submit(server, body, **query):

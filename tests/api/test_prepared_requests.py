@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 
+import pytest
+
 import safetensors.torch
 from support.scripts import yard
+from support.second_device import SECOND
 
 SCRIPT = """
     import json
@@ -49,8 +52,10 @@ SCRIPT = """
 """
 
 
-def test_a_request_trains_exactly_as_the_prepared_step_goes_on_to(server, tmp_path):
-    first, *refusals = yard(SCRIPT, tmp_path).lines
+@pytest.mark.parametrize("device", ["cpu", SECOND])
+def test_a_request_trains_exactly_as_the_prepared_step_goes_on_to(request, tmp_path, device):
+    server = request.getfixturevalue("second_server" if device == SECOND else "server")
+    first, *refusals = yard(SCRIPT, tmp_path, device).lines
     fresh, losses, weights = json.loads(first)
 
     environment = {**os.environ, "SERVER": server.url, "TOKEN": server.token, "no_proxy": "*"}

@@ -1,16 +1,13 @@
 """Limits and faults that only a GPU has. This file needs only PyTorch and msgpack."""
 
-import contextlib
-import os
 import sys
-from unittest import mock
 
 import pytest
 import torch
 
 from support.jobs import filling, job, op, ref
-from support.pools import driving
-from support.second_device import GPUS, SECOND, environment
+from support.pools import KINDS, driving
+from support.second_device import GPUS
 from torchyard.engine import service
 from torchyard.engine.executor import Executor
 from torchyard.wire import VERSION, messages
@@ -28,13 +25,14 @@ CONVOLUTION = job(
 )
 
 
-@pytest.fixture(
-    scope="module", params=[*GPUS, pytest.param("cuda on Ray", marks=[pytest.mark.gpu, pytest.mark.long])]
-)
-def driver(request):
-    with contextlib.ExitStack() as stack:
-        with mock.patch.dict(os.environ, environment() if request.param == SECOND else {}):
-            started = stack.enter_context(driving("ray" if "Ray" in request.param else "local", "cuda"))
+@pytest.fixture(scope="module", params=GPUS)
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def driver(request, device):
+    with driving(request.param, device) as started:
         yield started
 
 

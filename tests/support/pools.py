@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import os
 import queue
 import threading
+from unittest import mock
 
 import pytest
 
+from support.second_device import SECOND, environment
 from torchyard.engine.allowance import Allowance
 from torchyard.engine.parent import EngineOptions
 from torchyard.runs.local import LocalPool
@@ -60,7 +63,10 @@ def started(pool):
 
 @contextlib.contextmanager
 def driving(kind, device="cpu"):
-    with POOLS[kind](device) as pool, started(pool) as driver:
+    with contextlib.ExitStack() as stack:
+        with mock.patch.dict(os.environ, environment() if device == SECOND else {}):
+            pool = stack.enter_context(POOLS[kind]("cuda" if device == SECOND else device))
+            driver = stack.enter_context(started(pool))
         yield driver
 
 
