@@ -1,32 +1,54 @@
 """Runs the examples on a real engine, in a copy of their folder."""
 
 import inspect
+import re
 import shutil
-import textwrap
+
+import pytest
 
 from support.scripts import ROOT, yard
+from support.second_device import SECOND
 
 EXAMPLES = ROOT / "playground_examples"
 _MAX_FRAMES = 20_000
 
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param(SECOND, marks=pytest.mark.long)])
 
-def run_example(name, folder, *args, source=None):
+
+def copy_example(name, folder, steps=None):
+    """Gives its script, in which `steps` replaces the number of steps."""
     shutil.copytree(EXAMPLES / name, folder, dirs_exist_ok=True)
-    (folder / "main.py").replace(folder / "example.py")
+    script = (folder / "main.py").replace(folder / "example.py")
+    if steps:
+        script.write_text(re.sub(r"(?m)^steps = \d+", f"steps = {steps}", script.read_text()))
+    return script
+
+
+def run_example(name, folder, *args, source=None, device="cpu", steps=None):
+    copy_example(name, folder, steps)
     # Other tests share the cores, and more threads would only wait for each other.
     start = f"import sys; torch.set_num_threads(1); sys.argv[1:] = {list(args)!r}\n"
     start += "sys.modules['numpy'] = None  # an example must do without\n"
-    return yard(start + (source or "from example import *"), folder, frames=_MAX_FRAMES).lines
+    start += "import warnings; warnings.simplefilter('error', UserWarning)\n"
+    return yard(start + (source or "from example import *"), folder, device, _MAX_FRAMES).lines
+
+
+def source_of(scenario):
+    """A script that plays a generator function `(example, user)` in the client."""
+    source = inspect.getsource(scenario)
+    playing = f"from examples.player import play\nglobals().update(play({scenario.__name__}))"
+    return f"{source[source.index('def ') :]}\n{playing}"
 
 
 def plays(name):
-    """Makes a test of a generator function `(example, user)`, whose source is run in the client."""
+    """Makes a test of a scenario."""
 
     def make_test(scenario):
-        def test(tmp_path):
-            source = textwrap.dedent(inspect.getsource(scenario)).partition("\n")[2]
-            source += f"\nfrom examples.player import play\nglobals().update(play({scenario.__name__}))"
-            assert "played to the end" in run_example(name, tmp_path, source=source)
+        @on_each_device
+        def test(tmp_path, device):
+            assert "played to the end" in run_example(
+                name, tmp_path, source=source_of(scenario), device=device
+            )
 
         return test
 

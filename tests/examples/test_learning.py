@@ -2,18 +2,22 @@
 
 import math
 import re
+import subprocess
 
+import pytest
 import torch
 
-from examples.playing import plays, run_example
+from examples.playing import copy_example, on_each_device, plays, run_example
+from support.server import TORCHYARD, checkout_environment
 
 
 def numbers_after(word, lines):
     return [float(number) for number in re.findall(rf"{word} +([\d.]+)", "\n".join(lines))]
 
 
-def test_the_curve_is_fitted_down_to_its_noise(tmp_path):
-    losses = numbers_after("loss", run_example("curve_fit", tmp_path))
+@on_each_device
+def test_the_curve_is_fitted_down_to_its_noise(tmp_path, device):
+    losses = numbers_after("loss", run_example("curve_fit", tmp_path, device=device))
     assert losses[0] > 0.3
     assert losses[-1] < 0.01
 
@@ -50,8 +54,9 @@ def test_gradients_by_hand_equal_autograds_at_every_step_downhill(example, user)
     assert [loss > 1 for _, loss in board.trail] == [True]
 
 
-def test_backpropagation_prints_the_graph_around_a_step_and_the_step_as_a_program(tmp_path):
-    lines = run_example("backpropagation", tmp_path, source="import example")
+@on_each_device
+def test_backpropagation_prints_the_graph_around_a_step_and_the_step_as_a_program(tmp_path, device):
+    lines = run_example("backpropagation", tmp_path, source="import example", device=device)
     before, stepped, again = numbers_after("value", [line for line in lines if line.startswith("loss =")])
     assert abs(before - (math.tanh(-0.6 * 1.5 + 0.3) - 0.6) ** 2) < 1e-3
     assert before == stepped > again
@@ -179,9 +184,12 @@ def test_the_cart_learns_to_keep_its_pole_up_and_can_be_shoved(example, user):
     assert len(example.scores) == updates
 
 
-def test_both_precisions_learn_the_picture_and_resume_from_checkpoints_that_pytorch_loads(tmp_path):
-    first = run_example("mixed_precision", tmp_path, "--steps", "1")
-    later = run_example("mixed_precision", tmp_path, "--steps", "100", "--seconds", "300", "--resume")
+@on_each_device
+def test_both_precisions_learn_the_picture_and_resume_from_checkpoints_that_pytorch_loads(tmp_path, device):
+    first = run_example("mixed_precision", tmp_path, "--steps", "1", device=device)
+    later = run_example(
+        "mixed_precision", tmp_path, "--steps", "100", "--seconds", "300", "--resume", device=device
+    )
     assert numbers_after("step", later) == [101, 101]
     before, after = (numbers_after("test loss", lines) for lines in (first, later))
     assert min(before) > 5 * max(after)
@@ -192,14 +200,32 @@ def test_both_precisions_learn_the_picture_and_resume_from_checkpoints_that_pyto
     assert not torch.equal(*(saved["model"]["layers.0.weight"] for saved in (full, mixed)))
 
 
-def test_the_plain_loop_learns_to_sort(tmp_path):
-    lines = run_example("training_loop", tmp_path)
+@on_each_device
+def test_the_plain_loop_learns_to_sort(tmp_path, device):
+    lines = run_example("training_loop", tmp_path, device=device)
     assert numbers_after("loss", lines)[0] > 2
     assert int(lines[-1].partition("%")[0]) >= 90
 
 
-def test_every_exchange_learns_the_spiral_and_each_saves_bytes(tmp_path):
-    lines = run_example("data_parallel", tmp_path)
+def run_on(server, script):
+    """A confined engine, as a GPU's is, can get replicas only from a server."""
+    command = [*TORCHYARD, "run", script, "--server", server.link]
+    return subprocess.check_output(command, env=checkout_environment(), text=True).splitlines()
+
+
+@on_each_device
+def test_every_exchange_learns_the_spiral_and_each_saves_bytes(request, tmp_path, device):
+    if device == "cpu":
+        lines = run_example("data_parallel", tmp_path)
+    else:
+        lines = run_on(request.getfixturevalue("second_server"), copy_example("data_parallel", tmp_path))
     plain, *others = numbers_after("bytes", lines)
     assert [loss < 0.2 for loss in numbers_after("loss", lines)] == [True] * 5  # guessing gives 1.1
     assert max(others) <= plain / 2
+
+
+def test_every_exchange_begins_on_the_second_device_as_on_the_cpu(server, second_server, tmp_path):
+    script = copy_example("data_parallel", tmp_path, steps=3)
+    expected, found = (numbers_after("loss", run_on(each, script)) for each in (server, second_server))
+    assert len(expected) == 5
+    assert found == pytest.approx(expected, abs=2e-4)
