@@ -10,8 +10,8 @@ SHUTTING_DOWN = "The server is shutting down. Run again once it is back."
 PARENT_DIED = "The engine was lost when the process that starts engines died. Run again to get a new one."
 OUT_OF_MEMORY = "The engine ran out of memory"
 DEVICE_FAILED = (
-    "The GPU reported an error that no run can recover from, most often an index or a class label that is "
-    "out of range. Other runs are not affected. Mend the script and run again."
+    "The GPU reported an error that no run can recover from. Other runs are not affected. "
+    "Mend the script and run again."
 )
 NO_ROOM = "The GPU has no room for another run just now."
 UNKNOWN_RUN = "The server does not know this run. It may have restarted; run again."
