@@ -72,6 +72,12 @@ changed.data[:, :3] = 0
 show_batches("changed", changed), show("changed", [target for _, target in changed])
 cifar = test_set(T.ToTensor(), kind=datasets.CIFAR10)
 cifar.data, cifar.targets = cifar.data[:5, ::2], np.array(cifar.targets[:5])
+edited = test_set(T.ToTensor(), kind=datasets.CIFAR10)
+edited.data = pixels = edited.data.copy()
+for workers in (0, 2):
+    pixels[:, workers] = 255
+    edited.data[1] //= 2
+    show("assigned, then edited", next(iter(DataLoader(edited, 3, num_workers=workers)))[0]), show("one", edited[1][0])
 show_batches("changed", cifar)
 show_batches("another copy is unchanged", test_set(T.ToTensor()))
 """

@@ -95,6 +95,63 @@ try_all(["RandomChoice([Pad(1), Pad(2)])", "RandomOrder([Pad(1), CenterCrop(5)])
     )
 
 
+def test_a_change_in_place_reaches_the_input_where_torchvision_makes_no_copy():
+    sources = [
+        "CenterCrop(9)", "RandomCrop(12)", "RandomCrop(12, padding=1)", "RandomHorizontalFlip()", "Resize((18, 20))",
+        "Grayscale()", "ColorJitter(saturation=(1, 1))", "RandomErasing()", "RandomErasing(inplace=True)", "Pad(0)",
+        "ConvertImageDtype(torch.float32)", "Compose([RandomVerticalFlip(), Normalize([1], [2], inplace=True)])",
+        "RandomApply([Normalize([1], [2], True)])", "Compose([CenterCrop(12), lambda image: image, CenterCrop(5)])",
+    ]  # fmt: skip
+    assert_shows_the_same(f"""
+for module in (T, v2):
+    for source in {sources}:
+        transform = eval(source, {{**globals(), **vars(module)}})
+        for channels in (3, 1, 3, 1):
+            data = torch.rand(2, channels, 18, 20)
+            data.tolist()
+            transform(data[1])[:, 1:] = 7
+            show((module.__name__, source), data)
+for convert in (T.ToTensor(), v2.ToImage()):
+    array = np.ones((2, 2), np.float32)
+    T.Compose([convert, T.Normalize([0], [2], inplace=True)])(array)
+    show("an array", array)
+""")
+
+
+def test_v2_finds_the_image_in_a_sample():
+    start = """
+pil, other = TF.to_pil_image(torch.rand(1, 6, 6)), torch.rand(1, 6, 6)
+image, crop = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True)])(pil), v2.CenterCrop(2)
+"""
+    assert_shows_the_same(
+        start
+        + """
+swap = lambda first, second: (second, first)
+containers = v2.RandomApply([crop, swap], 1), v2.RandomOrder([crop, swap]), v2.RandomChoice([swap])
+for transform in (crop, v2.Lambda(crop), *containers):
+    for sample in ((other, image), (image, other), (other, pil), (v2.ToPureTensor()(image), other[0, 0])):
+        for part in transform(*sample):
+            show(type(transform).__name__, part)
+show("nested", crop({"boxes": other, "views": [image]})["views"][0])
+"""
+    )
+    for sample, refusal in (
+        ("image, {'mask': pil}", "takes one image at a time"),
+        ("image, v2.ToImage()(other)", "takes one image at a time"),
+        ("other, image.clone()", "cannot tell which tensor"),
+    ):
+        assert refusal in ours(f"{start}crop({sample})").err
+
+
+def test_read_image_refuses_to_cut_sixteen_bits_down_to_eight():
+    run = ours("""
+        import PIL.Image
+        PIL.Image.fromarray(np.full((2, 2), 300, np.uint16)).save("deep.png")
+        torchvision.io.read_image("deep.png", "GRAY")
+    """)
+    assert "up to 8 bits a channel" in run.err
+
+
 def test_the_functions_agree():
     assert_shows_the_same(
         IMAGES

@@ -98,7 +98,7 @@ def write_pictures(folder, count=12):
 
 def _with_datasets(entry, logs, layer, folder):
     os.environ[FOLDER_VARIABLE] = folder
-    scripts._on_torchyard(entry, logs, layer, "cpu", 0)
+    scripts._on_torchyard(entry, logs, layer, "cpu", 0, int)
 
 
 def ours(source, datasets="", folder=None):

@@ -130,6 +130,7 @@ def _all_operations() -> Iterator[Operation]:
             name,
             intrinsic.function,
             flags=catalog.ANY_DEVICES | intrinsic.flags,
+            in_place=name.endswith("_"),
             takes_context=intrinsic.takes_context,
         )
 

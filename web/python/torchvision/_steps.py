@@ -1,14 +1,18 @@
 """A transform as data. The engine runs a list of steps in one call, for one image or for a whole batch."""
 
 import enum
+import functools
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from torchyard.wire.messages import ASK, CALL
 from torchyard_client.core.catalog import OPERATIONS
-from torchyard_client.core.dispatch import call
+from torchyard_client.core.dispatch import call, run
+from torchyard_client.core.handle import Handle
 from torchyard_client.core.keys import Loose
+
+_ALWAYS_NEW = frozenset({"normalize", "flip", "blur", "random_blur"})
 
 
 class Shape(enum.Enum):
@@ -27,6 +31,8 @@ class Step(NamedTuple):
     pil: bool | None = None  # whether it gives a PIL image; None if it gives what it gets
     loose: tuple[str, ...] = ()  # keywords that cannot change the result's form, so a new value costs no trip
     random: bool = False
+    marked: bool | None = None  # likewise, whether it gives a tensor that v2 knows for an image
+    in_place: bool = False  # torchvision would write its result to its input
 
     @property
     def key(self) -> str:
@@ -34,11 +40,15 @@ class Step(NamedTuple):
 
 
 def listed(steps: Sequence[Step]) -> list[Any]:
-    return [[step.name, step.keywords] for step in steps]
+    return [[step.name, step.keywords] for step in steps if step.name]  # one with no name changes no pixel
 
 
 def gives_pil(steps: Sequence[Step], pil: bool) -> bool:
     return next((step.pil for step in reversed(steps) if step.pil is not None), pil)
+
+
+def gives_marked(steps: Sequence[Step], marked: bool) -> bool:
+    return next((step.marked for step in reversed(steps) if step.marked is not None), marked)
 
 
 def _call(operation: str, args: tuple[Any, ...], steps: Sequence[Step], predictable: bool) -> Any:
@@ -48,7 +58,12 @@ def _call(operation: str, args: tuple[Any, ...], steps: Sequence[Step], predicta
 
 
 def transform_image(pixels: Any, pil: bool, steps: Sequence[Step]) -> Any:
-    return _call("transform_image", (pixels, pil), steps, True)
+    result = _call("transform_image", (pixels, pil), steps, True)
+    always_new = any(step.name in _ALWAYS_NEW or step.pil for step in steps)
+    if not (pil or always_new or pixels.requires_grad):
+        # torchvision might have given its input or a view of it, which only the engine knows.
+        result._storage.after_write = functools.partial(run, "write_through_", pixels)
+    return result
 
 
 def transform_samples(
@@ -57,5 +72,10 @@ def transform_samples(
     """`size` is that of the samples, or None if they differ."""
     if any(step.shape is Shape.FIXED for step in steps):
         size = (0, 0)  # whatever it is, it does not show in the result
+    if isinstance(source, Handle) and source._storage.mirror is not None:
+        # Only these rows are then compared with the script's array.
+        whole: Any = source
+        source = run("torch.stack", [whole[index] for index in ([at] if isinstance(at, int) else at)])
+        at = 0 if isinstance(at, int) else list(range(len(at)))
     places = Loose(at, (None if isinstance(at, int) else len(at), size))
     return _call("transform_samples", (source, places), steps, size is not None)

@@ -5,6 +5,7 @@ method of a PIL image is that of a real one, made from the fetched pixels.
 """
 
 import os
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ from torchyard_client.core.values import DTYPES
 from torchyard_client.png import encode_png
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
+_marked: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+marks_were_made = False
 
 
 class Image:
@@ -156,4 +160,17 @@ def apply(image: Any, steps: Sequence[Step]) -> Any:
         pil, result = False, _steps.transform_image(image, False, steps)
     else:
         raise TypeError(f"img should be PIL Image or Tensor. Got {type(image)}")
-    return Image(result) if _steps.gives_pil(steps, pil) else result
+    if _steps.gives_pil(steps, pil):
+        return Image(result)
+    return mark_as_image(result) if _steps.gives_marked(steps, is_marked(image)) else result
+
+
+def mark_as_image(tensor: Any) -> Any:
+    """v2 tells the images of a sample from its other tensors by their class, and we by this mark."""
+    global marks_were_made
+    _marked[id(tensor)], marks_were_made = tensor, True
+    return tensor
+
+
+def is_marked(value: Any) -> bool:
+    return id(value) in _marked

@@ -41,6 +41,12 @@ def transform_image(image: torch.Tensor, pil: bool, steps: str) -> torch.Tensor:
 
 
 @intrinsic
+def write_through_(image: torch.Tensor, written: torch.Tensor) -> None:
+    """`written` is part of what `transform_image` made of `image`, which may change with it."""
+    pipeline.write_through(written)
+
+
+@intrinsic
 def transform_samples(
     context: Context, source: torch.Tensor | datasets.Pictures, at: int | list[int], steps: str
 ) -> torch.Tensor:

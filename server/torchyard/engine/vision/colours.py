@@ -20,8 +20,8 @@ def _luminance(image: Image) -> torch.Tensor:
 
 @step
 def grayscale(image: Image, channels: int, v2: bool = True) -> Image:
-    if image.channels == 1 and not (v2 or image.pil):
-        return image
+    if image.channels == 1 and not image.pil:
+        return image.but(image.pixels.repeat_interleave(channels if v2 else 1, -3))
     gray = with_pillow(image, lambda pil: pil.convert("L")).pixels if image.pil else _luminance(image)
     return image.but(gray.expand(*gray.shape[:-3], channels, -1, -1))
 

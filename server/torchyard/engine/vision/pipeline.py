@@ -1,10 +1,13 @@
 """Runs a list of steps, each a name and its keywords, on one image or on every sample of a batch."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
+from torchyard.engine import values
+from torchyard.engine.describe import storage_key
 from torchyard.engine.devices import is_gpu
 from torchyard.engine.vision import augmentations
 from torchyard.engine.vision.images import STEPS, Image, step
@@ -14,6 +17,8 @@ Steps = Sequence[tuple[str, dict[str, Any]]]
 MAX_STEPS = 100
 # These treat every pixel of a channel alike, so one pass over a batch equals one for each sample.
 _POINTWISE = frozenset({"to_tensor", "pil_to_tensor", "convert", "normalize"})
+
+_copied_from: weakref.WeakKeyDictionary[torch.UntypedStorage, torch.Tensor] = weakref.WeakKeyDictionary()
 
 
 @step
@@ -47,7 +52,18 @@ def transform(pixels: torch.Tensor, pil: bool, steps: Steps) -> torch.Tensor:
     _refuse_capture(pixels.device)
     if pixels.ndim < 2:
         raise TypeError(f"An image is a tensor of size (..., H, W), not {list(pixels.shape)}")
-    return _own(_run(Image(pixels.cpu() if pil else pixels, pil), steps), pixels.device)
+    image = _run(Image(pixels.cpu() if pil else pixels, pil), steps)
+    result = _own(image, pixels.device)
+    if not (pil or image.pil or pixels.requires_grad) and storage_key(image.pixels) == storage_key(pixels):
+        _copied_from[result.untyped_storage()] = image.pixels
+    return result
+
+
+def write_through(written: torch.Tensor) -> None:
+    """If `written` is part of a result that torchvision would not have copied, change the input as well."""
+    if (original := _copied_from.get(written.untyped_storage())) is not None:
+        copy = values.storage_view(written).view(original.dtype)
+        original.detach().copy_(copy[: original.numel()].view(original.shape))
 
 
 def transform_batch(

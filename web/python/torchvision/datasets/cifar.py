@@ -52,22 +52,22 @@ class CIFAR10(StandardDataset):
         return images.view(-1, 3, 32, 32).permute(0, 2, 3, 1).contiguous(), labels
 
     def _keep(self, images: Any, labels: Any) -> None:
-        self._pixels, self._array = images, _Array(images)
+        self._pixels = images
+        self._array: Any = _Array(images)
         self.targets = labels if isinstance(labels, list) else labels.tolist()
 
     @property
     def data(self) -> Any:
-        """Read-only, since batches are made from the engine's copy. Assign a new array to change it."""
-        return self._array.fetched
+        """The server's is read-only, since batches are made from the engine's copy. One that is assigned is not."""
+        return self._array.fetched if isinstance(self._array, _Array) else self._array
 
     @data.setter
     def data(self, array: Any) -> None:
-        if isinstance(array, list):
-            import numpy as np
+        import numpy as np
 
-            array = np.stack(array)
-        self._pixels = array if torch.is_tensor(array) else torch.tensor(array, device="cpu")
-        self._array = _Array(self._pixels)
+        if isinstance(array, list) or (not torch.is_tensor(array) and min(array.strides) < 0):
+            array = np.array(array)
+        self._pixels, self._array = torch.as_tensor(array, device="cpu"), array
 
     def __len__(self) -> int:
         return len(self._pixels)

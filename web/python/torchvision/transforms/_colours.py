@@ -77,10 +77,10 @@ class RandomErasing(Transform):
         super().__init__()
         if isinstance(value, str) and value != "random":
             raise ValueError("If value is str, it should be 'random'")
-        self.p, self.value = _arguments.probability(p), value
+        self.p, self.value, self.inplace = _arguments.probability(p), value, inplace
         self.scale, self.ratio = interval(scale, "scale"), interval(ratio, "ratio")
 
     def steps(self) -> list[Step]:
         value = None if isinstance(self.value, str) else floats(self.value)
         keywords = {"p": self.p, "scale": self.scale, "ratio": self.ratio, "value": value, "v2": self._v2}
-        return [Step("random_erasing", keywords, random=True)]
+        return [Step("random_erasing", keywords, random=True, in_place=self.inplace)]

@@ -11,11 +11,17 @@ from torchvision.transforms._base import Transform
 from torchyard_client.core.creation import is_array
 
 
-def _from_array(array: Any) -> Any:
+def _from_array(array: Any, shared: bool = False) -> Any:
     """H x W or H x W x C becomes C x H x W."""
     if array.ndim not in (2, 3):
         raise ValueError(f"pic should be 2/3 dimensional. Got {array.ndim} dimensions.")
-    return torch.tensor(array[None] if array.ndim == 2 else array.transpose(2, 0, 1))
+    planes = array[None] if array.ndim == 2 else array.transpose(2, 0, 1)
+    # torchvision's shares the array's memory, unless it has to put the values in another order.
+    return (
+        torch.from_numpy(planes)
+        if shared and planes.flags.c_contiguous
+        else torch.tensor(planes).contiguous()
+    )
 
 
 class ToTensor(Transform):
@@ -25,7 +31,7 @@ class ToTensor(Transform):
     def _transform(self, img: Any) -> Any:
         if not is_array(img):
             return super()._transform(img)
-        pixels = _from_array(img)
+        pixels = _from_array(img, shared=img.dtype.name != "uint8")
         return super()._transform(image.Image(pixels)) if pixels.dtype is torch.uint8 else pixels
 
 
@@ -35,12 +41,17 @@ class PILToTensor(Transform):
 
 
 class ToImage(PILToTensor):
-    """Gives a plain tensor, where torchvision's gives a subclass."""
+    """Gives a plain tensor that is known to be an image, where torchvision's gives a subclass."""
 
     _v2 = True
 
+    def steps(self) -> list[Step]:
+        return [step._replace(marked=True) for step in super().steps()]
+
     def _transform(self, img: Any) -> Any:
-        return _from_array(img) if is_array(img) else super()._transform(img)
+        if is_array(img):
+            return image.mark_as_image(_from_array(img, shared=True))
+        return image.mark_as_image(img.detach() if torch.is_tensor(img) else super()._transform(img))
 
 
 class ToPILImage(Transform):
@@ -86,14 +97,11 @@ class ConvertImageDtype(ToDtype):
 class Normalize(Transform):
     def __init__(self, mean: Any, std: Any, inplace: bool = False) -> None:
         super().__init__()
-        self.mean, self.std, self._inplace = mean, std, inplace
+        self.mean, self.std, self.inplace = mean, std, inplace
 
     def steps(self) -> list[Step] | None:
-        return [Step("normalize", {"mean": _arguments.floats(self.mean), "std": _arguments.floats(self.std)})]
-
-    def _transform(self, img: Any) -> Any:
-        result = super()._transform(img)
-        return img.copy_(result) if self._inplace else result
+        keywords = {"mean": _arguments.floats(self.mean), "std": _arguments.floats(self.std)}
+        return [Step("normalize", keywords, in_place=self.inplace)]
 
 
 class Identity(Transform):
@@ -104,3 +112,13 @@ class Identity(Transform):
 
     def _transform(self, img: Any) -> Any:
         return img
+
+
+class ToPureTensor(Transform):
+    _v2 = True
+
+    def steps(self) -> list[Step]:
+        return [Step("", {}, marked=False)]
+
+    def _transform(self, img: Any) -> Any:
+        return img.view_as(img) if image.is_marked(img) else img

@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from torchyard.wire.answers import Form
@@ -68,6 +69,7 @@ class Storage:
     misses = 0  # reads since the last write that `data` could not serve
     size: int | None = None  # in bytes, if that has been asked since the last write
     mirror: Any = None  # the script's memory that it is kept equal to
+    after_write: Callable[["Handle"], Any] | None = None  # is given the part that was written
     shared = False  # by `share_memory_`, so a DataLoader's workers see each other's writes
     paged = False  # it is a worker's, and differs from the memory that it shares (`loading/storages.py`)
 
@@ -81,6 +83,8 @@ class Storage:
         self.misses = 0
         if self.mirror is not None:
             self.mirror.written(tensor)
+        if self.after_write is not None and tensor is not None:
+            self.after_write(tensor)
 
 
 class Source:

@@ -4,10 +4,9 @@ from torch._refusals import missing_from
 from torchvision import transforms as _v1
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms._base import Transform as _Transform
-from torchvision.transforms._conversions import Identity, ToDtype, ToImage
+from torchvision.transforms._conversions import Identity, ToDtype, ToImage, ToPureTensor
 from torchvision.transforms.v2 import functional
 
-ToPureTensor = Identity  # ToImage gives a plain tensor already
 __all__ = ["Identity", "InterpolationMode", "ToDtype", "ToImage", "ToPureTensor", "functional"]
 
 for _name in _v1.__all__:
