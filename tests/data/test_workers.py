@@ -7,9 +7,12 @@ import pytest
 from support.scripts import same, yard
 
 START = """
-import collections, functools, io, itertools, random, numpy as np
+import collections, functools, io, itertools, os, random, numpy as np
 from torch.utils.data import *
 torch.multiprocessing.set_start_method("fork", force=True)
+if hasattr(torch, "yard"):  # so that arrays of a modest size are lent, as large ones are
+    from torchyard_client.loading import forks
+    budget, forks.COPIED_BYTES = forks.COPIED_BYTES, 2**20
 def data_set(getitem, count=6, **attributes):
     made = type("Own", (Dataset,), {"__getitem__": getitem, "__len__": lambda self: count})()
     vars(made).update(attributes)
@@ -185,6 +188,132 @@ print(data.marks, data.mapped.tolist(), data.weight)
     )
 
 
+def test_each_worker_has_its_own_copy_of_state_that_pickle_cannot_see():
+    same(
+        START
+        + """
+import queue, threading, types, weakref
+@functools.lru_cache(3, typed=True)
+def recent(i, *, scale):
+    return np.full(1, random.random() * scale)
+@functools.cache
+def kept(i):
+    return torch.rand(1)
+class Box:
+    count = 0
+def hidden(self, i):
+    self.local.count += 1
+    self.reference().count += 1
+    self.weak["box"].count += 2
+    self.table["uses"][0] += 1
+    self.view[0] += 1
+    fetched = recent(i % 4, scale=2)
+    fetched += 1
+    return (
+        self.local.count, self.box.count, [*self.values][0][0], self.proxy["uses"][0], self.raw[0], self.waiting.get(),
+        fetched.copy(), kept(i % 2).mul_(2).item(), next(self.halves), os.environ["EPOCH"],
+    )
+box, table, raw, local, waiting = Box(), {"uses": [0]}, bytearray(2), threading.local(), queue.Queue()
+local.count, os.environ["EPOCH"] = 0, "."
+random.seed(0), recent(1, scale=2), recent(0, scale=2), recent(3, scale=2), recent(1, scale=2), kept(0)
+for number in range(20):
+    waiting.put(number)
+data = data_set(
+    hidden, box=box, reference=weakref.ref(box), weak=weakref.WeakValueDictionary(box=box), table=table, raw=raw,
+    values=table.values(), proxy=types.MappingProxyType(table), view=memoryview(raw), local=local, waiting=waiting,
+    halves=itertools.count(1, 0.5),
+)
+epochs(data, between=lambda: os.environ.update(EPOCH=os.environ["EPOCH"] + "."))
+print(box.count, table, raw, local.count, waiting.qsize(), recent(1, scale=2), kept(0))
+epochs(data_set(functools.cache(lambda self, i: (table["uses"].append(i), len(table["uses"]))[1])))
+print(table)
+"""
+    )
+
+
+def test_each_worker_has_a_process_id_of_its_own():
+    same(
+        START
+        + """
+data = data_set(lambda self, i: (np.random.rand(), os.getpid() == self.maker), maker=os.getpid())
+loader = DataLoader(data, None, num_workers=2, worker_init_fn=lambda _: np.random.seed(os.getpid()))
+samples = [*loader, *loader]
+print(len({draw for draw, _ in samples}), {unforked for _, unforked in samples}, os.getpid() == data.maker)
+"""
+    )
+
+
+def test_a_worker_that_imports_numpy_itself_is_seeded():
+    same("""
+        torch.multiprocessing.set_start_method("fork", force=True)
+        def draw(samples):
+            import numpy as np
+            return np.random.rand()
+        print(list(torch.utils.data.DataLoader(range(3), num_workers=2, collate_fn=draw)))
+    """)
+
+
+def test_each_worker_reads_on_from_where_the_script_had_read():
+    same(
+        START
+        + """
+import csv
+with open("rows.csv", "w", newline="", encoding="utf-8") as file:
+    file.write("größe,n\\r\\n" + "".join(f"{n},{n * n}\\r\\n" for n in range(3)))
+class Rest(IterableDataset):
+    def __init__(self, source):
+        self.source, self.header = source, next(source)
+    def __iter__(self):
+        return map(repr, self.source)
+for options in ({"encoding": "utf-8"}, {"encoding": "utf-8", "newline": ""}, {"mode": "rb"}):
+    epochs(data := Rest(open("rows.csv", **options)))
+    print(list(data))
+epochs(Rest(csv.DictReader(open("rows.csv", encoding="utf-8", newline=""))))
+"""
+    )
+
+
+def test_a_tensor_and_its_array_are_one_memory_in_a_worker_too():
+    script = """
+def both_ways(self, i):
+    self.array[0] += i
+    self.of_array[1] += 1
+    self.tensor[0] -= 1
+    self.of_tensor[1] *= 2
+    return self.array[:2].copy(), self.of_array[:2] * 1, self.tensor[:2] * 1, self.of_tensor[:2].copy()
+array, tensor = np.zeros(SIZE), torch.ones(SIZE)
+data = data_set(both_ways, array=array, of_array=torch.from_numpy(array), tensor=tensor, of_tensor=tensor[:2].numpy())
+epochs(data)
+print(array[:2], tensor[:2])
+"""
+    same(START + script.replace("SIZE", "20_000"))
+    run = yard(START + script.replace("SIZE", "200_000"))
+    assert not run.out
+    assert "both as a tensor and as a NumPy array" in run.err
+
+
+def test_numpy_never_reads_a_large_array_without_the_workers_changes():
+    rewritten = """
+def rolled(self, i):
+    if i < 2:
+        self.order[:] = np.roll(self.order, 5 + i)
+    return np.asarray(self.order)[i], np.arange(600_000)[self.order][-1]
+epochs(data_set(rolled, order=np.arange(600_000)), 1)
+"""
+    same(START + rewritten)
+    row_by_row = """
+def doubled(self, i):
+    self.rows[i] *= 2
+    assert self.rows.shape == (6, 400_000) and self.rows[i % 2, 0] == 2
+    return np.asarray(self.rows)[:, 0].sum()
+for batch in DataLoader(data_set(doubled, rows=np.ones((6, 400_000))), None, num_workers=2):
+    print(batch.item())
+"""
+    run = yard(START + row_by_row)
+    assert run.out.split() == ["7.0", "7.0", "8.0", "8.0"]
+    assert "worker changed much of this array, so write array[...]" in run.err
+
+
 def test_a_generator_that_is_under_way_is_refused_by_name():
     script = """
 def lines():
@@ -214,8 +343,9 @@ def engine():
     with open(f"/proc/{{os.environ['ENGINE_PID']}}/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 data, used = data_set(in_place, 512, rows={rows}), []
+forks.COPIED_BYTES = budget
 tracemalloc.start()
-for workers in (1, 12):
+for workers in (2, 12):
     tracemalloc.reset_peak()
     loader = DataLoader(data, 8, shuffle=True, num_workers=workers, persistent_workers=True)
     assert sum(batch.sum().item() for batch in loader) == 2 * 4 * 512
@@ -223,5 +353,5 @@ for workers in (1, 12):
     del loader
 print(json.dumps(used))
 """
-    one, twelve = json.loads(yard(START + script).lines[0])
-    assert twelve - one < 24
+    two, twelve = json.loads(yard(START + script).lines[0])
+    assert twelve - two < 24

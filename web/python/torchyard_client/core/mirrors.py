@@ -74,7 +74,7 @@ class Mirror:
         for at in range(0, len(data), BLOCK_BYTES):
             self._snapshot[(start + at) // BLOCK_BYTES] = bytes(data[at : at + BLOCK_BYTES])
 
-    def _memory(self) -> memoryview | None:
+    def memory(self) -> memoryview | None:
         """None once the owner has been resized or closed, which leaves a native tensor dangling."""
         try:
             memory = self._bytes_of(self.owner)
@@ -102,7 +102,7 @@ class Mirror:
         del _mirrors[id(self.owner)]
 
     def upload(self, span: Span | None) -> None:
-        if self._busy or (memory := self._memory()) is None:
+        if self._busy or (memory := self.memory()) is None:
             return
         snapshot = self._snapshot
         changed = [
@@ -129,7 +129,7 @@ class Mirror:
         _late.add(self)
 
     def _download(self, blocks: list[int]) -> None:
-        memory, anchor = self._memory(), self.anchor
+        memory, anchor = self.memory(), self.anchor
         if memory is None or memory.readonly:
             return
         self._busy = True
@@ -166,7 +166,7 @@ def tensor_over(
 ) -> Any:
     """A tensor that shares the script's memory. Its values are uploaded when they are first used."""
     with session.unrecorded():
-        if (mirror := _mirrors.get(id(owner))) is None or mirror._memory() is None:
+        if (mirror := _mirrors.get(id(owner))) is None or mirror.memory() is None:
             if mirror is not None:
                 mirror.anchor._storage.mirror = None
                 _late.discard(mirror)

@@ -17,7 +17,11 @@ def binary_operator(generated: Callable[..., Any]) -> Callable[..., Any]:
 
     def operator(self: Any, other: Any) -> Any:
         kind = type(other)
-        if self._deferred is not None and (kind is float or (kind is int and self._storage.data is None)):
+        if (
+            self._deferred is not None
+            and deferred.active
+            and (kind is float or (kind is int and self._storage.data is None))
+        ):
             result = deferred.active[0].with_number(operation, self, other)
             if result is not None:
                 return result

@@ -6,31 +6,36 @@ large arrays is not: a worker keeps only the pages that it has changed.
 
 import collections
 import contextlib
+import itertools
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from torchyard_client.core import mirrors
+from torchyard_client.core import dispatch, mirrors
 from torchyard_client.loading.lazy_containers import LazyDict, LazyList
-from torchyard_client.loading.snapshot import ATOMS, Entry, Snapshot
+from torchyard_client.loading.snapshot import ATOMS, LINKED_BYTES, Entry, Snapshot
 from torchyard_client.loading.variables import UNSET, Variable
 
 LONG_ITEMS = 100
 SMALL_ARRAY_BYTES = 2**16
-COPIED_BYTES = 2**20
-"""Small arrays are simply copied, and so are larger ones up to this much for each worker."""
+COPIED_BYTES = 2**25
+"""Small arrays are simply copied, and so are larger ones up to this much for all the workers together."""
+
+_process_ids = itertools.count(2**22)  # added to ours, this is above any that the system gives
 
 
 class Fork:
-    def __init__(self, snapshot: Snapshot, number: int) -> None:
+    def __init__(self, snapshot: Snapshot, number: int, count: int) -> None:
         self._entries, self._storages, self._number = snapshot.entries, snapshot.storages, number
-        self._classes = snapshot.classes
+        self._classes, self._linked, self._alone = snapshot.classes, snapshot.linked, count == 1
+        self._linked_storages = {key: storage for storage, key in self._linked.items()}
         self._copies: dict[int, Any] = {}
         self._loans: dict[int, Any] = {}
         self._taken: list[dict[int, Any]] = []  # for each item taken in this turn, its copies and their state
         self._new: list[int] | None = None
         self._in_turn = False
-        self._room = COPIED_BYTES
+        self._room = COPIED_BYTES // count
         self._variables = [[variable, self.own(value)] for variable, value in snapshot.variables.values()]
 
     def own(self, value: Any) -> Any:
@@ -117,6 +122,19 @@ class Fork:
                 for key in states:
                     del self._copies[key]
 
+    def check_links(self) -> None:
+        """A large tensor and its array are two memories in a worker, which is right only while neither changes."""
+        for key, loans in self._loans.items():
+            storage = self._linked_storages.get(key)
+            if storage is not None and (
+                loans.has_changes or self._storages.was_written(self._number, storage)
+            ):
+                raise RuntimeError(
+                    "A DataLoader's worker has changed memory that this data set holds both as a tensor and as a "
+                    f"NumPy array. Over {LINKED_BYTES // 2**20} MiB, the other would not show the change. "
+                    "Keep only one of the two, change a copy of the sample, or use num_workers=0."
+                )
+
     def close(self) -> None:
         """A process ends without `__del__`, which might close or delete what the script still uses."""
         for key, copy in self._copies.items():
@@ -179,8 +197,13 @@ class Fork:
         return copy
 
     def _copy_call(self, entry: Entry) -> Any:
-        function, args = entry.content
+        function, *args = entry.content
         return function(*map(self.own, args))
+
+    def _copy_process_id(self, entry: Entry) -> Any:
+        """Scripts seed their workers with it, and tell by it that they have been forked."""
+        number = os.getpid() + next(_process_ids)
+        return lambda: number
 
     def _copy_reduced(self, entry: Entry) -> Any:
         function, setter, (args, state, items, pairs) = entry.content
@@ -216,6 +239,12 @@ class Fork:
                 "A tensor of this data set was given another shape or `.data` while the DataLoader's workers ran. "
                 "A worker would natively go on with the old one. Change it between epochs, without persistent_workers."
             )
+        elif (key := self._linked.get(storage)) and len(self._entries[key].content) <= LINKED_BYTES:
+            from torchyard_client.core.arrays import bytes_of  # which needs NumPy
+
+            form = meta.form._replace(requires_grad=False, is_leaf=True, view=0)
+            offset = dispatch.query("storage_extent", tensor)[0] if tensor._offset is None else tensor._offset
+            copy = mirrors.tensor_over(self._memory(key, True), bytes_of, False, form, offset)
         else:
             copy = self._storages.alias(self._number, tensor)
         copy.requires_grad = meta.requires_grad
@@ -235,25 +264,37 @@ class Fork:
         from torchyard_client.loading import lent_arrays  # which needs NumPy
 
         key, place = entry.content
-        image, size = self._entries[key].content, entry.original.nbytes
-        if key not in self._copies and key not in self._loans:
-            if len(image) <= SMALL_ARRAY_BYTES or (self._new is not None and size == len(image)):
-                self._keep(key, lent_arrays.own_memory(image))
-            elif len(image) <= self._room:
-                self._room -= len(image)
-                self._keep(key, lent_arrays.own_memory(image))
-        if key in self._copies:
-            return place.within(self._copies[key])
-        if key not in self._loans:
-            self._loans[key] = lent_arrays.Loans(image)
+        size = entry.original.nbytes
+        if (memory := self._memory(key, size == len(self._entries[key].content))) is not None:
+            return place.within(memory)
         if size <= SMALL_ARRAY_BYTES and self._in_turn:
             return self._loans[key].lend(place)
         return lent_arrays.LentArray.over(self._loans[key], place)
 
+    def _memory(self, key: int, whole: bool) -> Any:
+        """The worker's own copy of an array's memory, or None if that is lent to it."""
+        from torchyard_client.loading import lent_arrays  # which needs NumPy
+
+        if key not in self._copies and key not in self._loans:
+            image = self._entries[key].content
+            if key in self._linked_storages:
+                copied = len(image) <= LINKED_BYTES
+            elif self._alone:
+                return self._keep(key, lent_arrays.memory_in(image))
+            else:
+                # An item of a long container is dropped again, and so takes no room.
+                copied = len(image) <= SMALL_ARRAY_BYTES or (whole and self._new is not None)
+                if not copied and len(image) <= self._room:
+                    copied, self._room = True, self._room - len(image)
+            if copied:
+                return self._keep(key, lent_arrays.memory_in(image).copy())
+            self._loans[key] = lent_arrays.Loans(image)
+        return self._copies.get(key)
+
 
 class _Uncopyable:
     def __init__(self, iterator: Any) -> None:
-        self._name = getattr(iterator, "__qualname__", f"itertools.{type(iterator).__name__}")
+        self._name = getattr(iterator, "__qualname__", type(iterator).__name__)
 
     def __iter__(self) -> "_Uncopyable":
         return self

@@ -2,6 +2,9 @@
 
 NumPy cannot report a write. So a worker holds a `LentArray`, which notes each part that it hands out as an
 ordinary array. At the end of the turn only those parts are compared, and put back (`wire/pages.py`).
+
+`numpy.asarray`, and indexing another array, read a `LentArray` without telling it. So a worker's changes are all
+laid over the memory when its turn begins. Once they are too many for that, such a read is made to fail.
 """
 
 import mmap
@@ -15,10 +18,13 @@ from torchyard_client.core import mirrors
 from torchyard_client.core.arrays import address_of, bytes_of, is_packed, owner_of
 
 _EAGER_PAGES = 4096
-_FACTS = frozenset({
-    "__class__", "_lent", "_loans", "dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides",
+_FACTS = frozenset({"dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides"})
+_OWN = frozenset({
+    "__class__", "_lent", "_loans",
     "__array_finalize__", "__array_function__", "__array_priority__", "__array_ufunc__", "__array_wrap__",
 })  # fmt: skip
+_UNREADABLE = np.dtype([("a DataLoader's worker changed much of this array, so write array[...] for it", [])])
+"""It has no values. NumPy shows it in the error that any use of them raises."""
 
 
 def is_shared_natively(array: Any) -> bool:
@@ -67,8 +73,8 @@ def image_of(owner: Any) -> bytearray:
     return bytearray(bytes_of(owner))
 
 
-def own_memory(image: bytearray) -> Any:
-    return np.frombuffer(image, np.uint8).copy()
+def memory_in(image: bytearray) -> Any:
+    return np.frombuffer(image, np.uint8)
 
 
 class Loans:
@@ -76,7 +82,11 @@ class Loans:
 
     def __init__(self, image: bytearray) -> None:
         memory = self._memory = memoryview(image)
-        self.whole = np.frombuffer(image, np.uint8)
+        self.whole = memory_in(image)
+        self.readable: list[weakref.ref[Any]] = []  # the `LentArray`s that show the memory
+        self._all: dict[Place, Any] = {}  # for the rest of a busy turn
+        self._lent_parts = 0  # in this turn
+        self._lent_whole = self._rewritten = False
 
         def write(start: int, data: bytes) -> None:
             memory[start : start + len(data)] = data
@@ -89,10 +99,19 @@ class Loans:
     def has_changes(self) -> bool:
         return bool(self._overlay.own)
 
+    def all_if_busy(self, place: Place) -> Any:
+        """All of an array, once noting its parts has cost more than comparing the whole will, as in a shuffle."""
+        if self._lent_parts <= 256 + len(self.whole) // 2**14:
+            return None
+        if place not in self._all:
+            self._all[place] = self.lend(place)
+        return self._all[place]
+
     def lend(self, place: Place) -> Any:
         start, stop = place.span()
+        self._lent_parts += 1
         if stop - start > len(self.whole) // 2:  # such as a row of an array in column order
-            start, stop = 0, len(self.whole)
+            start, stop, self._lent_whole = 0, len(self.whole), True
         self.enter(start, stop)
         if (loan := self._loans.get((start, stop))) is None:
             loan = self._loans[start, stop] = np.frombuffer(self._memory[start:stop], np.uint8)
@@ -104,11 +123,27 @@ class Loans:
     def begin_turn(self) -> None:
         for start, stop in list(self._loans):
             self.enter(start, stop)
-        if len(self._overlay.own) <= _EAGER_PAGES:  # `numpy.asarray` reads a `LentArray` without telling it
+        if self._shows_all:
             self.enter(0, len(self.whole), writing=False)
+        self.hide_if_stale()
+
+    @property
+    def _shows_all(self) -> bool:
+        return len(self._overlay.own) <= _EAGER_PAGES or self._rewritten
+
+    def hide_if_stale(self) -> None:
+        while self.readable and not self._shows_all:
+            if (array := self.readable.pop()()) is not None:
+                state: Any = (array.shape, _UNREADABLE, False, b"")
+                np.ndarray.__setstate__(array, state)
 
     def end_turn(self) -> None:
+        before = len(self._overlay.own)
         self._overlay.leave()
+        # What a worker changes all at once, it tends to use all at once.
+        self._rewritten |= self._lent_whole and len(self._overlay.own) > before
+        self._lent_parts, self._lent_whole = 0, False
+        self._all.clear()
 
 
 def _plain(value: Any) -> Any:
@@ -131,19 +166,28 @@ class LentArray(np.ndarray):
         array = place.within(loans.whole, kind=cls)
         np.ndarray.setflags(array, write=False)
         array._loans = (loans, place, place.within(loans.whole))
+        loans.readable.append(weakref.ref(array))
+        loans.hide_if_stale()
         return array  # type: ignore[no-any-return]
 
     def _lent(self) -> Any:
         """All of it, as an ordinary array."""
-        return np.asarray(self) if self._loans is None else self._loans[0].lend(self._loans[1])
+        if self._loans is None:
+            return np.asarray(self)
+        loans, place, _ = self._loans
+        return loans.lend(place) if (whole := loans.all_if_busy(place)) is None else whole
 
     def __getattribute__(self, name: str) -> Any:
-        return object.__getattribute__(self, name) if name in _FACTS else getattr(self._lent(), name)
+        if name in _OWN:
+            return object.__getattribute__(self, name)
+        return getattr(self._loans[2] if name in _FACTS and self._loans else self._lent(), name)
 
     def __getitem__(self, index: Any) -> Any:
         if self._loans is None:
             return np.asarray(self)[index]
-        loans, _, finder = self._loans
+        loans, place, finder = self._loans
+        if (whole := loans.all_if_busy(place)) is not None:
+            return whole[_plain(index)]
         if loans.has_changes:  # which a scalar or a copy must show
             first = index[0] if type(index) is tuple and index else index
             reached = finder[first, ...] if type(first) in (int, slice) else finder
@@ -157,7 +201,9 @@ class LentArray(np.ndarray):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         first, *rest = index if type(index) is tuple and index else (index,)
-        if isinstance(first, int | np.integer) and type(first) is not bool:
+        if self._loans and (whole := self._loans[0].all_if_busy(self._loans[1])) is not None:
+            whole[_plain(index)] = _plain(value)
+        elif isinstance(first, int | np.integer) and type(first) is not bool:
             self[first, ...][tuple(rest)] = _plain(value)
         else:
             self._lent()[_plain(index)] = _plain(value)

@@ -7,10 +7,10 @@ changes has no entry, and is shared. So is what forked processes also have in co
 import collections
 import enum
 import functools
-import gc
 import inspect
 import io
 import itertools
+import os
 import random
 import sys
 import types
@@ -18,21 +18,23 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from torchyard_client.core.generators import Generator
-from torchyard_client.core.handle import Handle
-from torchyard_client.loading import variables
+from torchyard_client.core.handle import Handle, Storage
+from torchyard_client.loading import recipes, variables
 from torchyard_client.loading.storages import Storages
 from torchyard_client.loading.variables import Variable
 
 ATOMS = {type(None), bool, int, float, complex, str, bytes, range, slice, type(...), object, types.CodeType}
 _SHARED_PACKAGES = frozenset({
     "_io", "_thread", "asyncio", "concurrent", "ctypes", "js", "logging", "mmap", "multiprocessing",
-    "pathlib", "pyodide", "queue", "re", "socket", "threading", "torchyard", "torchyard_client", "typing", "ui",
+    "pathlib", "pyodide", "re", "socket", "threading", "torchyard", "torchyard_client", "typing", "ui",
     "weakref",
 })  # fmt: skip
 _CONTAINERS = (collections.OrderedDict, collections.defaultdict, dict, list, set, collections.deque, tuple)
+_DESCRIPTORS = (types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
-_CACHED = type(functools.cache(len))
+LINKED_BYTES = 2**20
+"""A tensor and an array that share up to this much memory go on sharing it in a worker."""
+_PROCESS_ID = os.getpid
 
 
 class Entry(NamedTuple):
@@ -84,11 +86,14 @@ class Snapshot:
         self.classes: list[type] = []
         self.storages = Storages()
         self._numpy: Any = sys.modules.get("numpy")
+        self.imports_numpy = False  # inside a function, so perhaps only once a worker runs
         # Each worker has its own state of the global generators already.
         self._shared: dict[int, Any] = {id(each): each for each in (random._inst, variables.UNSET)}
         if (legacy := sys.modules.get("numpy.random.mtrand")) is not None:
             self._shared[id(legacy._rand)] = legacy._rand
+        self.linked: dict[Storage, int] = {}  # for each that an array here shares, the key of that memory
         self._waiting = list(roots)
+        self._hold_variables([Variable(os.environ, "_data"), Variable(os, "getpid")])
         while self._waiting:
             value = self._waiting.pop()
             if type(value) not in ATOMS and id(value) not in self.entries and id(value) not in self._shared:
@@ -97,6 +102,16 @@ class Snapshot:
                 else:
                     self.entries[id(value)] = entry
         self._shared.clear()
+        self._link()
+
+    def _link(self) -> None:
+        for storage in self.storages.originals():
+            if (key := ~id(getattr(storage.mirror, "owner", None))) in self.entries:
+                entry = self.entries[key]
+                if len(entry.content) <= LINKED_BYTES:  # it may have been fetched only in part
+                    storage.mirror.cover(None)
+                    entry.content[:] = storage.mirror.memory()
+                self.linked[storage] = key
 
     def __del__(self) -> None:
         self.storages.close()
@@ -140,12 +155,23 @@ class Snapshot:
         if issubclass(kind, type | types.FunctionType | types.ModuleType | enum.Enum):
             self._code(value)
             return None
-        return self._special(value) if kind in _SPECIAL else self._object(value)
+        if value is _PROCESS_ID:
+            return Entry("process_id", value)
+        if kind in _DESCRIPTORS:
+            return None
+        if kind is types.GeneratorType:
+            return self._generator(value)
+        if kind in (io.BytesIO, io.StringIO):
+            return self._reduced(value)
+        if kind in recipes.RECIPES:
+            return self._made_by(value, recipes.RECIPES[kind](value))
+        return self._object(value)
 
     def _code(self, value: Any) -> None:
         if isinstance(value, types.FunctionType):
             if variables.is_scripts(value):
                 self._hold_variables(variables.of_function(value))
+                self.imports_numpy |= variables.imports_numpy(value.__code__)
             else:
                 self._hold([vars(value).get("__wrapped__")])
         elif isinstance(value, type) and not issubclass(value, enum.Enum) and variables.is_scripts(value):
@@ -178,61 +204,33 @@ class Snapshot:
             self.entries[~id(owner)] = Entry("memory", owner, lent_arrays.image_of(owner))
         return Entry("array", array, (~id(owner), lent_arrays.Place(array, owner)))
 
-    def _special(self, value: Any) -> Entry | None:
-        if isinstance(value, Generator):
-            return (
-                None
-                if value._default
-                else Entry("call", value, (Generator.clone_state, [value.clone_state()]))
-            )
-        if isinstance(value, types.GeneratorType):
-            return self._generator(value)
-        if isinstance(value, types.MethodType):
-            return self._call(value, types.MethodType, value.__func__, value.__self__)
-        if isinstance(value, types.BuiltinMethodType | types.MethodWrapperType):
-            bound = not isinstance(value.__self__, types.ModuleType | type | None)
-            return self._call(value, getattr, value.__self__, value.__name__) if bound else None
-        if isinstance(value, itertools.count):
-            numbers = repr(value).removeprefix("count(")[:-1].split(", ")
-            whole = all(number.lstrip("-").isdigit() for number in numbers)
-            return self._call(value, itertools.count, *map(int, numbers)) if whole else self._reduced(value)
-        if isinstance(value, itertools.cycle):
-            return self._cycle(value)
-        if isinstance(value, io.BytesIO | io.StringIO):
-            return self._reduced(value)
-        self._hold([value.__wrapped__])
-        if value.cache_info().currsize:  # its results cannot be copied, and might not come out the same again
+    def _made_by(self, value: Any, recipe: recipes.Recipe) -> Entry | None:
+        if recipe is None:
             return None
-        return Entry("call", value, (functools.lru_cache(**value.cache_parameters()), [value.__wrapped__]))
-
-    def _call(self, value: Any, function: Any, *args: Any) -> Entry:
-        self._hold(args)
-        return Entry("call", value, (function, args))
-
-    def _cycle(self, cycle: Any) -> Entry:
-        *source, seen = [part for part in gc.get_referents(cycle) if not isinstance(part, type)]
-        if source:
-            return self._call(cycle, _cycle_on, source[0], list(seen))
-        return self._call(cycle, itertools.cycle, [next(cycle) for _ in seen])  # which ends where it began
+        self._hold(recipe[1:])
+        return Entry("call", value, recipe)
 
     def _generator(self, generator: Any) -> Entry | None:
-        """One that has not begun is no more than a function and its arguments."""
         state = inspect.getgeneratorstate(generator)
         if state != inspect.GEN_CREATED:
             return None if state == inspect.GEN_CLOSED else Entry("refusal", generator)
         code, frame = generator.gi_code, generator.gi_frame
-        if variables._is_script_file(code.co_filename):
+        if variables.is_script_file(code.co_filename):
             self._hold_variables(variables.of_code(code, frame.f_globals))
-        restart = functools.partial(_restart, code, frame.f_globals)
-        return self._call(generator, restart, dict(frame.f_locals))
+        return self._made_by(generator, recipes.unstarted(generator))
 
     def _object(self, value: Any) -> Entry | None:
         kind: Any = type(value)
         package, own = kind.__module__.partition(".")[0], variables.is_scripts(kind)
         if not own and (package in _SHARED_PACKAGES or hasattr(kind, "__del__") or _is_constant(kind)):
             return None
-        if package == "pandas" and (frame := _copied_on_write(value)) is not None:
-            return Entry("call", value, (_copied_on_write, [frame]))
+        if pandas := sys.modules.get("pandas"):
+            if issubclass(kind, pandas.Index):  # which never changes
+                return None
+            if issubclass(kind, pandas.io.parsers.TextFileReader):
+                return Entry("refusal", value)
+            if issubclass(kind, pandas.DataFrame | pandas.Series):
+                return self._made_by(value, recipes.table(value))
         self._hold([kind])
         base, slots = _layout(kind)
         if base is not object and base not in _CONTAINERS:
@@ -261,7 +259,8 @@ class Snapshot:
         except Exception:
             if hasattr(type(value), "copy"):  # such as the pixels of Pillow's images
                 return Entry("flat", value, value.copy())
-            return Entry("refusal", value) if type(value).__module__ == "itertools" else None
+            only_iterates = hasattr(value, "__next__") and all(name[0] == "_" for name in dir(value))
+            return Entry("refusal", value) if only_iterates else None
         if isinstance(parts, str):
             return None
         function, args, state, items, pairs, setter = (*parts, None, None, None, None)[:6]
@@ -275,36 +274,5 @@ class Snapshot:
         return Entry("reduced", value, (function, setter, content))
 
 
-_SPECIAL = {
-    Generator, types.GeneratorType, types.MethodType, types.BuiltinMethodType, types.MethodWrapperType,
-    itertools.count, itertools.cycle, io.BytesIO, io.StringIO, _CACHED,
-}  # fmt: skip
-
-
 def _is_constant(kind: type) -> bool:
     return kind.__module__ == "torch" or getattr(kind, "_never_changes", False)
-
-
-def _copied_on_write(value: Any) -> Any:
-    """From pandas 3 on, a shallow copy of a table shares its memory until one of the two is written."""
-    pandas = sys.modules["pandas"]
-    if isinstance(value, pandas.DataFrame | pandas.Series):
-        return value.copy(deep=int(pandas.__version__.partition(".")[0]) < 3)
-    return None
-
-
-def _cycle_on(source: Any, seen: list[Any]) -> Any:
-    for item in source:
-        seen.append(item)
-        yield item
-    yield from itertools.cycle(seen)
-
-
-def _restart(code: types.CodeType, namespace: dict[str, Any], values: dict[str, Any]) -> Any:
-    cells = tuple(
-        types.CellType(values[name]) if name in values else types.CellType() for name in code.co_freevars
-    )
-    names, rest, keywords = inspect.getargs(code)
-    positional = [*(values[name] for name in names[: code.co_argcount]), *values.get(rest or "", ())]
-    named = {name: values[name] for name in names[code.co_argcount :]} | values.get(keywords or "", {})
-    return types.FunctionType(code, namespace, closure=cells)(*positional, **named)

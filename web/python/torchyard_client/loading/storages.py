@@ -56,6 +56,13 @@ class Storages:
             if _intercept not in dispatch.interceptors:
                 dispatch.interceptors.insert(0, _intercept)
 
+    def originals(self) -> list[Storage]:
+        return list(self._copies)
+
+    def was_written(self, worker: int, original: Storage) -> bool:
+        storage = self._copies[original].get(worker)
+        return storage is not None and storage.version > 0
+
     def close(self) -> None:
         _living.discard(self)
         self._copies, self._fork = {}, None

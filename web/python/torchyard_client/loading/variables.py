@@ -15,7 +15,7 @@ _WRAPPERS = (staticmethod, classmethod, property, functools.cached_property)
 
 
 class Variable(NamedTuple):
-    home: Any  # a function's globals, a class, a function or a cell
+    home: Any  # a function's globals, or an object with attributes, such as a class or a cell
     name: str
 
     def get(self) -> Any:
@@ -42,7 +42,7 @@ class Variable(NamedTuple):
 
 
 @functools.cache
-def _is_script_file(path: str) -> bool:
+def is_script_file(path: str) -> bool:
     ours = (os.path.dirname(os.__file__), importer.OURS, importer.layer)
     installed = "site-packages" in path or "dist-packages" in path or path.startswith("<frozen")
     return not installed and not path.startswith(tuple(os.path.join(folder, "") for folder in ours))
@@ -51,10 +51,10 @@ def _is_script_file(path: str) -> bool:
 def is_scripts(thing: Any) -> bool:
     """Whether a function, class or module is the script's own, and not a library's."""
     if isinstance(thing, types.FunctionType):
-        return _is_script_file(thing.__code__.co_filename)
+        return is_script_file(thing.__code__.co_filename)
     module = thing if isinstance(thing, types.ModuleType) else sys.modules.get(thing.__module__)
     path = vars(module).get("__file__") if module else None
-    return getattr(module, "__name__", "") == "__main__" or (path is not None and _is_script_file(path))
+    return getattr(module, "__name__", "") == "__main__" or (path is not None and is_script_file(path))
 
 
 @functools.lru_cache(4096)
@@ -66,6 +66,12 @@ def _names_in(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
         frozenset(used.union(*(names for names, _ in inner))),
         frozenset(code.co_names).union(*(names for _, names in inner)),
     )
+
+
+@functools.lru_cache(4096)
+def imports_numpy(code: types.CodeType) -> bool:
+    names = (each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME")
+    return any(name.partition(".")[0] == "numpy" for name in names)
 
 
 def of_code(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[Variable]:
@@ -84,11 +90,9 @@ def of_code(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[Variabl
 
 
 def of_function(function: types.FunctionType) -> Iterator[Variable]:
-    """A library's function may be a wrapper of the script's, so its closure counts too."""
     yield from (Variable(cell, "cell_contents") for cell in function.__closure__ or ())
-    if is_scripts(function):
-        yield from of_code(function.__code__, function.__globals__)
-        yield from (Variable(function, name) for name in ("__defaults__", "__kwdefaults__", *vars(function)))
+    yield from of_code(function.__code__, function.__globals__)
+    yield from (Variable(function, name) for name in ("__defaults__", "__kwdefaults__", *vars(function)))
 
 
 def of_class(kind: type) -> tuple[list[Variable], list[Any]]:
@@ -99,6 +103,8 @@ def of_class(kind: type) -> tuple[list[Variable], list[Any]]:
             code += [getattr(value, part, None) for part in ("__func__", "fget", "fset", "func")]
         elif isinstance(value, types.FunctionType):
             code.append(value)
-        elif not name.startswith(("__", "_abc_")) and not isinstance(value, types.MemberDescriptorType):
+        elif (callable(value) or not name.startswith(("__", "_abc_"))) and not isinstance(
+            value, types.MemberDescriptorType
+        ):
             variables.append(Variable(kind, name))
     return variables, code

@@ -7,6 +7,7 @@ drawn as far ahead as PyTorch draws them, but a batch is only made when it is wa
 
 import contextlib
 import functools
+import importlib
 import itertools
 import random
 import sys
@@ -37,7 +38,7 @@ def _given_to_workers(loader: Any) -> tuple[Any, ...]:
 class _Worker:
     def __init__(self, loader: Any, snapshot: Snapshot, number: int, base_seed: int) -> None:
         seed = base_seed + number
-        self._fork = Fork(snapshot, number)
+        self._fork = Fork(snapshot, number, loader.num_workers)
         dataset, collate, start = map(self._fork.own, _given_to_workers(loader))
         self._new_fetcher = functools.partial(
             dataloader._DatasetKind.create_fetcher,
@@ -50,9 +51,9 @@ class _Worker:
         self._generator = Generator().manual_seed(seed)
         self._random_state = random.Random(seed).getstate()
         self._numpy_state: Any = None
-        if "numpy" in sys.modules:  # a script that has not imported it should not pay for loading it
+        if "numpy" in sys.modules or snapshot.imports_numpy:  # no other script should pay for loading it
             seeds = _utils.worker._generate_state(base_seed, number)
-            self._numpy_state = sys.modules["numpy"].random.RandomState(seeds).get_state()
+            self._numpy_state = importlib.import_module("numpy.random").RandomState(seeds).get_state()
         self._fetcher: Any = None
         self.exhausted = False
         if start is not None:
@@ -70,7 +71,9 @@ class _Worker:
         with self._turn():
             if self._fetcher is None:
                 self._fetcher = self._new_fetcher()
-            return handed_over(self._fetcher.fetch(indices), {})
+            batch = handed_over(self._fetcher.fetch(indices), {})
+        self._fork.check_links()
+        return batch
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
