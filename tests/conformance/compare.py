@@ -103,17 +103,17 @@ def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0, device="c
         if wanted(kind, name):
             torch.manual_seed(seed)
             found.append(Verdict(kind, name))
-            waiting += [(found[-1], case) for case in cases_of(pick)]
+            waiting += [(found[-1], case | {"exact": device == "cpu"}) for case in cases_of(pick)]
             if len(waiting) > _BATCH:
                 settle()
     settle()
     return found
 
 
-def save_slice(layer, target, most, seed):
+def save_slice(layer, target, most, seed, device):
     """The verdicts on every optimizer and a quarter of the other entries, for a test in another process."""
 
     def wanted(kind, name):
         return kind == "optimizer" or (zlib.crc32(name.encode()) + seed) % 4 == 0
 
-    target.write_bytes(pickle.dumps(verdicts(layer, wanted, most, seed)))
+    target.write_bytes(pickle.dumps(verdicts(layer, wanted, most, seed, device)))

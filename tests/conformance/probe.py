@@ -5,6 +5,7 @@ agree on every value, form, gradient and exception.
 """
 
 import builtins
+import cmath
 import hashlib
 import marshal
 import operator
@@ -16,6 +17,26 @@ import torch
 
 # Their values are unspecified.
 UNINITIALISED = ("empty", "resize_")
+# On another device these draw from its generator.
+DROPPING = ("dropout", "attention")
+
+exact = True
+"""False on another device, whose kernels add in another order and have other names."""
+
+
+class Near:
+    """Values that equal others within a small part of the largest."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __eq__(self, other):
+        pairs = [(a, b) for a, b in zip(self.values, other.values, strict=True) if repr(a) != repr(b)]
+        scale = max([1, *(abs(value) for value in self.values if cmath.isfinite(value))])
+        return all(abs(a - b) <= 1e-4 * scale for a, b in pairs)
+
+    def __repr__(self):
+        return repr(self.values)
 
 
 def resolve(path):
@@ -67,6 +88,13 @@ def build(value, tensors, other_values=False):
 
 
 def _values(tensor):
+    if not exact:
+        return Near(
+            (tensor if tensor.layout is torch.strided else tensor.to_dense())
+            .clone()
+            .flatten()[:2000]
+            .tolist()
+        )
     if (
         tensor.layout is torch.strided
         and tensor.numel() > 2000
@@ -88,7 +116,7 @@ def describe(value, inputs=(), values=True):
             # The stride of a dimension of size one is arbitrary, and a gradient's may differ from native.
             "strides": dense
             and [step for size, step in zip(value.shape, value.stride(), strict=True) if size > 1],
-            "grad_fn": value.grad_fn and type(value.grad_fn).__name__,
+            "grad_fn": value.grad_fn and (not exact or type(value.grad_fn).__name__),
             "is": [index for index, other in enumerate(inputs) if value is other],
             "views": [index for index, other in enumerate(inputs) if value._base is other],
             "values": values and _values(value),
@@ -140,7 +168,7 @@ def _operation(case, other_values):
     torch.manual_seed(1)
     function = resolve(path.removesuffix(".__get__"))
     result = function.__get__(*args) if path.endswith(".__get__") else function(*args, **kwargs)
-    values = not any(word in path for word in UNINITIALISED)
+    values = not any(word in path for word in UNINITIALISED + (() if exact else DROPPING))
     outcome = {"result": describe(result, inputs, values), "inputs": describe(inputs, values=values)}
     return outcome | {"gradients": values and _attempt(_gradients, result, inputs)}
 
@@ -177,11 +205,17 @@ def _optimizer(case, other_values):
 
     losses = [optimizer.step(closure).item() for _ in range(4)]
     state = optimizer.state_dict()["state"]
-    return {"losses": repr(losses), "weights": describe(list(model.parameters())), "state": describe(state)}
+    return {
+        "losses": repr(losses) if exact else Near(losses),
+        "weights": describe(list(model.parameters())),
+        "state": describe(state),
+    }
 
 
 def outcomes(case):
     """The first call, the same again (streamed, in the client), and once more with other float values."""
+    global exact
+    exact = case["exact"]
     run = {"operation": _operation, "module": _module, "optimizer": _optimizer}[case["kind"]]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -6,16 +6,17 @@ import pytest
 
 from conformance.compare import save_slice
 from support.scripts import in_fork, layer
+from support.second_device import SECOND
 
 SEED = 0
 SAMPLES_OF_EACH = 2
 REFUSED = ("jiterator", "unsafe_", "_backward", "slice")
 
 
-@pytest.fixture(scope="module")
-def found(tmp_path_factory):
+@pytest.fixture(scope="module", params=["cpu", SECOND])
+def found(request, tmp_path_factory):
     target = tmp_path_factory.mktemp("conformance") / "verdicts"
-    assert in_fork(save_slice, layer(), target, SAMPLES_OF_EACH, SEED) == 0
+    assert in_fork(save_slice, layer(), target, SAMPLES_OF_EACH, SEED, request.param) == 0
     return pickle.loads(target.read_bytes())
 
 

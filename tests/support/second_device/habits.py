@@ -18,6 +18,7 @@ _GAPS = {
         ("mm addmm addmv bmm baddbmm addbmm dot vdot _trilinear convolution", INTEGERS),
         ("avg_pool2d avg_pool3d max_pool2d_with_indices max_pool3d_with_indices", INTEGERS),
         ("upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa", INTEGERS),
+        ("native_dropout_backward", INTEGERS | {torch.bool}),
         ("igamma igammac angle histc", _HALVES),
     )
     for name in names.split()

@@ -109,6 +109,8 @@ def _point(tensor, host):
 def on_device(host):
     if host.layout is not torch.strided:
         return _sparse(host, on_device)
+    if host._is_zerotensor():  # which has no memory
+        host = torch.zeros(host.shape, dtype=host.dtype)
     return _with_bits(_point(torch._C._acc.create_empty_tensor((0,), host.dtype), host), host)
 
 
@@ -128,7 +130,8 @@ def _kernel(habits, kind, op, *args, **kwargs):
 
     def lowered(value):
         if is_ours(value):
-            host = on_host(value)
+            host = next((host for given, host in originals.values() if given is value), None)
+            host = on_host(value) if host is None else host
             originals[id(host)] = value, host
             return host
         if isinstance(value, torch.Tensor):
