@@ -13,11 +13,11 @@ DEVICES = pytest.mark.parametrize("device", ["cpu", *GPUS])
 def test_every_kind_of_try_catches_a_bad_label_at_its_line(device):
     lines = same(CATCHING, device)
     assert lines[0] == "step IndexError"
-    assert lines[-1].endswith(" 60.0")
+    assert lines[-1].endswith(" 75.0")
 
 
 def test_a_loop_that_could_catch_nothing_gains_no_round_trip():
-    assert [line.split()[1] for line in yard(NOT_CATCHING).lines] == ["0"] * 6
+    assert [line.split()[1] for line in yard(NOT_CATCHING).lines] == ["0"] * 7
 
 
 @DEVICES
@@ -52,7 +52,7 @@ def test_other_errors_of_values_come_at_their_line(device):
     assert len(lines) == 9
 
 
-# Only `Cell` sees the error, as a notebook would, and the script reads nothing until its loop has ended.
+# Only a handler that cannot be foreseen sees the error, as in a notebook, and the loop reads nothing.
 UNCAUGHT = """
 import sys
 class Cell:
@@ -60,6 +60,9 @@ class Cell:
     def __exit__(self, kind, error, _):
         print(kind.__name__, error, *getattr(error, "__notes__", ()), file=sys.stderr)
         return True
+
+def cell():
+    return Cell()
 
 def train(model, optimizer, bad):
     for batch in range(8):
@@ -74,7 +77,7 @@ for bad in (None, 5, 0):
     model = nn.Sequential(nn.Linear(4, 3), nn.BatchNorm1d(3))
     optimizer = torch.optim.{}
     if bad is not None:
-        with Cell():
+        with cell():
             train(model, optimizer, bad)
         print(total, [it.tolist() for it in model.state_dict().values()], optimizer.state_dict()["state"])
     train(model, optimizer, None)
@@ -88,7 +91,7 @@ for bad in (None, 5, 0):
 def test_after_a_late_error_weights_and_state_are_what_native_leaves(optimizer):
     run = yard(UNCAUGHT.format(optimizer))
     assert run.lines == native(UNCAUGHT.format(optimizer)).lines
-    assert run.err.count("IndexError Target 3 is out of bounds.") == run.err.count("main.py, line 12") == 2
+    assert run.err.count("IndexError Target 3 is out of bounds.") == run.err.count("main.py, line 15") == 2
 
 
 def test_what_a_skipped_call_would_have_made_raises_its_error():

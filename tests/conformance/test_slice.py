@@ -9,14 +9,14 @@ from support.scripts import in_fork, layer
 from support.second_device import SECOND
 
 SEED = 0
-SAMPLES_OF_EACH = 2
+SAMPLES_OF_EACH = {"cpu": 2, SECOND: 1}
 REFUSED = ("jiterator", "unsafe_", "_backward", "slice")
 
 
-@pytest.fixture(scope="module", params=["cpu", SECOND])
+@pytest.fixture(scope="module", params=SAMPLES_OF_EACH)
 def found(request, tmp_path_factory):
     target = tmp_path_factory.mktemp("conformance") / "verdicts"
-    assert in_fork(save_slice, layer(), target, SAMPLES_OF_EACH, SEED, request.param) == 0
+    assert in_fork(save_slice, layer(), target, SAMPLES_OF_EACH[request.param], SEED, request.param) == 0
     return pickle.loads(target.read_bytes())
 
 

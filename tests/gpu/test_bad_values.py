@@ -80,7 +80,7 @@ def test_a_message_without_the_value_gets_it_in_a_note(device):
     assert "main.py, line 3" in run.err
 
 
-# The eighth batch has a bad label, which is seen first by a `try` that was not around the step.
+# The eighth batch has a bad label, which is caught by a handler that cannot be foreseen, as in a notebook.
 TRAINING = """
 model = nn.Sequential(nn.Linear(4, 8, bias=False), nn.BatchNorm1d(8), nn.Linear(8, 3)).to("{label}")
 optimizer = torch.optim.{optimizer}
@@ -120,7 +120,8 @@ class Survive:
         print(kind.__name__, error, *getattr(error, "__notes__", ()), file=sys.stderr)
         return True
 
-with Survive():
+survive = lambda: Survive()
+with survive():
     train(labels)
 finish()
 """

@@ -4,7 +4,7 @@ It prints, for each way, what was caught at the fourth batch and the weights at 
 """
 
 _SETUP = """
-import contextlib, sys, traceback
+import contextlib, sys, traceback, types
 import torch
 from torch import nn
 import torch.nn.functional as F
@@ -82,8 +82,34 @@ def suppressed(y):
     with contextlib.suppress(IndexError):
         step(y)
 
+@contextlib.contextmanager
+def skipping():
+    try: yield
+    except IndexError: print("caught")
+
+def by_generator(y):
+    with (
+        torch.enable_grad(),
+        skipping(),
+    ):
+        step(y)
+
+class Skipping:
+    def __enter__(self): pass
+    def __exit__(self, kind, *_): return kind is IndexError
+
+def by_class(y):
+    with Skipping(), torch.enable_grad():
+        step(y)
+
+def by_instance(y, holder=types.SimpleNamespace(manager=Skipping())):
+    with holder.manager:
+        for _ in [0]:
+            with torch.enable_grad():
+                step(y)
+
 for way in (by_name, by_base, bare, in_a_tuple, second_clause, by_variable, by_expression, outer, in_a_handler,
-            in_a_comprehension, grouped, suppressed):
+            in_a_comprehension, grouped, suppressed, by_generator, by_class, by_instance):
     for batch in range(6):
         way(torch.tensor([0, 3 if batch == 3 else 1]))
     print(way.__name__, f"{model.weight.square().sum().item():.2f}", optimizer.state[model.bias]["step"].item())
@@ -113,13 +139,28 @@ def managed(y):
     with torch.enable_grad(), contextlib.nullcontext():
         step(y)
 
+class Timer:
+    def __enter__(self): pass
+    def __exit__(self, *_):
+        self.done = True
+        return False
+
+@contextlib.contextmanager
+def tidying():
+    try: yield
+    finally: pass
+
+def managed_by_its_own(y):
+    with Timer(), tidying():
+        step(y)
+
 def after(y):
     try: y = y + 0
     except Exception: pass
     else: step(y)
 
 y = torch.tensor([0, 1])
-for way in (plain, interruptible, other_kinds, cleaning, managed, after):
+for way in (plain, interruptible, other_kinds, cleaning, managed, managed_by_its_own, after):
     for batch in range(23):
         if batch == 3:
             before = torch.yard.stats()["round_trips"]

@@ -37,7 +37,7 @@ class Draft:
 
     def compute(self, operation: str, name: str, *args: Any, like: Op | None = None) -> str:
         """It keeps gradients whatever the mode is now, since it may be used again, unless it is `like` another."""
-        modes: Op = {field: like[field] for field in ("grad", "inference") if like and field in like}
+        modes: Op = {field: like[field] for field in ("grad", "inference", "label") if like and field in like}
         return self.add({"op": operation, "args": [ref(name), *args], **modes})[0]
 
     def get(self, name: str, kind: Kind | None = None) -> str:

@@ -1,121 +1,57 @@
-"""Tells whether a `try` of the script's could catch an error, so that the call must wait to raise it at its line.
+"""Tells whether the script could catch an error, so that the call must wait to raise it at its line.
 
-Each frame's exception table names the handler around its current instruction, and that handler's first
-instructions name what it catches. Nothing of the script's is run to find out: a clause that is more than
-names, attributes and tuples counts as catching everything.
+Nothing of the script's is run to find out: each frame's handlers are read, and their names looked up.
 """
 
 import bisect
 import builtins
-import dis
-import functools
+import inspect
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from types import CodeType, FrameType, ModuleType
+from collections.abc import Iterable, Mapping, Sequence
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from torchyard_client.core import errors
+from torchyard_client.core import errors, handlers
+from torchyard_client.core.handlers import Mention, Name
 
-Name = tuple[str, ...]
-"""Such as `("torch", "cuda", "OutOfMemoryError")`."""
-
-_EVERYTHING: Name = ()
-_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF")
-_MATCHES = ("CHECK_EXC_MATCH", "CHECK_EG_MATCH")
-# `except*` gathers its exceptions in a list, and the rest mean nothing.
-_IGNORED = ("BUILD_TUPLE", "BUILD_LIST", "COPY", "SWAP", "EXTENDED_ARG", "NOP", "NOT_TAKEN")
-_STATEMENT_ENDS = (
-    "POP_",
-    "STORE_",
-    "DELETE_",
-    "RERAISE",
-    "RETURN",
-    "RAISE",
-    "JUMP",
-    "FOR_ITER",
-    "PUSH_EXC_INFO",
-)
-# A context manager is out of sight on the frame's stack, so those that swallow an error are known by name.
-_SWALLOWING = frozenset({"suppress", "raises", "assertRaises", "assertRaisesRegex"})
 _RUNNER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "program.py")
 _EDGES = (-(2**31), -(2**15), -128, -1, 0, 1, 127, 255, 2**15 - 1, 65504, 2**31 - 1, 3.4e38)
 
 
-class _Handlers:
-    def __init__(self, code: CodeType) -> None:
-        bytecode: Any = dis.Bytecode(code)
-        self._entries = bytecode.exception_entries
-        self._instructions: list[dis.Instruction] = list(bytecode)
-        self._places = {instruction.offset: place for place, instruction in enumerate(self._instructions)}
-
-    def around(self, offset: int) -> Iterator[Name]:
-        """A handler is itself covered by the entry that leads outwards."""
-        seen = set()
-        while entry := next(
-            (it for it in self._entries if it.start <= offset < it.end and it not in seen), None
-        ):
-            seen.add(entry)
-            offset = entry.target
-            place = self._places[offset]
-            if self._instructions[place].opname != "PUSH_EXC_INFO":
-                continue
-            if self._instructions[place + 1].opname != "WITH_EXCEPT_START":
-                yield from self._clauses(place + 1)
-            elif self._swallows(self._instructions[place + 1]):
-                yield _EVERYTHING
-
-    def _swallows(self, handler: dis.Instruction) -> bool:
-        line = handler.positions and handler.positions.lineno
-        on_line = (it for it in self._instructions if it.positions and it.positions.lineno == line)
-        return any(isinstance(it.argval, str) and it.argval in _SWALLOWING for it in on_line)
-
-    def _clauses(self, place: int) -> Iterator[Name]:
-        """Nothing for a `finally`, whose first statement ends without a match."""
-        names: list[Name] = []
-        start = place
-        while True:
-            instruction = self._instructions[place]
-            place += 1
-            if instruction.opname == "POP_TOP" and place == start + 1:
-                yield _EVERYTHING  # a bare `except`
-            if instruction.opname in _MATCHES:
-                yield from names
-                jump = next(it for it in self._instructions[place:] if it.opname.startswith("POP_JUMP"))
-                names, start = [], self._places[jump.argval]
-                place = start
-                if instruction.opname == "CHECK_EG_MATCH":
-                    yield _EVERYTHING
-                    return
-            elif instruction.opname in _LOADS:
-                names.append((instruction.argval,))
-            elif instruction.opname == "LOAD_ATTR" and names and names[-1]:
-                names[-1] += (instruction.argval,)
-            elif instruction.opname.startswith(_STATEMENT_ENDS):
-                return
-            elif instruction.opname not in _IGNORED:
-                names.append(_EVERYTHING)
-
-
-_handlers = functools.lru_cache(64)(_Handlers)
-
-
-@functools.lru_cache(4096)
-def _caught_at(code: CodeType, offset: int) -> tuple[Name, ...]:
-    return tuple(_handlers(code).around(offset))
-
-
-def _resolved(name: Name, frame: FrameType) -> Any:
-    """The class, or tuple of classes, that a name stands for now."""
-    if not name:
-        return BaseException
-    code = frame.f_code
-    is_local = name[0] in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
-    value = (frame.f_locals if is_local else frame.f_globals).get(name[0], vars(builtins).get(name[0]))
+def _value(name: Name, code: CodeType, outer: Mapping[str, Any], frame: FrameType | None) -> Any:
+    """What a name stands for now, or None if that is not known."""
+    if name[0] in code.co_varnames or name[0] in code.co_cellvars or name[0] in code.co_freevars:
+        value = frame and frame.f_locals.get(name[0])
+    else:
+        value = outer.get(name[0], vars(builtins).get(name[0]))
     for attribute in name[1:]:
-        value = vars(value).get(attribute) if isinstance(value, ModuleType | type) else None
-    kinds = value if isinstance(value, tuple) else (value,)
-    return kinds if all(isinstance(kind, type) for kind in kinds) else BaseException
+        is_module = type(value) is ModuleType
+        value = vars(value).get(attribute) if is_module else inspect.getattr_static(value, attribute, None)
+    return value
+
+
+def _catches(clause: Any, kinds: Iterable[str]) -> bool:
+    caught = clause if type(clause) is tuple else (clause,)
+    return not all(isinstance(each, type) for each in caught) or any(
+        issubclass(errors.kind_named(kind), caught) for kind in kinds
+    )
+
+
+def _swallows(manager: Any, kinds: Iterable[str]) -> bool:
+    """Of a context manager, its class, or a generator function under `contextlib.contextmanager`."""
+    if type(manager) is FunctionType:
+        function = getattr(manager, "__wrapped__", None)
+        if type(function) is not FunctionType or errors.is_library[(code := function.__code__).co_filename]:
+            return False
+        clauses = (name for name in handlers.caught_at_yields(code) if type(name) is not Mention)
+        return any(
+            _catches(_value(it, code, function.__globals__, None) if it else None, kinds) for it in clauses
+        )
+    leave = getattr(manager if isinstance(manager, type) else type(manager), "__exit__", None)
+    if type(leave) is not FunctionType or errors.is_library[leave.__code__.co_filename]:
+        return False
+    return handlers.may_return_true(leave.__code__)
 
 
 def could_catch(kinds: Iterable[str]) -> bool:
@@ -123,10 +59,11 @@ def could_catch(kinds: Iterable[str]) -> bool:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (code := frame.f_code).co_filename != _RUNNER:
         if code.co_exceptiontable and not errors.is_library[code.co_filename]:
-            for name in _caught_at(code, frame.f_lasti):
+            for name in handlers.caught_at(code, frame.f_lasti):
                 if frame.f_globals.get("__package__") == "asyncio":  # which hands the error on
                     break
-                if any(issubclass(errors.kind_named(kind), _resolved(name, frame)) for kind in kinds):
+                value = _value(name, code, frame.f_globals, frame) if name else None
+                if (_swallows if type(name) is Mention else _catches)(value, kinds):
                     return True
         frame = frame.f_back
     return False
