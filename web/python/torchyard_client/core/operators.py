@@ -18,8 +18,8 @@ def binary_operator(generated: Callable[..., Any]) -> Callable[..., Any]:
     def operator(self: Any, other: Any) -> Any:
         kind = type(other)
         if (
-            self._deferred is not None
-            and deferred.active
+            deferred.active
+            and self._deferred is not None
             and (kind is float or (kind is int and self._storage.data is None))
         ):
             result = deferred.active[0].with_number(operation, self, other)
