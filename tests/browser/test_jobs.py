@@ -98,9 +98,13 @@ def test_a_prepared_step_becomes_a_request_or_a_job_that_outlives_its_tab(tab, s
     torch.testing.assert_close(
         safetensors.torch.load_file(download.value.path()), dict(weights), rtol=1e-4, atol=1e-6
     )
-    back.dialog.get_by_role("button", name="Add weights to the project").click()
-    expect(back.dialog).to_contain_text("Added weights.safetensors")
+    for path in ("weights.safetensors", "weights-2.safetensors"):
+        back.dialog.get_by_role("button", name="Add weights to the project").click()
+        usage = back.dialog.get_by_label(f"Added {path}. To use it:").input_value()
+        assert f'model.load_state_dict(safetensors.torch.load_file("{path}"))' in usage.splitlines()
     back.page.keyboard.press("Escape")
     expect(back.page.locator(".job-count")).to_have_count(0)
+    back.type_at_start(f"{MODEL}{usage}\nprint(model[2].bias.item())\nraise SystemExit\n")
+    assert float(back.run()) == pytest.approx(weights["2.bias"].item(), rel=1e-4)
     assert not back.errors
     back.page.close()

@@ -13,7 +13,7 @@ from torchyard.api.problems import Problem, invalid
 from torchyard.api.share_bodies import MAX_TITLE_LENGTH, check_line
 from torchyard.settings import Limits
 from torchyard.wire.catalog import DTYPES, OPTIMIZERS
-from torchyard.wire.jobs import FIELDS, MAX_STEPS
+from torchyard.wire.jobs import FIELDS, MAX_STEPS, MAX_USAGE_LENGTH
 from torchyard.wire.program import LABELS, VERSION, expect, expect_fields
 
 MAX_JSON_BYTES = 16 * 2**20
@@ -156,6 +156,12 @@ _REQUEST = _object(
         ),
         "steps": {"type": "integer", "minimum": 1, "maximum": MAX_STEPS, "default": 1},
         "seed": {"type": "integer", "minimum": 0, "maximum": 2**53},
+        "weights": {
+            "type": "object",
+            "additionalProperties": _TEXT,
+            "description": "For each name in the job's weights, one of the program's tensors.",
+        },
+        "usage": {"type": "string", "maxLength": MAX_USAGE_LENGTH, "description": "How to load the weights."},
         "title": {"type": "string", "maxLength": MAX_TITLE_LENGTH},
         "from": {"type": "string", "description": "An earlier job, which supplies whatever is left out."},
     }

@@ -130,11 +130,19 @@ async def stream_job(
 
 
 @router.get("/jobs/{job_id}/weights", **other_answer(_SAFETENSORS))
-async def get_weights(job_id: str, services: Injected, caller: Caller) -> Response:
-    """The parameters and state as safetensors: the final ones, or else those of the last checkpoint."""
+async def get_weights(
+    job_id: str,
+    services: Injected,
+    caller: Caller,
+    everything: Annotated[
+        bool, Query(alias="all", description="All the program's parameters and state, data included.")
+    ] = False,
+) -> Response:
+    """The weights as safetensors: the final ones, or else those of the last checkpoint."""
     reading = await _read(services, caller, job_id, *_TENSOR_BLOBS)
     _check_weights(reading.job)
-    return _download(await asyncio.to_thread(submissions.weights_file, reading), "weights")
+    content = await asyncio.to_thread(submissions.weights_file, reading, services.limits, everything)
+    return _download(content, "weights")
 
 
 @router.get("/jobs/{job_id}/outputs", **other_answer(_SAFETENSORS))

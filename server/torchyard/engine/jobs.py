@@ -15,7 +15,7 @@ from torchyard.engine.programs import Program, blaming
 from torchyard.engine.tether import tether
 from torchyard.wire import bundles
 from torchyard.wire.connection import Connection
-from torchyard.wire.jobs import MAX_RESULT_VALUES, WEIGHT_LISTS, decode_job_reply, pieces, progress
+from torchyard.wire.jobs import MAX_RESULT_VALUES, decode_job_reply, pieces, progress
 from torchyard.wire.program import ProgramError
 
 _CHUNK_SECONDS = 0.05
@@ -114,7 +114,7 @@ def _finish(
     if "checkpoint_seconds" in job:
         packed = packed_tensors({bundles.OUTPUT + name: tensor for name, tensor in outputs.items()})
         _send_bundle(connection, state.save() | packed)
-    lasting = (entry for role in WEIGHT_LISTS for entry in program.tensors(role).items())
+    lasting = ((name, program.value(source)) for name, source in job["weights"].items())
     weights = {name: value for name, value in lasting if isinstance(value, torch.Tensor)}
     result: dict[str, Any] = {"backend": describe_device(name_of(context.device))}
     room = MAX_RESULT_VALUES

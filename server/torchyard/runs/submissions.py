@@ -10,17 +10,18 @@ from torchyard.store.jobs import Reading
 from torchyard.wire import bundles
 from torchyard.wire.bundles import Bundle
 from torchyard.wire.jobs import (
-    WEIGHT_LISTS,
     check_job,
     job_message,
     tensor_names,
     usable_names,
+    weight_names,
     whole_program,
 )
 from torchyard.wire.program import ProgramError, expect
 from torchyard.wire.safe_format import SafetensorError
 
-FORMAT = 1
+FORMAT = 2
+"""Of a stored request. One of format 1 has no `weights` or `usage`, and is read as it is."""
 
 
 class Submission(NamedTuple):
@@ -44,11 +45,26 @@ def latest_tensors(reading: Reading) -> Bundle:
     } | checkpoint
 
 
-def weights_file(reading: Reading) -> bytes:
-    latest = latest_tensors(reading)
-    names = tensor_names(_stored_body(reading)["program"], WEIGHT_LISTS)
+def weights_file(reading: Reading, limits: Limits, everything: bool) -> bytes:
+    """With `everything`, the parameters and state under the program's names, whatever the job calls its weights."""
+    body = _stored_body(reading)
+    if everything:
+        body = {"program": body["program"]}
     metadata = {"format": "pt", "step": str(reading.job.checkpoint_step)}
-    return bundles.write_bundle({name: latest[name] for name in names if name in latest}, metadata)
+    if body.get("usage"):
+        metadata["usage"] = body["usage"]
+    return bundles.write_bundle(_gather(latest_tensors(reading), weight_names(body), limits), metadata)
+
+
+def _gather(bundle: Bundle, names: dict[str, str], limits: Limits) -> Bundle:
+    weights = {name: bundle[source] for name, source in names.items() if source in bundle}
+    if (size := bundles.size_of(weights)) > max(limits.job_bytes, bundles.size_of(bundle)):
+        raise ProgramError(
+            "weights",
+            f"take {size / 2**20:.1f} MiB, with tied ones counted each time; "
+            f"this server's limit is {limits.job_bytes / 2**20:g} MiB (TORCHYARD_JOB_MIB)",
+        )
+    return weights
 
 
 def outputs_file(reading: Reading) -> bytes:
@@ -66,9 +82,15 @@ def make_submission(
     """Check a body and its safetensors files, and fill in from an `earlier` job what they leave out."""
     if earlier is not None and "program" not in body:
         before = _stored_body(earlier)
-        body = {name: before[name] for name in ("program", "optimizer") if name in before} | body
+        supplied = {
+            name: before[name] for name in ("program", "optimizer", "weights", "usage") if name in before
+        }
+        # The lines that load the weights would not fit other ones.
+        body = {
+            name: kept for name, kept in supplied.items() if name != "usage" or "weights" not in body
+        } | body
     program = whole_program(body)
-    bundle = _uploaded(files, program)
+    bundle = _uploaded(files, program, weight_names(body))
     if earlier is not None:
         given = {*expect(body.get("tensors", {}), dict, "tensors"), *bundle}
         given |= {name.removeprefix(bundles.GENERATOR) for name in bundle}
@@ -85,13 +107,14 @@ def make_submission(
         raise ProgramError("tensors", problem)
     job = check_job(body, bundle)
     job_message(job)
+    _gather(bundle, job["weights"], limits)  # so that it is refused now, and not after the training
     request = json.dumps({"format": FORMAT, "body": body}, separators=(",", ":")).encode()
     return Submission(
         job["steps"], {"request": request, "tensors": bundles.write_bundle(bundle) if bundle else b""}
     )
 
 
-def _uploaded(files: Sequence[bytes], program: dict[str, Any]) -> Bundle:
+def _uploaded(files: Sequence[bytes], program: dict[str, Any], weights: dict[str, str]) -> Bundle:
     bundle: Bundle = {}
     for content in files:
         try:
@@ -102,6 +125,10 @@ def _uploaded(files: Sequence[bytes], program: dict[str, Any]) -> Bundle:
         if twice := part.keys() & bundle.keys():
             raise ProgramError(f"tensors.{min(twice):.200}", "is given twice")
         bundle |= part
+    for name in bundle.keys() & weights.keys() - set(tensor_names(program)):
+        tensor = bundle.pop(name)  # a weights file has a tied tensor under each of its names
+        if bundle.setdefault(weights[name], tensor) != tensor:
+            raise ProgramError(f"safetensors.{name}", f"differs from {weights[name]}, to which it is tied")
     if unused := bundle.keys() - usable_names(program, bundle).keys():
         raise ProgramError(f"safetensors.{min(unused):.300}", "is not a tensor that the program names")
     return bundle

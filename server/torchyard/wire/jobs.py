@@ -26,12 +26,33 @@ MAX_RESULT_VALUES = 1_000_000
 LOSS_BYTES = 4
 """Losses travel and are stored as little-endian float32."""
 
-FIELDS = {"program", "tensors", "optimizer", "steps", "seed"}
-WEIGHT_LISTS = ("parameters", "state")
+FIELDS = {"program", "tensors", "optimizer", "steps", "seed", "weights", "usage"}
+MAX_WEIGHT_NAME_LENGTH = 1000
+MAX_USAGE_LENGTH = 200_000
 
 
 def tensor_names(program: dict[str, Any], roles: Collection[str] = NAME_LISTS) -> list[str]:
     return [name for role in roles for name in program.get(role, [])]
+
+
+def weight_names(body: dict[str, Any]) -> dict[str, str]:
+    """For each name in a job's weights, the program's tensor that has its value."""
+    lasting = tensor_names(body["program"], ("parameters", "state"))
+    return dict(body.get("weights", {name: name for name in lasting}))
+
+
+def _check_weights(body: dict[str, Any]) -> None:
+    tensors = set(tensor_names(body["program"]))
+    for name, source in expect(body.get("weights", {}), dict, "weights").items():
+        if len(name) > MAX_WEIGHT_NAME_LENGTH or name == "__metadata__" or not name.isprintable():
+            raise ProgramError("weights", f"{name[:100]!r} cannot be a name in a safetensors file")
+        if expect(source, str, f"weights.{name}") not in tensors:
+            raise ProgramError(
+                f"weights.{name}", "must name one of the program's inputs, parameters or state"
+            )
+    usage = expect(body.get("usage", ""), str, "usage")
+    if len(usage) > MAX_USAGE_LENGTH or not usage.replace("\n", "").isprintable():
+        raise ProgramError("usage", f"must be up to {MAX_USAGE_LENGTH} printable characters and line breaks")
 
 
 def whole_program(body: dict[str, Any]) -> dict[str, Any]:
@@ -42,6 +63,7 @@ def whole_program(body: dict[str, Any]) -> dict[str, Any]:
         for index, name in enumerate(program.get(role, [])):
             if name.startswith(bundles.RESERVED) or name == "__metadata__":
                 raise ProgramError(f"program.{role}[{index}]", f"the name {name!r} is reserved")
+    _check_weights(body)
     if "optimizer" in body:
         program = _with_training(program, body["optimizer"])
     if any(operation.get("autocast") for operation in program["ops"]):
@@ -67,7 +89,8 @@ def check_job(body: Any, bundled: Collection[str] = ()) -> dict[str, Any]:
             problem = "is given twice" if given else "is missing, and the program needs it"
             raise ProgramError(f"tensors.{name}", problem)
     expect_fields(tensors, set(needed), "tensors")
-    return {"program": program, "tensors": tensors, "steps": steps, "seed": body.get("seed")}
+    job = {"program": program, "tensors": tensors, "steps": steps, "seed": body.get("seed")}
+    return job | {"weights": weight_names(body)}
 
 
 def usable_names(program: dict[str, Any], names: Collection[str]) -> dict[str, str | None]:

@@ -2,13 +2,14 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Playground } from "../playground.ts";
 import { fileAt } from "../projects/project.ts";
 import { useTask } from "../share/hooks.ts";
-import { Fault } from "../share/parts.tsx";
+import { CopyField, Fault } from "../share/parts.tsx";
 import Charts from "../stage/charts/Charts.tsx";
 import { ChartSet } from "../stage/charts/model.ts";
 import { brief } from "../stage/numbers.ts";
 import { save } from "../stage/save.ts";
 import { Icon } from "../views/Icon.tsx";
 import { deleteJob, followLosses, getWeights, type Job, lossOf, stopJob } from "./api.ts";
+import { usageOf } from "./usage.ts";
 
 const STATES = {
   queued: "Queued",
@@ -28,6 +29,7 @@ interface Props {
 export function JobDetails({ job, playground: { workspace }, onChanged, onDeleted }: Props) {
   const { attempt, isBusy, fault } = useTask();
   const [remark, setRemark] = useState("");
+  const [added, setAdded] = useState<{ path: string; usage: string }>();
   const charts = useMemo(() => new ChartSet(setRemark), [job.id]);
   useEffect(() => {
     const following = new AbortController();
@@ -43,9 +45,7 @@ export function JobDetails({ job, playground: { workspace }, onChanged, onDelete
     let path = "weights.safetensors";
     for (let count = 2; fileAt(workspace.project, path); count++) path = `weights-${count}.safetensors`;
     workspace.addFiles([{ path, content }]);
-    setRemark(
-      `Added ${path}. To use it: model.load_state_dict(safetensors.torch.load_file("${path}"), strict=False)`,
-    );
+    setAdded({ path, usage: usageOf(content, path) });
   }
 
   async function remove(): Promise<void> {
@@ -78,6 +78,11 @@ export function JobDetails({ job, playground: { workspace }, onChanged, onDelete
         <p class="callout" role="status">
           {job.stalled || remark}
         </p>
+      )}
+      {added && (
+        <div role="status">
+          <CopyField label={`Added ${added.path}. To use it:`} text={added.usage} rows={4} />
+        </div>
       )}
       <Fault text={fault || job.error?.message || ""} />
       <div class="actions">

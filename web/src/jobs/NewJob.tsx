@@ -66,7 +66,8 @@ export function NewJob({ state, playground, onSent }: ViewProps & { onSent(job: 
     <form class="stack link-details" onSubmit={submit} onInput={() => setRequest(undefined)}>
       <p>
         A job repeats a prepared step on the server, from the present weights and optimizer state. It goes on
-        after this tab closes, and leaves your run as it is.
+        after this tab closes, and leaves your run as it is. It runs no Python, so the learning rate and the
+        controls stay as they are now, and no scheduler is stepped.
       </p>
       <div class="new-job">
         <label class="field">

@@ -46,13 +46,16 @@ export async function requestFor(
   title: string,
 ): Promise<JobRequest> {
   const answer = await ask(playground, "offer_step", key, steps);
-  // The program stays text, since JavaScript would write 1.0 as 1. Being one value on one line, it can
+  // The program stays text, since JavaScript would write 1.0 as 1. Being one value on one line, each part can
   // neither add a field to the request nor a line to a command.
-  const program = text(answer.program, Infinity);
-  JSON.parse(program);
-  if (!PRINTABLE.test(program)) throw new Error("The script gave a program that cannot be sent.");
+  const parts = ["program", "weights", "usage"].map((name) => {
+    const part = text(answer[name], Infinity);
+    JSON.parse(part);
+    if (!PRINTABLE.test(part)) throw new Error("The script gave a program that cannot be sent.");
+    return `"${name}": ${part}`;
+  });
   return {
-    json: `{"title": ${inAscii(title)}, "steps": ${steps}, "program": ${program}}`,
+    json: `{"title": ${inAscii(title)}, "steps": ${steps}, ${parts.join(", ")}}`,
     safetensors: fromBase64(text(answer.safetensors, Infinity)),
   };
 }

@@ -3,25 +3,20 @@
 import base64
 import gc
 import json
-import re
-import sys
 from typing import Any
 
-import torch
-
 from torchyard_client.compiled.prepared import PreparedStep
+from torchyard_client.compiled.reachable import script_variables
 from torchyard_client.core.handle import Handle
 from torchyard_client.screen import screen
 
 MAX_LISTED = 50
 MAX_MIB = 64
 
-_RECORDED_NAME = re.compile(r"[vtg][0-9_]+")
-
 
 def list_steps(question: str) -> None:
     """Those that train come first."""
-    variables = {id(value): name for name, value in _variables().items()}
+    variables = {id(value): name for name, value in script_variables().items()}
     steps: list[dict[str, Any]] = [
         {
             "key": key,
@@ -50,21 +45,18 @@ def offer_step(question: str, key: int, steps: int) -> None:
     if sum(tensor.numel() * tensor.element_size() for tensor in tensors) > MAX_MIB * 2**20:
         return _answer(question, refusal=too_large)
     try:
-        request = step.request(steps, names=_names(tensors))
+        request = step.request(steps)
     except ValueError as error:
         return _answer(question, refusal=str(error))
     if len(request.safetensors) > MAX_MIB * 2**20:
         return _answer(question, refusal=too_large)
     safetensors = base64.b64encode(request.safetensors).decode()
-    return _answer(question, program=json.dumps(request.body["program"]), safetensors=safetensors)
+    parts = {name: json.dumps(request.body[name]) for name in ("program", "weights", "usage")}
+    return _answer(question, **parts, safetensors=safetensors)
 
 
 def _answer(question: str, **answer: Any) -> None:
     screen._display.send({"type": "prepared", "question": question, "answer": json.dumps(answer)})
-
-
-def _variables() -> dict[str, Any]:
-    return {name: value for name, value in vars(sys.modules["__main__"]).items() if not name.startswith("_")}
 
 
 def _living(kind: type) -> list[Any]:
@@ -83,30 +75,3 @@ def _count_trained(step: PreparedStep) -> int:
     tensors = dict(zip(program["parameters"], step._replay.state, strict=False))
     groups = [group for optimizer in program["optimizers"].values() for group in optimizer["groups"]]
     return sum(tensors[name].numel() for group in groups for name in group["params"] if name in tensors)
-
-
-def _names(tensors: list[Handle]) -> dict[str, Any]:
-    """Names by which the job's weights can be loaded again.
-
-    One model's tensors are named as in its state dict. Those of several begin with their models' variables,
-    and any other has the name of its own variable.
-    """
-    wanted = {id(tensor) for tensor in tensors}
-    variables = {id(value): name for name, value in _variables().items()}
-    modules = _living(torch.nn.Module)
-    parts = {id(child) for module in modules for child in module.children()}
-    models = [
-        (variables.get(id(module)), held)
-        for module in modules
-        if id(module) not in parts
-        and (held := {k: v for k, v in module.state_dict(keep_vars=True).items() if id(v) in wanted})
-    ]
-    names: dict[str, Any] = {}
-    for number, (variable, held) in enumerate(models, 1):
-        prefix = f"{variable or f'model{number}'}." if len(models) > 1 else ""
-        names |= {prefix + name: tensor for name, tensor in held.items()}
-    named = {id(tensor) for tensor in names.values()}
-    for name, value in _variables().items():
-        if id(value) in wanted - named and not _RECORDED_NAME.fullmatch(name):
-            names.setdefault(name, value)
-    return names

@@ -178,7 +178,7 @@ class PreparedStep:
     def request(self, steps: int, *, names: Any = None, title: str = "") -> "JobRequest":
         """What `run(steps)` would do now, as a REST job. Nothing is sent, and nothing changes here.
 
-        `names` is a module, or a dict of tensors, whose names the job's weights then have.
+        The job's weights are those of the step's models, unless `names` gives a module, or a dict of tensors.
         """
         from torchyard_client.compiled.request import make_request  # which few scripts need
 

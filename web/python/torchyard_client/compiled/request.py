@@ -4,7 +4,8 @@ import base64
 import json
 import operator
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,17 @@ from typing import Any
 from torchyard.wire import bundles
 from torchyard.wire.bundles import Packed
 from torchyard.wire.jobs import MAX_STEPS, check_job, tensor_names
-from torchyard.wire.program import cleared_first
+from torchyard.wire.program import MAX_NAME_LENGTH, cleared_first
 from torchyard.wire.safe_format import CODES
+from torchyard_client.compiled.job_weights import Weights, found_weights, given_weights, memory_of
 from torchyard_client.compiled.recording import Recording
 from torchyard_client.core import generators, reading
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle
 from torchyard_client.files import transfer
+
+_RESERVED_NAME = re.compile(r"[gntuv][0-9_]+|@.*|__metadata__|")
+"""Those that a recording gives, and those that a job refuses."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,14 @@ def make_request(
     if not 1 <= operator.index(steps) <= MAX_STEPS:
         raise ValueError(f"A job takes from 1 to {MAX_STEPS:,} steps, not {steps}")
     recorded = dict(zip(tensor_names(recording.program), [*inputs, *recording.state], strict=True))
-    new_names = _chosen_names(recorded, names)
+    weights = _weights(recording, recorded, names)
+    sources, unused = _sources(recorded, weights.tensors)
+    recorded |= unused
+    new_names = _new_names(recorded, sources, weights.others)
     values = {new_names.get(name, name): value for name, value in recorded.items()}
     _check_apart(values, {new_names.get(name, name) for name in _written(recording)})
 
-    program = _renamed(recording.program, new_names)
+    program = _renamed({**recording.program, "state": [*recording.program["state"], *unused]}, new_names)
     # In a job, only a parameter requires a gradient.
     program["parameters"] += [name for name in program["inputs"] if values[name]._meta.requires_grad]
     program["inputs"] = [name for name in program["inputs"] if not values[name]._meta.requires_grad]
@@ -74,19 +82,46 @@ def make_request(
                     bundles.optimizer_prefix(binding.name, optimizer["kind"], parameters[index]) + key
                 ] = tensor
 
-    body = {"program": program, "steps": operator.index(steps)}
+    body = {
+        "program": program,
+        "steps": operator.index(steps),
+        "weights": {name: new_names.get(source, source) for name, source in sources.items()},
+        "usage": weights.usage,
+    }
     check_job(body, tensors)
     return JobRequest({"title": title, **body} if title else body, _safetensors(tensors))
 
 
-def _chosen_names(recorded: dict[str, Any], names: Any) -> dict[str, str]:
-    """`names` is a module, or a dict from names to tensors."""
-    if names is None:
-        return {}
-    if not isinstance(names, Mapping):
-        names = names.state_dict(keep_vars=True)
-    chosen = {id(tensor): name for name, tensor in reversed(list(names.items()))}
-    return {old: chosen.pop(id(value)) for old, value in recorded.items() if id(value) in chosen}
+def _weights(recording: Recording, recorded: dict[str, Any], names: Any) -> Weights:
+    tensors = {name: value for name, value in recorded.items() if isinstance(value, Handle)}
+    if names is not None:
+        return given_weights(names, list(tensors.values()))
+    order, optimizers = list(recorded), recording.program["optimizers"].values()
+    changed = {order[index] for index in recording.writes}
+    changed |= {name for each in optimizers for group in each["groups"] for name in group["params"]}
+    return found_weights(list(tensors.values()), [tensors[name] for name in tensors if name in changed])
+
+
+def _sources(recorded: dict[str, Any], weights: dict[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+    """The program's name for each weight, and the weights that it must carry along since the step has no use for them."""
+    names = {memory_of(value): name for name, value in recorded.items() if isinstance(value, Handle)}
+    unused: dict[str, Any] = {}
+    for tensor in weights.values():
+        if memory_of(tensor) not in names:
+            name = names[memory_of(tensor)] = f"u{len(unused)}"
+            unused[name] = tensor.detach()
+    return {name: names[memory_of(tensor)] for name, tensor in weights.items()}, unused
+
+
+def _new_names(recorded: dict[str, Any], sources: dict[str, str], others: dict[str, Any]) -> dict[str, str]:
+    """A tensor takes its first name in the weights file, or else its variable's."""
+    by_identity = {id(value): name for name, value in recorded.items()}
+    wishes = {name: by_identity[id(value)] for name, value in others.items() if name not in sources}
+    new_names: dict[str, str] = {}
+    for new, old in (sources | wishes).items():
+        if len(new) <= MAX_NAME_LENGTH and not _RESERVED_NAME.fullmatch(new):
+            new_names.setdefault(old, new)
+    return new_names
 
 
 def _renamed(program: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
