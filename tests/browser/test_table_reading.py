@@ -2,11 +2,14 @@
 
 import json
 import random
+import re
 import subprocess
 from pathlib import Path
 from statistics import fmean, median, stdev
 
 import pytest
+
+from support.scripts import yard
 
 _PROGRAM = """
 import { json } from "node:stream/consumers";
@@ -16,7 +19,8 @@ const seen = (await json(process.stdin)).map(([text, choices]) => {
   const { plan, notes, fault, project } = new Source(new TextEncoder().encode(text)).answer(
     { format: {}, choices, path: "t.csv" }, () => {});
   const roles = Object.fromEntries(plan?.columns.map(({ name, role }) => [name, role]) ?? []);
-  return { roles, notes: notes.join(" "), fault, rows: project && JSON.parse(project.files[1].content).rows };
+  const [script, table] = project?.files.map(({ content }) => content) ?? [];
+  return { roles, notes: notes.join(" "), fault, rows: table && JSON.parse(table).rows, script, table };
 });
 console.log(JSON.stringify(seen));
 """
@@ -71,6 +75,17 @@ def test_a_column_that_numbers_the_rows_is_neither_input_nor_target_whatever_its
     for (name, _), seen in read(tables).items():
         assert seen["roles"] == {name: "unused", "noise": "number", "kind": "target"}
         assert f"Left out “{name}”, which only numbers the rows" in seen["notes"]
+
+
+def test_rows_about_one_person_are_held_out_together_so_that_noise_scores_as_noise(rng, tmp_path):
+    people = [[n, *(round(rng.random(), 3) for _ in range(6)), rng.choice("ab")] for n in range(120)]
+    visits = rng.sample(6 * people, 6 * len(people))
+    names = ["patient_id", *"pqrsuv", "kind"]
+    seen = read({kind: [names, *([kind.format(n), *rest] for n, *rest in visits)] for kind in ("{}", "P-{}")})
+    assert all("same “patient_id” are trained on together" in each["notes"] for each in seen.values())
+    (tmp_path / "table.json").write_text(seen["{}"]["table"])
+    printed = "\n".join(yard(seen["{}"]["script"], tmp_path).lines)
+    assert float(re.search(r"Held-out accuracy: (\S+)% on 144 rows", printed)[1]) < 75
 
 
 def test_dates_that_a_spreadsheet_saved_as_numbers_are_left_out_like_other_dates(rng):

@@ -3,13 +3,14 @@
 
 import { type DecimalMark, isMissing, isMissingNumber, type Readings, readNumber } from "../numbers.ts";
 import type { OnProgress } from "../projects/incoming.ts";
-import { countingOf, namesRows } from "./counting.ts";
+import { areMany, countingOf, namesRows } from "./counting.ts";
 import { commonest, type Separator, tally } from "./records.ts";
 import { quoted, type Table } from "./table.ts";
 
 export type Kind = "number" | "category";
 export type Value = number | string | null;
 
+export const DATES = "dates";
 const COUNTS_ROWS = "row numbers";
 const FEW_VALUES = 10;
 /** As a number: a spreadsheet's count of days, or 20240131. */
@@ -238,7 +239,11 @@ export function countsRows({ drawback }: Pick<Profile, "drawback">): boolean {
 }
 
 function countingIn(profile: Profile, fileMark: DecimalMark | undefined) {
-  if (profile.kind === "category" || profile.readings.some((both) => both?.unit)) return "no";
+  if (profile.kind === "category") {
+    const given = givenCells(profile);
+    return namesRows(profile.name) && areMany(new Set(given).size, given.length) ? "yes" : "no";
+  }
+  if (profile.readings.some((both) => both?.unit)) return "no";
   const verdicts = (fileMark ? [fileMark] : ([".", ","] as const)).map((mark) =>
     countingOf(
       profile.name,
@@ -251,10 +256,10 @@ function countingIn(profile: Profile, fileMark: DecimalMark | undefined) {
 function drawbackOf(profile: Profile): string | undefined {
   const given = givenCells(profile);
   if (given.every((cell) => cell === given[0])) return "one value only";
-  if (NAMES_A_DATE.test(profile.name) && given.every((cell) => DATE_NUMBER.test(cell))) return "dates";
+  if (NAMES_A_DATE.test(profile.name) && given.every((cell) => DATE_NUMBER.test(cell))) return DATES;
   if (profile.kind === "number")
     return given.some((cell) => /^(0\d{2,}|\d{17,})$/.test(cell)) ? "codes" : undefined;
-  if (given.every((cell) => DATE.test(cell))) return "dates";
+  if (given.every((cell) => DATE.test(cell))) return DATES;
   const different = new Set(given.map((cell) => cell.toUpperCase())).size;
   return different > Math.max(FEW_VALUES, given.length / 2) ? "names or free text" : undefined;
 }

@@ -31,10 +31,7 @@ export function countingOf(name: string, values: readonly number[]): Counting {
     values.every((value, index) => value === sorted[index]) ||
     values.every((value, index) => value === sorted.at(-1 - index));
 
-  if (namesRows(name)) {
-    const hasManyValues = values.length - ties > Math.max(10, values.length / 20);
-    if (ties === 0 || (isInOrder && hasManyValues)) return "yes";
-  }
+  if (namesRows(name) && (ties === 0 || areMany(values.length - ties, values.length))) return "yes";
   const isEven = ties === 0 && gaps.every((gap) => gap === gaps[0]) && (isInOrder || gaps[0] === 1);
   const expected = expectedTies(sorted);
   const avoidsTies = expected >= TELLING_TIES && ties <= expected / (isInOrder ? 10 : 20);
@@ -43,6 +40,11 @@ export function countingOf(name: string, values: readonly number[]): Counting {
   if (!isEven && !avoidsTies && !isSerial) return isInOrder && ties === 0 ? "maybe" : "no";
   const areYears = least >= YEARS[0] && greatest <= YEARS[1];
   return !namesRows(name) && (areYears || namesMeasure(name)) ? "maybe" : "yes";
+}
+
+/** Whether identifiers with repeats are those of people or cases, and too many to be categories, as shops would be. */
+export function areMany(different: number, rows: number): boolean {
+  return different > Math.max(10, rows / 20);
 }
 
 export function namesRows(name: string): boolean {

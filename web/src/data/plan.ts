@@ -1,7 +1,7 @@
 // From the user's choices to what will be trained, or to the reason why nothing can be.
 
 import type { DecimalMark } from "../numbers.ts";
-import { type Column, columnOf, countsRows, type Kind, type Profile } from "./columns.ts";
+import { type Column, columnOf, countsRows, DATES, type Kind, type Profile } from "./columns.ts";
 import type { RowChoices } from "./reading.ts";
 import { quoted } from "./table.ts";
 
@@ -43,6 +43,8 @@ export interface Plan {
   task: Task;
   /** The indices of the rows that have a target. */
   rows: number[];
+  /** An identifier that several rows have. Those are held out together, or the model would only recognise them. */
+  group: PlannedColumn | undefined;
   notes: string[];
   /** Why it cannot be trained, apart from the columns' questions. */
   fault: string | undefined;
@@ -77,11 +79,25 @@ export function planFor(
   const inputs = columns.filter(({ role }) => role === "number" || role === "category");
   const rows = target.values.flatMap((value, index) => (value === null ? [] : [index]));
   const task = choices.task ?? guessTask(target, rows.length);
-  const plan = { columns, target, inputs, task, rows };
+  const plan = {
+    columns,
+    target,
+    inputs,
+    task,
+    rows,
+    group: columns.find((column) => isGroup(column, rows)),
+  };
   return { ...plan, notes: notesOn(plan), fault: faultOf(plan) };
 }
 
 type Bare = Omit<Plan, "notes" | "fault">;
+
+function isGroup(column: PlannedColumn, rows: readonly number[]): boolean {
+  if (column.role !== "unused" || column.question || !countsRows(column)) return false;
+  const given = rows.map((row) => column.values[row]).filter((value) => value !== null);
+  const different = new Set(given).size;
+  return different >= MIN_ROWS && different < given.length;
+}
 
 function guessTarget(profiles: readonly Profile[]): number {
   const named = profiles.findLastIndex(({ name }) => NAMES_A_TARGET.test(name));
@@ -117,8 +133,16 @@ function faultOf({ target, inputs, task, rows }: Bare): string | undefined {
   return undefined;
 }
 
-function notesOn({ columns, target, inputs, rows }: Bare): string[] {
+function notesOn({ columns, target, inputs, rows, group }: Bare): string[] {
   const notes = [...columns.flatMap(countingNote), ...[target, ...inputs].flatMap((column) => column.notes)];
+  if (group)
+    notes.push(`Rows with the same ${quoted(group.name)} are trained on together, or held out together.`);
+  const dates = columns.find(({ drawback }) => drawback === DATES);
+  if (dates) {
+    notes.push(
+      `The held-out rows are drawn from the whole span of ${quoted(dates.name)}, so the score does not tell how well later dates are predicted.`,
+    );
+  }
   const lacking = target.values.length - rows.length;
   if (lacking > 0) notes.push(`Left out ${rowsText(lacking)} with no value for ${quoted(target.name)}.`);
   if (inputs.some(({ kind, values }) => kind === "number" && values.includes(null))) {

@@ -79,6 +79,25 @@ print(f"Baseline, always the mean {y_mean:.5g}: {baseline**0.5:.5g}")`,
   },
 };
 
+function splitOf({ group }: Plan): string {
+  if (!group) {
+    return `random.Random(0).shuffle(rows)
+fifth = len(rows) // 5
+test, valid, train = rows[:fifth], rows[fifth : 2 * fifth], rows[2 * fifth :]`;
+  }
+  return `# Rows that are about the same one stay together, or the score would be too good.
+identifier = ${JSON.stringify(group.name)}
+together = {}
+for place, row in enumerate(rows):
+    key = (place,) if row[identifier] is None else row[identifier]
+    together.setdefault(key, []).append(row)
+groups = list(together.values())
+random.Random(0).shuffle(groups)
+fifth = len(groups) // 5
+parts = groups[:fifth], groups[fifth : 2 * fifth], groups[2 * fifth :]
+test, valid, train = ([row for each in part for row in each] for part in parts)`;
+}
+
 function scriptFor(plan: Plan): string {
   const { title, prepare, answers, outputs, loss, watch, score, saved } = PARTS[plan.task];
   return `"""${title}
@@ -113,9 +132,7 @@ rows = [row for row in rows if row[target] is not None]
 
 # The model learns from the training rows. The validation rows pick its best
 # moment. The test rows are held out until the end, and give the score.
-random.Random(0).shuffle(rows)
-fifth = len(rows) // 5
-test, valid, train = rows[:fifth], rows[fifth : 2 * fifth], rows[2 * fifth :]
+${splitOf(plan)}
 print(f"{len(train)} training, {len(valid)} validation, {len(test)} test rows")
 
 
