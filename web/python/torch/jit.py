@@ -1,10 +1,12 @@
-"""`torch.jit`. Scripting and tracing give back their argument, which runs as plain Python."""
+"""`torch.jit`. Nothing is compiled: what is scripted or traced runs as plain Python."""
 
+import copy
 from typing import Any, Final
 
 from torch import nn
 from torch._jit_internal import export, is_scripting, unchanged, unused
 from torch._refusals import unavailable
+from torch._tracing import sharing_copy, trace, trace_module
 
 script_method = script_if_tracing = unchanged
 is_tracing = is_scripting
@@ -23,10 +25,20 @@ class ScriptFunction:
 
 
 def script(obj: Any, *args: Any, **kwargs: Any) -> Any:
-    return obj
+    return sharing_copy(obj) if isinstance(obj, nn.Module) else obj
 
 
-trace = trace_module = freeze = optimize_for_inference = script
+def freeze(mod: Any, *args: Any, **kwargs: Any) -> Any:
+    if mod.training:
+        raise RuntimeError(
+            "Freezing is currently only implemented for modules in eval mode. "
+            "Please call .eval() on your module before freezing."
+        )
+    return copy.deepcopy(mod).requires_grad_(False)
+
+
+def optimize_for_inference(mod: Any, *args: Any, **kwargs: Any) -> Any:
+    return freeze(copy.deepcopy(mod).eval())
 
 
 def ignore(drop: Any = False, **kwargs: Any) -> Any:
@@ -41,4 +53,4 @@ def __getattr__(name: str) -> Any:
     raise unavailable(f"torch.jit.{name}")
 
 
-__all__ = ["Final", "export", "is_scripting", "unused"]
+__all__ = ["Final", "export", "is_scripting", "trace", "trace_module", "unused"]
