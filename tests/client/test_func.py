@@ -2,7 +2,7 @@
 
 import textwrap
 
-from support.scripts import same
+from support.scripts import same, yard
 
 SHOW = """
 from torch.func import *
@@ -74,3 +74,49 @@ def test_gradients_for_each_sample_and_an_ensemble():
         show(vmap(grad(lambda weights, sample: predict(weights, sample).sum()), (None, 0))(weights, x))
         show(vmap(predict, (0, None))(stack_module_state(models)[0], x), models[0][0].weight.grad)
     """)
+
+
+def test_derivatives_under_inference_mode_and_where_only_forward_mode_is_finite():
+    agree("""
+        with torch.inference_mode():
+            show(grad(lambda a: a.sin().sum())(x * 1), jvp(torch.sin, (x,), (y,)), jacrev(torch.sin)(x[0]))
+        show(jacfwd(lambda a: torch.where(a > 0, a.sqrt(), 0))(x), jacfwd(F.hardsigmoid)(x[0]))
+        show(jacfwd(jacfwd(lambda a: a.sin().prod()))(x[0]), jacfwd(lambda a, b: (a * b, b.sum()), (0, 1))(x[0], y[0]))
+        show(jvp(lambda a: a * torch.no_grad()(lambda: a.detach().sin() + y + a.argmax())(), (x,), (y,)))
+    """)
+
+
+def test_vmap_allows_caches_known_indices_and_writes_to_what_is_mapped():
+    agree("""
+        import functools
+        table, rows = functools.cache(lambda: torch.arange(3.0).exp()), torch.tensor([1, 0])
+        rows.tolist()
+        show(vmap(lambda a, row: F.dropout(a, 0.5, False) * table() + y[row + 0])(x, rows))
+        show(vmap(lambda a: torch.distributions.Normal(a, 1).log_prob(torch.zeros_like(a).add_(a * 2)))(x))
+        norms = [nn.BatchNorm1d(3) for _ in range(2)]
+        state = stack_module_state(norms)
+        show(vmap(lambda own: functional_call(norms[0], own, x))(state), state[1]["running_var"])
+    """)
+
+
+def test_what_would_differ_from_pytorch_raises():
+    source = """
+        import itertools, random
+        count, calls, generator = torch.zeros(()), itertools.count(), torch.Generator()
+        class Doubled(torch.autograd.Function):
+            forward, backward = staticmethod(lambda ctx, a: a * 2), staticmethod(lambda ctx, g: g.detach() * 2)
+        for attempt in (
+            lambda: vmap(lambda a: a * count.add_(1))(x),
+            lambda: vmap(nn.BatchNorm1d(1))(x[..., None]),
+            lambda: vmap(lambda a: a * next(calls))(x),
+            lambda: vmap(lambda a: a + torch.tensor(random.random()))(x),
+            lambda: vmap(F.dropout)(x),
+            lambda: vmap(lambda a: a + torch.rand(3, generator=generator), randomness="same")(x),
+            lambda: jvp(torch.no_grad()(torch.sin), (x,), (y,)),
+            lambda: jacfwd(Doubled.apply)(x),
+            lambda: hessian(lambda a: (a * torch.no_grad()(torch.sin)(a)).sum())(x),
+        ):
+            try: attempt()
+            except RuntimeError as error: print(str(error).split()[0])
+    """
+    assert yard(SHOW + textwrap.dedent(source)).lines == 6 * ["vmap:"] + 3 * ["Forward-mode"]

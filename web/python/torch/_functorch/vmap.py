@@ -1,11 +1,60 @@
-"""`vmap` as a loop over the batch. It gives the same values, up to rounding, and none of the speed."""
+"""`vmap` as a loop over the batch. It gives the same values, up to rounding, and none of the speed.
+
+PyTorch runs the function's Python once for all samples. The loop equals that only if no run leaves anything
+for the next, which is checked.
+"""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.utils import _pytree as pytree
+
+from torchyard_client.core.handle import Handle, Storage
+from torchyard_client.core.listening import Heard, listening
+
+
+class _Sample:
+    """Hears one sample's run."""
+
+    def __init__(self, mapped: list[Any], randomness: str) -> None:
+        self.calls: list[Any] = []
+        self._own: set[Storage] = {tensor._storage for tensor in mapped}
+        self._randomness = randomness
+
+    def hear(self, call: Heard) -> None:
+        self._own |= {each._storage for each in call.outputs} - {each._storage for each in call.inputs}
+        if any(tensor._storage not in self._own for tensor in call.written):
+            raise RuntimeError(
+                f"vmap: {call.name} writes to a tensor that is not mapped over, which would happen once for each "
+                "sample. Do that outside vmap. For a layer that keeps statistics, call eval()."
+            )
+        if call.outputs or call.written:
+            self.calls.append((call.definition.operation, call.constants()))
+            if call.is_draw():
+                self._check_draw(call)
+
+    def _check_draw(self, call: Heard) -> None:
+        if self._randomness == "error":
+            raise RuntimeError(
+                "vmap: called random operation while in randomness error mode. Please either use the 'same' or "
+                "'different' randomness flags on vmap or perform the randomness operation out of vmap"
+            )
+        if self._randomness == "same" and not all(isinstance(each, Handle) for each in call.inputs):
+            raise NotImplementedError(
+                "vmap: randomness='same' takes no generator= in Torchyard; draw outside vmap"
+            )
+
+    def check_against(self, first: "_Sample") -> None:
+        """The first run may have made more calls, to fill a cache."""
+        rest = iter(first.calls)
+        if not all(call in rest for call in self.calls):
+            raise RuntimeError(
+                "vmap: the function does something else for a later sample than for the first. It may not branch on "
+                "a sample's values, and in Torchyard it may not count its calls or draw Python's or NumPy's random "
+                "numbers. Pass what varies as a tensor."
+            )
 
 
 def _dims_for(dims: Any, structure: Any, name: str) -> list[int | None]:
@@ -15,7 +64,8 @@ def _dims_for(dims: Any, structure: Any, name: str) -> list[int | None]:
     return flat
 
 
-def _samples(args: tuple[Any, ...], in_dims: Any) -> list[Any]:
+def _samples(args: tuple[Any, ...], in_dims: Any) -> list[tuple[Any, list[Any]]]:
+    """The arguments for each sample, and those of their tensors that are mapped over."""
     leaves, structure = pytree.tree_flatten(args)
     dims = _dims_for(in_dims, structure, "in_dims")
     columns = {}
@@ -27,6 +77,9 @@ def _samples(args: tuple[Any, ...], in_dims: Any) -> list[Any]:
         if not -leaf.ndim <= dim < leaf.ndim:
             raise ValueError(f"vmap: got in_dim={dim} for a tensor of {leaf.ndim} dimensions")
         columns[place] = leaf.unbind(dim)
+        cast(
+            Any, leaf
+        )._storage.data = None  # or an index that has been read would become another number each time
     sizes = [len(column) for column in columns.values()]
     if len(set(sizes)) != 1 or not sizes[0]:
         raise ValueError(f"vmap: expected one size, above 0, in the mapped dimension, and got sizes {sizes}")
@@ -34,7 +87,7 @@ def _samples(args: tuple[Any, ...], in_dims: Any) -> list[Any]:
         [columns[place][index] if place in columns else leaf for place, leaf in enumerate(leaves)]
         for index in range(sizes[0])
     )
-    return [pytree.tree_unflatten(row, structure) for row in rows]
+    return [(pytree.tree_unflatten(row, structure), [row[place] for place in columns]) for row in rows]
 
 
 def _stacked(results: list[Any], out_dims: Any) -> Any:
@@ -66,11 +119,14 @@ def vmap(
 
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        *others, last = _samples(args, in_dims)
-        results = []
-        for sample in others:
-            with torch.random.fork_rng(enabled=randomness == "same"):
-                results.append(func(*sample, **kwargs))
-        return _stacked([*results, func(*last, **kwargs)], out_dims)
+        samples, results, first = _samples(args, in_dims), [], None
+        for index, (given, tensors) in enumerate(samples, 1):
+            sample = _Sample(tensors, randomness)
+            is_redrawn = randomness == "same" and index < len(samples)
+            with torch.random.fork_rng(enabled=is_redrawn), listening(sample.hear):
+                results.append(func(*given, **kwargs))
+            first = first or sample
+            sample.check_against(first)
+        return _stacked(results, out_dims)
 
     return mapped
