@@ -10,6 +10,7 @@ from math import e, inf, nan, pi
 from typing import Any as _Any
 
 from torchyard_client.core import conversion as _conversion
+from torchyard_client.core import unshared as _unshared
 from torchyard_client.core import values as _values
 from torchyard_client.core.catalog import CATALOG as _CATALOG
 from torchyard_client.core.dispatch import functions_in as _functions_in
@@ -17,6 +18,8 @@ from torchyard_client.core.tensor import Tensor
 
 # The catalog's functions come first, so that the hand-written ones below replace their namesakes.
 globals().update(_functions_in("torch", "torch"))
+for _name in ("sparse_coo_tensor", "sparse_csr_tensor"):
+    globals()[_name] = _unshared.taking_indices(globals()[_name])
 globals().update(_values.DTYPES | _values.LAYOUTS | _values.MEMORY_FORMATS)
 globals().update(
     {

@@ -184,7 +184,7 @@ def saved_value(node: Any, name: str, candidates: Tensors) -> Any:
         if isinstance(value, tuple):
             return tuple(map(sendable, value))
         unknown = isinstance(value, torch.Tensor) and not any(value is other for other in candidates)
-        return value.detach().clone() if unknown else value
+        return value.detach().clone().requires_grad_(value.requires_grad) if unknown else value
 
     return sendable(getattr(node, name))
 

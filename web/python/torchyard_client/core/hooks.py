@@ -8,11 +8,11 @@ import itertools
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from torchyard.wire import messages
 from torchyard.wire.answers import read_answer
-from torchyard_client.core import gradients, views
+from torchyard_client.core import gradients, unshared, views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query, tell
 from torchyard_client.core.handle import Handle, Node, Remote, leaves, new_remote
@@ -154,8 +154,18 @@ class GradFn:
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_saved_"):
-            return query("saved_value", self._remote, name, list(leaves.values()))
+            known = list(leaves.values())
+            return self._guarded(query("saved_value", self._remote, name, known), known)
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
+    def _guarded(self, saved: Any, known: list[Any]) -> Any:
+        """A saved tensor that is no leaf comes as a copy, which neither a write nor a gradient gets through."""
+        for each in saved if isinstance(saved, tuple) else (saved,):
+            if isinstance(each, Handle) and not any(each is leaf for leaf in known):
+                unshared.mark(each, each._storage, "what the graph has saved")
+                if each._meta.requires_grad:
+                    cast(Any, each).register_hook(_refuse_gradient)
+        return saved
 
     def _register(self, hook: Callable[..., Any], before: bool) -> Any:
         if session.recorder is not None:
@@ -195,3 +205,9 @@ def grad_fn(tensor: Handle) -> GradFn | None:
             tell("keep_grad_fn", tensor, Loose(remote._id))
         extras.grad_fn = weakref.ref(found)
     return found
+
+
+def _refuse_gradient(gradient: Any) -> None:
+    raise NotImplementedError(
+        "A gradient cannot flow through a node's _saved_ tensor in Torchyard. Use the tensor that was saved."
+    )

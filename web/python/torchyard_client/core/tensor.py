@@ -17,6 +17,7 @@ from torchyard_client.core import (
     plans,
     printing,
     reading,
+    unshared,
 )
 from torchyard_client.core.catalog import CATALOG
 from torchyard_client.core.copies import Copyable
@@ -381,6 +382,8 @@ def _complete() -> None:
                 else None
             )
             setattr(Tensor, name, property(function, setter))
+    for name in unshared.SPARSE_INDICES:
+        setattr(Tensor, name, unshared.giving_indices(getattr(Tensor, name)))
     for name in conversion.SHORT_NAMES:
         setattr(Tensor, name, conversion.caster(name))
     for name, text in CATALOG["method_docs"].items():
