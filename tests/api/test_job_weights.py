@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import safetensors.torch
-from support.jobs import noisy_training
+from support.jobs import noisy_training, op, ref
 from support.scripts import native, yard
 from support.server import Server
 from torchyard.store.database import FILE_NAME
@@ -197,6 +197,23 @@ def test_a_job_goes_on_with_its_names_takes_its_own_file_and_still_gives_all_its
         {"usage": "\ud800"},
     ):
         assert submit(resting | wrong).json()["field"].startswith(*wrong)
+
+
+def test_a_job_whose_tensors_came_to_share_memory_does_not_go_on_as_if_they_were_apart(server):
+    ops = [
+        op("Tensor.add_", ref("a"), 1, out=None),
+        op("torch.sum", ref("b")),
+        op("set_data", ref("b"), ref("a"), out=None),
+    ]
+    program = {"version": 1, "state": ["a", "b"], "ops": ops, "outputs": ["out"]}
+    first = server.http.post(
+        "/api/v1/submit?wait=60", json={"program": program, "tensors": {"a": 0, "b": 0}, "steps": 2}
+    ).json()
+    assert first["losses"] == [0, 2]
+    assert server.http.post("/api/v1/submit", json={"from": first["id"]}).json()["field"] == "from"
+    assert server.http.post("/api/v1/submit?wait=60", json={"from": first["id"], "program": program}).json()[
+        "losses"
+    ] == [2]
 
 
 def test_a_job_stored_in_format_1_gives_the_same_file_and_goes_on(tmp_path):

@@ -143,7 +143,11 @@ class JobState:
             and _dtype_name(tensor) in CODES
             for name, tensor in tensors.items()
         )
-        return plain and len(set(map(storage_key, tensors.values()))) == len(tensors)
+        return plain and not self.shares_memory()
+
+    def shares_memory(self) -> bool:
+        tensors = self.tensors().values()
+        return len(set(map(storage_key, tensors))) < len(tensors)
 
     def save(self) -> Bundle:
         """All but the stored tensors that are unchanged, such as a data set."""

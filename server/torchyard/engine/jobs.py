@@ -113,6 +113,8 @@ def _finish(
     outputs = dict(zip(program.source["outputs"], last_outputs, strict=True))
     if "checkpoint_seconds" in job:
         packed = packed_tensors({bundles.OUTPUT + name: tensor for name, tensor in outputs.items()})
+        if state.shares_memory():
+            packed[bundles.SHARED] = bundles.Packed("uint8", [0], b"")
         _send_bundle(connection, state.save() | packed)
     lasting = ((name, program.value(source)) for name, source in job["weights"].items())
     weights = {name: value for name, value in lasting if isinstance(value, torch.Tensor)}

@@ -81,6 +81,9 @@ def make_submission(
 ) -> Submission:
     """Check a body and its safetensors files, and fill in from an `earlier` job what they leave out."""
     if earlier is not None and "program" not in body:
+        if bundles.SHARED in latest_tensors(earlier):
+            problem = "that job's tensors came to share memory, which a checkpoint cannot hold"
+            raise ProgramError("from", f"{problem}. Give the program again to go on with separate ones")
         before = _stored_body(earlier)
         supplied = {
             name: before[name] for name in ("program", "optimizer", "weights", "usage") if name in before

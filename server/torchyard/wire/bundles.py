@@ -16,6 +16,7 @@ RESERVED = "@"
 OUTPUT = "@output:"  # and an output's name: its value in the last step
 GRADIENT = "@grad:"  # and a tensor's name
 GENERATOR = "@generator:"  # and a name in the program's state: that generator's state
+SHARED = "@shared"  # empty, and there if some of the final tensors shared their memory
 RANDOM = "@random:"  # and a type of device: its default generator's state
 
 
