@@ -39,7 +39,7 @@ state = world.start(carts)  # (carts, 4)
 upright = torch.ones(carts)
 now = torch.zeros(1, dtype=torch.long)
 states = torch.zeros(horizon, carts, 4)
-actions, rewards = torch.zeros(2, horizon, carts).unbind()
+actions, rewards = torch.zeros(horizon, carts), torch.zeros(horizon, carts)
 
 # worth[t, u] is what a reward at tick u counts for at tick t.
 ticks = torch.arange(horizon)
