@@ -125,6 +125,9 @@ def test_the_lines_that_people_write_around_compile_run():
         with torch.compiler.set_stance("force_eager"), torch._dynamo.config.patch(verbose=True):
             print(model(x), torch._dynamo.config.verbose)
         print(torch._dynamo.config.verbose, isinstance(model, OptimizedModule), len(model), model.training)
+        import torch._functorch.config
+        torch._functorch.config.donated_buffer = False
+        print(torch._dynamo.is_dynamo_supported(), list(torch.compile(disable=True)(layers).state_dict()))
         layers.train()
         layers.note = 1
         del model.note

@@ -18,7 +18,11 @@ from torch.compiler import (
 )
 
 disallow_in_graph = dont_skip_tracing = forbid_in_graph = nonstrict_trace = allow_in_graph
-reset_code_caches = reset
+reset_code_caches, run = reset, disable
+
+
+def is_dynamo_supported() -> bool:
+    return True
 
 
 def graph_break(msg: str = "") -> None:

@@ -163,7 +163,9 @@ def compile(model: Any = None, training: bool = False, **keywords: Any) -> Any:
             "A backend of your own is not available in Torchyard: there is no FX graph to give it"
         )
     if model is None:
-        return compile
+        return functools.partial(compile, **keywords)
     if not callable(model):
         raise TypeError(f"compile() takes a function or a module, not {type(model).__name__}")
-    return OptimizedModule(model) if isinstance(model, nn.Module) else CompiledFunction(model)
+    if not isinstance(model, nn.Module):
+        return CompiledFunction(model)
+    return model if keywords.get("disable") else OptimizedModule(model)  # whose weights have other names
