@@ -21,6 +21,7 @@ def step(x):
     optimizer.step()
     return loss
 
+n = 0
 prepared = torch.compile(step).prepare(torch.zeros(3)) if hasattr(torch, "yard") else None
 for n in range(15):
     if n == 10:
@@ -68,6 +69,10 @@ def test_what_cannot_be_a_graph_is_replayed_flat_with_the_reason(device, options
     stats = train(device, **options)
     assert stats.startswith("flat")
     assert reason in stats
+
+
+def test_a_number_that_keeps_changing_is_not_left_behind_in_a_graph(device):
+    assert not train(device, extra="x = x * (1 + n / 8)").startswith("python")
 
 
 def test_an_input_made_in_inference_mode_is_taken(device):

@@ -16,7 +16,7 @@ MAX_RECORDINGS = 6
 # `STEPS_THAT_PAY` steps, the Python runs instead, for twice as long each time before the next is tried.
 FREE_RECORDINGS = 5
 STEPS_THAT_PAY = 16
-MAX_STEPS_BETWEEN_TRIES = 256
+STEPS_BETWEEN_TRIES = 256
 
 
 class Replay(NamedTuple):
@@ -103,7 +103,9 @@ class Cache:
         settle()  # so that an error from here on is the step's own
         self._unpaid, self._replayed = self._unpaid + 1, 0
         if self._unpaid >= FREE_RECORDINGS:
-            self._wait = min(4 << min(self._unpaid - FREE_RECORDINGS, 30), MAX_STEPS_BETWEEN_TRIES)
+            # A try takes time for each value that the step reaches, and it may be filling a list.
+            longest = max([STEPS_BETWEEN_TRIES, *(len(each.guards.tokens) for each in self._refusals)])
+            self._wait = min(4 << min(self._unpaid - FREE_RECORDINGS, 30), longest)
         try:
             recording = Recording(self.step)
         except Unrecordable as unrecordable:

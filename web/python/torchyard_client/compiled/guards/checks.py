@@ -66,7 +66,7 @@ class Guards(Walk):
             )
         measures, measured, sizes, getters, owners, keys, values, places = self._columns
         try:
-            if [*map(operator.call, measures, measured)] != sizes:
+            if any(map(operator.ne, map(operator.call, measures, measured), sizes)):
                 return None
             now = map(operator.call, getters, owners, keys)
             return [*itertools.compress(places, map(operator.is_not, now, values))]
