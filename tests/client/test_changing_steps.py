@@ -114,6 +114,36 @@ def test_what_on_progress_changes_is_followed_in_later_chunks():
     assert lines == ["True"]
 
 
+SCHEDULERS = {
+    "PyTorch's own": "torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=99)",
+    "one that sets a number": "Annealing(lambda self: globals().update(gain=gain * 0.9))",
+    "one that writes to a tensor": "Annealing(lambda self: heat.mul_(0.9))",
+    "one that reads the weights": "Annealing(lambda self: say(w.sum()))",
+    "a lambda with an effect": "torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: heat.fill_(1 / (n + 1)).ndim + 1)",
+}
+
+
+def test_a_run_follows_whatever_its_scheduler_does():
+    source = """if True:
+        import torch
+        w, heat, gain, losses = torch.ones(2, requires_grad=True), torch.ones(()), 1.0, []
+        optimizer = torch.optim.SGD([w], 0.02, momentum=0.5)
+        def Annealing(step):
+            return type("Annealing", (), {{"optimizer": optimizer, "step": step}})()
+        def step():
+            optimizer.zero_grad()
+            loss = (w * heat - gain).square().sum()
+            loss.backward()
+            optimizer.step()
+            return loss
+        go = prepare(step)
+        go.run(40, losses.extend, {})
+        say(*losses, w)
+    """
+    ways = assert_as_native({name: source.format(made) for name, made in SCHEDULERS.items()})
+    assert {taken[-1] for taken in ways.values()} == {"flat"}
+
+
 def test_a_bad_batch_that_comes_as_the_step_is_recorded_again_spoils_nothing():
     source = """
         model, x = nn.Linear(2, 3), torch.randn(2, 2)

@@ -21,6 +21,7 @@ from torchyard_client.compiled.results import (
     mark,
     tensors_in,
 )
+from torchyard_client.compiled.schedules import Scheduled, settings_of
 from torchyard_client.control import control
 from torchyard_client.core import gradients, reading
 from torchyard_client.core.catalog import OPERATIONS
@@ -265,13 +266,15 @@ class PreparedStep:
             isinstance(it[2], Meta) for each in replay.recording.optimizers for it in each.state()
         )
         count = most if replay.recording.repeats and not makes_state else 1
+        inputs = cache.step.inputs
         if scheduler is None:
-            schedule = [_settings(replay.recording)]
+            result, reported = self._submit(replay, inputs, [settings_of(replay.recording)], count, report)
         else:
-            schedule = _schedule(replay, count, scheduler)
-            count = len(schedule)
+            scheduled = Scheduled(
+                replay, scheduler, count, lambda each: self._submit(replay, inputs, each, len(each), report)
+            )
+            (result, reported), count = scheduled.result, len(scheduled.schedule)
         cache.count_replayed(count)
-        result, reported = self._submit(replay, cache.step.inputs, schedule, count, report)
         return _Taken(result, count, True, reported, makes_state)
 
     def _run_in_chunks(self, total: int, on_progress: Callback | None, scheduler: Any) -> Any:
@@ -412,31 +415,6 @@ def _take_in_python(
     loss = first if report and first is not None and _is_loss(first._meta) else None
     stats = {"steps": 1, "operations": session.position - since, "replayed": False}
     return _Taken(mark(result, since, stats), 1, False, loss, True)
-
-
-def _settings(recording: Recording) -> dict[str, Any]:
-    return {binding.name: binding.settings() for binding in recording.optimizers}
-
-
-def _schedule(replay: Replay, most: int, scheduler: Any) -> list[Any]:
-    """The settings of each step, or None where they stay. It ends where the scheduler changes what the step reads."""
-    recording, last = replay.recording, None
-    schedule: list[Any] = []
-    swaps = _identities(recording.guards.match())
-    while len(schedule) < most:
-        settings = _settings(recording)
-        schedule.append(None if settings == last else settings)
-        last = settings
-        scheduler.optimizer._opt_called = True  # or it warns that it is stepped before the optimizer
-        scheduler.step()
-        if _identities(recording.guards.match()) != swaps or recording.numbers() != replay.numbers:
-            break
-    session.make_room(200 * len(schedule))
-    return schedule
-
-
-def _identities(swaps: dict[int, Handle] | None) -> dict[int, int] | None:
-    return None if swaps is None else {old: id(new) for old, new in swaps.items()}
 
 
 def _described(args: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
