@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from browser.tab import Tab
 from support import models
-from support.everyday_steps import IN_PYTHON, REPLAYED, SOURCES
+from support.everyday_steps import REPLAYED, SOURCES
 from support.scenarios import assert_as_native
 from support.scripts import ROOT, native
 
@@ -51,11 +51,39 @@ def test_four_models_match_native_at_one_round_trip_a_step(tab, style):
     assert len(sockets) == 1
 
 
-def test_prepared_steps_follow_their_scripts_in_the_browsers_python(tab):
+_OF_SYNTAX = (
+    "match|comprehension|import|try|context|recognised|compared|flag|default|dataclass|property|array"
+)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pytest.param([name for name in SOURCES if re.search(_OF_SYNTAX, name)], id="syntax"),
+        *(pytest.param([*SOURCES][part::3], id=f"part {part}", marks=pytest.mark.long) for part in range(3)),
+    ],
+)
+def test_prepared_steps_follow_their_scripts_in_the_browsers_python(tab, names):
     """Guards read bytecode, which differs between versions of Python."""
-    ways = assert_as_native(SOURCES, lambda script: tab.run("import scenarios", scenarios=script))
-    last = {name: taken[-1] for name, taken in ways.items()}
-    assert last == dict.fromkeys(REPLAYED, "flat") | dict.fromkeys(IN_PYTHON, "python")
+    sources = {name: SOURCES[name] for name in names}
+    for name, ways in assert_as_native(sources, lambda script: tab.run("import steps", steps=script)).items():
+        assert ways[-1] == ("flat" if name in REPLAYED else "python"), name
+
+
+def test_a_prepared_step_follows_a_slider_that_it_reads(tab):
+    tab.start("""
+        import torch, ui
+        x, seen = torch.ones(()), set()
+        prepared = torch.compile(lambda: x * ui.slider("Gain", 0, 9, 2)).prepare()
+
+        def update():
+            if (gain := prepared.step().item()) not in seen:
+                seen.add(gain)
+                print(gain, prepared.stats["replay"], prepared.stats["recordings"])
+    """)
+    for shown in ("2.0 flat 1", "3.0 flat 2", "4.0 flat 2"):
+        tab.wait_for_output(shown)
+        tab.page.get_by_role("slider", name="Gain").press("ArrowRight")
 
 
 @pytest.mark.long

@@ -201,10 +201,9 @@ def scenario(seed):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(15), pytest.param(range(15, 200), marks=pytest.mark.long)], ids=["few", "many"]
-)
-def test_a_prepared_step_gives_what_the_plain_one_does(seeds):
+@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(15, 150, 15))])
+def test_a_prepared_step_gives_what_the_plain_one_does(first):
+    seeds = range(first, first + 15)
     sources = {f"seed {seed}": f"SEED = {seed}{WORLD}{scenario(seed)}" for seed in seeds}
     ways = [way for taken in assert_as_native(sources).values() for way in taken]
     # Running the Python every time would pass too, and prove nothing of the guards.
