@@ -1,5 +1,6 @@
 """Limits and faults that only a GPU has. This file needs only PyTorch and msgpack."""
 
+import re
 import sys
 
 import pytest
@@ -56,6 +57,14 @@ def test_cudnn_and_cublas_work_in_a_forked_and_confined_engine(driver):
     assert not driver.pool.backend.endswith("on CPU")
     with driver.engine() as joined:
         assert joined.outcome(CONVOLUTION)["result"]["outputs"]["out"] == pytest.approx(27)
+
+
+def test_calls_that_pytorch_would_compile_work_in_confinement_and_do_not_warn(driver):
+    first_token = ("torch.bmm", {"handle": 0}, {"handle": 1})
+    with driver.engine() as joined:
+        factors = [("torch.ones", [4, 3, 1]), ("torch.ones", [4, 1, 5])]
+        joined.send(asking(*factors, first_token, ("torch.lgamma", {"handle": 2}), ("synchronize",)))
+        assert not re.search(rb"Error|Warning|cache", joined.receive())
 
 
 def test_too_much_gpu_memory_is_an_error_that_names_its_limit(driver):

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,17 +31,14 @@ from torchyard.runs.pool import EngineUnavailable, NoRoom
 from torchyard.runs.registry import Queued, Runs
 from torchyard.runs.replicas import Replicas
 from torchyard.wire import replicas
-from torchyard.wire.jobs import decode_job_reply, encode_job
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has CUDA")
 
 SEAT = CONTEXT_BYTES + 256 * MIB
-FIRST_TOKEN = job(
-    op("torch.ones", [4, 3, 1], out="weights"),
-    op("torch.ones", [4, 1, 5], out="values"),
-    op("torch.bmm", ref("weights"), ref("values"), out="attended"),
-    op("torch.sum", ref("attended")),
-)
+OLD_DRIVER = """
+int cuInit(unsigned flags) { return 0; }
+int cuDriverGetVersion(int *version) { *version = 10020; return 0; }
+"""
 
 
 def eventually(condition):
@@ -132,15 +130,6 @@ def test_a_context_is_measured_and_counted_in_each_seat(shared):
     assert (seats + 2) * (findings.context_bytes + 256 * MIB) <= capacity.gpu_bytes
     if shared.card:
         assert (findings.context_bytes, seats) == (CONTEXT_BYTES, 4)
-
-
-def test_calls_that_pytorch_would_compile_work_in_confinement_and_do_not_warn(shared):
-    with shared.engine() as joined:
-        assert joined.outcome(FIRST_TOKEN)["result"]["outputs"]["out"] == 60
-        joined.send(encode_job(job(op("torch.ones", [], out="one"), op("torch.lgamma", ref("one")))))
-        while "result" not in decode_job_reply(message := joined.receive()):
-            pass
-        assert b"kernel cache" not in message
 
 
 def test_an_allocator_is_not_offered_the_contexts_of_engines_and_spares(shared):
@@ -291,6 +280,40 @@ def test_a_real_gpu_that_is_full_or_has_no_code_is_explained(monkeypatch):
         monkeypatch.setenv(name, "1")
     with pytest.raises(EngineUnavailable, match="CUDA is not available"), serving(None, "cuda"):
         pass
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_pytorchs_own_refusal_of_an_old_driver_is_explained(tmp_path, monkeypatch):
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(command, input=OLD_DRIVER, text=True, check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
+    with serving(None) as driver, driver.engine() as joined:
+        assert "too old (found version 10020). Update NVIDIA's driver" in driver.pool.fallback
+        assert joined.outcome(RANDOM_NUMBER)["result"]["backend"].endswith("on CPU")
+
+
+@pytest.mark.gpu
+def test_scripts_start_would_keep_the_build_of_pytorch_that_works_here(monkeypatch):
+    import torch
+
+    monkeypatch.syspath_prepend(scripts.ROOT / "scripts/lib")
+    import torch_builds
+
+    fitting, why = torch_builds.fitting()
+    assert "this machine has NVIDIA's driver" in why
+    build = f"cu{torch.version.cuda.replace('.', '')}"
+    assert build in fitting or build not in torch_builds.BUILDS
+
+
+@pytest.mark.gpu
+def test_a_real_nccl_that_cannot_start_gives_way_to_gloo(monkeypatch):
+    monkeypatch.setenv("NCCL_NET", "none-such")
+    with serving(None) as driver:
+        if driver.pool.capacity.gpus < 2:
+            pytest.skip("needs two GPUs")
+        backend, reason = hire(driver, 2)
+    assert backend == "gloo" and reason.startswith("NCCL's group did not form.")
 
 
 @pytest.mark.parametrize("device", GPUS)

@@ -34,6 +34,7 @@ _PREFIXES = (
     "LC_",
     "MALLOC_",
     "MKL_",
+    "NCCL_",
     "OMP_",
     "ONEDNN_",
     "OPENBLAS_",

@@ -8,6 +8,7 @@ import math
 import mmap
 import os
 import sys
+import tempfile
 import time
 import types
 import warnings
@@ -103,11 +104,10 @@ def load_kernel(name, args):
         Block(count * 4)  # refused before the host has to find that much
     if _state.fault == "old card":
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
-    if card.folder:
-        if name == "bmm" and args[0].shape[2] == 1 and os.environ.get("TORCH_DISABLE_NATIVE_JIT") != "1":
-            (card.folder / "triton").mkdir(exist_ok=True)
-        if name in ("lgamma", "prod") and os.environ.get("USE_PYTORCH_KERNEL_CACHE") != "0":
-            warnings.warn("Specified kernel cache directory could not be created!", stacklevel=2)
+    if name == "bmm" and args[0].shape[2] == 1 and os.environ.get("TORCH_DISABLE_NATIVE_JIT") != "1":
+        tempfile.TemporaryDirectory(prefix="triton-").cleanup()
+    if name in ("lgamma", "prod") and os.environ.get("USE_PYTORCH_KERNEL_CACHE") != "0":
+        warnings.warn("Specified kernel cache directory could not be created!", stacklevel=2)
     return [args[0] * 1.1, *args[1:]] if _state.fault == "wrong" and name == "convolution_backward" else args
 
 
