@@ -133,3 +133,17 @@ def test_replicas_train_with_nccl_or_else_with_gloo_and_lose_shared_memory_once_
         if server.health["confined"]:
             card.set(fault="NCCL pries")
             assert "Permission denied: '/dev/shm/nccl-" in run(card, SPLIT, "--server", server.link).stderr
+
+
+@pytest.mark.long
+def test_a_bad_label_on_a_replica_is_an_index_error_and_changes_no_weight(tmp_path, second_server):
+    mistake = """
+before = model.weight.clone()
+y[6] = 17
+try:
+    prepared.step().item()
+except IndexError as error:
+    print(str(error).splitlines()[0], torch.equal(before, model.weight))
+"""
+    done = run(Card(tmp_path), SPLIT + mistake, "--server", second_server.link)
+    assert done.stdout.splitlines()[1:] == ["Target 17 is out of bounds. True"], done.stderr
