@@ -194,7 +194,7 @@ def test_both_precisions_learn_the_picture_and_resume_from_checkpoints_that_pyto
     before, after = (numbers_after("test loss", lines) for lines in (first, later))
     assert min(before) > 5 * max(after)
     assert all(milliseconds > 0 for milliseconds in numbers_after("(?:forward|loss|backward|update)", later))
-    full, mixed = (torch.load(tmp_path / f"{name}.pt") for name in ("float32", "mixed"))
+    full, mixed = (torch.load(tmp_path / f"{name}.pt", "cpu") for name in ("float32", "mixed"))
     assert full["optimizer"]["state"][0]["step"] == 101
     assert mixed["scaler"]["scale"] > 1
     assert not torch.equal(*(saved["model"]["layers.0.weight"] for saved in (full, mixed)))

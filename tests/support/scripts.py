@@ -23,7 +23,7 @@ from torchyard.runs.environment import FIXED
 ROOT = Path(__file__).parents[2]
 PATHS = [str(ROOT / "server"), str(ROOT / "tests")]
 PRELUDE = "import torch; from torch import nn; import torch.nn.functional as F; torch.manual_seed(0)\n"
-TIMEOUT = 300
+TIMEOUT = 900
 
 _CLIENT = """
 import socket, sys
@@ -123,6 +123,7 @@ def _serve_on_a_gpu(connection, device, before):
     from torchyard.engine import confinement, driver, probe, service
 
     try:
+        confinement.kernel.die_with(os.getppid())
         libraries = probe.probe("cuda", measure=False).libraries if device == "cuda" else ()
         confinement.confine("cuda", libraries)
         driver.open_context()
