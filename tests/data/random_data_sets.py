@@ -3,11 +3,37 @@
 import random
 
 START = """
-import random, zlib, numpy as np
+import functools, random, zlib, numpy as np
 from torch.utils.data import *
 torch.multiprocessing.set_start_method("fork", force=True)
 random.seed(0), np.random.seed(0)
-calls = 0
+calls, log = 0, []
+if hasattr(torch, "yard"):  # so that the large array is lent to the workers, as a much larger one would be
+    from torchyard_client.loading import forks
+    forks.COPIED_BYTES = 2**20
+
+@functools.lru_cache(3)
+def loaded(i):
+    return torch.randn(2, 3)
+
+def counter(count=0):
+    def advance():
+        nonlocal count
+        count += 1
+        return count
+    return advance
+
+def start(number):
+    global calls
+    calls += 100 * number
+    np.random.seed(torch.initial_seed() % 2**32)
+    get_worker_info().dataset.started = number
+
+class Collator:
+    batches = 0
+    def __call__(self, samples):
+        self.batches += 1
+        return self.batches, random.random(), default_collate(samples[::-1])
 
 def digest(value):
     if isinstance(value, dict):
@@ -30,11 +56,12 @@ class Data:
         self.records = [{"x": torch.full((2, 3), float(n)), "uses": 0} for n in range(102)]
         self.checked = [None if n % 3 else n for n in range(12)]
         self.rng, self.count, self.cache = np.random.default_rng(0), 0, {}
+        self.advance, self.generator = counter(), torch.Generator().manual_seed(1)
     def __len__(self):
         return 12
     def state(self):
         tensors = [self.x, self.turned, self.series, self.shared, [each["x"] for each in self.records[:12]]]
-        return digest([*tensors, self.array, self.large[:, :6], self.count, self.cache, calls])
+        return digest([*tensors, self.array, self.large[:, :6], self.count, self.cache, calls, len(log)])
 """
 
 # Each gives a tensor of two rows and three columns.
@@ -43,7 +70,7 @@ _PICKS = [
     "self.series[i : i + 6].view(2, 3)", "self.levels[i].float()", "torch.from_numpy(self.array[i])",
     "torch.tensor(self.array[i])", "torch.from_numpy(self.large[i, :6]).view(2, 3)", "self.records[i]['x']",
     "self.shared[:]", "self.x[self.y[i]]", "self.x[i] if self.checked[i] is None else self.turned[i]",
-    "self.cache.setdefault(i % 4, self.x[i] * 2)",
+    "self.cache.setdefault(i % 4, self.x[i] * 2)", "loaded(i % 4)", "torch.from_numpy(self.scratch)",
 ]  # fmt: skip
 _STATEMENTS = [
     "a = (a - 0.5) / 0.3", "a = 2 - a * 3", "a = a * i", "a = a * (0.0 if i % 2 else -0.0)", "a = a - self.mean",
@@ -55,12 +82,28 @@ _STATEMENTS = [
     "self.series[i + 1] = 0", "self.array[i] -= 1", "self.large[i // 2, :9] *= 2", "self.scratch[:] = i",
     "self.count += 1; a = a + self.count", "calls += 1; a = a * calls", "self.records[i % 5]['uses'] += 1",
     "a = a + self.records[0]['uses']", "with torch.no_grad(): a = a + 1",
+    "log.append(i); a = a + len(log)", "a = a * self.advance()", "a = a + np.random.rand()",
+    "a = a + torch.rand(3, generator=self.generator)", "a = a + getattr(self, 'started', 7)",
+    "a = a + float(self.large[:, 0].sum())", "a = a + float(self.scratch[0, 0])", "self.shared.add_(1)",
 ]  # fmt: skip
 _RESULTS = [
     "a, self.y[i]", "a, b", "{'a': a[:, 1], 'rest': (int(self.y[i]), b.t())}", "a[i % 2], self.y[i] - 1",
     "a.long(), self.large[i, :2]", "a.unsqueeze(0), torch.tensor(i)",
 ]  # fmt: skip
-_BETWEEN = ["pass", "data.x.mul_(2)", "data.array += 1", "data.count += 10", "data.large[:3] = 1"]
+_WRAPPED = [
+    "data",
+    "data",
+    "Subset(data, [*range(11, 5, -1)] * 2)",
+    "Subset(data, range(6)) + Subset(data, range(6))",
+]
+_BETWEEN = [
+    "pass",
+    "data.shared.sub_(1)",
+    "data.x.mul_(2)",
+    "data.array += 1",
+    "data.count += 10",
+    "data.large[:3] = 1",
+]
 _OWN_COLLATION = (
     "lambda samples: (torch.stack([x if torch.is_tensor(x) else torch.ones(1) for x, _ in samples]), samples)"
 )
@@ -85,13 +128,17 @@ def _data_set(rng, workers):
         if not workers and options["batch_size"] and rng.random() < 0.3
         else ""
     )
+    if options["batch_size"] and not own and rng.random() < 0.2:
+        own = "collate_fn=Collator(), "
+    if workers and rng.random() < 0.3:
+        own += "worker_init_fn=start, "
     lines = [
         f"class Own(Data, {'IterableDataset' if iterable else 'Dataset'}):",
         "    def __iter__(self): return (self[i] for i in range(12))" if iterable else "",
         "    def __getitem__(self, i):",
         *(f"        {line}" for line in ("global calls", *body, f"return {rng.choice(_RESULTS)}")),
         "data = Own()",
-        f"loader = DataLoader(data, {own}**{options})",
+        f"loader = DataLoader({'data' if iterable else rng.choice(_WRAPPED)}, {own}**{options})",
         "for epoch in range(2):",
         "    for batch in loader:",
         "        print(digest(batch))",

@@ -103,6 +103,17 @@ def _count(count: Any) -> Recipe:
     return itertools.count, *_held_by(count)
 
 
+@_recipe(itertools.chain)
+def _chain(chain: Any) -> Recipe:
+    """It holds the iterables that are still to come, and then the one that it is in."""
+    parts = _held_by(chain)
+    return (_chain_on, *parts) if parts else None
+
+
+def _chain_on(coming: Any, current: Any = ()) -> Any:
+    return itertools.chain(current, itertools.chain.from_iterable(coming))
+
+
 @_recipe(itertools.cycle)
 def _cycle(cycle: Any) -> Recipe:
     *source, seen = _held_by(cycle)
