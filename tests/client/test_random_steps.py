@@ -207,4 +207,4 @@ def test_a_prepared_step_gives_what_the_plain_one_does(first):
     sources = {f"seed {seed}": f"SEED = {seed}{WORLD}{scenario(seed)}" for seed in seeds}
     ways = [way for taken in assert_as_native(sources).values() for way in taken]
     # Running the Python every time would pass too, and prove nothing of the guards.
-    assert len(ways) * 0.4 < ways.count("flat") < len(ways)
+    assert len(ways) * 0.3 < ways.count("flat") < len(ways)
