@@ -141,6 +141,10 @@ for options in [{}, dict(drop_last=True), dict(persistent_workers=True)]:
     )
 
 
+def test_a_pinned_tensor_is_a_copy():
+    assert yard("x = torch.ones(1); x.pin_memory().zero_(); print(x.item())").lines == ["1.0"]
+
+
 def each_batch(sample, base="Dataset", wrap="data", options=""):
     """The traffic for each batch of 50, once the loader is under way."""
     script = f"""

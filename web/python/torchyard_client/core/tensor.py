@@ -319,8 +319,8 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
         return creation.tensor(data, dtype=dtype or self.dtype, device=device or self.device, **options)
 
     def pin_memory(self, device: Any = None) -> Any:
-        """Memory on the engine needs no pinning."""
-        return self
+        """Memory on the engine needs no pinning, but a script may count on getting a copy."""
+        return run("Tensor.clone", self)
 
     def share_memory_(self) -> Any:
         self._storage.shared = True
