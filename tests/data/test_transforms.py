@@ -118,6 +118,15 @@ for convert in (T.ToTensor(), v2.ToImage()):
 """)
 
 
+def test_a_prepared_step_changes_the_input_of_a_crop_too():
+    run = ours("""
+        x = torch.ones(1, 4, 4)
+        torch.compile(lambda: T.CenterCrop(2)(x).mul_(2).sum()).prepare().run(3)
+        print(x.sum().item())
+    """)
+    assert run.lines == [str(12 + 4 * 8.0)]
+
+
 def test_v2_finds_the_image_in_a_sample():
     start = """
 pil, other = TF.to_pil_image(torch.rand(1, 6, 6)), torch.rand(1, 6, 6)

@@ -32,7 +32,7 @@ from torchyard.wire.program import (
 _INTRINSICS = words("""
     alias autograd_grad backward clear_autocast_cache clear_grads convolution_backward from_bytes from_list
     grad make_leaf manual_seed require retain_grad seed_generator set_data set_grad set_requires_grad
-    transform_image write_through_ zero_grads
+    transform_image zero_grads
 """)
 _STEPS_BETWEEN_READS = 256
 """Of a GPU's flag. The steps after a failed check change nothing, but they take their time."""

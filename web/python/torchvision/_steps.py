@@ -11,6 +11,7 @@ from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call, run
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.keys import Loose
+from torchyard_client.session import session
 
 _ALWAYS_NEW = frozenset({"normalize", "flip", "blur", "random_blur"})
 
@@ -62,8 +63,16 @@ def transform_image(pixels: Any, pil: bool, steps: Sequence[Step]) -> Any:
     always_new = any(step.name in _ALWAYS_NEW or step.pil for step in steps)
     if not (pil or always_new or pixels.requires_grad):
         # torchvision might have given its input or a view of it, which only the engine knows.
-        result._storage.after_write = functools.partial(run, "write_through_", pixels)
+        result._storage.after_write = functools.partial(_write_through, pixels)
     return result
+
+
+def _write_through(pixels: Any, written: Any) -> None:
+    if session.recorder is not None:
+        session.recorder.refuse(
+            "changes a transformed image in place, which may change the transform's input"
+        )
+    run("write_through_", pixels, written)
 
 
 def transform_samples(
