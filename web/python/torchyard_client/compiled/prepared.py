@@ -1,5 +1,6 @@
 """A prepared step: replayed on the engine for as long as that equals running its Python."""
 
+import itertools
 import math
 import operator
 from collections import deque
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torchyard.wire.answers import Answer, Output
 from torchyard_client.compiled.cache import Cache, Replay
-from torchyard_client.compiled.recorder import PrepareError
+from torchyard_client.compiled.recorder import PrepareError, no_history
 from torchyard_client.compiled.recording import Expected, Recording, Step, has_gradient
 from torchyard_client.compiled.replay import Capture
 from torchyard_client.compiled.results import (
@@ -23,10 +24,11 @@ from torchyard_client.compiled.results import (
 )
 from torchyard_client.compiled.schedules import Scheduled, settings_of
 from torchyard_client.control import control
-from torchyard_client.core import gradients, reading
+from torchyard_client.core import gradients, reading, severed
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.catching import could_catch
 from torchyard_client.core.dispatch import call, query
+from torchyard_client.core.errors import script_line
 from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
@@ -111,7 +113,11 @@ class PreparedStep:
         cache = self._usable()
         if self._replay is not None:
             return {**query("program_stats", self._replay.remote), "recordings": cache.recorded}
-        reason = cache.refusal and cache.refusal.reason
+        reason = (
+            cache.refusal.reason
+            if cache.refusal
+            else "it uses a prepared step's result, which is not detached"
+        )
         return {
             "replay": "python",
             "reason": reason,
@@ -259,6 +265,10 @@ class PreparedStep:
         cache = self._usable()
         cache.step.take(args)
         self._replay = replay = cache.choose()
+        if replay is not None and (refusal := severed.refusal_for([*cache.step.inputs, *replay.state])):
+            if self._replicated:
+                raise refusal()
+            self._replay = replay = None  # only its Python can tell whether it goes backward through that
         if replay is None:
             return _take_in_python(cache.step.function, args, scheduler, report)
         # The step that makes an optimizer's state goes alone, so that the state is there should a later one fail.
@@ -376,6 +386,7 @@ class PreparedStep:
             binding.optimizer.state[binding.params[index]][key] = labelled(tensor, meta.device)
         outputs = iter(made)
         result = map_tensors(recording.result, lambda slot: labelled(next(outputs), slot._meta.device))
+        _note_lost_histories(result, recording.histories)
         stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
         return mark(result, since, stats), next(outputs) if report else None
 
@@ -383,6 +394,13 @@ class PreparedStep:
 def _raise_in_time(since: int, on_error: Callback | None) -> None:
     if on_error is None and could_catch(["IndexError", "RuntimeError", "ValueError"]):
         session.confirm(since)
+
+
+def _note_lost_histories(result: Any, histories: list[bool]) -> None:
+    if any(histories):
+        refusal = no_history(script_line())
+        for tensor in itertools.compress(tensors_in(result), histories):
+            severed.add(tensor, refusal)
 
 
 def _check_callback(callback: Any) -> None:
@@ -403,12 +421,14 @@ def _take_in_python(
     since = session.position
     with Capture():
         result = function(*args)
+        histories = [severed.has_history(tensor) for tensor in tensors_in(result)]
         enabled = modes.grad
         modes.set_grad(False)
         try:
             result = map_tensors(result, copy_of)
         finally:
             modes.set_grad(enabled)
+    _note_lost_histories(result, histories)
     if scheduler is not None:
         scheduler.step()
     first = next(tensors_in(result), None)

@@ -16,7 +16,7 @@ from torchyard.wire import program as program_format
 from torchyard_client.compiled.optimizers import OptimizerBinding
 from torchyard_client.compiled.variables import Formulas
 from torchyard_client.core import dispatch, gradients, keys
-from torchyard_client.core.errors import describe_line, script_line
+from torchyard_client.core.errors import Line, describe_line, script_line
 from torchyard_client.core.handle import Handle, Node, Remote, Storage, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
@@ -35,6 +35,15 @@ class PrepareError(RuntimeError):
         super().__init__(
             f"This step cannot be {purpose}: {self.reason}." + (advice and f" Instead, {advice}.")
         )
+
+
+def no_history(line: Line) -> Callable[[], PrepareError]:
+    """For a backward pass through the result of the step that was submitted at that line."""
+    what = (
+        "gave a result that has no history, and this backward pass would go through it; call `detach()` on the result "
+        "if the step's weights should get no gradient, or make one step of both"
+    )
+    return lambda: PrepareError(what, describe_line(line), "differentiated from outside")
 
 
 class Abandoned(BaseException):

@@ -13,7 +13,7 @@ from torchyard_client.compiled.guards.walk import Reads
 from torchyard_client.compiled.recorder import Abandoned, Outside, PrepareError, Recorder
 from torchyard_client.compiled.results import map_tensors, tensors_in
 from torchyard_client.compiled.variables import Formulas, Variable, following_math
-from torchyard_client.core import gradients
+from torchyard_client.core import gradients, severed
 from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Remote, contiguous_form, meta_of
 from torchyard_client.session import session
 
@@ -178,6 +178,7 @@ class Recording:
             ):
                 recorder.refuse(f"returns a `{type(leaf).__name__}`; return tensors in a tuple, list or dict")
         self.result = map_tensors(result, lambda tensor: Slot(_copy_meta(tensor._meta)))
+        self.histories = [severed.has_history(tensor) for tensor in tensors_in(result)]
         return [recorder.name_of(tensor) for tensor in tensors_in(result)]
 
     def _note_changes(self, recorder: Recorder) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from torchyard.wire import catalog, messages
 from torchyard.wire.answers import Answer, read_answer
 from torchyard.wire.messages import CALL, Definition
-from torchyard_client.core import catching, keys, labels, overrides, remembered
+from torchyard_client.core import catching, keys, labels, overrides, remembered, severed
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.errors import script_line
 from torchyard_client.core.keys import KEYWORDS, split
@@ -99,6 +99,8 @@ def call(
     session.commands.append((CALL, signature.number, ids, numbers, first, freed))
     session.lines.append(script_line())
     result = plan.follow(handles, first)
+    if severed.tensors:
+        severed.follow(operation, handles, plan.writes, result)
     if watchers:
         for watcher in watchers:
             watcher.after(signature, plan, handles, numbers)
@@ -202,6 +204,8 @@ def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list
         if signature.name:
             remembered.remember(signature.name, answer)
     result = plan.follow(handles, first)
+    if severed.tensors:
+        severed.follow(OPERATIONS[signature.definition.operation], handles, plan.writes, result)
     for watcher in watchers:
         watcher.after(signature, plan, handles, numbers)
     session.raise_failures()

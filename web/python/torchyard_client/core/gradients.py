@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torchyard.wire.answers import Answer, Form, Output
-from torchyard_client.core import mirrors, views
+from torchyard_client.core import mirrors, severed, views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.catching import could_catch
 from torchyard_client.core.dispatch import ask, call, query, run, tell
@@ -28,6 +28,8 @@ class _Reach:
     """What a backward pass from some roots passes through."""
 
     def __init__(self, roots: Sequence[Handle | None]) -> None:
+        if refusal := severed.refusal_for(roots):
+            raise refusal()
         for root in roots:
             if isinstance(root, Handle):
                 views.current_meta(root)
