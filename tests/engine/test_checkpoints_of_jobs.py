@@ -132,6 +132,13 @@ def test_optimizer_state_of_the_wrong_shape_is_refused_before_a_kernel_sees_it()
     assert "its parameter is torch.float32 [2, 3]" in error["message"]
 
 
+def test_the_state_of_a_gpus_generator_is_refused_by_a_server_without_one():
+    body = noisy_training(2)
+    body["program"]["state"].append("g")
+    state = safetensors.torch.save({"@generator:g": torch.zeros(16, dtype=torch.uint8)})
+    assert "the server has no GPU" in train(stored(body, state)).end["error"]["message"]
+
+
 def test_a_job_whose_state_passes_the_limit_fails_at_its_first_step():
     run = train(stored(noisy_training(1000)), limits=Limits(job_bytes=1000))
     assert (run.losses, "TORCHYARD_JOB_MIB" in run.end["error"]["message"]) == ([], True)

@@ -99,6 +99,8 @@ class JobState:
         if packed := bundle.get(bundles.GENERATOR + name):
             # Only the size of a state tells whose it is.
             on_cpu = len(packed.data) == len(torch.default_generator.get_state())
+            if not on_cpu and self._device == _CPU:
+                raise ValueError("this is not the state of a CPU's generator, and the server has no GPU")
             generator = torch.Generator("cpu" if on_cpu else self._device)
             generator.set_state(_unpacked(packed, _CPU))
             return generator
