@@ -20,6 +20,12 @@ def test_a_loop_that_could_catch_nothing_gains_no_round_trip():
     assert [line.split()[1] for line in yard(NOT_CATCHING).lines] == ["0"] * 7
 
 
+@pytest.mark.parametrize("start", ["import loops", "import runpy; runpy.run_path('loops.py')"])
+def test_nor_does_one_that_runs_as_its_module_is_imported(tmp_path, start):
+    (tmp_path / "loops.py").write_text(NOT_CATCHING)
+    assert [line.split()[1] for line in yard(start, tmp_path).lines] == ["0"] * 7
+
+
 @DEVICES
 def test_other_errors_of_values_come_at_their_line(device):
     lines = same(

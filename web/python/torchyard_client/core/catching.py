@@ -60,8 +60,8 @@ def could_catch(kinds: Iterable[str]) -> bool:
     while frame is not None and (code := frame.f_code).co_filename != _RUNNER:
         if code.co_exceptiontable and not errors.is_library[code.co_filename]:
             for name in handlers.caught_at(code, frame.f_lasti):
-                if frame.f_globals.get("__package__") == "asyncio":  # which hands the error on
-                    break
+                if code.co_filename.startswith("<frozen ") or frame.f_globals.get("__package__") == "asyncio":
+                    break  # an import, or a task, only hands the error on
                 value = _value(name, code, frame.f_globals, frame) if name else None
                 if (_swallows if type(name) is Mention else _catches)(value, kinds):
                     return True
