@@ -7,6 +7,7 @@ import pytest
 
 from support.scripts import native, yard
 from support.second_device import GPUS
+from support.waits import count_waits
 
 pytestmark = pytest.mark.parametrize("device", GPUS)
 LABELS = pytest.mark.parametrize("label", ["cpu", "cuda"])
@@ -144,20 +145,6 @@ def test_a_bad_label_leaves_weights_and_state_as_native_does(device, label, prep
     assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-4)
     assert re.match(r"IndexError Target 9 is out of bounds\..*main\.py, line 10", run.err, re.DOTALL)
     assert run.err.endswith("True") == (prepare and "RMSprop" not in optimizer)
-
-
-def count_waits():
-    import os
-
-    import torch
-
-    from torchyard.engine.executor import Executor
-
-    note = Executor.note_warning
-    Executor.note_warning = lambda self, message, *rest: (
-        os.write(2, b"wait\n") if "synchronizing" in str(message) else note(self, message, *rest)
-    )
-    torch.cuda.set_sync_debug_mode("warn")
 
 
 def test_checks_do_not_wait_for_the_device_one_by_one(device):

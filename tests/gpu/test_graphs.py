@@ -4,6 +4,7 @@ import pytest
 
 from support.scripts import native, yard
 from support.second_device import GPUS
+from support.waits import wait_inside_captures
 
 pytestmark = pytest.mark.parametrize("device", GPUS)
 
@@ -99,18 +100,3 @@ def test_draws_and_the_cache_work_after_a_capture_has_failed(device):
     """
     run = yard(source, device=device, before=wait_inside_captures)
     assert run.lines == ["the step could not be captured", "True True"]
-
-
-def wait_inside_captures():
-    import torch
-
-    from torchyard.engine.optimizers import OptimizerNode
-
-    step = OptimizerNode.step
-
-    def waiting(self, faults):
-        if self.capturing:
-            torch.cuda.synchronize()
-        step(self, faults)
-
-    OptimizerNode.step = waiting
