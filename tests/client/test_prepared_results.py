@@ -5,6 +5,7 @@ import pytest
 from support.scripts import native, yard
 
 GAN = """
+from torch.utils.data import DataLoader as Loader
 G, D, z = nn.Linear(2, 2), nn.Linear(2, 1), torch.randn(4, 2)
 optimizer = torch.optim.SGD(D.parameters(), 0.1)
 
@@ -43,6 +44,7 @@ for _ in range(3):
         ("pool = torch.zeros(4, 2); pool[:2].copy_(fake[:2]); fool(pool)", ""),
         ("torch.autograd.grad(D(fake).sum(), [*D.parameters(), *G.parameters()], allow_unused=True)", ""),
         ("take_fool(fake)", ""),
+        ("fool(next(iter(Loader(range(4), 4, collate_fn=lambda n: torch.stack([fake[i] for i in n])))))", ""),
     ],
 )
 def test_a_backward_pass_through_a_result_raises(use, extra):

@@ -225,3 +225,18 @@ def test_loading_data_does_not_import_numpy_or_pillow():
         "[tensor([[1.],",
         "        [1.]], dtype=torch.float64)] torch.Size([1, 1, 3])",
     ]
+
+
+def test_what_one_loader_has_learned_of_a_tensor_does_not_mislead_the_next():
+    same("""
+        import gc
+        from torch.utils.data import DataLoader
+        x = torch.arange(60.0).view(20, 3)
+
+        class Picks:
+            __len__ = lambda self: 12
+            __getitem__ = lambda self, i: eval(form, {"x": x, "i": i})
+
+        for form in ("x[i : i + 2]", "x[i]", "x[i:][0]", "x[i] * 2", "x[i] * 2.5", "x[i] - i", "x[[i]]") * 2:
+            print([batch.tolist() for batch in DataLoader(Picks(), 5)], gc.isenabled())
+    """)

@@ -9,12 +9,13 @@ any call that may change a tensor, and when the batch is done.
 """
 
 import contextlib
+import gc
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from torchyard.wire.messages import CALL
-from torchyard_client.core import dispatch, plans
+from torchyard_client.core import dispatch, plans, severed
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.dispatch import Signature
 from torchyard_client.core.errors import script_line
@@ -101,6 +102,25 @@ def _step_for(
     return Step(operation, kwargs, signature, False) if exact else None
 
 
+class _Learned(NamedTuple):
+    steps: dict[Signature, Step | None]
+    picks: dict[Meta, tuple[Step, int, int]]  # with the number of rows and the bytes in one
+    with_numbers: dict[tuple[Operation, Meta, type], Step]
+
+
+_learned: dict[Any, _Learned] = {}
+"""By mode. It is kept from batch to batch, for as long as the signatures are."""
+
+
+def _forget() -> None:
+    for learned in _learned.values():
+        for table in learned:
+            table.clear()
+
+
+dispatch.forget_too.append(_forget)
+
+
 class Deferral:
     """In force while one batch is made."""
 
@@ -109,24 +129,22 @@ class Deferral:
         self.mode = modes.key
         self._stack = stack
         self._waiting: list[weakref.ref[Any]] = []
-        self._steps: dict[Signature, Step | None] = {}
-        self._picks: dict[Meta, tuple[Step, int, int]] = {}  # with the number of rows and the bytes in one
-        self._with_numbers: dict[tuple[Operation, Meta, type], Step] = {}
+        self._steps, self._picks, self._with_numbers = _learned.setdefault(self.mode, _Learned({}, {}, {}))
+        self._collects = gc.isenabled()
 
     def __enter__(self) -> None:
         active.append(self)
         dispatch.interceptors.append(self.intercept)
-        dispatch.forget_too.append(self._forget)
+        gc.disable()  # the samples are soon freed, and collections on the way would take a quarter of the time
 
     def __exit__(self, *_: object) -> None:
         active.pop()
         dispatch.interceptors.remove(self.intercept)
-        dispatch.forget_too.remove(self._forget)
-        self.send_all()
-
-    def _forget(self) -> None:
-        for learned in (self._steps, self._picks, self._with_numbers):
-            learned.clear()
+        try:
+            self.send_all()
+        finally:
+            if self._collects:
+                gc.enable()
 
     def is_usual(self) -> bool:
         return modes.key == self.mode and session.recorder is None
@@ -149,7 +167,7 @@ class Deferral:
         if plan is None or not plan.count or plan.writes or plan.answer.changes:
             self.send_all()
             return None
-        if not usual:
+        if not usual or severed.refusal_for(handles):
             return None
         if signature not in self._steps:
             self._steps[signature] = _step_for(operation, args, kwargs, signature, handles)
@@ -185,6 +203,8 @@ class Deferral:
         """`source[index]`, or None if that has to go the long way."""
         known, storage = self._picks.get(source._meta), source._storage
         if known is None or modes.key != self.mode or storage.paged or source._deferred is not None:
+            return None
+        if severed.tensors and id(source) in severed.tensors:
             return None
         step, count, stride = known
         base = source if source._base is None else source._base

@@ -20,8 +20,9 @@ def stack(samples: Sequence[Any]) -> Any:
     if not deferred.active or not deferred.active[0].is_usual() or set(map(type, samples)) != {Tensor}:
         return None
     meta = samples[0]._meta
-    if any(sample._meta is not meta or sample._storage.paged for sample in samples):
-        return None
+    for sample in samples:
+        if sample._meta is not meta or sample._storage.paged:
+            return None
     # A stack of four dimensions or more may keep their channels last.
     if not (meta.contiguous or len(meta.shape) < 4) or not any(sample._deferred for sample in samples):
         return None
@@ -51,13 +52,15 @@ def _viewed(tensor: Any) -> Any:
 
 
 def _gathered(samples: Sequence[Any]) -> Any:
-    first = samples[0]
-    meta, storage, offsets = first._meta, first._storage, [sample._offset for sample in samples]
-    if None in offsets or not meta.numel:
+    first, meta = samples[0], samples[0]._meta
+    is_view = _viewed(first) is not first
+    if not (meta.numel and (is_view or samples[-1]._storage is first._storage)):
         return None
-    if all(sample._storage is storage for sample in samples):
+    if None in (offsets := [sample._offset for sample in samples]):
+        return None
+    if len({sample._storage for sample in samples}) == 1:
         return gather_views(_viewed(first), meta, offsets)
-    if _viewed(first) is first:
+    if not is_view:
         return None
     # Views of what each sample computed for itself lie at known places in the stack of those results.
     wholes = [_viewed(sample) for sample in samples]
@@ -83,7 +86,7 @@ def _computed(samples: Sequence[Any]) -> Any:
         return None
     step, args, numbers, _ = calls[0]
     numbers = tuple(numbers)
-    if step.is_view or any(call[0] is not step or tuple(call[2]) != numbers for call in calls):
+    if step.is_view or [(call[0], *call[2]) for call in calls] != [(step, *numbers)] * len(calls):
         return None
     if 0 in numbers and len({repr(tuple(call[2])) for call in calls}) > 1:  # 0.0 equals -0.0
         return None
