@@ -221,10 +221,10 @@ class Deferral:
     def with_number(self, operation: Operation, source: Any, number: Any) -> Any:
         """An operator on a deferred tensor and a number, or None if that has to go the long way."""
         step, depth = self._with_numbers.get((operation, source._meta, type(number))), source._deferred[3]
-        if step is None or modes.key != self.mode or depth >= MAX_DEPTH or not -(2**63) <= number < 2**63:
+        if step is None or modes.key != self.mode or depth >= MAX_DEPTH or not -9e18 < number < 9e18:
             return None
-        if source._storage.mirror is not None:
-            source._storage.mirror.upload_changes(source)
+        if (mirror := source._storage.mirror) is not None:
+            mirror.upload_changes(source)
         tensor = _new(plans.tensor_class)
         tensor._meta, tensor._storage, tensor._node = step.meta, Storage(), None
         tensor._offset, tensor._base, tensor._epoch = 0, None, 0

@@ -20,15 +20,17 @@ def stack(samples: Sequence[Any]) -> Any:
     if not deferred.active or not deferred.active[0].is_usual() or set(map(type, samples)) != {Tensor}:
         return None
     meta = samples[0]._meta
+    mirrored = []
     for sample in samples:
-        if sample._meta is not meta or sample._storage.paged:
+        if sample._meta is not meta or (storage := sample._storage).paged:
             return None
+        if storage.mirror is not None:
+            mirrored.append(sample)
     # A stack of four dimensions or more may keep their channels last.
     if not (meta.contiguous or len(meta.shape) < 4) or not any(sample._deferred for sample in samples):
         return None
-    for sample in samples:
-        if sample._storage.mirror is not None:
-            sample._storage.mirror.upload_changes(sample)
+    for sample in mirrored:
+        sample._storage.mirror.upload_changes(sample)
     # A deferred call has the values that an array had then, so nothing may upload what it has now.
     with deferred.unseen():
         return _stacked(samples)
