@@ -30,7 +30,8 @@ def stack(samples: Sequence[Any]) -> Any:
     if not (meta.contiguous or len(meta.shape) < 4) or not any(sample._deferred for sample in samples):
         return None
     for sample in mirrored:
-        sample._storage.mirror.upload_changes(sample)
+        if (mirror := sample._storage.mirror) is not None:  # an earlier upload may have let it go
+            mirror.upload_changes(sample)
     # A deferred call has the values that an array had then, so nothing may upload what it has now.
     with deferred.unseen():
         return _stacked(samples)
