@@ -124,7 +124,7 @@ class RayCluster:
 
 
 @contextlib.contextmanager
-def ray_pool(device):
+def ray_pool(device, **variables):
     with RayCluster() as cluster:
-        cluster.add_node(gpus=int(device == "cuda"))
+        cluster.add_node(gpus=int(device == "cuda"), **variables)
         yield cluster.pool(EngineOptions(device))

@@ -18,13 +18,16 @@ from torchyard.wire.frames import MessageReader, with_length
 from torchyard.wire.jobs import decode_job_reply, encode_job
 
 
-def _on_ray(device):
+def _on_ray(device, **variables):
     from support.clusters import ray_pool
 
-    return ray_pool(device)
+    return ray_pool(device, **variables)
 
 
-POOLS = {"local": lambda device: contextlib.nullcontext(LocalPool(EngineOptions(device))), "ray": _on_ray}
+POOLS = {
+    "local": lambda device, **_: contextlib.nullcontext(LocalPool(EngineOptions(device))),
+    "ray": _on_ray,
+}
 """Each gives a context manager around a pool that has not been started."""
 
 KINDS = ["local", pytest.param("ray", marks=pytest.mark.long)]
@@ -64,8 +67,9 @@ def started(pool):
 @contextlib.contextmanager
 def driving(kind, device="cpu"):
     with contextlib.ExitStack() as stack:
-        with mock.patch.dict(os.environ, environment() if device == SECOND else {}):
-            pool = stack.enter_context(POOLS[kind]("cuda" if device == SECOND else device))
+        variables = environment() if device == SECOND else {}
+        with mock.patch.dict(os.environ, variables):
+            pool = stack.enter_context(POOLS[kind]("cuda" if device == SECOND else device, **variables))
             driver = stack.enter_context(started(pool))
         yield driver
 
