@@ -192,20 +192,14 @@ def possible_errors(
 ) -> list[str]:
     """The types of error that a call could raise with other values in its tensors, having `made` these now."""
     tensors = list(tensors_in([*args, *kwargs.values()]))
+    fills = name == "normal" and len(tensors) == 1 and not made  # `normal_`, whose spread is a number
+    divides = name in DIVISIONS and isinstance(integer_divisor(name, args, kwargs), torch.Tensor)
     errors = []
     if name in ("__getitem__", "__setitem__"):
         errors = ["RuntimeError" if t.dtype is torch.bool else "IndexError" for t in tensors_in(args[1])]
     elif name in CHECKS_VALUES and (len(tensors) > 1 or name in DRAWS or name == "one_hot"):
         errors = CHECKS_VALUES[name]
-    elif (
-        (
-            name in _OTHER_VALUE_ERRORS
-            and tensors
-            and not (name == "normal" and len(tensors) == 1 and not made)
-        )
-        or (name in DIVISIONS and isinstance(integer_divisor(name, args, kwargs), torch.Tensor))
-        or "sorter" in kwargs
-    ):
+    elif (name in _OTHER_VALUE_ERRORS and tensors and not fills) or divides or "sorter" in kwargs:
         errors = ["RuntimeError"]
     if (
         sum(t.nbytes for t in made if t.layout is torch.strided and not t.is_nested and t._base is None)

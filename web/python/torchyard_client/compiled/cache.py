@@ -112,7 +112,7 @@ class Cache:
             self.refusal = error = unrecordable.refusal.error
             if self._replication is not None:
                 raise PrepareError(error.what, error.place, "split over replicas") from None
-            self._refusals = [unrecordable.refusal, *self._refusals[: MAX_RECORDINGS - 1]]
+            self._remember(unrecordable.refusal)
             return None
         except Exception as error:
             if strict:
@@ -128,8 +128,11 @@ class Cache:
             if self._replication is not None:
                 raise
             self.refusal = PrepareError(f"does what no program can ({error})", describe_line(script_line()))
-            self._refusals = [Refusal(self.refusal, recording.guards), *self._refusals[: MAX_RECORDINGS - 1]]
+            self._remember(Refusal(self.refusal, recording.guards))
             return None
+
+    def _remember(self, refusal: Refusal) -> None:
+        self._refusals = [refusal, *self._refusals[: MAX_RECORDINGS - 1]]
 
     def _with_variables(self, literal: Recording, varying: Sequence[Place]) -> Replay | None:
         if literal.guards.reads.asks_types:  # which would tell a variable from a number

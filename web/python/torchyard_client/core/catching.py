@@ -54,14 +54,22 @@ def _swallows(manager: Any, kinds: Iterable[str]) -> bool:
     return handlers.may_return_true(leave.__code__)
 
 
+def _hands_errors_on(frame: FrameType) -> bool:
+    """As PyTorch's code and ours do, and so does an import or a task."""
+    path = frame.f_code.co_filename
+    return (
+        errors.is_library[path]
+        or path.startswith("<frozen ")
+        or frame.f_globals.get("__package__") == "asyncio"
+    )
+
+
 def could_catch(kinds: Iterable[str]) -> bool:
     """Whether an error of one of these types, raised here, could be caught before it ends the script."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (code := frame.f_code).co_filename != _RUNNER:
-        if code.co_exceptiontable and not errors.is_library[code.co_filename]:
+        if code.co_exceptiontable and not _hands_errors_on(frame):
             for name in handlers.caught_at(code, frame.f_lasti):
-                if code.co_filename.startswith("<frozen ") or frame.f_globals.get("__package__") == "asyncio":
-                    break  # an import, or a task, only hands the error on
                 value = _value(name, code, frame.f_globals, frame) if name else None
                 if (_swallows if type(name) is Mention else _catches)(value, kinds):
                     return True
