@@ -4,7 +4,7 @@
 #   --build-arg DEVICE=cu126             or cu129: its build for an older driver or card
 #   --build-arg EXTRAS=postgresql,ray    either, both or none; postgresql by default
 #
-# docs/deployment.md says how to run it.
+# docs/host/deployment.md says how to run it.
 
 FROM node:22-bookworm-slim AS node
 

@@ -15,7 +15,7 @@ from benchmarks.rig.bench import Bench, Part
 from benchmarks.rig.processes import ROOT, wait_until_quiet
 from benchmarks.rounds import describe_rounds
 
-PAGE = ROOT / "docs/performance.md"
+PAGE = ROOT / "docs/reference/performance.md"
 PARTS: dict[str, Part] = {
     **dict.fromkeys(training.PARTS, training.measure),
     "item": trips.measure_item,
@@ -56,7 +56,9 @@ def _parse() -> argparse.Namespace:
         metavar="PYTHON",
         help="an interpreter that has the real torchvision (default: this one)",
     )
-    parser.add_argument("--write", action="store_true", help="put the result into docs/performance.md")
+    parser.add_argument(
+        "--write", action="store_true", help="put the result into docs/reference/performance.md"
+    )
     return parser.parse_args()
 
 

@@ -15,7 +15,7 @@ from benchmarks.load.rig import Finding, natively, subject
 from benchmarks.machine import describe_machine
 from benchmarks.rig.processes import HAS_PROC, ROOT
 
-_PAGE = ROOT / "docs/capacity.md"
+_PAGE = ROOT / "docs/host/capacity.md"
 _PIECE = 50_000
 
 Options = argparse.Namespace
@@ -77,7 +77,7 @@ def _options() -> Options:
     parser = argparse.ArgumentParser(prog="scripts/load", description=__doc__)
     add, default = parser.add_argument, " (default: %(default)s)"
     add("--parts", type=names_among(_PARTS), default=list(_PARTS), help=f"some of {','.join(_PARTS)}")
-    add("--write", action="store_true", help="put each part's table into docs/capacity.md")
+    add("--write", action="store_true", help="put each part's table into docs/host/capacity.md")
     add("--runs", type=_between(1, 200), default=30, help="in the class" + default)
     add("--model", choices=list(MODELS), default="mlp", help="that the class trains on the CPU" + default)
     add("--seconds", type=_between(1.0, 300.0), default=20.0, help="for which it trains, roughly" + default)

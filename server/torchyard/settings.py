@@ -134,7 +134,7 @@ def _seconds(variable: str, default: float, unit: float = 1) -> float:
 
 @dataclass(frozen=True)
 class Limits:
-    """On what is stored. docs/rest.md, docs/classroom.md and docs/federated.md explain each."""
+    """On what is stored. docs/reference/rest.md, docs/teach/classroom.md and docs/learn/federated.md explain each."""
 
     store_bytes: int = _mebibytes("TORCHYARD_STORE_MIB", 4096)
     share_bytes: int = _mebibytes("TORCHYARD_SHARE_MIB", 32, most=1024)

@@ -37,11 +37,11 @@ def submit(server, body, **query):
 
 @pytest.fixture(scope="module")
 def documented(server, tmp_path_factory):
-    """Runs each command of docs/rest.md in turn. Gives what each printed, and the folder that they ran in."""
+    """Runs each command of docs/reference/rest.md in turn. Gives what each printed, and the folder that they ran in."""
     folder = tmp_path_factory.mktemp("documented")
     environment = {**os.environ, "SERVER": server.url, "TOKEN": server.token, "no_proxy": "*"}
     printed = []
-    for command in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/rest.md").read_text(), re.DOTALL):
+    for command in re.findall(r"```sh\n(.*?)```", (ROOT / "docs/reference/rest.md").read_text(), re.DOTALL):
         printed.append(
             subprocess.check_output(["sh", "-ec", command], env=environment, cwd=folder, text=True)
         )

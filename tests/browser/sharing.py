@@ -122,7 +122,7 @@ def post_share(server, recording=None, files=None, **fields):
 
 
 def unpack(recording):
-    """The index and the arrays' bytes, as docs/recordings.md describes them."""
+    """The index and the arrays' bytes, as docs/reference/recordings.md describes them."""
     index, arrays = gzip.decompress(recording).split(b"\n", 1)
     return json.loads(index), arrays
 

@@ -334,7 +334,7 @@ def test_a_prepared_program_is_json_and_a_step_moves_no_weights():
 
 
 def test_the_documented_example_learns():
-    page = (ROOT / "docs/compiled.md").read_text()
+    page = (ROOT / "docs/learn/compiled.md").read_text()
     lines = yard(page.partition("```python\n")[2].partition("```")[0]).lines
     assert lines[-3].startswith("500 ")
     last, first = (float(line.split()[-1]) for line in lines[-2:])

@@ -37,7 +37,9 @@ def nodes_of(line):
 
 
 def test_the_documented_graph_prints_as_documented():
-    source, output = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/inspector.md").read_text("utf-8"), re.S)
+    source, output = re.findall(
+        r"```\w+\n(.*?)```", (ROOT / "docs/learn/inspector.md").read_text("utf-8"), re.S
+    )
     assert yard(source).lines == output.splitlines()
 
 

@@ -33,7 +33,7 @@ def settle():
 
 
 def test_jobs_share_variables_and_a_stop_drops_what_would_go_on_behind_them():
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/learn/running.md").read_text(), re.DOTALL)[1]
     chain = """
 calls = []
 def again(result):

@@ -13,7 +13,7 @@ from torchyard.wire.jobs import decode_job_reply, encode_job, listed_losses
 from torchyard.wire.program import ProgramError
 
 DOCUMENTED = re.search(
-    r"```json\n(.*?)```", (Path(__file__).parents[2] / "docs/programs.md").read_text(), re.S
+    r"```json\n(.*?)```", (Path(__file__).parents[2] / "docs/reference/programs.md").read_text(), re.S
 )
 BODY = json.loads(DOCUMENTED[1])
 

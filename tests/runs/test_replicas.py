@@ -273,7 +273,7 @@ def test_each_exchange_equals_a_simulation(run):
 
 @pytest.mark.long
 def test_each_exchange_trains_the_classifier_to_within_two_points_of_plain(run):
-    """At its default, top_k sends one of these 17 entries a step and often misses; docs/parallel.md has figures."""
+    """At its default, top_k sends one of these 17 entries a step and often misses; docs/learn/parallel.md has figures."""
     modes = {"plain": None, "half": None, "partial": None, "top_k": 0.2, "threshold": None}
     hear = run(f"""
         _, x, y = classifier(10_400)

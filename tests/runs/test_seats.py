@@ -283,7 +283,7 @@ async def test_draining_lets_working_runs_finish_for_a_while_and_admits_nobody(r
     [
         (Capacity(2, 18 * GIB), 32),
         (Capacity(8, 3 * GIB), 12),
-        # The table in docs/limits.md.
+        # The table in docs/host/limits.md.
         *[
             (Capacity(16, 96 * GIB, card * GIB, context_bytes=400 * MIB, gpu_seat_bytes=seat * MIB), count)
             for seat, counts in {256: (22, 35), 128: (29, 44), 64: (33, 50)}.items()

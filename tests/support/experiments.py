@@ -12,7 +12,7 @@ from safetensors.torch import load, save, save_file
 from support.server import ROOT, wait_until
 
 SCRIPT, NATIVE_MEMBER = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/federated.md").read_text(), re.DOTALL
+    r"```python\n(.*?)```", (ROOT / "docs/learn/federated.md").read_text(), re.DOTALL
 )
 COEFFICIENTS = torch.tensor([4.0, -7, 1, 9, -2, 0.5, 6, -3, 8, 2])
 

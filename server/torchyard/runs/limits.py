@@ -1,4 +1,4 @@
-"""The limits on runs and on people, and the number of seats. docs/limits.md explains each."""
+"""The limits on runs and on people, and the number of seats. docs/host/limits.md explains each."""
 
 import math
 from dataclasses import dataclass, field

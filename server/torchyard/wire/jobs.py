@@ -1,4 +1,4 @@
-"""A job: a program, its tensors and a number of steps, for an engine of its own. See docs/programs.md.
+"""A job: a program, its tensors and a number of steps, for an engine of its own. See docs/reference/programs.md.
 
 The engine gets the job as one message, and then its bundle in pieces. Its PROGRESS messages hold `step`
 with `losses`, or a `piece` of a bundle, or `checkpoint`, which says that the pieces before it are one. The

@@ -1,4 +1,4 @@
-"""The messages of a run. docs/protocol.md describes them in full.
+"""The messages of a run. docs/contribute/protocol.md describes them in full.
 
 The client sends `[VERSION, position, commands]`, where `position` numbers the first command and the
 others count on from it. The engine answers each message with one REPLY, and may send CALLBACKs first.

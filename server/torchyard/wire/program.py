@@ -1,4 +1,4 @@
-"""The program format: a training step as data that JSON can express. docs/programs.md describes it.
+"""The program format: a training step as data that JSON can express. docs/reference/programs.md describes it.
 
 This module checks a program's structure. The engine checks its operations against the allow-list.
 """

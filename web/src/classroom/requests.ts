@@ -1,4 +1,4 @@
-// The classroom's routes, as docs/rest.md lists them.
+// The classroom's routes, as docs/reference/rest.md lists them.
 
 import { request } from "../server/api.ts";
 import type { Contents } from "../share/contents.ts";

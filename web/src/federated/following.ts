@@ -1,4 +1,4 @@
-// An experiment as the server has it, kept fresh. docs/federated.md describes the routes.
+// An experiment as the server has it, kept fresh. docs/learn/federated.md describes the routes.
 
 import { type Refreshed, useRefreshed } from "../classroom/owner/polling.ts";
 import { ask } from "../classroom/requests.ts";

@@ -1,4 +1,4 @@
-// The page's requests about jobs. docs/rest.md describes the routes.
+// The page's requests about jobs. docs/reference/rest.md describes the routes.
 
 import { request, ServerError } from "../server/api.ts";
 import type { JobRequest } from "./offers.ts";

@@ -1,4 +1,4 @@
-// Version 1 of a stored recording, as docs/recordings.md describes it. Links hold these for ever, so NOTHING HERE
+// Version 1 of a stored recording (docs/reference/recordings.md). Links hold these for ever, so NOTHING HERE
 // MAY CHANGE, and nothing here is borrowed from the live messages. When those change, read.ts and write.ts
 // translate; what version 1 cannot say needs a version 2 beside it.
 

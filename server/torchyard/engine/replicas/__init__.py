@@ -1,4 +1,4 @@
-"""One prepared step on several engines. docs/parallel.md describes what a script sees.
+"""One prepared step on several engines. docs/learn/parallel.md describes what a script sees.
 
 The run's own engine, the hub, keeps the script's tensors and never joins a network. `splitting` rewrites the
 step for a share of the batch. For each submission, `hub` sends the replicas what has changed, and takes their
