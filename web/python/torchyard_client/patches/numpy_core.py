@@ -6,7 +6,7 @@ such place the type `long` becomes `long long`. What addresses memory keeps its 
 compiled against NumPy see the same interface.
 
 The offsets are those of the one build that requirements/browser.txt pins. For another build, find the functions
-named below in the output of `wasm-objdump -d`. tests/browser/test_numpy.py has an expression for each.
+named below in the output of `wasm-objdump -d`. tests/browser/worker/test_numpy.py has an expression for each.
 """
 
 import functools

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browser.test_access import findings
+from browser.app.test_access import findings
 
 _PIXEL = """(canvas, [x, y]) => {
     const scale = canvas.width / 400;

@@ -7,8 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from browser.sandbox.test_isolation import TAKE_THE_PORT
 from browser.tab import Tab
-from browser.test_isolation import TAKE_THE_PORT
 from support import models
 from support.server import wait_until
 

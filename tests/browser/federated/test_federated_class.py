@@ -7,8 +7,8 @@ import pytest
 import torch
 from playwright.sync_api import expect
 
+from browser.federated.test_federated import answer
 from browser.tab import Tab
-from browser.test_federated import answer
 from support.experiments import Remote
 from support.server import wait_until
 

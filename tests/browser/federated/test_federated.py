@@ -8,9 +8,9 @@ import pytest
 import torch
 from playwright.sync_api import expect
 
+from browser.app.test_access import findings
 from browser.sharing import MARKUP
 from browser.tab import Tab
-from browser.test_access import findings
 from safetensors.torch import load_file
 from support.experiments import COEFFICIENTS, SCRIPT, Remote, check_round, data_of, start_native_member
 from support.people import Stranger, make_link

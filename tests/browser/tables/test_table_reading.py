@@ -32,7 +32,7 @@ def read(tables, **choices):
     done = subprocess.run(
         ["node", "--input-type=module", "-e", _PROGRAM],
         input=json.dumps([[text, choices] for text in texts]),
-        cwd=Path(__file__).parents[2] / "web",
+        cwd=Path(__file__).parents[3] / "web",
         capture_output=True,
         text=True,
     )

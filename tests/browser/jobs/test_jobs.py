@@ -9,8 +9,8 @@ import torch
 from playwright.sync_api import expect
 
 import safetensors.torch
+from browser.app.test_access import findings
 from browser.tab import Tab
-from browser.test_access import findings
 
 STEPS = 30
 MODEL = """

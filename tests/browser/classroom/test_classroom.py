@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from browser import test_access
+from browser.app import test_access
 from browser.tab import Tab
 from support.people import Stranger, make_link, secret_of
 from support.proxy import free_port, tls_proxy

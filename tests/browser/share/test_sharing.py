@@ -10,6 +10,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from browser.app.test_access import PHONE, findings
 from browser.sharing import (
     MARKUP,
     SAMPLE,
@@ -24,7 +25,6 @@ from browser.sharing import (
     unpack,
 )
 from browser.tab import PATIENCE_MS, Tab
-from browser.test_access import PHONE, findings
 from support.server import Server
 
 LONG_RUN = """

@@ -1,6 +1,6 @@
 """Pause, Stop and the prompt in Firefox, whose JSPI is another implementation."""
 
-from browser.test_firefox import firefox, pytestmark  # noqa: F401
+from browser.app.test_firefox import firefox, pytestmark  # noqa: F401
 
 ENTER = "\ue007"
 SCRIPT = """

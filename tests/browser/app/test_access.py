@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from browser.tab import Tab
 
-AXE = Path(__file__).parents[2] / "web/node_modules/axe-core/axe.min.js"
+AXE = Path(__file__).parents[3] / "web/node_modules/axe-core/axe.min.js"
 FIND_SERIOUS = """async () => {
     const { violations } = await axe.run({ iframes: false, resultTypes: ["violations"] });
     return violations
