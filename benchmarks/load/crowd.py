@@ -13,7 +13,7 @@ from benchmarks.load.client import Site
 from benchmarks.load.models import MODELS, Trainer
 from benchmarks.load.nuisances import NUISANCES
 from benchmarks.load.rig import Finding, Native, Subject, natively, own_bytes, subject, worst_error
-from torchyard.engine import host
+from torchyard.engine.system import host
 
 _CHUNK_STEPS = 10
 _HEALTH_PAUSE_SECONDS = 0.02

@@ -10,7 +10,7 @@ from benchmarks.load.cutter import Cutter
 from benchmarks.load.models import MODELS, Trainer
 from benchmarks.load.rig import Finding, Subject, own_bytes
 from benchmarks.rig.processes import descendants
-from torchyard.engine import host
+from torchyard.engine.system import host
 
 _ROUND_SECONDS = 0.2
 _ROUNDS_A_VISIT = 10

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.rig.processes import ROOT
-from torchyard.engine.layer import write_layer
-from torchyard.engine.service import preload, serve
+from torchyard.engine.process.service import preload, serve
+from torchyard.engine.torch_sources import write_layer
 from torchyard.pipe import Pipe
 
 _CLIENT = """

@@ -60,7 +60,7 @@ def _judge(verdict, case, ours, native):
 
 
 def _serve(entry, layer, device):
-    from torchyard.engine.service import serve
+    from torchyard.engine.process.service import serve
 
     client, connection = start_client(entry, layer)
     serve(connection, opened(device))

@@ -5,9 +5,9 @@ import weakref
 import pytest
 import torch
 
-from torchyard.engine import traits
-from torchyard.engine.executor import Executor
-from torchyard.engine.operations import OPERATIONS
+from torchyard.engine.ops import traits
+from torchyard.engine.ops.operations import OPERATIONS
+from torchyard.engine.process.executor import Executor
 from torchyard.wire import VERSION, messages
 from torchyard.wire.jobs import decode_job_reply, encode_job
 from torchyard.wire.messages import Definition, Failure, Mode

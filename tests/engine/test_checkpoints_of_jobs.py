@@ -9,7 +9,7 @@ import torch
 
 import safetensors.torch
 from support.jobs import noisy_training, op, ref
-from torchyard.engine.executor import Executor
+from torchyard.engine.process.executor import Executor
 from torchyard.runs import submissions
 from torchyard.settings import Limits
 from torchyard.store.jobs import Reading

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from torchyard.engine import operations, traits
+from torchyard.engine.ops import operations, traits
 from torchyard.engine.replicas import labels
 from torchyard.engine.replicas.calls import Call, Form
 from torchyard.engine.replicas.placing import MEAN, Rows, on_rows

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from torchyard.engine.executor import Executor
+from torchyard.engine.process.executor import Executor
 from torchyard.wire.jobs import decode_job_reply, encode_job, listed_losses
 from torchyard.wire.program import ProgramError
 

@@ -37,7 +37,7 @@ def test_nonsense_never_harms_the_server(subject):
 
 CRASHING_OUTER = """
 import os, signal, sys
-if "torchyard.engine.parent" in sys.orig_argv:
+if "torchyard.engine.process.parent" in sys.orig_argv:
     import torch
     torch.outer = lambda *args: os.kill(os.getpid(), signal.SIGFPE) if args[1:] == (7,) else None
 """

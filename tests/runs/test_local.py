@@ -3,7 +3,7 @@
 import asyncio
 
 from support.jobs import job, op
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
 from torchyard.runs.environment import engine_environment
 from torchyard.runs.local import LocalPool
 from torchyard.runs.training import Training

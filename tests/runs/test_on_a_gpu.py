@@ -9,8 +9,8 @@ import torch
 from support.jobs import filling, job, op, ref
 from support.pools import KINDS, driving
 from support.second_device import GPUS
-from torchyard.engine import service
-from torchyard.engine.executor import Executor
+from torchyard.engine.process import service
+from torchyard.engine.process.executor import Executor
 from torchyard.wire import VERSION, messages
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.messages import Definition, Mode

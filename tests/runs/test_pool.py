@@ -9,7 +9,7 @@ import torch
 from support.load import client, models, nuisances
 from support.pools import KINDS, driving
 from support.server import wait_until
-from torchyard.engine.turns import CROWD
+from torchyard.engine.process.scheduler import CROWD
 from torchyard.wire.connection import ConnectionLost
 
 Client, Refused = client.Client, client.Refused

@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from torchyard.engine.allowance import UNLIMITED, Use
+from torchyard.engine.system.limits import UNLIMITED, Use
 from torchyard.runs import endings, rates, registry, run, seats
 from torchyard.runs.limits import Policy
 from torchyard.runs.pool import Capacity, EngineUnavailable, NoRoom

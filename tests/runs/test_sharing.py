@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from torchyard.engine.allowance import SEAT_BYTES, Allowance
-from torchyard.engine.budgets import Budget, GpuMemory, Holding
-from torchyard.engine.turns import Share, Turns
+from torchyard.engine.process.budgets import Budget, GpuMemory, Holding
+from torchyard.engine.process.scheduler import Share, Turns
+from torchyard.engine.system.limits import SEAT_BYTES, Allowance
 
 TICK = 0.05
 GIB = 2**30

@@ -22,9 +22,9 @@ from support.jobs import RANDOM_NUMBER, filling, job, op, ref
 from support.pools import started
 from support.second_device import GPUS, SECOND
 from support.second_device.card import CONTEXT_BYTES, MIB, Card, write_probe
-from torchyard.engine.allowance import NO_LIMITS
-from torchyard.engine.driver import is_fitted, version
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.driver import is_fitted, version
+from torchyard.engine.system.limits import NO_LIMITS
 from torchyard.runs.limits import Policy
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable, NoRoom

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.server import checkout_environment, processes, wait_until
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
 from torchyard.runs.cluster.nodes import Cluster
 from torchyard.runs.cluster.pool import RayPool
 
@@ -63,7 +63,7 @@ class Node:
 
     def engine_pids(self):
         """With the processes that they are forked from."""
-        return self.pids("torchyard.engine.parent")
+        return self.pids("torchyard.engine.process.parent")
 
     def signal(self, how):
         """To all of its processes at once, as befalls a machine."""

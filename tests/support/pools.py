@@ -10,8 +10,8 @@ from unittest import mock
 import pytest
 
 from support.second_device import SECOND, environment
-from torchyard.engine.allowance import Allowance
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.limits import Allowance
 from torchyard.runs.local import LocalPool
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import MessageReader, with_length

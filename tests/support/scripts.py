@@ -51,7 +51,7 @@ class Run:
 @functools.cache
 def forks():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torchyard.engine.service", "torch._dynamo", "support.scripts"])
+    context.set_forkserver_preload(["torchyard.engine.process.service", "torch._dynamo", "support.scripts"])
     before = dict(os.environ)
     os.environ.update(FIXED)
     os.environ["PYTHONPATH"] = os.pathsep.join(PATHS)
@@ -75,7 +75,7 @@ def in_fork(function, *args):
 
 
 def _write_layer(folder):
-    from torchyard.engine.layer import write_layer
+    from torchyard.engine.torch_sources import write_layer
 
     write_layer(Path(folder))
 
@@ -120,7 +120,8 @@ def start_client(entry, layer_folder, frames=0):
 
 def _serve_on_a_gpu(connection, device, before):
     """Confined, as a server's engine is. It could not wait for the client afterwards, so this is for a fork."""
-    from torchyard.engine import confinement, driver, probe, service
+    from torchyard.engine.process import confinement, probe, service
+    from torchyard.engine.system import driver
 
     try:
         confinement.kernel.die_with(os.getppid())
@@ -137,7 +138,7 @@ def _serve_on_a_gpu(connection, device, before):
 
 def _on_torchyard(entry, logs, layer_folder, device, frames, before):
     from support.second_device import opened
-    from torchyard.engine.service import serve
+    from torchyard.engine.process.service import serve
 
     _redirect(entry, logs)
     os.environ["ENGINE_PID"] = str(os.getpid())

@@ -6,7 +6,7 @@ import os
 def wait_inside_captures():
     import torch
 
-    from torchyard.engine.optimizers import OptimizerNode
+    from torchyard.engine.programs.optimizers import OptimizerNode
 
     step = OptimizerNode.step
 
@@ -21,7 +21,7 @@ def wait_inside_captures():
 def count_waits():
     import torch
 
-    from torchyard.engine.executor import Executor
+    from torchyard.engine.process.executor import Executor
 
     note = Executor.note_warning
     Executor.note_warning = lambda self, message, *rest: (

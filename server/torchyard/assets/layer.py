@@ -38,7 +38,7 @@ def local_layer() -> Path:
 
 def _write(destination: Path) -> None:
     finished = subprocess.run(
-        [sys.executable, "-P", "-m", "torchyard.engine.layer", destination],
+        [sys.executable, "-P", "-m", "torchyard.engine.torch_sources", destination],
         env=engine_environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -11,8 +11,8 @@ import time
 
 from torchyard.check import rig
 from torchyard.check.trials import MODELS, Reference, trials
-from torchyard.engine.allowance import size
-from torchyard.engine.probe import Findings
+from torchyard.engine.process.probe import Findings
+from torchyard.engine.system.limits import size
 from torchyard.runs.limits import Policy, engine_options
 from torchyard.runs.local import LocalPool
 from torchyard.runs.pool import EngineUnavailable

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from torchyard import assets
-from torchyard.engine.allowance import Allowance
+from torchyard.engine.system.limits import Allowance
 from torchyard.runs.environment import engine_environment
 from torchyard.runs.pool import Engine, EngineUnavailable, Pool
 
@@ -67,7 +67,7 @@ class _Relay(asyncio.Protocol):
 
 
 async def write_layer(folder: str) -> None:
-    await _python("-m", "torchyard.engine.layer", folder, env=engine_environment())
+    await _python("-m", "torchyard.engine.torch_sources", folder, env=engine_environment())
 
 
 async def natively(*arguments: str) -> Outcome:

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from torchyard.check.rig import Failed
-from torchyard.engine import host
-from torchyard.engine.allowance import NO_LIMITS, Allowance
+from torchyard.engine.system import host
+from torchyard.engine.system.limits import NO_LIMITS, Allowance
 
 MODELS = ("MLP", "CNN", "LSTM", "transformer")
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from torchyard.engine import process
+from torchyard.engine.process import lifecycle
 from torchyard.pipe import Pipe
 from torchyard.runs import endings
 from torchyard.runs.environment import engine_environment
@@ -28,7 +28,7 @@ class OwnEngine:
         self._stream, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                process.command(theirs.fileno(), process.Setup(device, probed=False), os.getpid()),
+                lifecycle.command(theirs.fileno(), lifecycle.Setup(device, probed=False), os.getpid()),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,

@@ -2,8 +2,8 @@
 
 import signal
 
-from torchyard.engine import process
-from torchyard.engine.allowance import Allowance, size
+from torchyard.engine.process import lifecycle
+from torchyard.engine.system.limits import Allowance, size
 
 STOPPED = "The run was stopped."
 SHUTTING_DOWN = "The server is shutting down. Run again once it is back."
@@ -39,7 +39,7 @@ def describe_end(status: int, allowance: Allowance, limit: str | None = None, na
             f"{allowance.operation_seconds:g} seconds ({allowance.prefix}OPERATION_SECONDS). "
             "Try smaller tensors."
         )
-    if status == process.MESSAGE_TOO_LARGE:
+    if status == lifecycle.MESSAGE_TOO_LARGE:
         return (
             f"{_ENDED}: a message was over the limit of {size(allowance.message_bytes)} "
             f"({allowance.prefix}MESSAGE_MIB)."
@@ -49,11 +49,11 @@ def describe_end(status: int, allowance: Allowance, limit: str | None = None, na
 
 def describe_exit(status: int) -> str:
     """`status` is an exit code, or minus the number of the signal that killed the engine."""
-    if status == process.DEVICE_FAILED:
+    if status == lifecycle.DEVICE_FAILED:
         return DEVICE_FAILED
-    if status == process.NO_ROOM:
+    if status == lifecycle.NO_ROOM:
         return NO_ROOM
-    if status == process.OUT_OF_MEMORY:
+    if status == lifecycle.OUT_OF_MEMORY:
         return f"{OUT_OF_MEMORY}."
     if status >= 0:
         return f"The engine stopped unexpectedly, with exit status {status}. The server's log may say why."

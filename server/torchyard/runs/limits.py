@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from torchyard.engine.allowance import SEAT_BYTES, UNLIMITED, Allowance, size
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.limits import SEAT_BYTES, UNLIMITED, Allowance, size
 from torchyard.runs.pool import SPARES, Capacity
 from torchyard.settings import SettingsError, _number, _switch
 from torchyard.wire import MAX_MESSAGE_BYTES, frames

@@ -8,10 +8,10 @@ from collections import deque
 from dataclasses import replace
 from typing import Any, cast
 
-from torchyard.engine import host
-from torchyard.engine.allowance import NO_LIMITS, Allowance, Use
-from torchyard.engine.parent import EngineOptions
-from torchyard.engine.probe import Findings
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.process.probe import Findings
+from torchyard.engine.system import host
+from torchyard.engine.system.limits import NO_LIMITS, Allowance, Use
 from torchyard.runs import endings
 from torchyard.runs.parent import Forked, ForkParent
 from torchyard.runs.pool import SPARES, Capacity, EngineListener, EngineUnavailable, NoRoom, unavailable

@@ -1,4 +1,4 @@
-"""The server's handle on `torchyard.engine.parent`."""
+"""The server's handle on `torchyard.engine.process.parent`."""
 
 import asyncio
 import contextlib
@@ -11,10 +11,10 @@ import socket
 import subprocess
 from dataclasses import asdict
 
-from torchyard.engine import parent
-from torchyard.engine.allowance import Allowance, Use
-from torchyard.engine.parent import EngineOptions
-from torchyard.engine.probe import Findings
+from torchyard.engine.process import parent
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.process.probe import Findings
+from torchyard.engine.system.limits import Allowance, Use
 from torchyard.runs import endings
 from torchyard.runs.environment import engine_environment
 from torchyard.runs.pool import EngineUnavailable

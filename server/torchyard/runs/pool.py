@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from torchyard.engine.allowance import NO_LIMITS, SEAT_BYTES, Allowance, Use
+from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, Allowance, Use
 from torchyard.runs import endings
 
 SPARES = 2

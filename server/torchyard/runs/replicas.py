@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from torchyard.engine.allowance import Allowance
+from torchyard.engine.system.limits import Allowance
 from torchyard.runs.pool import Engine, EngineUnavailable, Pool
 from torchyard.wire import messages, replicas
 from torchyard.wire.frames import WINDOW_BYTES, FrameError, MessageReader, with_length

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from torchyard.engine.allowance import Use
+from torchyard.engine.system.limits import Use
 from torchyard.runs import endings
 from torchyard.runs.limits import Person, Policy, Profile
 from torchyard.runs.pool import Engine, EngineListener, Pool

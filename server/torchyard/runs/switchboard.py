@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from torchyard.engine.allowance import Use
+from torchyard.engine.system.limits import Use
 from torchyard.runs.pool import Engine, EngineListener
 from torchyard.runs.replicas import Replicas
 from torchyard.wire import MAX_MESSAGE_BYTES, messages, replicas

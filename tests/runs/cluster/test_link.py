@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from torchyard.engine.allowance import NO_LIMITS, Use
+from torchyard.engine.system.limits import NO_LIMITS, Use
 from torchyard.runs.cluster.link import NODE_LOST, ActorFailed, Link
 from torchyard.runs.cluster.messages import Acquire, Data, Greeting, Kill, Lost, Used
 from torchyard.runs.pool import Capacity, EngineUnavailable

@@ -13,7 +13,7 @@ from support.clusters import RayCluster
 from support.load import client, nuisances
 from support.pools import started
 from support.server import ROOT, wait_until
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
 from torchyard.runs.cluster import pool
 from torchyard.runs.cluster.link import NODE_LOST
 from torchyard.runs.pool import EngineUnavailable
@@ -133,7 +133,7 @@ def test_a_node_of_another_build_stops_the_start_and_later_is_left_out(cluster, 
     with pytest.raises(EngineUnavailable, match="offers a CPU"), started(cluster.pool()):
         pass
     other = shutil.copytree(ROOT / "server", tmp_path / "other/server")
-    with open(other / "torchyard/engine/executor.py", "a") as source:
+    with open(other / "torchyard/engine/process/executor.py", "a") as source:
         source.write("# changed\n")
     (tmp_path / "empty/torchyard").mkdir(parents=True)
     (tmp_path / "empty/torchyard/__init__.py").touch()

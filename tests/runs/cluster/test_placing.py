@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from torchyard.engine.allowance import UNLIMITED, Allowance
+from torchyard.engine.system.limits import UNLIMITED, Allowance
 from torchyard.runs.cluster import nodes
 from torchyard.runs.cluster.nodes import Cluster, Node
 from torchyard.runs.cluster.pool import choose, places_on

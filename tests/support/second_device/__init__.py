@@ -20,7 +20,7 @@ _HERE = Path(__file__).parent
 def install():
     """From now on, an engine in this process that opens "cuda" gets the second device."""
     from support.second_device import autocast, driver, generators, habits, nccl, recurrent, tensors
-    from torchyard.engine import devices
+    from torchyard.engine.tensors import devices
 
     if devices.GPU.type != tensors.NAME:
         tensors.install(habits)

@@ -78,7 +78,7 @@ class Card:
 def write_probe(folder, device):
     """For a fork: probes the card in `folder` as a parent would, and leaves what that told in a file."""
     from support.second_device import install
-    from torchyard.engine.probe import DeviceUnavailable, probe
+    from torchyard.engine.process.probe import DeviceUnavailable, probe
 
     os.environ[VARIABLE] = str(folder)
     install()

@@ -9,7 +9,7 @@ import zlib
 import torch
 
 from support.second_device import tensors
-from torchyard.engine.allowlist import words
+from torchyard.engine.ops.allowlist import words
 
 _CpuGenerator = torch.Generator
 _KEY = "TESTING_ONLY_GenericMode"

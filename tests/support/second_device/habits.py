@@ -6,7 +6,7 @@ import torch
 
 from support.second_device import driver, generators, graphs
 from support.second_device.tensors import NAME, is_ours, leaves, mapped
-from torchyard.engine.allowlist import words
+from torchyard.engine.ops.allowlist import words
 
 INTEGERS = {torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _HALVES = {torch.float16, torch.bfloat16}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from torchyard.engine import traits
+from torchyard.engine.ops import traits
 from torchyard.engine.replicas.calls import Call, Form, is_ref, items
 
 

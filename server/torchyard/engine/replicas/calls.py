@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from torchyard.engine import operations, traits
-from torchyard.engine.allowlist import words
+from torchyard.engine.ops import operations, traits
+from torchyard.engine.ops.allowlist import words
 from torchyard.wire.program import operation_references, output_names
 
 Op = dict[str, Any]

@@ -11,8 +11,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from torchyard.engine import devices, driver
-from torchyard.engine.tether import WORKING, tether
+from torchyard.engine.system import driver
+from torchyard.engine.system.heartbeat import WORKING, tether
+from torchyard.engine.tensors import devices
 from torchyard.wire import messages, replicas
 from torchyard.wire.connection import Connection
 from torchyard.wire.replicas import ReplicaError

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchyard.engine import allowlist, operations, traits
-from torchyard.engine.allowlist import words
-from torchyard.engine.arguments import Compiler
+from torchyard.engine.ops import allowlist, operations, traits
+from torchyard.engine.ops.allowlist import words
 from torchyard.engine.replicas.calls import DROPOUTS, RECURRENT, Call, is_ref, items
+from torchyard.engine.tensors.arguments import Compiler
 
 Dims = Sequence[Hashable]
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from torchyard.engine.allowlist import words
+from torchyard.engine.ops.allowlist import words
 from torchyard.engine.replicas.calls import Call, Form, is_ref
 from torchyard.engine.replicas.labels import labels_of
 

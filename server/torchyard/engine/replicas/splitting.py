@@ -10,7 +10,7 @@ its memory. Where it cannot, that memory is given another kind from the start, a
 
 from typing import Any, NoReturn
 
-from torchyard.engine.allowlist import words
+from torchyard.engine.ops.allowlist import words
 from torchyard.engine.replicas import placing
 from torchyard.engine.replicas.batches import Batch, find_batch
 from torchyard.engine.replicas.calls import Call, Form, Op, is_ref, items, ref

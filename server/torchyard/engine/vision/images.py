@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import torch
 
-from torchyard.engine.arguments import named
+from torchyard.engine.tensors.arguments import named
 
 if TYPE_CHECKING:
     import PIL.Image

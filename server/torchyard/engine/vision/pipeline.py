@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from torchyard.engine import values
-from torchyard.engine.describe import storage_key
-from torchyard.engine.devices import is_gpu
+from torchyard.engine.tensors import values
+from torchyard.engine.tensors.describe import storage_key
+from torchyard.engine.tensors.devices import is_gpu
 from torchyard.engine.vision import augmentations
 from torchyard.engine.vision.images import STEPS, Image, step
 

@@ -6,7 +6,7 @@ import logging
 import os
 from dataclasses import replace
 
-from torchyard.engine.allowance import Allowance, Use
+from torchyard.engine.system.limits import Allowance, Use
 from torchyard.runs.cluster import datasets, messages
 from torchyard.runs.cluster.messages import (
     OUTPUT_WINDOW_BYTES,

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from torchyard.engine.allowance import Allowance, Use
+from torchyard.engine.system.limits import Allowance, Use
 from torchyard.runs import endings
 from torchyard.runs.cluster.messages import (
     RECEIPT_BYTES,

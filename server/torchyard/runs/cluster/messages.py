@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from torchyard import assets
-from torchyard.engine.allowance import Allowance, Use
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.limits import Allowance, Use
 from torchyard.runs.pool import Capacity
 from torchyard.wire.frames import WINDOW_BYTES
 

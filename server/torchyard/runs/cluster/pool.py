@@ -7,8 +7,8 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
-from torchyard.engine.allowance import NO_LIMITS, UNLIMITED, Allowance
-from torchyard.engine.parent import EngineOptions
+from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.limits import NO_LIMITS, UNLIMITED, Allowance
 from torchyard.runs import endings
 from torchyard.runs.cluster import datasets, messages
 from torchyard.runs.cluster.link import Actor, ActorFailed, Link, RemoteEngine

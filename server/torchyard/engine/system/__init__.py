@@ -1,0 +1,1 @@
+"""The machine beneath an engine, and its limits. Importing these does not import PyTorch."""
