@@ -3,7 +3,7 @@
 
 import { readFileSync } from "node:fs";
 import { defineConfig, type Plugin, type UserConfig } from "vite";
-import { PYODIDE_FILES } from "./src/protocol.ts";
+import { PYODIDE_FILES } from "./src/protocol/sandbox.ts";
 
 const copyPyodide: Plugin = {
   name: "copy-pyodide",

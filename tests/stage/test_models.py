@@ -8,9 +8,9 @@ import pytest
 
 _PROGRAM = """
 import { runnerImport } from "vite";
-const load = async (path) => (await runnerImport(`./src/stage/${path}.ts`, { configFile: false })).module;
+const load = async (path) => (await runnerImport(`./src/${path}.ts`, { configFile: false })).module;
 const [{ validateStageMessage }, { ControlSet }, { ChartSet, Line }, { sample, smoothed }, { axisOf }] = await Promise.all(
-  ["validate", "controls/model", "charts/model", "charts/sampling", "charts/axis"].map(load));
+  ["protocol/validateStage", "stage/controls/model", "stage/charts/model", "stage/charts/sampling", "stage/charts/axis"].map(load));
 const seen = {};
 
 const drawing = (details, uses = [0]) => ({

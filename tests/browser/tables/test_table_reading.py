@@ -14,7 +14,7 @@ from support.scripts import yard
 _PROGRAM = """
 import { json } from "node:stream/consumers";
 import { runnerImport } from "vite";
-const { Source } = (await runnerImport("./src/data/source.ts", { configFile: false })).module;
+const { Source } = (await runnerImport("./src/features/tables/source.ts", { configFile: false })).module;
 const seen = (await json(process.stdin)).map(([text, choices]) => {
   const { plan, notes, fault, project } = new Source(new TextEncoder().encode(text)).answer(
     { format: {}, choices, path: "t.csv" }, () => {});

@@ -2,9 +2,9 @@
 
 import { EditorState, type StateEffect, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightActiveLineGutter, lineNumbers } from "@codemirror/view";
+import type { State } from "../app/state.ts";
 import { fileAt } from "../projects/project.ts";
-import type { Cell, Failure, FileContent, ProjectFile } from "../protocol.ts";
-import type { State } from "../state/state.ts";
+import type { Cell, Failure, FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { scriptCells } from "./cells.ts";
 import { setMark } from "./failure.ts";
 import { labelled, pythonFeatures, revealLine, textFeatures } from "./features.ts";

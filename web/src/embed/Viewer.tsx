@@ -2,17 +2,17 @@
 
 import { type ComponentChildren, render } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useChanges } from "../lib/watched.ts";
 import type { Player } from "../replay/player.ts";
 import { caveatsOf } from "../replay/Scrubber.tsx";
+import type { ConsoleLog } from "../stage/console.ts";
 import { StagePane } from "../stage/StagePane.tsx";
 import type { Stage } from "../stage/stage.ts";
-import { useChanges } from "../stage/watched.ts";
-import type { ConsoleLog } from "../state/console.ts";
-import { followTheme } from "../views/theme.ts";
-import "../styles/theme.css";
-import "../styles/layout.css";
-import "../styles/controls.css";
-import "../views/console.css";
+import { followTheme } from "../ui/theme.ts";
+import "../ui/theme.css";
+import "../ui/layout.css";
+import "../ui/controls.css";
+import "../stage/console.css";
 import "./embed.css";
 
 const options = new URLSearchParams(location.search);

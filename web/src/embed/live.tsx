@@ -1,20 +1,20 @@
 // An embed's own run. It keeps nothing, and holds an engine only while its script runs where it can be seen.
 
 import type { ComponentChildren, FunctionComponent } from "preact";
-import { ExperimentStrip } from "../federated/ExperimentStrip.tsx";
-import { Permits } from "../federated/permits.ts";
+import { checkToken, ServerError } from "../api/client.ts";
+import { Store } from "../app/store.ts";
+import { ExperimentStrip } from "../features/federated/ExperimentStrip.tsx";
+import { Permits } from "../features/federated/permits.ts";
+import type { LinkView } from "../features/share/address.ts";
+import { getShare } from "../features/share/api.ts";
+import { useStore } from "../lib/task.ts";
+import { projectOf } from "../projects/contents.ts";
 import type { Project } from "../projects/project.ts";
+import { InputLine } from "../run/Prompt.tsx";
 import { Runs } from "../run/runs.ts";
 import { isActive, stateWord } from "../run/state.ts";
-import { checkToken, ServerError } from "../server/api.ts";
-import type { LinkView } from "../share/address.ts";
-import { projectOf } from "../share/contents.ts";
-import { useStore } from "../share/hooks.ts";
-import { getShare } from "../share/reading.ts";
 import { Stage } from "../stage/stage.ts";
-import { Store } from "../state/store.ts";
-import { Icon } from "../views/Icon.tsx";
-import { InputLine } from "../views/Prompt.tsx";
+import { Icon } from "../ui/Icon.tsx";
 import { Output, Viewer } from "./Viewer.tsx";
 
 /** Scrolling past and back should not cost the reader their run. */

@@ -1,14 +1,14 @@
 // `/embed/{id}`: a share in someone else's page. All that running needs is loaded only on the reader's click.
 
 import { useState } from "preact/hooks";
+import { queryOf, sharedId, viewInAddress } from "../features/share/address.ts";
+import { getRecording, getSummary, previewUrl, type ShareSummary, shareUrl } from "../features/share/api.ts";
+import { messageOf } from "../lib/errors.ts";
+import { useTask } from "../lib/task.ts";
 import { Player } from "../replay/player.ts";
 import { readRecording } from "../replay/read.ts";
 import { Scrubber } from "../replay/Scrubber.tsx";
-import { queryOf, sharedId, viewInAddress } from "../share/address.ts";
-import { useTask } from "../share/hooks.ts";
-import { getRecording, getSummary, previewUrl, type ShareSummary, shareUrl } from "../share/reading.ts";
-import { messageOf } from "../util.ts";
-import { Icon } from "../views/Icon.tsx";
+import { Icon } from "../ui/Icon.tsx";
 import type { Live } from "./live.tsx";
 import { Caveats, Failure, mount, Replay, Viewer } from "./Viewer.tsx";
 

@@ -1,11 +1,11 @@
 // The script of an exported recording. It needs no server: recording.js has left its data on `window`.
 
+import { fromBase64 } from "../lib/bytes.ts";
+import { messageOf } from "../lib/errors.ts";
 import { Player } from "../replay/player.ts";
 import { readRecording } from "../replay/read.ts";
 import { Scrubber } from "../replay/Scrubber.tsx";
-import { fromBase64 } from "../share/bytes.ts";
-import { messageOf } from "../util.ts";
-import { Icon } from "../views/Icon.tsx";
+import { Icon } from "../ui/Icon.tsx";
 import { Caveats, Failure, mount, Replay, Viewer } from "./Viewer.tsx";
 
 declare const torchyardReplay: { title: string; recording: string } | undefined;

@@ -4,8 +4,8 @@
 // writes one file. Format 1 kept the contents inside the outline; such a project is rewritten when next saved.
 
 import { type DBSchema, type IDBPDatabase, openDB } from "idb";
-import type { FileContent, ProjectFile } from "../protocol.ts";
-import { randomId } from "../util.ts";
+import { randomId } from "../lib/errors.ts";
+import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { PROJECT_DEFAULTS, type Project, type ProjectSummary } from "./project.ts";
 
 const FORMAT_VERSION = 2;

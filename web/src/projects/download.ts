@@ -1,8 +1,8 @@
 // Saves a file, or a project as a zip, to the user's computer. It needs no server, and no storage.
 
 import { Zip, ZipDeflate, ZipPassThrough } from "fflate";
-import type { ProjectFile } from "../protocol.ts";
-import { nextTurn } from "../util.ts";
+import { nextTurn } from "../lib/errors.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { OnProgress } from "./incoming.ts";
 import { SETTINGS_FILE, SETTINGS_VERSION } from "./opening.ts";
 import { nameOf } from "./paths.ts";

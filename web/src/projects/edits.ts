@@ -1,7 +1,7 @@
 // Changes to a project's tree. Each gives a new project, or throws with a sentence for the user.
 
-import type { ProjectFile } from "../protocol.ts";
-import { checkCount, checkSizes } from "./limits.ts";
+import { checkCount, checkSizes } from "../protocol/limits.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import { afterMove, checkPath, foldersAbove, isWithin } from "./paths.ts";
 import { type Project, sizeOf } from "./project.ts";
 

@@ -1,8 +1,8 @@
 // Fetches an address from this browser, never from the server, and with no token, cookie or referrer.
 
-import { percentDecoded } from "../util.ts";
+import { percentDecoded } from "../lib/errors.ts";
+import { MAX_FILE_BYTES, sizeText, tooLarge } from "../protocol/limits.ts";
 import { fromFile, type Incoming } from "./incoming.ts";
-import { MAX_FILE_BYTES, sizeText, tooLarge } from "./limits.ts";
 import { nameOf } from "./paths.ts";
 
 const SILENCE_MS = 30_000;

@@ -1,8 +1,8 @@
 // Files on their way in, from a file input, a drop or a zip. Their names and sizes are known, and checked,
 // before any is read.
 
-import type { ProjectFile } from "../protocol.ts";
-import { checkCount, checkSizes, type Sized } from "./limits.ts";
+import { checkCount, checkSizes, type Sized } from "../protocol/limits.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import { checkPath, isClutter, joined } from "./paths.ts";
 import { contentFrom } from "./project.ts";
 

@@ -1,8 +1,8 @@
 // Makes a project of loose files, a folder or a zip.
 
-import type { ProjectFile } from "../protocol.ts";
+import { checkSizes } from "../protocol/limits.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
-import { checkSizes } from "./limits.ts";
 import { isScript, isZip, nameOf } from "./paths.ts";
 import { newProject, type Project } from "./project.ts";
 

@@ -1,6 +1,6 @@
 // Paths inside a project: relative, with forward slashes.
 
-import { MAX_PATH_CHARS } from "./limits.ts";
+import { MAX_PATH_CHARS } from "../protocol/limits.ts";
 
 const CLUTTER =
   /(^|\/)(__MACOSX|__pycache__|\.git|\.venv|\.ipynb_checkpoints|node_modules|\.DS_Store|Thumbs\.db)(\/|$)/;

@@ -1,8 +1,8 @@
 // Which project a visit opens: the example in the address, else what this tab, or any tab, last had open.
 
-import { recall, remember } from "../remembered.ts";
-import { pagePath, serverUrl } from "../server/urls.ts";
-import { percentDecoded } from "../util.ts";
+import { pagePath, serverUrl } from "../api/urls.ts";
+import { percentDecoded } from "../lib/errors.ts";
+import { recall, remember } from "../lib/storage.ts";
 import type { Project } from "./project.ts";
 
 export type Place = { example: string } | { project: string };

@@ -1,7 +1,7 @@
-import type { FileContent, ProjectFile } from "../protocol.ts";
-import type { Example } from "../server/api.ts";
-import { randomId } from "../util.ts";
-import { MAX_EDITABLE_BYTES } from "./limits.ts";
+import type { Example } from "../api/client.ts";
+import { randomId } from "../lib/errors.ts";
+import { MAX_EDITABLE_BYTES } from "../protocol/limits.ts";
+import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
 
 export const MAX_NAME_CHARS = 80;
 

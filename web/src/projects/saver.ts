@@ -3,9 +3,9 @@
 // When another tab has changed the project, this tab goes on in a copy, so both versions are kept. A closing
 // page cannot wait for IndexedDB, so it leaves what is unsaved in localStorage for the next page to store.
 
-import type { ProjectFile } from "../protocol.ts";
-import { forget, recall, remember, rememberedKeys } from "../remembered.ts";
-import { randomId } from "../util.ts";
+import { randomId } from "../lib/errors.ts";
+import { forget, recall, remember, rememberedKeys } from "../lib/storage.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import { loadProject, type Stored, storeProject, type Writer } from "./database.ts";
 import { PROJECT_DEFAULTS, type Project } from "./project.ts";
 

@@ -1,10 +1,10 @@
 // Moves files in and out of the workspace, showing the progress of each wait and letting it be cancelled.
 
-import type { Store } from "../state/store.ts";
+import type { Store } from "../app/store.ts";
+import { sizeText } from "../protocol/limits.ts";
 import { downloadZip } from "./download.ts";
 import { fetchFile, fileNameIn, parseAddress } from "./fetching.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
-import { sizeText } from "./limits.ts";
 import { type Bundle, bundleOf, isWholeProject, projectFrom } from "./opening.ts";
 import { checkPath, isTable, joined } from "./paths.ts";
 import type { Workspace } from "./workspace.ts";

@@ -4,9 +4,9 @@
 // a file to its end however much longer that is than the zip declared.
 
 import { Inflate } from "fflate";
-import { nextTurn } from "../util.ts";
+import { nextTurn } from "../lib/errors.ts";
+import { checkCount, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.ts";
 import type { Incoming } from "./incoming.ts";
-import { checkCount, MAX_PROJECT_BYTES, sizeText } from "./limits.ts";
 import { isClutter } from "./paths.ts";
 
 const END = 0x06054b50;

@@ -1,15 +1,14 @@
 // The open project: how one is opened, edited and kept. Opening never overwrites anything, since each
 // edited example and each set of opened files is a project of its own.
 
-import type { ProjectFile } from "../protocol.ts";
-import { getExample } from "../server/api.ts";
-import { serverUrl } from "../server/urls.ts";
-import type { Store } from "../state/store.ts";
-import type { Move } from "../state/tabs.ts";
-import { messageOf } from "../util.ts";
+import { getExample } from "../api/client.ts";
+import { serverUrl } from "../api/urls.ts";
+import type { Store } from "../app/store.ts";
+import { messageOf } from "../lib/errors.ts";
+import { MAX_FILES, tooLarge } from "../protocol/limits.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import { deleteProject, listProjects, loadProject, type Stored } from "./database.ts";
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
-import { MAX_FILES, tooLarge } from "./limits.ts";
 import { isWithin } from "./paths.ts";
 import { markPlace, type Place } from "./place.ts";
 import {
@@ -22,6 +21,7 @@ import {
   projectFromExample,
 } from "./project.ts";
 import { Saver } from "./saver.ts";
+import type { Move } from "./tabs.ts";
 
 const MAX_UNDOS = 10;
 

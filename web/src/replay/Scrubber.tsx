@@ -1,5 +1,5 @@
-import { useChanges } from "../stage/watched.ts";
-import { Icon } from "../views/Icon.tsx";
+import { useChanges } from "../lib/watched.ts";
+import { Icon } from "../ui/Icon.tsx";
 import type { Player } from "./player.ts";
 import { NUMBERS_PER_POINT, type Recording } from "./recording.ts";
 import "./replay.css";

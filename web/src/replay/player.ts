@@ -1,9 +1,9 @@
 // Plays a recording on a stage of its own. Going forward shows the moments passed; going back starts again from
 // nothing. Either way it begins at the last fresh moment, so a picture drawn bit by bit is whole at any time.
 
+import { Watched } from "../lib/watched.ts";
+import { appendOutput, type ConsolePiece, emptyLog } from "../stage/console.ts";
 import { Stage } from "../stage/stage.ts";
-import { Watched } from "../stage/watched.ts";
-import { appendOutput, type ConsolePiece, emptyLog } from "../state/console.ts";
 import { type Moment, NUMBERS_PER_POINT, type RecordedSeries, type Recording } from "./recording.ts";
 
 /** A longer run starts at a speed that brings it under this. */

@@ -1,11 +1,11 @@
 // Reads a stored recording. Anyone can make one, so its sizes are bounded here, and each thing in it must then
 // pass the checks that a running script's messages do. The types only say what a sound file holds.
 
-import { clipped, finite, invalid, list, oneOf, text } from "../checks.ts";
-import { gunzip } from "../share/bytes.ts";
-import type { Detail, Drawing, StageMessage } from "../stage/messages.ts";
-import { validateStageMessage } from "../stage/validate.ts";
-import { messageOf } from "../util.ts";
+import { gunzip } from "../lib/bytes.ts";
+import { messageOf } from "../lib/errors.ts";
+import { clipped, finite, invalid, list, oneOf, text } from "../protocol/checks.ts";
+import type { Detail, Drawing, StageMessage } from "../protocol/stage.ts";
+import { validateStageMessage } from "../protocol/validateStage.ts";
 import {
   ENDINGS,
   FORMAT,

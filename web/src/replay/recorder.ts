@@ -1,12 +1,12 @@
 // Records every run, in case it is shared. It keeps the messages that the page got anyway, and copies none of them.
 
+import type { Store } from "../app/store.ts";
 import type { Project } from "../projects/project.ts";
+import type { Inspection } from "../protocol/inspection.ts";
+import type { Controls, Figure, StageMessage } from "../protocol/stage.ts";
 import type { RunEvent, Runs } from "../run/runs.ts";
-import type { Inspection } from "../stage/inspector/views.ts";
-import type { Controls, Figure, StageMessage } from "../stage/messages.ts";
+import type { ConsolePiece } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
-import type { ConsolePiece } from "../state/console.ts";
-import type { Store } from "../state/store.ts";
 import { Pictures } from "./pictures.ts";
 import type { Recording } from "./recording.ts";
 import { Track } from "./track.ts";

@@ -1,8 +1,8 @@
 // Records what is logged. Nothing is averaged: from each equal stretch of a long series, thinning keeps the least
 // and the greatest value, the first that is not finite, and the last place where the step went back.
 
+import type { Scalars } from "../protocol/stage.ts";
 import { doubled } from "../stage/charts/model.ts";
-import type { Scalars } from "../stage/messages.ts";
 import { NUMBERS_PER_POINT, type RecordedSeries } from "./recording.ts";
 
 const MAX_SERIES = 200;

@@ -1,6 +1,6 @@
 // Writes a recording in the stored format, before compression.
 
-import type { Control, Detail, Drawing } from "../stage/messages.ts";
+import type { Control, Detail, Drawing } from "../protocol/stage.ts";
 import {
   FORMAT,
   type Index,

@@ -3,7 +3,7 @@
 import { allFolders } from "../projects/edits.ts";
 import { foldersAbove } from "../projects/paths.ts";
 import type { Project } from "../projects/project.ts";
-import type { FileChanges, FileContent, TreeChanges } from "../protocol.ts";
+import type { FileChanges, FileContent, TreeChanges } from "../protocol/sandbox.ts";
 
 type Tree = Pick<Project, "files" | "folders">;
 

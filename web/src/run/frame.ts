@@ -1,8 +1,8 @@
 // A sandboxed frame with its worker, and the port to it.
 
-import type { Assignment } from "../protocol.ts";
-import { serverUrl } from "../server/urls.ts";
-import { randomId } from "../util.ts";
+import { serverUrl } from "../api/urls.ts";
+import { randomId } from "../lib/errors.ts";
+import type { Assignment } from "../protocol/sandbox.ts";
 
 const FIRST_WORD_TIMEOUT_MS = 20_000;
 

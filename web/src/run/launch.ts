@@ -1,12 +1,12 @@
 // Joins a spare sandbox and a fresh engine.
 
-import type { Start } from "../protocol.ts";
-import { build, checkToken, createRun, deleteRun, health, runUrl, stalePage } from "../server/api.ts";
-import type { Store } from "../state/store.ts";
+import { build, checkToken, createRun, deleteRun, health, runUrl, stalePage } from "../api/client.ts";
+import type { Store } from "../app/store.ts";
+import type { Start } from "../protocol/sandbox.ts";
+import { Spares } from "./pool.ts";
 import { Runtime } from "./runtime.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { Signatures } from "./signatures.ts";
-import { Spares } from "./spares.ts";
 
 export interface Launched {
   sandbox: Sandbox;

@@ -1,6 +1,6 @@
 // Tells the status bar how a download of Python's files is going.
 
-import type { Store } from "../state/store.ts";
+import type { Store } from "../app/store.ts";
 
 const REPORT_BYTES = 250_000;
 

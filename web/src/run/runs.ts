@@ -1,21 +1,30 @@
 // A run's life in the page. It begins with its first job, and lives on between jobs, until the next Run,
 // another project, a Stop that has to be forced, or too long a time with nothing to do.
 
+import { restRun, ServerError } from "../api/client.ts";
+import type { Store } from "../app/store.ts";
+import { messageOf } from "../lib/errors.ts";
 import type { Project } from "../projects/project.ts";
 import type { Workspace } from "../projects/workspace.ts";
-import type { Cell, Ended, Failure, Permit, Prepared, RunMessage, ToSandbox, Work } from "../protocol.ts";
-import { restRun, ServerError } from "../server/api.ts";
-import type { StageMessage } from "../stage/messages.ts";
+import type {
+  Cell,
+  Ended,
+  Failure,
+  Permit,
+  Prepared,
+  RunMessage,
+  ToSandbox,
+  Work,
+} from "../protocol/sandbox.ts";
+import type { StageMessage } from "../protocol/stage.ts";
+import type { ConsolePiece } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
-import type { ConsolePiece } from "../state/console.ts";
-import type { Store } from "../state/store.ts";
-import { messageOf } from "../util.ts";
 import { StopDeadline } from "./deadline.ts";
+import { echoOf, placeOf } from "./echo.ts";
+import { Jobs } from "./executions.ts";
 import { NO_TREE, RunFiles } from "./files.ts";
-import { Jobs } from "./jobs.ts";
 import { type Launched, Launcher } from "./launch.ts";
 import { canPause, canStep, type Ending, isActive } from "./state.ts";
-import { echoOf, placeOf } from "./wording.ts";
 
 const IDLE_MINUTES = 10;
 

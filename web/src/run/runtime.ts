@@ -1,11 +1,11 @@
 // What every sandbox boots from: Python, the torch client and a snapshot. A first visit fetches the files and
 // has the snapshot made, and later visits find them all in the browser's storage.
 
-import { type Boot, RUNTIME_FILES } from "../protocol.ts";
-import { build, health, ServerError, serverGone, stalePage } from "../server/api.ts";
-import { serverUrl } from "../server/urls.ts";
-import type { Store } from "../state/store.ts";
-import { drop, keep, readKept } from "./kept.ts";
+import { build, health, ServerError, serverGone, stalePage } from "../api/client.ts";
+import { serverUrl } from "../api/urls.ts";
+import type { Store } from "../app/store.ts";
+import { type Boot, RUNTIME_FILES } from "../protocol/sandbox.ts";
+import { drop, keep, readKept } from "./cache.ts";
 import { countedBlob } from "./progress.ts";
 import { makeSnapshot, snapshotKey } from "./snapshot.ts";
 

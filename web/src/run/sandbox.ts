@@ -1,8 +1,8 @@
 // The Python of one run. It boots before it is needed, serves that run, and is thrown away.
 
-import type { Boot, RunMessage, ToSandbox } from "../protocol.ts";
+import type { Boot, RunMessage, ToSandbox } from "../protocol/sandbox.ts";
+import { RateLimit, validate } from "../protocol/validate.ts";
 import { Frame } from "./frame.ts";
-import { RateLimit, validate } from "./validate.ts";
 
 export class Sandbox {
   /** True when torch is imported, or false if the sandbox broke first. */

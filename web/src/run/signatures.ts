@@ -1,7 +1,7 @@
 // Carries what each run learned of the engine's answers to later runs. To the page they are opaque bytes.
 
-import { build } from "../server/api.ts";
-import { type Kept, keep, readKept } from "./kept.ts";
+import { build } from "../api/client.ts";
+import { type Kept, keep, readKept } from "./cache.ts";
 
 type Bytes = Uint8Array<ArrayBuffer>;
 

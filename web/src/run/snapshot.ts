@@ -1,8 +1,8 @@
 // Has a snapshot made. This is the only code that accepts one, and its frame is never given a script, a ticket
 // or signatures: so nothing that a script does can become part of a later run's Python.
 
-import type { Boot, FromSnapshotMaker } from "../protocol.ts";
-import { build } from "../server/api.ts";
+import { build } from "../api/client.ts";
+import type { Boot, FromSnapshotMaker } from "../protocol/sandbox.ts";
 import { Frame } from "./frame.ts";
 
 /** Python's memory holds what it found out about the browser, its language and its time zone. */

@@ -1,7 +1,7 @@
 // The part of the page's state that is about Python and its run.
 
-import type { Failure, Meters, Mode, Work } from "../protocol.ts";
-import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "../state/console.ts";
+import type { Failure, Meters, Mode, Work } from "../protocol/sandbox.ts";
+import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "../stage/console.ts";
 
 export type Ending = "finished" | "failed" | "stopped";
 export type RunPhase = "none" | "starting" | "queued" | "running" | Ending;

@@ -1,6 +1,6 @@
 // What the prompt knows of Python and of its own past.
 
-import { recall, remember } from "../remembered.ts";
+import { recall, remember } from "../lib/storage.ts";
 
 const MAX_ENTRIES = 100;
 const STRING_OR_COMMENT = /("""|''')(?:\\[\s\S]|[^\\])*?\1|(?!"""|''')(["'])(?:\\[\s\S]|[^\\\n])*?\2|#.*/g;

@@ -1,7 +1,7 @@
 // The whole of the sandboxed frame: it starts the worker and passes on the page's port. No script of a
 // user's runs here, so nothing can navigate the frame or touch a document.
 
-import type { Assignment } from "../protocol.ts";
+import type { Assignment } from "../protocol/sandbox.ts";
 
 // Only a `data:` URL can start a module worker in an opaque origin. It inherits this document's CSP.
 const LOADER = `

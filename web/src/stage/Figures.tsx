@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Figure } from "./messages.ts";
+import type { Figure } from "../protocol/stage.ts";
 
 const GAP_PIXELS = 12;
 

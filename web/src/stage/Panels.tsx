@@ -2,7 +2,7 @@
 
 import type { ComponentType } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { Icon } from "../views/Icon.tsx";
+import { Icon } from "../ui/Icon.tsx";
 import { Figures } from "./Figures.tsx";
 import type { PanelName, Stage } from "./stage.ts";
 

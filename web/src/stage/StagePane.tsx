@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useChanges } from "../lib/watched.ts";
 import { ControlPanel } from "./controls/ControlPanel.tsx";
 import { Panels } from "./Panels.tsx";
 import type { Stage } from "./stage.ts";
-import { useChanges } from "./watched.ts";
 import "./stage.css";
 
 interface Props {

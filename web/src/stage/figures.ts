@@ -1,6 +1,6 @@
 // The figures that a run has shown: the newest ones, each in the place where it first appeared.
 
-import type { Figure } from "./messages.ts";
+import type { Figure } from "../protocol/stage.ts";
 
 const MAX_FIGURES = 50;
 const MAX_BYTES = 100_000_000;

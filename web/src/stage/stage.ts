@@ -1,13 +1,13 @@
 // Everything that a run shows besides its console. Messages alone drive it, so it needs no Python.
 
+import { Watched } from "../lib/watched.ts";
+import type { Figure, StageInput, StageMessage, StageOpening } from "../protocol/stage.ts";
 import { listenForInput } from "./canvas/input.ts";
 import { Painter } from "./canvas/painter.ts";
 import { ChartSet } from "./charts/model.ts";
 import { ControlSet } from "./controls/model.ts";
 import { withFigure } from "./figures.ts";
 import { InspectionSet } from "./inspector/model.ts";
-import type { Figure, StageInput, StageMessage, StageOpening } from "./messages.ts";
-import { Watched } from "./watched.ts";
 
 export type PanelName = "Charts" | "Figures" | "Inspector";
 

@@ -1,7 +1,7 @@
 // Starts Pyodide with torch imported, from the files that the page handed in: out of a snapshot if there is one.
 
 import { loadPyodide, type PyodideAPI, type PyodideConfig } from "pyodide";
-import type { Boot } from "../protocol.ts";
+import type { Boot } from "../protocol/sandbox.ts";
 import { layOut } from "./archive.ts";
 
 const CLIENT_FOLDER = "/lib/torchyard";

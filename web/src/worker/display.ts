@@ -9,7 +9,7 @@ import type {
   StageInput,
   StageMessage,
   StageOpening,
-} from "../stage/messages.ts";
+} from "../protocol/stage.ts";
 import type { Alarms, Task } from "./alarms.ts";
 import { levelsOf, type Scale } from "./levels.ts";
 

@@ -8,7 +8,7 @@ import {
   LIMITS,
   type Start,
   type TreeChanges,
-} from "../protocol.ts";
+} from "../protocol/sandbox.ts";
 import type { Alarms } from "./alarms.ts";
 
 export const WORKSPACE = "/workspace";

@@ -1,7 +1,7 @@
 // The worker: boots Python ahead of time, serves one run, and is then thrown away. Or it makes a snapshot.
 
 import type { PyCallable } from "pyodide/ffi";
-import type { Boot, Command, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol.ts";
+import type { Boot, Command, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol/sandbox.ts";
 import { Alarms, type Task } from "./alarms.ts";
 import { bootPython, makeSnapshot } from "./boot.ts";
 import { Display } from "./display.ts";

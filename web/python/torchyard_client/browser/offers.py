@@ -1,4 +1,4 @@
-"""Answers the Jobs dialog, whose other end is web/src/jobs/offers.ts. Nothing here sends a job: the page does."""
+"""Answers the Jobs dialog, whose other end is web/src/features/jobs/steps.ts. The page sends the job."""
 
 import base64
 import gc

@@ -1,4 +1,4 @@
-"""What an inspection found, and the words for a tensor's summary. web/src/stage/inspector/views.ts reads it."""
+"""What an inspection found, and the words for a tensor's summary. web/src/protocol/inspection.ts reads it."""
 
 import math
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 // The names that torch and ui have, as torchyard_client/reference.py writes them down.
 
-import { build } from "../../server/api.ts";
-import { serverUrl } from "../../server/urls.ts";
+import { build } from "../../api/client.ts";
+import { serverUrl } from "../../api/urls.ts";
 
 export interface Entry {
   kind: "module" | "class" | "function" | "value";

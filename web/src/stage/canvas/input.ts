@@ -1,6 +1,6 @@
 // Turns the pointer, a finger and the keys into a script's input, in canvas units.
 
-import type { CanvasInput } from "../messages.ts";
+import type { CanvasInput } from "../../protocol/stage.ts";
 import type { Painter } from "./painter.ts";
 
 export function listenForInput(painter: Painter, send: (event: CanvasInput) => void): void {

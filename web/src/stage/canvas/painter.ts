@@ -1,8 +1,8 @@
 // The canvas. A script works in canvas units; a dense screen or a large pane gets more pixels for each.
 
-import { CLEAR, type Drawing } from "../messages.ts";
+import { CLEAR, type Drawing } from "../../protocol/stage.ts";
+import { numbersIn } from "../../protocol/validateDrawing.ts";
 import { Brush } from "./brush.ts";
-import { numbersIn } from "./validate.ts";
 
 const MAX_PIXELS = 4096 * 4096;
 const MAX_WARNINGS = 5;

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { brief } from "../numbers.ts";
+import { brief } from "../../lib/format.ts";
 import type { Chart, ChartSet, Line } from "./model.ts";
 import { Plot, type Stroke, stepsOf } from "./plot.ts";
 import { nearestIndex } from "./sampling.ts";

@@ -1,6 +1,6 @@
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Icon } from "../../views/Icon.tsx";
-import { save } from "../save.ts";
+import { save } from "../../lib/download.ts";
+import { Icon } from "../../ui/Icon.tsx";
 import { ChartCard } from "./ChartCard.tsx";
 import { csvOf } from "./csv.ts";
 import type { ChartSet } from "./model.ts";

@@ -1,6 +1,6 @@
 // The value axis. A diverging loss passes through every magnitude, so the plot only ever sees shares of its height.
 
-import { brief } from "../numbers.ts";
+import { brief } from "../../lib/format.ts";
 
 const MARGIN = 0.06;
 

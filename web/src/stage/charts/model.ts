@@ -1,7 +1,7 @@
 // Every logged value, by chart and line. A line ends when its run does, or when its step goes back.
 
-import type { Scalars, Series } from "../messages.ts";
-import { Watched } from "../watched.ts";
+import { Watched } from "../../lib/watched.ts";
+import type { Scalars, Series } from "../../protocol/stage.ts";
 
 const MAX_SERIES = 200;
 const MAX_EARLIER_LINES = 5;

@@ -1,8 +1,8 @@
 import { useId, useState } from "preact/hooks";
-import { Icon } from "../../views/Icon.tsx";
-import type { Control, ControlValue, SliderForm } from "../messages.ts";
-import { brief } from "../numbers.ts";
-import { useChanges } from "../watched.ts";
+import { brief } from "../../lib/format.ts";
+import { useChanges } from "../../lib/watched.ts";
+import type { Control, ControlValue, SliderForm } from "../../protocol/stage.ts";
+import { Icon } from "../../ui/Icon.tsx";
 import type { ControlSet } from "./model.ts";
 import { fitted, trackOf, typedValue } from "./track.ts";
 import "./controls.css";

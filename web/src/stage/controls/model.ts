@@ -1,7 +1,7 @@
 // The controls that the script has declared, and what the user has chosen, which outlives a run.
 
-import type { Choice, Control, Controls, ControlValue } from "../messages.ts";
-import { Watched } from "../watched.ts";
+import { Watched } from "../../lib/watched.ts";
+import type { Choice, Control, Controls, ControlValue } from "../../protocol/stage.ts";
 
 export class ControlSet extends Watched {
   all: readonly Control[] = [];

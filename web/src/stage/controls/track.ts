@@ -1,7 +1,7 @@
 // A slider's track has whole positions. These give the value at each, and the position of a value.
 
-import { readNumber } from "../../numbers.ts";
-import type { SliderForm } from "../messages.ts";
+import { readNumber } from "../../lib/numbers.ts";
+import type { SliderForm } from "../../protocol/stage.ts";
 
 const POSITIONS_PER_DECADE = 20;
 const LEAST_POSITIONS = 50;

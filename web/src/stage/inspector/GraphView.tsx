@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Graph, GraphNode, Reading } from "../../protocol/inspection.ts";
 import { BOX_HEIGHT, type Layout, layOut } from "./layout.ts";
-import type { Graph, GraphNode, Reading } from "./views.ts";
 import "./graph.css";
 
 const CHAR_PIXELS = 6.7;

@@ -1,5 +1,5 @@
-import { Icon } from "../../views/Icon.tsx";
-import { useChanges } from "../watched.ts";
+import { useChanges } from "../../lib/watched.ts";
+import { Icon } from "../../ui/Icon.tsx";
 import { GraphView } from "./GraphView.tsx";
 import { LayersView } from "./LayersView.tsx";
 import type { InspectionSet, Version } from "./model.ts";

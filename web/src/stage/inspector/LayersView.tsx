@@ -1,5 +1,5 @@
-import { brief } from "../numbers.ts";
-import type { Histogram, Layer } from "./views.ts";
+import { brief } from "../../lib/format.ts";
+import type { Histogram, Layer } from "../../protocol/inspection.ts";
 
 export function LayersView({ layers }: { layers: Layer[] }) {
   return (

@@ -1,5 +1,5 @@
-import { brief } from "../numbers.ts";
-import type { Phase } from "./views.ts";
+import { brief } from "../../lib/format.ts";
+import type { Phase } from "../../protocol/inspection.ts";
 
 export function TimingView({ phases }: { phases: Phase[] }) {
   const total = phases.reduce((sum, { median }) => sum + median, 0);

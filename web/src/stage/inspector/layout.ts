@@ -1,7 +1,7 @@
 // Places a graph's boxes and routes its edges, with dagre.
 
 import { Graph as DagreGraph, layout } from "@dagrejs/dagre";
-import type { GraphNode } from "./views.ts";
+import type { GraphNode } from "../../protocol/inspection.ts";
 
 export const BOX_HEIGHT = 58;
 /** Routing takes time for each rank that an edge passes. Edges beyond this many passes are drawn straight. */

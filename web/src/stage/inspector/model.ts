@@ -1,7 +1,7 @@
 // What a run has inspected: a few things, each in its first version and its newest.
 
-import { Watched } from "../watched.ts";
-import type { Inspection } from "./views.ts";
+import { Watched } from "../../lib/watched.ts";
+import type { Inspection } from "../../protocol/inspection.ts";
 
 const MAX_THINGS = 20;
 const MAX_VERSIONS = 20;

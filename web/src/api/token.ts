@@ -1,0 +1,33 @@
+import { percentDecoded } from "../lib/errors.ts";
+import { recall, remember } from "../lib/storage.ts";
+
+let token = recall<string>("localStorage", "token");
+
+export function currentToken(): string | undefined {
+  return token;
+}
+
+/** Takes `#token=…` out of the address, so that it is not bookmarked or shared. Says whether there was one. */
+export function takeTokenFromAddress(): boolean {
+  if (!new URLSearchParams(location.hash.slice(1)).has("token")) return false;
+  setToken(location.hash);
+  history.replaceState(null, "", location.pathname + location.search);
+  return true;
+}
+
+/** Takes a token, or a whole link that ends in one. */
+export function setToken(text: string): void {
+  const fromLink = /[#&]token=([^&]*)/.exec(text)?.[1];
+  token = (fromLink === undefined ? text : percentDecoded(fromLink)).trim();
+  remember("localStorage", "token", token);
+}
+
+/** A restarted server prints a new link. Opening it in one tab lets the others back in. They follow a sign-out too. */
+export function followOtherTabs(onChange: () => void): void {
+  addEventListener("storage", () => {
+    const newest = recall<string>("localStorage", "token");
+    if (newest === undefined || newest === token) return;
+    token = newest;
+    onChange();
+  });
+}

@@ -1,0 +1,110 @@
+import { fromFile } from "../projects/incoming.ts";
+import { chooseFiles } from "../ui/chooseFiles.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { IconButton } from "../ui/IconButton.tsx";
+import type { Playground } from "./playground.ts";
+import type { BlockedDownload, Notice } from "./state.ts";
+import type { ViewProps } from "./view.ts";
+
+export function Notices({ state, playground }: ViewProps) {
+  return (
+    <div class="notices">
+      {state.notices.map(({ subject, text }) => (
+        <div key={subject} class={`notice notice-${subject}`} role="alert">
+          <p>{text}</p>
+          <Remedy subject={subject} playground={playground} />
+          <IconButton
+            icon="close"
+            label="Dismiss"
+            onClick={() => playground.store.dispatch({ type: "noticeDismissed", subject })}
+          />
+        </div>
+      ))}
+      {state.blocked && <FetchOffer download={state.blocked} playground={playground} />}
+    </div>
+  );
+}
+
+function FetchOffer({
+  download: { url, path },
+  playground,
+}: {
+  download: BlockedDownload;
+  playground: Playground;
+}) {
+  const { store, transfers } = playground;
+  const dismiss = () => store.dispatch({ type: "downloadBlocked", download: null });
+  const answer = (bring: () => Promise<void>) =>
+    playground.perform(async () => {
+      await bring();
+      dismiss();
+      store.notify("fetched", `The file is in the project, as ${path}. The script will find it there.`);
+    });
+  const useFile = ([file]: File[]) => file && answer(() => transfers.place(fromFile(file, path)));
+
+  return (
+    <div class="notice" role="alert">
+      <p>
+        The script has no network, and asked for <code>{url}</code>. This page can fetch that into the
+        project.
+      </p>
+      <button type="button" class="button" onClick={() => answer(() => transfers.fetch(url, path))}>
+        <Icon name="download" />
+        Fetch it
+      </button>
+      <button type="button" class="button quiet" onClick={() => chooseFiles(useFile, { multiple: false })}>
+        I have the file
+      </button>
+      <IconButton icon="close" label="Dismiss" onClick={dismiss} />
+    </div>
+  );
+}
+
+function Remedy({ subject, playground }: Pick<ViewProps, "playground"> & Pick<Notice, "subject">) {
+  function submitToken(event: SubmitEvent): void {
+    event.preventDefault();
+    playground.useToken(String(new FormData(event.target as HTMLFormElement).get("link")));
+  }
+
+  switch (subject) {
+    case "token":
+      return (
+        <form onSubmit={submitToken}>
+          <input
+            name="link"
+            aria-label="Link or token"
+            placeholder="Link or token"
+            autocomplete="off"
+            required
+          />
+          <button type="submit" class="button">
+            Connect
+          </button>
+        </form>
+      );
+    case "stale":
+      return (
+        <button type="button" class="button" onClick={() => location.reload()}>
+          Reload
+        </button>
+      );
+    case "storage":
+      return (
+        <button
+          type="button"
+          class="button"
+          onClick={() => playground.perform(() => playground.transfers.exportZip())}
+        >
+          Download files
+        </button>
+      );
+    case "fetched":
+      return (
+        <button type="button" class="button" onClick={() => playground.run()}>
+          Run again
+        </button>
+      );
+    default:
+      return null;
+  }
+}

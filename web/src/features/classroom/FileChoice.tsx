@@ -1,0 +1,45 @@
+import { contentsOf } from "../../projects/contents.ts";
+import { type Project, sizeOf } from "../../projects/project.ts";
+import { sizeText } from "../../protocol/limits.ts";
+import { Check, counted } from "../../ui/fields.tsx";
+import { checkHasNoToken } from "../share/packing.ts";
+import type { Exercise } from "./api.ts";
+
+interface Props {
+  project: Project;
+  leftOut: readonly string[];
+  setLeftOut(paths: string[]): void;
+}
+
+/** Which of a project's files are sent. */
+export function FileChoice({ project, leftOut, setLeftOut }: Props) {
+  const sent = project.files.filter(({ path }) => !leftOut.includes(path));
+  const bytes = sent.reduce((total, file) => total + sizeOf(file), 0);
+  return (
+    <details class="file-choice">
+      <summary>
+        {counted(sent.length, "file")} from “{project.name}”, {sizeText(bytes)}
+      </summary>
+      {project.files.map((file) => (
+        <Check
+          key={file.path}
+          label={`${file.path} (${sizeText(sizeOf(file))})`}
+          checked={!leftOut.includes(file.path)}
+          onChange={(isSent) =>
+            setLeftOut(isSent ? leftOut.filter((path) => path !== file.path) : [...leftOut, file.path])
+          }
+        />
+      ))}
+    </details>
+  );
+}
+
+/** Throws if the chosen files cannot run, or if they or `texts` hold this browser's token. */
+export function chosenFiles(project: Project, leftOut: readonly string[], ...texts: string[]): Exercise {
+  if (leftOut.includes(project.entry))
+    throw new Error(`${project.entry} is the file that runs, and cannot be left out.`);
+  const chosen = { ...project, files: project.files.filter(({ path }) => !leftOut.includes(path)) };
+  checkHasNoToken(chosen, ...texts);
+  const { title: _, ...exercise } = contentsOf(chosen);
+  return exercise;
+}

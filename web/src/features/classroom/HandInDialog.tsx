@@ -1,0 +1,105 @@
+import { useEffect, useState } from "preact/hooks";
+import type { MyLesson } from "../../api/client.ts";
+import type { Playground } from "../../app/playground.ts";
+import { recall, remember } from "../../lib/storage.ts";
+import { useTask } from "../../lib/task.ts";
+import type { Project } from "../../projects/project.ts";
+import { counted, dateOf, Fault } from "../../ui/fields.tsx";
+import { MAX_CHARS, withFields } from "../../ui/forms.ts";
+import { Icon } from "../../ui/Icon.tsx";
+import { Modal } from "../../ui/Modal.tsx";
+import { ask } from "./api.ts";
+import { copyId } from "./classroom.ts";
+import { chosenFiles, FileChoice } from "./FileChoice.tsx";
+import { type Gathered, gather } from "./results.ts";
+
+interface Props {
+  lesson: MyLesson;
+  project: Project;
+  playground: Playground;
+}
+
+export function HandInDialog({ lesson, project, playground }: Props) {
+  const { classroom } = playground;
+  const { isBusy, fault, attempt } = useTask();
+  const [gathered, setGathered] = useState<Gathered>();
+  const [leftOut, setLeftOut] = useState<string[]>([]);
+  const [receipt, setReceipt] = useState<{ created: string }>();
+  const draft = `note.${copyId(lesson.id, classroom.me?.id ?? "")}`;
+  const close = () => classroom.show(undefined);
+  useEffect(() => void attempt(async () => setGathered(await gather(playground))), []);
+
+  async function send(note: string): Promise<void> {
+    const work = { ...chosenFiles(project, leftOut, note), ...(await gather(playground)).results, note };
+    setReceipt(await ask<{ created: string }>("POST", `lessons/${lesson.id}/hand-in`, work));
+    await classroom.identify().catch(() => {}); // the work is in, even if the bar does not hear of it
+  }
+
+  return (
+    <Modal title={`Hand in: ${lesson.title}`} class="narrow classroom" onClose={close}>
+      {receipt ? (
+        <div class="modal-body empty" role="status">
+          <Icon name="check" />
+          <strong>Handed in</strong>
+          <p>
+            As {lesson.name}, on {dateOf(receipt.created)}. You can go on working, and hand in again.
+          </p>
+          <button type="button" class="button" onClick={close}>
+            Done
+          </button>
+        </div>
+      ) : (
+        <form class="modal-body stack" onSubmit={withFields((field) => attempt(() => send(field("note"))))}>
+          <label class="field">
+            <span>A note for your teacher, from {lesson.name}</span>
+            <textarea
+              name="note"
+              rows={4}
+              maxLength={MAX_CHARS.prose}
+              defaultValue={recall<string>("localStorage", draft) ?? ""}
+              onInput={(event) => remember("localStorage", draft, event.currentTarget.value)}
+              autofocus
+            />
+          </label>
+          <FileChoice project={project} leftOut={leftOut} setLeftOut={setLeftOut} />
+          {gathered && <WhatGoes {...gathered} />}
+          {!classroom.isOpen(lesson) && (
+            <p class="callout">
+              The open project is not your copy of the exercise. It is “{project.name}” that will be sent.
+            </p>
+          )}
+          {lesson.closed && !fault && <p class="callout">Your teacher has closed this lesson to hand-ins.</p>}
+          <Fault text={fault} />
+          <div class="actions">
+            <button type="button" class="button quiet" onClick={close}>
+              Cancel
+            </button>
+            <button type="submit" class="button primary" disabled={isBusy}>
+              {lesson.hand_in ? "Hand in again" : "Hand in"}
+            </button>
+          </div>
+        </form>
+      )}
+    </Modal>
+  );
+}
+
+function WhatGoes({ results: { run, edited, charts, pictures }, omissions }: Gathered) {
+  if (run === "none")
+    return (
+      <p class="callout">
+        Nothing has run since this was opened, so no charts go with it. Run first to send them.
+      </p>
+    );
+  return (
+    <>
+      <p class="faint">
+        With the last run's console, {counted(charts.length, "chart line")} and{" "}
+        {counted(pictures.length, "picture")}. {omissions.join(" ")}
+      </p>
+      {edited && (
+        <p class="callout">You have changed the code since that run, and your teacher will see that.</p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,148 @@
+import { useEffect, useState } from "preact/hooks";
+import { currentToken, setToken } from "../../api/token.ts";
+import type { Playground } from "../../app/playground.ts";
+import { useTask } from "../../lib/task.ts";
+import { Fault } from "../../ui/fields.tsx";
+import { MAX_CHARS, withFields } from "../../ui/forms.ts";
+import { Modal } from "../../ui/Modal.tsx";
+import { ask } from "./api.ts";
+
+interface Invitation {
+  id: string;
+  title: string;
+  is_lesson: boolean;
+  known_as: string | null;
+  is_yours: boolean;
+}
+
+export function JoinDialog({ secret, playground }: { secret: string; playground: Playground }) {
+  const { classroom } = playground;
+  const { isBusy, fault, attempt } = useTask();
+  const [invitation, setInvitation] = useState<Invitation>();
+  const [isSomeoneElse, setSomeoneElse] = useState(false);
+  const look = () =>
+    attempt(async () => {
+      if (currentToken()) await classroom.identify().catch(() => {}); // it may be an old one
+      setInvitation(await ask<Invitation>("POST", "invitation", { secret }));
+    });
+  useEffect(() => void look(), []);
+
+  function close(): void {
+    classroom.show(undefined);
+    void playground.connect();
+  }
+
+  async function enter({ id }: Invitation, isNew: boolean): Promise<void> {
+    await classroom.identify();
+    const lesson = classroom.me?.lessons.find((each) => each.id === id);
+    if (lesson) classroom.openCopy(lesson);
+    close();
+    if (isNew && lesson?.instructions) classroom.show({ name: "lesson", lesson: id });
+  }
+
+  async function join(to: Invitation, name: string): Promise<void> {
+    const body = { secret, name, anew: isSomeoneElse };
+    const { token } = await ask<{ token: string | null }>("POST", "join", body);
+    if (token) setToken(token);
+    await enter(to, true);
+  }
+
+  const present = isSomeoneElse ? null : (invitation?.known_as ?? classroom.me?.name);
+  const someoneElse = present && (
+    <button type="button" class="button quiet" onClick={() => setSomeoneElse(true)}>
+      I am someone else
+    </button>
+  );
+
+  function body() {
+    if (!invitation) {
+      return (
+        <div class="modal-body stack">
+          {fault ? <Fault text={fault} /> : <p class="faint">Asking the server…</p>}
+          <div class="actions">
+            <button type="button" class="button" disabled={isBusy} onClick={look}>
+              Try again
+            </button>
+          </div>
+        </div>
+      );
+    }
+    if (invitation.is_yours) {
+      return (
+        <div class="modal-body stack">
+          <p>
+            This is your own join link, and it works. To try it as a student, open it in a private window.
+          </p>
+        </div>
+      );
+    }
+    if (invitation.known_as && present) {
+      return (
+        <div class="modal-body stack">
+          <p>
+            Welcome back, <strong>{present}</strong>.
+          </p>
+          <Fault text={fault} />
+          <div class="actions">
+            {someoneElse}
+            <button
+              type="button"
+              class="button primary"
+              ref={focus}
+              onClick={() => attempt(() => enter(invitation, false))}
+            >
+              Continue
+            </button>
+          </div>
+        </div>
+      );
+    }
+    return (
+      <form
+        key={isSomeoneElse}
+        class="modal-body stack"
+        onSubmit={withFields((field) => attempt(() => join(invitation, field("name"))))}
+      >
+        <label class="field">
+          <span>Your name</span>
+          <input
+            name="name"
+            defaultValue={present ?? ""}
+            maxLength={MAX_CHARS.name}
+            autocomplete="name"
+            required
+            ref={focus}
+          />
+        </label>
+        <p class="faint">
+          {invitation.is_lesson
+            ? "You get your own copy of the exercise, kept in this browser. Your teacher sees your name and what you hand in."
+            : "You can then run and share on this server. Its owner sees your name and how much your runs use."}
+        </p>
+        {isSomeoneElse && (
+          <p class="callout">
+            This signs {classroom.me?.name} out of this browser. The teacher can sign them in again.
+          </p>
+        )}
+        <Fault text={fault} />
+        <div class="actions">
+          {someoneElse}
+          <button type="submit" class="button primary" disabled={isBusy}>
+            Join
+          </button>
+        </div>
+      </form>
+    );
+  }
+
+  return (
+    <Modal title={invitation?.title ?? "Join"} class="narrow classroom" onClose={close}>
+      {body()}
+    </Modal>
+  );
+}
+
+/** These arrive after the dialog has opened, too late for `autofocus`. */
+function focus(element: HTMLElement | null): void {
+  queueMicrotask(() => element?.focus());
+}

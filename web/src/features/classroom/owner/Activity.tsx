@@ -1,0 +1,41 @@
+import { usePolled } from "../../../api/polling.ts";
+import { Fault } from "../../../ui/fields.tsx";
+import { Badge, Table } from "../../../ui/Table.tsx";
+import { personText } from "./format.ts";
+
+interface Line {
+  time: string;
+  event: string;
+  person?: string;
+  name: string | null;
+  reason?: string;
+  problem?: string;
+  status?: number;
+  limit?: string;
+}
+
+export function Activity() {
+  const { answer = [], fault } = usePolled<Line[]>("events");
+  return (
+    <>
+      <p class="faint">
+        The latest lines of the server's log, which is <code>events.jsonl</code> in its data folder unless{" "}
+        <code>--log</code> says otherwise. Prometheus can read <code>/metrics</code> with your token.
+      </p>
+      <Fault text={fault} />
+      <Table label="Activity" columns={["Time", "Event", "Person", "Detail"]}>
+        {answer.map((line, index) => (
+          <tr key={index}>
+            <td>{new Date(line.time).toLocaleTimeString("en")}</td>
+            <td>{line.event.replaceAll("_", " ")}</td>
+            <td>{line.person && personText(line)}</td>
+            <td class="class-note" title={line.reason} colSpan={2}>
+              {line.limit && <Badge tone="danger">{line.limit}</Badge>}{" "}
+              {line.reason ?? (line.problem && `${line.problem.replaceAll("-", " ")} (${line.status})`)}
+            </td>
+          </tr>
+        ))}
+      </Table>
+    </>
+  );
+}

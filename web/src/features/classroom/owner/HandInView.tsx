@@ -1,0 +1,162 @@
+// One student's hand-in, to read. Nothing in it runs until it is opened as a project, and Run is pressed.
+
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Playground } from "../../../app/playground.ts";
+import { useTask } from "../../../lib/task.ts";
+import { projectOf } from "../../../projects/contents.ts";
+import Charts from "../../../stage/charts/Charts.tsx";
+import { ChartSet } from "../../../stage/charts/model.ts";
+import { dateOf, Fault } from "../../../ui/fields.tsx";
+import { Icon } from "../../../ui/Icon.tsx";
+import { RunBadge } from "../../../ui/Table.tsx";
+import { ask, type ChartLine, type Link, type Member, type Work } from "../api.ts";
+
+const MAX_SHOWN_CHARS = 200_000;
+
+interface Props {
+  lesson: Link;
+  /** Those who have handed in. */
+  authors: Member[];
+  person: string;
+  read(person: string | undefined): void;
+  playground: Playground;
+}
+
+export function HandInView({ lesson, authors, person, read, playground }: Props) {
+  const place = authors.findIndex((each) => each.person === person);
+  const { name = "", hand_ins = [] } = authors[place] ?? {};
+  const [number, setNumber] = useState(hand_ins[0]?.number);
+  const [loaded, setLoaded] = useState<Record<number, Work>>({});
+  const { fault, attempt } = useTask();
+  const work = number === undefined ? undefined : loaded[number];
+  useEffect(() => {
+    if (number === undefined || work) return;
+    void attempt(async () => {
+      const fresh = await ask<Work>("GET", `lessons/${lesson.id}/hand-ins/${person}/${number}`);
+      setLoaded((earlier) => ({ ...earlier, [number]: fresh }));
+    });
+  }, [number]);
+
+  const open = (chosen: Work) =>
+    attempt(async () => {
+      const project = projectOf({ ...chosen, title: `${name}: ${lesson.title}` });
+      playground.classroom.show(undefined);
+      playground.openByUser(() => playground.workspace.openNew(project));
+    });
+  const neighbour = (label: string, member: Member | undefined) => (
+    <button type="button" class="button" disabled={!member} onClick={() => read(member?.person)}>
+      {label}
+    </button>
+  );
+
+  return (
+    <>
+      <div class="class-row">
+        <button type="button" class="button quiet" onClick={() => read(undefined)}>
+          <Icon name="table" />
+          Back
+        </button>
+        <h3 class="class-title">{name}</h3>
+        {work && <RunBadge {...work} />}
+        <span class="spacer" />
+        <select
+          aria-label="Which hand-in"
+          value={number}
+          onChange={(event) => setNumber(Number(event.currentTarget.value))}
+        >
+          {hand_ins.map((each) => (
+            <option key={each.number} value={each.number}>
+              No. {each.number}, {dateOf(each.created)}
+            </option>
+          ))}
+        </select>
+        <div class="button-group">
+          {neighbour("Previous", authors[place - 1])}
+          {neighbour("Next", authors[place + 1])}
+        </div>
+        <button type="button" class="button primary" disabled={!work} onClick={() => work && open(work)}>
+          Open as a project
+        </button>
+      </div>
+      <Fault text={fault} />
+      {work?.note && <p class="prose class-quote">{work.note}</p>}
+      {work && (
+        <div key={number} class="class-work">
+          <Code work={work} />
+          <Shown work={work} />
+        </div>
+      )}
+    </>
+  );
+}
+
+function Text({ label, text }: { label: string; text: string }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <section class="class-text" aria-label={label} tabIndex={0}>
+      <pre>
+        {text.length > MAX_SHOWN_CHARS
+          ? `${text.slice(0, MAX_SHOWN_CHARS)}\n… Open it as a project for the rest.`
+          : text}
+      </pre>
+    </section>
+  );
+}
+
+function Code({ work: { files, entry, changed } }: { work: Work }) {
+  const [path, setPath] = useState(
+    changed.includes(entry) ? entry : (changed.find((each) => each.endsWith(".py")) ?? entry),
+  );
+  const content = files[path];
+  return (
+    <div class="stack">
+      <select aria-label="File" value={path} onChange={(event) => setPath(event.currentTarget.value)}>
+        {Object.keys(files).map((each) => (
+          <option key={each} value={each}>
+            {each} ({changed.includes(each) ? "changed" : "as it was set"})
+          </option>
+        ))}
+      </select>
+      <Text
+        label="Code"
+        text={typeof content === "string" ? content : "This is not text. Open it as a project to see it."}
+      />
+    </div>
+  );
+}
+
+function Shown({ work: { charts, pictures, controls, output } }: { work: Work }) {
+  const chartSet = useMemo(() => chartSetOf(charts), [charts]);
+  const isThinned = charts.some(({ steps, logged }) => logged > steps.length);
+  const settings = Object.entries(controls).map(([label, value]) => `${label}: ${value}`);
+  return (
+    <div class="stack">
+      {charts.length > 0 && (
+        <div class="class-charts" data-thinned={isThinned}>
+          <Charts charts={chartSet} />
+        </div>
+      )}
+      {isThinned && (
+        <p class="faint">
+          Long lines were thinned to their ends, peaks and troughs, and may have had more NaNs.
+        </p>
+      )}
+      {pictures.map(({ title, base64 }) => (
+        <img key={base64} src={`data:image/png;base64,${base64}`} alt={title || "A figure"} />
+      ))}
+      {settings.length > 0 && <p class="faint">{settings.join(" · ")}</p>}
+      {output && <Text label="Console" text={output} />}
+    </div>
+  );
+}
+
+function chartSetOf(lines: ChartLine[]): ChartSet {
+  const chartSet = new ChartSet(() => {});
+  const series = lines.map(({ name, steps, values }) => ({
+    name,
+    source: "",
+    points: Float64Array.from(steps.flatMap((step, at) => [step, Number(values[at])])),
+  }));
+  chartSet.receive({ type: "scalars", series });
+  return chartSet;
+}

@@ -1,0 +1,142 @@
+// One join link or lesson: its address, what can be done with it, and its members.
+
+import { useState } from "preact/hooks";
+import { request } from "../../../api/client.ts";
+import { usePolled } from "../../../api/polling.ts";
+import { save } from "../../../lib/download.ts";
+import { counted, Fault } from "../../../ui/fields.tsx";
+import { Icon } from "../../../ui/Icon.tsx";
+import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
+import { Address } from "../../../ui/Table.tsx";
+import { ask, type WholeLink } from "../api.ts";
+import { openExercise } from "../copies.ts";
+import { HandInView } from "./HandInView.tsx";
+import { LinkState } from "./LinkList.tsx";
+import { Members } from "./Members.tsx";
+import { LinkForm } from "./NewLink.tsx";
+import type { OwnerProps } from "./OwnerPage.tsx";
+
+export function LinkView({ id, playground, go }: OwnerProps & { id: string }) {
+  const path = `links/${id}`;
+  const { answer: link, fault, act } = usePolled<WholeLink>(path);
+  const [isEditing, setEditing] = useState(false);
+  const [reading, setReading] = useState<string>();
+  if (!link) return <Fault text={fault} />;
+
+  const isLesson = link.instructions !== null;
+  const members = link.members.toSorted((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+  if (reading) {
+    const authors = members.filter(({ hand_ins }) => hand_ins.length > 0);
+    return (
+      <HandInView
+        key={reading}
+        lesson={link}
+        authors={authors}
+        person={reading}
+        read={setReading}
+        playground={playground}
+      />
+    );
+  }
+  if (isEditing) {
+    const take = (terms: object) => ask("PATCH", path, terms).then(() => act(async () => setEditing(false)));
+    return <LinkForm start={link} verb="Save" take={take} cancel={() => setEditing(false)} />;
+  }
+
+  const change = (fields: object) => act(() => ask("PATCH", path, fields));
+  const download = (file: string, ending: string) =>
+    act(async () =>
+      save(
+        `${link.title}.${ending}`,
+        await (await request(`lessons/${id}/${file}.${ending}`, { signal: null })).blob(),
+      ),
+    );
+  const revoke = () =>
+    confirm(
+      "Revoke this link? Its members' runs end, and they can neither run nor hand in. You can restore it.",
+    ) && change({ revoked: true });
+  const renew = () =>
+    confirm("The present address will stop working. Those who have joined stay.") &&
+    act(() => ask("POST", `${path}/secret`));
+  const forget = () =>
+    confirm(
+      `Delete “${link.title}” for good${isLesson ? `, with the work of ${counted(link.handed_in, "student")}` : ""}?`,
+    ) && act(() => ask("DELETE", `${path}?forget=true`).then(() => go(isLesson ? "lessons" : "links")));
+  const openOriginal = () => {
+    playground.classroom.show(undefined);
+    playground.openByUser(() => openExercise(playground, link));
+  };
+  const items = (): (MenuItem | false)[] => [
+    { label: "Edit", icon: "pencil", act: () => setEditing(true) },
+    isLesson && { label: "Open the exercise", icon: "code", act: openOriginal },
+    isLesson && {
+      label: link.closed ? "Take hand-ins again" : "Close to hand-ins",
+      icon: link.closed ? "upload" : "check",
+      act: () => change({ closed: !link.closed }),
+    },
+    { label: "Change the address", icon: "link", act: renew },
+    { label: "Delete", icon: "trash", class: "danger", act: forget },
+  ];
+
+  return (
+    <>
+      <div class="class-row">
+        <h3 class="class-title">{link.title}</h3>
+        <LinkState link={link} />
+        <span class="spacer" />
+        <button
+          type="button"
+          class="button"
+          onClick={link.revoked ? () => change({ revoked: false }) : revoke}
+        >
+          {link.revoked ? "Restore" : "Revoke"}
+        </button>
+        <Menu label="More for this link" class="button" items={items}>
+          <Icon name="more" />
+        </Menu>
+      </div>
+      <Fault text={fault} />
+      {!link.revoked && <Reach link={link} />}
+      <div class="class-row">
+        <p class="spacer" role="status">
+          {link.joined} joined, of up to {link.capacity}.{isLesson && ` ${link.handed_in} handed in.`}
+        </p>
+        {isLesson && (
+          <>
+            <button type="button" class="button" onClick={() => download("table", "csv")}>
+              <Icon name="table" />
+              Export CSV
+            </button>
+            <button type="button" class="button" onClick={() => download("work", "zip")}>
+              <Icon name="download" />
+              Export zip
+            </button>
+          </>
+        )}
+      </div>
+      {members.length > 0 && <Members link={link} members={members} read={setReading} act={act} />}
+    </>
+  );
+}
+
+function Reach({ link: { urls, local_only } }: { link: WholeLink }) {
+  if (urls.length === 0) {
+    return (
+      <p class="callout">
+        This link works, but cannot be shown, since the server's token has changed. Change its address to get
+        a new one.
+      </p>
+    );
+  }
+  return (
+    <>
+      <Address label="The link to hand out" urls={urls} />
+      {local_only && (
+        <p class="callout">
+          Only this machine can open it. For a class, start the server again with <code>--host 0.0.0.0</code>,
+          or behind a proxy with <code>--url</code>. The link is kept.
+        </p>
+      )}
+    </>
+  );
+}

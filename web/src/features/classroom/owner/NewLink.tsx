@@ -1,0 +1,107 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { useTask } from "../../../lib/task.ts";
+import { Fault } from "../../../ui/fields.tsx";
+import { MAX_CHARS, withFields } from "../../../ui/forms.ts";
+import { ask, type Link } from "../api.ts";
+import { chosenFiles, FileChoice } from "../FileChoice.tsx";
+import type { OwnerProps } from "./OwnerPage.tsx";
+
+const USUAL_CAPACITY = 100;
+const MAX_CAPACITY = 1000;
+
+type Terms = Pick<Link, "title" | "instructions" | "capacity">;
+
+export function NewLink({ isLesson, playground, go }: OwnerProps & { isLesson: boolean }) {
+  const [leftOut, setLeftOut] = useState<string[]>([]);
+  const { project } = playground.store.state;
+  const tab = isLesson ? "lessons" : "links";
+  if (!project) return null;
+
+  async function make({ instructions, ...terms }: Terms): Promise<void> {
+    const lesson = project &&
+      instructions !== null && { instructions, ...chosenFiles(project, leftOut, instructions) };
+    go(`${tab}/${(await ask<Link>("POST", tab, { ...terms, ...lesson })).id}`);
+  }
+
+  const start = {
+    title: isLesson ? project.name : "",
+    instructions: isLesson ? "" : null,
+    capacity: USUAL_CAPACITY,
+  };
+  return (
+    <LinkForm
+      start={start}
+      verb={isLesson ? "Make the lesson" : "Make the link"}
+      take={make}
+      cancel={() => go(tab)}
+    >
+      {isLesson && <FileChoice project={project} leftOut={leftOut} setLeftOut={setLeftOut} />}
+      {isLesson && (
+        <p class="faint">Students get these files as they are now. Your later edits do not reach them.</p>
+      )}
+    </LinkForm>
+  );
+}
+
+interface FormProps {
+  start: Terms;
+  verb: string;
+  take(terms: Terms): Promise<unknown>;
+  cancel(): void;
+  children?: ComponentChildren;
+}
+
+export function LinkForm({ start, verb, take, cancel, children }: FormProps) {
+  const { isBusy, fault, attempt } = useTask();
+  const isLesson = start.instructions !== null;
+  const submit = withFields((field) =>
+    attempt(() =>
+      take({
+        title: field("title"),
+        instructions: isLesson ? field("instructions") : null,
+        capacity: Number(field("capacity")),
+      }),
+    ),
+  );
+  return (
+    <form class="stack class-form" onSubmit={submit}>
+      <label class="field">
+        <span>Title</span>
+        <input name="title" defaultValue={start.title} maxLength={MAX_CHARS.title} required />
+      </label>
+      {isLesson && (
+        <label class="field">
+          <span>Instructions</span>
+          <textarea
+            name="instructions"
+            rows={6}
+            defaultValue={start.instructions ?? ""}
+            maxLength={MAX_CHARS.prose}
+          />
+        </label>
+      )}
+      <label class="field">
+        <span>How many may join</span>
+        <input
+          name="capacity"
+          type="number"
+          min={1}
+          max={MAX_CAPACITY}
+          defaultValue={start.capacity}
+          required
+        />
+      </label>
+      {children}
+      <Fault text={fault} />
+      <div class="actions">
+        <button type="button" class="button quiet" onClick={cancel}>
+          Cancel
+        </button>
+        <button type="submit" class="button primary" disabled={isBusy}>
+          {verb}
+        </button>
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,58 @@
+import type { Playground } from "../../../app/playground.ts";
+import { Modal } from "../../../ui/Modal.tsx";
+import { Activity } from "./Activity.tsx";
+import { LinkList } from "./LinkList.tsx";
+import { LinkView } from "./LinkView.tsx";
+import { NewLink } from "./NewLink.tsx";
+import { Runs } from "./Runs.tsx";
+
+const TABS = { lessons: "Lessons", links: "Join links", runs: "Runs", activity: "Activity" };
+
+export interface OwnerProps {
+  playground: Playground;
+  /** To a tab, a form, or a tab and a link's id, as in "lessons/ID". */
+  go(view: string): void;
+}
+
+export function OwnerPage({ view, playground }: { view: string; playground: Playground }) {
+  const { classroom } = playground;
+  const [tab, detail] = view.split("/");
+  const props = { playground, go: (to: string) => classroom.show({ name: "owner", view: to }) };
+  const isOwner = classroom.me?.role === "owner";
+
+  function content() {
+    if (tab === "runs") return <Runs />;
+    if (tab === "activity") return <Activity />;
+    if (detail === "new") return <NewLink {...props} isLesson={tab === "lessons"} />;
+    return detail ? (
+      <LinkView key={detail} {...props} id={detail} />
+    ) : (
+      <LinkList {...props} lessons={tab === "lessons"} />
+    );
+  }
+
+  return (
+    <Modal
+      title="Class"
+      class={`classroom ${isOwner ? "class-page" : "narrow"}`}
+      onClose={() => classroom.show(undefined)}
+    >
+      {isOwner && (
+        <nav class="segmented class-tabs" aria-label="Class">
+          {Object.entries(TABS).map(([name, label]) => (
+            <button key={name} type="button" aria-pressed={name === tab} onClick={() => props.go(name)}>
+              {label}
+            </button>
+          ))}
+        </nav>
+      )}
+      <div class="modal-body class-body">
+        {isOwner ? (
+          content()
+        ) : (
+          <p>This page is the owner's. Open the link that “torchyard serve” printed first.</p>
+        )}
+      </div>
+    </Modal>
+  );
+}

@@ -1,0 +1,136 @@
+// One experiment, live: its link, members and loss, and for its manager the rounds' controls.
+
+import { useMemo, useRef } from "preact/hooks";
+import { request } from "../../api/client.ts";
+import type { Playground } from "../../app/playground.ts";
+import { save } from "../../lib/download.ts";
+import { useTask } from "../../lib/task.ts";
+import Charts from "../../stage/charts/Charts.tsx";
+import { ChartSet } from "../../stage/charts/model.ts";
+import { Fault } from "../../ui/fields.tsx";
+import { withFields } from "../../ui/forms.ts";
+import { Icon } from "../../ui/Icon.tsx";
+import { ask } from "../classroom/api.ts";
+import { type Experiment, isPresent, useExperiment } from "./api.ts";
+import { Invitation } from "./Invitation.tsx";
+import { progressOf } from "./progress.ts";
+import { MemberTable, RoundTable } from "./tables.tsx";
+
+interface Props {
+  id: string;
+  playground: Playground;
+  onDeleted(): void;
+}
+
+export function ExperimentDetails({ id, playground, onDeleted }: Props) {
+  const { answer: experiment, fault: failure, refresh } = useExperiment(id);
+  const { attempt, isBusy, fault } = useTask();
+  if (!experiment) return <Fault text={failure} />;
+
+  const { name, link, round, over, is_yours: isManager } = experiment;
+  const path = `experiments/${id}`;
+  const tell = (method: string, rest: string, body?: object) =>
+    attempt(() => ask(method, path + rest, body).then(refresh));
+  const start = withFields((field) =>
+    tell("POST", "/rounds", { epochs: Number(field("epochs")), seconds: Number(field("seconds")) }),
+  );
+  const download = () =>
+    attempt(async () => save("weights.safetensors", await (await request(`${path}/weights`)).blob()));
+  const remove = () =>
+    confirm(`Delete “${name}”, with its rounds, weights and link?`) &&
+    attempt(() => ask("DELETE", path).then(onDeleted));
+  const putOut = (member: string) =>
+    confirm(`Remove ${member} from “${name}”?`) &&
+    tell("DELETE", `/members?name=${encodeURIComponent(member)}`);
+
+  return (
+    <>
+      <div class="listed">
+        <strong class="clipped">{name}</strong>
+        <small>{progressOf(experiment)}</small>
+      </div>
+      {link && <Invitation link={link} isOwner={playground.classroom.me?.role === "owner"} />}
+      {isManager && (
+        <form class="experiment-round" onSubmit={start}>
+          <label class="field">
+            <span>Epochs</span>
+            <input name="epochs" type="number" min={1} max={100_000} defaultValue={10} required />
+          </label>
+          <label class="field">
+            <span>Deadline, in seconds</span>
+            <input name="seconds" type="number" min={1} max={86_400} defaultValue={60} required />
+          </label>
+          <button
+            type="submit"
+            class="button primary"
+            disabled={isBusy || round !== null || !experiment.members.some(isPresent)}
+          >
+            <Icon name="play" />
+            Start a round
+          </button>
+          <button
+            type="button"
+            class="button"
+            disabled={isBusy || !round}
+            onClick={() => tell("POST", `/rounds/${round?.number}/end`)}
+          >
+            End the round
+          </button>
+        </form>
+      )}
+      <Fault text={fault || failure} />
+      <MemberTable experiment={experiment} onRemove={isManager ? putOut : undefined} />
+      <LossChart key={experiment.generation} experiment={experiment} />
+      <RoundTable rounds={experiment.rounds} />
+      <div class="actions">
+        {isManager && (
+          <>
+            <button type="button" class="button danger" disabled={isBusy} onClick={remove}>
+              <Icon name="trash" />
+              Delete
+            </button>
+            <button
+              type="button"
+              class="button"
+              title="Tell the members that no more rounds will come"
+              disabled={isBusy || over}
+              onClick={() => tell("POST", "/end")}
+            >
+              End the experiment
+            </button>
+          </>
+        )}
+        <span class="spacer" />
+        <button type="button" class="button" disabled={isBusy} onClick={download}>
+          <Icon name="download" />
+          Download weights
+        </button>
+      </div>
+    </>
+  );
+}
+
+function LossChart({ experiment: { rounds } }: { experiment: Experiment }) {
+  const charted = useRef(0);
+  const charts = useMemo(() => new ChartSet(() => {}), []); // a thousand points are within its limits
+  const points = rounds
+    .slice(charted.current)
+    .flatMap(({ number, loss }) => (loss === null ? [] : [number, loss]));
+  charted.current = rounds.length;
+  if (points.length > 0) {
+    charts.receive({
+      type: "scalars",
+      series: [{ name: "loss", source: "", points: Float64Array.from(points) }],
+    });
+  }
+  if (charts.shown.length === 0) return null;
+  return (
+    <div class="pane canvas-pane experiment-chart">
+      <div class="stage-panels">
+        <div class="stage-panel">
+          <Charts charts={charts} />
+        </div>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,52 @@
+import { usePolled } from "../../api/polling.ts";
+import type { Playground } from "../../app/playground.ts";
+import { counted, dateOf, Fault } from "../../ui/fields.tsx";
+import { Icon } from "../../ui/Icon.tsx";
+import { Modal } from "../../ui/Modal.tsx";
+import type { Summary } from "./api.ts";
+import { ExperimentDetails } from "./ExperimentDetails.tsx";
+import "../classroom/classroom.css";
+import "./dialog.css";
+
+export function ExperimentsDialog({ playground, id }: { playground: Playground; id: string | undefined }) {
+  const show = (chosen?: string) => playground.showDialog({ name: "experiments", id: chosen });
+  return (
+    <Modal title="Experiments" class="sharing experiments" onClose={() => playground.showDialog(null)}>
+      <div class="modal-body stack">
+        {id ? (
+          <ExperimentDetails key={id} id={id} playground={playground} onDeleted={() => show()} />
+        ) : (
+          <ExperimentList onChosen={show} />
+        )}
+      </div>
+    </Modal>
+  );
+}
+
+function ExperimentList({ onChosen }: { onChosen(id: string): void }) {
+  const { answer, fault } = usePolled<Summary[]>("experiments");
+  if (!answer) return <Fault text={fault} />;
+  if (answer.length === 0) {
+    return (
+      <div class="empty">
+        <Icon name="people" />
+        <strong>No experiments yet</strong>
+        <p>In one, several people train a model together. The gallery's Federated learning opens one.</p>
+      </div>
+    );
+  }
+  return (
+    <ul class="listing" aria-label="Your experiments">
+      {answer.map(({ id, name, finished, expires }) => (
+        <li key={id}>
+          <button type="button" onClick={() => onChosen(id)}>
+            <strong class="clipped">{name}</strong>
+            <small>
+              {counted(finished, "round")} · kept until {dateOf(expires)}
+            </small>
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}

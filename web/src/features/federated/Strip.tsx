@@ -1,0 +1,49 @@
+// Above the panes: a script's question, and then how its experiment stands.
+
+import { usePolled } from "../../api/polling.ts";
+import { useChanges } from "../../lib/watched.ts";
+import { Icon } from "../../ui/Icon.tsx";
+import { type Summary, useExperiment } from "./api.ts";
+import type { StripProps } from "./ExperimentStrip.tsx";
+import { PermitQuestion } from "./PermitQuestion.tsx";
+import { progressOf } from "./progress.ts";
+import "./strip.css";
+
+export function Strip({ permits, onDetails }: StripProps) {
+  useChanges(permits);
+  const { question, inUse } = permits;
+  if (question) {
+    const key = `${question.kind} ${question.subject}`;
+    return <PermitQuestion key={key} question={question} permits={permits} isEmbedded={!onDetails} />;
+  }
+  if (!inUse || !onDetails) return null;
+  const Bar = inUse.kind === "join" ? BarById : BarByName;
+  return <Bar key={inUse.subject} subject={inUse.subject} onDetails={onDetails} />;
+}
+
+interface BarProps {
+  subject: string;
+  onDetails(id: string): void;
+}
+
+function BarByName({ subject, onDetails }: BarProps) {
+  const found = usePolled<Summary[]>("experiments").answer?.find(({ name }) => name === subject);
+  return found ? <BarById key={found.id} subject={found.id} onDetails={onDetails} /> : null;
+}
+
+function BarById({ subject, onDetails }: BarProps) {
+  const { answer: experiment, fault } = useExperiment(subject);
+  if (!experiment && !fault) return null;
+  return (
+    <section class="experiment-bar" aria-label="Experiment">
+      <Icon name="people" />
+      <strong class="clipped">{experiment?.name}</strong>
+      <span class="clipped spacer" data-testid="experiment-progress">
+        {fault || (experiment && progressOf(experiment))}
+      </span>
+      <button type="button" class="button small" onClick={() => onDetails(subject)}>
+        {experiment?.is_yours ? "Manage" : "Details"}
+      </button>
+    </section>
+  );
+}

@@ -1,0 +1,124 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Playground } from "../../app/playground.ts";
+import { save } from "../../lib/download.ts";
+import { brief } from "../../lib/format.ts";
+import { useTask } from "../../lib/task.ts";
+import { fileAt } from "../../projects/project.ts";
+import Charts from "../../stage/charts/Charts.tsx";
+import { ChartSet } from "../../stage/charts/model.ts";
+import { CopyField, Fault } from "../../ui/fields.tsx";
+import { Icon } from "../../ui/Icon.tsx";
+import { deleteJob, followLosses, getWeights, type Job, lossOf, stopJob } from "./api.ts";
+import { usageOf } from "./usage.ts";
+
+const STATES = {
+  queued: "Queued",
+  running: "Running",
+  finished: "Finished",
+  failed: "Failed",
+  stopped: "Stopped",
+};
+
+interface Props {
+  job: Job;
+  playground: Playground;
+  onChanged(): void;
+  onDeleted(): void;
+}
+
+export function JobDetails({ job, playground: { workspace }, onChanged, onDeleted }: Props) {
+  const { attempt, isBusy, fault } = useTask();
+  const [remark, setRemark] = useState("");
+  const [added, setAdded] = useState<{ path: string; usage: string }>();
+  const charts = useMemo(() => new ChartSet(setRemark), [job.id]);
+  useEffect(() => {
+    const following = new AbortController();
+    void followLosses(job.id, following.signal, (start, losses) => {
+      const points = Float64Array.from(losses.flatMap((loss, index) => [start + index + 1, loss]));
+      charts.receive({ type: "scalars", series: [{ name: "loss", source: "", points }] });
+    });
+    return () => following.abort();
+  }, [job.id, charts]);
+
+  async function addWeights(): Promise<void> {
+    const content = new Uint8Array(await (await getWeights(job.id)).arrayBuffer());
+    let path = "weights.safetensors";
+    for (let count = 2; fileAt(workspace.project, path); count++) path = `weights-${count}.safetensors`;
+    workspace.addFiles([{ path, content }]);
+    setAdded({ path, usage: usageOf(content, path) });
+  }
+
+  async function remove(): Promise<void> {
+    if (!confirm(`Delete “${titleOf(job)}”, with its losses and weights?`)) return;
+    await deleteJob(job.id);
+    onDeleted();
+  }
+
+  const act = (work: () => Promise<void>) => () => attempt(() => work().then(onChanged));
+  const hasWeights = job.state === "finished" || job.checkpoint_step > 0;
+  const isPartial = hasWeights && job.state !== "finished";
+  return (
+    <div class="stack link-details">
+      <div class="listed">
+        <strong class="clipped">{titleOf(job)}</strong>
+        <small data-testid="job-progress">
+          {progressOf(job)}
+          {isPartial && ` · weights as of step ${job.checkpoint_step.toLocaleString("en")}`}
+        </small>
+      </div>
+      <progress class="job-progress" aria-label="Steps done" value={job.step} max={job.steps} />
+      <div class="pane canvas-pane job-chart">
+        <div class="stage-panels">
+          <div class="stage-panel">
+            <Charts key={job.id} charts={charts} />
+          </div>
+        </div>
+      </div>
+      {(job.stalled || remark) && (
+        <p class="callout" role="status">
+          {job.stalled || remark}
+        </p>
+      )}
+      {added && (
+        <div role="status">
+          <CopyField label={`Added ${added.path}. To use it:`} text={added.usage} rows={4} />
+        </div>
+      )}
+      <Fault text={fault || job.error?.message || ""} />
+      <div class="actions">
+        <button
+          type="button"
+          class="button danger"
+          disabled={isBusy}
+          onClick={act(job.ended ? remove : () => stopJob(job.id))}
+        >
+          <Icon name={job.ended ? "trash" : "stop"} />
+          {job.ended ? "Delete" : "Cancel the job"}
+        </button>
+        <span class="spacer" />
+        <button type="button" class="button" disabled={isBusy || !hasWeights} onClick={act(addWeights)}>
+          <Icon name="plus" />
+          Add weights to the project
+        </button>
+        <button
+          type="button"
+          class="button"
+          disabled={isBusy || !hasWeights}
+          onClick={act(async () => save("weights.safetensors", await getWeights(job.id)))}
+        >
+          <Icon name="download" />
+          Download weights
+        </button>
+      </div>
+    </div>
+  );
+}
+
+export function titleOf({ title, id }: Job): string {
+  return title || `Job ${id.slice(0, 8)}`;
+}
+
+export function progressOf({ state, step, steps, loss }: Job): string {
+  const done = `${step.toLocaleString("en")} of ${steps.toLocaleString("en")} steps`;
+  return [STATES[state], done, loss !== null && `loss ${brief(lossOf(loss))}`].filter(Boolean).join(" · ");
+}

@@ -1,0 +1,127 @@
+// Turns one of the run's prepared steps into a job. The sandbox has no token: the page sends it, on a click.
+
+import { useEffect, useState } from "preact/hooks";
+import type { ViewProps } from "../../app/view.ts";
+import { save } from "../../lib/download.ts";
+import { useTask } from "../../lib/task.ts";
+import { sizeText } from "../../protocol/limits.ts";
+import { CopyField, counted, Fault } from "../../ui/fields.tsx";
+import { Icon } from "../../ui/Icon.tsx";
+import { type Job, submitJob } from "./api.ts";
+import { commandFor, type JobRequest, listSteps, type PreparedStep, requestFor } from "./steps.ts";
+
+/** The same as in the server's wire/jobs.py. */
+const MAX_STEPS = 1_000_000;
+
+export function NewJob({ state, playground, onSent }: ViewProps & { onSent(job: Job): void }) {
+  const [steps, setSteps] = useState<PreparedStep[]>();
+  const [request, setRequest] = useState<JobRequest>();
+  const { attempt, isBusy, fault } = useTask();
+  useEffect(() => {
+    setSteps(undefined);
+    if (state.alive) void attempt(async () => setSteps(await listSteps(playground)));
+  }, [state.alive]);
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    const step = steps?.[Number(form.get("step"))];
+    const isSent = event.submitter?.getAttribute("value") !== "copy";
+    if (!step) return;
+    void attempt(async () => {
+      const made = await requestFor(playground, step, Number(form.get("steps")), String(form.get("title")));
+      if (isSent) onSent(await submitJob(made));
+      else setRequest(made);
+    });
+  }
+
+  const isHeldUp = isBusy && state.work.length > 1 && !state.hasFrames && !state.paused;
+  const status = (
+    <>
+      {isHeldUp && (
+        <p class="callout job-waiting" role="status">
+          The script is busy, and will answer when it ends or is paused.
+          <button type="button" class="button small" onClick={() => playground.runs.pause()}>
+            Pause it
+          </button>
+        </p>
+      )}
+      <Fault text={fault} />
+    </>
+  );
+  if (state.alive && !steps) return isHeldUp || fault ? status : <p class="empty">Asking the run…</p>;
+  if (!steps?.length) {
+    return (
+      <div class="empty">
+        <Icon name="clock" />
+        <strong>No prepared step to send</strong>
+        <p>
+          Run a script that keeps one, as in <code>step = torch.compile(train).prepare(x, y)</code>.
+        </p>
+      </div>
+    );
+  }
+
+  return (
+    <form class="stack link-details" onSubmit={submit} onInput={() => setRequest(undefined)}>
+      <p>
+        A job repeats a prepared step on the server, from the present weights and optimizer state. It goes on
+        after this tab closes, and leaves your run as it is. It runs no Python, so the learning rate and the
+        controls stay as they are now, and no scheduler is stepped.
+      </p>
+      <div class="new-job">
+        <label class="field">
+          <span>Prepared step</span>
+          <select name="step">
+            {steps.map(({ key, name, operations, trained }, index) => (
+              <option key={key} value={index}>
+                {name}: {counted(operations, "operation")}, {counted(trained, "weight")} trained
+              </option>
+            ))}
+          </select>
+        </label>
+        <label class="field">
+          <span>Title</span>
+          <input name="title" maxLength={200} defaultValue={state.project?.name} />
+        </label>
+        <label class="field">
+          <span>Steps</span>
+          <input name="steps" type="number" min={1} max={MAX_STEPS} step={1} defaultValue="10000" required />
+        </label>
+      </div>
+      {status}
+      <div class="actions">
+        <button type="submit" class="button primary" disabled={isBusy}>
+          <Icon name="upload" />
+          Send as a job
+        </button>
+        <button type="submit" value="copy" class="button" disabled={isBusy}>
+          <Icon name="code" />
+          Show as a request
+        </button>
+      </div>
+      {request && <Command request={request} />}
+    </form>
+  );
+}
+
+function Command({ request }: { request: JobRequest }) {
+  const { command, needsFiles } = commandFor(request);
+  const files = { "job.json": new Blob([request.json]), "job.safetensors": new Blob([request.safetensors]) };
+  return (
+    <>
+      <CopyField label="The request, for a shell in which TOKEN is set" text={command} rows={4} />
+      {needsFiles && (
+        <div class="actions">
+          <small class="spacer">It sends these two files:</small>
+          {Object.entries(files).map(([name, content]) => (
+            <button key={name} type="button" class="button" onClick={() => save(name, content)}>
+              <Icon name="download" />
+              {name} <span class="faint">{sizeText(content.size)}</span>
+            </button>
+          ))}
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,86 @@
+// The page's requests about jobs. docs/reference/rest.md describes the routes.
+
+import { request, ServerError } from "../../api/client.ts";
+import type { JobRequest } from "./steps.ts";
+
+const RETRY_MS = 1000;
+
+export interface Job {
+  id: string;
+  title: string;
+  state: "queued" | "running" | "finished" | "failed" | "stopped";
+  step: number;
+  steps: number;
+  loss: number | string | null;
+  checkpoint_step: number;
+  stalled: string | null;
+  error: { message: string } | null;
+  created: string;
+  ended: string | null;
+}
+
+export async function listJobs(): Promise<Job[]> {
+  return (await request("jobs?limit=200")).json();
+}
+
+export async function submitJob({ json, safetensors }: JobRequest): Promise<Job> {
+  const body = new FormData();
+  body.append("request", new Blob([json]), "job.json");
+  body.append("safetensors", new Blob([safetensors]), "job.safetensors");
+  return (await request("submit", { method: "POST", body, signal: null })).json();
+}
+
+export async function stopJob(id: string): Promise<void> {
+  await request(`jobs/${id}`, { method: "DELETE" });
+}
+
+export async function deleteJob(id: string): Promise<void> {
+  await request(`jobs/${id}?forget=true`, { method: "DELETE" });
+}
+
+export async function getWeights(id: string): Promise<Blob> {
+  return (await request(`jobs/${id}/weights`, { signal: null })).blob();
+}
+
+/** JSON has no NaN or infinity, so the server names them. */
+export function lossOf(given: number | string): number {
+  return typeof given === "number" ? given : Number(given.replace(/inf(inity)?/i, "Infinity"));
+}
+
+/** Gives every loss once and in order, even across a restart of the server, until the job ends or `signal` says. */
+export async function followLosses(
+  id: string,
+  signal: AbortSignal,
+  onLosses: (start: number, losses: number[]) => void,
+): Promise<void> {
+  let heard = 0;
+  while (!signal.aborted) {
+    try {
+      for await (const { name, data } of events(
+        await request(`jobs/${id}/events?after=${heard}`, { signal }),
+      )) {
+        if (name === "end") return;
+        if (name !== "losses") continue;
+        const { start, losses } = JSON.parse(data);
+        onLosses(start, losses.map(lossOf));
+        heard = start + losses.length;
+      }
+    } catch (error) {
+      if (error instanceof ServerError && error.status >= 400 && error.status < 429) return;
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}
+
+/** `EventSource` cannot send a token. */
+async function* events({ body }: Response): AsyncGenerator<{ name?: string; data: string }> {
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
+    const blocks = (rest + read.value).split("\n\n");
+    rest = blocks.pop() ?? "";
+    for (const block of blocks) {
+      yield { name: /^event: (.*)$/m.exec(block)?.[1], data: /^data: (.*)$/m.exec(block)?.[1] ?? "" };
+    }
+  }
+}

@@ -1,0 +1,181 @@
+// An .ipynb file as a column of cells. Every edit is written straight back into the file.
+
+import { useMemo, useRef, useState } from "preact/hooks";
+import type { ViewProps } from "../../app/view.ts";
+import { messageOf } from "../../lib/errors.ts";
+import type { FileContent, ProjectFile } from "../../protocol/sandbox.ts";
+import { CellView, type RowActions } from "./CellView.tsx";
+import {
+  MAX_CELLS,
+  type NotebookCell,
+  type NotebookFile,
+  newCell,
+  readNotebook,
+  sourceOf,
+  withSource,
+  writeNotebook,
+} from "./format.ts";
+import "./notebook.css";
+
+/** The key stays with a cell through edits and moves, and so does its editor. */
+interface Row {
+  key: number;
+  cell: NotebookCell;
+}
+
+type Opened = { content: FileContent } & ({ notebook: NotebookFile; rows: Row[] } | { problem: string });
+
+let lastKey = 0;
+const rowOf = (cell: NotebookCell): Row => ({ key: ++lastKey, cell });
+
+function open(content: FileContent): Opened {
+  try {
+    const notebook = readNotebook(content);
+    return { content, notebook, rows: notebook.cells.map(rowOf) };
+  } catch (error) {
+    return { content, problem: messageOf(error) };
+  }
+}
+
+export function Notebook({
+  file,
+  state,
+  playground,
+  showAsText,
+}: ViewProps & { file: ProjectFile; showAsText(): void }) {
+  const { path } = file;
+  const opened = useRef<Opened>(undefined);
+  if (opened.current?.content !== file.content) opened.current = open(file.content);
+  const [focus, setFocus] = useState<{ key: number } | null>(null);
+  const [deleted, setDeleted] = useState<{ row: Row; index: number } | null>(null);
+
+  // Made once, and always at work on the newest rows, so that a cell is drawn again only when it changes.
+  const actions = useMemo(() => {
+    const project = state.opened;
+    const rows = () => (opened.current && "rows" in opened.current ? opened.current.rows : []);
+    const indexOf = (key: number) => rows().findIndex((row) => row.key === key);
+
+    function change(changed: Row[]): void {
+      const before = opened.current;
+      if (!before || !("rows" in before) || playground.store.state.opened !== project) return;
+      const notebook = { ...before.notebook, cells: changed.map(({ cell }) => cell) };
+      const content = writeNotebook(notebook);
+      opened.current = { content, notebook, rows: changed };
+      playground.workspace.edit(path, content);
+    }
+
+    function insert(index: number, row: Row): void {
+      if (rows().length >= MAX_CELLS) return;
+      change(rows().toSpliced(index, 0, row));
+      setFocus({ key: row.key });
+    }
+
+    function add(index: number, type: "code" | "markdown"): void {
+      if (opened.current && "rows" in opened.current)
+        insert(index, rowOf(newCell(opened.current.notebook, type)));
+    }
+
+    function leave(key: number, by: -1 | 1): boolean {
+      const neighbour = rows()[indexOf(key) + by];
+      if (neighbour) setFocus({ key: neighbour.key });
+      return neighbour !== undefined;
+    }
+
+    const forRows: RowActions = {
+      leave,
+      addBelow: (key, type) => add(indexOf(key) + 1, type),
+      edit: (key, source) =>
+        change(rows().map((row) => (row.key === key ? { key, cell: withSource(row.cell, source) } : row))),
+      run(key, goesOn) {
+        const index = indexOf(key);
+        const cell = rows()[index]?.cell;
+        if (cell?.cell_type === "code") {
+          playground.runs.runCell({ path, source: sourceOf(cell), line: 1, cell: index + 1 });
+        }
+        if (goesOn) leave(key, 1);
+      },
+      move(key, by) {
+        const [index, row] = [indexOf(key), rows()[indexOf(key)]];
+        if (!row || !rows()[index + by]) return;
+        change(
+          rows()
+            .toSpliced(index, 1)
+            .toSpliced(index + by, 0, row),
+        );
+        setFocus({ key });
+      },
+      remove(key) {
+        const [index, row] = [indexOf(key), rows()[indexOf(key)]];
+        if (!row) return;
+        if (!leave(key, 1)) leave(key, -1);
+        setDeleted({ row, index });
+        change(rows().toSpliced(index, 1));
+      },
+      program: () =>
+        rows()
+          .filter(({ cell }) => cell.cell_type === "code")
+          .map(({ cell }) => sourceOf(cell))
+          .join("\n"),
+    };
+    return { forRows, rows, add, insert };
+  }, []);
+
+  // A mark stays with its cell when others are added or moved.
+  const { failure, reveal, revealedCell, work } = state;
+  const keyAt = (file: string | null | undefined, cell: number | null | undefined) =>
+    file === path && cell ? actions.rows()[cell - 1]?.key : undefined;
+  const failedKey = useMemo(() => keyAt(failure?.file, failure?.cell), [failure]);
+  const revealedKey = useMemo(() => keyAt(reveal?.path, revealedCell), [reveal]);
+
+  if ("problem" in opened.current) {
+    return (
+      <div class="notebook-problem">
+        <p role="alert">
+          {path} cannot be shown as a notebook. {opened.current.problem}
+        </p>
+        <button type="button" class="button" onClick={showAsText}>
+          Edit it as text
+        </button>
+      </div>
+    );
+  }
+
+  const { rows } = opened.current;
+  const turnOf = (number: number) =>
+    work.findIndex((each) => each.kind === "cell" && each.path === path && each.cell === number);
+  function restore(): void {
+    if (deleted) actions.insert(deleted.index, deleted.row);
+    setDeleted(null);
+  }
+
+  return (
+    <div class="notebook">
+      {rows.map(({ key, cell }, index) => (
+        <CellView
+          key={key}
+          id={key}
+          cell={cell}
+          number={index + 1}
+          turn={turnOf(index + 1)}
+          failure={key === failedKey ? failure : null}
+          reveal={key === revealedKey ? reveal : null}
+          focus={focus?.key === key ? focus : null}
+          actions={actions.forRows}
+        />
+      ))}
+      <div class="notebook-end">
+        <button type="button" class="button small" onClick={() => actions.add(rows.length, "code")}>
+          Add code
+        </button>
+        <button type="button" class="button small" onClick={() => actions.add(rows.length, "markdown")}>
+          Add text
+        </button>
+      </div>
+      {deleted && (
+        <button type="button" class="button small notebook-undo" onClick={restore}>
+          Bring back the deleted cell
+        </button>
+      )}
+    </div>
+  );
+}

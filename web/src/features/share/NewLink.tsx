@@ -1,0 +1,252 @@
+// The form that says what a link would make public. Nothing is stored until its button is pressed.
+
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { ServerError } from "../../api/client.ts";
+import type { Playground } from "../../app/playground.ts";
+import { toBase64 } from "../../lib/bytes.ts";
+import { useTask } from "../../lib/task.ts";
+import { contentsOf } from "../../projects/contents.ts";
+import { fileAt, type Project, sizeOf } from "../../projects/project.ts";
+import { sizeText } from "../../protocol/limits.ts";
+import type { ProjectFile } from "../../protocol/sandbox.ts";
+import { VERSION } from "../../replay/format.ts";
+import { clock } from "../../replay/Scrubber.tsx";
+import { Check, counted, Fault } from "../../ui/fields.tsx";
+import { Icon } from "../../ui/Icon.tsx";
+import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
+import {
+  checkHasNoToken,
+  editsSince,
+  outputsOf,
+  PLAYER_LIMITS,
+  packRecording,
+  type RecordingLimits,
+} from "./packing.ts";
+import { previewOf } from "./preview.ts";
+import { downloadSite } from "./site.ts";
+import { UnstoredLink } from "./UnstoredLink.tsx";
+
+const MAX_NAMED = 4;
+const PREVIEW_MS = 3000;
+const NO_ACCESS =
+  "This server stores links only for people whom its owner has let in. A link that stores nothing works for anyone.";
+
+interface Props {
+  project: Project;
+  playground: Playground;
+  canPin: boolean;
+  onMade(link: MadeLink): void;
+}
+
+export function NewLink({ project, playground, canPin, onMade }: Props) {
+  const { stage, store, recorder } = playground;
+  const tape = recorder.tape?.isEmpty ? undefined : recorder.tape;
+  const outputs = outputsOf(recorder.tape, project);
+  const edits = tape ? editsSince(tape, project) : [];
+  const values = stage.controls.values();
+
+  const [choices, setChoices] = useState({
+    title: project.name,
+    description: "",
+    open: fileAt(project, store.state.activePath)?.path ?? project.entry,
+    withControls: true,
+    withRun: edits.length === 0,
+    // A file that was there before the run may be one that the script needs.
+    withOutputs: outputs.some(({ path }) => fileAt(recorder.tape?.project ?? null, path)),
+    withPreview: true,
+    pinned: false,
+  });
+  const choose = (change: Partial<typeof choices>) => setChoices((old) => ({ ...old, ...change }));
+  const [limits, setLimits] = useState<ShareLimits>();
+  useEffect(() => void getLimits().then(setLimits, () => {}), []);
+  const preview = usePreview(playground, project);
+  const { attempt, isBusy, fault } = useTask();
+
+  const name = choices.title.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim() || project.entry;
+  const shared = useMemo(() => {
+    const files = project.files.filter((file) => choices.withOutputs || !outputs.includes(file));
+    return { ...project, name, files };
+  }, [project, name, choices.withOutputs]);
+  const open = choices.open !== project.entry && fileAt(shared, choices.open) ? choices.open : null;
+  const controls = choices.withControls ? values : {};
+  const recorded = choices.withRun ? tape : undefined;
+
+  async function pack(within: RecordingLimits) {
+    checkHasNoToken(shared, choices.description, JSON.stringify(controls));
+    const facts = { backend: store.state.backend, edited: edits.length > 0 };
+    return recorded && (await packRecording(recorded, shared, facts, within));
+  }
+
+  async function create(): Promise<void> {
+    const allowed = limits ?? (await getLimits());
+    if (totalOf(shared.files) > allowed.file_bytes) {
+      const sizes = [totalOf(shared.files), allowed.file_bytes].map(sizeText);
+      throw new Error(`The files come to ${sizes[0]}, and a link on this server holds up to ${sizes[1]}.`);
+    }
+    const recording = await pack(allowed);
+    const png = choices.withPreview ? await preview?.png.arrayBuffer() : undefined;
+    const link = await makeLink({
+      ...contentsOf(shared),
+      ...{ description: choices.description, open, controls, pinned: choices.pinned },
+      preview: png ? { base64: toBase64(new Uint8Array(png)) } : null,
+      recording: recording ? { version: VERSION, base64: toBase64(recording) } : null,
+    }).catch((error) => {
+      throw error instanceof ServerError && error.subject === "token" ? new Error(NO_ACCESS) : error;
+    });
+    onMade(link);
+  }
+
+  async function exportSite(): Promise<void> {
+    const recording = await pack(PLAYER_LIMITS);
+    if (recording) await downloadSite(shared, recording);
+  }
+
+  return (
+    <>
+      <div class="new-link">
+        <div class="stack">
+          <div class="link-preview" data-included={choices.withPreview}>
+            {preview && <img src={preview.url} alt="What chat apps will show" />}
+          </div>
+          <label class="field">
+            <span>Title</span>
+            <input
+              value={choices.title}
+              maxLength={200}
+              onInput={(event) => choose({ title: event.currentTarget.value })}
+            />
+          </label>
+          <label class="field">
+            <span>Description</span>
+            <input
+              value={choices.description}
+              maxLength={1000}
+              placeholder="Optional"
+              onInput={(event) => choose({ description: event.currentTarget.value })}
+            />
+          </label>
+          <label class="field">
+            <span>File to open</span>
+            <select
+              value={open ?? project.entry}
+              onChange={(event) => choose({ open: event.currentTarget.value })}
+            >
+              {shared.files.map(({ path }) => (
+                <option key={path} value={path}>
+                  {path}
+                </option>
+              ))}
+            </select>
+          </label>
+        </div>
+        <div class="stack">
+          <h3>Anyone with the link will see</h3>
+          <details class="link-files">
+            <summary>
+              {counted(shared.files.length, "file")}, {sizeText(totalOf(shared.files))}
+              {shared.args.length > 0 && ", and the script's arguments"}
+              <small class="clipped">{named(shared.files.map(({ path }) => path))}</small>
+            </summary>
+            <ul>
+              {shared.files.map((file) => (
+                <li key={file.path}>
+                  {file.path} <span class="faint">{sizeText(sizeOf(file))}</span>
+                </li>
+              ))}
+            </ul>
+          </details>
+          <Check
+            label="The recorded run"
+            checked={choices.withRun}
+            disabled={!tape}
+            onChange={(withRun) => choose({ withRun })}
+          >
+            {tape
+              ? `${clock(tape.duration)} of canvas, controls, charts, figures and console${tape.byHand ? ", with what you ran by hand" : ""}. It plays at once, with no Python.`
+              : "Run the project first, and its link can play that run at once."}
+          </Check>
+          {edits.length > 0 && (
+            <p class="callout">
+              You have changed {named(edits)} since this run began. Run again to record the present code. If
+              you include this run, readers are told that the code differs.
+            </p>
+          )}
+          {outputs.length > 0 && (
+            <Check
+              label="The files that it wrote"
+              checked={choices.withOutputs}
+              onChange={(withOutputs) => choose({ withOutputs })}
+            >
+              {named(outputs.map(({ path }) => path))} ({sizeText(totalOf(outputs))})
+            </Check>
+          )}
+          {Object.keys(values).length > 0 && (
+            <Check
+              label="Your control values"
+              checked={choices.withControls}
+              onChange={(withControls) => choose({ withControls })}
+            >
+              {named(Object.entries(values).map(([label, value]) => `${label}: ${value}`))}
+            </Check>
+          )}
+          <Check
+            label="The preview picture"
+            checked={choices.withPreview}
+            onChange={(withPreview) => choose({ withPreview })}
+          />
+          <h3>How long</h3>
+          <small>
+            {limits && `It is kept for ${counted(limits.days, "day")}, unless the server's owner pins it. `}
+            You can delete it at any time.
+          </small>
+          {canPin && (
+            <Check
+              label="Pin against expiry"
+              checked={choices.pinned}
+              onChange={(pinned) => choose({ pinned })}
+            />
+          )}
+        </div>
+      </div>
+      <Fault text={fault} />
+      <div class="actions">
+        {recorded && (
+          <button type="button" class="button quiet" disabled={isBusy} onClick={() => attempt(exportSite)}>
+            <Icon name="download" />
+            Export as static files
+          </button>
+        )}
+        <button type="button" class="button primary" disabled={isBusy} onClick={() => attempt(create)}>
+          <Icon name="link" />
+          {isBusy ? "Working…" : "Store and make a link"}
+        </button>
+      </div>
+      <UnstoredLink project={shared} view={{ file: open, controls }} />
+    </>
+  );
+}
+
+/** It follows a run that is going on. */
+function usePreview(
+  { stage, store, recorder }: Playground,
+  project: Project,
+): { png: Blob; url: string } | undefined {
+  const [preview, setPreview] = useState<{ png: Blob; url: string }>();
+  useEffect(() => {
+    previewOf(stage, project).then(
+      (png) => setPreview({ png, url: URL.createObjectURL(png) }),
+      () => setPreview(undefined),
+    );
+  }, [store.state.run, Math.floor((recorder.tape?.duration ?? 0) / PREVIEW_MS)]);
+  useEffect(() => () => preview && URL.revokeObjectURL(preview.url), [preview]);
+  return preview;
+}
+
+function totalOf(files: readonly ProjectFile[]): number {
+  return files.reduce((size, file) => size + sizeOf(file), 0);
+}
+
+function named(names: string[]): string {
+  const more = names.length - MAX_NAMED;
+  return names.slice(0, MAX_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}

@@ -1,0 +1,80 @@
+import type { Playground } from "../../app/playground.ts";
+import { useStore } from "../../lib/task.ts";
+import { useChanges } from "../../lib/watched.ts";
+import type { Player } from "../../replay/player.ts";
+import { caveatsOf, Scrubber } from "../../replay/Scrubber.tsx";
+import { isActive } from "../../run/state.ts";
+import { StagePane } from "../../stage/StagePane.tsx";
+import { Icon } from "../../ui/Icon.tsx";
+
+interface Props {
+  player: Player;
+  playground: Playground;
+  description: string;
+}
+
+export function ReplayPane({ player, playground, description }: Props) {
+  const state = useStore(playground.store);
+  const { save, notices } = state;
+  const isStarting = isActive(state);
+  const { written, backend } = player.recording;
+  const isRefused = !isStarting && notices.some(({ subject }) => subject === "token");
+  const facts = [
+    backend ? `Recorded with ${backend}.` : "A recorded run.",
+    save === "unedited" ? "" : "You have changed your copy, and this shows the original.",
+    ...caveatsOf(player.recording),
+    written.length > 0 ? `The project has what it wrote: ${written.join(", ")}.` : "",
+  ];
+  return (
+    <div class="replay-pane">
+      <StagePane stage={player.stage} isLive={false}>
+        <Icon name="chart" />
+        <p>Nothing is drawn here. What the run printed is in the console.</p>
+      </StagePane>
+      <div class="replay-bar">
+        <Scrubber player={player} />
+        <button
+          type="button"
+          class="button primary"
+          data-testid="go-live"
+          disabled={isStarting}
+          onClick={() => playground.run()}
+        >
+          {isStarting ? "Starting…" : "Run it live"}
+        </button>
+        {isRefused ? (
+          <p class="replay-note" role="alert">
+            This server runs code only for people whom its owner has let in, and a shared link gives no such
+            right. Ask the owner for access, or{" "}
+            <button type="button" onClick={() => playground.perform(() => playground.transfers.exportZip())}>
+              download the project
+            </button>{" "}
+            and open it in a Torchyard of your own.
+          </p>
+        ) : (
+          <Note player={player} text={[description, ...facts].filter(Boolean).join(" ")} />
+        )}
+      </div>
+    </div>
+  );
+}
+
+function Note({ player, text }: { player: Player; text: string }) {
+  useChanges(player);
+  return (
+    <p class="replay-note" title={text} data-testid="replay-note">
+      {player.wasTried ? "A recording cannot answer. Run it live, and the controls keep your values." : text}
+    </p>
+  );
+}
+
+export function WaitingPane() {
+  return (
+    <div class="replay-pane">
+      <div class="empty" role="status">
+        <span class="spinner" />
+        Fetching the recording…
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,55 @@
+// A link for which nothing is stored: an example's own, that of a share as it came, or one that holds the project.
+
+import { useEffect, useState } from "preact/hooks";
+import { serverUrl } from "../../api/urls.ts";
+import { messageOf } from "../../lib/errors.ts";
+import type { Project } from "../../projects/project.ts";
+import { CopyField } from "../../ui/fields.tsx";
+import { type LinkView, queryOf, sharedId } from "./address.ts";
+import { shareUrl } from "./api.ts";
+import { fragmentOf } from "./fragment.ts";
+import { checkHasNoToken } from "./packing.ts";
+
+type Offer = { label: string; url: string } | { refusal: string };
+
+export function UnstoredLink({ project, view }: { project: Project; view: LinkView }) {
+  const [offer, setOffer] = useState<Offer>();
+  const query = queryOf(view);
+  useEffect(() => {
+    let isWanted = true;
+    offerFor(project, query)
+      .catch((error) => ({ refusal: messageOf(error) }))
+      .then((made) => isWanted && setOffer(made));
+    return () => {
+      isWanted = false;
+    };
+  }, [project, query]);
+
+  return (
+    <div class="unstored-link">
+      {offer &&
+        ("url" in offer ? (
+          <CopyField label={offer.label} text={offer.url} />
+        ) : (
+          <small>{offer.refusal}</small>
+        ))}
+    </div>
+  );
+}
+
+async function offerFor(project: Project, query: string): Promise<Offer> {
+  checkHasNoToken(project, query);
+  const id = sharedId();
+  if (id) return { label: "Or the link that this came by", url: shareUrl(id) + query };
+  if (project.example) {
+    const url = serverUrl(`examples/${encodeURIComponent(project.example)}`) + query;
+    return { label: "Or store nothing: this example's own link, without the run", url };
+  }
+  const fragment = await fragmentOf(project);
+  if (!fragment)
+    return { refusal: "A smaller project could also travel inside its link, with nothing stored." };
+  return {
+    label: "Or store nothing: this link holds the code itself, without the run",
+    url: serverUrl(query + fragment),
+  };
+}

@@ -1,0 +1,66 @@
+// Makes, pins and deletes shares, and keeps this browser's list of them, with the secret that deletes each.
+
+import { request, ServerError } from "../../api/client.ts";
+import { forget, recall, remember, rememberedKeys } from "../../lib/storage.ts";
+import type { Contents } from "../../projects/contents.ts";
+import type { ShareSummary } from "./api.ts";
+
+/** One key a link, so that two tabs cannot lose each other's. */
+const KEY = "link.";
+
+export interface MadeLink extends Pick<ShareSummary, "id" | "title" | "created" | "expires"> {
+  secret: string;
+  hasRecording: boolean;
+}
+
+export interface NewShare extends Contents, Pick<ShareSummary, "description" | "open" | "controls"> {
+  pinned: boolean;
+  preview: { base64: string } | null;
+  recording: { version: number; base64: string } | null;
+}
+
+export interface ShareLimits {
+  file_bytes: number;
+  recording_bytes: number;
+  unpacked_recording_bytes: number;
+  days: number;
+}
+
+export async function getLimits(): Promise<ShareLimits> {
+  return (await request("shares/limits")).json();
+}
+
+/** Only the server's owner may. */
+export async function mayPin(): Promise<boolean> {
+  return (await (await request("me")).json()).role === "owner";
+}
+
+/** Newest first. */
+export function madeLinks(): MadeLink[] {
+  return rememberedKeys("localStorage", KEY)
+    .flatMap((key) => recall<MadeLink>("localStorage", key) ?? [])
+    .sort((one, other) => other.created.localeCompare(one.created));
+}
+
+export async function makeLink(share: NewShare): Promise<MadeLink> {
+  const response = await request("shares", { method: "POST", body: JSON.stringify(share), signal: null });
+  const { id, title, created, expires, secret } = await response.json();
+  return kept({ id, title, created, expires, secret, hasRecording: share.recording !== null });
+}
+
+export async function pinLink(link: MadeLink, pinned: boolean): Promise<MadeLink> {
+  const response = await request(`shares/${link.id}/pin`, { method: pinned ? "PUT" : "DELETE" });
+  return kept({ ...link, expires: (await response.json()).expires });
+}
+
+export async function deleteLink({ id, secret }: MadeLink): Promise<void> {
+  await request(`shares/${id}`, { method: "DELETE", headers: { "Share-Secret": secret } }).catch((error) => {
+    if (!(error instanceof ServerError && error.status === 404)) throw error;
+  });
+  forget("localStorage", KEY + id);
+}
+
+function kept(link: MadeLink): MadeLink {
+  remember("localStorage", KEY + link.id, link);
+  return link;
+}

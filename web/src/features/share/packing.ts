@@ -1,0 +1,84 @@
+// Decides what of a project and of its latest run goes into a link.
+
+import { currentToken } from "../../api/token.ts";
+import { gzip } from "../../lib/bytes.ts";
+import { fileAt, type Project } from "../../projects/project.ts";
+import { sizeText } from "../../protocol/limits.ts";
+import type { ProjectFile } from "../../protocol/sandbox.ts";
+import { MAX_UNPACKED_BYTES, readRecording } from "../../replay/read.ts";
+import type { Tape } from "../../replay/recorder.ts";
+import { writeRecording } from "../../replay/write.ts";
+import type { ShareLimits } from "./links.ts";
+
+/** A recording is thinned to this if it can be, so that its link plays at once. */
+const WANTED_BYTES = 4 * 2 ** 20;
+const THINNINGS = 6;
+/** A shorter token could be in any text by chance. */
+const TELLING_CHARS = 8;
+
+export type RecordingLimits = Pick<ShareLimits, "recording_bytes" | "unpacked_recording_bytes">;
+export const PLAYER_LIMITS = { recording_bytes: Infinity, unpacked_recording_bytes: MAX_UNPACKED_BYTES };
+
+/** Those of the project's files that the run wrote. */
+export function outputsOf(tape: Tape | undefined, { files, entry }: Project): ProjectFile[] {
+  return files.filter(({ path }) => path !== entry && tape?.written.has(path));
+}
+
+/** What has changed since the run began, other than by its own hand. */
+export function editsSince({ project: before, written }: Tape, now: Project): string[] {
+  const contents = ({ files }: Project) => new Map(files.map(({ path, content }) => [path, content]));
+  const [then, present] = [contents(before), contents(now)];
+  const paths = [...new Set([...then.keys(), ...present.keys()])];
+  const isOutput = (path: string) => written.has(path) && path !== now.entry;
+  return [
+    ...paths.filter((path) => !isOutput(path) && then.get(path) !== present.get(path)),
+    ...(before.entry === now.entry ? [] : ["the entry file"]),
+    ...(JSON.stringify(before.args) === JSON.stringify(now.args) ? [] : ["the arguments"]),
+  ];
+}
+
+/** `edited` is whether the project differs from the one that was run. */
+export async function packRecording(
+  tape: Tape,
+  shared: Project,
+  facts: { backend: string; edited: boolean },
+  limits: RecordingLimits,
+): Promise<Uint8Array<ArrayBuffer>> {
+  const written = [...tape.written].filter((path) => fileAt(shared, path));
+  const mostUnpacked = Math.min(limits.unpacked_recording_bytes, MAX_UNPACKED_BYTES);
+  const wanted = Math.min(limits.recording_bytes, WANTED_BYTES);
+  for (let [part, tries] = [1, 0]; ; tries++) {
+    const recording = { ...tape.take(part), ...facts, written };
+    const printed = recording.console.flatMap(({ items }) => items.map(({ text }) => text));
+    refuseToken(printed.join(""), "What the run printed");
+    const whole = writeRecording(recording);
+    const packed = await gzip(whole);
+    const excess = Math.max(packed.length / wanted, whole.size / mostUnpacked);
+    if (excess > 1 && tries < THINNINGS) {
+      part /= Math.max(2, excess);
+      continue;
+    }
+    if (packed.length > limits.recording_bytes || whole.size > mostUnpacked) {
+      throw new Error(
+        `Even thinned, the recording takes ${sizeText(packed.length)}, which is too much for this server. Share the project without it.`,
+      );
+    }
+    await readRecording(new Blob([packed])); // its maker should hear of a fault, and not its readers
+    return packed;
+  }
+}
+
+/** Throws if a link to this project would give away this browser's access to the server. */
+export function checkHasNoToken({ name, args, files }: Project, ...more: string[]): void {
+  refuseToken([name, ...args, ...more].join(" "), "The title, description, arguments or controls");
+  for (const { path, content } of files) if (typeof content === "string") refuseToken(content, path);
+}
+
+function refuseToken(text: string, where: string): void {
+  const token = currentToken() ?? "";
+  if (token.length >= TELLING_CHARS && text.includes(token)) {
+    throw new Error(
+      `${where} would give away your token for this server. Take it out, or leave that part out.`,
+    );
+  }
+}

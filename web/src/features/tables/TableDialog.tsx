@@ -1,0 +1,181 @@
+// "Your own data": previews a table, takes the user's choices, and opens a project that trains on it.
+
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import type { Playground } from "../../app/playground.ts";
+import { ProgressBar } from "../../app/Toasts.tsx";
+import { messageOf } from "../../lib/errors.ts";
+import { fromFile, type Incoming } from "../../projects/incoming.ts";
+import { nameOf } from "../../projects/paths.ts";
+import { sizeText } from "../../protocol/limits.ts";
+import { chooseFiles } from "../../ui/chooseFiles.ts";
+import { Icon } from "../../ui/Icon.tsx";
+import { Modal } from "../../ui/Modal.tsx";
+import { FormatFields, Questions, TaskFields } from "./Choices.tsx";
+import { type Choices, MIN_ROWS } from "./plan.ts";
+import type { Format } from "./reading.ts";
+import { MAX_ROWS, MAX_TABLE_BYTES } from "./records.ts";
+import type { Request } from "./source.ts";
+import { TablePreview } from "./TablePreview.tsx";
+import { usePreview } from "./usePreview.ts";
+import "./tables.css";
+
+interface Props {
+  playground: Playground;
+  file: Incoming | undefined;
+}
+
+export function TableDialog({ playground, file }: Props) {
+  const close = () => playground.showDialog(null);
+  const show = ([chosen]: File[]) =>
+    playground.showDialog({ name: "table", file: chosen && fromFile(chosen) });
+  // A run behind the dialog redraws the page many times a second, and a preview has thousands of cells.
+  const content = useMemo(() => file && <Loader file={file} playground={playground} />, [file, playground]);
+  if (file) {
+    return (
+      <Modal key="table" title={`Train on ${nameOf(file.path)}`} class="table-dialog" onClose={close}>
+        {content}
+      </Modal>
+    );
+  }
+  return (
+    <Modal key="none" title="Train on your own data" class="narrow" onClose={close}>
+      <div class="modal-body stack">
+        <div class="empty drop-zone">
+          <Icon name="table" />
+          <strong>Drop a CSV or TSV file here</strong>
+          <p>Preview it, pick the column to predict, and get a script that trains on it.</p>
+          <button
+            type="button"
+            class="button primary"
+            autofocus
+            onClick={() => chooseFiles(show, { multiple: false, accept: ".csv,.tsv,.tab,.txt,.data" })}
+          >
+            Choose a file
+          </button>
+        </div>
+        <p class="faint">
+          From {MIN_ROWS} to {MAX_ROWS.toLocaleString("en")} rows, up to {sizeText(MAX_TABLE_BYTES)}. The file
+          stays in this browser. Training sends its values to the server as tensors.
+        </p>
+      </div>
+    </Modal>
+  );
+}
+
+function Loader({ file, playground }: Props & { file: Incoming }) {
+  const [loaded, setLoaded] = useState<{ file: Incoming; bytes?: Uint8Array<ArrayBuffer>; fault?: string }>();
+  useEffect(() => {
+    const tooLarge = `This file is ${sizeText(file.size)}, and a table can be up to ${sizeText(MAX_TABLE_BYTES)}.`;
+    (file.size > MAX_TABLE_BYTES ? Promise.reject(tooLarge) : file.read()).then(
+      (bytes) => setLoaded({ file, bytes }),
+      (error) => setLoaded({ file, fault: messageOf(error) }),
+    );
+  }, [file]);
+
+  if (loaded?.file === file && loaded.bytes)
+    return <Setup file={file} bytes={loaded.bytes} playground={playground} />;
+  return (
+    <>
+      <div class="modal-body">
+        {loaded?.file === file ? (
+          <Fault text={loaded.fault} />
+        ) : (
+          <ProgressBar label="Reading the table" fraction={null} />
+        )}
+      </div>
+      <Foot file={file} playground={playground} />
+    </>
+  );
+}
+
+function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uint8Array<ArrayBuffer> }) {
+  const [request, setRequest] = useState<Request>({ format: {}, choices: {} });
+  const { last, fraction } = usePreview(bytes, request);
+  const { format, choices } = request;
+  const isBusy = last?.request !== request;
+  // Under another format the columns may be others, so neither they nor the choices about them last.
+  const preview = last?.request.format === format ? last.preview : undefined;
+  const { plan, notes = [] } = preview ?? {};
+  const choose = (changed: Choices) => setRequest({ format, choices: { ...choices, ...changed } });
+  const { mark, exactSpelling, leftOut, kept } = choices;
+  const changeFormat = (changed: Format) =>
+    setRequest({ format: { ...format, ...changed }, choices: { mark, exactSpelling, leftOut, kept } });
+
+  const project = isBusy ? undefined : preview?.project;
+  useLayoutEffect(() => {
+    if (project) finish(playground, () => playground.workspace.openNew(project));
+  }, [project, playground]);
+  const create = preview?.isReady && !isBusy ? () => setRequest({ ...request, path: file.path }) : undefined;
+  const doing = request.path === undefined ? "Reading the table" : "Writing the script";
+  return (
+    <>
+      <div class="modal-body stack">
+        {!preview && <ProgressBar label={doing} fraction={fraction} />}
+        {plan && <TaskFields plan={plan} choices={choices} choose={choose} />}
+        <Fault text={preview?.fault} />
+        {plan && <Questions plan={plan} choices={choices} choose={choose} />}
+        {plan && <TablePreview plan={plan} choices={choices} choose={choose} />}
+        {notes.length > 0 && (
+          <ul class="notes" aria-label="Notes">
+            {notes.map((note) => (
+              <li key={note}>{note}</li>
+            ))}
+          </ul>
+        )}
+        {last && (
+          <FormatFields
+            format={preview?.format ?? { ...last.preview.format, ...format }}
+            choices={choices}
+            changeFormat={changeFormat}
+            choose={choose}
+          />
+        )}
+      </div>
+      <Foot
+        file={file}
+        playground={playground}
+        create={create}
+        doing={preview && isBusy ? doing : undefined}
+      />
+    </>
+  );
+}
+
+function Fault({ text }: { text: string | undefined }) {
+  if (!text) return null;
+  return (
+    <p class="callout danger" role="alert">
+      {text}
+    </p>
+  );
+}
+
+function finish(playground: Playground, task: () => Promise<void>): void {
+  playground.showDialog(null);
+  playground.openByUser(task);
+}
+
+interface FootProps extends Props {
+  file: Incoming;
+  create?: () => void;
+  /** What is being waited for, while the preview stays in view. */
+  doing?: string;
+}
+
+function Foot({ file, playground, create, doing }: FootProps) {
+  return (
+    <div class="actions modal-foot">
+      {doing && <ProgressBar label={doing} fraction={null} />}
+      <button
+        type="button"
+        class="button quiet"
+        onClick={() => finish(playground, () => playground.transfers.add([file], ""))}
+      >
+        Only add the file
+      </button>
+      <button type="button" class="button primary" disabled={!create} onClick={create}>
+        Write the script
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,39 @@
+// A project as a share's fields, and back.
+
+import type { Share } from "../features/share/api.ts";
+import { fromBase64, toBase64 } from "../lib/bytes.ts";
+import { checked } from "./edits.ts";
+import { isWithin } from "./paths.ts";
+import { bytesOf, contentFrom, fileAt, newProject, type Project } from "./project.ts";
+
+export type Contents = Pick<Share, "title" | "entry" | "args" | "files">;
+
+/** A share holds only files, so this one stands for an empty folder. */
+const PLACEHOLDER = ".keep";
+
+export function contentsOf({ name, entry, args, files, folders }: Project): Contents {
+  const empty = folders.filter((folder) => !files.some(({ path }) => isWithin(path, folder)));
+  const entries = [
+    ...files.map(({ path, content }) => [
+      path,
+      typeof content === "string" ? content : { base64: toBase64(content) },
+    ]),
+    ...empty.map((folder) => [`${folder}/${PLACEHOLDER}`, ""]),
+  ];
+  return { title: name, entry, args: [...args], files: Object.fromEntries(entries) };
+}
+
+/** Throws unless the contents make a sound project. */
+export function projectOf({ title, entry, args, files }: Contents): Project {
+  const project = newProject({
+    name: title.trim() || entry,
+    entry,
+    args,
+    files: Object.entries(files).map(([path, given]) => ({
+      path,
+      content: contentFrom(typeof given === "string" ? bytesOf(given) : fromBase64(given.base64)),
+    })),
+  });
+  if (!fileAt(project, entry)) throw new Error("The file that this project should run is missing from it.");
+  return checked(project);
+}

@@ -1,0 +1,121 @@
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { Playground } from "../app/playground.ts";
+import type { ViewProps } from "../app/view.ts";
+import type { Block } from "../stage/console.ts";
+import { InputLine, Prompt } from "./Prompt.tsx";
+import "../stage/console.css";
+
+const NEAR_END_PIXELS = 24;
+const USER_FRAME = /(File "\/workspace\/[^"\n]{1,220}", line \d{1,7})/;
+const FRAME_PARTS = /workspace\/(.*?)(?::cell (\d+))?", line (\d+)/;
+/** Keeps the lines that the client writes for the user apart from a script's errors. */
+const CLIENT_NOTICE = /^(Torchyard: .*\n)/m;
+
+export function ConsolePane({ state: { console: log, prompting, project, alive }, playground }: ViewProps) {
+  const scroller = useRef<HTMLPreElement>(null);
+  const followsEnd = useRef(true);
+
+  function follow(): void {
+    if (followsEnd.current) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+  }
+
+  // Once a frame at most, since reading the height lays the text out.
+  useLayoutEffect(() => {
+    if (log.blocks.length === 0) followsEnd.current = true;
+    const request = requestAnimationFrame(follow);
+    return () => cancelAnimationFrame(request);
+  }, [log]);
+
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(follow);
+    if (scroller.current) observer.observe(scroller.current);
+    return () => observer.disconnect();
+  }, []);
+
+  const lastTop = useRef(0);
+  function onScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS) followsEnd.current = true;
+    else if (scrollTop < lastTop.current) followsEnd.current = false;
+    lastTop.current = scrollTop;
+  }
+
+  function evaluate(source: string): void {
+    followsEnd.current = true;
+    playground.runs.evaluate(source);
+  }
+
+  return (
+    <section class="pane console-pane" aria-label="Console">
+      <div class="pane-head">
+        <h2>Console</h2>
+        {log.shortened && <span class="faint clipped">Earlier output was dropped</span>}
+        <span class="spacer" />
+        <button
+          type="button"
+          class="button quiet small"
+          data-testid="clear-console"
+          disabled={log.blocks.length === 0}
+          onClick={() => playground.store.dispatch({ type: "consoleCleared" })}
+        >
+          Clear
+        </button>
+      </div>
+      <pre
+        class="console"
+        data-testid="console"
+        role="log"
+        aria-label="Output"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+        tabIndex={0}
+        ref={scroller}
+        onScroll={(event) => onScroll(event.currentTarget)}
+      >
+        {log.blocks.map((block) => (
+          <BlockText key={block.id} block={block} playground={playground} />
+        ))}
+      </pre>
+      {prompting && <InputLine onLine={(line) => playground.runs.sendLine(line)} />}
+      <Prompt hidden={prompting} disabled={!project} hasVariables={alive} onSource={evaluate} />
+    </section>
+  );
+}
+
+function BlockText({ block, playground }: { block: Block; playground: Playground }) {
+  return useMemo(
+    () => (
+      <span class={`from-${block.stream}`}>
+        {block.stream === "stderr" ? errorText(block.text, playground) : block.text}
+      </span>
+    ),
+    [block, playground],
+  );
+}
+
+function errorText(text: string, playground: Playground) {
+  return text.split(CLIENT_NOTICE).map((part, index) =>
+    index % 2 === 0 ? (
+      linkFrames(part, playground)
+    ) : (
+      <span key={index} class="from-client">
+        {part}
+      </span>
+    ),
+  );
+}
+
+/** Makes each of a traceback's frames in the user's files a way to its line. */
+function linkFrames(text: string, { store }: Playground) {
+  return text.split(USER_FRAME).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const [, path = "", cell, line] = FRAME_PARTS.exec(part) ?? [];
+    function reveal(): void {
+      store.dispatch({ type: "cellChosen", cell: cell ? Number(cell) : null });
+      store.dispatch({ type: "lineChosen", path, line: Math.max(1, Number(line)) });
+    }
+    return (
+      <button key={index} type="button" class="frame-link" onClick={reveal}>
+        {part}
+      </button>
+    );
+  });
+}

@@ -1,0 +1,78 @@
+// Keeps sandboxes warm, so that Run does not wait for Python. With two, neither does a Run right after a Run.
+
+import { health } from "../api/client.ts";
+import type { Store } from "../app/store.ts";
+import type { Runtime } from "./runtime.ts";
+import { Sandbox } from "./sandbox.ts";
+
+const WANTED = 2;
+/** A boot takes a core for a moment, which a run's first steps need more. */
+const HEAD_START_MS = 1000;
+
+export class Spares {
+  private waiting: Sandbox[] = [];
+  private timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly runtime: Runtime,
+  ) {}
+
+  /** Boots the first spare, and throws if Python cannot start. */
+  async warm(): Promise<void> {
+    const sandbox = this.waiting[0] ?? this.add();
+    if (await sandbox.ready) return;
+    if (!sandbox.usesSnapshot) throw await sandbox.broken;
+    await this.warm();
+  }
+
+  /** Gives a sandbox up to a run. It may still be booting. */
+  take(): Sandbox {
+    clearTimeout(this.timer);
+    const sandbox = this.waiting[0] ?? this.add();
+    this.forget(sandbox);
+    return sandbox;
+  }
+
+  refillSoon(): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.refill(), HEAD_START_MS);
+  }
+
+  /** Boots one spare if one is lacking. Its failure is reported when it is wanted. */
+  refill(): void {
+    if (this.waiting.length >= WANTED || !this.runtime.isLoaded) return;
+    // Without a server the frame would be an error page, which takes long to recognise.
+    health().then(
+      () => this.waiting.length < WANTED && this.add(),
+      () => {},
+    );
+  }
+
+  private add(): Sandbox {
+    const sandbox = new Sandbox(this.runtime.load());
+    this.waiting.push(sandbox);
+    if (this.waiting.length === 1 && this.runtime.isLoaded) this.announce("booting");
+    sandbox.ready.then((isReady) => {
+      if (isReady) {
+        this.announce("ready");
+        if (this.waiting.includes(sandbox)) this.refillSoon();
+        return;
+      }
+      this.forget(sandbox);
+      if (sandbox.usesSnapshot) {
+        this.runtime.giveUpSnapshot();
+        sandbox.broken.then(({ message }) => console.warn(`Python will boot without a snapshot: ${message}`));
+      } else if (this.waiting.length === 0) this.announce("broken");
+    });
+    return sandbox;
+  }
+
+  private forget(sandbox: Sandbox): void {
+    this.waiting = this.waiting.filter((other) => other !== sandbox);
+  }
+
+  private announce(python: "booting" | "ready" | "broken"): void {
+    this.store.dispatch({ type: "pythonChanged", python });
+  }
+}

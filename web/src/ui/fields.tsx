@@ -1,0 +1,89 @@
+// Small views that the Share and Jobs dialogs have in common.
+
+import type { ComponentChildren } from "preact";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { Icon } from "./Icon.tsx";
+import "../features/share/share.css";
+
+const COPIED_MS = 2000;
+
+interface CopyProps {
+  label: string;
+  text: string;
+  rows?: number;
+  isPrimary?: boolean;
+}
+
+/** Text to take away, with the button that copies it. */
+export function CopyField({ label, text, rows, isPrimary }: CopyProps) {
+  const id = useId();
+  const field = useRef<HTMLInputElement & HTMLTextAreaElement>(null);
+  const [copied, setCopied] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(() => setCopied(undefined), COPIED_MS);
+    return () => clearTimeout(timer);
+  }, [copied]);
+
+  async function copy(): Promise<void> {
+    try {
+      await navigator.clipboard.writeText(text);
+      setCopied(text);
+    } catch {
+      // A page on plain http has no `clipboard`. If this fails too, the text is at least selected.
+      field.current?.select();
+      if (document.execCommand("copy")) setCopied(text);
+    }
+  }
+
+  const shared = { id, ref: field, value: text, readOnly: true, onFocus: () => field.current?.select() };
+  return (
+    <div class="copy-field">
+      <label for={id}>{label}</label>
+      {rows ? <textarea {...shared} rows={rows} /> : <input {...shared} />}
+      <button type="button" class={isPrimary ? "button primary" : "button"} aria-live="polite" onClick={copy}>
+        <Icon name={copied === text ? "check" : "copy"} />
+        {copied === text ? "Copied" : "Copy"}
+      </button>
+    </div>
+  );
+}
+
+interface CheckProps {
+  label: string;
+  checked: boolean;
+  disabled?: boolean;
+  onChange(checked: boolean): void;
+  children?: ComponentChildren;
+}
+
+/** A checkbox, with a line of detail under its label. */
+export function Check({ label, checked, disabled, onChange, children }: CheckProps) {
+  return (
+    <label class="check">
+      <input
+        type="checkbox"
+        checked={checked && !disabled}
+        disabled={disabled}
+        onChange={(event) => onChange(event.currentTarget.checked)}
+      />
+      <span>{label}</span>
+      {children && <small>{children}</small>}
+    </label>
+  );
+}
+
+export function Fault({ text }: { text: string }) {
+  return text ? (
+    <p class="callout danger" role="alert">
+      {text}
+    </p>
+  ) : null;
+}
+
+export function counted(count: number, thing: string): string {
+  return `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
+}
+
+export function dateOf(time: string): string {
+  return new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+}
