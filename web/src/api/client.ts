@@ -131,3 +131,8 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
   const { status } = response;
   throw new ServerError("server", problem?.detail ?? `The server answered with status ${status}.`, status);
 }
+
+export async function ask<Answer = undefined>(method: string, path: string, body?: object): Promise<Answer> {
+  const response = await request(path, { method, body: body ? JSON.stringify(body) : null });
+  return response.status === 204 ? (undefined as Answer) : response.json();
+}

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
-import { ask } from "../features/classroom/api.ts";
 import { messageOf } from "../lib/errors.ts";
 import { useTask } from "../lib/task.ts";
+import { ask } from "./client.ts";
 
 const PAUSE_MS = 2000;
 

@@ -1,7 +1,7 @@
-import { percentDecoded } from "../lib/errors.ts";
-import { recall, remember } from "../lib/storage.ts";
+import { readStored, writeStored } from "../lib/storage.ts";
+import { percentDecoded } from "./urls.ts";
 
-let token = recall<string>("localStorage", "token");
+let token = readStored<string>("localStorage", "token");
 
 export function currentToken(): string | undefined {
   return token;
@@ -19,13 +19,13 @@ export function takeTokenFromAddress(): boolean {
 export function setToken(text: string): void {
   const fromLink = /[#&]token=([^&]*)/.exec(text)?.[1];
   token = (fromLink === undefined ? text : percentDecoded(fromLink)).trim();
-  remember("localStorage", "token", token);
+  writeStored("localStorage", "token", token);
 }
 
 /** A restarted server prints a new link. Opening it in one tab lets the others back in. They follow a sign-out too. */
 export function followOtherTabs(onChange: () => void): void {
   addEventListener("storage", () => {
-    const newest = recall<string>("localStorage", "token");
+    const newest = readStored<string>("localStorage", "token");
     if (newest === undefined || newest === token) return;
     token = newest;
     onChange();

@@ -13,3 +13,12 @@ export function pagePath(): string {
   const { pathname } = location;
   return pathname.startsWith(ROOT.pathname) ? pathname.slice(ROOT.pathname.length) : pathname.slice(1);
 }
+
+/** Text with broken escapes is left as it is. */
+export function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

@@ -2,9 +2,9 @@ import type { ComponentType } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { serverGone } from "../api/client.ts";
 import { FetchDialog } from "../projects/files/FetchDialog.tsx";
+import { ProgressBar } from "../ui/ProgressBar.tsx";
 import { Gallery } from "./Gallery.tsx";
 import { Help } from "./Help.tsx";
-import { ProgressBar } from "./Toasts.tsx";
 import type { ViewProps } from "./view.ts";
 
 const TableDialog = late(async () => (await import("../features/tables/TableDialog.tsx")).TableDialog);

@@ -3,7 +3,7 @@
 import { useCallback, useState } from "preact/hooks";
 import { EditorPane } from "../editor/EditorPane.tsx";
 import { ReplayOr } from "../features/share/visit.ts";
-import { recall, remember } from "../lib/storage.ts";
+import { readStored, writeStored } from "../lib/storage.ts";
 import { FilesPane } from "../projects/files/FilesPane.tsx";
 import { FileTabs } from "../projects/files/FileTabs.tsx";
 import { isPreviewed, Preview } from "../projects/files/Preview.tsx";
@@ -27,7 +27,7 @@ export interface ViewChoice {
 }
 
 export function Panes({ state, playground, view, setView }: ViewProps & ViewChoice) {
-  const [wantsFiles, setWantsFiles] = useState(() => recall<boolean>("sessionStorage", "files-shown"));
+  const [wantsFiles, setWantsFiles] = useState(() => readStored<boolean>("sessionStorage", "files-shown"));
   const showsFiles = wantsFiles ?? needsFiles(state);
   const file = fileAt(state.project, state.activePath);
   const previewed = file && isPreviewed(file) ? file : undefined;
@@ -35,7 +35,7 @@ export function Panes({ state, playground, view, setView }: ViewProps & ViewChoi
   const leaveFiles = useCallback(() => view === "files" && setView("code"), [view, setView]);
 
   function toggleFiles(): void {
-    remember("sessionStorage", "files-shown", !showsFiles);
+    writeStored("sessionStorage", "files-shown", !showsFiles);
     setWantsFiles(!showsFiles);
   }
 

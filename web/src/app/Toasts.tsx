@@ -2,6 +2,7 @@
 
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
+import { ProgressBar } from "../ui/ProgressBar.tsx";
 import type { ViewProps } from "./view.ts";
 
 export function Toasts({ state: { progress, opening, undo, dialog }, playground }: ViewProps) {
@@ -32,15 +33,6 @@ export function Toasts({ state: { progress, opening, undo, dialog }, playground 
           {progress && <IconButton icon="close" label="Cancel" onClick={() => transfers.cancel()} />}
         </div>
       )}
-    </div>
-  );
-}
-
-export function ProgressBar({ label, fraction }: { label: string; fraction: number | null }) {
-  return (
-    <div class="progress">
-      <span class="clipped">{label}</span>
-      <progress key={fraction === null} aria-label={label} value={fraction ?? undefined} />
     </div>
   );
 }

@@ -7,7 +7,7 @@ import { Classroom } from "../features/classroom/classroom.ts";
 import { Permits } from "../features/federated/permits.ts";
 import { Visit } from "../features/share/visit.ts";
 import { messageOf } from "../lib/errors.ts";
-import { recall, remember } from "../lib/storage.ts";
+import { readStored, writeStored } from "../lib/storage.ts";
 import { fromInput } from "../projects/incoming.ts";
 import { type Place, placeToOpen } from "../projects/place.ts";
 import { storeLeftovers } from "../projects/saver.ts";
@@ -135,9 +135,9 @@ export class Playground {
 
   /** The only code that starts without a click: the server's own example, unedited, on a first visit. */
   private welcome(): void {
-    const isFirstVisit = this.cameToFrontPage && !recall("localStorage", "welcomed");
+    const isFirstVisit = this.cameToFrontPage && !readStored("localStorage", "welcomed");
     if (!isFirstVisit || this.userHasActed || !this.store.state.project?.example) return;
-    remember("localStorage", "welcomed", true);
+    writeStored("localStorage", "welcomed", true);
     void this.runs.start(this.workspace.saved());
   }
 

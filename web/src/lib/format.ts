@@ -7,3 +7,11 @@ export function brief(value: number, digits = 4): string {
   }
   return String(Number.isInteger(value) ? value : Number(value.toPrecision(digits)));
 }
+
+export function counted(count: number, thing: string): string {
+  return `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
+}
+
+export function dateOf(time: string): string {
+  return new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+}

@@ -4,7 +4,7 @@
 // writes one file. Format 1 kept the contents inside the outline; such a project is rewritten when next saved.
 
 import { type DBSchema, type IDBPDatabase, openDB } from "idb";
-import { randomId } from "../lib/errors.ts";
+import { randomId } from "../lib/ids.ts";
 import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { PROJECT_DEFAULTS, type Project, type ProjectSummary } from "./project.ts";
 

@@ -1,7 +1,7 @@
 // Saves a file, or a project as a zip, to the user's computer. It needs no server, and no storage.
 
 import { Zip, ZipDeflate, ZipPassThrough } from "fflate";
-import { nextTurn } from "../lib/errors.ts";
+import { nextTurn } from "../lib/yield.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { OnProgress } from "./incoming.ts";
 import { SETTINGS_FILE, SETTINGS_VERSION } from "./opening.ts";

@@ -1,6 +1,6 @@
 // Fetches an address from this browser, never from the server, and with no token, cookie or referrer.
 
-import { percentDecoded } from "../lib/errors.ts";
+import { percentDecoded } from "../api/urls.ts";
 import { MAX_FILE_BYTES, sizeText, tooLarge } from "../protocol/limits.ts";
 import { fromFile, type Incoming } from "./incoming.ts";
 import { nameOf } from "./paths.ts";

@@ -1,5 +1,5 @@
 import type { Example } from "../api/client.ts";
-import { randomId } from "../lib/errors.ts";
+import { randomId } from "../lib/ids.ts";
 import { MAX_EDITABLE_BYTES } from "../protocol/limits.ts";
 import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
 

@@ -3,8 +3,8 @@
 // When another tab has changed the project, this tab goes on in a copy, so both versions are kept. A closing
 // page cannot wait for IndexedDB, so it leaves what is unsaved in localStorage for the next page to store.
 
-import { randomId } from "../lib/errors.ts";
-import { forget, recall, remember, rememberedKeys } from "../lib/storage.ts";
+import { randomId } from "../lib/ids.ts";
+import { readStored, removeStored, storedKeys, writeStored } from "../lib/storage.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import { loadProject, type Stored, storeProject, type Writer } from "./database.ts";
 import { PROJECT_DEFAULTS, type Project } from "./project.ts";
@@ -76,7 +76,7 @@ export class Saver {
       return content.length > MAX_LEFTOVER_BYTES ? { path } : { path, content: Array.from(content) };
     });
     const leftover: Leftover = { writer: this.writer, project: { ...this.unsaved, files } };
-    remember("localStorage", LEFTOVER + this.writer.id, leftover);
+    writeStored("localStorage", LEFTOVER + this.writer.id, leftover);
   }
 
   private changedFiles(): ProjectFile[] {
@@ -91,7 +91,7 @@ export class Saver {
         this.stored = project.files;
         if (this.unsaved !== project) continue;
         this.unsaved = undefined;
-        forget("localStorage", LEFTOVER + this.writer.id);
+        removeStored("localStorage", LEFTOVER + this.writer.id);
         this.events.saved();
       } else if (this.unsaved) {
         const identity = copyIdentity(project);
@@ -105,8 +105,8 @@ export class Saver {
 
 /** Stores whatever closed pages left unsaved. */
 export async function storeLeftovers(): Promise<void> {
-  for (const key of rememberedKeys("localStorage", LEFTOVER)) {
-    const leftover = recall<Leftover>("localStorage", key);
+  for (const key of storedKeys("localStorage", LEFTOVER)) {
+    const leftover = readStored<Leftover>("localStorage", key);
     if (!leftover) continue;
     const stored = (await loadProject(leftover.project.id))?.project.files ?? [];
     const files = leftover.project.files.flatMap(({ path, content }) => {
@@ -117,7 +117,7 @@ export async function storeLeftovers(): Promise<void> {
     if (!(await storeProject(project, leftover.writer, stored))) {
       await storeProject({ ...project, ...copyIdentity(project) }, leftover.writer, []);
     }
-    forget("localStorage", key);
+    removeStored("localStorage", key);
   }
 }
 

@@ -4,7 +4,7 @@
 // a file to its end however much longer that is than the zip declared.
 
 import { Inflate } from "fflate";
-import { nextTurn } from "../lib/errors.ts";
+import { nextTurn } from "../lib/yield.ts";
 import { checkCount, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.ts";
 import type { Incoming } from "./incoming.ts";
 import { isClutter } from "./paths.ts";

@@ -127,3 +127,16 @@ export class Recorder {
     });
   }
 }
+
+/** What has changed since the run began, other than by its own hand. */
+export function editsSince({ project: before, written }: Tape, now: Project): string[] {
+  const contents = ({ files }: Project) => new Map(files.map(({ path, content }) => [path, content]));
+  const [then, present] = [contents(before), contents(now)];
+  const paths = [...new Set([...then.keys(), ...present.keys()])];
+  const isOutput = (path: string) => written.has(path) && path !== now.entry;
+  return [
+    ...paths.filter((path) => !isOutput(path) && then.get(path) !== present.get(path)),
+    ...(before.entry === now.entry ? [] : ["the entry file"]),
+    ...(JSON.stringify(before.args) === JSON.stringify(now.args) ? [] : ["the arguments"]),
+  ];
+}

@@ -1,7 +1,7 @@
 // A sandboxed frame with its worker, and the port to it.
 
 import { serverUrl } from "../api/urls.ts";
-import { randomId } from "../lib/errors.ts";
+import { randomId } from "../lib/ids.ts";
 import type { Assignment } from "../protocol/sandbox.ts";
 
 const FIRST_WORD_TIMEOUT_MS = 20_000;

@@ -1,6 +1,6 @@
 // What the prompt knows of Python and of its own past.
 
-import { recall, remember } from "../lib/storage.ts";
+import { readStored, writeStored } from "../lib/storage.ts";
 
 const MAX_ENTRIES = 100;
 const STRING_OR_COMMENT = /("""|''')(?:\\[\s\S]|[^\\])*?\1|(?!"""|''')(["'])(?:\\[\s\S]|[^\\\n])*?\2|#.*/g;
@@ -20,14 +20,14 @@ export function nextIndent(source: string): string | null {
 
 /** What has been typed in this tab, and a place in it. */
 export class History {
-  private entries = recall<string[]>("sessionStorage", "prompt") ?? [];
+  private entries = readStored<string[]>("sessionStorage", "prompt") ?? [];
   private place = this.entries.length;
   private draft = "";
 
   add(source: string): void {
     this.entries = [...this.entries.filter((entry) => entry !== source), source].slice(-MAX_ENTRIES);
     this.place = this.entries.length;
-    remember("sessionStorage", "prompt", this.entries);
+    writeStored("sessionStorage", "prompt", this.entries);
   }
 
   /** Gives what to show in place of `shown`. */

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { forget, recall, remember } from "../lib/storage.ts";
+import { readStored, removeStored, writeStored } from "../lib/storage.ts";
 
 const LEAST_PERCENT = 10;
 const MOST_PERCENT = 85;
@@ -16,7 +16,7 @@ interface Props {
 /** Resizes the element before it, as a share of their parent. A double click or Enter resets that. */
 export function Splitter({ name, label, isStacked = false }: Props) {
   const handle = useRef<HTMLHRElement>(null);
-  const [chosen, setChosen] = useState(() => recall<number>("localStorage", name));
+  const [chosen, setChosen] = useState(() => readStored<number>("localStorage", name));
   const [percent, setPercent] = useState(50);
 
   function percentAt(point: { x: number; y: number }): number {
@@ -34,12 +34,12 @@ export function Splitter({ name, label, isStacked = false }: Props) {
 
   function choose(wanted: number): void {
     const size = Math.min(MOST_PERCENT, Math.max(LEAST_PERCENT, wanted));
-    remember("localStorage", name, size);
+    writeStored("localStorage", name, size);
     setChosen(size);
   }
 
   function reset(): void {
-    forget("localStorage", name);
+    removeStored("localStorage", name);
     setChosen(undefined);
   }
 

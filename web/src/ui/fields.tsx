@@ -1,4 +1,4 @@
-// Small views that the Share and Jobs dialogs have in common.
+// The fields and messages that forms are made of.
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
@@ -78,12 +78,4 @@ export function Fault({ text }: { text: string }) {
       {text}
     </p>
   ) : null;
-}
-
-export function counted(count: number, thing: string): string {
-  return `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
-}
-
-export function dateOf(time: string): string {
-  return new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 }

@@ -6,6 +6,3 @@ export function withFields(take: (field: (name: string) => string) => unknown) {
     take((name) => String(fields.get(name) ?? ""));
   };
 }
-
-/** The server's limits on text. */
-export const MAX_CHARS = { name: 60, title: 80, prose: 5000 } as const;

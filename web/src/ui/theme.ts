@@ -1,13 +1,13 @@
 // Light or dark: the user's choice, or else the system's. `<html data-theme>` always says which.
 
-import { forget, recall, remember } from "../lib/storage.ts";
+import { readStored, removeStored, writeStored } from "../lib/storage.ts";
 
 export type Theme = "light" | "dark";
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
 export function followTheme(): void {
-  const follow = () => apply(recall<Theme>("localStorage", "theme") ?? systemTheme());
+  const follow = () => apply(readStored<Theme>("localStorage", "theme") ?? systemTheme());
   systemIsDark.addEventListener("change", follow);
   addEventListener("storage", follow);
   follow();
@@ -20,8 +20,8 @@ export function currentTheme(): Theme {
 /** Switching back to the system's theme follows the system again. */
 export function switchTheme(): void {
   const theme = currentTheme() === "dark" ? "light" : "dark";
-  if (theme === systemTheme()) forget("localStorage", "theme");
-  else remember("localStorage", "theme", theme);
+  if (theme === systemTheme()) removeStored("localStorage", "theme");
+  else writeStored("localStorage", "theme", theme);
   apply(theme);
 }
 

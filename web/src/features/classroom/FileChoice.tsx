@@ -1,8 +1,9 @@
+import { counted } from "../../lib/format.ts";
 import { contentsOf } from "../../projects/contents.ts";
 import { type Project, sizeOf } from "../../projects/project.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
-import { Check, counted } from "../../ui/fields.tsx";
-import { checkHasNoToken } from "../share/packing.ts";
+import { Check } from "../../ui/fields.tsx";
 import type { Exercise } from "./api.ts";
 
 interface Props {

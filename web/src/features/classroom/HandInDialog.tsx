@@ -1,14 +1,16 @@
 import { useEffect, useState } from "preact/hooks";
 import type { MyLesson } from "../../api/client.ts";
+import { ask } from "../../api/client.ts";
 import type { Playground } from "../../app/playground.ts";
-import { recall, remember } from "../../lib/storage.ts";
+import { counted, dateOf } from "../../lib/format.ts";
+import { readStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
 import type { Project } from "../../projects/project.ts";
-import { counted, dateOf, Fault } from "../../ui/fields.tsx";
-import { MAX_CHARS, withFields } from "../../ui/forms.ts";
+import { Fault } from "../../ui/fields.tsx";
+import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
-import { ask } from "./api.ts";
+import { MAX_CHARS } from "./api.ts";
 import { copyId } from "./classroom.ts";
 import { chosenFiles, FileChoice } from "./FileChoice.tsx";
 import { type Gathered, gather } from "./results.ts";
@@ -56,8 +58,8 @@ export function HandInDialog({ lesson, project, playground }: Props) {
               name="note"
               rows={4}
               maxLength={MAX_CHARS.prose}
-              defaultValue={recall<string>("localStorage", draft) ?? ""}
-              onInput={(event) => remember("localStorage", draft, event.currentTarget.value)}
+              defaultValue={readStored<string>("localStorage", draft) ?? ""}
+              onInput={(event) => writeStored("localStorage", draft, event.currentTarget.value)}
               autofocus
             />
           </label>

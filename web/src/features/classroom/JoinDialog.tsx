@@ -1,11 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
+import { ask } from "../../api/client.ts";
 import { currentToken, setToken } from "../../api/token.ts";
 import type { Playground } from "../../app/playground.ts";
 import { useTask } from "../../lib/task.ts";
 import { Fault } from "../../ui/fields.tsx";
-import { MAX_CHARS, withFields } from "../../ui/forms.ts";
+import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
-import { ask } from "./api.ts";
+import { MAX_CHARS } from "./api.ts";
 
 interface Invitation {
   id: string;

@@ -1,6 +1,5 @@
 // The classroom's routes, as docs/reference/rest.md lists them.
 
-import { request } from "../../api/client.ts";
 import type { Contents } from "../../projects/contents.ts";
 
 export type Exercise = Omit<Contents, "title">;
@@ -61,7 +60,5 @@ export interface WholeLink extends Link {
   members: Member[];
 }
 
-export async function ask<Answer = undefined>(method: string, path: string, body?: object): Promise<Answer> {
-  const response = await request(path, { method, body: body ? JSON.stringify(body) : null });
-  return response.status === 204 ? (undefined as Answer) : response.json();
-}
+/** The server's limits on text. */
+export const MAX_CHARS = { name: 60, title: 80, prose: 5000 } as const;

@@ -3,7 +3,7 @@
 import { checkToken, type Me, type MyLesson, ServerError } from "../../api/client.ts";
 import { pagePath } from "../../api/urls.ts";
 import type { Playground } from "../../app/playground.ts";
-import { forget, recall, remember } from "../../lib/storage.ts";
+import { readStored, removeStored, writeStored } from "../../lib/storage.ts";
 import { Watched } from "../../lib/watched.ts";
 
 export type Screen =
@@ -19,7 +19,7 @@ export function copyId(lesson: string, person: string): string {
 
 export class Classroom extends Watched {
   me: Me | undefined;
-  screen = recall<Screen>("sessionStorage", "classroom");
+  screen = readStored<Screen>("sessionStorage", "classroom");
   /** What a personal link asks to be opened, once its token is accepted. */
   private wantedLesson: string | null = null;
 
@@ -52,8 +52,9 @@ export class Classroom extends Watched {
   /** A reload comes back to the owner's page, and to a join that has not been answered. */
   show(screen: Screen | undefined): void {
     this.screen = screen;
-    if (screen?.name === "owner" || screen?.name === "join") remember("sessionStorage", "classroom", screen);
-    else forget("sessionStorage", "classroom");
+    if (screen?.name === "owner" || screen?.name === "join")
+      writeStored("sessionStorage", "classroom", screen);
+    else removeStored("sessionStorage", "classroom");
     this.changed();
   }
 

@@ -1,10 +1,11 @@
 // A student's own copy of an exercise.
 
 import type { MyLesson } from "../../api/client.ts";
+import { ask } from "../../api/client.ts";
 import type { Playground } from "../../app/playground.ts";
 import { projectOf } from "../../projects/contents.ts";
 import { loadProject } from "../../projects/database.ts";
-import { ask, type Exercise } from "./api.ts";
+import type { Exercise } from "./api.ts";
 import { copyId } from "./classroom.ts";
 
 /** The copy that this browser has. Failing that, one made from the last hand-in, or else from the exercise. */

@@ -2,9 +2,9 @@
 
 import type { Playground } from "../../app/playground.ts";
 import { toBase64 } from "../../lib/bytes.ts";
+import { editsSince } from "../../replay/recorder.ts";
 import type { Line } from "../../stage/charts/model.ts";
 import type { Stage } from "../../stage/stage.ts";
-import { editsSince } from "../share/packing.ts";
 import type { ChartLine, Results } from "./api.ts";
 
 const MAX_LINES = 50;

@@ -1,7 +1,7 @@
 // One experiment, live: its link, members and loss, and for its manager the rounds' controls.
 
 import { useMemo, useRef } from "preact/hooks";
-import { request } from "../../api/client.ts";
+import { ask, request } from "../../api/client.ts";
 import type { Playground } from "../../app/playground.ts";
 import { save } from "../../lib/download.ts";
 import { useTask } from "../../lib/task.ts";
@@ -10,7 +10,6 @@ import { ChartSet } from "../../stage/charts/model.ts";
 import { Fault } from "../../ui/fields.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
-import { ask } from "../classroom/api.ts";
 import { type Experiment, isPresent, useExperiment } from "./api.ts";
 import { Invitation } from "./Invitation.tsx";
 import { progressOf } from "./progress.ts";

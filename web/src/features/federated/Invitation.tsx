@@ -1,8 +1,9 @@
 // An experiment's link gives no right to run. The server's owner can add a join link's secret, which does.
 
+import { ask } from "../../api/client.ts";
 import { usePolled } from "../../api/polling.ts";
 import { CopyField, Fault } from "../../ui/fields.tsx";
-import { ask, type Link } from "../classroom/api.ts";
+import type { Link } from "../classroom/api.ts";
 
 const JOIN_LINK_TITLE = "Experiments";
 

@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { usePolled } from "../../api/polling.ts";
-import { counted } from "../../ui/fields.tsx";
+import { counted } from "../../lib/format.ts";
 import { type Experiment, MAX_ROUNDS, type Summary } from "./api.ts";
 import type { Permits, Question } from "./permits.ts";
 

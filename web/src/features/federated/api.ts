@@ -1,7 +1,7 @@
 // An experiment as the server has it, kept fresh. docs/learn/federated.md describes the routes.
 
+import { ask } from "../../api/client.ts";
 import { type Refreshed, useRefreshed } from "../../api/polling.ts";
-import { ask } from "../classroom/api.ts";
 
 export const MAX_ROUNDS = 1000;
 const LOOK_MS = 1000;

@@ -1,5 +1,4 @@
-import { brief } from "../../lib/format.ts";
-import { counted } from "../../ui/fields.tsx";
+import { brief, counted } from "../../lib/format.ts";
 import { type Experiment, isPresent } from "./api.ts";
 
 export function progressOf({ members, round, rounds, over }: Experiment): string {

@@ -3,9 +3,10 @@
 import { useEffect, useState } from "preact/hooks";
 import type { ViewProps } from "../../app/view.ts";
 import { save } from "../../lib/download.ts";
+import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { sizeText } from "../../protocol/limits.ts";
-import { CopyField, counted, Fault } from "../../ui/fields.tsx";
+import { CopyField, Fault } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { type Job, submitJob } from "./api.ts";
 import { commandFor, type JobRequest, listSteps, type PreparedStep, requestFor } from "./steps.ts";

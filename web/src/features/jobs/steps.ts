@@ -4,7 +4,7 @@
 import { serverUrl } from "../../api/urls.ts";
 import type { Playground } from "../../app/playground.ts";
 import { fromBase64, toBase64 } from "../../lib/bytes.ts";
-import { randomId } from "../../lib/errors.ts";
+import { randomId } from "../../lib/ids.ts";
 import { type Fields, fields, finite, list, text } from "../../protocol/checks.ts";
 import { LIMITS } from "../../protocol/sandbox.ts";
 

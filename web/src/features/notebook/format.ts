@@ -1,7 +1,7 @@
 // Reads and writes .ipynb files. Whatever is not edited here (outputs, metadata, attachments) is carried along.
 
 import { type Form, formOf, inForm, withoutForm } from "../../editor/form.ts";
-import { randomId } from "../../lib/errors.ts";
+import { randomId } from "../../lib/ids.ts";
 import type { FileContent } from "../../protocol/sandbox.ts";
 
 export const MAX_CELLS = 1000;

@@ -1,8 +1,9 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { serverUrl } from "../../api/urls.ts";
+import { dateOf } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { projectOf } from "../../projects/contents.ts";
-import { Check, CopyField, dateOf, Fault } from "../../ui/fields.tsx";
+import { Check, CopyField, Fault } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { getRecording, getShare, shareUrl } from "./api.ts";
 import { deleteLink, type MadeLink, pinLink } from "./links.ts";

@@ -4,24 +4,20 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { ServerError } from "../../api/client.ts";
 import type { Playground } from "../../app/playground.ts";
 import { toBase64 } from "../../lib/bytes.ts";
+import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { contentsOf } from "../../projects/contents.ts";
 import { fileAt, type Project, sizeOf } from "../../projects/project.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { VERSION } from "../../replay/format.ts";
+import { editsSince } from "../../replay/recorder.ts";
 import { clock } from "../../replay/Scrubber.tsx";
-import { Check, counted, Fault } from "../../ui/fields.tsx";
+import { Check, Fault } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
-import {
-  checkHasNoToken,
-  editsSince,
-  outputsOf,
-  PLAYER_LIMITS,
-  packRecording,
-  type RecordingLimits,
-} from "./packing.ts";
+import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from "./packing.ts";
 import { previewOf } from "./preview.ts";
 import { downloadSite } from "./site.ts";
 import { UnstoredLink } from "./UnstoredLink.tsx";

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import type { ViewProps } from "../../app/view.ts";
-import { dateOf } from "../../ui/fields.tsx";
+import { dateOf } from "../../lib/format.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { LinkDetails, termOf } from "./LinkDetails.tsx";

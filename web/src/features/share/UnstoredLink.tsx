@@ -4,11 +4,11 @@ import { useEffect, useState } from "preact/hooks";
 import { serverUrl } from "../../api/urls.ts";
 import { messageOf } from "../../lib/errors.ts";
 import type { Project } from "../../projects/project.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
 import { CopyField } from "../../ui/fields.tsx";
 import { type LinkView, queryOf, sharedId } from "./address.ts";
 import { shareUrl } from "./api.ts";
 import { fragmentOf } from "./fragment.ts";
-import { checkHasNoToken } from "./packing.ts";
 
 type Offer = { label: string; url: string } | { refusal: string };
 

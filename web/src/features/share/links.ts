@@ -1,7 +1,7 @@
 // Makes, pins and deletes shares, and keeps this browser's list of them, with the secret that deletes each.
 
 import { request, ServerError } from "../../api/client.ts";
-import { forget, recall, remember, rememberedKeys } from "../../lib/storage.ts";
+import { readStored, removeStored, storedKeys, writeStored } from "../../lib/storage.ts";
 import type { Contents } from "../../projects/contents.ts";
 import type { ShareSummary } from "./api.ts";
 
@@ -37,8 +37,8 @@ export async function mayPin(): Promise<boolean> {
 
 /** Newest first. */
 export function madeLinks(): MadeLink[] {
-  return rememberedKeys("localStorage", KEY)
-    .flatMap((key) => recall<MadeLink>("localStorage", key) ?? [])
+  return storedKeys("localStorage", KEY)
+    .flatMap((key) => readStored<MadeLink>("localStorage", key) ?? [])
     .sort((one, other) => other.created.localeCompare(one.created));
 }
 
@@ -57,10 +57,10 @@ export async function deleteLink({ id, secret }: MadeLink): Promise<void> {
   await request(`shares/${id}`, { method: "DELETE", headers: { "Share-Secret": secret } }).catch((error) => {
     if (!(error instanceof ServerError && error.status === 404)) throw error;
   });
-  forget("localStorage", KEY + id);
+  removeStored("localStorage", KEY + id);
 }
 
 function kept(link: MadeLink): MadeLink {
-  remember("localStorage", KEY + link.id, link);
+  writeStored("localStorage", KEY + link.id, link);
   return link;
 }

@@ -1,8 +1,8 @@
 // Decides what of a project and of its latest run goes into a link.
 
-import { currentToken } from "../../api/token.ts";
 import { gzip } from "../../lib/bytes.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
+import { refuseToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { MAX_UNPACKED_BYTES, readRecording } from "../../replay/read.ts";
@@ -13,8 +13,6 @@ import type { ShareLimits } from "./links.ts";
 /** A recording is thinned to this if it can be, so that its link plays at once. */
 const WANTED_BYTES = 4 * 2 ** 20;
 const THINNINGS = 6;
-/** A shorter token could be in any text by chance. */
-const TELLING_CHARS = 8;
 
 export type RecordingLimits = Pick<ShareLimits, "recording_bytes" | "unpacked_recording_bytes">;
 export const PLAYER_LIMITS = { recording_bytes: Infinity, unpacked_recording_bytes: MAX_UNPACKED_BYTES };
@@ -22,19 +20,6 @@ export const PLAYER_LIMITS = { recording_bytes: Infinity, unpacked_recording_byt
 /** Those of the project's files that the run wrote. */
 export function outputsOf(tape: Tape | undefined, { files, entry }: Project): ProjectFile[] {
   return files.filter(({ path }) => path !== entry && tape?.written.has(path));
-}
-
-/** What has changed since the run began, other than by its own hand. */
-export function editsSince({ project: before, written }: Tape, now: Project): string[] {
-  const contents = ({ files }: Project) => new Map(files.map(({ path, content }) => [path, content]));
-  const [then, present] = [contents(before), contents(now)];
-  const paths = [...new Set([...then.keys(), ...present.keys()])];
-  const isOutput = (path: string) => written.has(path) && path !== now.entry;
-  return [
-    ...paths.filter((path) => !isOutput(path) && then.get(path) !== present.get(path)),
-    ...(before.entry === now.entry ? [] : ["the entry file"]),
-    ...(JSON.stringify(before.args) === JSON.stringify(now.args) ? [] : ["the arguments"]),
-  ];
 }
 
 /** `edited` is whether the project differs from the one that was run. */
@@ -65,20 +50,5 @@ export async function packRecording(
     }
     await readRecording(new Blob([packed])); // its maker should hear of a fault, and not its readers
     return packed;
-  }
-}
-
-/** Throws if a link to this project would give away this browser's access to the server. */
-export function checkHasNoToken({ name, args, files }: Project, ...more: string[]): void {
-  refuseToken([name, ...args, ...more].join(" "), "The title, description, arguments or controls");
-  for (const { path, content } of files) if (typeof content === "string") refuseToken(content, path);
-}
-
-function refuseToken(text: string, where: string): void {
-  const token = currentToken() ?? "";
-  if (token.length >= TELLING_CHARS && text.includes(token)) {
-    throw new Error(
-      `${where} would give away your token for this server. Take it out, or leave that part out.`,
-    );
   }
 }

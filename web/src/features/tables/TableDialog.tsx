@@ -2,7 +2,6 @@
 
 import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Playground } from "../../app/playground.ts";
-import { ProgressBar } from "../../app/Toasts.tsx";
 import { messageOf } from "../../lib/errors.ts";
 import { fromFile, type Incoming } from "../../projects/incoming.ts";
 import { nameOf } from "../../projects/paths.ts";
@@ -10,6 +9,7 @@ import { sizeText } from "../../protocol/limits.ts";
 import { chooseFiles } from "../../ui/chooseFiles.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
+import { ProgressBar } from "../../ui/ProgressBar.tsx";
 import { FormatFields, Questions, TaskFields } from "./Choices.tsx";
 import { type Choices, MIN_ROWS } from "./plan.ts";
 import type { Format } from "./reading.ts";

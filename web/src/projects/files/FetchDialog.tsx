@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { ProgressBar } from "../../app/Toasts.tsx";
 import type { ViewProps } from "../../app/view.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
 import { Modal } from "../../ui/Modal.tsx";
+import { ProgressBar } from "../../ui/ProgressBar.tsx";
 
 export function FetchDialog({ state: { progress }, playground }: ViewProps) {
   const [fault, setFault] = useState("");

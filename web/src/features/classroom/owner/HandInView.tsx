@@ -1,15 +1,17 @@
 // One student's hand-in, to read. Nothing in it runs until it is opened as a project, and Run is pressed.
 
 import { useEffect, useMemo, useState } from "preact/hooks";
+import { ask } from "../../../api/client.ts";
 import type { Playground } from "../../../app/playground.ts";
+import { dateOf } from "../../../lib/format.ts";
 import { useTask } from "../../../lib/task.ts";
 import { projectOf } from "../../../projects/contents.ts";
 import Charts from "../../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../../stage/charts/model.ts";
-import { dateOf, Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/fields.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
-import { RunBadge } from "../../../ui/Table.tsx";
-import { ask, type ChartLine, type Link, type Member, type Work } from "../api.ts";
+import type { ChartLine, Link, Member, Work } from "../api.ts";
+import { RunBadge } from "./RunBadge.tsx";
 
 const MAX_SHOWN_CHARS = 200_000;
 

@@ -1,15 +1,16 @@
 // One join link or lesson: its address, what can be done with it, and its members.
 
 import { useState } from "preact/hooks";
-import { request } from "../../../api/client.ts";
+import { ask, request } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
 import { save } from "../../../lib/download.ts";
-import { counted, Fault } from "../../../ui/fields.tsx";
+import { counted } from "../../../lib/format.ts";
+import { Fault } from "../../../ui/fields.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
-import { Address } from "../../../ui/Table.tsx";
-import { ask, type WholeLink } from "../api.ts";
+import type { WholeLink } from "../api.ts";
 import { openExercise } from "../copies.ts";
+import { Address } from "./Address.tsx";
 import { HandInView } from "./HandInView.tsx";
 import { LinkState } from "./LinkList.tsx";
 import { Members } from "./Members.tsx";

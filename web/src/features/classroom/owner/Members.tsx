@@ -1,11 +1,13 @@
 import { useState } from "preact/hooks";
+import { ask } from "../../../api/client.ts";
 import type { Polled } from "../../../api/polling.ts";
-import { brief } from "../../../lib/format.ts";
-import { counted, dateOf } from "../../../ui/fields.tsx";
+import { brief, counted, dateOf } from "../../../lib/format.ts";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
-import { Address, Badge, RunBadge, Table } from "../../../ui/Table.tsx";
-import { ask, type HandIn, type Link, type Member } from "../api.ts";
+import { Badge, Table } from "../../../ui/Table.tsx";
+import type { HandIn, Link, Member } from "../api.ts";
+import { Address } from "./Address.tsx";
+import { RunBadge } from "./RunBadge.tsx";
 
 const CHART_COLUMNS = 3;
 

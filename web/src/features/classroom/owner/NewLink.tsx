@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { ask } from "../../../api/client.ts";
 import { useTask } from "../../../lib/task.ts";
 import { Fault } from "../../../ui/fields.tsx";
-import { MAX_CHARS, withFields } from "../../../ui/forms.ts";
-import { ask, type Link } from "../api.ts";
+import { withFields } from "../../../ui/forms.ts";
+import { type Link, MAX_CHARS } from "../api.ts";
 import { chosenFiles, FileChoice } from "../FileChoice.tsx";
 import type { OwnerProps } from "./OwnerPage.tsx";
 

@@ -1,8 +1,8 @@
+import { ask } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
 import { Fault } from "../../../ui/fields.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
-import { ask } from "../api.ts";
 import { bytesText, personText, secondsText } from "./format.ts";
 
 interface Run {
