@@ -28,7 +28,7 @@ def _client_module(name: str) -> ModuleType:
         sys.path.pop()
 
 
-links, transports = _client_module("link"), _client_module("transports")
+links, transports = _client_module("transport.connections"), _client_module("terminal.network")
 
 
 class Refused(Exception):

@@ -20,7 +20,7 @@ RED, GREEN, YELLOW, NAVY = "#ff0000", "#00ff00", "#ffff00", "#000080"
 SQUARES = [(10, 10), (30, 10), (50, 10)]
 TOUR = f"""
     import gc, time, torch, ui
-    from torchyard_client import png
+    from torchyard_client.files import png
 
     ui.canvas(200, 100)
     rate = ui.slider("Rate", 0.0, 1.0, 0.25, step=0.05, group="{MARKUP}")

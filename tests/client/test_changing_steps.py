@@ -89,7 +89,7 @@ def test_switching_modes_and_a_number_that_keeps_changing_soon_cost_no_recording
 def test_a_control_that_is_read_in_the_step_is_read_at_each_submission():
     lines = yard("""
         import ui
-        from torchyard_client.screen import screen
+        from torchyard_client.stage.screen import screen
         x = torch.ones(())
         prepared = torch.compile(lambda: x * ui.slider("Gain", 0.0, 99.0, 1.0) + ui.checkbox("Up")).prepare()
         seen = [prepared.step().item()]

@@ -4,10 +4,10 @@ from support.scripts import yard
 
 BACKEND = """
 import io, os
-os.environ["MPLBACKEND"] = "module://torchyard_client.figures"
+os.environ["MPLBACKEND"] = "module://torchyard_client.stage.figures"
 import matplotlib
 from PIL import Image
-from torchyard_client import figures
+from torchyard_client.stage import figures
 def display(number, png, width, title):
     picture = Image.open(io.BytesIO(png)).convert("RGB")
     print(number, title, picture.size, width, (255, 0, 0) in {color for _, color in picture.getcolors(2**24)})

@@ -9,7 +9,7 @@ from support.scripts import ROOT, native, yard
 
 SHOWN = """
     import json, ui
-    from torchyard_client.screen import NoDisplay, screen
+    from torchyard_client.stage.screen import NoDisplay, screen
     class Display(NoDisplay):
         def send(self, message):
             print(json.dumps(message))

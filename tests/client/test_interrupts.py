@@ -30,7 +30,7 @@ def weights(model):
 # A page's request is heard in some wait. Here it is heard at a chosen message, which may be any.
 # It is compiled apart, since the script's own frames count as safe.
 LISTENING = """
-from torchyard_client.control import control
+from torchyard_client.transport.control import control
 
 class Listening:
     left, request = -1, control.interrupt
@@ -45,8 +45,8 @@ class Listening:
 
 CONNECT = f"""
 import os, types
-from torchyard_client.control import control
-from torchyard_client.session import session
+from torchyard_client.transport.control import control
+from torchyard_client.transport.session import session
 
 listening = types.ModuleType("listening")
 listening.link = session._link()

@@ -6,8 +6,8 @@ from support.scripts import ROOT, yard
 
 PAGE = """
 import builtins, pathlib
-from torchyard_client.living import UNTIL_WOKEN, LivingRun
-from torchyard_client.screen import NoDisplay
+from torchyard_client.runner.kernel import UNTIL_WOKEN, LivingRun
+from torchyard_client.stage.screen import NoDisplay
 
 class Host:
     explain = show_figures = wait = has_open_files = lambda *_: None
@@ -89,8 +89,8 @@ settle()
 
 def test_the_meters_count_steps_and_time_reads_without_any_traffic_of_their_own():
     script = """
-from torchyard_client import meter
-from torchyard_client.session import session
+from torchyard_client.transport import meter
+from torchyard_client.transport.session import session
 
 clock, reports = [0.0], []
 meter.perf_counter = lambda: clock[0]

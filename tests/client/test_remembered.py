@@ -3,9 +3,9 @@ import pytest
 from support import models
 from support.scripts import yard
 
-LOAD = "from torchyard_client.core import remembered; import pathlib; saved = pathlib.Path('answers')\n"
-LOAD += "saved.exists() and remembered.load(saved.read_bytes())\n"
-SAVE = "\nsaved.write_bytes(remembered.export() or saved.read_bytes())"
+LOAD = "from torchyard_client.core import signature_cache; import pathlib; saved = pathlib.Path('answers')\n"
+LOAD += "saved.exists() and signature_cache.load(saved.read_bytes())\n"
+SAVE = "\nsaved.write_bytes(signature_cache.export() or saved.read_bytes())"
 
 
 @pytest.mark.parametrize(("model", "optimizer"), models.CASES)
@@ -27,10 +27,10 @@ def test_a_wrong_remembered_answer_is_an_error_once_and_is_then_forgotten(tmp_pa
     )
     spoil = """
 from torchyard.wire.messages import pack, unpack
-for name, packed in remembered._answers.items():
+for name, packed in signature_cache._answers.items():
     answer = unpack(packed)
     answer[1][0][3] = 0
-    remembered._answers[name] = pack(answer)"""
+    signature_cache._answers[name] = pack(answer)"""
     assert yard(script + spoil + SAVE, tmp_path).lines == ["[1.0, 2.0]"]
     assert "mispredicted" in yard(script + SAVE, tmp_path).out
     assert yard(script, tmp_path).lines == ["[1.0, 2.0]"]

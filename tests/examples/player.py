@@ -4,8 +4,8 @@ import importlib
 import sys
 
 from torchyard_client.compiled.prepared import PreparedStep
-from torchyard_client.screen import NoDisplay, screen
-from torchyard_client.session import session
+from torchyard_client.stage.screen import NoDisplay, screen
+from torchyard_client.transport.session import session
 
 
 class User(NoDisplay):

@@ -95,13 +95,15 @@ def _own_interpreter_state(monkeypatch, tmp_path):
 @pytest.fixture
 def run(tmp_path, display, session):
     """Runs `source` as main.py, beside the modules given by keyword, and returns the outcome."""
-    from torchyard_client import runner
+    from torchyard_client.runner import lifecycle
 
     def run_script(source, *, frames=None, args=(), **modules):
         for name, text in {"main": source, **modules}.items():
             content = text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode()
             (tmp_path / f"{name}.py").write_bytes(content)
-        steps = runner.run(tmp_path / "main.py", session, display, args=args, frames=frames, frame_seconds=60)
+        steps = lifecycle.run(
+            tmp_path / "main.py", session, display, args=args, frames=frames, frame_seconds=60
+        )
         while True:
             try:
                 next(steps)

@@ -14,13 +14,13 @@ def notebook(*cells):
 
 @pytest.fixture
 def run_notebook(tmp_path):
-    from torchyard_client import runner
-    from torchyard_client.session import session
+    from torchyard_client.runner import lifecycle
+    from torchyard_client.transport.session import session
 
     def run(content, frames=1):
         path = tmp_path / "lesson.ipynb"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        steps = runner.run(path, session, runner.NoDisplay(), frames=frames)
+        steps = lifecycle.run(path, session, lifecycle.NoDisplay(), frames=frames)
         while True:
             try:
                 next(steps)

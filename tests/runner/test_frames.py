@@ -81,7 +81,7 @@ def test_an_async_update_finishes_before_draw_and_tasks_go_on_between_frames(run
 
 
 def test_headless_frames_are_counted_and_each_sees_the_last_ones_callbacks(tmp_path, session, capsys):
-    from torchyard_client.runner import run_headless
+    from torchyard_client.runner.lifecycle import run_headless
 
     entry = tmp_path / "main.py"
     entry.write_text(

@@ -11,8 +11,8 @@ from torchyard.wire.jobs import decode_job_reply, encode_job
 
 sys.path.append(str(ROOT / "web/python"))  # last, and briefly, so that our `torch` shadows nothing
 try:
-    from torchyard_client.link import SERVER_GONE, HttpLink, SocketLink
-    from torchyard_client.transports import Poster, WebSocket
+    from torchyard_client.terminal.network import Poster, WebSocket
+    from torchyard_client.transport.connections import SERVER_GONE, HttpLink, SocketLink
 finally:
     sys.path.pop()
 

@@ -29,7 +29,7 @@ _CLIENT = """
 import socket, sys
 from pathlib import Path
 from torchyard.pipe import Pipe
-from torchyard_client.terminal import run
+from torchyard_client.terminal.script import run
 entry, layer, descriptor, frames = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
 sys.exit(run(Path(entry), [], frames=int(frames), layer=Path(layer), connection=connection))

@@ -14,11 +14,11 @@ from contextlib import AbstractContextManager as _Context
 from typing import Any as _Any
 from typing import SupportsFloat as _Number
 
-from torchyard_client import screen as _screens
-from torchyard_client.screen import screen as _screen
-from torchyard_client.session import session as _session
 from torchyard_client.stage import controls as _controls
+from torchyard_client.stage import screen as _screens
 from torchyard_client.stage import shapes as _shapes
+from torchyard_client.stage.screen import screen as _screen
+from torchyard_client.transport.session import session as _session
 
 __all__ = [
     "action",
@@ -304,16 +304,16 @@ def inspect(
     The same `name` again adds a version, which `label` describes. `names` adds to the caller's variables.
     `args` are a compiled step's arguments, or a module's if its layers' output shapes are wanted.
     """
-    from torchyard_client.inspecting import things
+    from torchyard_client.inspecting import inspector
 
-    _screen.show_inspection(things.report(thing, args, names, _sys._getframe(1)).message(name, label))
+    _screen.show_inspection(inspector.report(thing, args, names, _sys._getframe(1)).message(name, label))
 
 
 def describe(thing: _Any, *, names: _Mapping[str, _Any] | None = None, args: _Any = None) -> str:
     """What `inspect` shows, as text."""
-    from torchyard_client.inspecting import things
+    from torchyard_client.inspecting import inspector
 
-    return str(things.report(thing, args, names, _sys._getframe(1)))
+    return str(inspector.report(thing, args, names, _sys._getframe(1)))
 
 
 def time_step(

@@ -30,7 +30,7 @@ def _reference_file(build: str) -> File:
 def _write(destination: Path) -> None:
     path = os.pathsep.join([str(assets.CLIENT), str(assets.PACKAGE.parent)])
     finished = subprocess.run(
-        [sys.executable, "-P", "-m", "torchyard_client.reference", local_layer(), destination],
+        [sys.executable, "-P", "-m", "torchyard_client.terminal.reference", local_layer(), destination],
         env={**os.environ, "PYTHONPATH": path},
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -21,7 +21,7 @@ _CLIENT = """
 import socket, sys
 from pathlib import Path
 from torchyard.pipe import Pipe
-from torchyard_client.terminal import run
+from torchyard_client.terminal.script import run
 descriptor, layer, script, *arguments = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
 sys.exit(run(Path(script), arguments, frames=None, layer=Path(layer), connection=connection))

@@ -28,7 +28,9 @@ def run_script(
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
     connection, layer = _use_own_engine(device, data_dir) if link is None else _use_server(link)
-    status: int = _client("terminal").run(entry, args, frames=frames, layer=layer, connection=connection)
+    status: int = _client("terminal.script").run(
+        entry, args, frames=frames, layer=layer, connection=connection
+    )
     return status
 
 
@@ -66,7 +68,7 @@ def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path]:
     atexit.register(engine.close)
     layer = local_layer()  # before the client is on the path, while `torch` still means PyTorch
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
-    _client("downloads").use(standard_sets.poll)
+    _client("loading.downloads").use(standard_sets.poll)
     return engine, layer
 
 
@@ -79,6 +81,6 @@ def _use_server(link: str) -> tuple[Connection, Path]:
     atexit.register(server.stop_run, run_id)
     layer = server.layer(build)
     run_url = f"{server.address}/api/v1/runs/{run_id}"
-    _client("downloads").use_server(run_url, ticket)
-    _client("gate").use_server(run_url, ticket, partial(server.permit, run_id))
-    return _client("transports").connect(run_url, ticket), layer
+    _client("loading.downloads").use_server(run_url, ticket)
+    _client("federated.rest").use_server(run_url, ticket, partial(server.permit, run_id))
+    return _client("terminal.network").connect(run_url, ticket), layer

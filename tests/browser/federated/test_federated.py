@@ -20,13 +20,13 @@ from support.server import Server, wait_until
 ASKING = f"""
 import torch
 from torch.yard import federated
-from torchyard_client import gate
+from torchyard_client.federated import rest
 
 model = torch.nn.Linear(1, 1, bias=False)
 for attempt in range(3):
     try:
         if attempt == 0:
-            gate.send("POST", "", name={MARKUP!r})
+            rest.send("POST", "", name={MARKUP!r})
         experiment = federated.Experiment({MARKUP!r}, model)
         print("opened", experiment.id, model.weight.item())
         break

@@ -179,9 +179,9 @@ def test_a_stopped_run_leaves_its_signatures_too(tab, size, loop):
 def test_signatures_that_a_script_has_spoilt_fail_one_run_at_most(tab):
     spoil = """
         import torch
-        from torchyard_client.core import remembered
+        from torchyard_client.core import signature_cache
         torch.arange(4).sum()
-        for name in list(remembered._answers):
+        for name in list(signature_cache._answers):
             remembered.remember(name, ["nonsense"])
     """
     tab.run(spoil)

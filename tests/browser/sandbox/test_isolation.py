@@ -95,7 +95,7 @@ NOTE_MESSAGES = """() => {
 TAKE_THE_PORT = """
 import js, ui
 from pyodide.ffi import create_proxy, to_js
-from torchyard_client.screen import screen
+from torchyard_client.stage.screen import screen
 
 ports = []
 post = js.Reflect.get(js.MessagePort.prototype, "postMessage")

@@ -118,7 +118,7 @@ def test_figures_appear_in_the_page_and_are_redrawn_in_place(new_profile, addres
     source = """
         import importlib, os
         import matplotlib
-        from torchyard_client.png import encode_png
+        from torchyard_client.files.png import encode_png
 
         backend = importlib.import_module(os.environ["MPLBACKEND"].removeprefix("module://"))
         def show(number, width, title):

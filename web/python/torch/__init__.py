@@ -10,7 +10,7 @@ from math import e, inf, nan, pi
 from typing import Any as _Any
 
 from torchyard_client.core import conversion as _conversion
-from torchyard_client.core import unshared as _unshared
+from torchyard_client.core import read_only as _read_only
 from torchyard_client.core import values as _values
 from torchyard_client.core.catalog import CATALOG as _CATALOG
 from torchyard_client.core.dispatch import functions_in as _functions_in
@@ -19,7 +19,7 @@ from torchyard_client.core.tensor import Tensor
 # The catalog's functions come first, so that the hand-written ones below replace their namesakes.
 globals().update(_functions_in("torch", "torch"))
 for _name in ("sparse_coo_tensor", "sparse_csr_tensor"):
-    globals()[_name] = _unshared.taking_indices(globals()[_name])
+    globals()[_name] = _read_only.taking_indices(globals()[_name])
 globals().update(_values.DTYPES | _values.LAYOUTS | _values.MEMORY_FORMATS)
 globals().update(
     {
@@ -38,10 +38,10 @@ from torch.random import get_rng_state, initial_seed, manual_seed, seed, set_rng
 from torch.torch_version import __version__
 
 from torchyard_client.core.creation import as_tensor, asarray, frombuffer, tensor
-from torchyard_client.core.errors import OutOfMemoryError
 from torchyard_client.core.generators import Generator, default_generator
 from torchyard_client.core.printing import set_printoptions
 from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format
+from torchyard_client.transport.errors import OutOfMemoryError
 
 newaxis = None
 has_cuda, has_mps = _CATALOG["cuda"] is not None, _CATALOG["built_with"]["mps"]

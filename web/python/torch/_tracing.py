@@ -13,7 +13,7 @@ from typing import Any
 from torch import nn
 from torch.backends import mha
 
-from torchyard_client.core.listening import Heard, listening
+from torchyard_client.core.observers import Heard, listening
 
 _CHECKING_RUNS = 4
 """PyTorch traces again, then runs both traces and the Python, which buffers and generators show. It leaves out the

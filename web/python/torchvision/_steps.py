@@ -11,7 +11,7 @@ from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call, run
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.keys import Loose
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 _ALWAYS_NEW = frozenset({"normalize", "flip", "blur", "random_blur"})
 

@@ -14,7 +14,7 @@ from torchvision._steps import Shape, Step
 
 from torchyard_client.core import creation, reading
 from torchyard_client.core.values import DTYPES
-from torchyard_client.png import encode_png
+from torchyard_client.files.png import encode_png
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 

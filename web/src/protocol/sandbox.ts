@@ -97,7 +97,7 @@ export interface TreeChanges extends FileChanges {
   removedFolders: readonly string[];
 }
 
-/** What torchyard_client/living.py hears. */
+/** What torchyard_client/runner/kernel.py hears. */
 export type Command = { type: "job"; job: Job } | { type: "interrupt" | "pause" | "resume" | "step" };
 
 export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | TreeChanges | Command;

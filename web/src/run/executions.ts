@@ -1,4 +1,4 @@
-// The work that a run has been given, and whose turn it is. torchyard_client/living.py is the other end.
+// The work that a run has been given, and whose turn it is. torchyard_client/runner/kernel.py is the other end.
 
 import type { Work } from "../protocol/sandbox.ts";
 import type { RunState } from "./state.ts";

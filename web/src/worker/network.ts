@@ -11,7 +11,7 @@ const BROKEN = -2;
 const REOPENED = -3;
 const REFUSED = -4;
 
-// As in torchyard/wire/frames.py and torchyard_client/link.py.
+// As in torchyard/wire/frames.py and torchyard_client/transport/connections.py.
 const HEADER_BYTES = 17;
 const LOST_FRAME = 1;
 const RESUME_PROTOCOL = "resume";

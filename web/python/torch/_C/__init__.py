@@ -7,7 +7,6 @@ from typing import Any
 from torch._C import _functions, _nn
 from torch._refusals import unavailable
 
-from torchyard_client.core.errors import LinAlgError as _LinAlgError
 from torchyard_client.core.generators import Generator
 from torchyard_client.core.keys import disabled_torch_function as _disabled_torch_function_impl
 from torchyard_client.core.modes import modes
@@ -15,6 +14,7 @@ from torchyard_client.core.overrides import DisableTorchFunction
 from torchyard_client.core.tensor import Tensor as TensorBase
 from torchyard_client.core.tensor import TensorMeta as _TensorMeta
 from torchyard_client.core.values import Size, device, dtype
+from torchyard_client.transport.errors import LinAlgError as _LinAlgError
 
 DisableTorchFunctionSubclass = DisableTorchFunction
 

@@ -14,7 +14,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from torchyard_client.core.handle import LEAF, Node
-from torchyard_client.core.listening import Heard, listening
+from torchyard_client.core.observers import Heard, listening
 
 Function = Callable[..., Any]
 Argnums = int | tuple[int, ...]

@@ -12,7 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from torchyard_client.core.handle import Handle, Storage
-from torchyard_client.core.listening import Heard, listening
+from torchyard_client.core.observers import Heard, listening
 
 
 class _Sample:

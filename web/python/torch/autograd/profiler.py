@@ -9,7 +9,7 @@ from torch._refusals import missing_from
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.keys import Loose
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 __getattr__ = missing_from(__name__)
 

@@ -11,10 +11,10 @@ from torch.cuda.streams import Event, Stream, current_stream, default_stream, st
 
 from torchyard_client.core.conversion import legacy_types_in
 from torchyard_client.core.dispatch import query
-from torchyard_client.core.errors import OutOfMemoryError
 from torchyard_client.core.generators import accelerator_generator
 from torchyard_client.core.labels import label_for
 from torchyard_client.core.machine import empty_cache, facts, synchronize
+from torchyard_client.transport.errors import OutOfMemoryError
 
 globals().update(legacy_types_in("torch.cuda"))
 

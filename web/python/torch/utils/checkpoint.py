@@ -13,12 +13,12 @@ from typing import Any
 from torch.autograd.grad_mode import no_grad
 
 from torchyard_client.core import dispatch
-from torchyard_client.core.errors import notice
 from torchyard_client.core.handle import Handle, new_remote
 from torchyard_client.core.hooks import Callback
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
-from torchyard_client.session import session
+from torchyard_client.transport.errors import notice
+from torchyard_client.transport.session import session
 
 __all__ = ["checkpoint", "checkpoint_sequential", "noop_context_fn"]
 

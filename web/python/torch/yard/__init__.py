@@ -1,9 +1,9 @@
 """What Torchyard adds to `torch`: the backend's name, traffic counters and the debug switch."""
 
 from torchyard_client.compiled.recorder import PrepareError
-from torchyard_client.datasets import arrays as dataset
-from torchyard_client.datasets import names as datasets
-from torchyard_client.session import session
+from torchyard_client.loading.datasets import arrays as dataset
+from torchyard_client.loading.datasets import names as datasets
+from torchyard_client.transport.session import session
 
 __all__ = ["PrepareError", "backend", "dataset", "datasets", "stats", "trace"]
 

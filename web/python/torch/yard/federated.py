@@ -2,6 +2,6 @@
 
 from torchyard_client.federated.experiment import Experiment, Status
 from torchyard_client.federated.member import Member, Round
-from torchyard_client.gate import Refused
+from torchyard_client.federated.rest import Refused
 
 __all__ = ["Experiment", "Member", "Refused", "Round", "Status"]

@@ -10,10 +10,10 @@ from torchvision._steps import Step
 from torchvision.datasets.vision import EngineDataset, Function
 from torchvision.image import Sample
 
-from torchyard_client import datasets
 from torchyard_client.core.dispatch import tell
 from torchyard_client.core.handle import new_remote
 from torchyard_client.core.keys import Loose
+from torchyard_client.loading import datasets
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 

@@ -10,8 +10,7 @@ from torchvision import _steps
 from torchvision._steps import Step
 from torchvision.transforms._base import leading_steps, run_all, stages
 
-from torchyard_client import datasets, downloads
-from torchyard_client.loading import gather
+from torchyard_client.loading import datasets, downloads, gather
 
 Function = Callable[[Any], Any] | None
 

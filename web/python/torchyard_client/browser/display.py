@@ -1,13 +1,13 @@
-"""The page's stage, as the `Display` of `torchyard_client.screen`. web/src/worker/display.ts is the other half."""
+"""The page's stage, as the `Display` of `torchyard_client.stage.screen`. web/src/worker/display.ts is the other half."""
 
 import json
 import time
 from typing import Any
 
-from torchyard_client import scalars
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.screen import Choice, InputEvent, screen
+from torchyard_client.stage import scalars
 from torchyard_client.stage.charts import Series
+from torchyard_client.stage.screen import Choice, InputEvent, screen
 from torchyard_client.stage.shapes import Batch, Bulk, palette
 
 _BLIND_SHAPES_PER_SECOND = 200_000

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.control import control
+from torchyard_client.transport.control import control
 
 _REQUEST_POLL_SECONDS = 0.05
 _NO_JSPI = (

@@ -1,11 +1,11 @@
-"""The two ways in which a worker moves frames, in the shapes that `torchyard_client.link` asks for."""
+"""The two ways in which a worker moves frames, in the shapes that `torchyard_client.transport.connections` asks for."""
 
 import time
 from typing import Any
 
 from torchyard.wire import frames
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.link import Reopened
+from torchyard_client.transport.connections import Reopened
 
 # web/src/worker/network.ts gives the same numbers in place of a size.
 _NOTHING_YET = -1

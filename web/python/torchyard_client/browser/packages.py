@@ -19,7 +19,7 @@ from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import quote
 
-from torchyard_client import importer, javascript
+from torchyard_client.interpreter import importer, javascript
 
 _FOLDERS = {"site": os.path.realpath(sysconfig.get_path("purelib")), "dynlib": "/usr/lib"}
 _INDEX_VERSION = 1

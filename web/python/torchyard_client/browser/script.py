@@ -11,20 +11,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client import blocked, downloads, gate
+from torchyard_client.browser import downloads as blocked
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.packages import AfterImport, Packages
 from torchyard_client.browser.signatures import Signatures
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.link import HttpLink, SocketLink, subprotocols
-from torchyard_client.living import LivingRun, Message
-from torchyard_client.meter import Meter
+from torchyard_client.federated import rest
+from torchyard_client.loading import downloads
 from torchyard_client.patches.late_imports import AFTER_IMPORT
-from torchyard_client.pauses import send_before_sleeping
-from torchyard_client.screen import screen
-from torchyard_client.session import session
+from torchyard_client.runner.kernel import LivingRun, Message
+from torchyard_client.stage.screen import screen
+from torchyard_client.transport.connections import HttpLink, SocketLink, subprotocols
+from torchyard_client.transport.meter import Meter
+from torchyard_client.transport.session import session
+from torchyard_client.transport.sleep import send_before_sleeping
 
 __all__ = ["FLUSH_SIGNAL", "LISTEN_SIGNAL", "Script", "flush_screen", "frame_buffer", "subprotocols"]
 
@@ -32,7 +34,7 @@ FLUSH_SIGNAL = int(signal.SIGUSR1)
 LISTEN_SIGNAL = int(signal.SIGUSR2)
 flush_screen = screen.flush
 
-_FIGURES = "torchyard_client.figures"
+_FIGURES = "torchyard_client.stage.figures"
 
 
 class Script:
@@ -65,7 +67,7 @@ class Script:
         self._meter = Meter(link, self._show_meters, waiter.catch_up)
         session.connect(self._meter)
         downloads.use_server(settings["runUrl"], settings["ticket"])
-        gate.use_server(
+        rest.use_server(
             settings["runUrl"], settings["ticket"], self._ask_permit, sleep_spins=not waiter.can_suspend
         )
         blocked.install(lambda url, path: self._send({"type": "blocked", "url": url, "path": path}))

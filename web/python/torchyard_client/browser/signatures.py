@@ -4,10 +4,10 @@ import time
 import traceback
 from collections.abc import Callable
 
-from torchyard_client.core import plans, remembered
+from torchyard_client.core import plans, signature_cache
 
 _SAVE_SECONDS = 0.25
-_READERS = (remembered.__name__, plans.__name__)
+_READERS = (signature_cache.__name__, plans.__name__)
 
 
 class Signatures:
@@ -16,10 +16,10 @@ class Signatures:
         self._saved_at = time.monotonic()
         self._is_spoilt = False
         if earlier:
-            remembered.load(earlier)
+            signature_cache.load(earlier)
 
     def save(self) -> None:
-        if not self._is_spoilt and (packed := remembered.export()) is not None:
+        if not self._is_spoilt and (packed := signature_cache.export()) is not None:
             self._keep(packed)
         self._saved_at = time.monotonic()
 

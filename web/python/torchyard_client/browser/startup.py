@@ -14,7 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-from torchyard_client import importer
+from torchyard_client.interpreter import importer
 
 _MSGPACK_EXTENSION = "msgpack._cmsgpack"
 

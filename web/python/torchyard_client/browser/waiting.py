@@ -12,8 +12,9 @@ from typing import Any
 
 from pyodide.ffi import can_run_sync, run_sync
 
-from torchyard_client import javascript, pauses
-from torchyard_client.control import control, is_ours
+from torchyard_client.interpreter import javascript
+from torchyard_client.transport import sleep as pauses
+from torchyard_client.transport.control import control, is_ours
 
 _BREATH_SECONDS = 0.004
 _CATCH_UP_SECONDS = 0.08

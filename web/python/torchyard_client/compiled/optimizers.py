@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from torchyard.wire.catalog import NOT_OPTIMIZER_SETTINGS, OPTIMIZERS
-from torchyard_client.compiled.results import tensors_in
 from torchyard_client.core.handle import Handle, Meta
+from torchyard_client.core.results import tensors_in
 
 _STATEFUL = ("momentum", "amsgrad", "centered")  # settings that decide which state an optimizer keeps
 

@@ -13,7 +13,14 @@ from torchyard_client.compiled.cache import Cache, Replay
 from torchyard_client.compiled.recorder import PrepareError, no_history
 from torchyard_client.compiled.recording import Expected, Recording, Step, has_gradient
 from torchyard_client.compiled.replay import Capture
-from torchyard_client.compiled.results import (
+from torchyard_client.compiled.schedules import Scheduled, settings_of
+from torchyard_client.core import gradients, lost_history, reading
+from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.dispatch import call, query
+from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
+from torchyard_client.core.keys import Loose
+from torchyard_client.core.modes import modes
+from torchyard_client.core.results import (
     Callback,
     Submission,
     Submittable,
@@ -22,17 +29,10 @@ from torchyard_client.compiled.results import (
     mark,
     tensors_in,
 )
-from torchyard_client.compiled.schedules import Scheduled, settings_of
-from torchyard_client.control import control
-from torchyard_client.core import gradients, reading, severed
-from torchyard_client.core.catalog import OPERATIONS
-from torchyard_client.core.catching import could_catch
-from torchyard_client.core.dispatch import call, query
-from torchyard_client.core.errors import script_line
-from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
-from torchyard_client.core.keys import Loose
-from torchyard_client.core.modes import modes
-from torchyard_client.session import session
+from torchyard_client.transport.catching import could_catch
+from torchyard_client.transport.control import control
+from torchyard_client.transport.errors import script_line
+from torchyard_client.transport.session import session
 
 if TYPE_CHECKING:
     from torchyard_client.compiled.request import JobRequest
@@ -265,7 +265,7 @@ class PreparedStep:
         cache = self._usable()
         cache.step.take(args)
         self._replay = replay = cache.choose()
-        if replay is not None and (refusal := severed.refusal_for([*cache.step.inputs, *replay.state])):
+        if replay is not None and (refusal := lost_history.refusal_for([*cache.step.inputs, *replay.state])):
             if self._replicated:
                 raise refusal()
             self._replay = replay = None  # only its Python can tell whether it goes backward through that
@@ -400,7 +400,7 @@ def _note_lost_histories(result: Any, histories: list[bool]) -> None:
     if any(histories):
         refusal = no_history(script_line())
         for tensor in itertools.compress(tensors_in(result), histories):
-            severed.add(tensor, refusal)
+            lost_history.add(tensor, refusal)
 
 
 def _check_callback(callback: Any) -> None:
@@ -421,7 +421,7 @@ def _take_in_python(
     since = session.position
     with Capture():
         result = function(*args)
-        histories = [severed.has_history(tensor) for tensor in tensors_in(result)]
+        histories = [lost_history.has_history(tensor) for tensor in tensors_in(result)]
         enabled = modes.grad
         modes.set_grad(False)
         try:

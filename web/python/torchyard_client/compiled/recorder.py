@@ -16,12 +16,12 @@ from torchyard.wire import program as program_format
 from torchyard_client.compiled.optimizers import OptimizerBinding
 from torchyard_client.compiled.variables import Formulas
 from torchyard_client.core import dispatch, gradients, keys
-from torchyard_client.core.errors import Line, describe_line, script_line
 from torchyard_client.core.handle import Handle, Node, Remote, Storage, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
-from torchyard_client.session import session
+from torchyard_client.transport.errors import Line, describe_line, script_line
+from torchyard_client.transport.session import session
 
 
 class PrepareError(RuntimeError):

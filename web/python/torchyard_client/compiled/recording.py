@@ -11,11 +11,11 @@ from torchyard_client.compiled.guards.places import GONE, Place, is_atom, is_hoo
 from torchyard_client.compiled.guards.tracer import Controls, Tracer
 from torchyard_client.compiled.guards.walk import Reads
 from torchyard_client.compiled.recorder import Abandoned, Outside, PrepareError, Recorder
-from torchyard_client.compiled.results import map_tensors, tensors_in
 from torchyard_client.compiled.variables import Formulas, Variable, following_math
-from torchyard_client.core import gradients, severed
+from torchyard_client.core import gradients, lost_history
 from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Remote, contiguous_form, meta_of
-from torchyard_client.session import session
+from torchyard_client.core.results import map_tensors, tensors_in
+from torchyard_client.transport.session import session
 
 
 class Slot(Handle):
@@ -178,7 +178,7 @@ class Recording:
             ):
                 recorder.refuse(f"returns a `{type(leaf).__name__}`; return tensors in a tuple, list or dict")
         self.result = map_tensors(result, lambda tensor: Slot(_copy_meta(tensor._meta)))
-        self.histories = [severed.has_history(tensor) for tensor in tensors_in(result)]
+        self.histories = [lost_history.has_history(tensor) for tensor in tensors_in(result)]
         return [recorder.name_of(tensor) for tensor in tensors_in(result)]
 
     def _note_changes(self, recorder: Recorder) -> None:

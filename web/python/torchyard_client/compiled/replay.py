@@ -5,7 +5,7 @@ from typing import Any
 
 from torchyard.wire import messages
 from torchyard_client.core import dispatch
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 MAX_CALLS = 20_000
 """A longer run of calls is sent as it comes."""

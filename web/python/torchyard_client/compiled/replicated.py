@@ -9,9 +9,9 @@ from torchyard.wire.replicas import EXCHANGES, MAX_REPLICAS
 from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording
 from torchyard_client.core.dispatch import ask
-from torchyard_client.core.errors import describe_line, script_line
 from torchyard_client.core.handle import Handle, Remote, new_remote
 from torchyard_client.core.keys import Loose
+from torchyard_client.transport.errors import describe_line, script_line
 
 _DEFAULT_SPARSITY = {"partial": 0.25, "top_k": 0.05, "threshold": 0.01}
 

@@ -11,7 +11,7 @@ from torchyard_client.compiled.cache import Replay
 from torchyard_client.compiled.optimizers import membership
 from torchyard_client.compiled.recording import Recording
 from torchyard_client.core import dispatch
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 Schedule = list[dict[str, Any] | None]
 """The optimizers' settings for each step, or None where they stay."""

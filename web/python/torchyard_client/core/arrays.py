@@ -13,7 +13,7 @@ from torchyard_client.core.handle import Handle
 from torchyard_client.core.modes import modes
 from torchyard_client.core.values import CPU
 from torchyard_client.core.views import current_meta
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 _NUMPY_DTYPES = {*reading.FORMATS, "complex64", "complex128"}
 _MAX_SHARED_BYTES = sys.maxsize // 2 + 1  # 1 GiB in the browser

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from torchyard_client import importer
+from torchyard_client.interpreter import importer
 
 with open(os.path.join(importer.layer, "catalog.json"), encoding="utf-8") as _file:
     CATALOG: dict[str, Any] = json.load(_file)

@@ -17,7 +17,7 @@ from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.values import DTYPES, PYTHON_DTYPES, Size
 from torchyard_client.core.values import dtype as DType
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 MAX_DIMENSIONS = 64
 _LIST_CHUNK = CHUNK_BYTES // 16

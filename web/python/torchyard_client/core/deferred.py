@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from torchyard.wire.messages import CALL
-from torchyard_client.core import dispatch, plans, severed
+from torchyard_client.core import dispatch, lost_history, plans
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.dispatch import Signature
-from torchyard_client.core.errors import script_line
 from torchyard_client.core.handle import Handle, Meta, Storage
 from torchyard_client.core.modes import modes
-from torchyard_client.session import session
+from torchyard_client.transport.errors import script_line
+from torchyard_client.transport.session import session
 
 MAX_DEPTH = 24
 """How many deferred calls may lead up to one."""
@@ -167,7 +167,7 @@ class Deferral:
         if plan is None or not plan.count or plan.writes or plan.answer.changes:
             self.send_all()
             return None
-        if not usual or severed.refusal_for(handles):
+        if not usual or lost_history.refusal_for(handles):
             return None
         if signature not in self._steps:
             self._steps[signature] = _step_for(operation, args, kwargs, signature, handles)
@@ -204,7 +204,7 @@ class Deferral:
         known, storage = self._picks.get(source._meta), source._storage
         if known is None or modes.key != self.mode or storage.paged or source._deferred is not None:
             return None
-        if severed.tensors and id(source) in severed.tensors:
+        if lost_history.tensors and id(source) in lost_history.tensors:
             return None
         step, count, stride = known
         base = source if source._base is None else source._base

@@ -11,14 +11,15 @@ from typing import Any
 from torchyard.wire import catalog, messages
 from torchyard.wire.answers import Answer, read_answer
 from torchyard.wire.messages import CALL, Definition
-from torchyard_client.core import catching, keys, labels, overrides, remembered, severed
+from torchyard_client.core import keys, labels, lost_history, overrides, signature_cache
 from torchyard_client.core.catalog import OPERATIONS, Operation
-from torchyard_client.core.errors import script_line
 from torchyard_client.core.keys import KEYWORDS, split
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
-from torchyard_client.session import MAX_SKIPPED_CALLS, session
+from torchyard_client.transport import catching
+from torchyard_client.transport.errors import script_line
+from torchyard_client.transport.session import MAX_SKIPPED_CALLS, session
 
 Predictor = Callable[[list[Any]], Answer | None]
 """Works out a call's answer from its handles, so that even its first use need not wait."""
@@ -99,8 +100,8 @@ def call(
     session.commands.append((CALL, signature.number, ids, numbers, first, freed))
     session.lines.append(script_line())
     result = plan.follow(handles, first)
-    if severed.tensors:
-        severed.follow(operation, handles, plan.writes, result)
+    if lost_history.tensors:
+        lost_history.follow(operation, handles, plan.writes, result)
     if watchers:
         for watcher in watchers:
             watcher.after(signature, plan, handles, numbers)
@@ -156,8 +157,8 @@ def _define(
     answer = predict(handles) if predict else None
     recalled = answer is None and kind == CALL
     if recalled:
-        signature.name = remembered.name_of(key, definition)
-        answer = remembered.recall(signature.name, definition, handles)
+        signature.name = signature_cache.name_of(key, definition)
+        answer = signature_cache.recall(signature.name, definition, handles)
     if answer is not None:
         signature.plan = Plan(answer, label, handles)
     session.trace.names[signature.number] = operation.name
@@ -202,10 +203,10 @@ def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list
         signature.ranges.add(catching.ranges_of(numbers))
         signature.plan = plan
         if signature.name:
-            remembered.remember(signature.name, answer)
+            signature_cache.remember(signature.name, answer)
     result = plan.follow(handles, first)
-    if severed.tensors:
-        severed.follow(OPERATIONS[signature.definition.operation], handles, plan.writes, result)
+    if lost_history.tensors:
+        lost_history.follow(OPERATIONS[signature.definition.operation], handles, plan.writes, result)
     for watcher in watchers:
         watcher.after(signature, plan, handles, numbers)
     session.raise_failures()

@@ -11,7 +11,7 @@ from torchyard_client.core.handle import Handle
 from torchyard_client.core.hooks import Callback
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 class FunctionCtx:

@@ -7,7 +7,7 @@ from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.values import device as Device
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 def _seed(seed: Any) -> Loose:

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from torchyard.wire.answers import Answer, Form, Output
-from torchyard_client.core import mirrors, severed, views
+from torchyard_client.core import lost_history, mirrors, views
 from torchyard_client.core.catalog import OPERATIONS
-from torchyard_client.core.catching import could_catch
 from torchyard_client.core.dispatch import ask, call, query, run, tell
 from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, labelled, leaves
 from torchyard_client.core.keys import Loose
-from torchyard_client.session import session
+from torchyard_client.transport.catching import could_catch
+from torchyard_client.transport.session import session
 
 active_roots: list[list[Node]] = []
 """The roots of each backward pass in progress."""
@@ -28,7 +28,7 @@ class _Reach:
     """What a backward pass from some roots passes through."""
 
     def __init__(self, roots: Sequence[Handle | None]) -> None:
-        if refusal := severed.refusal_for(roots):
+        if refusal := lost_history.refusal_for(roots):
             raise refusal()
         for root in roots:
             if isinstance(root, Handle):

@@ -7,7 +7,7 @@ from typing import Any
 
 from torchyard.wire.answers import Form
 from torchyard_client.core.values import DTYPES, LAYOUTS, Size, device
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 class Meta:

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from torchyard.wire import messages
 from torchyard.wire.answers import read_answer
-from torchyard_client.core import gradients, unshared, views
+from torchyard_client.core import gradients, read_only, views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query, tell
 from torchyard_client.core.handle import Handle, Node, Remote, leaves, new_remote
@@ -20,7 +20,7 @@ from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 _numbers = itertools.count()
 _callbacks: weakref.WeakValueDictionary[int, "Callback"] = weakref.WeakValueDictionary()
@@ -162,7 +162,7 @@ class GradFn:
         """A saved tensor that is no leaf comes as a copy, which neither a write nor a gradient gets through."""
         for each in saved if isinstance(saved, tuple) else (saved,):
             if isinstance(each, Handle) and not any(each is leaf for leaf in known):
-                unshared.mark(each, each._storage, "what the graph has saved")
+                read_only.mark(each, each._storage, "what the graph has saved")
                 if each._meta.requires_grad:
                     cast(Any, each).register_hook(_refuse_gradient)
         return saved

@@ -14,7 +14,7 @@ from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.keys import PLAIN, Loose
 from torchyard_client.core.overrides import handle_call, has_torch_function, overridable
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 _GET, _SET = OPERATIONS["Tensor.__getitem__"], OPERATIONS["Tensor.__setitem__"]
 _MASKS = ("bool", "uint8")

@@ -5,10 +5,10 @@ from typing import Any
 
 from torchyard.wire import catalog
 from torchyard_client.core.catalog import Operation
-from torchyard_client.core.errors import notice
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.modes import modes
 from torchyard_client.core.values import CPU, device
+from torchyard_client.transport.errors import notice
 
 _LABELS = {"cpu": CPU, "meta": device("meta"), "cuda": device("cuda", 0), "mps": device("mps", 0)}
 

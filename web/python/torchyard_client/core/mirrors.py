@@ -14,7 +14,7 @@ from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core import creation, dispatch, reading
 from torchyard_client.core.handle import Handle, Node, Storage, contiguous_form
 from torchyard_client.core.plans import Plan
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 BLOCK_BYTES = 2**14
 _ZEROS = bytes(BLOCK_BYTES)

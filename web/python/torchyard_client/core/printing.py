@@ -4,7 +4,7 @@ from typing import Any
 
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.keys import Loose
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 _PROFILES: dict[str, dict[str, float]] = {
     "default": {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80},

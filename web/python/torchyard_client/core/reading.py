@@ -10,10 +10,10 @@ from typing import Any
 from torchyard.wire import messages
 from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core import dispatch
-from torchyard_client.core.errors import script_line
 from torchyard_client.core.handle import Handle, Meta
 from torchyard_client.core.values import DTYPES
-from torchyard_client.session import session
+from torchyard_client.transport.errors import script_line
+from torchyard_client.transport.session import session
 
 SMALL_STORAGE_BYTES = 4096
 MISSES_BEFORE_WHOLE = 2

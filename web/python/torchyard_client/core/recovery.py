@@ -11,7 +11,7 @@ from torchyard_client.core import gradients
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle, leaves
 from torchyard_client.core.keys import Loose
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
 """Those that have taken a step."""

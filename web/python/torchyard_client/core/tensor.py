@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from torchyard.wire import answers
-from torchyard_client.compiled.results import Submittable
 from torchyard_client.core import (
     conversion,
     creation,
@@ -16,8 +15,8 @@ from torchyard_client.core import (
     operators,
     plans,
     printing,
+    read_only,
     reading,
-    unshared,
 )
 from torchyard_client.core.catalog import CATALOG
 from torchyard_client.core.copies import Copyable
@@ -26,9 +25,10 @@ from torchyard_client.core.handle import Handle, meta_of
 from torchyard_client.core.legacy import LegacyMethods
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction, overridable
+from torchyard_client.core.results import Submittable
 from torchyard_client.core.values import CPU, MEMORY_FORMATS
 from torchyard_client.core.views import current_meta
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 FETCHED_ITERATION = 100_000
 """Iterating over an integer tensor of up to this many elements fetches it once."""
@@ -382,8 +382,8 @@ def _complete() -> None:
                 else None
             )
             setattr(Tensor, name, property(function, setter))
-    for name in unshared.SPARSE_INDICES:
-        setattr(Tensor, name, unshared.giving_indices(getattr(Tensor, name)))
+    for name in read_only.SPARSE_INDICES:
+        setattr(Tensor, name, read_only.giving_indices(getattr(Tensor, name)))
     for name in conversion.SHORT_NAMES:
         setattr(Tensor, name, conversion.caster(name))
     for name, text in CATALOG["method_docs"].items():

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import ui
 
-from torchyard_client import gate
-from torchyard_client.federated import project
+from torchyard_client.federated import project, rest
 from torchyard_client.federated.member import Member, Round, dismiss_dropped
 from torchyard_client.federated.weights import checked_model, load_weights, weights_of
 
@@ -59,12 +58,12 @@ class Experiment:
         self.is_manager = invited is None
         if invited is None:
             weights, shared = weights_of(model), project.gather(files)
-            gate.obtain_permit("manage", name)
-            key = json.loads(gate.send("POST", "", weights, name=name, fresh=fresh, patience=patience))["id"]
-            summary = gate.ask("PUT", f"{key}/project", project.describe(name, key, shared))
+            rest.obtain_permit("manage", name)
+            key = json.loads(rest.send("POST", "", weights, name=name, fresh=fresh, patience=patience))["id"]
+            summary = rest.ask("PUT", f"{key}/project", project.describe(name, key, shared))
         elif found := _ID.fullmatch(invited):
-            gate.obtain_permit("join", found[1])
-            summary = gate.ask("GET", found[1])
+            rest.obtain_permit("join", found[1])
+            summary = rest.ask("GET", found[1])
         else:
             raise ValueError(f"{invited!r} is neither an experiment's link nor its id of 32 hex digits.")
         self.id: str = summary["id"]
@@ -92,7 +91,7 @@ class Experiment:
         """Ask how things stand, and chart the rounds that have ended since the last time."""
         dismiss_dropped()
         while True:
-            state = gate.ask("GET", self.id, after=len(self._rounds))
+            state = rest.ask("GET", self.id, after=len(self._rounds))
             if state["generation"] != self._generation:
                 self._generation, self._rounds = state["generation"], []
                 continue
@@ -107,7 +106,7 @@ class Experiment:
     def wait_for_members(self, count: int) -> None:
         """Wait until so many are present, and print who they are meanwhile."""
         shown: list[str] = []
-        for _ in gate.polling():
+        for _ in rest.polling():
             if (present := self.status().present) != shown:
                 print(f"{len(present)} of {count} members: {', '.join(present) or 'none'}")
                 shown = present
@@ -116,7 +115,7 @@ class Experiment:
 
     def remove(self, member: str) -> None:
         """Put the member of this name out. An update that it has sent already still counts."""
-        gate.send("DELETE", f"{self.id}/members", name=member)
+        rest.send("DELETE", f"{self.id}/members", name=member)
 
     def start_round(self, epochs: int = 1, seconds: float = 60) -> Round:
         """Ask all who are present to train. The round ends by itself, at the latest after `seconds`."""
@@ -124,8 +123,8 @@ class Experiment:
         # A loop of rounds must not undo an end that came from the page before the members have heard of it.
         terms = {"epochs": operator.index(epochs), "seconds": float(seconds), "reopen": self._knows_of_end}
         try:
-            started = gate.ask("POST", f"{self.id}/rounds", terms, may_repeat=False)
-        except gate.Refused as refusal:
+            started = rest.ask("POST", f"{self.id}/rounds", terms, may_repeat=False)
+        except rest.Refused as refusal:
             self._knows_of_end |= refusal.reason == "ended"
             raise
         self._knows_of_end = False
@@ -135,7 +134,7 @@ class Experiment:
         """Average what has come, load that into the model, and give the round's summary."""
         status = self.status()
         number = status.round.number if status.round else max(1, len(status.rounds))
-        gate.send("POST", f"{self.id}/rounds/{number}/end")
+        rest.send("POST", f"{self.id}/rounds/{number}/end")
         return self._wait_for(number)
 
     def run_round(self, epochs: int = 1, seconds: float = 60) -> dict[str, Any]:
@@ -146,7 +145,7 @@ class Experiment:
         while True:
             try:
                 number = self.start_round(epochs, seconds).number
-            except gate.Refused as refusal:
+            except rest.Refused as refusal:
                 if refusal.reason == "no-members":
                     print("The round waits for a member.")
                     self.wait_for_members(1)
@@ -159,20 +158,20 @@ class Experiment:
 
     def end(self) -> None:
         """Tell the members that no more rounds will come."""
-        gate.send("POST", f"{self.id}/end")
+        rest.send("POST", f"{self.id}/end")
         self._knows_of_end = True
 
     def delete(self) -> None:
         """Delete the weights, the rounds and the link."""
-        gate.send("DELETE", self.id, may_repeat=False)
+        rest.send("DELETE", self.id, may_repeat=False)
 
     def _wait_for(self, number: int) -> dict[str, Any]:
-        for _ in gate.polling():
+        for _ in rest.polling():
             status = self.status()
             if len(status.rounds) >= number:
                 break
             if status.round is None or status.round.number != number:
-                raise gate.Refused("no-open-round", f"The experiment began again during round {number}.")
+                raise rest.Refused("no-open-round", f"The experiment began again during round {number}.")
         self.load()
         return self._rounds[number - 1]
 

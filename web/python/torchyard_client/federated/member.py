@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchyard_client import gate
+from torchyard_client.federated import rest
+from torchyard_client.federated.rest import Refused
 from torchyard_client.federated.weights import checked_model, load_weights, weights_of
-from torchyard_client.gate import Refused
 
 MAX_LOSSES = 100
 
@@ -48,12 +48,12 @@ class Member:
         """If a new round waits for this member, load its weights into the model and give it."""
         dismiss_dropped()
         try:
-            news = gate.ask("POST", f"{self._path}/heartbeat")
+            news = rest.ask("POST", f"{self._path}/heartbeat")
         except Refused as refusal:
             if refusal.reason != "not-a-member":
                 raise
             self._join()
-            news = gate.ask("POST", f"{self._path}/heartbeat")
+            news = rest.ask("POST", f"{self._path}/heartbeat")
         self.over = news["over"]
         if news["round"] is None or (self._round and self._round.number == news["round"]["number"]):
             return None
@@ -85,7 +85,7 @@ class Member:
         weights = weights_of(self.model)
         self._join()  # in case it has expired meanwhile
         try:
-            gate.send("PUT", path, weights, **query)
+            rest.send("PUT", path, weights, **query)
         except Refused as refusal:
             if refusal.reason in _MISSED:
                 print(f"The update was not used. {refusal}", file=sys.stderr)
@@ -100,7 +100,7 @@ class Member:
         """No round waits for this member any more, until it polls again."""
         self._round = None
         try:
-            gate.send("DELETE", self._path, may_repeat=False)
+            rest.send("DELETE", self._path, may_repeat=False)
         except Refused as refusal:
             if refusal.reason not in ("not-a-member", "removed"):
                 raise
@@ -110,7 +110,7 @@ class Member:
         return f"{self._experiment}/members/{self._key}"
 
     def _wait(self) -> Round | None:
-        turns = gate.polling()
+        turns = rest.polling()
         while True:
             next(turns)
             if (due := self.poll()) or self.over:
@@ -118,7 +118,7 @@ class Member:
 
     def _join(self) -> None:
         fields = {"name": self.name, "key": self._key}
-        joined = gate.ask("POST", f"{self._experiment}/members", fields, may_repeat=self._key is not None)
+        joined = rest.ask("POST", f"{self._experiment}/members", fields, may_repeat=self._key is not None)
         if joined["key"] != self._key:  # the experiment has begun again, and counts its rounds anew
             self._round = None
         self._key, self.name = joined["key"], joined["name"]
@@ -128,7 +128,7 @@ def dismiss_dropped() -> None:
     """As after a cell that joins has run twice. The run would keep them present, and hold every round up."""
     while _dropped:
         with contextlib.suppress(Refused):
-            gate.send("DELETE", _dropped.pop())
+            rest.send("DELETE", _dropped.pop())
 
 
 def _as_numbers(losses: Any) -> list[float]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from torchyard_client.cells import cells_of
+from torchyard_client.runner.cells import cells_of
 
 INVITATION = "experiment.json"
 _FORMAT = 1

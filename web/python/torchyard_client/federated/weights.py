@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from safetensors.torch import load, save
-from torchyard_client import gate
+from torchyard_client.federated import rest
 
 
 def checked_model(model: Any) -> Any:
@@ -27,11 +27,11 @@ def weights_of(model: Any) -> bytes:
 
 def load_weights(experiment: str, model: Any) -> None:
     """All or nothing: `load_state_dict` alone would convert dtypes, and load what fits before it complains."""
-    weights = load(gate.send("GET", f"{experiment}/weights"))
+    weights = load(rest.send("GET", f"{experiment}/weights"))
     theirs, ours = _forms(weights), _forms(model.state_dict())
     for name in sorted(theirs.keys() | ours.keys()):
         if theirs.get(name) != ours.get(name):
-            raise gate.Refused(
+            raise rest.Refused(
                 "other-model",
                 f"The experiment has another model: {name} is {theirs.get(name, 'missing')} there, and "
                 f"{ours.get(name, 'missing')} here. If its manager has changed it, open the link again.",

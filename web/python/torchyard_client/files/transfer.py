@@ -9,7 +9,7 @@ from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core import creation, reading
 from torchyard_client.core.handle import Handle, contiguous_form
 from torchyard_client.core.values import DTYPES
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 PIECE_BYTES = 4 * CHUNK_BYTES
 SMALL_TENSOR_BYTES = 2**18

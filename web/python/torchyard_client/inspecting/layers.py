@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from torchyard_client.compiled.results import tensors_in
 from torchyard_client.core.dispatch import query
+from torchyard_client.core.results import tensors_in
 from torchyard_client.inspecting.report import Report, Summary, statistics, table
 from torchyard_client.inspecting.trial import on_trial
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from torch import nn
 
-from torchyard_client.core.errors import Line
 from torchyard_client.core.handle import Handle
+from torchyard_client.transport.errors import Line
 
 _ITEMS_LOOKED_AT = 200
 """In one list or dict."""

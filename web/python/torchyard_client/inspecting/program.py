@@ -5,8 +5,8 @@ from typing import Any
 
 from torchyard.wire.program import output_names
 from torchyard_client.compiled.recording import Recording
-from torchyard_client.compiled.results import tensors_in
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.results import tensors_in
 from torchyard_client.inspecting.names import Names, fresh
 from torchyard_client.inspecting.report import Report, table
 from torchyard_client.inspecting.spelling import Name, spell

@@ -13,11 +13,11 @@ from typing import Any
 from torchyard.wire.answers import History
 from torchyard.wire.messages import Definition
 from torchyard_client.core import dispatch, views
-from torchyard_client.core.errors import Line, notice, script_line
 from torchyard_client.core.handle import Handle, Remote, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.plans import Plan
-from torchyard_client.session import session
+from torchyard_client.transport.errors import Line, notice, script_line
+from torchyard_client.transport.session import session
 
 MAX_ENTRIES = 10_000
 

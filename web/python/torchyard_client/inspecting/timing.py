@@ -12,14 +12,14 @@ from typing import Any
 
 import torch
 
-from torchyard_client.compiled.results import map_tensors
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.keys import Loose
+from torchyard_client.core.results import map_tensors
 from torchyard_client.inspecting.report import Report, table
 from torchyard_client.inspecting.tape import unrecorded
 from torchyard_client.inspecting.trial import on_trial
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 PHASES = ("forward", "loss", "backward", "update")
 MAX_STEPS = 1000

@@ -12,7 +12,7 @@ from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.handle import Handle, Meta
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.tensor import Tensor
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 def stack(samples: Sequence[Any]) -> Any:

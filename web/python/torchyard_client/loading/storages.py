@@ -13,7 +13,7 @@ from torchyard_client.core.catalog import Operation
 from torchyard_client.core.handle import Handle, Remote, Storage, contiguous_form, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.overrides import DisableTorchFunction
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 _BLIND = frozenset({"alias", "form", "make_leaf", "storage_extent", "version", "view_storage"})
 _READERS = _BLIND | {"copy_sharing", "drawable", "format_tensor", "transform_image", "transform_samples"}

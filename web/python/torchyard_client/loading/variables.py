@@ -8,7 +8,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from torchyard_client import importer
+from torchyard_client.interpreter import importer
 
 UNSET: Any = object()
 _WRAPPERS = (staticmethod, classmethod, property, functools.cached_property)

@@ -9,7 +9,7 @@ from torchyard_client.core.dispatch import run
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.loading import gather, stacking
 from torchyard_client.loading.workers import TakingTurns
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 def patch(data: Any) -> None:

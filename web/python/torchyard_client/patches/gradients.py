@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from torchyard_client.core.gradients import clear_grads
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 def patch_zero_grad(owner: Any, parameters_of: Callable[[Any], Iterable[Any]]) -> None:

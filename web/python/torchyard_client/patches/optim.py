@@ -16,7 +16,7 @@ from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.modes import modes
 from torchyard_client.patches.gradients import patch_zero_grad
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 def _writes_everything(handles: list[Any]) -> Answer:

@@ -5,8 +5,8 @@ import time
 from array import array
 from typing import Any
 
-from torchyard_client import scalars
-from torchyard_client.pending import pending
+from torchyard_client.stage import scalars
+from torchyard_client.stage.pending import pending
 
 MAX_NAME_CHARS = 200
 MAX_STEP = 10**15

@@ -15,8 +15,8 @@ from torchyard_client.core import dispatch, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.handle import Handle, Storage, contiguous_form
 from torchyard_client.core.keys import Loose
-from torchyard_client.session import Request, session
 from torchyard_client.stage.shapes import Grid, Scale
+from torchyard_client.transport.session import Request, session
 
 _MAX_REMEMBERED = 256
 """Reads of one storage."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from torchyard_client.session import Request
+from torchyard_client.transport.session import Request
 
 CLEAR, RECT, CIRCLE, LINE, TEXT, BUTTON, IMAGE, POINTS, POLYLINE = range(9)
 GEOMETRY = struct.Struct("<5d")

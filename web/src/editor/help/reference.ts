@@ -1,4 +1,4 @@
-// The names that torch and ui have, as torchyard_client/reference.py writes them down.
+// The names that torch and ui have, as torchyard_client/terminal/reference.py writes them down.
 
 import { build } from "../../api/client.ts";
 import { serverUrl } from "../../api/urls.ts";

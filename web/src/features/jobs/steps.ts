@@ -1,4 +1,4 @@
-// Asks the living run for its prepared steps, and for one of them as a job. torchyard_client/browser/offers.py
+// Asks the living run for its prepared steps, and for one of them as a job. torchyard_client/browser/job_dialog.py
 // answers, but so could the script: only a program and its tensors are taken, and only in reply to a question.
 
 import { serverUrl } from "../../api/urls.ts";
@@ -93,7 +93,7 @@ async function ask({ runs, store }: Playground, name: string, ...numbers: number
       }),
     );
   });
-  const module = '__import__("importlib").import_module("torchyard_client.browser.offers")';
+  const module = '__import__("importlib").import_module("torchyard_client.browser.job_dialog")';
   runs.evaluate(`${module}.${name}(${[JSON.stringify(question), ...numbers].join()})`, true);
   try {
     const answer = fields(JSON.parse(await answering));

@@ -13,7 +13,7 @@ from torch.utils.tensorboard._records import double, doubles, integer, nested, s
 from torchyard_client.core.creation import tensor
 from torchyard_client.core.reading import read_bytes
 from torchyard_client.core.tensor import Tensor
-from torchyard_client.png import encode_png
+from torchyard_client.files.png import encode_png
 
 _FLOAT, _DOUBLE, _STRING = 1, 2, 7
 _GRID_COLUMNS = 8

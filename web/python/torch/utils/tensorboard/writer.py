@@ -9,9 +9,9 @@ import torch
 from torch.utils.tensorboard import _summaries
 from torch.utils.tensorboard._records import EventFile
 
-from torchyard_client import scalars
 from torchyard_client.core.creation import frombuffer
-from torchyard_client.core.errors import notice
+from torchyard_client.stage import scalars
+from torchyard_client.transport.errors import notice
 
 
 def _not_written(name: str) -> Any:

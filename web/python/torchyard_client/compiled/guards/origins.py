@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torchyard import wire
-from torchyard_client import importer
+from torchyard_client.interpreter import importer
 
 
 def words(text: str) -> frozenset[str]:
@@ -30,7 +30,8 @@ class Origin(enum.Enum):
 _CORE = (
     "core",
     "compiled",
-    "session",
+    "interpreter.handlers",
+    *(f"transport.{name}" for name in ("catching", "errors", "session", "trace")),
     *(f"patches.{name}" for name in ("distributions", "gradients", "optim")),
 )
 _COMPILE = "torchyard_client.compiled.step"
@@ -154,6 +155,6 @@ def use_of(value: Any) -> str:
         return f"uses `{name if module == 'builtins' else f'{module}.{name}'}`; do that between steps"
     if hasattr(subject, "__next__"):
         return "uses an iterator from outside the step; pass each batch as an argument"
-    if module == "torchyard_client.screen":
+    if module == "torchyard_client.stage.screen":
         return "uses `ui`; do that between steps"
     return f"uses a `{name}`, whose state cannot be checked; do that between steps"

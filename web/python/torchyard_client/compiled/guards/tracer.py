@@ -23,10 +23,10 @@ from torchyard_client.compiled.guards.origins import Origin, origins, words
 from torchyard_client.compiled.guards.walk import SPIED, Reads
 from torchyard_client.compiled.recorder import Recorder
 from torchyard_client.core import dispatch, overrides
-from torchyard_client.core.errors import describe_line, is_library, script_line
 from torchyard_client.core.generators import Generator
 from torchyard_client.core.keys import StandIn
-from torchyard_client.session import Session, session
+from torchyard_client.transport.errors import describe_line, is_library, script_line
+from torchyard_client.transport.session import Session, session
 
 # Calls to the engine that a program can hold, or that only ask what no step changes.
 _REPEATABLE = words("""

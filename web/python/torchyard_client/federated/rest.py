@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from torchyard_client import posting
-from torchyard_client.control import control
-from torchyard_client.screen import screen
-from torchyard_client.session import session
+from torchyard_client.stage.screen import screen
+from torchyard_client.transport import server
+from torchyard_client.transport.control import control
+from torchyard_client.transport.session import session
 
 RETRY_SECONDS = 30.0
 
@@ -86,7 +86,7 @@ def _pause(seconds: float) -> None:
     end = time.monotonic() + seconds
     if _server and _server.sleep_spins:
         with contextlib.suppress(ConnectionError):
-            posting.post(f"{_server.run_url}/experiments/pause?seconds={seconds}", _server.ticket.encode())
+            server.post(f"{_server.run_url}/experiments/pause?seconds={seconds}", _server.ticket.encode())
     time.sleep(max(0.0, end - time.monotonic()))
 
 
@@ -103,7 +103,7 @@ def _post(path: str, body: bytes, query: dict[str, Any], may_repeat: bool) -> by
     while True:
         next(tries)
         try:
-            status, answer = posting.post(url, ticket.encode() + body)
+            status, answer = server.post(url, ticket.encode() + body)
         except ConnectionError as error:
             failure: Exception = error
             is_passing = may_repeat

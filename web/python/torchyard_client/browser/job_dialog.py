@@ -8,7 +8,7 @@ from typing import Any
 from torchyard_client.compiled.prepared import PreparedStep
 from torchyard_client.compiled.reachable import script_variables
 from torchyard_client.core.handle import Handle
-from torchyard_client.screen import screen
+from torchyard_client.stage.screen import screen
 
 MAX_LISTED = 50
 MAX_MIB = 64

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from torchyard_client.cells import CELL_MARK, Cell
+from torchyard_client.runner.cells import CELL_MARK, Cell
 
 _FRAME_FUNCTIONS = ("update", "draw")
 

@@ -11,7 +11,7 @@ from torchyard.wire.answers import Answer, Form, Output, read_answer
 from torchyard.wire.messages import Definition
 from torchyard_client.core.handle import Meta
 from torchyard_client.core.modes import modes
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 FORMAT = 2
 MAX_ANSWERS = 2000

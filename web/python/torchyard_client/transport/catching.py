@@ -12,10 +12,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from torchyard_client.core import errors, handlers
-from torchyard_client.core.handlers import Mention, Name
+from torchyard_client.interpreter import handlers
+from torchyard_client.interpreter.handlers import Mention, Name
+from torchyard_client.transport import errors
 
-_RUNNER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "program.py")
+_RUNNER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runner", "program.py")
 _EDGES = (-(2**31), -(2**15), -128, -1, 0, 1, 127, 255, 2**15 - 1, 65504, 2**31 - 1, 3.4e38)
 
 

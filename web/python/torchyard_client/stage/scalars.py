@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torchyard.wire import messages
-from torchyard_client.pending import pending
-from torchyard_client.session import session
+from torchyard_client.stage.pending import pending
+from torchyard_client.transport.session import session
 
 
 class Scalar(NamedTuple):

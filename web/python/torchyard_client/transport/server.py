@@ -2,7 +2,7 @@
 
 import sys
 
-from torchyard_client import javascript
+from torchyard_client.interpreter import javascript
 
 _ANSWER_SECONDS = 150
 

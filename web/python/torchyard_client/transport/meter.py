@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from torchyard.wire.connection import Connection
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 REPORT_SECONDS = 0.25
 _RATE_SECONDS = 1.0

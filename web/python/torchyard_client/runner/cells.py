@@ -13,7 +13,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from torchyard_client import magics
+from torchyard_client.runner import magics
 
 CELL_MARK = ":cell "
 """Comes between a notebook's path and a cell's number, in the file name of that cell's code."""

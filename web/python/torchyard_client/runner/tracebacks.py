@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torchyard
-from torchyard_client.cells import CELL_MARK
+from torchyard_client.runner.cells import CELL_MARK
 
-_CLIENT_ROOT = Path(__file__).parent.parent
+_CLIENT_ROOT = Path(__file__).parents[2]
 # PyTorch's own Python layer lies elsewhere, and its frames stay, as they would natively.
 _HIDDEN = (
     f"{_CLIENT_ROOT / 'torchyard_client'}{os.sep}",

@@ -15,7 +15,7 @@ from torchyard_client.inspecting import graph, layers, program
 from torchyard_client.inspecting.names import Names
 from torchyard_client.inspecting.report import Report
 from torchyard_client.inspecting.tape import unrecorded
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 
 def report(thing: Any, args: Any, given: Mapping[str, Any] | None, caller: FrameType) -> Report:

@@ -8,7 +8,7 @@ import warnings
 from types import CodeType, FrameType
 
 from torchyard.wire.messages import Failure
-from torchyard_client import importer
+from torchyard_client.interpreter import importer
 
 Line = tuple[CodeType, int]
 """A place in the script: a code object and an offset in it, which is cheaper to get than a line number."""

@@ -13,7 +13,7 @@ from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form
 from torchyard_client.core.modes import modes
 from torchyard_client.core.values import MEMORY_FORMATS
 from torchyard_client.core.views import current_meta
-from torchyard_client.session import session
+from torchyard_client.transport.session import session
 
 PREFETCH_BYTES = 2**20
 Callback = Callable[[Any], Any]

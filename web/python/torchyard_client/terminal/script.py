@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchyard.wire.connection import Connection
-from torchyard_client import importer
-from torchyard_client.pauses import send_before_sleeping
-from torchyard_client.runner import run_headless
-from torchyard_client.session import session
+from torchyard_client.interpreter import importer
+from torchyard_client.runner.lifecycle import run_headless
+from torchyard_client.transport.session import session
+from torchyard_client.transport.sleep import send_before_sleeping
 
 
 def run(entry: Path, args: Sequence[str], *, frames: int | None, layer: Path, connection: Connection) -> int:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 
 from torchyard.wire.connection import ConnectionLost
-from torchyard_client.session import Request, session
+from torchyard_client.transport.session import Request, session
 
 MAX_PENDING = 10_000
 """Adding waits for the engine when this many actions are outstanding."""

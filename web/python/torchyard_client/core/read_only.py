@@ -10,7 +10,7 @@ from typing import Any
 
 from torchyard_client.core import dispatch
 from torchyard_client.core.handle import Handle, Storage
-from torchyard_client.core.listening import Heard, Listener
+from torchyard_client.core.observers import Heard, Listener
 
 SPARSE_INDICES = ("indices", "_indices", "crow_indices", "col_indices", "ccol_indices", "row_indices")
 

@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
-from torchyard_client import cells
-from torchyard_client.control import PROMPT_FILE, control
-from torchyard_client.runner import INTERRUPTED, Outcome, Runner
-from torchyard_client.screen import Display, screen
-from torchyard_client.session import session
+from torchyard_client.runner import cells
+from torchyard_client.runner.lifecycle import INTERRUPTED, Outcome, Runner
+from torchyard_client.stage.screen import Display, screen
+from torchyard_client.transport.control import PROMPT_FILE, control
+from torchyard_client.transport.session import session
 
 UNTIL_WOKEN = math.inf
 

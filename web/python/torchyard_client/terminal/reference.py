@@ -1,6 +1,6 @@
 """Writes down the names that our `torch` and `ui` really have, for the editor's completion and signatures.
 
-`python -m torchyard_client.reference LAYER DESTINATION`. It looks at the imported modules, and needs no engine.
+`python -m torchyard_client.terminal.reference LAYER DESTINATION`. It looks at the imported modules, and needs no engine.
 """
 
 import functools
@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from torchyard_client import importer
+from torchyard_client.interpreter import importer
 
 ROOTS = ("torch", "torchvision", "safetensors", "ui")
 _SUMMARY_CHARS = 240

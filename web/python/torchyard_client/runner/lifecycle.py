@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import Protocol
 
 from torchyard.wire.connection import ConnectionLost
-from torchyard_client.cells import Cell, cells_of
-from torchyard_client.control import Stopped, control
-from torchyard_client.program import Program
-from torchyard_client.screen import FRAME_SECONDS, Display, NoDisplay, screen
-from torchyard_client.tracebacks import Failure, format_error, locate_error
+from torchyard_client.runner.cells import Cell, cells_of
+from torchyard_client.runner.program import Program
+from torchyard_client.runner.tracebacks import Failure, format_error, locate_error
+from torchyard_client.stage.screen import FRAME_SECONDS, Display, NoDisplay, screen
+from torchyard_client.transport.control import Stopped, control
 
 INTERRUPTED = 130
 _COUNTED_FRAME_SECONDS = 1.0
 
 
 class Session(Protocol):
-    """What the runner needs of `torchyard_client.session.session`."""
+    """What the runner needs of `torchyard_client.transport.session.session`."""
 
     @property
     def callbacks_pending(self) -> bool: ...

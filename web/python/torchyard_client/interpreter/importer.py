@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import ModuleType
 
-OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+OURS = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
 layer = ""
 
 # Modules of the layer that are adjusted once they have run, and the modules of ours that do it.

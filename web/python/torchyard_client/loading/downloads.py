@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from torchyard_client import posting
+from torchyard_client.transport import server
 
 Poll = Callable[[str], dict[str, Any]]
 """Starts a download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
@@ -48,5 +48,5 @@ def download(name: str, title: str) -> None:
 
 
 def _ask_server(run_url: str, ticket: str, name: str) -> dict[str, Any]:
-    _, answer = posting.post(f"{run_url}/datasets/{name}", ticket.encode())
+    _, answer = server.post(f"{run_url}/datasets/{name}", ticket.encode())
     return {"state": "failed", **json.loads(answer)}  # a refusal has a `detail` and no state

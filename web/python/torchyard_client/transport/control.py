@@ -15,8 +15,8 @@ from types import FrameType
 from typing import Any
 
 import torchyard
-from torchyard_client import importer
-from torchyard_client.session import session
+from torchyard_client.interpreter import importer
+from torchyard_client.transport.session import session
 
 PROMPT_FILE = "<prompt"
 """How the file name of a line from the prompt begins."""

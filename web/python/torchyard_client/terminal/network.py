@@ -13,7 +13,7 @@ from websockets.sync import client
 
 from torchyard.wire import frames
 from torchyard.wire.connection import Connection
-from torchyard_client.link import HttpLink, Patience, Reopened, SocketLink, subprotocols
+from torchyard_client.transport.connections import HttpLink, Patience, Reopened, SocketLink, subprotocols
 
 _SLACK_SECONDS = 20.0
 _WATCH_SECONDS = 1.0

@@ -1,0 +1,1 @@
+"""What the client asks of Python itself: how `torch` is imported, whose code a frame runs, and what its bytecode says."""
