@@ -182,7 +182,7 @@ def test_signatures_that_a_script_has_spoilt_fail_one_run_at_most(tab):
         from torchyard_client.core import signature_cache
         torch.arange(4).sum()
         for name in list(signature_cache._answers):
-            remembered.remember(name, ["nonsense"])
+            signature_cache.remember(name, ["nonsense"])
     """
     tab.run(spoil)
     tab.start(SUM)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from data.random_data_sets import script
-from data.worker_scripts import OWN, START
+from client.loading.random_data_sets import script
+from client.loading.worker_scripts import OWN, START
 from support.scripts import PRELUDE, native
 
 

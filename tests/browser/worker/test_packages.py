@@ -32,7 +32,7 @@ def weigh():
     return heavy.VERSION
 """
 
-# Only what the backend needs in order to be imported. tests/client/test_figures.py has real Matplotlib.
+# Only what the backend needs in order to be imported. tests/client/stage/test_figures.py has real Matplotlib.
 MATPLOTLIB = {
     "matplotlib/__init__.py": "",
     "matplotlib/_pylab_helpers.py": "class Gcf: get_all_fig_managers = list",

@@ -13,7 +13,7 @@ def notebook(*cells):
 
 
 @pytest.fixture
-def run_notebook(tmp_path):
+def run_notebook(tmp_path, _own_interpreter_state):
     from torchyard_client.runner import lifecycle
     from torchyard_client.transport.session import session
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from files.exchange import assert_exchanged
+from client.files.exchange import assert_exchanged
 from support.scripts import native, same, yard
 from torchyard.wire.catalog import DTYPES
 from torchyard.wire.messages import CHUNK_BYTES

@@ -3,7 +3,7 @@
 import json
 import struct
 
-from files.exchange import assert_exchanged
+from client.files.exchange import assert_exchanged
 from support.scripts import same, yard
 from torchyard.wire.catalog import DTYPES
 from torchyard.wire.messages import CHUNK_BYTES

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from client import random_programs
+from client.core import random_programs
 from support.scripts import yard
 
 KINDS = ["view"] * 3 + ["compute", "write", "read", "backward"] * 2 + ["quiet write", "clear", "take grad"]
@@ -24,7 +24,7 @@ def on_torchyard(tmp_path_factory):
     os.mkfifo(answers)
     source = f"""
         import sys
-        from client.random_programs import serve
+        from client.core.random_programs import serve
         sys.stdin, sys.stdout = open({str(questions)!r}), open({str(answers)!r}, "w")
         serve()
     """

@@ -70,18 +70,18 @@ class NotedSession:
 
 
 @pytest.fixture
-def display():
+def display(_own_interpreter_state):
     return NotedDisplay()
 
 
 @pytest.fixture
-def session(monkeypatch):
+def session(monkeypatch, _own_interpreter_state):
     noted = NotedSession()
     monkeypatch.setattr("builtins.session", noted, raising=False)
     return noted
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def _own_interpreter_state(monkeypatch, tmp_path):
     # Last on the path, so that the client's `torch` never shadows PyTorch.
     monkeypatch.setattr(sys, "path", [*sys.path, str(CLIENT)])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from data.random_data_sets import script
+from client.loading.random_data_sets import script
 from support.scripts import same
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from data.worker_scripts import OWN, START
+from client.loading.worker_scripts import OWN, START
 from support.scripts import same, yard
 
 
