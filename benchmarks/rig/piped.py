@@ -12,13 +12,13 @@ from pathlib import Path
 
 from benchmarks.rig.processes import ROOT
 from torchyard.engine.process.service import preload, serve
+from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.torch_sources import write_layer
-from torchyard.pipe import Pipe
 
 _CLIENT = """
 import socket, sys
 from pathlib import Path
-from torchyard.pipe import Pipe
+from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
 entry, layer, descriptor = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))

@@ -10,9 +10,9 @@ import torch
 import safetensors.torch
 from support.jobs import noisy_training, op, ref
 from torchyard.engine.process.executor import Executor
-from torchyard.runs import submissions
+from torchyard.jobs import submissions
+from torchyard.jobs.store import Reading
 from torchyard.settings import Limits
-from torchyard.store.jobs import Reading
 from torchyard.wire import bundles
 from torchyard.wire.catalog import OPTIMIZERS
 from torchyard.wire.jobs import decode_job_reply, listed_losses, pieces

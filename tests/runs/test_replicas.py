@@ -24,7 +24,7 @@ from support.clusters import RayCluster
 from support.echo import EchoPool
 from support.scripts import PRELUDE
 from support.server import TORCHYARD, Server, checkout_environment, wait_until
-from torchyard.runs.limits import Policy
+from torchyard.runs.policy import Policy
 from torchyard.runs.registry import Runs, TooManyRuns
 from torchyard.wire.frames import with_length
 from torchyard.wire.replicas import CALL, CallWatch, ReplicaError

@@ -25,11 +25,11 @@ from support.second_device.card import CONTEXT_BYTES, MIB, Card, write_probe
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.system.driver import is_fitted, version
 from torchyard.engine.system.limits import NO_LIMITS
-from torchyard.runs.limits import Policy
-from torchyard.runs.local import LocalPool
-from torchyard.runs.pool import EngineUnavailable, NoRoom
+from torchyard.pool.base import EngineUnavailable, NoRoom
+from torchyard.pool.local import LocalPool
+from torchyard.pool.replicas import Replicas
+from torchyard.runs.policy import Policy
 from torchyard.runs.registry import Queued, Runs
-from torchyard.runs.replicas import Replicas
 from torchyard.wire import replicas
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has CUDA")

@@ -14,8 +14,8 @@ import pytest
 
 from support.server import checkout_environment, processes, wait_until
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.runs.cluster.nodes import Cluster
-from torchyard.runs.cluster.pool import RayPool
+from torchyard.pool.cluster.nodes import Cluster
+from torchyard.pool.cluster.pool import RayPool
 
 VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -15,9 +15,9 @@ import uvloop
 from support.server import wait_until
 from torchyard.assets.build import Build
 from torchyard.cli.assembly import configure, open_services
-from torchyard.runs.local import LocalEngine
-from torchyard.runs.parent import Forked
-from torchyard.runs.pool import Capacity
+from torchyard.pool.base import Capacity
+from torchyard.pool.local import LocalEngine
+from torchyard.pool.parent import Forked
 from torchyard.settings import Settings
 
 

@@ -12,7 +12,7 @@ import pytest
 from support.second_device import SECOND, environment
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.system.limits import Allowance
-from torchyard.runs.local import LocalPool
+from torchyard.pool.local import LocalPool
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import MessageReader, with_length
 from torchyard.wire.jobs import decode_job_reply, encode_job

@@ -18,7 +18,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchyard.runs.environment import FIXED
+from torchyard.pool.environment import FIXED
 
 ROOT = Path(__file__).parents[2]
 PATHS = [str(ROOT / "server"), str(ROOT / "tests")]
@@ -28,7 +28,7 @@ TIMEOUT = 900
 _CLIENT = """
 import socket, sys
 from pathlib import Path
-from torchyard.pipe import Pipe
+from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
 entry, layer, descriptor, frames = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
@@ -107,7 +107,7 @@ def _native(entry, logs):
 
 def start_client(entry, layer_folder, frames=0):
     """Start a script on our `torch`. Gives its process and the connection that an engine should serve."""
-    from torchyard.pipe import Pipe
+    from torchyard.engine.system.pipe import Pipe
 
     ours, theirs = socket.socketpair()
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([*PATHS, str(ROOT / "web" / "python")])}

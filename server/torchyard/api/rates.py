@@ -3,7 +3,7 @@
 import math
 import time
 
-from torchyard.api.problems import Problem
+from torchyard.http.problems import Problem
 
 
 class Rate:

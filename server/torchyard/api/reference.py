@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from torchyard.api.pages import IMMUTABLE, accepts_gzip, check_build
 from torchyard.api.services import Injected
 from torchyard.assets.reference import reference_file
+from torchyard.assets.routes import IMMUTABLE, accepts_gzip, check_build
 
 router = APIRouter(include_in_schema=False)
 

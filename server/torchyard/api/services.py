@@ -7,23 +7,23 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from torchyard.api.events import Events
+from torchyard.accounts.events import Events
+from torchyard.accounts.uploads import Uploads
 from torchyard.api.rates import Rate
-from torchyard.api.revoking import keep_ending_revoked
-from torchyard.api.uploads import Uploads
 from torchyard.assets.build import Build
+from torchyard.classroom.links import Links
+from torchyard.classroom.revocation import keep_ending_revoked
+from torchyard.classroom.store import Lessons
+from torchyard.datasets.standard import StandardSets
+from torchyard.db import items
+from torchyard.db.database import Database
 from torchyard.federated.experiments import Experiments
-from torchyard.runs.jobs import Jobs
-from torchyard.runs.pool import Pool
+from torchyard.jobs.runner import Jobs
+from torchyard.packages.store import Packages
+from torchyard.pool.base import Pool
 from torchyard.runs.registry import Runs
 from torchyard.settings import Limits, Settings
-from torchyard.store import items
-from torchyard.store.database import Database
-from torchyard.store.lessons import Lessons
-from torchyard.store.links import Links
-from torchyard.store.packages import Packages
-from torchyard.store.shares import Shares
-from torchyard.store.standard import StandardSets
+from torchyard.shares.store import Shares
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 from torchyard import assets
 from torchyard.assets.cache import cached
 from torchyard.assets.examples import Example, load_examples
-from torchyard.assets.layer import local_layer
+from torchyard.assets.torch_sources import local_layer
 
 PAGE_MISSING = "The page is not built. In a checkout, run scripts/start, which builds it."
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from torchyard import assets
 from torchyard.assets.build import File
 from torchyard.assets.cache import cached
-from torchyard.assets.layer import local_layer
+from torchyard.assets.torch_sources import local_layer
 
 _WRITE_SECONDS = 120
 _one_at_a_time = threading.Lock()

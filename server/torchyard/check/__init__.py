@@ -13,9 +13,9 @@ from torchyard.check import rig
 from torchyard.check.trials import MODELS, Reference, trials
 from torchyard.engine.process.probe import Findings
 from torchyard.engine.system.limits import size
-from torchyard.runs.limits import Policy, engine_options
-from torchyard.runs.local import LocalPool
-from torchyard.runs.pool import EngineUnavailable
+from torchyard.pool.base import EngineUnavailable
+from torchyard.pool.local import LocalPool
+from torchyard.runs.policy import Policy, engine_options
 
 
 class _Report:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, cast
 
 from torchyard import assets
 from torchyard.engine.system.limits import Allowance
-from torchyard.runs.environment import engine_environment
-from torchyard.runs.pool import Engine, EngineUnavailable, Pool
+from torchyard.pool.base import Engine, EngineUnavailable, Pool
+from torchyard.pool.environment import engine_environment
 
 SECONDS = 180.0
 """For one process. A first import from a cold disk can take most of it."""
@@ -20,7 +20,7 @@ _SCRIPT = str(Path(__file__).with_name("script.py"))
 _CLIENT = """
 import socket, sys
 from pathlib import Path
-from torchyard.pipe import Pipe
+from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
 descriptor, layer, script, *arguments = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))

@@ -11,8 +11,8 @@ from torchyard.assets import AssetError
 from torchyard.cli import datasets, packages
 from torchyard.cli.errors import CommandError
 from torchyard.cli.options import DataDir
+from torchyard.db import StoreError
 from torchyard.settings import Settings, SettingsError, Site, default_data_dir, stored_token
-from torchyard.store import StoreError
 
 _INTERRUPTED = 130
 

@@ -2,28 +2,28 @@
 
 import uvicorn
 
-from torchyard.api.app import create_app
-from torchyard.api.events import Events
-from torchyard.api.people import Person
+from torchyard.accounts.events import Events
+from torchyard.accounts.people import Person
+from torchyard.accounts.uploads import Uploads
 from torchyard.api.rates import Rate
 from torchyard.api.services import Services
-from torchyard.api.sockets import FloodproofSocket
-from torchyard.api.uploads import Uploads
+from torchyard.app import create_app
 from torchyard.assets.build import Build
+from torchyard.classroom.links import Links
+from torchyard.classroom.store import Lessons
+from torchyard.datasets.standard import StandardSets
+from torchyard.datasets.store import Datasets, datasets_folder
+from torchyard.db.database import Database
 from torchyard.federated.experiments import Experiments
-from torchyard.runs.jobs import Jobs
-from torchyard.runs.pool import Pool
+from torchyard.federated.store import ExperimentStore
+from torchyard.jobs.runner import Jobs
+from torchyard.jobs.store import JobStore
+from torchyard.packages.store import Packages
+from torchyard.pool.base import Pool
 from torchyard.runs.registry import Runs
+from torchyard.runs.sockets import FloodproofSocket
 from torchyard.settings import Settings
-from torchyard.store.database import Database
-from torchyard.store.datasets import Datasets, datasets_folder
-from torchyard.store.experiments import ExperimentStore
-from torchyard.store.jobs import JobStore
-from torchyard.store.lessons import Lessons
-from torchyard.store.links import Links
-from torchyard.store.packages import Packages
-from torchyard.store.shares import Shares
-from torchyard.store.standard import StandardSets
+from torchyard.shares.store import Shares
 from torchyard.wire.frames import MAX_FRAME_BYTES
 
 

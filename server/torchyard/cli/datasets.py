@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from torchyard.cli.options import DataDir
+from torchyard.db import StoreError, naming_file_errors
 from torchyard.settings import default_data_dir, mirror
-from torchyard.store import StoreError, naming_file_errors
 
 if TYPE_CHECKING:
-    from torchyard.store.datasets import Datasets
+    from torchyard.datasets.store import Datasets
 
 app = typer.Typer(help="Manage the data sets that every run can read.", no_args_is_help=True)
 
@@ -20,7 +20,7 @@ _say = partial(print, file=sys.stderr, flush=True)
 
 
 def _datasets(data_dir: Path | None) -> "Datasets":
-    from torchyard.store.datasets import Datasets, datasets_folder
+    from torchyard.datasets.store import Datasets, datasets_folder
 
     return Datasets(datasets_folder(data_dir or default_data_dir()))
 
@@ -43,8 +43,8 @@ def add(
     data_dir: DataDir = None,
 ) -> None:
     """Add a data set. A running server has it at once."""
-    from torchyard.store import formats, pictures, standard
-    from torchyard.store.datasets import checked_name
+    from torchyard.datasets import formats, pictures, standard
+    from torchyard.datasets.store import checked_name
 
     datasets, name = _datasets(data_dir), checked_name(name)
     if datasets.has(name) and not (replace and path):
@@ -68,7 +68,7 @@ def add(
 
 
 def _download(datasets: "Datasets", name: str) -> None:
-    from torchyard.store.standard import STANDARD, StandardSets
+    from torchyard.datasets.standard import STANDARD, StandardSets
 
     if name not in STANDARD:
         raise StoreError(
@@ -93,7 +93,7 @@ def list_datasets(data_dir: DataDir = None) -> None:
 @naming_file_errors()
 def remove(name: str, data_dir: DataDir = None) -> None:
     """Remove a data set. Runs that have it open go on."""
-    from torchyard.store.datasets import checked_name
+    from torchyard.datasets.store import checked_name
 
     _datasets(data_dir).remove(checked_name(name))
     print(f"Removed {name}.")

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 from torchyard.engine.process import lifecycle
-from torchyard.pipe import Pipe
-from torchyard.runs import endings
-from torchyard.runs.environment import engine_environment
+from torchyard.engine.system.pipe import Pipe
+from torchyard.pool import reasons
+from torchyard.pool.environment import engine_environment
 from torchyard.wire.connection import ConnectionLost
 
 _EXIT_SECONDS = 2.0
@@ -70,5 +70,5 @@ class OwnEngine:
             if not self._greeted:
                 self._greet(0)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return self._refusal or endings.describe_exit(self._process.wait(_EXIT_SECONDS))
+            return self._refusal or reasons.describe_exit(self._process.wait(_EXIT_SECONDS))
         return "The connection to the engine was lost."

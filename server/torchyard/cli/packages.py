@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from torchyard.cli.options import DataDir
+from torchyard.db import naming_file_errors
 from torchyard.settings import default_data_dir
-from torchyard.store import naming_file_errors
 
 if TYPE_CHECKING:
-    from torchyard.store.packages import Packages
+    from torchyard.packages.store import Packages
 
 app = typer.Typer(help="Manage the packages that scripts in the browser can import.", no_args_is_help=True)
 
 
 def _packages(data_dir: Path | None) -> "Packages":
-    from torchyard.store.packages import Packages
+    from torchyard.packages.store import Packages
 
     return Packages(data_dir or default_data_dir())
 
@@ -36,9 +36,9 @@ def add(
     data_dir: DataDir = None,
 ) -> None:
     """Add a package. A running server offers it to the next run."""
-    from torchyard.store import building
-    from torchyard.store.packages import BUILT_IN
-    from torchyard.store.wheels import read_wheel
+    from torchyard.packages import building
+    from torchyard.packages.store import BUILT_IN
+    from torchyard.packages.wheels import read_wheel
 
     packages = _packages(data_dir)
     with tempfile.TemporaryDirectory() as workshop:

@@ -10,12 +10,12 @@ from pathlib import Path
 from types import ModuleType
 
 from torchyard import assets
-from torchyard.assets.layer import local_layer, warn_of_untested_pytorch
+from torchyard.assets.torch_sources import local_layer, warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.cli.own_engine import OwnEngine
+from torchyard.datasets.standard import StandardSets
+from torchyard.datasets.store import Datasets, datasets_folder
 from torchyard.settings import mirror
-from torchyard.store.datasets import Datasets, datasets_folder
-from torchyard.store.standard import StandardSets
 from torchyard.wire.connection import Connection
 
 _USAGE_ERROR = 2

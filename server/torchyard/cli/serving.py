@@ -16,13 +16,13 @@ import uvicorn
 import uvloop
 
 from torchyard.assets.build import PAGE_MISSING, load_build
-from torchyard.assets.layer import warn_of_untested_pytorch
+from torchyard.assets.torch_sources import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
-from torchyard.runs.limits import engine_options
-from torchyard.runs.local import LocalPool
-from torchyard.runs.pool import EngineUnavailable, Pool
+from torchyard.datasets.store import datasets_folder
+from torchyard.pool.base import EngineUnavailable, Pool
+from torchyard.pool.local import LocalPool
+from torchyard.runs.policy import engine_options
 from torchyard.settings import ANY_ADDRESS, Settings, bracketed, is_loopback
-from torchyard.store.datasets import datasets_folder
 
 if TYPE_CHECKING:
     from torchyard.api.services import Services
@@ -74,8 +74,8 @@ def _make_pool(settings: Settings) -> Pool:
     options = engine_options(settings.device, str(datasets_folder(settings.data_dir)))
     if settings.ray is None:
         return LocalPool(options)
-    from torchyard.runs.cluster.nodes import Cluster
-    from torchyard.runs.cluster.pool import RayPool
+    from torchyard.pool.cluster.nodes import Cluster
+    from torchyard.pool.cluster.pool import RayPool
 
     return RayPool(Cluster(settings.ray), options, gpus=settings.ray_gpus)
 
@@ -147,7 +147,7 @@ def _announce(settings: Settings, services: "Services", port: int, open_browser:
 
 
 def _advice_for_teachers(settings: Settings, own: str, port: int) -> str:
-    from torchyard.api.sites import network_sites
+    from torchyard.http.sites import network_sites
 
     advice = f"To teach, open the link below and press Class, or go on to {own}/class. Hand out a join link, never this one."
     if settings.site is not None:

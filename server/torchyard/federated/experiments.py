@@ -9,14 +9,14 @@ import time
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from torchyard.db import StoreError
+from torchyard.db.items import OWNER
 from torchyard.federated import Refusal, averaging
 from torchyard.federated.permits import Permits
 from torchyard.federated.roster import Member, Roster
 from torchyard.federated.rounds import Round
+from torchyard.federated.store import ExperimentStore, FinishedRound, Record
 from torchyard.runs.registry import Runs
-from torchyard.store import StoreError
-from torchyard.store.experiments import ExperimentStore, FinishedRound, Record
-from torchyard.store.items import OWNER
 from torchyard.wire.bundles import Bundle
 
 MAX_ROUNDS = 1000

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from torchyard.federated.averaging import Average
 from torchyard.federated.roster import Member
-from torchyard.store.experiments import Contribution, Ending, FinishedRound
+from torchyard.federated.store import Contribution, Ending, FinishedRound
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""A run's life: admission, the pool of engines, and the relay between an engine and its client."""
+"""A run's life: its seat, its limits, and the relay between its engine and its client."""

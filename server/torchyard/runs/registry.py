@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from torchyard.runs import endings
-from torchyard.runs.limits import OWNER, Person, Policy, Profile
-from torchyard.runs.pool import Engine, EngineUnavailable, NoRoom, Pool
-from torchyard.runs.rates import Rates
+from torchyard.accounts.rates import Rates
+from torchyard.pool import reasons
+from torchyard.pool.base import Engine, EngineUnavailable, NoRoom, Pool
+from torchyard.runs.policy import OWNER, Person, Policy, Profile
 from torchyard.runs.run import Run
 from torchyard.runs.seats import Entry, Kind, Seat, Seating
 from torchyard.wire.connection import ConnectionLost
@@ -101,8 +101,8 @@ class Runs:
             with contextlib.suppress(NoRoom):
                 return await self._begin(seat)
             if seat.place is not None and not queue:
-                self._leave(seat, endings.NO_ROOM)
-                raise ServerFull(f"{endings.NO_ROOM} Try again shortly.")
+                self._leave(seat, reasons.NO_ROOM)
+                raise ServerFull(f"{reasons.NO_ROOM} Try again shortly.")
         if seat.ending is not None or seat.place is None:
             raise RunStopped(seat.ending)
         seat.changed.clear()
@@ -137,13 +137,13 @@ class Runs:
         if seat := self._seating.seats.get(run_id):
             seat.active_at, seat.resting = time.monotonic(), False
 
-    def stop(self, run_id: str, reason: str = endings.STOPPED) -> bool:
+    def stop(self, run_id: str, reason: str = reasons.STOPPED) -> bool:
         """End a run or job, or take it from the queue, and tell it `reason`. False if there is none."""
         seat = self._seating.seats.get(run_id)
         if run := self._runs.get(run_id):
             run.end(reason)
         elif seat is not None:
-            self._leave(seat, endings.for_good(reason) if seat.kind == "job" else reason)
+            self._leave(seat, reasons.for_good(reason) if seat.kind == "job" else reason)
         return seat is not None
 
     async def tend(self) -> None:
@@ -179,12 +179,12 @@ class Runs:
             for seat in reversed(seats):  # the queue first, so that nobody is seated for nothing
                 seat.look(now)
                 if seat.run is None or seat.is_idle(now) or now >= deadline or hurry():
-                    self.stop(seat.id, endings.SHUTTING_DOWN)
+                    self.stop(seat.id, reasons.SHUTTING_DOWN)
             await asyncio.sleep(_FAREWELL_SECONDS)
 
     def _admit(self, run_id: str, person: Person, queue: bool) -> Seat:
         if self._draining:
-            raise EngineUnavailable(endings.SHUTTING_DOWN)
+            raise EngineUnavailable(reasons.SHUTTING_DOWN)
         limits, starts = self.policy.of(person), self._rates_of(person).starts
         if starts.level < 1:
             raise TooManyRuns(
@@ -224,7 +224,7 @@ class Runs:
                 f"({seat.limits.prefix}PERSON_RUNS)."
             )
         if self._seating.cramped:
-            return endings.NO_ROOM
+            return reasons.NO_ROOM
         return f"The server is at its limit of {self.seats} runs at a time (TORCHYARD_MAX_RUNS)."
 
     def _rates_of(self, person: Person) -> Rates:

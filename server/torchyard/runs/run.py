@@ -9,10 +9,10 @@ import secrets
 import time
 from collections.abc import Callable
 
-from torchyard.runs.limits import RunLimits
-from torchyard.runs.pool import Engine, EngineListener
-from torchyard.runs.rates import Rates
-from torchyard.runs.switchboard import Switchboard
+from torchyard.accounts.rates import Rates
+from torchyard.pool.base import Engine, EngineListener
+from torchyard.pool.multiplexer import Switchboard
+from torchyard.runs.policy import RunLimits
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.replicas import CallWatch

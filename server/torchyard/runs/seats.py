@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from torchyard.engine.system.limits import Use
-from torchyard.runs import endings
-from torchyard.runs.limits import Person, Policy, Profile
-from torchyard.runs.pool import Engine, EngineListener, Pool
-from torchyard.runs.replicas import Replicas
+from torchyard.pool import reasons
+from torchyard.pool.base import Engine, EngineListener, Pool
+from torchyard.pool.multiplexer import Switchboard
+from torchyard.pool.replicas import Replicas
+from torchyard.runs.policy import Person, Policy, Profile
 from torchyard.runs.run import Run
-from torchyard.runs.switchboard import Switchboard
 from torchyard.wire.connection import ConnectionLost
 
 Kind = Literal["run", "job"]
@@ -122,11 +122,11 @@ class Seat:
         if self.run is None:
             return None
         if self.run.dropped_at is not None and now - self.run.dropped_at > self._policy.resume_seconds:
-            return endings.abandoned(self._policy.resume_seconds)
+            return reasons.abandoned(self._policy.resume_seconds)
         # Without a socket, only its requests show that a client is still there.
         since = self.active_at if self.run.evict_socket else min(self.active_at, self.run.last_heard)
         if now - since > self.limits.idle_seconds:
-            return endings.expired(self.limits.idle_seconds, self.limits.prefix)
+            return reasons.expired(self.limits.idle_seconds, self.limits.prefix)
         return None
 
     def readiness_to_yield(self, now: float) -> tuple[int, float, str] | None:
@@ -135,13 +135,13 @@ class Seat:
             return None
         idle = now - self.active_at
         if self.resting:
-            return 0, -idle, endings.gave_way(idle)
+            return 0, -idle, reasons.gave_way(idle)
         if self.run.dropped_at is not None and now - self.run.dropped_at > _DROPPED_YIELD_SECONDS:
-            return 1, -idle, endings.abandoned(_DROPPED_YIELD_SECONDS)
+            return 1, -idle, reasons.abandoned(_DROPPED_YIELD_SECONDS)
         if idle > self._policy.yield_seconds:
-            return 2, -idle, endings.gave_way(idle)
+            return 2, -idle, reasons.gave_way(idle)
         if now - self.seated_at > self.limits.turn_seconds:
-            return 3, self.seated_at, endings.turn_over(self.limits.turn_seconds, self.limits.prefix)
+            return 3, self.seated_at, reasons.turn_over(self.limits.turn_seconds, self.limits.prefix)
         return None
 
     def entry(self, now: float) -> Entry:

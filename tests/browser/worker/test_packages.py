@@ -15,7 +15,7 @@ from support.server import Server
 SERVE_WITH_LOCK = """
 import pathlib, sys
 from torchyard.cli import main
-from torchyard.store import packages
+from torchyard.packages import store as packages
 lock = packages._distribution(pathlib.Path(sys.argv.pop(1)))
 packages._distribution = lambda path: lock
 main()

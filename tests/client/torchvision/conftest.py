@@ -20,9 +20,9 @@ def served(files, tmp_path_factory):
     import numpy as np
 
     from support.datasets import write_cifar_archive
-    from torchyard.store.datasets import Datasets
-    from torchyard.store.pictures import add_pictures
-    from torchyard.store.standard import add_standard
+    from torchyard.datasets.pictures import add_pictures
+    from torchyard.datasets.standard import add_standard
+    from torchyard.datasets.store import Datasets
 
     store = Datasets(tmp_path_factory.mktemp("served"))
     add_standard(store, "mnist", files / "data/MNIST")

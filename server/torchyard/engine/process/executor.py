@@ -16,10 +16,10 @@ from torchyard.engine.programs import jobs
 from torchyard.engine.replicas.channel import ServerLine
 from torchyard.engine.system import host
 from torchyard.engine.system.heartbeat import ASKED, tether
+from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.describe import Observer
 from torchyard.engine.tensors.devices import is_gpu
-from torchyard.pipe import Pipe
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, messages
 from torchyard.wire.answers import read_answer
 from torchyard.wire.connection import Connection, ConnectionLost

@@ -23,7 +23,7 @@ from torchyard.engine.process.probe import DeviceUnavailable, probe
 from torchyard.engine.system import driver
 from torchyard.engine.system.heartbeat import ASKED, PAGE_BYTES, WORKING, tether
 from torchyard.engine.system.limits import UNLIMITED
-from torchyard.pipe import Pipe
+from torchyard.engine.system.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import FrameError
 

@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any, Protocol
 
 from torchyard.engine.system.limits import NO_LIMITS
-from torchyard.pipe import Pipe
+from torchyard.engine.system.pipe import Pipe
 from torchyard.wire import messages, replicas
 from torchyard.wire.replicas import ReplicaError
 
@@ -52,8 +52,8 @@ class OwnLine:
     def __init__(self, device: str) -> None:
         # An engine on a server has no use for these.
         from torchyard.engine.process.parent import EngineOptions
-        from torchyard.runs.local import LocalPool
-        from torchyard.runs.replicas import Replicas
+        from torchyard.pool.local import LocalPool
+        from torchyard.pool.replicas import Replicas
 
         self._loop = asyncio.new_event_loop()
         pool = LocalPool(EngineOptions(device, confined=False))

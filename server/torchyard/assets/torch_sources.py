@@ -1,0 +1,49 @@
+"""The layer: the part of the installed PyTorch's Python that clients run. A subprocess writes it."""
+
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from torchyard.assets import PACKAGE, AssetError, fingerprint, read_tree
+from torchyard.assets.cache import cached
+from torchyard.pool.environment import engine_environment
+
+_TESTED = ((2, 11), (2, 14))
+
+
+def _version_file() -> Path:
+    spec = find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise AssetError("PyTorch is not installed. Install it with `pip install torch`.")
+    return Path(spec.origin).with_name("version.py")
+
+
+def warn_of_untested_pytorch() -> None:
+    found = re.search(r"""__version__ = ['"]((\d+)\.(\d+)[^'"]*)""", _version_file().read_text())
+    if found is None or not _TESTED[0] <= (int(found[2]), int(found[3])) <= _TESTED[1]:
+        tested = " to ".join(f"{major}.{minor}" for major, minor in _TESTED)
+        installed = found[1] if found else "of an unknown version"
+        print(
+            f"Warning: Torchyard is tested with PyTorch {tested}, and this is {installed}.", file=sys.stderr
+        )
+
+
+def local_layer() -> Path:
+    version = {"torch": _version_file().read_bytes()}
+    key = fingerprint(version, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
+    return cached(f"layer-{key}", _write)
+
+
+def _write(destination: Path) -> None:
+    finished = subprocess.run(
+        [sys.executable, "-P", "-m", "torchyard.engine.torch_sources", destination],
+        env=engine_environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if finished.returncode != 0:
+        raise AssetError(f"PyTorch's Python layer could not be prepared:\n{finished.stderr.strip()}")

@@ -1,0 +1,1 @@
+"""Join links, the members who come through them, lessons and hand-ins."""

@@ -1,0 +1,154 @@
+"""How a script, which has no token, reaches the experiments' routes and no others.
+
+`POST /runs/ID/experiments/METHOD/PATH` is `METHOD /experiments/PATH`, asked by the run's person. The run's
+ticket comes before the body, so that the sandbox needs no preflight. Those routes go on to require a permit.
+"""
+
+import asyncio
+import contextlib
+import time
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.types import Message, Receive, Scope, Send
+
+from torchyard.accounts import people
+from torchyard.api.services import Injected, Services
+from torchyard.federated.bodies import MAX_TITLE_CHARS, PermitAnswer
+from torchyard.federated.permits import Kind, Permit
+from torchyard.http import problems
+from torchyard.http.bodies import read_model
+from torchyard.http.openapi import json_body
+from torchyard.http.sites import root_of
+from torchyard.runs.relay import no_such_run
+
+router = APIRouter()
+
+_RUN_KEY = "torchyard.run"
+_TICKET_BYTES = 32
+_TICKET_SECONDS = 30
+_DISCARD_SECONDS = 120
+_KEPT = ("type", "asgi", "http_version", "scheme", "server", "client", "root_path", "query_string", "headers")
+
+
+def run_of(request: Request) -> str | None:
+    """The run whose script is asking, if it is a script."""
+    return request.scope.get(_RUN_KEY)
+
+
+def check_may_open(person: people.Person) -> None:
+    if person.role == "visitor":
+        detail = "A visitor may join an experiment, but needs a token or a join link to open one."
+        raise problems.Problem(403, "members-only", detail)
+
+
+@router.put("/runs/{run_id}/permit", status_code=204, openapi_extra=json_body(PermitAnswer))
+async def answer_for_run(run_id: str, request: Request, caller: people.Caller, services: Injected) -> None:
+    """Let your run's script manage or join one experiment, or say that it may not."""
+    answer = await read_model(request, PermitAnswer)
+    if services.runs.person_of(run_id) != caller.id:
+        raise no_such_run()
+    services.experiments.permits.answer(run_id, Permit(answer.kind, answer.subject), answer.allowed)
+
+
+@router.post("/runs/{run_id}/experiments/permit", include_in_schema=False)
+async def collect_permit(
+    run_id: str,
+    kind: Kind,
+    subject: Annotated[str, Query(max_length=MAX_TITLE_CHARS)],
+    request: Request,
+    services: Injected,
+) -> bool | None:
+    """Nobody is asked about what would be refused anyway."""
+    person, _ = await _admit(run_id, request, services)
+    if kind == "join":
+        await services.experiments.find(subject)
+    else:
+        check_may_open(people.Person(person))
+    return services.experiments.permits.collect(run_id, Permit(kind, subject))
+
+
+@router.post("/runs/{run_id}/experiments/pause", status_code=204, include_in_schema=False)
+async def pause(
+    run_id: str, seconds: Annotated[float, Query(ge=0, le=1)], request: Request, services: Injected
+) -> None:
+    """A worker without JSPI can wait for an answer, but can only sleep by spinning."""
+    await _admit(run_id, request, services)
+    await asyncio.sleep(seconds)
+
+
+@router.post("/runs/{run_id}/experiments/{method}/{path:path}", include_in_schema=False)
+async def ask_as_run(
+    run_id: str,
+    method: Literal["GET", "POST", "PUT", "DELETE"],
+    path: str,
+    request: Request,
+    services: Injected,
+) -> Response:
+    person, first = await _admit(run_id, request, services)
+    scope = {
+        key: value for key, value in request.scope.items() if key in _KEPT or key.startswith("torchyard.")
+    }
+    scope |= {"method": method, "path": f"{root_of(request)}/api/v1/experiments/{path}".removesuffix("/")}
+    scope |= {people.SCOPE_KEY: people.Person(person), _RUN_KEY: run_id}
+    return _Forwarded(scope, first)
+
+
+async def _admit(run_id: str, request: Request, services: Services) -> tuple[str, Message]:
+    """Checks the ticket. Gives the run's person, and as much of the body as came with the ticket."""
+    if (run := services.runs.get(run_id)) is None:
+        raise no_such_run()
+    first = await _opening(request)
+    if not run.admits(first["body"][:_TICKET_BYTES]):
+        raise no_such_run()
+    person = services.runs.person_of(run_id)
+    if person is None or run.ending is not None:
+        raise problems.Problem(410, "run-ended", run.ending or "The run has ended.")
+    run.last_heard = time.monotonic()
+    return person, {**first, "body": first["body"][_TICKET_BYTES:]}
+
+
+async def _opening(request: Request) -> Message:
+    """The body's first message or messages, as one that is long enough for a ticket."""
+    body = b""
+    try:
+        async with asyncio.timeout(_TICKET_SECONDS):
+            while True:
+                message = await request.receive()
+                body += message.get("body", b"")
+                if len(body) >= _TICKET_BYTES or not message.get("more_body"):
+                    return {**message, "body": body}
+    except TimeoutError:
+        raise no_such_run() from None
+
+
+class _Forwarded(Response):
+    """Has the application answer another request, whose body begins with `first`.
+
+    A refusal waits for the body's end. A script sends it all before it reads, and would only see a reset.
+    """
+
+    def __init__(self, inner: Scope, first: Message) -> None:
+        super().__init__()
+        self._inner, self._unread = inner, [first]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_more = True
+
+        async def receive_rest() -> Message:
+            nonlocal has_more
+            message = self._unread.pop() if self._unread else await receive()
+            has_more = message.get("more_body", False)
+            return message
+
+        async def send_after_body(message: Message) -> None:
+            if has_more and message["type"] == "http.response.start":
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_DISCARD_SECONDS):
+                        while has_more:
+                            await receive_rest()
+            await send(message)
+
+        await scope["app"](self._inner, receive_rest, send_after_body)
+        scope[problems.SCOPE_KEY] = self._inner.get(problems.SCOPE_KEY)
+        scope[people.SCOPE_KEY] = self._inner[people.SCOPE_KEY]

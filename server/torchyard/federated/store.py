@@ -1,0 +1,183 @@
+"""Federated experiments: the latest weights, and a summary of each finished round."""
+
+import dataclasses
+import json
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, Row, func, insert, select, update
+
+from torchyard.db import StoreFull, items, tables
+from torchyard.db.database import Database
+from torchyard.settings import Limits
+
+FORMAT = 1
+EXPERIMENTS_A_PERSON = 20
+
+_ID = re.compile("[0-9a-f]{32}")
+_DETAILS = ("patience", "generation", "finished", "over", "share", "project_hash")
+_SELECT = select(tables.experiments, tables.items.c.person, tables.items.c.expires).select_from(
+    tables.experiments.join(tables.items)
+)
+
+Ending = Literal["complete", "deadline", "manager"]
+
+
+class Contribution(BaseModel):
+    name: str
+    samples: int
+    loss: float | None
+
+
+class FinishedRound(BaseModel):
+    number: int
+    epochs: int
+    ending: Ending = Field(description="`complete` means that nobody was left to wait for.")
+    samples: int
+    loss: float | None = Field(description="The mean of the members' last losses, weighted by samples.")
+    losses: list[float] = Field(description="The same for their first losses, their second, and so on.")
+    updates: list[Contribution]
+    missing: list[str]
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    person: str
+    name: str
+    expires: float
+    patience: float
+    """The seconds of silence after which a member expires."""
+    generation: int = 1
+    """It goes up each time that the experiment begins again."""
+    finished: int = 0
+    over: bool = False
+    share: str | None = None
+    """The share that its link opens."""
+    project_hash: str | None = None
+
+
+def _record(row: Row[Any]) -> Record:
+    return Record(row.id, row.person, row.name, row.expires, **json.loads(row.details)["details"])
+
+
+def _details(record: Record) -> str:
+    return json.dumps({"format": FORMAT, "details": {name: getattr(record, name) for name in _DETAILS}})
+
+
+class ExperimentStore:
+    def __init__(self, database: Database, limits: Limits) -> None:
+        self._database = database
+        self._limits = limits
+
+    async def add(self, person: str, name: str, weights: bytes, patience: float) -> Record:
+        record = Record(secrets.token_hex(16), person, name, self._expiry(), patience)
+        theirs = _SELECT.where(tables.items.c.person == person, items.unexpired()).subquery()
+
+        def write(connection: Connection) -> None:
+            if (connection.scalar(select(func.count()).select_from(theirs)) or 0) >= EXPERIMENTS_A_PERSON:
+                raise StoreFull(
+                    f"One person may keep {EXPERIMENTS_A_PERSON} experiments. Delete one, "
+                    "under Experiments in the project's menu, or use its name again."
+                )
+            self._insert(connection, record, weights)
+
+        await self._database.write(write)
+        return record
+
+    async def begin_again(self, record: Record, weights: bytes, patience: float) -> Record:
+        """It is stored anew, so that the new weights are held against the store's limits."""
+        changes = {"generation": record.generation + 1, "finished": 0, "over": False, "patience": patience}
+
+        def write(connection: Connection) -> Record:
+            saved = self._save(connection, record, **changes)
+            items.remove(connection, record.id)
+            self._insert(connection, saved, weights)
+            return saved
+
+        return await self._database.write(write)
+
+    async def get(self, experiment_id: str) -> Record | None:
+        if not _ID.fullmatch(experiment_id):
+            return None
+        query = _SELECT.where(tables.experiments.c.id == experiment_id, items.unexpired())
+        row = await self._database.read(lambda connection: connection.execute(query).first())
+        return None if row is None else _record(row)
+
+    async def listing(self, person: str) -> list[Record]:
+        query = _SELECT.where(tables.items.c.person == person, items.unexpired())
+        query = query.order_by(tables.items.c.created.desc())
+        return await self._database.read(lambda connection: list(map(_record, connection.execute(query))))
+
+    async def weights(self, experiment_id: str) -> bytes:
+        content = await self._database.read(lambda each: items.get_blob(each, experiment_id, "weights"))
+        if not content:
+            raise items.Gone("The experiment has been deleted.")
+        return content
+
+    async def rounds(self, experiment_id: str, after: int, count: int) -> list[FinishedRound]:
+        columns = tables.rounds.c
+        query = select(columns.summary).where(columns.item == experiment_id, columns.number > after)
+        query = query.order_by(columns.number).limit(count)
+        texts = await self._database.read(lambda connection: list(connection.scalars(query)))
+        return [FinishedRound.model_validate_json(text) for text in texts]
+
+    async def change(self, record: Record, **changes: Any) -> Record:
+        return await self._database.write(lambda connection: self._save(connection, record, **changes))
+
+    async def prepare_round(self, record: Record) -> Record:
+        """Renews the experiment. Summaries take room, and it is now that they can be refused with no work lost."""
+
+        def write(connection: Connection) -> Record:
+            items.check_room(connection, self._limits, record.person, "experiment", 0)
+            return self._save(connection, record, over=False)
+
+        return await self._database.write(write)
+
+    async def add_round(self, record: Record, summary: FinishedRound, weights: bytes | None) -> Record:
+        """The round and its weights are stored together. With no `weights`, the old ones stay."""
+        row = {"item": record.id, "number": summary.number, "summary": summary.model_dump_json()}
+
+        def write(connection: Connection) -> Record:
+            saved = self._save(connection, record, finished=summary.number)
+            connection.execute(insert(tables.rounds), row)
+            items.grow(connection, record.id, len(str(row["summary"])))
+            if weights is not None:
+                items.put_blob(connection, record.id, "weights", weights)
+            return saved
+
+        return await self._database.write(write)
+
+    async def remove(self, record: Record) -> None:
+        """With the share that its link opens."""
+
+        def write(connection: Connection) -> None:
+            for item in filter(None, (record.id, record.share)):
+                items.remove(connection, item)
+
+        await self._database.write(write)
+
+    def _insert(self, connection: Connection, record: Record, weights: bytes) -> None:
+        fields = {"id": record.id, "kind": "experiment", "person": record.person, "expires": record.expires}
+        items.add(connection, self._limits, {"weights": weights}, **fields)
+        row = {"id": record.id, "name": record.name, "details": _details(record)}
+        connection.execute(insert(tables.experiments), row)
+
+    def _save(self, connection: Connection, record: Record, **changes: Any) -> Record:
+        """Every change gives the experiment, and its share, a whole term from now."""
+        changed = dataclasses.replace(record, expires=self._expiry(), **changes)
+        query = update(tables.experiments).where(tables.experiments.c.id == record.id)
+        if not connection.execute(query.values(details=_details(changed))).rowcount:
+            raise items.Gone("The experiment has been deleted.")
+        ours = tables.items.c.id.in_([record.id, changed.share or ""]) & tables.items.c.expires.is_not(None)
+        connection.execute(update(tables.items).where(ours).values(expires=changed.expires))
+        if record.share not in (None, changed.share):
+            items.remove(connection, str(record.share))
+        return changed
+
+    def _expiry(self) -> float:
+        return time.time() + self._limits.experiment_seconds

@@ -1,0 +1,1 @@
+"""Training by REST: programs that run with no client attached, and outlast a restart."""

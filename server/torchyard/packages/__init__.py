@@ -1,0 +1,1 @@
+"""The Python packages that scripts in the browser can import."""

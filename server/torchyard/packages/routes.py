@@ -1,0 +1,44 @@
+"""The packages that a script in the browser may import. Like all of /runtime/, these routes are public."""
+
+import asyncio
+import gzip
+import json
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+
+from torchyard.api.services import Injected
+from torchyard.assets.routes import IMMUTABLE, accepts_gzip, check_build
+from torchyard.db import StoreError
+from torchyard.http.problems import Problem
+
+router = APIRouter(prefix="/runtime/{build}/packages", include_in_schema=False)
+
+
+@router.get("/index.json")
+def package_index(build: str, request: Request, services: Injected) -> Response:
+    check_build(build, services.build)
+    content = json.dumps(services.packages.index(), separators=(",", ":")).encode()
+    headers = {"Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
+    if accepts_gzip(request):
+        content, headers["Content-Encoding"] = gzip.compress(content, 6), "gzip"
+    return Response(content, headers=headers, media_type="application/json")
+
+
+@router.get("/{sha256}/{file}")
+async def package_file(build: str, sha256: str, file: str, services: Injected) -> Response:
+    check_build(build, services.build)
+    packages = services.packages
+    for source, package in (await asyncio.to_thread(packages.all)).values():
+        if (package.sha256, package.file) != (sha256, file):
+            continue
+        path = packages.path(source, package)
+        if source == "pyodide" and not path.exists():
+            try:
+                await asyncio.wrap_future(packages.fetch(package))
+            except StoreError as error:
+                raise Problem(502, "download-failed", str(error)) from None
+        return FileResponse(path, headers={"Cache-Control": IMMUTABLE}, media_type="application/zip")
+    raise Problem(
+        404, "no-such-package", f"The server has no package file {file[:200]!r}. Run the script again."
+    )

@@ -1,0 +1,1 @@
+"""Where engines come from: processes on this machine, or a Ray cluster."""

@@ -1,0 +1,103 @@
+"""What the server needs from a source of engines, wherever they run."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, Allowance, Use
+from torchyard.pool import reasons
+
+SPARES = 2
+"""How many engines are kept ready on each device."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What a pool's engines may use together. The number of seats follows from it."""
+
+    cores: int
+    memory_bytes: int
+    gpu_bytes: int = 0
+    devices: int = 1
+    """How many GPUs, or machines without one, that is spread over."""
+    gpus: int = 0
+    """How many GPUs a group of replicas can spread over."""
+    gpu_seat_bytes: int = SEAT_BYTES
+    """What is kept on a GPU for each engine's tensors."""
+    context_bytes: int = 0
+    """What CUDA takes there besides, for each engine."""
+    context_host_bytes: int = 0
+
+
+class EngineUnavailable(Exception):
+    """No engine could be started. The message tells a user why."""
+
+
+class NoRoom(EngineUnavailable):
+    """The GPU works but is full, so it is worth waiting."""
+
+
+def unavailable(reason: str) -> EngineUnavailable:
+    """The error for an engine that ended before it was ready."""
+    return (NoRoom if reason == reasons.NO_ROOM else EngineUnavailable)(reason)
+
+
+class EngineListener(Protocol):
+    def on_output(self, data: bytes) -> None:
+        """The next bytes of the engine's stream of messages."""
+
+    def on_drained(self) -> None:
+        """The engine's backlog has fallen back to a quarter of the transport's window, or less."""
+
+    def on_lost(self, reason: str) -> None:
+        """The engine has ended. This comes after its last output, and never after `kill`."""
+
+
+class Engine(Protocol):
+    """One process that serves one run. No method waits."""
+
+    @property
+    def backlog(self) -> int:
+        """Bytes that were written and that the engine has yet to take."""
+
+    @property
+    def use(self) -> Use:
+        """As last heard, which is at most a second ago."""
+
+    def attach(self, listener: EngineListener) -> None: ...
+
+    def write(self, data: bytes | memoryview) -> None: ...
+
+    def pause_output(self) -> None: ...
+
+    def resume_output(self) -> None: ...
+
+    def kill(self) -> None:
+        """End the engine now, whatever it is doing. Harmless if it has already ended."""
+
+
+class Pool(Protocol):
+    backend: str
+    """Once started: what computes, such as "PyTorch 2.13.0 on CPU"."""
+
+    confinement_gaps: list[str]
+    """Once started: what engines are not kept from here, a sentence each."""
+
+    @property
+    def fallback(self) -> str:
+        """Once started: why engines compute on the CPU although there is a GPU, or else empty."""
+
+    @property
+    def capacity(self) -> Capacity:
+        """Once started. It may change, as when a cluster loses a node."""
+
+    async def start(self) -> None:
+        """Wait until the first engine is ready. Raises `EngineUnavailable`."""
+
+    async def acquire(self, allowance: Allowance = NO_LIMITS) -> Engine:
+        """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`, or `NoRoom`.
+
+        The pool holds it to the allowance, and shares compute among the people that allowances name.
+        """
+
+    async def close(self) -> None:
+        """End every engine, handed out or not."""

@@ -1,0 +1,1 @@
+"""Projects that are stored under a link, with their pages and embeds."""

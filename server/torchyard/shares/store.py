@@ -1,0 +1,116 @@
+"""Shares: projects stored under unguessable ids. Only a share's expiry ever changes."""
+
+import hashlib
+import json
+import re
+import secrets
+import string
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, insert, select
+
+from torchyard.db import items, tables
+from torchyard.db.database import Database
+from torchyard.settings import Limits
+
+FORMAT = 1
+
+_ID_LETTERS = string.ascii_letters + string.digits
+_ID_LENGTH = 14  # 83 bits
+ID = re.compile(f"[A-Za-z0-9]{{{_ID_LENGTH}}}")
+
+Part = Literal["files", "preview", "recording"]
+
+
+@dataclass(frozen=True)
+class Share:
+    id: str
+    person: str
+    title: str
+    details: dict[str, Any]
+    sizes: dict[Part, int]
+    created: float
+    expires: float | None
+    secret_hash: str
+
+    def has_secret(self, secret: str) -> bool:
+        return secrets.compare_digest(_hash(secret), self.secret_hash)
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+_SELECT = select(
+    tables.shares, tables.items.c.person, tables.items.c.created, tables.items.c.expires
+).select_from(tables.shares.join(tables.items))
+
+
+def _share(row: Row[Any]) -> Share:
+    stored = json.loads(row.details)
+    return Share(
+        row.id,
+        row.person,
+        row.title,
+        stored["details"],
+        stored["sizes"],
+        row.created,
+        row.expires,
+        row.secret_hash,
+    )
+
+
+class Shares:
+    def __init__(self, database: Database, limits: Limits) -> None:
+        self._database = database
+        self._limits = limits
+
+    async def add(
+        self, person: str, title: str, details: dict[str, Any], parts: Mapping[Part, bytes], *, pinned: bool
+    ) -> tuple[Share, str]:
+        """Store all of a share or none of it. Also gives the secret that deletes it, which is not kept."""
+        share_id = "".join(secrets.choice(_ID_LETTERS) for _ in range(_ID_LENGTH))
+        secret = secrets.token_urlsafe(24)
+        contents: dict[str, bytes] = dict(parts.items())
+        sizes = {name: len(content) for name, content in contents.items()}
+        stored = json.dumps({"format": FORMAT, "details": details, "sizes": sizes})
+
+        def write(connection: Connection) -> Share:
+            fields = {"id": share_id, "kind": "share", "person": person, "expires": self._expiry(pinned)}
+            items.add(connection, self._limits, contents, **fields)
+            items.grow(connection, share_id, len(stored))
+            row = {"id": share_id, "secret_hash": _hash(secret), "title": title, "details": stored}
+            connection.execute(insert(tables.shares), row)
+            return _share(connection.execute(_SELECT.where(tables.shares.c.id == share_id)).one())
+
+        return await self._database.write(write), secret
+
+    async def get(self, share_id: str) -> Share | None:
+        if not ID.fullmatch(share_id):
+            return None
+        query = _SELECT.where(tables.shares.c.id == share_id, items.unexpired())
+        row = await self._database.read(lambda connection: connection.execute(query).first())
+        return None if row is None else _share(row)
+
+    async def newest(self, person: str, count: int, before: str | None = None) -> list[Share]:
+        query = _SELECT.where(tables.items.c.person == person, items.listed_before(before))
+        query = query.order_by(tables.items.c.created.desc()).limit(count)
+        return await self._database.read(lambda connection: list(map(_share, connection.execute(query))))
+
+    def stream(self, share: Share, part: Part) -> AsyncIterator[bytes]:
+        return items.stream_blob(self._database, share.id, part, share.sizes[part])
+
+    async def set_pinned(self, share: Share, pinned: bool) -> None:
+        """A share that loses its pin gets a whole term from now."""
+        if pinned != (share.expires is None):
+            expires = self._expiry(pinned)
+            await self._database.write(lambda connection: items.set_expiry(connection, share.id, expires))
+
+    async def remove(self, share: Share) -> None:
+        await self._database.write(lambda connection: items.remove(connection, share.id))
+
+    def _expiry(self, pinned: bool) -> float | None:
+        return None if pinned else time.time() + self._limits.share_seconds
