@@ -63,6 +63,11 @@ class Failure(NamedTuple):
     type: str
     message: str
     note: str = ""  # what the message leaves out, where it must equal PyTorch's
+    mispredicted: bool = False  # the error was a `Misprediction`, which a script sees as a RuntimeError
+
+
+class Misprediction(RuntimeError):
+    """A call did not give the answer that the client had gone by."""
 
 
 class ProtocolError(Exception):

@@ -13,7 +13,7 @@ from torchyard.engine.tensors.arguments import DTYPES, Compiler, Slots
 from torchyard.engine.tensors.describe import Observer, byte_offset, form_of, is_alias
 from torchyard.wire import catalog
 from torchyard.wire.answers import Answer, Form
-from torchyard.wire.messages import Definition, Mode, ProtocolError, pack
+from torchyard.wire.messages import Definition, Misprediction, Mode, ProtocolError, pack
 
 Expected = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, bool]
 
@@ -172,8 +172,8 @@ class Signature:
         if (tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad) != expected:
             raise self._mismatch(f"is {form_of(tensor)[:4]}, not {expected}")
 
-    def _mismatch(self, problem: str) -> RuntimeError:
-        return RuntimeError(
+    def _mismatch(self, problem: str) -> Misprediction:
+        return Misprediction(
             f"Torchyard mispredicted {self.operation.name}: its result {problem}. "
             "This is a fault in Torchyard; the result was discarded."
         )

@@ -140,7 +140,8 @@ class Executor:
         if refusal := tether.refused_memory(name, message):
             name, message = "OutOfMemoryError", refusal
         self.doubts_device |= is_gpu(self.context.device) and "CUDA error" in message
-        return Failure(position, position, name, message, "\n".join(getattr(error, "__notes__", ())))
+        note = "\n".join(getattr(error, "__notes__", ()))
+        return Failure(position, position, name, message, note, isinstance(error, messages.Misprediction))
 
     def _signature(self, number: int) -> Signature:
         signature = self._signatures.get(number)

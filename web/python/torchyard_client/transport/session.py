@@ -188,7 +188,7 @@ class Session:
             request.done, request.result = True, result
         for failure in map(Failure._make, failures):
             self.errors += 1
-            self.mispredicted = self.mispredicted or failure.message.startswith("Torchyard mispredicted")
+            self.mispredicted |= failure.mispredicted
             if failure.position == failure.origin and failure.position - first < len(lines):
                 self._origins[failure.origin] = lines[failure.position - first]
             if failure.position in self._requests:

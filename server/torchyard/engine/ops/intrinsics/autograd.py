@@ -7,6 +7,7 @@ import torch
 
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.registry import intrinsic
+from torchyard.wire.messages import Misprediction
 
 Tensors = Sequence[torch.Tensor]
 Gradients = Sequence[torch.Tensor | None]
@@ -82,7 +83,7 @@ def backward_as_predicted(
     """A backward pass that gives `fresh` their first gradients, adds to `held`, and leaves `rest` alone."""
     backward(*arguments)
     if rest and with_gradients(context, rest):
-        raise RuntimeError("Torchyard mispredicted which tensors this backward pass gives a gradient")
+        raise Misprediction("Torchyard mispredicted which tensors this backward pass gives a gradient")
     return [with_strides_of(tensor, tensor.grad) for tensor in fresh]
 
 
