@@ -6,6 +6,13 @@ FACTORY = 4  # makes a tensor on the default device
 ANY_DEVICES = 8  # accepts arguments with different device labels
 SYNCHRONOUS = 16  # always asked, because people catch its errors
 
+DRAWS = frozenset({
+    "rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like", "normal", "uniform", "random",
+    "cauchy", "exponential", "geometric", "log_normal", "bernoulli", "multinomial", "poisson", "binomial",
+    "_sample_dirichlet", "_standard_gamma",
+})  # fmt: skip
+"""The factories, fills and samplers that always draw random numbers, with no namespace or trailing underscore."""
+
 DTYPES = {
     "float32": 4, "float64": 8, "float16": 2, "bfloat16": 2,
     "complex32": 4, "complex64": 8, "complex128": 16,

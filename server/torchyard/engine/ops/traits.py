@@ -10,6 +10,7 @@ import torch
 
 from torchyard.engine.ops import allowlist
 from torchyard.engine.ops.allowlist import words
+from torchyard.wire import catalog
 
 # Ints that are values, so that a new step count or class label is not a new signature.
 LOOSE_INTS = (
@@ -34,11 +35,7 @@ ANY_DEVICES = words("""
 NEVER_SINGULAR = words("cross diagonal matmul multi_dot norm vander vecdot vector_norm")
 SYNCHRONOUS = words("cholesky cholesky_inverse cholesky_solve inverse lu lu_solve pinverse svd")
 
-# Factories and fills that draw random numbers, and samplers that take a generator.
-DRAWS = words("""
-    rand randn randint randperm rand_like randn_like randint_like normal uniform random cauchy exponential
-    geometric log_normal bernoulli multinomial poisson binomial rrelu _sample_dirichlet _standard_gamma
-""")
+DRAWS = catalog.DRAWS | {"rrelu"}  # which draws only in training
 
 RECURRENT = words("gru lstm rnn_relu rnn_tanh")
 SPARSE_FACTORIES = words("sparse_coo_tensor sparse_csr_tensor")

@@ -4,17 +4,13 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from torchyard.wire.catalog import DRAWS
 from torchyard.wire.messages import Definition
 from torchyard_client.core import dispatch
 from torchyard_client.core.handle import Handle
 
 _OUR_OWN = ("write_storage", "view_storage")
 """These keep NumPy's memory in step, whenever that is due."""
-_DRAWS = {
-    "rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like", "normal", "uniform", "random",
-    "cauchy", "exponential", "geometric", "log_normal", "bernoulli", "multinomial", "poisson", "binomial",
-    "standard_gamma", "sample_dirichlet",
-}  # fmt: skip
 
 
 class Heard(NamedTuple):
@@ -33,7 +29,7 @@ class Heard(NamedTuple):
     def is_draw(self) -> bool:
         """Whether it draws random numbers. The dropout inside attention and recurrent layers is not seen."""
         if "dropout" not in self.name:
-            return self.name in _DRAWS
+            return self.definition.operation.rpartition(".")[2].rstrip("_") in DRAWS
         given = self.constants()
         return any(each is True for each in given) and any(
             type(each) is float and 0 < each < 1 for each in given
