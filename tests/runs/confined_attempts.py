@@ -14,7 +14,7 @@ import sys
 import threading
 from pathlib import Path
 
-from torchyard.engine.process.confinement import confine
+from torchyard.engine.system.confinement import confine
 
 policy, folder = sys.argv[1], Path(sys.argv[2])
 tcp_port, udp_port, bystander = map(int, sys.argv[3:])

@@ -15,7 +15,7 @@ import pytest
 from support.server import checkout_environment, wait_until
 from torchyard.cli import serving
 from torchyard.cli.errors import CommandError
-from torchyard.engine.process import confinement
+from torchyard.engine.system import confinement
 from torchyard.settings import Settings
 from torchyard.wire.datasets import FOLDER_VARIABLE
 
@@ -75,7 +75,7 @@ def test_a_confined_process_is_denied_every_one(policy):
 def test_a_joining_replica_can_make_files_in_shared_memory_but_list_none_and_soon_not_that():
     program = """if True:
         import concurrent.futures, json, os, tempfile
-        from torchyard.engine.process.confinement import confine_files, kernel
+        from torchyard.engine.system.confinement import confine_files, kernel
         def make(): os.unlink(tempfile.mkstemp(dir="/dev/shm")[1])
         def can(act): return earlier.submit(act).exception() is None
         earlier = concurrent.futures.ThreadPoolExecutor(1)  # its thread starts at the first use

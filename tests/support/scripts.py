@@ -120,8 +120,8 @@ def start_client(entry, layer_folder, frames=0):
 
 def _serve_on_a_gpu(connection, device, before):
     """Confined, as a server's engine is. It could not wait for the client afterwards, so this is for a fork."""
-    from torchyard.engine.process import confinement, probe, service
-    from torchyard.engine.system import driver
+    from torchyard.engine.process import probe, service
+    from torchyard.engine.system import confinement, driver
 
     try:
         confinement.kernel.die_with(os.getppid())

@@ -109,7 +109,7 @@ def test_a_download_needs_a_living_runs_ticket_and_a_standard_name(server):
 
 CONFINED = """
 import json, os
-from torchyard.engine.process.confinement import confine
+from torchyard.engine.system.confinement import confine
 def can(*args):
     try:
         return bool(os.open(*args))

@@ -18,9 +18,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from torchyard.engine.process.confinement import confine, kernel
 from torchyard.engine.process.probe import DeviceUnavailable, probe
 from torchyard.engine.system import driver
+from torchyard.engine.system.confinement import confine, kernel
 from torchyard.engine.system.heartbeat import ASKED, PAGE_BYTES, WORKING, tether
 from torchyard.engine.system.limits import UNLIMITED
 from torchyard.engine.system.pipe import Pipe

@@ -26,10 +26,10 @@ from typing import NamedTuple, NoReturn
 
 from torchyard.engine.process import lifecycle
 from torchyard.engine.process.budgets import GpuMemory
-from torchyard.engine.process.confinement.kernel import die_with
 from torchyard.engine.process.probe import DeviceUnavailable, Findings, probe
 from torchyard.engine.process.supervisor import TICK_SECONDS, Child, Supervisor
 from torchyard.engine.system import heartbeat, host
+from torchyard.engine.system.confinement.kernel import die_with
 from torchyard.engine.system.limits import SEAT_BYTES, Allowance, Use
 
 COMMAND = struct.Struct("<BII")

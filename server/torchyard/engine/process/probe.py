@@ -19,8 +19,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from torchyard.engine.process.confinement import confine, kernel
 from torchyard.engine.system import driver, host
+from torchyard.engine.system.confinement import confine, kernel
 
 ASSUMED_CONTEXT_BYTES = 512 * 2**20
 

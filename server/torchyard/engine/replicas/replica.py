@@ -10,12 +10,12 @@ import torch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.intrinsics.autograd import backward
 from torchyard.engine.ops.modes import Modes
-from torchyard.engine.process.confinement import confine_calls, confine_files
 from torchyard.engine.programs.program import Program
 from torchyard.engine.replicas import messages as parcels
 from torchyard.engine.replicas.exchanges import Exchange
 from torchyard.engine.replicas.group import Group, whereabouts
 from torchyard.engine.replicas.shard import OPERATIONS, Share
+from torchyard.engine.system.confinement import confine_calls, confine_files
 from torchyard.engine.system.heartbeat import tether
 from torchyard.engine.tensors.devices import open_device
 from torchyard.wire import messages, replicas

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-from torchyard.engine.process.confinement.kernel import PR_SET_NO_NEW_PRIVS, Unavailable, prctl, syscall
+from torchyard.engine.system.confinement.kernel import PR_SET_NO_NEW_PRIVS, Unavailable, prctl, syscall
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = 1

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from torchyard.engine.process.confinement import landlock, seccomp
-from torchyard.engine.process.confinement.kernel import Unavailable
+from torchyard.engine.system.confinement import landlock, seccomp
+from torchyard.engine.system.confinement.kernel import Unavailable
 from torchyard.wire.datasets import FOLDER_VARIABLE
 
 _PACKAGES = ("torch", "torchyard", "msgpack", "numpy", "PIL")

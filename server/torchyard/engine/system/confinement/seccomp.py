@@ -13,8 +13,8 @@ import socket
 import struct
 import sys
 
-from torchyard.engine.process.confinement import syscalls
-from torchyard.engine.process.confinement.kernel import PR_SET_NO_NEW_PRIVS, Unavailable, prctl, syscall
+from torchyard.engine.system.confinement import syscalls
+from torchyard.engine.system.confinement.kernel import PR_SET_NO_NEW_PRIVS, Unavailable, prctl, syscall
 
 Block = list[bytes]
 
