@@ -169,7 +169,7 @@ def damaged(data: bytes, chance: random.Random) -> bytes:
 
 def piece(server: Subject, count: int, seed: int) -> Counter[str]:
     """Go on until `count` have been answered. One in 200 is a REST job, and one in 1,000 a frame."""
-    from torchyard.engine.ops.operations import OPERATIONS  # which imports PyTorch
+    from torchyard.engine.operations import OPERATIONS  # which imports PyTorch
 
     chance, site, tally = random.Random(seed), server.site, Counter[str]()
     _submit_jobs(server, chance, count // 200, tally)

@@ -5,8 +5,8 @@ import weakref
 import pytest
 import torch
 
+from torchyard.engine.operations import OPERATIONS
 from torchyard.engine.ops import traits
-from torchyard.engine.ops.operations import OPERATIONS
 from torchyard.engine.process.executor import Executor
 from torchyard.wire import VERSION, messages
 from torchyard.wire.jobs import decode_job_reply, encode_job

@@ -6,12 +6,13 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
+from torchyard.engine.operations import OPERATIONS
 from torchyard.engine.ops import operations, traits
 from torchyard.engine.replicas import labels
 from torchyard.engine.replicas.calls import Call, Form
 from torchyard.engine.replicas.placing import MEAN, Rows, on_rows
 
-NAMES = {operation.function: name for name, operation in operations.OPERATIONS.items() if name[:2] != "F."}
+NAMES = {operation.function: name for name, operation in OPERATIONS.items() if name[:2] != "F."}
 # `writing` spells these anew for a replica, so the whole step is their test.
 RESPELLED = {"broadcast_to", "expand", "reshape", "view"}
 

@@ -1,42 +1,25 @@
-"""The table of operations. A received name is looked up here and nowhere else."""
+"""Enters PyTorch's operations and our intrinsics in the registry. A received name is looked up here and nowhere else."""
 
 import importlib
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
-from torchyard.engine.ops import allowlist, traits
+from torchyard.engine.ops import (
+    allowlist,
+    intrinsics,  # noqa: F401
+    traits,
+)
 from torchyard.engine.ops.guards import GUARDS
-from torchyard.engine.ops.intrinsics import INTRINSICS
+from torchyard.engine.ops.registry import OPERATIONS, Operation
 from torchyard.engine.tensors.devices import is_gpu
 from torchyard.wire import catalog
 
 _IN_PLACE_OPERATORS = {f"__i{name[2:]}" for name in allowlist.OPERATORS} & allowlist.OPERATORS | {
     "__setitem__"
 }
-_NO_LASTING_EFFECT = allowlist.words(
-    "alias clear_autocast_cache clear_grads from_bytes from_list make_leaf require"
-)
-
-
-@dataclass(frozen=True)
-class Operation:
-    name: str
-    function: Callable[..., Any]
-    stem: str = ""  # what `traits` calls it; empty for one of our own
-    flags: int = 0
-    in_place: bool = False
-    writes_all: bool = False
-    takes_context: bool = False  # its first argument is the run's `Context`
-    doc: str | None = None
-
-    @property
-    def waits_for_checks(self) -> bool:
-        """On a GPU. PyTorch's operations shield what they write from a failed check, and most of ours cannot."""
-        return not (self.stem or self.name in _NO_LASTING_EFFECT)
 
 
 class RefusedOperation(NotImplementedError):
@@ -107,7 +90,7 @@ def _optimizer_update(module: str) -> Operation:
     return Operation(f"optim.{name}", adapted.get(name, update), flags=flags, writes_all=True)
 
 
-def _all_operations() -> Iterator[Operation]:
+def _pytorch_operations() -> Iterator[Operation]:
     shared = allowlist.POINTWISE | allowlist.GENERAL
     foreach = {f"_foreach_{name}" for name in allowlist.FOREACH}
     yield from _namespace("torch", torch, shared | allowlist.FUNCTIONS | foreach, True)
@@ -125,14 +108,6 @@ def _all_operations() -> Iterator[Operation]:
         yield Operation(f"property.{name}", operator.attrgetter(name), name)
     for module in catalog.OPTIMIZERS.values():
         yield _optimizer_update(module)
-    for name, intrinsic in INTRINSICS.items():
-        yield Operation(
-            name,
-            intrinsic.function,
-            flags=catalog.ANY_DEVICES | intrinsic.flags,
-            in_place=name.endswith("_"),
-            takes_context=intrinsic.takes_context,
-        )
 
 
-OPERATIONS = {operation.name: operation for operation in _all_operations()}
+OPERATIONS.update((operation.name, operation) for operation in _pytorch_operations())

@@ -6,7 +6,7 @@ meaning, is made on the host.
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -15,17 +15,15 @@ from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.gpu import recurrent
 from torchyard.engine.ops.gpu.checks import checked
 from torchyard.engine.ops.gpu.faults import Faults, Problem
+from torchyard.engine.ops.registry import Operation
 from torchyard.engine.ops.traits import map_tensors, tensors_in
 from torchyard.engine.tensors.devices import CPU
 from torchyard.wire import catalog
 
-if TYPE_CHECKING:
-    from torchyard.engine.ops.operations import Operation
-
 Function = Callable[..., Any]
 
 
-def place(operation: "Operation", context: Context, label: str, moves: bool, replayed: bool) -> Function:
+def place(operation: Operation, context: Context, label: str, moves: bool, replayed: bool) -> Function:
     """`moves` says that the call named a device, and `replayed` that it is part of a program."""
     function, stem, device = operation.function, operation.stem, context.device
     takes_device = moves or bool(operation.flags & catalog.FACTORY)
@@ -56,7 +54,7 @@ def place(operation: "Operation", context: Context, label: str, moves: bool, rep
     return function if context.faults is None else _shielded(operation, function, context.faults, label)
 
 
-def _adapted(operation: "Operation", function: Function, context: Context, label: str) -> Function:
+def _adapted(operation: Operation, function: Function, context: Context, label: str) -> Function:
     stem = operation.stem
     if stem == "normal" and not operation.in_place:
         function = _normal_on(function, context.device)
@@ -186,7 +184,7 @@ def _or_else(function: Function, hosted: Function, fewer_dtypes: bool) -> Functi
 _ZERO_DIVISION = Problem(RuntimeError, "ZeroDivisionError")
 
 
-def _shielded(operation: "Operation", function: Function, faults: Faults, label: str) -> Function:
+def _shielded(operation: Operation, function: Function, faults: Faults, label: str) -> Function:
     """Keeps the call from writing what it would not have, had an earlier check raised at once."""
     stem = operation.stem
 
@@ -209,7 +207,7 @@ def _shielded(operation: "Operation", function: Function, faults: Faults, label:
     return placed
 
 
-def _targets(operation: "Operation", args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor] | None:
+def _targets(operation: Operation, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor] | None:
     """What a call writes and `checked` does not shield. None if no shield would do."""
     stem = operation.stem
     if kwargs.get("out") is not None or stem in ("resize", "resize_as"):

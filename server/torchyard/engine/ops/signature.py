@@ -9,6 +9,7 @@ import torch
 from torchyard.engine.ops import guards, operations, traits
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.placement import place
+from torchyard.engine.ops.registry import Operation
 from torchyard.engine.tensors.arguments import DTYPES, Compiler, Slots
 from torchyard.engine.tensors.describe import Observer, byte_offset, form_of, is_alias
 from torchyard.wire import catalog
@@ -19,7 +20,7 @@ Expected = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, bool]
 
 
 def bind(
-    operation: operations.Operation,
+    operation: Operation,
     context: Context,
     label: str,
     kwargs: dict[str, Any],

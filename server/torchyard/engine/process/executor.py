@@ -15,7 +15,7 @@ from torchyard.engine.process.handles import Handles, Poisoned
 from torchyard.engine.programs import jobs
 from torchyard.engine.replicas.channel import ServerLine
 from torchyard.engine.system import host
-from torchyard.engine.system.heartbeat import ASKED, tether
+from torchyard.engine.system.heartbeat import ASKED, heartbeat
 from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.describe import Observer
@@ -85,10 +85,10 @@ class Executor:
             if version != VERSION or not isinstance(position, int):
                 raise ProtocolError("The page and the server are different versions. Reload the page.")
             reply.first = reply.position = position
-            page = tether.page
+            page = heartbeat.page
             for command in self._expanded(commands):
                 if page[ASKED]:
-                    tether.answer()
+                    heartbeat.answer()
                 try:
                     self._commands[command[0]](*command[1:])
                 except ConnectionLost:
@@ -137,7 +137,7 @@ class Executor:
         known = ("LinAlgError", "_LinAlgError", "OutOfMemoryError", "ProtocolError")
         kind = next(k for k in type(error).__mro__ if k.__module__ == "builtins" or k.__name__ in known)
         name, message = kind.__name__.lstrip("_"), str(error)[:20_000]
-        if refusal := tether.refused_memory(name, message):
+        if refusal := heartbeat.refused_memory(name, message):
             name, message = "OutOfMemoryError", refusal
         self.doubts_device |= is_gpu(self.context.device) and "CUDA error" in message
         note = "\n".join(getattr(error, "__notes__", ()))
@@ -246,7 +246,7 @@ class Executor:
         self.handles.add(handle, [value])
 
     def _call_server(self) -> ServerLine | None:
-        if tether.watched and isinstance(self._connection, Pipe):
+        if heartbeat.watched and isinstance(self._connection, Pipe):
             self._connection = ServerLine(self._connection)
         return self._connection if isinstance(self._connection, ServerLine) else None
 

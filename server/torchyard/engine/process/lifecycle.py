@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 from torchyard.engine.process.probe import DeviceUnavailable, probe
 from torchyard.engine.system import driver
 from torchyard.engine.system.confinement import confine, kernel
-from torchyard.engine.system.heartbeat import ASKED, PAGE_BYTES, WORKING, tether
+from torchyard.engine.system.heartbeat import ASKED, PAGE_BYTES, WORKING, heartbeat
 from torchyard.engine.system.limits import UNLIMITED
 from torchyard.engine.system.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
@@ -50,26 +50,26 @@ class Setup:
     """What must be free on the GPU, beside the engine's context."""
 
 
-class _TetheredPipe(Pipe):
+class _WatchedPipe(Pipe):
     """Shows the parent when the engine works, and when it only waits for its client."""
 
     def send(self, message: bytes) -> None:
-        tether.page[WORKING] = 0
+        heartbeat.page[WORKING] = 0
         super().send(message)
-        tether.page[WORKING] = 1
+        heartbeat.page[WORKING] = 1
 
     def receive(self, timeout: float | None = None) -> bytes | None:
-        page = tether.page
+        page = heartbeat.page
         page[WORKING] = 0
         try:
-            on_gpu = timeout is None and tether.orders.device_bytes != UNLIMITED
+            on_gpu = timeout is None and heartbeat.orders.device_bytes != UNLIMITED
             message = self._receive_while_settling() if on_gpu else super().receive(timeout)
         except FrameError:
             os._exit(MESSAGE_TOO_LARGE)
         page[WORKING] = 1
         if page[ASKED]:
-            tether.answer()
-        if message is not None and len(message) > tether.orders.message_bytes:
+            heartbeat.answer()
+        if message is not None and len(message) > heartbeat.orders.message_bytes:
             os._exit(MESSAGE_TOO_LARGE)
         return message
 
@@ -77,7 +77,7 @@ class _TetheredPipe(Pipe):
         for seconds in (_SETTLE_SECONDS, _GIVE_BACK_SECONDS):
             if (message := super().receive(seconds)) is not None:
                 return message
-            tether.settle(give_back=seconds == _GIVE_BACK_SECONDS)
+            heartbeat.settle(give_back=seconds == _GIVE_BACK_SECONDS)
         return super().receive()
 
 
@@ -91,7 +91,7 @@ def run(stream: socket.socket, setup: Setup) -> NoReturn:
     # `os._exit` skips PyTorch's slow teardown, and keeps a forked child out of its parent's code.
     try:
         with contextlib.suppress(ConnectionLost):
-            _serve(_TetheredPipe(stream), setup)
+            _serve(_WatchedPipe(stream), setup)
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     except BaseException:
@@ -155,7 +155,7 @@ def main(descriptor: str, setup_json: str, parent: str, page: str | None = None)
     kernel.die_with(int(parent))
     setup = Setup(**json.loads(setup_json))
     if page is not None:
-        tether.page = mmap.mmap(int(page), PAGE_BYTES)
+        heartbeat.page = mmap.mmap(int(page), PAGE_BYTES)
         os.close(int(page))
     if setup.confined:
         from torchyard.engine.process import service

@@ -174,7 +174,7 @@ class _Parent:
                 os.set_inheritable(kept, True)
             arguments = lifecycle.command(_ENGINE_DESCRIPTOR, setup, parent)
             os.execv(arguments[0], [*arguments, str(_PAGE_DESCRIPTOR)])
-        heartbeat.tether.page = page
+        heartbeat.heartbeat.page = page
         lifecycle.run(socket.socket(fileno=_ENGINE_DESCRIPTOR), setup)
 
     def _reap(self) -> None:

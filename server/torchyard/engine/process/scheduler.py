@@ -24,7 +24,7 @@ _CALM_SECONDS = 2.0
 
 
 @dataclass(eq=False)
-class Share:
+class Task:
     person: str
     width: int = 1
     """How many threads it really computes on."""
@@ -39,39 +39,39 @@ class Share:
         self.unbilled += spent
 
 
-class Turns:
+class Scheduler:
     def __init__(self, cores: int) -> None:
         self._cores = cores
         self._crowded_at = 0.0
         self.threads: int | None = None
         """The most threads for an engine, while there is a crowd."""
 
-    def decide(self, shares: Sequence[Share], now: float) -> None:
-        """Set `held` on each share, and `threads`."""
-        busy = [share for share in shares if share.duty >= _BUSY_DUTY]
-        weights = Counter(share.person for share in busy)
-        for share in shares:
-            share.clock += share.unbilled * max(weights[share.person], 1)
-            share.unbilled, share.held = 0.0, False
+    def decide(self, tasks: Sequence[Task], now: float) -> None:
+        """Set `held` on each task, and `threads`."""
+        busy = [task for task in tasks if task.duty >= _BUSY_DUTY]
+        weights = Counter(task.person for task in busy)
+        for task in tasks:
+            task.clock += task.unbilled * max(weights[task.person], 1)
+            task.unbilled, task.held = 0.0, False
         if busy:
-            self._hold(sorted(busy, key=lambda share: share.clock), weights)
+            self._hold(sorted(busy, key=lambda task: task.clock), weights)
         # Nobody saves up: neither an idle engine, nor one that cannot use all of its share.
-        clocks = [share.clock for share in busy if share.held]
-        front = min(clocks) if clocks else max((share.clock for share in shares), default=0.0)
+        clocks = [task.clock for task in busy if task.held]
+        front = min(clocks) if clocks else max((task.clock for task in tasks), default=0.0)
         floor = front - 2 * _LEAD_SECONDS * max(weights.values(), default=1)
-        for share in shares:
-            share.clock = max(share.clock, floor)
-        self._count_threads(sum(share.duty >= _ACTIVE_DUTY for share in shares), now)
+        for task in tasks:
+            task.clock = max(task.clock, floor)
+        self._count_threads(sum(task.duty >= _ACTIVE_DUTY for task in tasks), now)
 
-    def _hold(self, in_order: list[Share], weights: Counter[str]) -> None:
+    def _hold(self, in_order: list[Task], weights: Counter[str]) -> None:
         demand, wide_runs = 0.0, False
-        for share in in_order:
+        for task in in_order:
             if demand < _FULL * self._cores:
-                demand += share.duty * share.width
-                wide_runs |= share.width > 1
+                demand += task.duty * task.width
+                wide_runs |= task.width > 1
             else:
-                lead = (share.clock - in_order[0].clock) / weights[share.person]
-                share.held = wide_runs or share.width > 1 or lead > _LEAD_SECONDS
+                lead = (task.clock - in_order[0].clock) / weights[task.person]
+                task.held = wide_runs or task.width > 1 or lead > _LEAD_SECONDS
 
     def _count_threads(self, active: int, now: float) -> None:
         # Changing an engine's threads empties PyTorch's caches, so they come back only after a calm.

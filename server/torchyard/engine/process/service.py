@@ -5,6 +5,7 @@ import warnings
 
 import torch
 
+import torchyard.engine.operations  # noqa: F401
 from torchyard.engine.process.executor import Executor
 from torchyard.engine.tensors.devices import open_device
 from torchyard.wire.connection import Connection, ConnectionLost

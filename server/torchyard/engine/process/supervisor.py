@@ -9,7 +9,7 @@ import sys
 import time
 
 from torchyard.engine.process.budgets import Budget, GpuMemory, Holding
-from torchyard.engine.process.scheduler import Share, Turns
+from torchyard.engine.process.scheduler import Scheduler, Task
 from torchyard.engine.system import heartbeat, host
 from torchyard.engine.system.limits import UNLIMITED, Allowance, Use
 
@@ -30,7 +30,7 @@ class Child:
         self.pid = pid
         self.page = page
         self.allowance = allowance
-        self.share = Share(allowance.person)
+        self.task = Task(allowance.person)
         self.memory_bytes = 0
         self.memory_limit = ""
         self.device_room = UNLIMITED
@@ -55,15 +55,15 @@ class Child:
         threads = heartbeat.read_report(self.page).threads if on_cpu else 1
         cpu = host.cpu_seconds_of(self.pid)
         if cpu is None:
-            self.share.width = max(threads, 1)
+            self.task.width = max(threads, 1)
         else:
             used, self._cpu = cpu - self._cpu, cpu
             if on_cpu:
                 spent = own = used
             if on_cpu and used and (main := host.main_thread_seconds_of(self.pid)) is not None:
                 own, self._main = main - self._main, main
-                self.share.width = max(threads, 1) if used > _WIDE * own else 1
-        self.share.note(working=working, spent=spent)
+                self.task.width = max(threads, 1) if used > _WIDE * own else 1
+        self.task.note(working=working, spent=spent)
         self._working_seconds += elapsed * working
         self.operation_seconds = self.operation_seconds + own if working and silent else 0.0
 
@@ -79,8 +79,8 @@ class Child:
                 resource.prlimit(self.pid, resource.RLIMIT_DATA, (self._first_memory.mapped + room, hard))
 
     def take_turn(self) -> None:
-        if self.share.held != self._stopped:
-            self._stopped = self.share.held
+        if self.task.held != self._stopped:
+            self._stopped = self.task.held
             os.kill(self.pid, signal.SIGSTOP if self._stopped else signal.SIGCONT)
 
     def end(self, **verdict: str) -> None:
@@ -95,7 +95,7 @@ class Supervisor:
         """The engines that have been forked, and serve nobody yet."""
         self.gpu_memory: GpuMemory | None = None
         self._device = device
-        self._turns = Turns(host.cores() if device == "cpu" else _GPU_LANES)
+        self._scheduler = Scheduler(host.cores() if device == "cpu" else _GPU_LANES)
         self._stack_bytes = 2 * (host.cores() + 1) * _THREAD_STACK_BYTES  # mapped, but hardly touched
         self._memory = Budget(memory_bytes, device=False)
         self._ticked_at = self._divided_at = time.monotonic()
@@ -134,7 +134,7 @@ class Supervisor:
             for child in children:
                 child.meter_memory()
             self._divide_memory(children)
-        self._turns.decide([child.share for child in children], now)
+        self._scheduler.decide([child.task for child in children], now)
         for child in children:
             self._order(child)
             child.take_turn()
@@ -157,6 +157,6 @@ class Supervisor:
 
     def _order(self, child: Child) -> None:
         allowance = child.allowance
-        threads_now = UNLIMITED if allowance.steady else self._turns.threads or UNLIMITED
+        threads_now = UNLIMITED if allowance.steady else self._scheduler.threads or UNLIMITED
         orders = heartbeat.Orders(allowance.threads, threads_now, allowance.message_bytes, child.device_room)
         heartbeat.give_orders(child.page, orders)

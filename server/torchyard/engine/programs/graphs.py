@@ -8,15 +8,13 @@ and a change to anything else means a new capture. `reason` says why a program i
 import contextlib
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from torchyard.engine.ops.gpu.faults import Faults
+from torchyard.engine.programs.flat import FlatProgram
 from torchyard.engine.tensors.describe import is_dense, storage_key, version_of
-
-if TYPE_CHECKING:
-    from torchyard.engine.programs.program import Program
 
 WARM_UP_STEPS = 3
 MAX_CAPTURES = 8
@@ -79,7 +77,7 @@ def _obstacle(source: dict[str, Any]) -> str | None:
 
 
 class GraphReplay:
-    def __init__(self, program: "Program", faults: Faults) -> None:
+    def __init__(self, program: FlatProgram, faults: Faults) -> None:
         self.reason = _obstacle(program.source)
         self.captures = 0
         self._program, self._faults = program, faults

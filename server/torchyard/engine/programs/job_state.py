@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from torchyard.engine.ops.intrinsics.machine import default_generator
-from torchyard.engine.programs.program import Program, blaming
+from torchyard.engine.programs.flat import blaming
+from torchyard.engine.programs.program import Program
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.arguments import named
 from torchyard.engine.tensors.describe import is_dense, storage_key

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from torchyard.engine.ops.context import Context
+from torchyard.engine.programs.flat import blaming
 from torchyard.engine.programs.job_state import JobState, packed_tensors
-from torchyard.engine.programs.program import Program, blaming
-from torchyard.engine.system.heartbeat import tether
+from torchyard.engine.programs.program import Program
+from torchyard.engine.system.heartbeat import heartbeat
 from torchyard.engine.tensors.devices import describe_device, name_of
 from torchyard.wire import bundles
 from torchyard.wire.connection import Connection
@@ -45,7 +46,7 @@ def run_job(job: dict[str, Any], context: Context, connection: Connection) -> di
         name = program.source["ops"][program.failed_at]["op"]
         field = f"program.ops[{program.failed_at}]"
         kind, message = type(error).__name__, "\n".join([str(error), *getattr(error, "__notes__", ())])
-        if refusal := tether.refused_memory(kind, message):
+        if refusal := heartbeat.refused_memory(kind, message):
             kind, message = "OutOfMemoryError", refusal
         return {"error": {"type": kind, "message": f"{name}: {message}", "field": field}}
 

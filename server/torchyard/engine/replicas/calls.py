@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from torchyard.engine.ops import operations, traits
+from torchyard.engine.ops import traits
 from torchyard.engine.ops.allowlist import words
+from torchyard.engine.ops.registry import OPERATIONS
 from torchyard.wire.program import operation_references, output_names
 
 Op = dict[str, Any]
@@ -44,7 +45,7 @@ class Call:
         self.results: list[str] = [name for name in output_names(op) if name is not None]
         self.shapes = [forms[name].shape for name in self.operands]
         self.result_shapes = [forms[name].shape for name in self.results]
-        operation = operations.OPERATIONS.get(op["op"])
+        operation = OPERATIONS.get(op["op"])
         self.is_pytorchs = bool(operation and operation.stem)
         self.in_place = bool(operation and operation.in_place) or op["op"] == "set_requires_grad"
         familiar = operation and _FAMILIAR & {op["op"], op["op"].partition(".")[0]}

@@ -1,4 +1,4 @@
-"""The hub's way to its replicas: a server's pool, or with no server a pool of its own."""
+"""The coordinator's way to its replicas: a server's pool, or with no server a pool of its own."""
 
 import asyncio
 import functools

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 
 from torchyard.engine.ops.context import Context
+from torchyard.engine.ops.registry import intrinsic
 from torchyard.engine.programs.program import Program
-from torchyard.engine.replicas import messages
+from torchyard.engine.replicas import messages, step_state
 from torchyard.engine.replicas.channel import own_line
 from torchyard.engine.replicas.placing import MEAN, Rows
 from torchyard.engine.replicas.shard import joined
-from torchyard.engine.replicas.splitting import Split
+from torchyard.engine.replicas.splitting import Split, Unsplittable
 from torchyard.engine.tensors.arguments import named
 from torchyard.engine.tensors.devices import name_of
 from torchyard.wire import replicas
@@ -26,14 +27,14 @@ from torchyard.wire.replicas import ReplicaError
 Tensors = dict[str, torch.Tensor]
 
 
-class Hub:
+class Coordinator:
     """The replicas are given back when this is freed, so nothing may refer to it in a cycle."""
 
     _group: int | None = None
 
-    def __init__(self, plan: dict[str, Any], context: Context, earlier: "Hub | None" = None) -> None:
+    def __init__(self, plan: dict[str, Any], context: Context, earlier: "Coordinator | None" = None) -> None:
         """`plan` has the recorded step, the number of replicas and their exchange."""
-        if not (earlier is None or isinstance(earlier, Hub)):
+        if not (earlier is None or isinstance(earlier, Coordinator)):
             raise TypeError("Only a step on replicas can hand its replicas on")
         source, count = plan["program"], plan["replicas"]
         self._split = split = Split(plan)
@@ -64,7 +65,7 @@ class Hub:
         order |= {"same_parameters": plan.get("same_parameters", False), "kept": list(self._known)}
         self._consult([order | {"program": split.program, "rows": self._rows}] * count)
 
-    def _take_over(self, earlier: "Hub") -> None:
+    def _take_over(self, earlier: "Coordinator") -> None:
         """The replicas keep their own weights and optimizer state, for as long as the script's stay as they are."""
         earlier._check_alive()
         if len(earlier._rows) != len(self._rows):
@@ -76,7 +77,7 @@ class Hub:
         self._known = {
             key: tensor
             for key, tensor in earlier._known.items()
-            if key not in renewed and not key.startswith(messages.gradient_key(""))
+            if key not in renewed and not key.startswith(step_state.gradient_key(""))
         }
 
     def _check_alive(self) -> None:
@@ -128,7 +129,7 @@ class Hub:
             shown = [reply["state"][key] for reply in replies if key in reply["state"]]
             self._show(key, first and self._average(shown))
         if states := replies[0]["generators"]:
-            messages.set_generators(states, self._context.device)
+            step_state.set_generators(states, self._context.device)
             self._generators = states
         outputs = [
             self._joined([reply["outputs"][index] for reply in replies], index)
@@ -140,11 +141,11 @@ class Hub:
 
     def _tensors(self) -> Tensors:
         program = self._program
-        tensors = program.tensors("inputs") | messages.optimizer_state(program)
-        for name, tensor in messages.lasting(program).items():
+        tensors = program.tensors("inputs") | step_state.optimizer_state(program)
+        for name, tensor in step_state.lasting(program).items():
             tensors[name] = tensor
             if tensor.grad is not None and name not in self._cleared_first:
-                tensors[messages.gradient_key(name)] = tensor.grad
+                tensors[step_state.gradient_key(name)] = tensor.grad
         return tensors
 
     def _changes(self) -> dict[str, torch.Tensor | None]:
@@ -159,19 +160,19 @@ class Hub:
         return changed
 
     def _generator_changes(self) -> list[bytes]:
-        known, self._generators = self._generators, messages.generators(self._context.device)
+        known, self._generators = self._generators, step_state.generators(self._context.device)
         return [] if known == self._generators else self._generators
 
     def _show(self, key: str, value: torch.Tensor | None) -> None:
         """Make one of the script's tensors what the replicas have made it."""
-        name = key.removeprefix(messages.gradient_key(""))
+        name = key.removeprefix(step_state.gradient_key(""))
         if name != key:
             parameter = self._program.value(name)
             if value is None or parameter.grad is None or name in self._cleared:
                 parameter.grad = None if value is None else value.clone()
             else:
                 parameter.grad.copy_(value)
-        elif value is not None and (place := messages.optimizer_place(key)):
+        elif value is not None and (place := step_state.optimizer_place(key)):
             state = self.optimizers[place[0]].state_of(place[1])
             if place[2] in state:
                 state[place[2]].copy_(value)
@@ -239,3 +240,15 @@ def _error(rank: int, name: str, text: str) -> Exception:
         kind = RuntimeError
     error: Exception = kind(f"{text}\n(on replica {rank})")
     return error
+
+
+@intrinsic
+def keep_replicated_program(
+    context: Context, plan: dict[str, Any], handle: int, earlier: Any = None
+) -> list[str] | None:
+    """Gives what the step does and where, if that cannot be split. It takes over the `earlier` one's replicas."""
+    try:
+        context.keep(handle, Coordinator(plan, context, earlier))
+    except Unsplittable as refusal:
+        return list(refusal.args)
+    return None

@@ -53,7 +53,7 @@ class Draft:
                 copy = self.move("gather", self.get(name), name, home)
                 self.meet()
             else:
-                copy = self.compute("share.average", self.get(name, MEAN), {"dtype": form.dtype})
+                copy = self.compute("shard.average", self.get(name, MEAN), {"dtype": form.dtype})
                 self.meet()
             copies[name, kind or home] = copy
         return copies[name, kind or home]
@@ -63,7 +63,7 @@ class Draft:
         form = self.forms[name]
         strides = torch.empty_like(torch.empty_strided(form.shape, form.strides, device="meta")).stride()
         order = sorted(range(len(strides)), key=lambda dim: -strides[dim])
-        return self.compute(f"share.{how}", held_as, *rows, order)
+        return self.compute(f"shard.{how}", held_as, *rows, order)
 
     def meet(self) -> None:
         self.meetings[f"{self.purpose} at {self.line}"] = None

@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from torchyard.engine.system import driver
-from torchyard.engine.system.heartbeat import WORKING, tether
+from torchyard.engine.system.heartbeat import WORKING, heartbeat
 from torchyard.engine.tensors import devices
 from torchyard.wire import messages, replicas
 from torchyard.wire.connection import Connection
@@ -147,7 +147,7 @@ class Group:
         placed = tensor.to(self._device)
         # Waiting is not work. Or else this replica would keep its turn at the cores while the one that it
         # waits for is paused for being ahead, and neither would ever go on.
-        tether.page[WORKING] = 0
+        heartbeat.page[WORKING] = 0
         try:
             start(placed).wait()
         except RuntimeError as error:
@@ -155,7 +155,7 @@ class Group:
                 raise  # NCCL starts at its first collective, and its own words tell why it could not
             raise ReplicaError("A replica was lost: the others could not reach it any more.") from error
         finally:
-            tether.page[WORKING] = 1
+            heartbeat.page[WORKING] = 1
         return placed.to(tensor.device)
 
 

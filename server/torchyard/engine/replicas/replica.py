@@ -11,36 +11,36 @@ from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.intrinsics.autograd import backward
 from torchyard.engine.ops.modes import Modes
 from torchyard.engine.programs.program import Program
-from torchyard.engine.replicas import messages as parcels
+from torchyard.engine.replicas import messages, step_state
 from torchyard.engine.replicas.exchanges import Exchange
 from torchyard.engine.replicas.group import Group, whereabouts
-from torchyard.engine.replicas.shard import OPERATIONS, Share
+from torchyard.engine.replicas.shard import OPERATIONS, Shard
 from torchyard.engine.system.confinement import confine_calls, confine_files
-from torchyard.engine.system.heartbeat import tether
+from torchyard.engine.system.heartbeat import heartbeat
 from torchyard.engine.tensors.devices import open_device
-from torchyard.wire import messages, replicas
+from torchyard.wire import replicas
 from torchyard.wire.connection import Connection
-from torchyard.wire.messages import Mode
+from torchyard.wire.messages import Mode, pack, unpack
 
 
 def serve(server: Connection, device: str, libraries: Sequence[str], *, confined: bool) -> None:
-    rank, size, why_gloo = messages.unpack(server.receive() or b"")
+    rank, size, why_gloo = unpack(server.receive() or b"")
     place, gaps = whereabouts(), ["Confinement is switched off."]
     if confined:
         gaps = confine_files(device, libraries, tcp=True, shared_memory=why_gloo is None)
     try:
         group = Group(server, device, rank, size, why_gloo, *place)
     except RuntimeError as error:
-        server.send(messages.pack([replicas.FAILED, str(error)[:2000]]))
+        server.send(pack([replicas.FAILED, str(error)[:2000]]))
         server.receive()  # until it is ended, so that the reason is heard before the loss
         return
     if confined:
         if why_gloo is None:
             gaps = confine_files(device, libraries, tcp=True)  # which takes /dev/shm away again
         gaps += confine_calls(device)
-    server.send(messages.pack([replicas.JOINED, group.backend, group.why_gloo, gaps]))
+    server.send(pack([replicas.JOINED, group.backend, group.why_gloo, gaps]))
     warnings.simplefilter("ignore")  # the script was given them when the step was recorded
-    assembly, step = parcels.Assembly(), None
+    assembly, step = messages.Assembly(), None
     while True:
         if (order := assembly.add(server.receive() or b"")) is None:
             continue
@@ -51,8 +51,8 @@ def serve(server: Connection, device: str, libraries: Sequence[str], *, confined
                 reply = step.submit(order)
         except Exception as error:
             name, text = type(error).__name__, str(error)[:20_000]
-            reply = {"error": [name, tether.refused_memory(name, text) or text]}
-        for piece in parcels.pieces(reply):
+            reply = {"error": [name, heartbeat.refused_memory(name, text) or text]}
+        for piece in messages.pieces(reply):
             server.send(piece)
 
 
@@ -66,7 +66,7 @@ class _Step(Program):
     def __init__(
         self, order: dict[str, Any], group: Group, device: torch.device, earlier: "_Step | None"
     ) -> None:
-        self._group, self._share = group, Share(group, order["rows"])
+        self._group, self._shard = group, Shard(group, order["rows"])
         super().__init__(order["program"], Context(device, Modes(device), *[_needs_a_script] * 3))
         self._graph = None  # an exchange waits for the others, which a CUDA graph cannot hold
         shares = [rows / sum(order["rows"]) for rows in order["rows"]]
@@ -81,12 +81,12 @@ class _Step(Program):
 
     def function_for(self, name: str) -> Callable[..., Any] | None:
         if name in OPERATIONS:
-            return partial(OPERATIONS[name], self._share)
+            return partial(OPERATIONS[name], self._shard)
         return self._backward if name == "backward" else None
 
     def _backward(self, *arguments: Any) -> None:
         """What the gradients held before is the same everywhere already, and stays out of the exchange."""
-        lasting = parcels.lasting(self)
+        lasting = step_state.lasting(self)
         parameters = lasting.values()
         earlier = [parameter.grad for parameter in parameters]
         for parameter in parameters:
@@ -101,25 +101,25 @@ class _Step(Program):
     def step_flat(self) -> list[torch.Tensor]:
         outputs = super().step_flat()
         self._exchange.after_step(
-            [each for name, each in parcels.lasting(self).items() if name in self._trained]
+            [each for name, each in step_state.lasting(self).items() if name in self._trained]
         )
         return outputs
 
     def submit(self, order: dict[str, Any]) -> dict[str, Any]:
         self._context.modes.enter(Mode(grad=False))
         self._take(order["changed"])
-        parcels.set_generators(order["generators"], self._context.device)
-        before = parcels.generators(self._context.device)
+        step_state.set_generators(order["generators"], self._context.device)
+        before = step_state.generators(self._context.device)
         outputs, losses = self.run(order["count"], order["schedule"], order["keep_losses"])
-        generators = parcels.generators(self._context.device)
-        state: dict[str, torch.Tensor | None] = {**parcels.optimizer_state(self)}
-        state |= {parcels.gradient_key(name): each.grad for name, each in parcels.lasting(self).items()}
+        generators = step_state.generators(self._context.device)
+        state: dict[str, torch.Tensor | None] = {**step_state.optimizer_state(self)}
+        state |= {step_state.gradient_key(name): each.grad for name, each in step_state.lasting(self).items()}
         self._held = {key: tensor for key, tensor in (self._held | state).items() if tensor is not None}
         state |= {name: self._held[name] for name in self._written}
         return {
-            "outputs": [parcels.packed(output) for output in outputs],
-            "losses": parcels.packed(losses),
-            "state": {key: parcels.packed(each) for key, each in state.items()} if order["show"] else {},
+            "outputs": [messages.packed(output) for output in outputs],
+            "losses": messages.packed(losses),
+            "state": {key: messages.packed(each) for key, each in state.items()} if order["show"] else {},
             "generators": generators if order["show"] and generators != before else [],
             "bytes_sent": self._group.bytes_sent,
         }
@@ -130,12 +130,14 @@ class _Step(Program):
             if fields is None:
                 held.pop(key, None)
             elif key in held and key in self.source["parameters"]:
-                held[key].data = parcels.unpacked(fields, self._context.device)
+                held[key].data = messages.unpacked(fields, self._context.device)
             else:
-                held[key] = parcels.unpacked(fields, self._context.device)
+                held[key] = messages.unpacked(fields, self._context.device)
         for name in self.source["parameters"]:
             held[name].requires_grad_()
         for name in (*self.source["parameters"], *self.source["state"]):
-            held[name].grad = held.get(parcels.gradient_key(name))
-        state = [(*place, tensor) for key, tensor in held.items() if (place := parcels.optimizer_place(key))]
+            held[name].grad = held.get(step_state.gradient_key(name))
+        state = [
+            (*place, tensor) for key, tensor in held.items() if (place := step_state.optimizer_place(key))
+        ]
         self.bind([held[name] for name in self._arguments], state)

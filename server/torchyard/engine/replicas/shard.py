@@ -55,7 +55,7 @@ def joined(parts: Sequence[Tensor], rows: Sequence[int], dim: int, lead: int) ->
     return torch.cat(pieces, dim + 1).flatten(dim, dim + 2)
 
 
-class Share:
+class Shard:
     def __init__(self, group: Group, rows: Sequence[int]) -> None:
         self._group, self._all_rows = group, rows
         self._start, self._rows, self._total = sum(rows[: group.rank]), rows[group.rank], sum(rows)
@@ -146,4 +146,4 @@ class Share:
         return joined(parts, self._all_rows, dim, lead)
 
 
-OPERATIONS = {f"share.{name}": method for name, method in vars(Share).items() if not name.startswith("_")}
+OPERATIONS = {f"shard.{name}": method for name, method in vars(Shard).items() if not name.startswith("_")}

@@ -174,7 +174,7 @@ class _Rewriting:
                 self._hint(name, call)
         for name, home, kind in zip(call.operands, homes, placement.operands, strict=True):
             if isinstance(home, Rows) and kind != home and self._base(name) in self._source["inputs"]:
-                self.choices[self._base(name)] = WHOLE  # the hub can send it all, once
+                self.choices[self._base(name)] = WHOLE  # the coordinator can send it all, once
         return placement
 
     def _on_rows(self, call: Call, kinds: list[Any]) -> Placement | None:

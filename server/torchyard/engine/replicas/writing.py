@@ -12,7 +12,7 @@ def write(draft: Draft, call: Call, placement: Placement) -> list[str]:
         return _draw(draft, call, placement)
     names = [draft.get(*each) for each in zip(call.operands, placement.operands, strict=True)]
     if placement.picks:
-        names[1] = draft.compute("share.positions", names[1])
+        names[1] = draft.compute("shard.positions", names[1])
     for index, (name, kind) in enumerate(zip(call.operands, placement.operands, strict=True)):
         if kind == MEAN and draft.forms[name].is_integral:  # the estimate of a count is a float64
             dtype = draft.forms[(call.results or call.operands)[0]].dtype
@@ -25,13 +25,13 @@ def write(draft: Draft, call: Call, placement: Placement) -> list[str]:
     ):
         op["args"][1][rows.dim] = -1
     elif on_rows and call.stem == "batch_norm" and call.argument(5, "training"):
-        op["op"] = "share.batch_norm"
+        op["op"] = "shard.batch_norm"
         draft.meet()
     elif placement.reduces == "mean" and _takes_labels(draft, call):
         return [_mean_of_labels(draft, call, op)]
     results = draft.add(op, len(call.results))
     if placement.reduces == "sum":
-        return [draft.compute("share.scale_up", results[0], like=op)]
+        return [draft.compute("shard.scale_up", results[0], like=op)]
     return results
 
 
@@ -60,12 +60,12 @@ def _mean_of_labels(draft: Draft, call: Call, op: Op) -> str:
     labels, ignored = call.operands[1], call.argument(4, "ignore_index", -100)
     weights = ref(draft.get(call.operands[2], WHOLE)) if is_ref(call.argument(2, "weight")) else None
     if draft.homes[labels] == WHOLE:
-        weight = draft.compute("share.label_weight", draft.get(labels), weights, ignored)
+        weight = draft.compute("shard.label_weight", draft.get(labels), weights, ignored)
     else:
-        own = draft.compute("share.label_weight", op["args"][1]["ref"], weights, ignored)
+        own = draft.compute("shard.label_weight", op["args"][1]["ref"], weights, ignored)
         dtype = "int64" if weights is None else "float64"
-        weight = draft.compute("share.average", draft.compute("share.scale_up", own), {"dtype": dtype})
+        weight = draft.compute("shard.average", draft.compute("shard.scale_up", own), {"dtype": dtype})
         draft.meet()
     smoothing = [call.argument(5, "label_smoothing", 0.0)] * (call.stem == "cross_entropy_loss")
     (losses,) = draft.add(op | {"args": [*op["args"][:2], weights, 0, ignored, *smoothing], "kwargs": {}})
-    return draft.compute("share.mean_loss", losses, ref(weight), like=op)
+    return draft.compute("shard.mean_loss", losses, ref(weight), like=op)

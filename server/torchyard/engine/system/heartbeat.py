@@ -57,7 +57,7 @@ def read_report(page: Page) -> Report:
     return Report(*_REPORT.unpack_from(page, _REPORT_AT))
 
 
-class Tether:
+class Heartbeat:
     """The engine's end. With no parent to watch it, nobody ever asks."""
 
     def __init__(self) -> None:
@@ -137,4 +137,4 @@ class Tether:
             self._device_bytes = torch.cuda.memory_reserved()
 
 
-tether = Tether()
+heartbeat = Heartbeat()

@@ -5,23 +5,21 @@ from torchyard.engine.ops.intrinsics import (
     checkpoints,
     data,
     inspecting,
+    journal,
     machine,
     pictures,
     profiler,
     tensors,
 )
-from torchyard.engine.ops.registry import INTRINSICS
-from torchyard.engine.programs import intrinsics
 
 __all__ = [
-    "INTRINSICS",
     "autograd",
     "checkpoints",
     "data",
     "inspecting",
+    "journal",
     "machine",
     "pictures",
-    "prepared",
     "profiler",
     "tensors",
 ]

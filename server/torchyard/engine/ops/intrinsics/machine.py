@@ -10,7 +10,7 @@ import torch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.gpu import random_state
 from torchyard.engine.ops.registry import intrinsic
-from torchyard.engine.system.heartbeat import tether
+from torchyard.engine.system.heartbeat import heartbeat
 from torchyard.engine.tensors.devices import describe_device, is_gpu, name_of
 from torchyard.wire.messages import Mode
 
@@ -20,7 +20,7 @@ def machine(context: Context) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "device": name_of(context.device),
         "backend": describe_device(name_of(context.device)),
-        "threads": tether.threads_given,
+        "threads": heartbeat.threads_given,
     }
     if is_gpu(context.device):
         gpu = torch.cuda.get_device_properties(context.device)
@@ -141,7 +141,7 @@ def flush_denormal(mode: bool) -> bool:
 def _be_deterministic(mode: bool, warn_only: bool) -> None:
     torch.use_deterministic_algorithms(mode, warn_only=warn_only)
     if mode:
-        tether.keep_threads()
+        heartbeat.keep_threads()
 
 
 _CUDNN: Any = torch.backends.cudnn
@@ -164,7 +164,7 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "anomaly": lambda value: torch.set_anomaly_enabled(*value),
     "empty_cache": lambda _: torch.cuda.empty_cache(),
     # A run may use fewer threads than it was given, and never more.
-    "threads": tether.keep_threads,
+    "threads": heartbeat.keep_threads,
 }
 
 
