@@ -14,6 +14,7 @@ from benchmarks.rig.processes import ROOT
 from torchyard.engine.process.service import preload, serve
 from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.torch_sources import write_layer
+from torchyard.pool.standalone import local_pool
 
 _CLIENT = """
 import socket, sys
@@ -38,7 +39,7 @@ def main(device: str, script: str) -> int:
                 env=os.environ | {"PYTHONPATH": paths},
                 pass_fds=[theirs.fileno()],
             )
-        serve(Pipe(ours), device)
+        serve(Pipe(ours), device, local_pool)
         return client.wait()
 
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchyard.pool.environment import FIXED
+from torchyard.pool.standalone import local_pool
 
 ROOT = Path(__file__).parents[2]
 PATHS = [str(ROOT / "server"), str(ROOT / "tests")]
@@ -129,7 +130,7 @@ def _serve_on_a_gpu(connection, device, before):
         confinement.confine("cuda", libraries)
         driver.open_context()
         before()
-        service.serve(connection, "cuda")
+        service.serve(connection, "cuda", local_pool)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -145,7 +146,7 @@ def _on_torchyard(entry, logs, layer_folder, device, frames, before):
     client, connection = start_client(entry, layer_folder, frames)
     if opened(device) != "cuda":
         before()
-        serve(connection, device)
+        serve(connection, device, local_pool)
     elif os.fork() == 0:
         _serve_on_a_gpu(connection, device, before)
     else:

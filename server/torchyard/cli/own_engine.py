@@ -2,15 +2,13 @@
 
 import contextlib
 import json
-import os
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
-from torchyard.engine.process import lifecycle
 from torchyard.engine.system.pipe import Pipe
-from torchyard.pool import reasons
+from torchyard.pool import reasons, standalone
 from torchyard.pool.environment import engine_environment
 from torchyard.wire.connection import ConnectionLost
 
@@ -28,7 +26,7 @@ class OwnEngine:
         self._stream, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                lifecycle.command(theirs.fileno(), lifecycle.Setup(device, probed=False), os.getpid()),
+                standalone.command(theirs.fileno(), device),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,

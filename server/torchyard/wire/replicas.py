@@ -5,7 +5,8 @@ message that begins with `ASIDE` is between the engine and the server, and the c
 engine asks one thing at a time. The answer is `[None, result]`, or `[reason, None]` if it cannot be done.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from torchyard.wire import messages
 from torchyard.wire.frames import LENGTH
@@ -35,6 +36,25 @@ FAILED = 2  # [FAILED, reason]
 
 class ReplicaError(RuntimeError):
     """The message tells a user why there are no replicas, or no longer all of them."""
+
+
+class Channel(Protocol):
+    """What an engine's requests go through."""
+
+    def ask(self, *request: Any) -> Any:
+        """Raises `ReplicaError`."""
+
+    def dismiss(self, group: int) -> None: ...
+
+
+OpenChannel = Callable[[str], Channel]
+"""Given the name of a device. For an engine that has no server to ask."""
+
+
+def result_of(reason: str | None, result: Any) -> Any:
+    if reason is not None:
+        raise ReplicaError(reason)
+    return result
 
 
 def aside(*fields: Any) -> bytes:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from torchyard.engine.ops.gpu.faults import Faults
 from torchyard.engine.ops.modes import Modes
-
-if TYPE_CHECKING:
-    from torchyard.engine.replicas.channel import Line
+from torchyard.wire.replicas import Channel
 
 
 @dataclass
@@ -23,7 +21,7 @@ class Context:
     """Stores an object (a generator, an event, a program) under a handle id."""
     find: Callable[[int], Any]
     """The tensor with a handle id, or None if it is poisoned."""
-    call_server: Callable[[], "Line | None"] = lambda: None
-    """The way to ask for replicas, if a server started this engine."""
+    open_channel: Callable[[], Channel]
+    """Gives the way to ask for replicas."""
     faults: Faults | None = field(default=None, kw_only=True)
     """On a GPU, where a call's checks of its values go."""

@@ -13,17 +13,18 @@ from torchyard.engine.ops.modes import Modes
 from torchyard.engine.ops.signature import Signature
 from torchyard.engine.process.handles import Handles, Poisoned
 from torchyard.engine.programs import jobs
-from torchyard.engine.replicas.channel import ServerLine
+from torchyard.engine.replicas.channel import ServerChannel
 from torchyard.engine.system import host
 from torchyard.engine.system.heartbeat import ASKED, heartbeat
 from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.describe import Observer
-from torchyard.engine.tensors.devices import is_gpu
+from torchyard.engine.tensors.devices import is_gpu, name_of
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, messages
 from torchyard.wire.answers import read_answer
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Definition, Failure, Mode, ProtocolError
+from torchyard.wire.replicas import Channel, OpenChannel, ReplicaError
 
 MAX_CALLBACK_DEPTH = 16
 MAX_WARNINGS = 20
@@ -43,15 +44,17 @@ class _Reply:
 
 
 class Executor:
-    def __init__(self, connection: Connection, device: torch.device) -> None:
+    def __init__(
+        self, connection: Connection, device: torch.device, local_pool: OpenChannel | None = None
+    ) -> None:
         self.handles = Handles()
         self.doubts_device = False
         """Whether an error came from the GPU itself, which may then be unusable."""
         self.context = Context(
-            device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._call_server
+            device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._open_channel
         )
         self.context.faults = Faults(device) if is_gpu(device) else None
-        self._connection = connection
+        self._connection, self._local_pool = connection, local_pool
         self._halt: Failure | None = None
         self._unconfirmed: list[tuple[int, range]] = []  # the ids made by each call since a check was queued
         self._signatures: dict[int, Signature | Exception] = {}
@@ -245,10 +248,14 @@ class Executor:
     def _keep(self, handle: int, value: Any) -> None:
         self.handles.add(handle, [value])
 
-    def _call_server(self) -> ServerLine | None:
+    def _open_channel(self) -> Channel:
+        if self._local_pool is not None:
+            return self._local_pool(name_of(self.context.device))
         if heartbeat.watched and isinstance(self._connection, Pipe):
-            self._connection = ServerLine(self._connection)
-        return self._connection if isinstance(self._connection, ServerLine) else None
+            self._connection = ServerChannel(self._connection)
+        if not isinstance(self._connection, ServerChannel):
+            raise ReplicaError("This engine has no pool to take replicas from.")
+        return self._connection
 
     def _job(self, job: dict[str, Any]) -> None:
         self._reply.results.append((self._reply.position, jobs.run_job(job, self.context, self._connection)))

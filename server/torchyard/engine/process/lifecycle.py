@@ -26,6 +26,7 @@ from torchyard.engine.system.limits import UNLIMITED
 from torchyard.engine.system.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import FrameError
+from torchyard.wire.replicas import OpenChannel
 
 # Exit statuses that tell why an engine gave up.
 OUT_OF_MEMORY = 70
@@ -87,11 +88,11 @@ def command(descriptor: int, setup: Setup, parent: int) -> list[str]:
     return [sys.executable, "-P", "-m", __spec__.name, *arguments]
 
 
-def run(stream: socket.socket, setup: Setup) -> NoReturn:
+def run(stream: socket.socket, setup: Setup, local_pool: OpenChannel | None = None) -> NoReturn:
     # `os._exit` skips PyTorch's slow teardown, and keeps a forked child out of its parent's code.
     try:
         with contextlib.suppress(ConnectionLost):
-            _serve(_WatchedPipe(stream), setup)
+            _serve(_WatchedPipe(stream), setup, local_pool)
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     except BaseException:
@@ -101,7 +102,7 @@ def run(stream: socket.socket, setup: Setup) -> NoReturn:
     os._exit(0)
 
 
-def _serve(pipe: Pipe, setup: Setup) -> None:
+def _serve(pipe: Pipe, setup: Setup, local_pool: OpenChannel | None) -> None:
     import torch
 
     from torchyard.engine.process import service
@@ -146,7 +147,7 @@ def _serve(pipe: Pipe, setup: Setup) -> None:
         )
     greet(backend=backend, fallback=fallback, gaps=gaps, gpu_free=gpu_free)
     try:
-        service.serve(pipe, device)
+        service.serve(pipe, device, local_pool)
     except service.DeviceFailed:
         os._exit(DEVICE_FAILED)
 

@@ -10,6 +10,7 @@ from torchyard.engine.process.executor import Executor
 from torchyard.engine.tensors.devices import open_device
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Mode
+from torchyard.wire.replicas import OpenChannel
 
 # PyTorch imports these at first use, which would cost each run a second or more.
 _LAZY_MODULES = ("torch._dynamo", "torch._refs", "torch.fx.experimental.symbolic_shapes", "torch.profiler")
@@ -25,12 +26,12 @@ def preload() -> None:
         importlib.import_module(name)
 
 
-def serve(connection: Connection, device: str) -> None:
+def serve(connection: Connection, device: str, local_pool: OpenChannel | None = None) -> None:
     """Serve one run until its connection is lost."""
     if device == "cuda":
         # A graph cannot be captured on the default stream, nor easily on another than its warm-up used.
         torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
-    executor = Executor(connection, open_device(device))
+    executor = Executor(connection, open_device(device), local_pool)
     # Hooks talk to the client, so autograd must call them on this thread.
     with warnings.catch_warnings(), torch.autograd.set_multithreading_enabled(False):
         warnings.simplefilter("always")

@@ -12,12 +12,10 @@ from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.registry import intrinsic
 from torchyard.engine.programs.program import Program
 from torchyard.engine.replicas import messages, step_state
-from torchyard.engine.replicas.channel import own_line
 from torchyard.engine.replicas.placing import MEAN, Rows
 from torchyard.engine.replicas.shard import joined
 from torchyard.engine.replicas.splitting import Split, Unsplittable
 from torchyard.engine.tensors.arguments import named
-from torchyard.engine.tensors.devices import name_of
 from torchyard.wire import replicas
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.messages import Mode
@@ -57,8 +55,8 @@ class Coordinator:
         self._generators: list[bytes] = []  # as the replicas have them
         self._failure = ""
         if earlier is None:
-            self._line = context.call_server() or own_line(name_of(context.device))
-            self._group, self._backend, self._why_gloo = self._line.ask(replicas.HIRE, len(self._rows))
+            self._channel = context.open_channel()
+            self._group, self._backend, self._why_gloo = self._channel.ask(replicas.HIRE, len(self._rows))
         else:
             self._take_over(earlier)
         order = {name: plan[name] for name in ("exchange", "sparsity", "written")}
@@ -70,7 +68,7 @@ class Coordinator:
         earlier._check_alive()
         if len(earlier._rows) != len(self._rows):
             raise ValueError(f"The group has {len(earlier._rows)} replicas, not {len(self._rows)}")
-        self._line, self._backend, self._counts = earlier._line, earlier._backend, earlier._counts
+        self._channel, self._backend, self._counts = earlier._channel, earlier._backend, earlier._counts
         self._why_gloo = earlier._why_gloo
         self._group, earlier._group = earlier._group, None
         renewed = {*earlier._program.source["inputs"], *self._program.source["inputs"]}
@@ -213,10 +211,10 @@ class Coordinator:
         try:
             for rank, order in enumerate(orders):
                 for piece in messages.pieces(order):
-                    self._line.ask(replicas.POST, self._group, rank, piece)
+                    self._channel.ask(replicas.POST, self._group, rank, piece)
                     self._counts["bytes_relayed"] += len(piece)
             while len(replies) < len(orders):
-                rank, piece = self._line.ask(replicas.FETCH, self._group, bool(replies))
+                rank, piece = self._channel.ask(replicas.FETCH, self._group, bool(replies))
                 self._counts["bytes_relayed"] += len(piece)
                 if (reply := assemblies[rank].add(piece)) is not None:
                     if "error" in reply:
@@ -231,7 +229,7 @@ class Coordinator:
     def _dismiss(self) -> None:
         if (group := self._group) is not None:
             self._group = None
-            self._line.dismiss(group)
+            self._channel.dismiss(group)
 
 
 def _error(rank: int, name: str, text: str) -> Exception:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -56,7 +56,7 @@ def serve(server: Connection, device: str, libraries: Sequence[str], *, confined
             server.send(piece)
 
 
-def _needs_a_script(*_: object) -> None:
+def _needs_a_script(*_: object) -> NoReturn:
     raise RuntimeError("A replica runs only a program")
 
 
@@ -67,7 +67,7 @@ class _Step(Program):
         self, order: dict[str, Any], group: Group, device: torch.device, earlier: "_Step | None"
     ) -> None:
         self._group, self._shard = group, Shard(group, order["rows"])
-        super().__init__(order["program"], Context(device, Modes(device), *[_needs_a_script] * 3))
+        super().__init__(order["program"], Context(device, Modes(device), *[_needs_a_script] * 4))
         self._graph = None  # an exchange waits for the others, which a CUDA graph cannot hold
         shares = [rows / sum(order["rows"]) for rows in order["rows"]]
         self._exchange = Exchange(group, order["exchange"], order["sparsity"], shares)

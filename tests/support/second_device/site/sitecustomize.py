@@ -2,10 +2,7 @@
 
 import sys
 
-if any(
-    word.startswith("torchyard.engine.") and word != "torchyard.engine.torch_sources"
-    for word in sys.orig_argv
-):
+if any(word.startswith(("torchyard.engine.process.", "torchyard.pool.standalone")) for word in sys.orig_argv):
     from support.second_device import install
 
     install()
