@@ -6,15 +6,12 @@ the top of this file, and that command does not even import the tests that canno
 
 import os
 import re
-from pathlib import Path
 
 import pytest
 
-_GPU_TESTS = Path(__file__).parent / "gpu"
-
 
 def pytest_ignore_collect(collection_path, config):
-    if config.getoption("markexpr").strip() != "gpu" or collection_path.is_relative_to(_GPU_TESTS):
+    if config.getoption("markexpr").strip() != "gpu":
         return None
     files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
     return None if any(re.search(rb"mark.gpu|GPUS", path.read_bytes()) for path in files) else True

@@ -3,18 +3,16 @@
 import copy
 import json
 import re
-from pathlib import Path
 
 import pytest
 import torch
 
+from support.scripts import ROOT
 from torchyard.engine.process.executor import Executor
 from torchyard.wire.jobs import decode_job_reply, encode_job, listed_losses
 from torchyard.wire.program import ProgramError
 
-DOCUMENTED = re.search(
-    r"```json\n(.*?)```", (Path(__file__).parents[2] / "docs/reference/programs.md").read_text(), re.S
-)
+DOCUMENTED = re.search(r"```json\n(.*?)```", (ROOT / "docs/reference/programs.md").read_text(), re.S)
 BODY = json.loads(DOCUMENTED[1])
 
 

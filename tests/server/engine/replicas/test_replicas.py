@@ -19,11 +19,11 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from runs.steps import expressions, trainings
 from support.clusters import RayCluster
 from support.echo import EchoPool
 from support.scripts import PRELUDE
 from support.server import TORCHYARD, Server, checkout_environment, wait_until
+from support.steps import expressions, trainings
 from torchyard.runs.policy import Policy
 from torchyard.runs.registry import Runs, TooManyRuns
 from torchyard.wire.frames import with_length
