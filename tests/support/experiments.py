@@ -11,8 +11,9 @@ import torch
 from safetensors.torch import load, save, save_file
 from support.server import ROOT, wait_until
 
-SCRIPT, NATIVE_MEMBER = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/learn/federated.md").read_text(), re.DOTALL
+SCRIPT, NATIVE_MEMBER = (
+    re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+    for page in ("docs/learn/federated.md", "docs/reference/experiments.md")
 )
 COEFFICIENTS = torch.tensor([4.0, -7, 1, 9, -2, 0.5, 6, -3, 8, 2])
 

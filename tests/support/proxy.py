@@ -1,4 +1,4 @@
-"""A private nginx on loopback, with TLS and the `location` block of docs/teach/classroom.md."""
+"""A private nginx on loopback, with TLS and the `location` block of docs/host/deployment.md."""
 
 import contextlib
 import re
@@ -47,7 +47,7 @@ def tls_proxy(folder, port, server):
         "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out certificate.pem -subj /CN=localhost"
     )
     subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
-    location = re.search("```nginx(.*?)```", (ROOT / "docs/teach/classroom.md").read_text(), re.DOTALL)[1]
+    location = re.search("```nginx(.*?)```", (ROOT / "docs/host/deployment.md").read_text(), re.DOTALL)[1]
     location = location.replace("http://127.0.0.1:8765", server.url)
     (folder / "nginx.conf").write_text(_CONFIGURATION.format(port=port, location=location))
     with subprocess.Popen([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:

@@ -174,6 +174,6 @@ def test_the_plain_example_prints_what_python_prints(tab):
 
 
 def test_the_guides_example_runs(tab):
-    guide = (ROOT / "docs/reference/ui.md").read_text()
+    guide = (ROOT / "docs/learn/drawing.md").read_text()
     assert tab.run(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]) == "Arrived\n"
     assert tab.count_pixels("#ff6347") > 50
