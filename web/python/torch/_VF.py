@@ -1,4 +1,4 @@
-"""The compiled functions under their own names, as PyTorch's Python layer reaches them."""
+"""The compiled functions under their own names, as PyTorch's Python code reaches them."""
 
 from typing import Any
 

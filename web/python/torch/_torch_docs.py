@@ -1,4 +1,4 @@
-"""The notes that PyTorch's Python layer puts into its docstrings."""
+"""The notes that PyTorch's Python code puts into its docstrings."""
 
 import re
 

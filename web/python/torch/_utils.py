@@ -1,4 +1,4 @@
-"""Helpers that PyTorch's Python layer, and its checkpoints, refer to by these names."""
+"""Helpers that PyTorch's Python code, and its checkpoints, refer to by these names."""
 
 import os
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING

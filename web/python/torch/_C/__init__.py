@@ -1,4 +1,4 @@
-"""The private names that PyTorch's Python layer takes from its compiled core, each with its true behaviour."""
+"""The private names that PyTorch's Python code takes from its compiled core, each with its true behaviour."""
 
 import itertools
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What scripts and PyTorch's Python layer ask of Dynamo, which never runs here."""
+"""What scripts and PyTorch's Python code ask of Dynamo, which never runs here."""
 
 import importlib
 from typing import Any

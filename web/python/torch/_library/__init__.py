@@ -1,1 +1,1 @@
-"""The little of PyTorch's operator registry that its Python layer imports."""
+"""The little of PyTorch's operator registry that its Python code imports."""

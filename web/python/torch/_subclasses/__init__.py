@@ -1,1 +1,1 @@
-"""The tensor subclasses that PyTorch's Python layer tests for."""
+"""The tensor subclasses that PyTorch's Python code tests for."""

@@ -62,7 +62,7 @@ def _unpack(content: bytes, folder: str) -> None:
 
 def _is_a_library_being_imported() -> bool:
     """Whether the innermost module whose own lines are running is a package's or PyTorch's."""
-    libraries = (os.path.join(importer.layer, ""), os.path.join(sys.prefix, "lib", "python"))
+    libraries = (os.path.join(importer.torch_sources(), ""), os.path.join(sys.prefix, "lib", "python"))
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_name != "<module>":
         frame = frame.f_back

@@ -12,7 +12,6 @@ import os
 import random
 import sys
 import time
-from pathlib import Path
 
 from torchyard_client.interpreter import importer
 
@@ -36,11 +35,11 @@ _MODULES = (
 )
 
 
-def preload(layer: str) -> None:
+def preload(torch_sources: str) -> None:
     """Do the slow imports, which need no engine."""
     gc.disable()  # nearly everything made here stays
     sys.modules[_MSGPACK_EXTENSION] = None  # type: ignore[assignment]
-    importer.install(Path(layer))
+    importer.install(torch_sources)
     for name in _MODULES:
         importlib.import_module(name)
     importlib.import_module("torchyard_client.browser.thread_pools").install()

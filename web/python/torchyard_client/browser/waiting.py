@@ -13,8 +13,9 @@ from typing import Any
 from pyodide.ffi import can_run_sync, run_sync
 
 from torchyard_client.interpreter import javascript
-from torchyard_client.transport import sleep as pauses
-from torchyard_client.transport.control import control, is_ours
+from torchyard_client.interpreter.origins import is_ours
+from torchyard_client.transport.control import control
+from torchyard_client.transport.sleep import send_before_sleeping
 
 _BREATH_SECONDS = 0.004
 _CATCH_UP_SECONDS = 0.08
@@ -92,9 +93,12 @@ class Waiter:
 def _is_scripts_sleep() -> bool:
     """The client sleeps too, at times in the middle of a send."""
     frame = sys._getframe(1)
-    while frame.f_globals.get("__name__") in (__name__, pauses.__name__) and frame.f_back is not None:
+    while (
+        frame.f_globals.get("__name__") in (__name__, send_before_sleeping.__module__)
+        and frame.f_back is not None
+    ):
         frame = frame.f_back
-    return not is_ours(frame)
+    return not is_ours(frame.f_code.co_filename)
 
 
 class _EventLoop(asyncio.BaseEventLoop):

@@ -9,7 +9,7 @@ from torchyard_client.compiled.recording import Recording, Refusal, Step, Unreco
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.keys import Loose
-from torchyard_client.transport.errors import describe_line, script_line
+from torchyard_client.interpreter.origins import describe_line, script_line
 
 MAX_RECORDINGS = 6
 # A recording costs several plain steps. After this many in a row, none of which has been replayed for

@@ -29,9 +29,9 @@ from torchyard_client.core.results import (
     mark,
     tensors_in,
 )
+from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.catching import could_catch
 from torchyard_client.transport.control import control
-from torchyard_client.transport.errors import script_line
 from torchyard_client.transport.session import session
 
 if TYPE_CHECKING:

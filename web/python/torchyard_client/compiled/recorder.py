@@ -20,7 +20,7 @@ from torchyard_client.core.handle import Handle, Node, Remote, Storage, new_remo
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
-from torchyard_client.transport.errors import Line, describe_line, script_line
+from torchyard_client.interpreter.origins import Line, describe_line, script_line
 from torchyard_client.transport.session import session
 
 

@@ -11,7 +11,7 @@ from torchyard_client.compiled.recording import Recording
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.handle import Handle, Remote, new_remote
 from torchyard_client.core.keys import Loose
-from torchyard_client.transport.errors import describe_line, script_line
+from torchyard_client.interpreter.origins import describe_line, script_line
 
 _DEFAULT_SPARSITY = {"partial": 0.25, "top_k": 0.05, "threshold": 0.01}
 

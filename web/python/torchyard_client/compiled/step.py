@@ -14,7 +14,7 @@ from torch import nn
 from torchyard_client.compiled.prepared import PreparedStep
 from torchyard_client.compiled.replay import Capture
 from torchyard_client.core.results import Callback, Submittable, mark
-from torchyard_client.transport.errors import script_line
+from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
 
 _PYTORCH_KEYWORDS = {

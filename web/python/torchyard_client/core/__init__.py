@@ -1,1 +1,1 @@
-"""The core beneath PyTorch's Python layer. `dispatch` is the place to start reading."""
+"""The core beneath PyTorch's Python code. `dispatch` is the place to start reading."""

@@ -1,4 +1,4 @@
-"""The engine's allow-list and its PyTorch's facts, as the layer's catalog gives them."""
+"""The engine's allow-list and its PyTorch's facts, from the catalog that is served with PyTorch's sources."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from typing import Any
 
 from torchyard_client.interpreter import importer
 
-with open(os.path.join(importer.layer, "catalog.json"), encoding="utf-8") as _file:
+with open(os.path.join(importer.torch_sources(), "catalog.json"), encoding="utf-8") as _file:
     CATALOG: dict[str, Any] = json.load(_file)
 
 

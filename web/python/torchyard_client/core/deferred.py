@@ -20,7 +20,7 @@ from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.dispatch import Signature
 from torchyard_client.core.handle import Handle, Meta, Storage
 from torchyard_client.core.modes import modes
-from torchyard_client.transport.errors import script_line
+from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
 
 MAX_DEPTH = 24

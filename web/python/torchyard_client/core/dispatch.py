@@ -17,8 +17,8 @@ from torchyard_client.core.keys import KEYWORDS, split
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
+from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport import catching
-from torchyard_client.transport.errors import script_line
 from torchyard_client.transport.session import MAX_SKIPPED_CALLS, session
 
 Predictor = Callable[[list[Any]], Answer | None]

@@ -12,7 +12,7 @@ from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core import dispatch
 from torchyard_client.core.handle import Handle, Meta
 from torchyard_client.core.values import DTYPES
-from torchyard_client.transport.errors import script_line
+from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
 
 SMALL_STORAGE_BYTES = 4096

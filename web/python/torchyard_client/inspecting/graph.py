@@ -9,9 +9,10 @@ from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.keys import Loose
 from torchyard_client.inspecting import spelling
-from torchyard_client.inspecting.names import Names, assigned_at, fresh
+from torchyard_client.inspecting.names import Names, fresh
 from torchyard_client.inspecting.report import Reading, Report, Summary, reading_of, table, unknown
 from torchyard_client.inspecting.tape import Entry, Tape, recorded
+from torchyard_client.interpreter.bytecode import assigned_at
 
 MAX_NODES = 400
 MAX_EDGES = 2000
@@ -105,7 +106,9 @@ def _called(tape: Tape, order: list[int], names: Names) -> dict[int, str]:
         following = next((each.call for each in entries[index + 1 : index + 20] if each.call), None)
         # One call in the script can be several operations, and the variable gets only the last one's result.
         is_last = call is not None and (following is None or following.line != call.line)
-        stem = (assigned_at(call.line) if call and is_last else None) or names.of_id(entries[index].tensor_id)
+        stem = (assigned_at(*call.line) if call and is_last else None) or names.of_id(
+            entries[index].tensor_id
+        )
         called[index] = (
             fresh("t", taken) if stem is None else fresh(f"{stem}_", taken) if stem in taken else stem
         )

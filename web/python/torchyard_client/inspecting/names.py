@@ -1,17 +1,14 @@
 """Finds what a script calls its tensors, modules and optimizers."""
 
-import dis
-import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from torch import nn
 
 from torchyard_client.core.handle import Handle
-from torchyard_client.transport.errors import Line
 
 _ITEMS_LOOKED_AT = 200
 """In one list or dict."""
@@ -61,22 +58,6 @@ def _in_containers(variables: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]
             for key, item in itertools.islice(items, _ITEMS_LOOKED_AT):
                 if isinstance(item, Handle) and isinstance(key, int | str):
                     yield f"{name}[{key!r}]", item
-
-
-@functools.lru_cache(64)
-def _instructions(code: CodeType) -> list[dis.Instruction]:
-    return [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-
-
-def assigned_at(line: Line) -> str | None:
-    """The variable that takes the result of the call at `line`, which may be gone by now."""
-    code, offset = line
-    following = next((each for each in _instructions(code) if each.offset > offset), None)
-    if following is None or not following.opname.startswith(
-        ("STORE_FAST", "STORE_NAME", "STORE_GLOBAL", "STORE_DEREF")
-    ):
-        return None
-    return str(following.argval[0] if isinstance(following.argval, tuple) else following.argval)
 
 
 def fresh(stem: str, taken: set[str]) -> str:

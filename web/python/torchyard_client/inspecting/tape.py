@@ -16,7 +16,8 @@ from torchyard_client.core import dispatch, views
 from torchyard_client.core.handle import Handle, Remote, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.plans import Plan
-from torchyard_client.transport.errors import Line, notice, script_line
+from torchyard_client.interpreter.origins import Line, script_line
+from torchyard_client.transport.errors import notice
 from torchyard_client.transport.session import session
 
 MAX_ENTRIES = 10_000

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from torchyard_client.interpreter.bytecode import instructions
+
 Name = tuple[str, ...]
 """Such as `("torch", "cuda", "OutOfMemoryError")`."""
 
@@ -42,7 +44,7 @@ class _Handlers:
     def __init__(self, code: CodeType) -> None:
         bytecode: Any = dis.Bytecode(code)
         self._entries = bytecode.exception_entries
-        self._instructions: list[dis.Instruction] = list(bytecode)
+        self._instructions = instructions(code)
         self._places = {instruction.offset: place for place, instruction in enumerate(self._instructions)}
 
     def around(self, offset: int) -> Iterator[Name]:
@@ -115,14 +117,14 @@ def caught_at(code: CodeType, offset: int) -> tuple[Name, ...]:
 
 @functools.lru_cache(256)
 def caught_at_yields(code: CodeType) -> tuple[Name, ...]:
-    yields = (it.offset for it in dis.get_instructions(code) if it.opname == "YIELD_VALUE")
+    yields = (it.offset for it in instructions(code) if it.opname == "YIELD_VALUE")
     return tuple(name for offset in yields for name in caught_at(code, offset))
 
 
 @functools.lru_cache(256)
 def may_return_true(code: CodeType) -> bool:
     constant = None
-    for instruction in dis.get_instructions(code):
+    for instruction in instructions(code):
         if instruction.opname in ("LOAD_CONST", "RETURN_CONST"):
             constant = instruction
         if instruction.opname.startswith("RETURN_") and (constant is None or constant.argval):

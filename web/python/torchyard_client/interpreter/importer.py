@@ -1,6 +1,6 @@
-"""Makes `import torch` mean ours, with PyTorch's own Python layer beneath the same name.
+"""Makes `import torch` mean ours, with PyTorch's own Python sources beneath the same name.
 
-A module is looked for in our `torch` folder first and in the layer second. The real package is never
+A module is looked for in our `torch` folder first and in the served sources second. The real package is never
 reached, even where it is installed, and neither is the real torchvision.
 """
 
@@ -14,9 +14,8 @@ from importlib.util import spec_from_file_location
 from types import ModuleType
 
 OURS = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
-layer = ""
 
-# Modules of the layer that are adjusted once they have run, and the modules of ours that do it.
+# PyTorch's modules that are adjusted once they have run, and the modules of ours that do it.
 _PATCHES = {
     "torch.nn": "torchyard_client.patches.nn",
     "torch.distributions": "torchyard_client.patches.distributions",
@@ -49,12 +48,15 @@ class _Loader(SourceFileLoader):
 
 
 class _Finder:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name.partition(".")[0] not in ("torch", "torchvision"):
             return None
-        for root in (OURS, layer):
+        for root in (OURS, self.folder):
             stem = os.path.join(root, *name.split("."))
             for file, folders in ((os.path.join(stem, "__init__.py"), [stem]), (f"{stem}.py", None)):
                 if os.path.isfile(file):
@@ -65,8 +67,12 @@ class _Finder:
         raise ModuleNotFoundError(f"No module named {name!r}: it is not available in Torchyard", name=name)
 
 
-def install(layer_dir: str | os.PathLike[str]) -> None:
-    global layer
-    layer = os.path.abspath(layer_dir)
-    sys.meta_path.insert(0, _Finder())
-    sys.path.append(layer)  # for typing_extensions, where it is not installed
+def install(folder: str | os.PathLike[str]) -> None:
+    """`folder` has PyTorch's Python sources and the catalog, as the server's PyTorch wrote them."""
+    sys.meta_path.insert(0, _Finder(os.path.abspath(folder)))
+    sys.path.append(os.path.abspath(folder))  # for typing_extensions, where it is not installed
+
+
+def torch_sources() -> str:
+    """The folder that `install` was given. Before that, all of `torch` is in ours."""
+    return next((finder.folder for finder in sys.meta_path if isinstance(finder, _Finder)), OURS)

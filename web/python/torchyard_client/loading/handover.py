@@ -8,9 +8,9 @@ from typing import Any
 
 from torchyard_client.core.creation import is_array
 from torchyard_client.core.handle import Handle
+from torchyard_client.interpreter.origins import is_scripts
 from torchyard_client.loading.snapshot import ATOMS
 from torchyard_client.loading.storages import WorkerStorage
-from torchyard_client.loading.variables import is_scripts
 
 
 def handed_over(batch: Any, seen: dict[int, Any]) -> Any:

@@ -19,6 +19,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from torchyard_client.core.handle import Handle, Storage
+from torchyard_client.interpreter.bytecode import imported_packages
+from torchyard_client.interpreter.origins import is_script_file, is_scripts
 from torchyard_client.loading import recipes, variables
 from torchyard_client.loading.storages import Storages
 from torchyard_client.loading.variables import Variable
@@ -169,12 +171,12 @@ class Snapshot:
 
     def _code(self, value: Any) -> None:
         if isinstance(value, types.FunctionType):
-            if variables.is_scripts(value):
+            if is_scripts(value):
                 self._hold_variables(variables.of_function(value))
-                self.imports_numpy |= variables.imports_numpy(value.__code__)
+                self.imports_numpy |= "numpy" in imported_packages(value.__code__)
             else:
                 self._hold([vars(value).get("__wrapped__")])
-        elif isinstance(value, type) and not issubclass(value, enum.Enum) and variables.is_scripts(value):
+        elif isinstance(value, type) and not issubclass(value, enum.Enum) and is_scripts(value):
             found, code = variables.of_class(value)
             self.classes.append(value)
             self._hold_variables(found)
@@ -215,13 +217,13 @@ class Snapshot:
         if state != inspect.GEN_CREATED:
             return None if state == inspect.GEN_CLOSED else Entry("refusal", generator)
         code, frame = generator.gi_code, generator.gi_frame
-        if variables.is_script_file(code.co_filename):
+        if is_script_file(code.co_filename):
             self._hold_variables(variables.of_code(code, frame.f_globals))
         return self._made_by(generator, recipes.unstarted(generator))
 
     def _object(self, value: Any) -> Entry | None:
         kind: Any = type(value)
-        package, own = kind.__module__.partition(".")[0], variables.is_scripts(kind)
+        package, own = kind.__module__.partition(".")[0], is_scripts(kind)
         if not own and (package in _SHARED_PACKAGES or hasattr(kind, "__del__") or _is_constant(kind)):
             return None
         if pandas := sys.modules.get("pandas"):

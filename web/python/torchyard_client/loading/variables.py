@@ -1,14 +1,12 @@
 """The variables that a script's functions and classes keep outside any object: each worker has its own values."""
 
-import dis
 import functools
-import os
-import sys
 import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from torchyard_client.interpreter import importer
+from torchyard_client.interpreter.bytecode import names_within
+from torchyard_client.interpreter.origins import is_scripts
 
 UNSET: Any = object()
 _WRAPPERS = (staticmethod, classmethod, property, functools.cached_property)
@@ -41,41 +39,8 @@ class Variable(NamedTuple):
         return before
 
 
-@functools.cache
-def is_script_file(path: str) -> bool:
-    ours = (os.path.dirname(os.__file__), importer.OURS, importer.layer)
-    installed = "site-packages" in path or "dist-packages" in path or path.startswith("<frozen")
-    return not installed and not path.startswith(tuple(os.path.join(folder, "") for folder in ours))
-
-
-def is_scripts(thing: Any) -> bool:
-    """Whether a function, class or module is the script's own, and not a library's."""
-    if isinstance(thing, types.FunctionType):
-        return is_script_file(thing.__code__.co_filename)
-    module = thing if isinstance(thing, types.ModuleType) else sys.modules.get(thing.__module__)
-    path = vars(module).get("__file__") if module else None
-    return getattr(module, "__name__", "") == "__main__" or (path is not None and is_script_file(path))
-
-
-@functools.lru_cache(4096)
-def _names_in(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """The globals that it or the functions within it use, and every name that they use."""
-    used = {each.argval for each in dis.get_instructions(code) if each.opname.endswith("_GLOBAL")}
-    inner = [_names_in(each) for each in code.co_consts if isinstance(each, types.CodeType)]
-    return (
-        frozenset(used.union(*(names for names, _ in inner))),
-        frozenset(code.co_names).union(*(names for _, names in inner)),
-    )
-
-
-@functools.lru_cache(4096)
-def imports_numpy(code: types.CodeType) -> bool:
-    names = (each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME")
-    return any(name.partition(".")[0] == "numpy" for name in names)
-
-
 def of_code(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[Variable]:
-    used, attributes = _names_in(code)
+    used, attributes = names_within(code)
     waiting, seen = [(namespace, used)], set()
     while waiting:
         namespace, names = waiting.pop()

@@ -1,1 +1,1 @@
-"""The few adjustments made to PyTorch's Python layer after it is imported. Its files are unchanged."""
+"""The few adjustments made to PyTorch's Python code after it is imported. Its files are unchanged."""

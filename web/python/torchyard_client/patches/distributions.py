@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from torchyard_client.core.dispatch import tell
+from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.catching import could_catch
-from torchyard_client.transport.errors import script_line
 from torchyard_client.transport.session import session
 
 _passed: set[tuple[Any, ...]] = set()

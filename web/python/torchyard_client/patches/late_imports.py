@@ -11,7 +11,7 @@ _USERS_OF_NUMPY = ("torch.nn.functional", "torch.amp.autocast_mode", "torch.test
 
 
 def _numpy(np: Any) -> None:
-    """PyTorch's layer looks for NumPy once, at its own import, and may have been told that there is none."""
+    """PyTorch looks for NumPy once, at its own import, and may have been told that there is none."""
     numpy_integers.widen_methods()
     for name in _USERS_OF_NUMPY:
         if name in sys.modules:

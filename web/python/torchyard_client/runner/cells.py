@@ -1,14 +1,13 @@
 """Pieces of code that run in a script's namespace: a whole file, a cell, or a line from the prompt."""
 
 import ast
-import io
 import json
 import linecache
 import re
 import sys
-import tokenize
 import warnings
 from dataclasses import dataclass
+from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -74,7 +73,7 @@ class Cell:
                 notices[index] = notice
 
 
-def remembered(source: str, filename: str) -> Cell:
+def virtual_cell(source: str, filename: str) -> Cell:
     """A cell that lies in no file, and whose lines tracebacks and `inspect` can show all the same."""
     lines = [f"{line}\n" for line in _NEWLINE.split(source)]
     linecache.cache[filename] = (len(source), None, lines, filename)
@@ -82,7 +81,7 @@ def remembered(source: str, filename: str) -> Cell:
 
 
 def notebook_cell(path: Path, number: int, source: str) -> Cell:
-    return remembered(source, f"{path}{CELL_MARK}{number}")
+    return virtual_cell(source, f"{path}{CELL_MARK}{number}")
 
 
 def cells_of(path: Path) -> list[Cell]:
@@ -117,7 +116,7 @@ def _code_cells(content: bytes, name: str) -> list[tuple[int, str]]:
 def _decode(source: bytes, error: SyntaxError) -> str:
     """Raises `error`, which says it better, if the bytes are no text."""
     try:
-        return source.decode(tokenize.detect_encoding(io.BytesIO(source).readline)[0])
+        return decode_source(source)
     except (SyntaxError, UnicodeError):
         raise error from None
 

@@ -157,7 +157,7 @@ class LivingRun(Runner):
         importlib.invalidate_caches()
         _mention_stale_modules(self.folder / path for path in job["edited"])
         if job["kind"] == "prompt":
-            return cells.remembered(job["source"], f"{PROMPT_FILE} {next(self._prompts)}>")
+            return cells.virtual_cell(job["source"], f"{PROMPT_FILE} {next(self._prompts)}>")
         if job["cell"] is not None:
             return cells.notebook_cell(self.folder / job["path"], job["cell"], job["source"])
         return cells.Cell(job["source"], str(self.folder / job["path"]), job["line"])

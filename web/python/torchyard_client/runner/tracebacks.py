@@ -5,16 +5,16 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-import torchyard
+from torchyard_client.interpreter.importer import OURS
+from torchyard_client.interpreter.origins import SERVER_PACKAGE
 from torchyard_client.runner.cells import CELL_MARK
 
-_CLIENT_ROOT = Path(__file__).parents[2]
-# PyTorch's own Python layer lies elsewhere, and its frames stay, as they would natively.
+# PyTorch's own sources lie elsewhere, and their frames stay, as they would natively.
 _HIDDEN = (
-    f"{_CLIENT_ROOT / 'torchyard_client'}{os.sep}",
-    f"{_CLIENT_ROOT / 'torch'}{os.sep}",
-    str(_CLIENT_ROOT / "ui.py"),
-    f"{Path(torchyard.__file__).parent}{os.sep}",
+    os.path.join(OURS, "torchyard_client", ""),
+    os.path.join(OURS, "torch", ""),
+    os.path.join(OURS, "ui.py"),
+    os.path.join(SERVER_PACKAGE, ""),
     "<frozen importlib.",
 )
 

@@ -1,6 +1,7 @@
 """Writes down the names that our `torch` and `ui` really have, for the editor's completion and signatures.
 
-`python -m torchyard_client.terminal.reference LAYER DESTINATION`. It looks at the imported modules, and needs no engine.
+`python -m torchyard_client.terminal.reference TORCH_SOURCES DESTINATION`
+looks at the imported modules, and needs no engine.
 """
 
 import functools
@@ -123,7 +124,9 @@ class _Writer:
             self.scopes[name] = {}
             names = dir(module)
             if hasattr(module, "__path__"):
-                folders = [str(Path(root, *name.split("."))) for root in (importer.OURS, importer.layer)]
+                folders = [
+                    str(Path(root, *name.split("."))) for root in (importer.OURS, importer.torch_sources())
+                ]
                 names += [each.name for each in pkgutil.iter_modules(folders)]
             if name == "torch":
                 names += importlib.import_module("torchyard_client.core.catalog").CATALOG["names"]
@@ -182,7 +185,7 @@ def _is_borrowed(module: ModuleType, name: str, value: Any) -> bool:
 def _words_in_pytorch(module: str) -> set[str]:
     """The words of the installed PyTorch's own source for a module, which tell its names from our helpers'."""
     found = PathFinder.find_spec(
-        "torch", [folder for folder in sys.path if folder not in (importer.OURS, importer.layer)]
+        "torch", [folder for folder in sys.path if folder not in (importer.OURS, importer.torch_sources())]
     )
     stem = (
         Path(found.origin).parent.parent.joinpath(*module.split("."))
@@ -193,8 +196,8 @@ def _words_in_pytorch(module: str) -> set[str]:
     return {word for path in sources for word in re.findall(r"\w+", path.read_text(encoding="utf-8"))}
 
 
-def write(layer: str, destination: str) -> None:
-    importer.install(layer)
+def write(torch_sources: str, destination: str) -> None:
+    importer.install(torch_sources)
     with warnings.catch_warnings(action="ignore"):
         writer = _Writer()
     content = {"scopes": writer.scopes, "lacking": writer.lacking}

@@ -14,6 +14,7 @@ from typing import Any
 
 from torchyard_client.interpreter import handlers
 from torchyard_client.interpreter.handlers import Mention, Name
+from torchyard_client.interpreter.origins import is_library
 from torchyard_client.transport import errors
 
 _RUNNER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runner", "program.py")
@@ -43,14 +44,14 @@ def _swallows(manager: Any, kinds: Iterable[str]) -> bool:
     """Of a context manager, its class, or a generator function under `contextlib.contextmanager`."""
     if type(manager) is FunctionType:
         function = getattr(manager, "__wrapped__", None)
-        if type(function) is not FunctionType or errors.is_library[(code := function.__code__).co_filename]:
+        if type(function) is not FunctionType or is_library[(code := function.__code__).co_filename]:
             return False
         clauses = (name for name in handlers.caught_at_yields(code) if type(name) is not Mention)
         return any(
             _catches(_value(it, code, function.__globals__, None) if it else None, kinds) for it in clauses
         )
     leave = getattr(manager if isinstance(manager, type) else type(manager), "__exit__", None)
-    if type(leave) is not FunctionType or errors.is_library[leave.__code__.co_filename]:
+    if type(leave) is not FunctionType or is_library[leave.__code__.co_filename]:
         return False
     return handlers.may_return_true(leave.__code__)
 
@@ -58,11 +59,7 @@ def _swallows(manager: Any, kinds: Iterable[str]) -> bool:
 def _hands_errors_on(frame: FrameType) -> bool:
     """As PyTorch's code and ours do, and so does an import or a task."""
     path = frame.f_code.co_filename
-    return (
-        errors.is_library[path]
-        or path.startswith("<frozen ")
-        or frame.f_globals.get("__package__") == "asyncio"
-    )
+    return is_library[path] or path.startswith("<frozen ") or frame.f_globals.get("__package__") == "asyncio"
 
 
 def could_catch(kinds: Iterable[str]) -> bool:

@@ -14,8 +14,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-import torchyard
-from torchyard_client.interpreter import importer
+from torchyard_client.interpreter.origins import is_ours
 from torchyard_client.transport.session import session
 
 PROMPT_FILE = "<prompt"
@@ -26,8 +25,6 @@ FRAME_PATIENCE_SECONDS = 0.5
 
 UNSPLIT_STEPS = 100
 
-_WIRE = os.path.dirname(torchyard.__file__)
-
 
 class Stopped(KeyboardInterrupt):
     """The KeyboardInterrupt that Stop raises, as opposed to one of the script's own."""
@@ -35,11 +32,6 @@ class Stopped(KeyboardInterrupt):
 
 Stopped.__name__ = Stopped.__qualname__ = "KeyboardInterrupt"
 Stopped.__module__ = "builtins"
-
-
-def is_ours(frame: FrameType) -> bool:
-    folders = (importer.OURS, importer.layer or importer.OURS, _WIRE)
-    return frame.f_code.co_filename.startswith((*(folder + os.sep for folder in folders), "<frozen import"))
 
 
 class Control:
@@ -117,7 +109,7 @@ class Control:
 
     def is_outside_client(self, frame: FrameType | None) -> bool:
         """Whether `frame` is the script's own, or one of a package that the script has called."""
-        while frame is not None and not is_ours(frame):
+        while frame is not None and not is_ours(frame.f_code.co_filename):
             if self._is_scripts(frame):
                 return True
             frame = frame.f_back

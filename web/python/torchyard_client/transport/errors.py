@@ -2,16 +2,11 @@
 
 import builtins
 import linecache
-import os
 import sys
 import warnings
-from types import CodeType, FrameType
 
 from torchyard.wire.messages import Failure
-from torchyard_client.interpreter import importer
-
-Line = tuple[CodeType, int]
-"""A place in the script: a code object and an offset in it, which is cheaper to get than a line number."""
+from torchyard_client.interpreter.origins import Line, describe_line, line_number
 
 
 class LinAlgError(RuntimeError):
@@ -20,38 +15,6 @@ class LinAlgError(RuntimeError):
 
 class OutOfMemoryError(RuntimeError):
     __module__ = "torch"
-
-
-class _LibraryFiles(dict[str, bool]):
-    def __missing__(self, path: str) -> bool:
-        roots = [
-            (importer.OURS, "torch"),
-            (importer.OURS, "torchvision"),
-            (importer.OURS, "torchyard_client"),
-            (importer.layer, "torch"),
-        ]
-        folders = tuple(os.path.join(*root, "") for root in roots)
-        self[path] = path.startswith(folders) or os.path.basename(path) == "contextlib.py"
-        return self[path]
-
-
-is_library = _LibraryFiles()
-
-
-def script_line() -> Line:
-    frame: FrameType = sys._getframe(2)
-    while is_library[frame.f_code.co_filename] and frame.f_back is not None:
-        frame = frame.f_back
-    return frame.f_code, frame.f_lasti
-
-
-def line_number(line: Line) -> int:
-    code, offset = line
-    return next((number or 0 for start, end, number in code.co_lines() if start <= offset < end), 0)
-
-
-def describe_line(line: Line) -> str:
-    return f"{os.path.basename(line[0].co_filename)}, line {line_number(line)}"
 
 
 def kind_named(name: str) -> type[Exception]:

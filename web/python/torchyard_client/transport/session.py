@@ -16,8 +16,8 @@ from typing import Any, Protocol
 from torchyard.wire import VERSION, messages
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Failure
+from torchyard_client.interpreter.origins import Line
 from torchyard_client.transport import catching, errors
-from torchyard_client.transport.errors import Line
 from torchyard_client.transport.trace import Trace
 
 BATCH_COMMANDS = 96

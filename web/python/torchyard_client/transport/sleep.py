@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from torchyard_client.transport.errors import is_library
+from torchyard_client.interpreter.origins import is_library
 
 
 def send_before_sleeping(send: Callable[[], None]) -> None:

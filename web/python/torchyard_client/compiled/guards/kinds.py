@@ -22,6 +22,7 @@ from torchyard_client.compiled.optimizers import is_optimizer, membership
 from torchyard_client.core.generators import Generator
 from torchyard_client.core.handle import BOOKKEEPING, Handle
 from torchyard_client.core.views import current_meta
+from torchyard_client.interpreter.origins import is_scripts
 
 if TYPE_CHECKING:
     from torchyard_client.compiled.guards.walk import Walk
@@ -133,7 +134,7 @@ def _expand_class(walk: "Walk", kind: type) -> None:
 
 def _expand_module(walk: "Walk", module: types.ModuleType) -> None:
     _identify(walk, module, True)
-    if known.is_scripts_module(module):
+    if is_scripts(module):
         walk.watch_attributes(
             module.__dict__, frozenset({"__warningregistry__"}), _module_size, module.__dict__
         )

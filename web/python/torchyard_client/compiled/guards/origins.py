@@ -11,8 +11,8 @@ import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from torchyard import wire
 from torchyard_client.interpreter import importer
+from torchyard_client.interpreter.origins import is_script_file, is_within
 
 
 def words(text: str) -> frozenset[str]:
@@ -22,7 +22,7 @@ def words(text: str) -> frozenset[str]:
 class Origin(enum.Enum):
     CORE = enum.auto()  # the client's tensor operations, which the recorder sees from below
     CLIENT = enum.auto()  # the rest of the client
-    TORCH = enum.auto()  # PyTorch's Python layer, and ours around it
+    TORCH = enum.auto()  # PyTorch's Python code, and ours around it
     LIBRARY = enum.auto()
     SCRIPT = enum.auto()
 
@@ -30,7 +30,7 @@ class Origin(enum.Enum):
 _CORE = (
     "core",
     "compiled",
-    "interpreter.handlers",
+    *(f"interpreter.{name}" for name in ("bytecode", "handlers", "origins")),
     *(f"transport.{name}" for name in ("catching", "errors", "session", "trace")),
     *(f"patches.{name}" for name in ("distributions", "gradients", "optim")),
 )
@@ -44,18 +44,15 @@ class _Origins(dict[str, Origin]):
         return self[path]
 
     def _find(self, path: str) -> Origin:
-        for root in (importer.OURS, importer.layer):
-            if path.startswith(os.path.join(root, "")):
+        for root in (importer.OURS, importer.torch_sources()):
+            if is_within(path, root):
                 module = path[len(root) + 1 :].replace(os.sep, ".")
                 if module.startswith(("torch.", "torchvision.", "ui.", f"{_COMPILE}.")):
                     return Origin.TORCH
                 if module.startswith("torchyard_client."):
                     return Origin.CORE if module.startswith(_CORE_MODULES) else Origin.CLIENT
                 return Origin.LIBRARY
-        folders = (os.path.dirname(functools.__file__), os.path.dirname(wire.__path__[0]))
-        if path.startswith((*(os.path.join(each, "") for each in folders), "<frozen", "<string>")):
-            return Origin.LIBRARY
-        return Origin.LIBRARY if "site-packages" in path or "dist-packages" in path else Origin.SCRIPT
+        return Origin.SCRIPT if is_script_file(path) and not path.startswith("<string>") else Origin.LIBRARY
 
 
 origins = _Origins()
@@ -68,13 +65,6 @@ def is_clients_class(kind: type) -> bool:
 
 def is_core_class(kind: type) -> bool:
     return str(kind.__module__).startswith(_CORE_MODULES)
-
-
-def is_scripts_module(module: types.ModuleType) -> bool:
-    path = vars(module).get("__file__")
-    return vars(module).get("__name__") == "__main__" or (
-        isinstance(path, str) and origins[path] is Origin.SCRIPT and path.endswith(".py")
-    )
 
 
 _HEAP_TYPE = 1 << 9

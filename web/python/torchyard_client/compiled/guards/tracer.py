@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, Self
 
-from torchyard_client.compiled.guards.bytecode import Line, read_code
 from torchyard_client.compiled.guards.checks import Guards
 from torchyard_client.compiled.guards.kinds import EQUALITY, OPTIMIZER_STATE
 from torchyard_client.compiled.guards.origins import Origin, origins, words
@@ -25,7 +24,8 @@ from torchyard_client.compiled.recorder import Recorder
 from torchyard_client.core import dispatch, overrides
 from torchyard_client.core.generators import Generator
 from torchyard_client.core.keys import StandIn
-from torchyard_client.transport.errors import describe_line, is_library, script_line
+from torchyard_client.interpreter.bytecode import LineNames, read_code
+from torchyard_client.interpreter.origins import describe_line, is_library, script_line
 from torchyard_client.transport.session import Session, session
 
 # Calls to the engine that a program can hold, or that only ask what no step changes.
@@ -279,7 +279,7 @@ class Tracer:
             if (line := read_code(frame.f_code)[0].get(number)) is not None:
                 self._extend(self._add_line, frame, line)
 
-    def _add_line(self, frame: FrameType, line: Line) -> None:
+    def _add_line(self, frame: FrameType, line: LineNames) -> None:
         guards, named = self.guards, line.names.union(*(attributes for _, attributes in line.globals))
         if found := named & _INTROSPECTION:
             self._refuse(f"uses `{min(found)}`", self._where)

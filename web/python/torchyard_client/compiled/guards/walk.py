@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from torchyard_client.compiled.guards import kinds
-from torchyard_client.compiled.guards.origins import is_scripts_module
 from torchyard_client.compiled.guards.places import Place, Shape, atom, get_attribute, is_number, is_set
 from torchyard_client.core.handle import Handle
+from torchyard_client.interpreter.origins import is_scripts
 
 MAX_VALUES = 100_000
 SPIED = ("getattr", "hasattr", "setattr", "delattr", "vars")
@@ -158,7 +158,7 @@ class Walk:
         while True:
             value = namespace[name]
             inner = value.__dict__ if attributes and issubclass(type(value), types.ModuleType) else {}
-            if inner and attributes[0] not in inner and not is_scripts_module(value):
+            if inner and attributes[0] not in inner and not is_scripts(value):
                 hasattr(value, attributes[0])  # which loads it, if it is loaded on first use
             if not inner or attributes[0] not in inner:
                 self._watch_global(namespace, name, follow=True)

@@ -1,4 +1,4 @@
-"""What each line of a function names, read from its bytecode."""
+"""What a function's lines name, read from its bytecode. Nothing is run to find out."""
 
 import dis
 import functools
@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+_STORES = ("STORE_FAST", "STORE_NAME", "STORE_GLOBAL", "STORE_DEREF")
+
 
 @dataclass
-class Line:
+class LineNames:
     globals: list[tuple[str, tuple[str, ...]]] = field(default_factory=list)  # with the attributes after each
     names: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
@@ -18,13 +20,18 @@ class Line:
     compares: bool = False  # two things for equality, and the second is no constant
 
 
-@functools.lru_cache(maxsize=2048)
-def read_code(code: CodeType) -> tuple[dict[int | None, Line], int | None]:
+@functools.lru_cache(64)
+def instructions(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
+
+
+@functools.lru_cache(4096)
+def read_code(code: CodeType) -> tuple[dict[int | None, LineNames], int | None]:
     """What each line names, and a line of the first `except` or `finally`."""
-    lines: dict[int | None, Line] = defaultdict(Line)
+    lines: dict[int | None, LineNames] = defaultdict(LineNames)
     handler, chain, jumped_to = None, None, False
     earlier: list[dis.Instruction] = []
-    for instruction in dis.get_instructions(code):
+    for instruction in instructions(code):
         jumped_to = jumped_to or instruction.is_jump_target
         if (kind := instruction.opname) == "EXTENDED_ARG":
             continue
@@ -55,3 +62,26 @@ def read_code(code: CodeType) -> tuple[dict[int | None, Line], int | None]:
         earlier.append(instruction)
         jumped_to = False
     return dict(lines), handler
+
+
+@functools.lru_cache(4096)
+def names_within(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals that it or the functions within it use, and every name that they use."""
+    used = frozenset(name for line in read_code(code)[0].values() for name, _ in line.globals)
+    inner = [names_within(each) for each in code.co_consts if isinstance(each, CodeType)]
+    return used.union(*(each[0] for each in inner)), frozenset(code.co_names).union(
+        *(each[1] for each in inner)
+    )
+
+
+def imported_packages(code: CodeType) -> set[str]:
+    return {name.partition(".")[0] for line in read_code(code)[0].values() for name, *_ in line.imports}
+
+
+def assigned_at(code: CodeType, offset: int) -> str | None:
+    """The variable that takes the result of the call at `offset`."""
+    later = (each for each in instructions(code) if each.offset > offset and each.opname != "EXTENDED_ARG")
+    following = next(later, None)
+    if following is None or not following.opname.startswith(_STORES):
+        return None
+    return str(following.argval[0] if isinstance(following.argval, tuple) else following.argval)
