@@ -23,7 +23,7 @@ from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
 entry, layer, descriptor = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
-sys.exit(run(Path(entry), [], frames=None, layer=Path(layer), connection=connection))
+sys.exit(run(Path(entry), [], Path(layer), connection))
 """
 
 

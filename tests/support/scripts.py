@@ -33,7 +33,7 @@ from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
 entry, layer, descriptor, frames = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
-sys.exit(run(Path(entry), [], frames=int(frames), layer=Path(layer), connection=connection))
+sys.exit(run(Path(entry), [], Path(layer), connection, frames=int(frames)))
 """
 
 

@@ -24,7 +24,7 @@ from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
 descriptor, layer, script, *arguments = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
-sys.exit(run(Path(script), arguments, frames=None, layer=Path(layer), connection=connection))
+sys.exit(run(Path(script), arguments, Path(layer), connection))
 """
 
 

@@ -27,9 +27,9 @@ def run_script(
     entry = _find_entry(path)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
-    connection, layer = _use_own_engine(device, data_dir) if link is None else _use_server(link)
+    connection, layer, services = _use_own_engine(device, data_dir) if link is None else _use_server(link)
     status: int = _client("terminal.script").run(
-        entry, args, frames=frames, layer=layer, connection=connection
+        entry, args, layer, connection, frames=frames, services=services
     )
     return status
 
@@ -61,18 +61,17 @@ def _find_entry(path: Path) -> Path:
 # Both clean up through `atexit`, so that the script's own threads and exit handlers still have an engine.
 
 
-def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path]:
+def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path, object]:
     warn_of_untested_pytorch()
     datasets = Datasets(datasets_folder(data_dir))
     engine = OwnEngine(device, datasets.folder)
     atexit.register(engine.close)
     layer = local_layer()  # before the client is on the path, while `torch` still means PyTorch
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
-    _client("loading.downloads").use(standard_sets.poll)
-    return engine, layer
+    return engine, layer, _client("transport.server").Services(poll_download=standard_sets.poll)
 
 
-def _use_server(link: str) -> tuple[Connection, Path]:
+def _use_server(link: str) -> tuple[Connection, Path, object]:
     from torchyard.cli.remote import RemoteServer
 
     server = RemoteServer(link)
@@ -81,6 +80,6 @@ def _use_server(link: str) -> tuple[Connection, Path]:
     atexit.register(server.stop_run, run_id)
     layer = server.layer(build)
     run_url = f"{server.address}/api/v1/runs/{run_id}"
-    _client("loading.downloads").use_server(run_url, ticket)
-    _client("federated.rest").use_server(run_url, ticket, partial(server.permit, run_id))
-    return _client("terminal.network").connect(run_url, ticket), layer
+    remote = _client("transport.server").Server(run_url, ticket, partial(server.permit, run_id))
+    services = _client("transport.server").Services(remote, remote.poll_download)
+    return _client("terminal.network").connect(run_url, ticket), layer, services

@@ -96,9 +96,9 @@ clock, reports = [0.0], []
 meter.perf_counter = lambda: clock[0]
 
 class Slow:
-    send = session._link().send
+    send = session._connected().send
 
-    def receive(self, timeout, receive=session._link().receive):
+    def receive(self, timeout, receive=session._connected().receive):
         clock[0] += 0.125
         return receive(timeout)
 
@@ -114,7 +114,7 @@ def train():
 
 train()
 unmetered = train()
-session.connect(meter.Meter(Slow(), reports.append))
+session.connect(meter.Meter(Slow(), reports.append), session.services)
 print(train() == unmetered, reports[0]["steps"], reports[-1]["steps"], reports[-1]["trip"], reports[-1]["memory"] >= 0)
 """
     assert yard(script).lines == ["True None 16.0 125.0 True"]

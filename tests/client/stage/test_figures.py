@@ -7,11 +7,12 @@ import io, os
 os.environ["MPLBACKEND"] = "module://torchyard_client.stage.figures"
 import matplotlib
 from PIL import Image
-from torchyard_client.stage import figures
+from torchyard_client.stage.screen import screen
 def display(number, png, width, title):
     picture = Image.open(io.BytesIO(png)).convert("RGB")
     print(number, title, picture.size, width, (255, 0, 0) in {color for _, color in picture.getcolors(2**24)})
-figures.display = display
+screen.display.show_figure = display
+import torchyard_client.stage.figures
 matplotlib.use("TkAgg")
 import matplotlib.pyplot as plt
 plt.rcParams["figure.figsize"] = (3, 2)

@@ -49,7 +49,7 @@ from torchyard_client.transport.control import control
 from torchyard_client.transport.session import session
 
 listening = types.ModuleType("listening")
-listening.link = session._link()
+listening.link = session._connected()
 exec(compile({LISTENING!r}, "<page>", "exec"), vars(listening))
 page = listening.Listening()
 session.connect(page)

@@ -1,6 +1,7 @@
 """What Torchyard adds to `torch`: the backend's name, traffic counters and the debug switch."""
 
 from torchyard_client.compiled.recorder import PrepareError
+from torchyard_client.core import machine
 from torchyard_client.loading.datasets import arrays as dataset
 from torchyard_client.loading.datasets import names as datasets
 from torchyard_client.transport.session import session
@@ -10,7 +11,7 @@ __all__ = ["PrepareError", "backend", "dataset", "datasets", "stats", "trace"]
 
 def backend() -> str:
     """What computes this run's tensors, such as "PyTorch 2.13.0 on CPU"."""
-    return session.backend
+    return machine.backend()
 
 
 def stats() -> dict[str, int]:

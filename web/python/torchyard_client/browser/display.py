@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import Any
 
 from torchyard_client.browser.waiting import Waiter
@@ -38,8 +39,8 @@ class _Parcel:
 
 
 class PageDisplay:
-    def __init__(self, display: Any, waiter: Waiter) -> None:
-        self._display = display
+    def __init__(self, display: Any, waiter: Waiter, show_figure: Callable[..., None]) -> None:
+        self._display, self._show_figure = display, show_figure
         self._show = display.show
         self._is_behind = display.isBehind
         self._flush_soon = display.flushSoon
@@ -62,6 +63,9 @@ class PageDisplay:
         parts = [(source, name, parcel.add(points)) for (source, name), points in series.items()]
         self._keep_pace()
         self._display.showScalars(json.dumps(parts), parcel.data)
+
+    def show_figure(self, number: int, png: bytes, width: float, title: str) -> None:
+        self._show_figure(number, png, width, title)
 
     def send(self, message: dict[str, Any]) -> None:
         self._keep_pace()

@@ -56,7 +56,7 @@ def offer_step(question: str, key: int, steps: int) -> None:
 
 
 def _answer(question: str, **answer: Any) -> None:
-    screen._display.send({"type": "prepared", "question": question, "answer": json.dumps(answer)})
+    screen.display.send({"type": "prepared", "question": question, "answer": json.dumps(answer)})
 
 
 def _living(kind: type) -> list[Any]:

@@ -5,6 +5,7 @@ synchronous, which works at any depth of the stack and without JSPI. Packages tr
 they are imported themselves; those load nothing, since all that a package needs comes with it.
 """
 
+import copy
 import importlib
 import io
 import json
@@ -20,6 +21,7 @@ from typing import Any
 from urllib.parse import quote
 
 from torchyard_client.interpreter import importer, javascript
+from torchyard_client.interpreter.origins import is_script_file
 
 _FOLDERS = {"site": os.path.realpath(sysconfig.get_path("purelib")), "dynlib": "/usr/lib"}
 _INDEX_VERSION = 1
@@ -139,23 +141,25 @@ class Packages(Loader):
 
 
 class AfterImport:
-    """Calls a function with a module of an installed package, once that has run. Goes before Python's own finders."""
+    """Calls a function with a library's module, once that has run. Goes before Python's own finders."""
 
-    def __init__(self, functions: Mapping[str, Callable[[Any], None]]) -> None:
+    def __init__(self, functions: Mapping[str, Callable[[Any], object]]) -> None:
         self._functions = functions
+        for name in functions.keys() & sys.modules.keys():
+            functions[name](sys.modules[name])
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name in self._functions else None
-        if spec is None or not (spec.origin or "").startswith(_FOLDERS["site"]):
+        if spec is None or is_script_file(spec.origin or ""):
             return None
-        loader: Any = spec.loader
+        loader: Any = copy.copy(spec.loader)  # one loader serves a whole zipped package
         execute = loader.exec_module
 
         def execute_and_call(module: ModuleType) -> None:
             execute(module)
             self._functions[name](module)
 
-        loader.exec_module = execute_and_call
+        spec.loader, loader.exec_module = loader, execute_and_call
         return spec

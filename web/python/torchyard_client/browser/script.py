@@ -7,24 +7,24 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client.browser import downloads as blocked
+from torchyard_client.browser import downloads
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.packages import AfterImport, Packages
 from torchyard_client.browser.signatures import Signatures
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.federated import rest
-from torchyard_client.loading import downloads
 from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.runner.kernel import LivingRun, Message
 from torchyard_client.stage.screen import screen
 from torchyard_client.transport.connections import HttpLink, SocketLink, subprotocols
 from torchyard_client.transport.meter import Meter
+from torchyard_client.transport.server import Server, Services
 from torchyard_client.transport.session import session
 from torchyard_client.transport.sleep import send_before_sleeping
 
@@ -65,16 +65,19 @@ class Script:
             else HttpLink(partial(post, js_network), settings["ticket"])
         )
         self._meter = Meter(link, self._show_meters, waiter.catch_up)
-        session.connect(self._meter)
-        downloads.use_server(settings["runUrl"], settings["ticket"])
-        rest.use_server(
-            settings["runUrl"], settings["ticket"], self._ask_permit, sleep_spins=not waiter.can_suspend
-        )
-        blocked.install(lambda url, path: self._send({"type": "blocked", "url": url, "path": path}))
+        server = Server(settings["runUrl"], settings["ticket"], self._ask_permit, not waiter.can_suspend)
+        local_copy = partial(downloads.local_copy, Path.cwd(), self._ask_for_download)
+        session.connect(self._meter, Services(server, server.poll_download, local_copy))
         send_before_sleeping(self._send_everything)
         sys.stdin = open_keyboard(js_page, waiter, self._prepare_for_typing)
-        self._packages = _offer_packages(f"{settings['runtimeUrl']}packages/", js_page)
-        display = PageDisplay(js_display, waiter)
+        os.environ["MPLBACKEND"] = f"module://{_FIGURES}"
+        adjustments: dict[str, Callable[[Any], object]] = {
+            "matplotlib": lambda _: importlib.import_module(_FIGURES),
+            "urllib.request": partial(downloads.patch_urllib, local_copy),
+        }
+        self._packages = Packages(f"{settings['runtimeUrl']}packages/", js_page.showStatus)
+        sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
+        display = PageDisplay(js_display, waiter, js_page.showFigure)
         self._run = LivingRun(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
         self._steps = self._run.steps()
 
@@ -123,6 +126,9 @@ class Script:
         self._send_everything()
         self._send({"type": "permit", "kind": kind, "subject": subject})
 
+    def _ask_for_download(self, url: str, path: str) -> None:
+        self._send({"type": "blocked", "url": url, "path": path})
+
     def _show_meters(self, meters: Message) -> None:
         self._send({"type": "meters", **meters})
         self._signatures.save()  # a training loop may never pause or end, but it keeps getting answers
@@ -137,17 +143,6 @@ class Script:
     def _prepare_for_typing(self) -> None:
         self._send_everything()
         self._signatures.save()
-
-
-def _offer_packages(url: str, js_page: Any) -> Packages:
-    def show_figures(matplotlib: Any) -> None:
-        vars(importlib.import_module(_FIGURES))["display"] = js_page.showFigure
-
-    os.environ["MPLBACKEND"] = f"module://{_FIGURES}"
-    packages = Packages(url, js_page.showStatus)
-    sys.meta_path.insert(0, AfterImport({**AFTER_IMPORT, "matplotlib": show_figures}))
-    sys.meta_path.append(packages)
-    return packages
 
 
 def _unbuffered(descriptor: int) -> io.TextIOWrapper:

@@ -29,7 +29,6 @@ _MODULES = (
     "torch.compiler",
     "torch.cuda",
     "torchyard_client.compiled.step",
-    "torchyard_client.core.machine",
     "torchyard_client.browser.script",
     "ui",
 )

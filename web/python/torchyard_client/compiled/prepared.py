@@ -14,7 +14,7 @@ from torchyard_client.compiled.recorder import PrepareError, no_history
 from torchyard_client.compiled.recording import Expected, Recording, Step, has_gradient
 from torchyard_client.compiled.replay import Capture
 from torchyard_client.compiled.schedules import Scheduled, settings_of
-from torchyard_client.core import gradients, lost_history, reading
+from torchyard_client.core import gradients, lost_history, machine, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call, query
 from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
@@ -100,7 +100,7 @@ class PreparedStep:
 
     @property
     def backend(self) -> str:
-        return session.backend
+        return machine.backend()
 
     @property
     def program(self) -> dict[str, Any]:

@@ -14,6 +14,11 @@ def facts() -> dict[str, Any]:
     return known
 
 
+def backend() -> str:
+    """What computes this run's tensors, such as "PyTorch 2.13.0 on CPU"."""
+    return str(facts()["backend"])
+
+
 def configure(name: str, value: Any) -> None:
     """A setting can change which kernel runs, and so a result's strides: it becomes part of every key."""
     query("configure", name, Loose(value))

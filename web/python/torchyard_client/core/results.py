@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from torchyard.wire.answers import Answer, History, Output
-from torchyard_client.core import keys, reading
+from torchyard_client.core import keys, machine, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form
@@ -157,7 +157,7 @@ class Submittable:
     @property
     def backend(self) -> str:
         """What computes this result, such as "PyTorch 2.13.0 on CPU"."""
-        return session.backend
+        return machine.backend()
 
     def submit(self, on_done: Callback | None = None, on_error: Callback | None = None) -> Any:
         """Have `on_done` called between frames with this result, as it is now. Never waits."""

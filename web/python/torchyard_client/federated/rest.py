@@ -3,13 +3,13 @@
 import contextlib
 import json
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 from urllib.parse import urlencode
 
 from torchyard_client.stage.screen import screen
-from torchyard_client.transport import server
 from torchyard_client.transport.control import control
+from torchyard_client.transport.server import Server
 from torchyard_client.transport.session import session
 
 RETRY_SECONDS = 30.0
@@ -27,24 +27,6 @@ class Refused(RuntimeError):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
-
-
-class _Server(NamedTuple):
-    run_url: str
-    ticket: str
-    ask_permit: Callable[[str, str], None]
-    sleep_spins: bool
-
-
-_server: _Server | None = None
-
-
-def use_server(
-    run_url: str, ticket: str, ask_permit: Callable[[str, str], None], *, sleep_spins: bool = False
-) -> None:
-    """`ask_permit` has someone who holds the token answer to the server, now or later."""
-    global _server
-    _server = _Server(run_url, ticket, ask_permit, sleep_spins)
 
 
 def polling() -> Iterator[None]:
@@ -84,26 +66,25 @@ def ask(method: str, path: str, fields: dict[str, Any] | None = None, **options:
 
 def _pause(seconds: float) -> None:
     end = time.monotonic() + seconds
-    if _server and _server.sleep_spins:
+    if (server := session.services.server) and server.sleep_spins:
         with contextlib.suppress(ConnectionError):
-            server.post(f"{_server.run_url}/experiments/pause?seconds={seconds}", _server.ticket.encode())
+            server.post(f"experiments/pause?seconds={seconds}")
     time.sleep(max(0.0, end - time.monotonic()))
 
 
-def _connected() -> _Server:
-    if _server is None:
+def _connected() -> Server:
+    if session.services.server is None:
         raise Refused("no-server", "An experiment needs a server. Use `torchyard run --server LINK`.")
-    return _server
+    return session.services.server
 
 
 def _post(path: str, body: bytes, query: dict[str, Any], may_repeat: bool) -> bytes:
-    run_url, ticket, *_ = _connected()
-    url = f"{run_url}/experiments/{path}?{urlencode(query, doseq=True)}"
+    server, route = _connected(), f"experiments/{path}?{urlencode(query, doseq=True)}"
     tries, give_up_at = polling(), None
     while True:
         next(tries)
         try:
-            status, answer = server.post(url, ticket.encode() + body)
+            status, answer = server.post(route, body)
         except ConnectionError as error:
             failure: Exception = error
             is_passing = may_repeat

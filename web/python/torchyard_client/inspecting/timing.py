@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from torchyard_client.core import machine
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.keys import Loose
@@ -75,7 +76,7 @@ def _report(times: dict[str, Sequence[float]], has_waited: bool) -> tuple[dict[s
         for name, each in times.items()
     ]
     notes = [
-        f"{len(times['loss'])} steps on {session.backend}, timed there, after {WARM_UP_STEPS} to warm up."
+        f"{len(times['loss'])} steps on {machine.backend()}, timed there, after {WARM_UP_STEPS} to warm up."
     ]
     if has_waited:
         notes.append("This step waits for values or hooks, so its times include the network's.")

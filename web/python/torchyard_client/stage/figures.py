@@ -1,4 +1,4 @@
-"""A Matplotlib backend that draws with Agg and hands each picture to `display`.
+"""A Matplotlib backend that draws with Agg and hands each picture to the display.
 
 As in a notebook, `show()` is done with the figures that it shows. `pause()` and interactive mode keep them,
 and a figure that is shown again replaces its earlier picture.
@@ -8,7 +8,6 @@ import atexit
 import io
 import itertools
 import time
-from collections.abc import Callable
 from typing import Any
 
 import matplotlib
@@ -16,12 +15,11 @@ from matplotlib._pylab_helpers import Gcf
 from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from torchyard_client.stage.screen import screen
+
 DENSITY = 2
 """Pixels drawn for each of the figure's own, so that it is sharp on a dense screen."""
 MAX_SIDE_PIXELS = 4096
-
-display: Callable[[int, bytes, float, str], None] | None = None
-"""Takes a figure's number, its PNG, its width in the page's pixels, and its title."""
 
 _numbers = itertools.count()
 
@@ -56,13 +54,15 @@ class FigureCanvas(FigureCanvasAgg):
     def present(self) -> None:
         """Send the figure's picture, unless the page has it already."""
         figure = self.figure
-        if display is None or (self._presented and not figure.stale):
+        if self._presented and not figure.stale:
             return
         inches = figure.get_size_inches()
         png = io.BytesIO()
         super().print_figure(png, format="png", dpi=min(DENSITY * figure.dpi, MAX_SIDE_PIXELS / max(inches)))
         figure.stale, self._presented = False, True
-        display(self._number, png.getvalue(), float(inches[0] * figure.dpi), _title(figure))
+        screen.display.show_figure(
+            self._number, png.getvalue(), float(inches[0] * figure.dpi), _title(figure)
+        )
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
         """`savefig`. A figure saved under a name is shown too; one saved into a buffer is only data."""

@@ -44,6 +44,9 @@ class Display(Protocol):
     def show_scalars(self, series: Series) -> None:
         """Add to the charts. Never waits."""
 
+    def show_figure(self, number: int, png: bytes, width: float, title: str) -> None:
+        """Show one of Matplotlib's, in place of any with that number. `width` is in the page's pixels."""
+
     def send(self, message: dict[str, Any]) -> None:
         """Show controls or an inspection. Never waits."""
 
@@ -63,20 +66,10 @@ class Display(Protocol):
 class NoDisplay:
     """The display of a run without a browser."""
 
-    def show(self, batch: Batch) -> None:
+    def _ignore(self, *args: Any, **kwargs: Any) -> None:
         pass
 
-    def show_scalars(self, series: Series) -> None:
-        pass
-
-    def send(self, message: dict[str, Any]) -> None:
-        pass
-
-    def wait_for_room(self) -> None:
-        pass
-
-    def flush_soon(self) -> None:
-        pass
+    show = show_scalars = show_figure = send = wait_for_room = flush_soon = _ignore
 
     def take_input(self) -> list[InputEvent]:
         return []
@@ -100,7 +93,7 @@ class Screen:
 
     def attach(self, display: Display) -> None:
         """Start afresh on `display`."""
-        self._display = display
+        self.display = display
         self._drop_shapes()
         self._scalars.clear()
         self._held: deque[Batch] = deque()
@@ -149,8 +142,8 @@ class Screen:
         self.keep_watch()
 
     def show_inspection(self, message: dict[str, Any]) -> None:
-        self._display.wait_for_room()
-        self._display.send(message)
+        self.display.wait_for_room()
+        self.display.send(message)
 
     def start_picture(self, color: str) -> None:
         """Replace everything with one colour. A picture replaced within a frame's time is never sent."""
@@ -185,7 +178,7 @@ class Screen:
         """See to it that a flush follows, as one does anyway at the end of a frame."""
         if not (self.has_frames or self._flush_is_due):
             self._flush_is_due = True
-            self._display.flush_soon()
+            self.display.flush_soon()
 
     def exchange(self) -> None:
         """Now and then: take the controls' values, and send the charts theirs."""
@@ -196,7 +189,7 @@ class Screen:
             self._send(with_shapes=False)
 
     def _take_choices(self) -> None:
-        for choice in self._display.take_choices():
+        for choice in self.display.take_choices():
             self.controls.choose(*choice)
 
     def _make_room(self) -> None:
@@ -204,7 +197,7 @@ class Screen:
             for request in held[0].requests:
                 session.wait_for(request)
             self._release()
-        self._display.wait_for_room()
+        self.display.wait_for_room()
         self._flush_is_due = False  # so that it is put off until this picture is whole
         self.keep_watch()
 
@@ -219,16 +212,16 @@ class Screen:
         self._is_sending = True
         try:
             if self.controls.changed:
-                self._display.send(self.controls.describe())
+                self.display.send(self.controls.describe())
             if logged := self._scalars[:]:
                 del self._scalars[: len(logged)]
-                self._display.show_scalars(gather(logged))
+                self.display.show_scalars(gather(logged))
             if with_shapes and self.shapes:
                 self._held.append(Batch(self.width, self.height, self.shapes, self._requests[:]))
                 self._drop_shapes()
                 self._flushed_at = time.monotonic()
             while self._held and self._held[0].is_ready:
-                self._display.show(self._held.popleft())
+                self.display.show(self._held.popleft())
         finally:
             self._is_sending = False
 
@@ -238,7 +231,7 @@ class Screen:
 
     def read_input(self) -> list[InputEvent]:
         """Bring the pointer, keys and controls up to date, and return the events of the first two."""
-        events = self._display.take_input()
+        events = self.display.take_input()
         self._take_choices()
         if self.has_frames:
             self._exchanged_at = time.monotonic()

@@ -6,13 +6,22 @@ from pathlib import Path
 from torchyard.wire.connection import Connection
 from torchyard_client.interpreter import importer
 from torchyard_client.runner.lifecycle import run_headless
+from torchyard_client.transport.server import Services
 from torchyard_client.transport.session import session
 from torchyard_client.transport.sleep import send_before_sleeping
 
 
-def run(entry: Path, args: Sequence[str], *, frames: int | None, layer: Path, connection: Connection) -> int:
+def run(
+    entry: Path,
+    args: Sequence[str],
+    torch_sources: Path,
+    connection: Connection,
+    *,
+    frames: int | None = None,
+    services: Services | None = None,
+) -> int:
     """Run the script to its end, and return its exit status."""
-    importer.install(layer)
-    session.connect(connection)
+    importer.install(torch_sources)
+    session.connect(connection, services or Services())
     send_before_sleeping(session.flush)
     return run_headless(entry, session, args=args, frames=frames)

@@ -1,15 +1,41 @@
-"""One request to the run's server that waits for its answer, from a worker or from a terminal."""
+"""What a run can ask for besides tensor operations, and its requests to the server, from a worker or a terminal."""
 
+import json
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from torchyard_client.interpreter import javascript
 
 _ANSWER_SECONDS = 150
 
 
-def post(url: str, body: bytes) -> tuple[int, bytes]:
-    """The answer's status and body. Raises ConnectionError if there is no answer."""
-    return _post_from_worker(url, body) if sys.platform == "emscripten" else _post_directly(url, body)
+class Server(NamedTuple):
+    run_url: str
+    ticket: str
+    ask_permit: Callable[[str, str], None]
+    """Has someone who holds the token answer to the server, now or later."""
+    sleep_spins: bool = False
+
+    def post(self, path: str, body: bytes = b"") -> tuple[int, bytes]:
+        """The answer's status and body. Raises ConnectionError if there is no answer."""
+        post = _post_from_worker if sys.platform == "emscripten" else _post_directly
+        return post(f"{self.run_url}/{path}", self.ticket.encode() + body)
+
+    def poll_download(self, name: str) -> dict[str, Any]:
+        _, answer = self.post(f"datasets/{name}")
+        return {"state": "failed", **json.loads(answer)}  # a refusal has a `detail` and no state
+
+
+class Services(NamedTuple):
+    """Those that whoever started the run provides."""
+
+    server: Server | None = None
+    poll_download: Callable[[str], dict[str, Any]] | None = None
+    """Starts a data set's download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
+    local_copy: Callable[[str], Path] | None = None
+    """In the browser, gives the project's file for an address."""
 
 
 def _post_from_worker(url: str, body: bytes) -> tuple[int, bytes]:

@@ -18,6 +18,7 @@ from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Failure
 from torchyard_client.interpreter.origins import Line
 from torchyard_client.transport import catching, errors
+from torchyard_client.transport.server import Services
 from torchyard_client.transport.trace import Trace
 
 BATCH_COMMANDS = 96
@@ -69,6 +70,7 @@ class Session:
         self.errors = 0  # of queued calls, counted as they arrive
         self.engine_memory: int | None = None
         self.trace = Trace()
+        self.services = Services()
         self._connection: Connection | None = None
         self._in_flight: dict[int, tuple[list[Line | None], int]] = {}
         self._bytes_in_flight = 0
@@ -78,8 +80,8 @@ class Session:
         self._origins: dict[int, Line | None] = {}
         self._counts = dict.fromkeys(("round_trips", "messages", "bytes_sent", "bytes_received"), 0)
 
-    def connect(self, connection: Connection) -> None:
-        self._connection = connection
+    def connect(self, connection: Connection, services: Services) -> None:
+        self._connection, self.services = connection, services
 
     @property
     def position(self) -> int:
@@ -88,12 +90,6 @@ class Session:
     @property
     def stats(self) -> dict[str, int]:
         return {**self._counts, "operations": self.position, "waited_ms": round(self._waited * 1000)}
-
-    @property
-    def backend(self) -> str:
-        from torchyard_client.core.machine import facts  # which calls the engine through this module
-
-        return str(facts()["backend"])
 
     def unrecorded(self) -> AbstractContextManager[None]:
         """Calls made inside are bookkeeping, and no part of a step that is being prepared."""
@@ -142,14 +138,14 @@ class Session:
         self.commands, self.lines, self._queued_bytes = [], [], 0
         self._counts["messages"] += 1
         self._counts["bytes_sent"] += len(message)
-        self._link().send(message)
+        self._connected().send(message)
         # Inside a hook, the messages that led to it cannot be answered until it returns.
         while len(self._in_flight) > WINDOW_MESSAGES + self.hook_depth or (
             self._bytes_in_flight > WINDOW_BYTES and len(self._in_flight) > self.hook_depth
         ):
             self.wait(None)
 
-    def _link(self) -> Connection:
+    def _connected(self) -> Connection:
         if self._connection is None:
             raise ConnectionLost("This script is not connected to an engine.")
         return self._connection
@@ -157,7 +153,7 @@ class Session:
     def wait(self, timeout: float | None) -> bool:
         """Take one message from the engine, if one comes within `timeout` seconds."""
         started = perf_counter()
-        message = self._link().receive(timeout)
+        message = self._connected().receive(timeout)
         self._waited += perf_counter() - started
         if message is None:
             return False
