@@ -1,7 +1,7 @@
 """Calls that are not sent until their result is needed, while a DataLoader makes a batch.
 
 The script's own code runs for every sample. A view that it takes, and arithmetic on such a view, gives a
-tensor that has everything but an id. Stacking those is a few calls for the whole batch (`loading/stacking.py`).
+tensor that has everything but an id. Stacking those is a few calls for the whole batch (`stacking.py`).
 Any other use asks for the id, and the call is then queued just as it would have been.
 
 Only a call whose answer is known, and which cannot fail, waits in this way. All that wait are queued before

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from torchyard_client.core import creation, deferred
+from torchyard_client.core import creation, deferred, stacking
 from torchyard_client.core.dispatch import run
 from torchyard_client.core.tensor import Tensor
-from torchyard_client.loading import gather, stacking
+from torchyard_client.loading import gather
 from torchyard_client.loading.workers import TakingTurns
 from torchyard_client.transport.session import session
 
