@@ -22,7 +22,7 @@ _MAX_REPORT_CHARS = 600
 _TENSORS = [("ones", [3, 3]), ("randn", [2, 3, 4]), ("rand", [3]), ("rand", []), ("ones", [0]), ("arange", 3)]
 
 
-class _Batching(links.HttpLink):  # type: ignore[misc, name-defined]
+class _Batching(links.HttpConnection):  # type: ignore[misc, name-defined]
     """Sends nothing until it receives, and lets replies gather, so that a batch costs few frames."""
 
     def send(self, message: bytes) -> None:

@@ -130,7 +130,7 @@ class Site:
         with self.seat(address) as (url, ticket):
             if transport == "socket":
                 with closing(transports.WebSocket(url, ticket)) as socket:
-                    yield Client(links.SocketLink(socket))
+                    yield Client(links.SocketConnection(socket))
             else:
                 with closing(transports.Poster(url)) as poster:
-                    yield Client(links.HttpLink(poster, ticket))
+                    yield Client(links.HttpConnection(poster, ticket))

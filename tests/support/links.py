@@ -12,17 +12,17 @@ from torchyard.wire.jobs import decode_job_reply, encode_job
 sys.path.append(str(ROOT / "web/python"))  # last, and briefly, so that our `torch` shadows nothing
 try:
     from torchyard_client.terminal.network import Poster, WebSocket
-    from torchyard_client.transport.connections import SERVER_GONE, HttpLink, SocketLink
+    from torchyard_client.transport.connections import SERVER_GONE, HttpConnection, SocketConnection
 finally:
     sys.path.pop()
 
 __all__ = [
     "SERVER_GONE",
     "TRANSPORTS",
-    "HttpLink",
+    "HttpConnection",
     "Poster",
     "Run",
-    "SocketLink",
+    "SocketConnection",
     "WebSocket",
     "finish_job",
     "start_job",
@@ -47,9 +47,9 @@ class Run:
     def join(self, transport):
         if transport == "socket":
             self.carrier = WebSocket(self.url, self.ticket)
-            return SocketLink(self.carrier)
+            return SocketConnection(self.carrier)
         self.carrier = Poster(self.url)
-        return HttpLink(self.carrier, self.ticket)
+        return HttpConnection(self.carrier, self.ticket)
 
     def stop(self):
         assert self._server.http.delete(self.path).status_code == 204

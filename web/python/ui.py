@@ -280,7 +280,7 @@ def log(name: str, value: _Any, step: int | None = None) -> None:
 
     "loss/train" and "loss/test" share the chart "loss". `step` counts on from the name's last.
     """
-    _screen.logbook.log(name, value, step)
+    _screen.scalar_log.log(name, value, step)
     _screen.exchange()
 
 

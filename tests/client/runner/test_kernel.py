@@ -1,4 +1,4 @@
-"""A living run, and its meters, with a real engine and a page that only keeps notes."""
+"""A kernel, and its meters, with a real engine and a page that only keeps notes."""
 
 import re
 
@@ -6,10 +6,10 @@ from support.scripts import ROOT, yard
 
 PAGE = """
 import builtins, pathlib
-from torchyard_client.runner.kernel import UNTIL_WOKEN, LivingRun
+from torchyard_client.runner.kernel import UNTIL_WOKEN, Kernel
 from torchyard_client.stage.screen import NoDisplay
 
-class Host:
+class Frontend:
     explain = show_figures = wait = has_open_files = lambda *_: None
 
     def tell(self, message):
@@ -19,7 +19,7 @@ class Host:
 
 folder = pathlib.Path("project").absolute()
 folder.mkdir()
-run = LivingRun(folder, "main.py", [], NoDisplay(), Host())
+run = Kernel(folder, "main.py", [], NoDisplay(), Frontend())
 steps = run.steps()
 builtins.press = lambda key: run.hear({"type": key})
 
@@ -32,7 +32,7 @@ def settle():
 """
 
 
-def test_jobs_share_variables_and_a_stop_drops_what_would_go_on_behind_them():
+def test_executions_share_variables_and_a_stop_drops_what_would_go_on_behind_them():
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/learn/running.md").read_text(), re.DOTALL)[1]
     chain = """
 calls = []

@@ -70,7 +70,7 @@ def test_a_flood_ends_its_run_and_says_why(subject):
         with nuisances.deaf_socket(url, ticket) as deaf, pytest.raises(ConnectionError):
             for _ in range(2000):
                 deaf.push(lambda: b"".join(deaf.framed(message) for _ in range(500)))
-        link = client.links.HttpLink(client.transports.Poster(url), ticket)
+        link = client.links.HttpConnection(client.transports.Poster(url), ticket)
         wait_until(lambda: len(subject.engines) == rig.SPARE_ENGINES)
         with pytest.raises(ConnectionLost, match="limit of 1000 frames at once"):
             link.receive()

@@ -13,7 +13,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from support.echo import echo_server
-from support.links import SERVER_GONE, TRANSPORTS, HttpLink, Poster, Run, WebSocket
+from support.links import SERVER_GONE, TRANSPORTS, HttpConnection, Poster, Run, WebSocket
 from support.server import wait_until
 from torchyard.wire import MAX_MESSAGE_BYTES, frames
 from torchyard.wire.connection import ConnectionLost
@@ -103,7 +103,7 @@ def test_an_engine_is_paused_while_its_client_acknowledges_nothing(echo, run):
 def test_an_http_read_is_one_request(run):
     requests = []
     run.carrier = poster = Poster(run.url)
-    link = HttpLink(lambda body: requests.append(body) or poster(body), run.ticket)
+    link = HttpConnection(lambda body: requests.append(body) or poster(body), run.ticket)
     for number in range(20):
         link.send(b"%d" % number)
         assert link.receive() == b"%d" % number
@@ -130,7 +130,7 @@ def test_an_http_link_rides_out_lost_requests_and_lost_answers(run):
             raise ConnectionError(fate)
         return answer
 
-    link = HttpLink(unreliable, run.ticket)
+    link = HttpConnection(unreliable, run.ticket)
     for size in [*range(50), 11 * 2**20, 5]:
         message = chance.randbytes(size)
         link.send(message)
@@ -147,7 +147,7 @@ def test_an_http_link_goes_on_after_an_interrupted_request(run):
             raise interrupts.pop()
         return poster(body)
 
-    link = HttpLink(interrupted_once, run.ticket)
+    link = HttpConnection(interrupted_once, run.ticket)
     link.send(b"kept")
     with pytest.raises(KeyboardInterrupt):
         link.receive()
@@ -162,8 +162,8 @@ def test_an_http_link_gives_up_in_the_end_and_sooner_if_nothing_listens(monkeypa
         raise failure
 
     clock = SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append)
-    monkeypatch.setattr(sys.modules[HttpLink.__module__], "time", clock)
-    link = HttpLink(down, "0" * 32)
+    monkeypatch.setattr(sys.modules[HttpConnection.__module__], "time", clock)
+    link = HttpConnection(down, "0" * 32)
     for _ in range(2):
         with pytest.raises(ConnectionLost, match=SERVER_GONE):
             link.receive()

@@ -13,7 +13,7 @@ from typing import Any
 from torch import nn
 from torch.backends import mha
 
-from torchyard_client.core.observers import Heard, listening
+from torchyard_client.core.observers import ObservedCall, observing
 
 _CHECKING_RUNS = 4
 """PyTorch traces again, then runs both traces and the Python, which buffers and generators show. It leaves out the
@@ -52,7 +52,7 @@ def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, lis
     """Its result and its calls. Their whole numbers are left out, since a trace follows its inputs' sizes."""
     calls = []
 
-    def hear(call: Heard) -> None:
+    def observe(call: ObservedCall) -> None:
         if (
             "." in call.definition.operation
             and (call.outputs or call.written)
@@ -63,7 +63,7 @@ def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, lis
     was_fast = mha.get_fastpath_enabled()
     mha.set_fastpath_enabled(False)  # which would depend on `no_grad`
     try:
-        with listening(hear):
+        with observing(observe):
             return function(*args, **kwargs), calls
     finally:
         mha.set_fastpath_enabled(was_fast)
@@ -73,7 +73,7 @@ class _Trace:
     def __init__(self, function: Callable[..., Any], example: Any, is_checked: bool) -> None:
         args, kwargs = ((), example) if isinstance(example, Mapping) else (example, {})
         drawn: list[bool] = []
-        with listening(lambda call: drawn.append(call.is_draw())):
+        with observing(lambda call: drawn.append(call.is_draw())):
             self._first = self._later = _run(function, args, kwargs)[1]
         for _ in range(_CHECKING_RUNS - any(drawn) if is_checked else 0):
             self._later = _run(function, args, kwargs)[1]

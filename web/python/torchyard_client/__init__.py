@@ -1,1 +1,1 @@
-"""What runs in the browser: the torch client, the frame loop, and their link to an engine."""
+"""What runs in the browser: the torch client, the frame loop, and their connection to an engine."""

@@ -14,7 +14,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from torchyard_client.core.handle import LEAF, Node
-from torchyard_client.core.observers import Heard, listening
+from torchyard_client.core.observers import ObservedCall, observing
 
 Function = Callable[..., Any]
 Argnums = int | tuple[int, ...]
@@ -50,7 +50,7 @@ class _Run:
         flat, self.input_structure = pytree.tree_flatten(primals)
         with _differentiable():
             self.inputs = [self.stand_in(primal) for primal in flat]
-            with listening(self._refuse_untracked) if is_forward else contextlib.nullcontext():
+            with observing(self._refuse_untracked) if is_forward else contextlib.nullcontext():
                 result = function(*pytree.tree_unflatten(self.inputs, self.input_structure))
         if has_aux and not (isinstance(result, tuple) and len(result) == 2):
             raise RuntimeError("With has_aux=True, the function must return a tuple: (output, aux)")
@@ -70,7 +70,7 @@ class _Run:
         self._own.add(leaf._node)
         return leaf
 
-    def _refuse_untracked(self, call: Heard) -> None:
+    def _refuse_untracked(self, call: ObservedCall) -> None:
         """Forward mode differentiates through `no_grad`, and uses no Function's `backward`."""
         if call.definition.mode.grad or call.name in _CONSTANT or call.name.endswith("_like"):
             return

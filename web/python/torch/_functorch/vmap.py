@@ -12,7 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from torchyard_client.core.handle import Handle, Storage
-from torchyard_client.core.observers import Heard, listening
+from torchyard_client.core.observers import ObservedCall, observing
 
 
 class _Sample:
@@ -23,7 +23,7 @@ class _Sample:
         self._own: set[Storage] = {tensor._storage for tensor in mapped}
         self._randomness = randomness
 
-    def hear(self, call: Heard) -> None:
+    def observe(self, call: ObservedCall) -> None:
         self._own |= {each._storage for each in call.outputs} - {each._storage for each in call.inputs}
         if any(tensor._storage not in self._own for tensor in call.written):
             raise RuntimeError(
@@ -35,7 +35,7 @@ class _Sample:
             if call.is_draw():
                 self._check_draw(call)
 
-    def _check_draw(self, call: Heard) -> None:
+    def _check_draw(self, call: ObservedCall) -> None:
         if self._randomness == "error":
             raise RuntimeError(
                 "vmap: called random operation while in randomness error mode. Please either use the 'same' or "
@@ -123,7 +123,7 @@ def vmap(
         for index, (given, tensors) in enumerate(samples, 1):
             sample = _Sample(tensors, randomness)
             is_redrawn = randomness == "same" and index < len(samples)
-            with torch.random.fork_rng(enabled=is_redrawn), listening(sample.hear):
+            with torch.random.fork_rng(enabled=is_redrawn), observing(sample.observe):
                 results.append(func(*given, **kwargs))
             first = first or sample
             sample.check_against(first)

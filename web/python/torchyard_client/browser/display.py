@@ -17,7 +17,7 @@ _MESSAGE_SECONDS = 0.001
 _BURST_SECONDS = 0.05
 
 
-class _Parcel:
+class _Buffer:
     """Bytes that cross to JavaScript in one piece, beside JSON that says where each part lies."""
 
     def __init__(self) -> None:
@@ -51,18 +51,18 @@ class PageDisplay:
         scalars.listeners.append(screen.add_scalar)
 
     def show(self, batch: Batch) -> None:
-        parcel = _Parcel()
+        buffer = _Buffer()
         details, uses = palette(batch.details)
-        parts = [batch.width, batch.height, parcel.add(b"".join(batch.geometry)), parcel.add(uses), details]
+        parts = [batch.width, batch.height, buffer.add(b"".join(batch.geometry)), buffer.add(uses), details]
         self._keep_pace()
-        self._show(json.dumps(parts, default=parcel.describe), parcel.data)
+        self._show(json.dumps(parts, default=buffer.describe), buffer.data)
         self._expect_painting(len(batch.geometry))
 
     def show_scalars(self, series: Series) -> None:
-        parcel = _Parcel()
-        parts = [(source, name, parcel.add(points)) for (source, name), points in series.items()]
+        buffer = _Buffer()
+        parts = [(source, name, buffer.add(points)) for (source, name), points in series.items()]
         self._keep_pace()
-        self._display.showScalars(json.dumps(parts), parcel.data)
+        self._display.showScalars(json.dumps(parts), buffer.data)
 
     def show_figure(self, number: int, png: bytes, width: float, title: str) -> None:
         self._show_figure(number, png, width, title)

@@ -59,13 +59,10 @@ def _answer(question: str, **answer: Any) -> None:
     screen.display.send({"type": "prepared", "question": question, "answer": json.dumps(answer)})
 
 
-def _living(kind: type) -> list[Any]:
-    return [each for each in gc.get_objects() if issubclass(type(each), kind)]
-
-
 def _prepared_steps() -> dict[int, PreparedStep]:
     gc.collect()
-    return {step._key: step for step in _living(PreparedStep) if step._cache is not None}
+    steps = (each for each in gc.get_objects() if issubclass(type(each), PreparedStep))
+    return {step._key: step for step in steps if step._cache is not None}
 
 
 def _count_trained(step: PreparedStep) -> int:

@@ -17,12 +17,12 @@ from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.packages import AfterImport, Packages
-from torchyard_client.browser.signatures import Signatures
+from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
 from torchyard_client.patches.late_imports import AFTER_IMPORT
-from torchyard_client.runner.kernel import LivingRun, Message
+from torchyard_client.runner.kernel import Kernel, Message
 from torchyard_client.stage.screen import screen
-from torchyard_client.transport.connections import HttpLink, SocketLink, subprotocols
+from torchyard_client.transport.connections import HttpConnection, SocketConnection, subprotocols
 from torchyard_client.transport.meter import Meter
 from torchyard_client.transport.server import Server, Services
 from torchyard_client.transport.session import session
@@ -38,7 +38,7 @@ _FIGURES = "torchyard_client.stage.figures"
 
 
 class Script:
-    """Also the `Host` of its living run."""
+    """Also the `Frontend` of its kernel."""
 
     def __init__(
         self,
@@ -58,13 +58,13 @@ class Script:
         sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
         signal.signal(FLUSH_SIGNAL, lambda number, frame: screen.flush())
         signal.signal(LISTEN_SIGNAL, waiter.listen)
-        self._signatures = Signatures(js_signatures and js_signatures.to_bytes(), js_page.keepSignatures)
-        link = (
-            SocketLink(WorkerSocket(js_network, waiter))
+        self._signatures = SignatureStore(js_signatures and js_signatures.to_bytes(), js_page.keepSignatures)
+        connection = (
+            SocketConnection(WorkerSocket(js_network, waiter))
             if settings["hasSocket"]
-            else HttpLink(partial(post, js_network), settings["ticket"])
+            else HttpConnection(partial(post, js_network), settings["ticket"])
         )
-        self._meter = Meter(link, self._show_meters, waiter.catch_up)
+        self._meter = Meter(connection, self._show_meters, waiter.catch_up)
         server = Server(settings["runUrl"], settings["ticket"], self._ask_permit, not waiter.can_suspend)
         local_copy = partial(downloads.local_copy, Path.cwd(), self._ask_for_download)
         session.connect(self._meter, Services(server, server.poll_download, local_copy))
@@ -78,17 +78,17 @@ class Script:
         self._packages = Packages(f"{settings['runtimeUrl']}packages/", js_page.showStatus)
         sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
         display = PageDisplay(js_display, waiter, js_page.showFigure)
-        self._run = LivingRun(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
-        self._steps = self._run.steps()
+        self._kernel = Kernel(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
+        self._steps = self._kernel.steps()
 
     def hear(self, command_json: str) -> None:
         command = json.loads(command_json)
-        if command["type"] == "resume" or not self._run.is_busy:
+        if command["type"] == "resume" or not self._kernel.is_busy:
             self._meter.restart()
-        self._run.hear(command)
+        self._kernel.hear(command)
 
     def step(self) -> float:
-        """Run to the next gap between frames or jobs, and give its length in seconds."""
+        """Run to the next gap between frames or executions, and give its length in seconds."""
         asyncio._set_running_loop(None)  # Pyodide marks its own loop as running, for good
         pause = next(self._steps)
         self._signatures.save_if_due()

@@ -10,7 +10,7 @@ _SAVE_SECONDS = 0.25
 _READERS = (signature_cache.__name__, plans.__name__)
 
 
-class Signatures:
+class SignatureStore:
     def __init__(self, earlier: bytes | None, keep: Callable[[bytes], None]) -> None:
         self._keep = keep
         self._saved_at = time.monotonic()

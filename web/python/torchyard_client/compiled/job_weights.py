@@ -115,10 +115,10 @@ def _size(module: Any) -> int:
 def _outermost_modules() -> list[Any]:
     """The largest first, so that a model comes before its slices."""
     gc.collect()
-    living = [
+    modules = [
         each for each in gc.get_objects() if issubclass(type(each), nn.Module) and "_modules" in vars(each)
     ]
-    models = [module for module in living if "_orig_mod" not in module._modules]
+    models = [module for module in modules if "_orig_mod" not in module._modules]
     inner = {id(child) for module in models for child in module.children()}
     outermost = [module for module in models if id(module) not in inner]
     return sorted(outermost, key=lambda module: -len(list(module.modules())))

@@ -45,9 +45,9 @@ class Replication:
             raise ValueError("An argument of a step on replicas cannot require a gradient; pass its detach()")
         for check in (_check_outside, _check_carried):
             check(recording, [*inputs, *recording.state])
-        last, hub = self._kept or (None, None)
-        if last is recording and hub is not None:
-            return hub
+        last, coordinator = self._kept or (None, None)
+        if last is recording and coordinator is not None:
+            return coordinator
         names = [name for role in ("inputs", "parameters", "state") for name in recording.program[role]]
         plan = {
             "program": recording.program,
@@ -60,7 +60,7 @@ class Replication:
             "same_parameters": last is not None and _parameters(last) == _parameters(recording),
         }
         remote = new_remote()
-        if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id), hub):
+        if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id), coordinator):
             _refuse(*refusal)
         self._kept = recording, remote
         return remote

@@ -1,4 +1,4 @@
-"""Lets a stand-in for one of PyTorch's transforms hear the calls that a function makes, and so check itself."""
+"""Lets a stand-in for one of PyTorch's transforms observe the calls that a function makes, and so check itself."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ _OUR_OWN = ("write_storage", "view_storage")
 """These keep NumPy's memory in step, whenever that is due."""
 
 
-class Heard(NamedTuple):
+class ObservedCall(NamedTuple):
     definition: Definition
     numbers: list[Any]
     inputs: list[Any]
@@ -52,9 +52,9 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value if value == value else "nan"
 
 
-class Listener:
-    def __init__(self, hear: Callable[[Heard], None]) -> None:
-        self._hear = hear
+class Observer:
+    def __init__(self, observe: Callable[[ObservedCall], None]) -> None:
+        self._observe = observe
 
     def before(self, *_: Any) -> None:
         pass
@@ -63,15 +63,15 @@ class Listener:
         definition = signature.definition
         if definition.operation not in _OUR_OWN:
             count, written = definition.handle_count, [handles[index] for index in plan.writes]
-            self._hear(Heard(definition, numbers, handles[:count], handles[count:], written))
+            self._observe(ObservedCall(definition, numbers, handles[:count], handles[count:], written))
 
 
 @contextlib.contextmanager
-def listening(hear: Callable[[Heard], None]) -> Iterator[None]:
-    """`hear` gets each call once it is made, and may raise."""
-    listener = Listener(hear)
-    dispatch.watchers.insert(0, listener)
+def observing(observe: Callable[[ObservedCall], None]) -> Iterator[None]:
+    """`observe` gets each call once it is made, and may raise."""
+    observer = Observer(observe)
+    dispatch.watchers.insert(0, observer)
     try:
         yield
     finally:
-        dispatch.watchers.remove(listener)
+        dispatch.watchers.remove(observer)

@@ -10,14 +10,14 @@ from typing import Any
 
 from torchyard_client.core import dispatch
 from torchyard_client.core.handle import Handle, Storage
-from torchyard_client.core.observers import Heard, Listener
+from torchyard_client.core.observers import ObservedCall, Observer
 
 SPARSE_INDICES = ("indices", "_indices", "crow_indices", "col_indices", "ccol_indices", "row_indices")
 
 _owners: weakref.WeakKeyDictionary[Storage, tuple[weakref.ref[Storage], str]] = weakref.WeakKeyDictionary()
 
 
-def _refuse_writes(call: Heard) -> None:
+def _refuse_writes(call: ObservedCall) -> None:
     for tensor in call.written:
         owner, what = _owners.get(tensor._storage, (None, ""))
         if owner is not None and owner() is not None:
@@ -27,14 +27,14 @@ def _refuse_writes(call: Heard) -> None:
             )
 
 
-_LISTENER = Listener(_refuse_writes)
+_OBSERVER = Observer(_refuse_writes)
 
 
 def mark(tensor: Handle, owner: Storage, what: str) -> None:
     """For as long as `owner` lives."""
     _owners[tensor._storage] = weakref.ref(owner), what
-    if _LISTENER not in dispatch.watchers:
-        dispatch.watchers.insert(0, _LISTENER)
+    if _OBSERVER not in dispatch.watchers:
+        dispatch.watchers.insert(0, _OBSERVER)
 
 
 def giving_indices(method: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Chooses the report for a thing."""
+"""Chooses the report for what is inspected."""
 
 from collections.abc import Mapping
 from types import FrameType
@@ -18,27 +18,27 @@ from torchyard_client.inspecting.tape import unrecorded
 from torchyard_client.transport.session import session
 
 
-def report(thing: Any, args: Any, given: Mapping[str, Any] | None, caller: FrameType) -> Report:
+def report(subject: Any, args: Any, given: Mapping[str, Any] | None, caller: FrameType) -> Report:
     if session.recorder is not None:
         session.recorder.refuse("inspects something; inspect it outside the step")
     if args is not None and not isinstance(args, tuple | list):
         args = (args,)
     with unrecorded():
-        return _report(thing, args, Names(caller, given))
+        return _report(subject, args, Names(caller, given))
 
 
-def _report(thing: Any, args: Any, names: Names) -> Report:
-    if isinstance(thing, Handle):
-        return graph.report(thing, names)
-    if isinstance(thing, nn.Module):
-        module = thing._orig_mod if isinstance(thing, OptimizedModule) else thing
-        return layers.report(names.of(thing) or type(module).__name__, module, args)
-    if isinstance(thing, PreparedStep):
-        return program.report(names.of(thing) or "step", thing._recording, thing._args, names)
-    if isinstance(thing, CompiledFunction):
-        title = names.of(thing) or getattr(thing, "__name__", "step")
+def _report(subject: Any, args: Any, names: Names) -> Report:
+    if isinstance(subject, Handle):
+        return graph.report(subject, names)
+    if isinstance(subject, nn.Module):
+        module = subject._orig_mod if isinstance(subject, OptimizedModule) else subject
+        return layers.report(names.of(subject) or type(module).__name__, module, args)
+    if isinstance(subject, PreparedStep):
+        return program.report(names.of(subject) or "step", subject._recording, subject._args, names)
+    if isinstance(subject, CompiledFunction):
+        title = names.of(subject) or getattr(subject, "__name__", "step")
         try:
-            recording = record(Step(thing._function, args or ()))
+            recording = record(Step(subject._function, args or ()))
         except TypeError as error:
             if args is None:
                 error.add_note(
@@ -46,7 +46,7 @@ def _report(thing: Any, args: Any, names: Names) -> Report:
                 )
             raise
         return program.report(title, recording, args or (), names)
-    advice = " Pass the tensor itself, not its .item()." if isinstance(thing, float) else ""
+    advice = " Pass the tensor itself, not its .item()." if isinstance(subject, float) else ""
     raise TypeError(
-        f"A tensor, a module, or a compiled or prepared step can be inspected, but not a {type(thing).__name__}.{advice}"
+        f"A tensor, a module, or a compiled or prepared step can be inspected, but not a {type(subject).__name__}.{advice}"
     )

@@ -21,7 +21,7 @@ _IN_PLACE = re.compile(
     r"__i(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor|lshift|rshift)__|__setitem__|.*[^_]_|.*(batch|instance)_norm"
 )
 
-_living: set["Storages"] = set()
+_open: set["Storages"] = set()
 
 
 class WorkerStorage(Storage):
@@ -52,7 +52,7 @@ class Storages:
             if storage.mirror is not None:
                 storage.mirror.upload_changes()
             self._copies[storage] = {}
-            _living.add(self)
+            _open.add(self)
             if _intercept not in dispatch.interceptors:
                 dispatch.interceptors.insert(0, _intercept)
 
@@ -64,7 +64,7 @@ class Storages:
         return storage is not None and storage.version > 0
 
     def close(self) -> None:
-        _living.discard(self)
+        _open.discard(self)
         self._copies, self._fork = {}, None
 
     def alias(self, worker: int, tensor: Any) -> Any:
@@ -121,7 +121,7 @@ def _may_write(operation: Operation, kwargs: Any) -> bool:
 
 
 def _intercept(operation: Operation, args: Any, kwargs: Any, signature: Any, handles: Any, _: Any) -> None:
-    if not _living:
+    if not _open:
         dispatch.interceptors.remove(_intercept)
         return
     plan = signature and signature.plan
@@ -135,7 +135,7 @@ def _intercept(operation: Operation, args: Any, kwargs: Any, signature: Any, han
                 part, limit = _used_part(operation, args, handle), 2**62 * (operation.name == "copy_sharing")
                 storage.storages.enter(storage.worker, part, index in writes, limit)
         elif index in writes and storage is not None:
-            for storages in list(_living):
+            for storages in list(_open):
                 if storage in storages._copies:
                     storages.preserve(_used_part(operation, args, handle))
 

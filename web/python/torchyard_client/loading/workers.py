@@ -103,7 +103,7 @@ class _Worker:
             numpy_random.set_state(mine)
 
 
-class TakingTurns(dataloader._BaseDataLoaderIter):
+class InProcessWorkersIter(dataloader._BaseDataLoaderIter):
     """Takes the place of PyTorch's iterator for several processes."""
 
     def __init__(self, loader: Any) -> None:

@@ -8,13 +8,13 @@ from torchyard_client.core import creation, deferred, stacking
 from torchyard_client.core.dispatch import run
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.loading import gather
-from torchyard_client.loading.workers import TakingTurns
+from torchyard_client.loading.workers import InProcessWorkersIter
 from torchyard_client.transport.session import session
 
 
 def patch(data: Any) -> None:
     vars(data.dataloader.torch).setdefault("set_vital", _unreported)
-    data.dataloader._MultiProcessingDataLoaderIter = TakingTurns
+    data.dataloader._MultiProcessingDataLoaderIter = InProcessWorkersIter
     data.DataLoader.check_worker_number_rationality = _any_number_will_do
     data._utils.pin_memory.pin_memory = _unpinned
 

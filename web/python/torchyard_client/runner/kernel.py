@@ -1,7 +1,7 @@
-"""A run that outlives its script: its variables stay, and it takes one job after another.
+"""A run that outlives its script: its variables stay, and it takes one execution after another.
 
-A job is the entry file, a cell, or a line from the prompt. One that comes during a frame loop or a pause runs
-as an aside: between two frames, or where the script is held. web/src/run/executions.ts is the other end.
+An execution is of the entry file, a cell, or a line from the prompt. One that comes during a frame loop or a pause is
+nested: it runs between two frames, or where the script is held. web/src/run/jobs.ts is the other end.
 """
 
 import atexit
@@ -30,7 +30,7 @@ UNTIL_WOKEN = math.inf
 Message = dict[str, Any]
 
 
-class Host(Protocol):
+class Frontend(Protocol):
     def tell(self, message: Message) -> None:
         """Send the page a message, after everything that has been printed, drawn or written."""
 
@@ -44,12 +44,14 @@ class Host(Protocol):
     def has_open_files(self) -> bool: ...
 
 
-class LivingRun(Runner):
-    def __init__(self, folder: Path, entry: str, args: Sequence[str], display: Display, host: Host) -> None:
+class Kernel(Runner):
+    def __init__(
+        self, folder: Path, entry: str, args: Sequence[str], display: Display, frontend: Frontend
+    ) -> None:
         super().__init__(Path(entry), session, display, args=args)
         self.folder = folder
-        self._host = host
-        self._jobs: deque[Message] = deque()
+        self._frontend = frontend
+        self._queue: deque[Message] = deque()
         self._prompts = itertools.count(1)
         self.is_busy = False
         self._frames_allowed = 0
@@ -61,9 +63,9 @@ class LivingRun(Runner):
     def hear(self, message: Message) -> None:
         """Take one of the page's messages. This may happen during any wait, so it only makes a note."""
         if message["type"] == "job":
-            self._jobs.append(message["job"])
-        elif not (self.is_busy or self._jobs):
-            return  # it was meant for a job that has ended since
+            self._queue.append(message["job"])
+        elif not (self.is_busy or self._queue):
+            return  # it was meant for an execution that has ended since
         elif message["type"] == "interrupt":
             control.interrupt()
         elif message["type"] == "step":
@@ -75,37 +77,39 @@ class LivingRun(Runner):
             control.pause(True)
 
     def steps(self) -> Iterator[float]:
-        """For ever: run jobs, and yield how long the host should wait before it comes back."""
+        """For ever: execute what is queued, and yield how long the host should wait before it comes back."""
         while True:
-            while not self._jobs:
+            while not self._queue:
                 yield UNTIL_WOKEN
-            job, self.is_busy = self._jobs.popleft(), True
-            if job["kind"] == "prompt":
-                outcome = self._run_alone(job, finish=True)
+            execution, self.is_busy = self._queue.popleft(), True
+            if execution["kind"] == "prompt":
+                outcome = self._run_alone(execution, finish=True)
             else:
-                outcome = yield from self.play(None if job["kind"] == "entry" else self._cell(job))
-            outcome = self._wind_down(job, outcome)
+                outcome = yield from self.play(
+                    None if execution["kind"] == "entry" else self._cell(execution)
+                )
+            outcome = self._wind_down(execution, outcome)
             self.is_busy, self._is_stepping, self._frames_allowed = False, False, 0
             control.clear()
             self._tell_mode(held=False)
-            self._tell_ended(job, outcome)
-            while outcome.stopped and self._jobs:
-                self._tell_ended(self._jobs.popleft(), Outcome(INTERRUPTED, stopped=True))
+            self._tell_ended(execution, outcome)
+            while outcome.stopped and self._queue:
+                self._tell_ended(self._queue.popleft(), Outcome(INTERRUPTED, stopped=True))
 
     def explain(self, error: BaseException) -> None:
-        self._host.explain(error)
+        self._frontend.explain(error)
 
     def between_cells(self) -> None:
-        self._host.show_figures()
+        self._frontend.show_figures()
 
     def before_frame(self) -> Iterator[float]:
         if self._is_stepping:
             self._is_stepping = False
             control.pause(True)
         while True:
-            if self._jobs:
+            if self._queue:
                 with control.pause_deferred():
-                    self._run_asides()
+                    self._run_nested()
             control.raise_if_interrupted()
             if not control.paused:
                 break
@@ -126,25 +130,25 @@ class LivingRun(Runner):
             if self._frames_allowed:  # the rest of this frame
                 self._frames_allowed, self._is_stepping = 0, True
                 control.pause(False)
-            elif self._jobs:
-                self._run_asides()
+            elif self._queue:
+                self._run_nested()
             else:
                 self._tell_mode(held=True)
-                self._host.wait()
+                self._frontend.wait()
         self._tell_mode(held=False)
 
-    def _run_asides(self) -> None:
-        while self._jobs and not control.interrupting:
-            job = self._jobs.popleft()
-            outcome = self._run_alone(job, finish=False)
-            self._tell_ended(job, outcome)
+    def _run_nested(self) -> None:
+        while self._queue and not control.interrupting:
+            execution = self._queue.popleft()
+            outcome = self._run_alone(execution, finish=False)
+            self._tell_ended(execution, outcome)
             if outcome.stopped:
                 control.interrupt()  # Stop means all of it
 
-    def _run_alone(self, job: Message, *, finish: bool) -> Outcome:
-        """Run a job with no frames of its own."""
+    def _run_alone(self, execution: Message, *, finish: bool) -> Outcome:
+        """An execution with no frames of its own."""
         try:
-            self.program.execute(self._cell(job))
+            self.program.execute(self._cell(execution))
             if finish:
                 self.drain()
             return Outcome(0)
@@ -153,33 +157,35 @@ class LivingRun(Runner):
         finally:
             screen.settle()
 
-    def _cell(self, job: Message) -> cells.Cell:
+    def _cell(self, execution: Message) -> cells.Cell:
         importlib.invalidate_caches()
-        _mention_stale_modules(self.folder / path for path in job["edited"])
-        if job["kind"] == "prompt":
-            return cells.virtual_cell(job["source"], f"{PROMPT_FILE} {next(self._prompts)}>")
-        if job["cell"] is not None:
-            return cells.notebook_cell(self.folder / job["path"], job["cell"], job["source"])
-        return cells.Cell(job["source"], str(self.folder / job["path"]), job["line"])
+        _mention_stale_modules(self.folder / path for path in execution["edited"])
+        if execution["kind"] == "prompt":
+            return cells.virtual_cell(execution["source"], f"{PROMPT_FILE} {next(self._prompts)}>")
+        if execution["cell"] is not None:
+            return cells.notebook_cell(
+                self.folder / execution["path"], execution["cell"], execution["source"]
+            )
+        return cells.Cell(execution["source"], str(self.folder / execution["path"]), execution["line"])
 
-    def _wind_down(self, job: Message, outcome: Outcome) -> Outcome:
-        """Do what the end of a process would: the job's work must be complete, though its variables stay."""
+    def _wind_down(self, execution: Message, outcome: Outcome) -> Outcome:
+        """Do what the end of a process would: the execution's work must be complete, though its variables stay."""
         control.clear()
         if outcome.status != 0:
             # A callback that submits the next step would start training again behind the next cell.
             for submission in [each for each in session.submissions if each.positions]:
                 session.submissions.remove(submission)
-        if job["kind"] == "entry":
+        if execution["kind"] == "entry":
             atexit._run_exitfuncs()
         try:
             with suppress(ConnectionLost):
                 if outcome.status != 0:
                     self.program.cancel_tasks()
                 session.flush()
-            self._host.show_figures()
+            self._frontend.show_figures()
         except BaseException as error:
             outcome = self.report(error)
-        if self._host.has_open_files():
+        if self._frontend.has_open_files():
             _flush_open_files()
         screen.settle()
         return outcome
@@ -187,13 +193,13 @@ class LivingRun(Runner):
     def _tell_mode(self, held: bool) -> None:
         if self._mode != (mode := (control.has_frames, held)):
             self._mode = mode
-            self._host.tell({"type": "mode", "hasFrames": control.has_frames, "held": held})
+            self._frontend.tell({"type": "mode", "hasFrames": control.has_frames, "held": held})
 
-    def _tell_ended(self, job: Message, outcome: Outcome) -> None:
-        self._host.tell(
+    def _tell_ended(self, execution: Message, outcome: Outcome) -> None:
+        self._frontend.tell(
             {
                 "type": "ended",
-                "job": job["id"],
+                "job": execution["id"],
                 "status": outcome.status,
                 "failure": outcome.failure and dataclasses.asdict(outcome.failure),
                 "connectionLost": outcome.connection_lost,

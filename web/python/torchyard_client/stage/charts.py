@@ -15,7 +15,7 @@ Series = dict[tuple[str, str], "array[float]"]
 """For each writer's folder and name: a step, its value, the next step, and so on."""
 
 
-class Logbook:
+class ScalarLog:
     def __init__(self) -> None:
         self._next_steps: dict[str, int] = {}
 

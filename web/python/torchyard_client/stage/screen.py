@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
-from torchyard_client.stage.charts import Logbook, Series, gather
+from torchyard_client.stage.charts import ScalarLog, Series, gather
 from torchyard_client.stage.controls import Controls, Value
 from torchyard_client.stage.pending import pending
 from torchyard_client.stage.scalars import Scalar
@@ -100,7 +100,7 @@ class Screen:
         self._flushed_at = self._exchanged_at = 0.0
         self._is_sending = self._flush_is_due = False
         self.controls = Controls()
-        self.logbook = Logbook()
+        self.scalar_log = ScalarLog()
         self.has_frames = False
         self.width, self.height = 640, 480
         self.font_size = 14.0

@@ -1,4 +1,4 @@
-"""How CPython moves a link's bytes. The browser has its own ways, and never imports this."""
+"""How CPython moves a connection's bytes. The browser has its own ways, and never imports this."""
 
 import contextlib
 import http.client
@@ -13,7 +13,13 @@ from websockets.sync import client
 
 from torchyard.wire import frames
 from torchyard.wire.connection import Connection
-from torchyard_client.transport.connections import HttpLink, Patience, Reopened, SocketLink, subprotocols
+from torchyard_client.transport.connections import (
+    Backoff,
+    HttpConnection,
+    Reopened,
+    SocketConnection,
+    subprotocols,
+)
 
 _SLACK_SECONDS = 20.0
 _WATCH_SECONDS = 1.0
@@ -29,9 +35,9 @@ class _QuietConnection(client.ClientConnection):
 def connect(run_url: str, ticket: str) -> Connection:
     """Join the run at `.../api/v1/runs/ID`, over HTTP if something on the way refuses WebSockets."""
     try:
-        return SocketLink(WebSocket(run_url, ticket))
+        return SocketConnection(WebSocket(run_url, ticket))
     except (OSError, WebSocketException):
-        return HttpLink(Poster(run_url), ticket)
+        return HttpConnection(Poster(run_url), ticket)
 
 
 class WebSocket:
@@ -95,12 +101,12 @@ class WebSocket:
                 self._finish()
 
     def _reopen(self) -> bool:
-        patience = Patience()
+        backoff = Backoff()
         while not self._finished:
             try:
                 socket = self._open([*self._offered, frames.RESUME_SUBPROTOCOL])
             except (OSError, WebSocketException) as error:
-                if not patience.wait(error):
+                if not backoff.wait(error):
                     break
             else:
                 with self._news:

@@ -1,6 +1,6 @@
 """A `Connection` to a run on a server, over a WebSocket or over HTTP.
 
-The links hold the protocol. The host (a browser's worker, or CPython) supplies only a way to move bytes.
+These hold the protocol. The host (a browser's worker, or CPython) supplies only a way to move bytes.
 """
 
 import json
@@ -24,7 +24,7 @@ class Reopened(Exception):
     """A new connection has replaced one that dropped. Frames in either direction may have been lost."""
 
 
-class Patience:
+class Backoff:
     """How long to keep trying: as long as the server keeps a run, or briefly if nothing listens there."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ def problem_detail(status: int, body: bytes) -> str:
         return f"The server answered with HTTP status {status}."
 
 
-class _Link(ABC):
+class _RemoteConnection(ABC):
     def __init__(self) -> None:
         self._channel = frames.Channel()
         self._inbox = frames.MessageReader()
@@ -109,7 +109,7 @@ class _Link(ABC):
         """Send what is due, and return the server's next frame if one comes in time."""
 
 
-class SocketLink(_Link):
+class SocketConnection(_RemoteConnection):
     """Sends each message at once, and waits only when it is a whole window ahead of the engine."""
 
     def __init__(self, socket: Socket) -> None:
@@ -142,7 +142,7 @@ class SocketLink(_Link):
             return None
 
 
-class HttpLink(_Link):
+class HttpConnection(_RemoteConnection):
     """Holds the latest message back until the next `receive`, so that a read costs a single request."""
 
     def __init__(self, post: Post, ticket: str) -> None:
@@ -170,13 +170,13 @@ class HttpLink(_Link):
         wait = frames.MAX_WAIT_SECONDS if timeout is None else min(timeout, frames.MAX_WAIT_SECONDS)
         if self._channel.frame_due():
             wait = 0  # the engine cannot answer a message whose end is still here
-        patience = None
+        backoff = None
         while True:
             try:
                 return self._exchange(frame, wait)
             except OSError as error:
-                patience = patience or Patience()
-                if not patience.wait(error):
+                backoff = backoff or Backoff()
+                if not backoff.wait(error):
                     raise
                 wait = 0  # the answer that was lost may have been the one worth waiting for
 

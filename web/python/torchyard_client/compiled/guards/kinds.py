@@ -125,7 +125,7 @@ def _expand_class(walk: "Walk", kind: type) -> None:
     implicit = [name for name in names if name.startswith("__") and _is_traced_method(members[name])]
     for name in implicit:  # Python calls these without their names
         take(name)
-    walk.offer(
+    walk.watch_named(
         [name for name in names if name not in implicit], take, not kind.__module__.startswith("torch")
     )
     for other in (*facts.in_python, *describe_class(type(kind)).in_python):
@@ -139,7 +139,7 @@ def _expand_module(walk: "Walk", module: types.ModuleType) -> None:
             module.__dict__, frozenset({"__warningregistry__"}), _module_size, module.__dict__
         )
     else:
-        walk.offer_items(module.__dict__, list(module.__dict__), own=False)
+        walk.watch_named_items(module.__dict__, list(module.__dict__), own=False)
 
 
 def _expand_tensor(walk: "Walk", tensor: Handle) -> None:
@@ -150,7 +150,7 @@ def _expand_tensor(walk: "Walk", tensor: Handle) -> None:
     walk.visit(type(tensor), "a class")
     walk.watch_attributes(tensor.__dict__, BOOKKEEPING, tensor_attributes, tensor)
     if "stats" in tensor.__dict__:  # ours on a result, but a script may use that name as well
-        walk.offer_items(tensor.__dict__, ["stats"], own=False)
+        walk.watch_named_items(tensor.__dict__, ["stats"], own=False)
     if type(tensor).__name__.startswith("Uninitialized"):
         walk.give_up("sets up a lazy module; call the module once first")
 
@@ -163,7 +163,7 @@ def _expand_object(walk: "Walk", value: Any, label: str) -> None:
     if facts.in_python:
         walk.visit(kind, "a class")
         walk.watch_attribute(value, "__class__", label, follow=False)
-        walk.offer(facts.members, lambda name: walk.watch_attribute(value, name, f"`{name}`"), own=True)
+        walk.watch_named(facts.members, lambda name: walk.watch_attribute(value, name, f"`{name}`"), own=True)
     if (facts.in_python or kind is types.SimpleNamespace) and is_set(value, "__dict__"):
         attributes = get_attribute(value, "__dict__")
         walk.watch_attribute(value, "__dict__", label, follow=False)

@@ -48,7 +48,7 @@ class Walk:
         self._shared: set[int] = set()  # those reached in more than one way
         self.kept: list[Any] = []  # so that identities are not used again
         self._queue: deque[tuple[Any, str]] = deque()
-        self._offers: defaultdict[Any, list[Callable[[], Any]]] = defaultdict(list)  # by name, or by code
+        self._triggers: defaultdict[Any, list[Callable[[], Any]]] = defaultdict(list)  # by name, or by code
         self._watched_globals: set[tuple[int, str, bool]] = set()
         for value in reads.objects:
             self.visit(value, "an argument")
@@ -75,21 +75,21 @@ class Walk:
     def add_names(self, names: Collection[str]) -> None:
         self.reads.names.update(names)
         for name in names:
-            self._take_offers(name)
+            self._run_triggers(name)
         self._finish()
 
     def add_every_name(self) -> None:
         self.reads.every_name = True
-        self._take_offers(None)
+        self._run_triggers(None)
         self._finish()
 
     def add_code(self, code: types.CodeType) -> None:
         self.reads.codes[id(code)] = code
-        self._take_offers(id(code))
+        self._run_triggers(id(code))
         self._finish()
 
-    def _take_offers(self, key: Any) -> None:
-        for take in self._offers.pop(key, ()):
+    def _run_triggers(self, key: Any) -> None:
+        for take in self._triggers.pop(key, ()):
             take()
 
     # Walking, for `kinds`.
@@ -179,15 +179,15 @@ class Walk:
         if name in self.reads.names:
             take()
         elif self._growing:
-            self._offers[name].append(take)
+            self._triggers[name].append(take)
 
     def when_run(self, code: types.CodeType, take: Callable[[], Any]) -> None:
         if id(code) in self.reads.codes:
             take()
         elif self._growing:
-            self._offers[id(code)].append(take)
+            self._triggers[id(code)].append(take)
 
-    def offer(self, names: Collection[str], take: Callable[[str], Any], own: bool) -> None:
+    def watch_named(self, names: Collection[str], take: Callable[[str], Any], own: bool) -> None:
         """Watch those of an object's attributes that the step names, now or later. `own` ones are in its `vars`."""
         reads = self.reads
 
@@ -208,13 +208,13 @@ class Walk:
         if own and reads.every_name:
             take_all()
         elif own and self._growing:
-            self._offers[None].append(take_all)
+            self._triggers[None].append(take_all)
 
-    def offer_items(self, attributes: dict[str, Any], names: Collection[str], own: bool = True) -> None:
+    def watch_named_items(self, attributes: dict[str, Any], names: Collection[str], own: bool = True) -> None:
         def take(name: str) -> None:
             self.watch(dict.__getitem__, attributes, name, attributes.__setitem__, f"`{name}`")
 
-        self.offer([name for name in names if type(name) is str], take, own)
+        self.watch_named([name for name in names if type(name) is str], take, own)
 
     def watch_attributes(
         self, attributes: dict[str, Any], ignored: frozenset[str], measure: Any, owner: Any
@@ -226,4 +226,4 @@ class Walk:
                 del attributes[name]
 
         self.measure(measure, owner, undo, "an object's attributes")
-        self.offer_items(attributes, names)
+        self.watch_named_items(attributes, names)
