@@ -1,20 +1,30 @@
-"""How a server is configured. The command line fills in the common settings; the rest are variables only."""
+"""How a server is configured from the command line, and how values are spelt in `TORCHYARD_*` variables.
 
+`variables` reads those that only a server needs. This module must do without pydantic, since
+`torchyard check` runs where it is not installed, and `torchyard run` would wait for its import.
+"""
+
+import contextlib
 import ipaddress
 import math
 import os
 import re
 import secrets
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
+T = TypeVar("T")
+
+MIB = 2**20
+_MOST = 2**60
+"""No more than engines take for no limit."""
 _TOKEN = re.compile(r"[A-Za-z0-9._~-]{1,256}")
 _PREFIX = re.compile(r"(/(?!\.)[A-Za-z0-9._~-]+)*")
 _OWN_PATHS = ("api", "assets", "class", "embed", "examples", "metrics", "runtime", "s", "sandbox")
-_DAY = 24 * 3600
-_CENTURY = 36_500 * _DAY
 
 ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
 """The hosts that mean every address of the machine, each with its loopback one."""
@@ -24,40 +34,46 @@ class SettingsError(Exception):
     """The message names the setting and what it should be."""
 
 
-def _number(variable: str, default: float) -> float:
-    text = os.environ.get(variable)
-    if not text:
-        return default
+def parse_number(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (value := float(text)) < math.inf:
+            return value
+    raise ValueError(f"must be a number above zero, not {text!r}")
+
+
+def parse_count(text: str, unit: int = 1) -> int:
+    return math.ceil(min(parse_number(text) * unit, _MOST))
+
+
+def parse_mebibytes(text: str) -> int:
+    return parse_count(text, MIB)
+
+
+def parse_switch(text: str) -> bool:
+    if text not in ("0", "1"):
+        raise ValueError(f"must be 0 or 1, not {text!r}")
+    return text == "1"
+
+
+def _parse_mirror(text: str) -> str:
+    if os.path.isdir(text):
+        text = Path(text).resolve().as_uri()
+    if not text.startswith(("http://", "https://", "file://")):
+        raise ValueError(f"must be an http or https address, or a folder, not {text!r}")
+    return text.rstrip("/") + "/"
+
+
+def read_variable(name: str, parse: Callable[[str], T]) -> T | None:
+    """For the few that `check` and `run` need too."""
     try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
-        raise SettingsError(f"{variable} must be a number above zero, not {text!r}.")
-    return value
-
-
-def _switch(variable: str, default: bool) -> bool:
-    text = os.environ.get(variable)
-    if text and text not in ("0", "1"):
-        raise SettingsError(f"{variable} must be 0 or 1, not {text!r}.")
-    return text == "1" if text else default
-
-
-def _names(variable: str) -> frozenset[str]:
-    return frozenset(os.environ.get(variable, "").lower().replace(",", " ").split())
+        return parse(text) if (text := os.environ.get(name)) else None
+    except ValueError as error:
+        raise SettingsError(f"{name} {error}.") from None
 
 
 def mirror(variable: str) -> str | None:
     """An address or a folder, as a URL that file names can be appended to."""
-    text = os.environ.get(variable)
-    if not text:
-        return None
-    if os.path.isdir(text):
-        text = Path(text).resolve().as_uri()
-    if not text.startswith(("http://", "https://", "file://")):
-        raise SettingsError(f"{variable} must be an http or https address, or a folder, not {text!r}.")
-    return text.rstrip("/") + "/"
+    return read_variable(variable, _parse_mirror)
 
 
 def is_loopback(host: str) -> bool:
@@ -115,53 +131,6 @@ def default_data_dir() -> Path:
     return platformdirs.user_data_path("torchyard")
 
 
-def _count(variable: str, default: int) -> int:
-    return field(default_factory=lambda: math.ceil(_number(variable, default)))
-
-
-def _mebibytes(variable: str, default: int, most: int = 2**30) -> int:
-    def read() -> int:
-        if (value := _number(variable, default)) > most:
-            raise SettingsError(f"{variable} must be at most {most}.")
-        return math.ceil(value * 2**20)
-
-    return field(default_factory=read)
-
-
-def _seconds(variable: str, default: float, unit: float = 1) -> float:
-    return field(default_factory=lambda: min(_number(variable, default) * unit, _CENTURY))
-
-
-@dataclass(frozen=True)
-class Limits:
-    """On what is stored. docs/reference/rest.md, docs/teach/classroom.md and docs/learn/federated.md explain each."""
-
-    store_bytes: int = _mebibytes("TORCHYARD_STORE_MIB", 4096)
-    share_bytes: int = _mebibytes("TORCHYARD_SHARE_MIB", 32, most=1024)
-    recording_bytes: int = _mebibytes("TORCHYARD_RECORDING_MIB", 16, most=1024)
-    unpacked_recording_bytes: int = _mebibytes("TORCHYARD_UNPACKED_RECORDING_MIB", 128)
-    share_seconds: float = _seconds("TORCHYARD_SHARE_DAYS", 90, _DAY)
-    shares_a_minute: int = _count("TORCHYARD_SHARES_A_MINUTE", 60)
-    job_bytes: int = _mebibytes("TORCHYARD_JOB_MIB", 256)
-    job_seconds: float = _seconds("TORCHYARD_JOB_SECONDS", 3600)
-    job_kept_seconds: float = _seconds("TORCHYARD_JOB_DAYS", 30, _DAY)
-    jobs_kept: int = _count("TORCHYARD_JOBS_KEPT", 1000)
-    jobs_a_minute: int = _count("TORCHYARD_JOBS_A_MINUTE", 300)
-    running_jobs: int = _count("TORCHYARD_RUNNING_JOBS", 2)
-    unfinished_jobs: int = _count("TORCHYARD_UNFINISHED_JOBS", 16)
-    job_engines: int = _count("TORCHYARD_JOB_ENGINES", 4)
-    checkpoint_seconds: float = _seconds("TORCHYARD_CHECKPOINT_SECONDS", 5)
-    experiment_bytes: int = _mebibytes("TORCHYARD_EXPERIMENT_MIB", 16, most=1024)
-    experiment_seconds: float = _seconds("TORCHYARD_EXPERIMENT_DAYS", 30, _DAY)
-    experiment_requests_a_minute: int = _count("TORCHYARD_EXPERIMENT_REQUESTS_A_MINUTE", 6000)
-    person_store_bytes: int = _mebibytes("TORCHYARD_PERSON_STORE_MIB", 256)
-    person_jobs: int = _count("TORCHYARD_PERSON_JOBS", 2)
-    joins_a_minute: int = _count("TORCHYARD_JOINS_A_MINUTE", 600)
-    hand_in_bytes: int = _mebibytes("TORCHYARD_HAND_IN_MIB", 8, most=1024)
-    hand_ins_kept: int = _count("TORCHYARD_HAND_INS_KEPT", 5)
-    hand_ins_a_minute: int = _count("TORCHYARD_HAND_INS_A_MINUTE", 10)
-
-
 @dataclass(frozen=True)
 class Settings:
     token: str = field(repr=False)
@@ -170,8 +139,6 @@ class Settings:
     device: str
     data_dir: Path = field(default_factory=default_data_dir)
     database_url: str | None = field(default=None, repr=False)
-    allowed_hosts: frozenset[str] = field(default_factory=lambda: _names("TORCHYARD_ALLOWED_HOSTS"))
-    limits: Limits = field(default_factory=Limits)
     allow_unconfined: bool = False
     public: bool = False
     site: Site | None = None
@@ -179,9 +146,6 @@ class Settings:
     """A file, or "-" for standard error. By default a file in the data folder."""
     ray: str | None = None
     """The address of the cluster that engines run on."""
-    ray_gpus: float = field(default_factory=lambda: _number("TORCHYARD_RAY_GPUS", math.inf))
-    package_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_PACKAGE_MIRROR"))
-    dataset_mirror: str | None = field(default_factory=lambda: mirror("TORCHYARD_DATASET_MIRROR"))
 
     def __post_init__(self) -> None:
         if not _TOKEN.fullmatch(self.token):

@@ -5,8 +5,8 @@ import httpx
 from PIL import Image
 
 from support.server import ROOT
-from torchyard.assets import read_tree
 from torchyard.assets.examples import load_examples
+from torchyard.sources import read_tree
 
 EXAMPLES = ROOT / "playground_examples"
 

@@ -1,3 +1,5 @@
+"""Fixtures import what they need themselves, since `pytest -m gpu` loads this file without those packages."""
+
 import subprocess
 
 import pytest
@@ -27,3 +29,26 @@ def command(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    from support.databases import PostgreSQL
+
+    with PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def connect(request, tmp_path):
+    """Opens the same new database each time."""
+    from torchyard.db.database import Database
+
+    url = None if request.param == "sqlite" else request.getfixturevalue("postgresql").new_database()
+
+    def open_again():
+        opened = Database(url, tmp_path)
+        request.addfinalizer(opened.close)
+        return opened
+
+    return open_again

@@ -1,5 +1,6 @@
 """Empty databases of both kinds. PostgreSQL is a private server, which listens on a socket in its folder."""
 
+import asyncio
 import contextlib
 import os
 import secrets
@@ -10,14 +11,18 @@ import sys
 import tempfile
 
 import pytest
+from sqlalchemy import func, select
 
 from support.server import ROOT, wait_until
+from torchyard.db.items import PIECE_BYTES
 
 sys.path.append(str(ROOT / "scripts/lib"))
 try:
     from postgresql import find as find_postgresql
 finally:
     sys.path.pop()
+
+LARGE = os.urandom(2 * PIECE_BYTES + 5)
 
 
 class PostgreSQL:
@@ -71,3 +76,13 @@ class PostgreSQL:
     def __exit__(self, *_):
         self.stop()
         shutil.rmtree(self._folder)
+
+
+def add_share(shares, files=b"{}", pinned=False, person="owner", **parts):
+    title, parts = "'); DROP TABLE shares; --", {"files": files, **parts}
+    return asyncio.run(shares.add(person, title, {"a": "\0"}, parts, pinned=pinned))
+
+
+def count(database, table):
+    query = select(func.count()).select_from(table)
+    return asyncio.run(database.read(lambda connection: connection.scalar(query)))

@@ -7,14 +7,15 @@ import socket
 import threading
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import httpx
 import uvicorn
 import uvloop
 
 from support.server import wait_until
+from torchyard.app import Application
 from torchyard.assets.build import Build
-from torchyard.cli.assembly import configure, open_services
 from torchyard.pool.base import Capacity
 from torchyard.pool.local import LocalEngine
 from torchyard.pool.parent import Forked
@@ -24,12 +25,22 @@ from torchyard.settings import Settings
 class Echo:
     """Sends back what it reads, and reads only while `reading` is set."""
 
-    def __init__(self, stream):
+    def __init__(self, stream, engine):
         self.reading = threading.Event()
         self.reading.set()
-        self.echoed = 0
+        self.written = self.echoed = 0
+        self.server_end, self._write, engine.write = engine, engine.write, self._count
         self.stream = stream
         threading.Thread(target=self._echo, daemon=True).start()
+
+    def _count(self, data):
+        self.written += len(data)
+        self._write(data)
+
+    def drained(self):
+        """How many bytes it has sent back, once that is all that the server has written."""
+        wait_until(lambda: self.echoed == self.written)
+        return self.echoed
 
     def _echo(self):
         with self.stream, contextlib.suppress(OSError):
@@ -52,18 +63,22 @@ class EchoPool:
         forked.end("The echo ended.")
         engine = LocalEngine(SimpleNamespace(kill=lambda _: None), forked)
         await loop.create_unix_connection(lambda: engine, sock=ours)
-        self.latest = Echo(theirs)
+        self.latest = Echo(theirs, engine)
         return engine
 
 
 @contextlib.contextmanager
-def echo_server(index=None, embed=None, **options):
+def echo_server(index=None, embed=None, limits=None, **options):
+    """`limits` are variables, less their prefix."""
     pool = EchoPool()
     build = Build("echo", "echo", index, {}, {}, {}, embed=embed)
     options.setdefault("data_dir", Path(os.environ["TORCHYARD_DATA_DIR"]))
     settings = Settings("token", "127.0.0.1", 0, "cpu", **options)
-    services = open_services(settings, build, pool)
-    server = uvicorn.Server(configure(settings, services))
+    with mock.patch.dict(
+        os.environ, {f"TORCHYARD_{name}": str(value) for name, value in (limits or {}).items()}
+    ):
+        app = Application(settings, build, pool)
+    server = uvicorn.Server(app.config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=lambda: uvloop.run(server.serve([listener])), daemon=True)
@@ -73,4 +88,4 @@ def echo_server(index=None, embed=None, **options):
             yield SimpleNamespace(url=url, http=http, health={"build": "echo"}, pool=pool)
         server.should_exit = True
         thread.join(30)
-        services.close()
+        app.close()

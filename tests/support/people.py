@@ -4,6 +4,10 @@ import secrets
 
 import httpx
 
+from torchyard.wire import frames
+
+PROJECT = {"files": {"main.py": "print(1)"}}
+
 
 def problem(answer):
     return answer.status_code, answer.json()["type"].rpartition(":")[2]
@@ -44,3 +48,12 @@ class Stranger:
 
     def start_run(self):
         return self("POST", "runs", {"id": secrets.token_hex(16), "build": self._server.health["build"]})
+
+
+def seated(server):
+    return {run["id"]: run for run in server.http.get("/api/v1/seats").json()["runs"]}
+
+
+def last_words(server, run):
+    body = frames.EXCHANGE.pack(run["ticket"].encode(), 0)
+    return server.http.post(f"/api/v1/runs/{run['id']}/exchange", content=body).content

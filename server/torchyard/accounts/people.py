@@ -1,26 +1,15 @@
-"""Who is asking. The guard finds that out, and what is stored belongs to the person who stored it."""
+"""People, and their roles. What is stored belongs to the person who stored it."""
 
-import hmac
-import ipaddress
-import secrets
+from collections import ChainMap
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Annotated, Literal
-
-from fastapi import Depends
-from starlette.datastructures import Headers
-from starlette.requests import HTTPConnection
-from starlette.types import Scope
-
-from torchyard.runs.policy import Profile
-
-SCOPE_KEY = "torchyard.person"
+from typing import Literal, Protocol
 
 Role = Literal["owner", "member", "visitor"]
 """A member has come through a join link. A visitor is anyone else, on a public server."""
 
-_VISITOR = "visitor-"
-_IPV6_SUBSCRIBER_BITS = 64
-_ADDRESS_KEY = secrets.token_bytes(16)
+OWNER = "owner"
+VISITOR_PREFIX = "visitor-"
 
 
 @dataclass(frozen=True)
@@ -29,14 +18,9 @@ class Person:
 
     @property
     def role(self) -> Role:
-        if self.id == "owner":
+        if self.id == OWNER:
             return "owner"
-        return "visitor" if self.id.startswith(_VISITOR) else "member"
-
-    @property
-    def profile(self) -> Profile:
-        profiles: dict[Role, Profile] = {"owner": "owner", "member": "ordinary", "visitor": "public"}
-        return profiles[self.role]
+        return "visitor" if self.id.startswith(VISITOR_PREFIX) else "member"
 
     @property
     def administers(self) -> bool:
@@ -46,36 +30,23 @@ class Person:
         return self.administers or self.id == maker
 
 
-OWNER = Person("owner")
+class Members(Protocol):
+    """People who have been given tokens of their own."""
+
+    async def identify(self, token: str) -> tuple[str, bool] | None:
+        """The token's person, and whether they are still admitted."""
+
+    async def names(self, persons: Collection[str]) -> dict[str, str]: ...
 
 
-def visitor(scope: Scope) -> Person:
-    """All who share a network address are one visitor, since anything else can be had anew for nothing.
+class Directory:
+    """Everyone but the owner and visitors. A feature that admits people adds itself to `sources`."""
 
-    The id does not give the address away, and holds until the server stops.
-    """
-    source = scope["client"][0] if scope.get("client") else ""
-    try:
-        address = ipaddress.ip_address(source)
-    except ValueError:
-        source = ""
-    else:
-        if isinstance(address, ipaddress.IPv6Address):
-            source = str(address.ipv4_mapped or int(address) >> (128 - _IPV6_SUBSCRIBER_BITS))
-    return Person(_VISITOR + hmac.digest(_ADDRESS_KEY, source.encode(), "sha256").hex()[:12])
+    def __init__(self) -> None:
+        self.sources: list[Members] = []
 
+    async def identify(self, token: str) -> tuple[str, bool] | None:
+        return next(filter(None, [await source.identify(token) for source in self.sources]), None)
 
-def bearer_token(headers: Headers) -> str:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
-
-
-async def _person(connection: HTTPConnection) -> Person | None:
-    person: Person | None = connection.scope[SCOPE_KEY]
-    return person
-
-
-Caller = Annotated[Person, Depends(_person)]
-"""For a route that the guard opens only to people it knows."""
-
-CallerIfAny = Annotated[Person | None, Depends(_person)]
+    async def names(self, persons: Collection[str]) -> dict[str, str]:
+        return dict(ChainMap(*[await source.names(persons) for source in self.sources]))

@@ -1,10 +1,9 @@
-"""Rates, as buckets that refill with time."""
+"""Rate limits, as token buckets."""
 
+import math
 import time
 
-from torchyard.runs.policy import RunLimits
-
-_BURST_SECONDS = 2.0
+from torchyard.http.problems import Problem
 
 
 class Bucket:
@@ -31,14 +30,19 @@ class Bucket:
         return max(-self._level / self._rate, 0.0)
 
 
-class Rates:
-    """What one person has lately sent and started."""
+class RateLimit:
+    """On a kind of request. Each person may make a whole minute's worth at once."""
 
-    def __init__(self, limits: RunLimits) -> None:
-        self.frames = Bucket(limits.frames_a_second, limits.frames_a_second * _BURST_SECONDS)
-        self.bytes = Bucket(limits.bytes_a_second, limits.bytes_a_second * _BURST_SECONDS)
-        self.starts = Bucket(limits.starts_a_minute / 60, max(limits.starts_a_minute, 1))
+    def __init__(self, a_minute: int, what: str, variable: str) -> None:
+        self._a_minute = a_minute
+        self._refusal = f"This server takes {a_minute} {what} a minute from one person ({variable})."
+        self._buckets: dict[str, Bucket] = {}
 
-    @property
-    def rested(self) -> bool:
-        return self.frames.full and self.bytes.full and self.starts.full
+    def spend(self, person: str) -> None:
+        self._buckets = {who: bucket for who, bucket in self._buckets.items() if not bucket.full}
+        bucket = self._buckets.setdefault(person, Bucket(self._a_minute / 60, self._a_minute))
+        if bucket.level < 1:
+            seconds = math.ceil((1 - bucket.level) * 60 / self._a_minute)
+            detail = f"{self._refusal} Try again in {seconds} s."
+            raise Problem(429, "too-often", detail, headers={"Retry-After": str(seconds)})
+        bucket.spend(1)

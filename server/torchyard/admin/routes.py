@@ -1,15 +1,18 @@
-"""The owner's view of the server: who holds the seats, what has happened, and the metrics."""
+"""The seats, the log and the metrics."""
 
 from typing import Any
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
 
-from torchyard.accounts.people import Person, Role
-from torchyard.api.services import Injected
+from torchyard.accounts.events import Events
+from torchyard.accounts.people import Directory, Person, Role
+from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
+from torchyard.runs.registry import Runs
 from torchyard.runs.seats import Kind, State
+from torchyard.settings import Settings
 
 router = APIRouter(tags=["owner"])
 metrics_router = APIRouter(include_in_schema=False)
@@ -48,51 +51,53 @@ class Seats(BaseModel):
 
 
 @router.get("/seats")
-async def get_seats(services: Injected) -> Seats:
+async def get_seats(
+    runs: Injected[Runs], directory: Injected[Directory], settings: Injected[Settings]
+) -> Seats:
     """Every run and job that has a seat or waits for one."""
-    unfinished = await services.jobs.store.unfinished()
-    runs = [
+    unfinished = await runs.unfinished_jobs()
+    seated = [
         SeatedRun.model_validate({**vars(entry), **vars(entry.use), "role": Person(entry.person).role})
-        for entry in services.runs.listing()
+        for entry in runs.listing()
     ]
-    listed = {run.id for run in runs}
-    runs += [
+    listed = {run.id for run in seated}
+    seated += [
         SeatedRun(id=job.id, kind="job", person=job.person, role=Person(job.person).role, state="queued")
         for job in unfinished
-        if job.id not in listed and job.state == "queued"
+        if job.id not in listed and job.queued
     ]
-    names = await services.links.names({run.person for run in runs})
-    for run in runs:
+    names = await directory.names({run.person for run in seated})
+    for run in seated:
         run.name = names.get(run.person)
-    capacity = services.pool.capacity
+    capacity = runs.pool.capacity
     return Seats(
-        backend=services.pool.backend,
-        seats=services.runs.seats,
+        backend=runs.pool.backend,
+        seats=runs.seats,
         cores=capacity.cores,
         memory_bytes=capacity.memory_bytes,
         device_bytes=capacity.gpu_bytes,
-        public=services.settings.public,
-        runs=runs,
+        public=settings.public,
+        runs=seated,
     )
 
 
 @router.delete("/seats/{run_id}", status_code=204)
-async def free_seat(run_id: str, services: Injected) -> None:
+async def free_seat(run_id: str, runs: Injected[Runs]) -> None:
     """Stop anyone's run or job. A run is told who stopped it."""
-    if any(job.id == run_id for job in await services.jobs.store.unfinished()):
-        await services.jobs.cancel(run_id)
-    elif not services.runs.stop(run_id, _STOPPED):
+    if job := next((job for job in await runs.unfinished_jobs() if job.id == run_id), None):
+        await job.cancel()
+    elif not runs.stop(run_id, _STOPPED):
         raise Problem(404, "no-such-run", "That run has already ended.")
 
 
 @router.get("/events")
-async def list_events(services: Injected) -> list[dict[str, Any]]:
+async def list_events(events: Injected[Events], directory: Injected[Directory]) -> list[dict[str, Any]]:
     """The log's latest lines since the server started, newest first, with people's names."""
-    events = list(reversed(services.events.recent))
-    names = await services.links.names({event["person"] for event in events if "person" in event})
-    return [{**event, "name": names.get(event.get("person", ""))} for event in events]
+    recent = list(reversed(events.recent))
+    names = await directory.names({event["person"] for event in recent if "person" in event})
+    return [{**event, "name": names.get(event.get("person", ""))} for event in recent]
 
 
 @metrics_router.get("/metrics")
-async def metrics(services: Injected) -> Response:
-    return Response(services.events.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+async def metrics(events: Injected[Events]) -> Response:
+    return Response(generate_latest(events.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

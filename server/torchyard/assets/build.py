@@ -16,6 +16,7 @@ from torchyard import assets
 from torchyard.assets.cache import cached
 from torchyard.assets.examples import Example, load_examples
 from torchyard.assets.torch_sources import local_layer
+from torchyard.sources import fingerprint, read_tree
 
 PAGE_MISSING = "The page is not built. In a checkout, run scripts/start, which builds it."
 
@@ -35,7 +36,7 @@ class File:
     @functools.cached_property
     def gzipped(self) -> bytes:
         """Slow the first time that a machine sees this content: keep it off the event loop."""
-        name = assets.fingerprint({"": self.content}) + ".gz"
+        name = fingerprint({"": self.content}) + ".gz"
         return cached(
             name, lambda path: path.write_bytes(gzip.compress(self.content, 6, mtime=0))
         ).read_bytes()
@@ -55,16 +56,16 @@ class Build:
 
 def load_build() -> Build:
     client = assets.client_sources()
-    python = client | _client_dependencies() | assets.read_tree(local_layer(), "layer/")
-    runtime = assets.read_tree(assets.RUNTIME) | {"python.zip": _zip(python)}
-    page = assets.read_tree(assets.PAGE)
-    name = assets.fingerprint(runtime, page)
+    python = client | _client_dependencies() | read_tree(local_layer(), "layer/")
+    runtime = read_tree(assets.RUNTIME) | {"python.zip": _zip(python)}
+    page = read_tree(assets.PAGE)
+    name = fingerprint(runtime, page)
     complete = "index.html" in page and any(assets.BROWSER_WHEELS.glob("*.whl"))
     return Build(
         name=name,
-        client=assets.fingerprint(client),
+        client=fingerprint(client),
         index=page["index.html"].decode().replace("%BUILD%", name) if complete else None,
-        page_assets=_files(assets.read_tree(assets.PAGE / "assets")),
+        page_assets=_files(read_tree(assets.PAGE / "assets")),
         runtime=_files(runtime),
         examples=load_examples(assets.EXAMPLES),
         embed=page["embed.html"].decode().replace("%BUILD%", name) if "embed.html" in page else None,

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
 
-from torchyard.api.services import Injected
-from torchyard.assets import fingerprint
+from torchyard.assets.build import Build
 from torchyard.assets.examples import ENTRY, Example
+from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
+from torchyard.pool.base import Pool
+from torchyard.sources import fingerprint
 
-router = APIRouter()
+router = APIRouter(tags=["catalog"])
 
 
 @dataclass(frozen=True)
@@ -42,29 +44,28 @@ class ExampleProject(ExampleSummary):
 
 
 @router.get("/health")
-async def health(services: Injected) -> Health:
-    build, pool = services.build, services.pool
+async def health(build: Injected[Build], pool: Injected[Pool]) -> Health:
     return Health(
         "ok", build.name, build.client, pool.backend, not pool.confinement_gaps, pool.fallback or None
     )
 
 
 @router.get("/examples")
-async def list_examples(request: Request, services: Injected) -> list[ExampleSummary]:
-    return [_summary(request, example) for example in services.build.examples.values()]
+async def list_examples(request: Request, build: Injected[Build]) -> list[ExampleSummary]:
+    return [_summary(request, example) for example in build.examples.values()]
 
 
 @router.get("/examples/{name}.webp", response_class=Response)
-async def get_thumbnail(name: str, services: Injected) -> Response:
-    picture = _find(name, services.build.examples).thumbnail
+async def get_thumbnail(name: str, build: Injected[Build]) -> Response:
+    picture = _find(name, build.examples).thumbnail
     if picture is None:
         raise Problem(404, "no-such-thumbnail", f"The example {name!r} has no thumbnail.")
     return Response(picture, media_type="image/webp", headers={"cache-control": "public, max-age=31536000"})
 
 
 @router.get("/examples/{name}")
-async def get_example(name: str, request: Request, services: Injected) -> ExampleProject:
-    example = _find(name, services.build.examples)
+async def get_example(name: str, request: Request, build: Injected[Build]) -> ExampleProject:
+    example = _find(name, build.examples)
     texts, binaries = {}, {}
     for path, content in example.files.items():
         try:

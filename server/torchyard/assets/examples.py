@@ -7,7 +7,7 @@ import ast
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchyard.assets import read_tree
+from torchyard.sources import read_tree
 
 ENTRY = "main.py"
 

@@ -11,6 +11,7 @@ from torchyard import assets
 from torchyard.assets.build import File
 from torchyard.assets.cache import cached
 from torchyard.assets.torch_sources import local_layer
+from torchyard.sources import PACKAGE
 
 _WRITE_SECONDS = 120
 _one_at_a_time = threading.Lock()
@@ -28,7 +29,7 @@ def _reference_file(build: str) -> File:
 
 
 def _write(destination: Path) -> None:
-    path = os.pathsep.join([str(assets.CLIENT), str(assets.PACKAGE.parent)])
+    path = os.pathsep.join([str(assets.CLIENT), str(PACKAGE.parent)])
     finished = subprocess.run(
         [sys.executable, "-P", "-m", "torchyard_client.terminal.reference", local_layer(), destination],
         env={**os.environ, "PYTHONPATH": path},

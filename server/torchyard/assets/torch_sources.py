@@ -6,9 +6,10 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from torchyard.assets import PACKAGE, AssetError, fingerprint, read_tree
+from torchyard.assets import AssetError
 from torchyard.assets.cache import cached
 from torchyard.pool.environment import engine_environment
+from torchyard.sources import PACKAGE, fingerprint, read_tree
 
 _TESTED = ((2, 11), (2, 14))
 

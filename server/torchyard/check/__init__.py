@@ -13,9 +13,9 @@ from torchyard.check import rig
 from torchyard.check.trials import MODELS, Reference, trials
 from torchyard.engine.process.probe import Findings
 from torchyard.engine.system.limits import size
-from torchyard.pool.base import EngineUnavailable
+from torchyard.pool.base import EngineUnavailable, engine_options
 from torchyard.pool.local import LocalPool
-from torchyard.runs.policy import Policy, engine_options
+from torchyard.runs.policy import Policy
 
 
 class _Report:
@@ -34,10 +34,10 @@ class _Report:
             self.say("", "  what to do", advice)
 
 
-def run_check(device: str) -> int:
+def run_check(device: str, policy: Policy) -> int:
     """Prints as it goes, and gives the exit status."""
     started, report = time.monotonic(), _Report()
-    pool, policy = LocalPool(engine_options(device)), Policy()
+    pool = LocalPool(engine_options(device))
     print("Loading PyTorch...", flush=True)
     with tempfile.TemporaryDirectory(prefix="torchyard-check-") as layer:
         asyncio.run(_check(pool, policy, layer, report))

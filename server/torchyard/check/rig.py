@@ -12,6 +12,7 @@ from torchyard import assets
 from torchyard.engine.system.limits import Allowance
 from torchyard.pool.base import Engine, EngineUnavailable, Pool
 from torchyard.pool.environment import engine_environment
+from torchyard.sources import PACKAGE
 
 SECONDS = 180.0
 """For one process. A first import from a cold disk can take most of it."""
@@ -83,7 +84,7 @@ async def on_engine(pool: Pool, allowance: Allowance, layer: str, *arguments: st
         raise Failed(str(error)) from error
     relay, (ours, theirs) = _Relay(engine), socket.socketpair()
     transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: relay, sock=ours)
-    paths = os.pathsep.join([str(assets.CLIENT), str(assets.PACKAGE.parent)])
+    paths = os.pathsep.join([str(assets.CLIENT), str(PACKAGE.parent)])
     try:
         with theirs:
             command = ("-c", _CLIENT, str(theirs.fileno()), layer, _SCRIPT, *arguments)

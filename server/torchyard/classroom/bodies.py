@@ -7,12 +7,18 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from torchyard.classroom import store
+from torchyard.classroom.settings import ClassroomSettings
 from torchyard.classroom.store import Work
 from torchyard.http.bodies import Strict, parse_model
 from torchyard.http.problems import Problem, invalid
-from torchyard.settings import Limits
-from torchyard.shares import bodies
-from torchyard.shares.bodies import Binary
+from torchyard.shares.bodies import (
+    MAX_CONTROLS,
+    MAX_FILES,
+    MAX_PREVIEW_BYTES,
+    Binary,
+    check_files,
+    checked_picture,
+)
 
 MAX_CAPACITY = 1000
 MAX_LINES = 50
@@ -60,7 +66,7 @@ class MemberChange(Strict):
 
 
 class Project(Strict):
-    files: dict[str, str | Binary] = Field(min_length=1, max_length=bodies.MAX_FILES)
+    files: dict[str, str | Binary] = Field(min_length=1, max_length=MAX_FILES)
     entry: str = "main.py"
     args: list[_Short] = Field([], max_length=100)
 
@@ -89,7 +95,7 @@ class NewHandIn(Project):
     output: str = Field("", max_length=MAX_OUTPUT_LENGTH, description="The end of the console.")
     charts: list[Line] = Field([], max_length=MAX_LINES)
     pictures: list[Picture] = Field([], max_length=MAX_PICTURES)
-    controls: dict[_Short, _Short] = Field({}, max_length=bodies.MAX_CONTROLS)
+    controls: dict[_Short, _Short] = Field({}, max_length=MAX_CONTROLS)
     run: RunState = Field("none", description="How the last run stood.")
     edited: bool = Field(False, description="The code has changed since that run began.")
 
@@ -103,23 +109,25 @@ class Summary(BaseModel):
     last: dict[str, _Value] = Field(description="Each chart line's last value.")
 
 
-def max_lesson_bytes(limits: Limits) -> int:
+def max_lesson_bytes(limits: ClassroomSettings) -> int:
     return limits.share_bytes * 3 // 2 + 2**20
 
 
-def max_hand_in_bytes(limits: Limits) -> int:
-    pictures = MAX_PICTURES * bodies.MAX_PREVIEW_BYTES
+def max_hand_in_bytes(limits: ClassroomSettings) -> int:
+    pictures = MAX_PICTURES * MAX_PREVIEW_BYTES
     return max_lesson_bytes(limits) + (limits.hand_in_bytes + pictures) * 3 // 2 + _CHART_BYTES
 
 
-def check_lesson(body: bytes, limits: Limits) -> tuple[NewLesson, dict[str, bytes]]:
+def check_lesson(body: bytes, limits: ClassroomSettings) -> tuple[NewLesson, dict[str, bytes]]:
     """Also gives its blobs."""
     lesson = parse_model(body, NewLesson, _MAX_JSON_VALUES)
     _check_project(lesson, limits.share_bytes)
     return lesson, store.exercise_blobs(lesson.model_dump(include={*Project.model_fields}))
 
 
-def check_hand_in(body: bytes, exercise: dict[str, str], limits: Limits) -> tuple[Work, dict[str, Any]]:
+def check_hand_in(
+    body: bytes, exercise: dict[str, str], limits: ClassroomSettings
+) -> tuple[Work, dict[str, Any]]:
     """The work and its summary, given the digests of the exercise's files."""
     given = parse_model(body, NewHandIn, _MAX_JSON_VALUES)
     sizes = _check_project(given, limits.share_bytes + limits.hand_in_bytes)
@@ -131,7 +139,7 @@ def check_hand_in(body: bytes, exercise: dict[str, str], limits: Limits) -> tupl
         raise invalid("charts", "two lines have the same name")
     work = given.model_dump()
     for index, picture in enumerate(given.pictures):
-        content, _ = bodies.checked_picture(picture, f"pictures.{index}")
+        content, _ = checked_picture(picture, f"pictures.{index}")
         work["pictures"][index]["base64"] = base64.b64encode(content).decode()
 
     own = [path for path, content in work["files"].items() if store.digest(content) != exercise.get(path)]
@@ -155,7 +163,7 @@ def check_hand_in(body: bytes, exercise: dict[str, str], limits: Limits) -> tupl
 
 
 def _check_project(project: Project, limit: int) -> dict[str, int]:
-    sizes = bodies.check_files(project.files, limit)
+    sizes = check_files(project.files, limit)
     if project.entry not in project.files:
         raise invalid("entry", "must name one of the files")
     return sizes

@@ -6,9 +6,13 @@ from datetime import datetime
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from torchyard.accounts.people import Caller, CallerIfAny, Role, bearer_token, visitor
-from torchyard.api.services import Injected
+from torchyard.accounts.auth import Caller, CallerIfAny, bearer_token, visitor
+from torchyard.accounts.events import Events
+from torchyard.accounts.people import Role
+from torchyard.classroom.links import Links
+from torchyard.classroom.store import Lessons
 from torchyard.http.bodies import Strict, read_model
+from torchyard.http.features import Injected
 from torchyard.http.openapi import OPEN, json_body
 from torchyard.http.problems import Problem, invalid
 
@@ -66,11 +70,11 @@ class Me(BaseModel):
 
 
 @router.post("/invitation", openapi_extra=json_body(Secret) | OPEN)
-async def read_invitation(request: Request, services: Injected, caller: CallerIfAny) -> Invitation:
+async def read_invitation(request: Request, links: Injected[Links], caller: CallerIfAny) -> Invitation:
     """What a join link is for. It changes nothing, and is a POST to keep the secret out of the address."""
-    services.join_rate.spend(visitor(request.scope).id)
-    link = await services.links.opened_by((await read_model(request, Secret)).secret)
-    memberships = await services.links.memberships(caller.id) if caller else []
+    links.rate.spend(visitor(request.scope).id)
+    link = await links.opened_by((await read_model(request, Secret)).secret)
+    memberships = await links.memberships(caller.id) if caller else []
     return Invitation(
         id=link.id,
         title=link.title,
@@ -81,30 +85,32 @@ async def read_invitation(request: Request, services: Injected, caller: CallerIf
 
 
 @router.post("/join", openapi_extra=json_body(Joining) | OPEN)
-async def join(request: Request, services: Injected, caller: CallerIfAny) -> Joined:
+async def join(
+    request: Request, links: Injected[Links], events: Injected[Events], caller: CallerIfAny
+) -> Joined:
     """Become a member. Send the token that an earlier link gave you, to stay the same person."""
-    services.join_rate.spend(visitor(request.scope).id)
+    links.rate.spend(visitor(request.scope).id)
     body = await read_model(request, Joining)
     if caller is not None and caller.administers:
         raise Problem(409, "already-owner", "You are the server's owner, and need not join.")
     held = "" if body.anew else bearer_token(request.headers)
-    member, token = await services.links.join(body.secret, _name(body.name), held)
-    services.events.note("joined", person=member.person, link=member.link)
+    member, token = await links.join(body.secret, _name(body.name), held)
+    events.note("joined", person=member.person, link=member.link)
     return Joined(id=member.person, name=member.name, token=token)
 
 
 @router.get("/me")
-async def get_me(services: Injected, caller: Caller) -> Me:
+async def get_me(links: Injected[Links], lessons: Injected[Lessons], caller: Caller) -> Me:
     """Who the token belongs to. A public server answers without one too."""
-    memberships = (await services.links.memberships(caller.id))[::-1] if caller.role == "member" else []
-    lessons = []
+    memberships = (await links.memberships(caller.id))[::-1] if caller.role == "member" else []
+    mine = []
     for member, link in memberships:
         if link.is_lesson:
-            latest = next(iter(await services.lessons.hand_ins(link.id, caller.id)), None)
+            latest = next(iter(await lessons.hand_ins(link.id, caller.id)), None)
             fields = {**vars(link), "name": member.name, "hand_in": latest and vars(latest)}
-            lessons.append(MyLesson.model_validate(fields))
+            mine.append(MyLesson.model_validate(fields))
     name = memberships[0][0].name if memberships else None
-    return Me(id=caller.id, role=caller.role, name=name, lessons=lessons)
+    return Me(id=caller.id, role=caller.role, name=name, lessons=mine)
 
 
 def _name(given: str) -> str:

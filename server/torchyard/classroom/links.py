@@ -17,10 +17,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
+from torchyard.accounts.people import OWNER
+from torchyard.accounts.quotas import add_item
+from torchyard.accounts.rates import RateLimit
+from torchyard.classroom.problems import join_refused
+from torchyard.classroom.settings import ClassroomSettings
+from torchyard.classroom.tables import hand_ins, links, members, people
 from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
-from torchyard.db.tables import hand_ins, links, members, people
-from torchyard.settings import Limits
 
 MAX_LINKS = 500
 ID = re.compile("[0-9a-f]{16}")
@@ -32,12 +36,6 @@ _SECRET_LENGTH = 16  # 80 bits, and short enough to copy from a wall
 _LOOKALIKES = str.maketrans("oil", "011", "- ")
 
 _ADMITS = ~links.c.revoked & ~members.c.removed
-
-
-class JoinRefused(Exception):
-    def __init__(self, kind: str, detail: str) -> None:
-        super().__init__(detail)
-        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -100,9 +98,11 @@ def _holder(connection: Connection, token: str) -> str | None:
 
 
 class Links:
-    def __init__(self, database: Database, limits: Limits, owner_token: str) -> None:
+    def __init__(self, database: Database, limits: ClassroomSettings, owner_token: str) -> None:
         self._database = database
         self._limits = limits
+        self.rate = RateLimit(limits.joins_a_minute, "tries of a join link", "TORCHYARD_JOINS_A_MINUTE")
+        """By network address, which a whole class may share."""
         self._key = owner_token.encode()
 
     async def add(
@@ -116,7 +116,7 @@ class Links:
                 raise StoreFull(
                     f"The server keeps up to {MAX_LINKS} join links and lessons. Delete one first."
                 )
-            items.add(connection, self._limits, blobs, id=link_id, kind="link", person=items.OWNER)
+            add_item(connection, self._limits, blobs, id=link_id, kind="link", person=OWNER)
             connection.execute(
                 insert(links), {**row, **self._new_secret(), "revoked": False, "closed": False}
             )
@@ -164,12 +164,12 @@ class Links:
             present = _members(connection, members.c.link == link.id)
             if known := next((member for member in present if member.person == person), None):
                 if known.removed:
-                    raise JoinRefused(
+                    raise join_refused(
                         "removed", "The server's owner has removed you. Ask them to let you back in."
                     )
                 return known, None
             if link.joined >= link.capacity:
-                raise JoinRefused(
+                raise join_refused(
                     "link-full",
                     f"This link is full: it admits {link.capacity}. Ask whoever gave it to you to raise that.",
                 )
@@ -250,11 +250,11 @@ class Links:
 
 def _usable(link: Link | None) -> Link:
     if link is None:
-        raise JoinRefused(
+        raise join_refused(
             "no-such-link", "This join link is not known here. It may be mistyped, or have been replaced."
         )
     if link.revoked:
-        raise JoinRefused(
+        raise join_refused(
             "revoked", "This join link has been revoked. Ask whoever gave it to you for a new one."
         )
     return link

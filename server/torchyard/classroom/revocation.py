@@ -6,15 +6,14 @@ import contextlib
 from torchyard.accounts.people import Person
 from torchyard.classroom.links import Links
 from torchyard.db import StoreError
-from torchyard.jobs.runner import Jobs
 from torchyard.runs.registry import Runs
 
 _LOOK_SECONDS = 5.0
 _REVOKED = "The run was ended: the server's owner has revoked your access."
 
 
-async def end_revoked(links: Links, runs: Runs, jobs: Jobs) -> None:
-    unfinished = await jobs.store.unfinished()
+async def end_revoked(links: Links, runs: Runs) -> None:
+    unfinished = await runs.unfinished_jobs()
     entries = runs.listing()
     working = {entry.person for entry in entries} | {job.person for job in unfinished}
     members = {person for person in working if Person(person).role == "member"}
@@ -24,13 +23,13 @@ async def end_revoked(links: Links, runs: Runs, jobs: Jobs) -> None:
             runs.stop(entry.id, _REVOKED)
     for job in unfinished:
         if job.person in revoked:
-            await jobs.cancel(job.id)
+            await job.cancel()
 
 
-async def keep_ending_revoked(links: Links, runs: Runs, jobs: Jobs) -> None:
+async def keep_ending_revoked(links: Links, runs: Runs) -> None:
     """Until cancelled. This catches what began during a revocation, and another server's revocations."""
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
         if any(Person(entry.person).role == "member" for entry in runs.listing()):
             with contextlib.suppress(StoreError):
-                await end_revoked(links, runs, jobs)
+                await end_revoked(links, runs)

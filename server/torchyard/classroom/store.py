@@ -12,19 +12,18 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 
+from torchyard.accounts.quotas import add_item
+from torchyard.accounts.rates import RateLimit
+from torchyard.classroom.problems import lesson_closed
+from torchyard.classroom.settings import ClassroomSettings
+from torchyard.classroom.tables import hand_ins, links
 from torchyard.db import items, tables
 from torchyard.db.database import Database
-from torchyard.db.tables import hand_ins, links
-from torchyard.settings import Limits
 
 FORMAT = 1
 
 Work = dict[str, Any]
 """JSON with at least `files`, `entry` and `args`."""
-
-
-class LessonClosed(Exception):
-    """The message tells the student."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,10 @@ def _hand_ins(connection: Connection, lesson: str, person: str | None) -> list[H
 
 
 class Lessons:
-    def __init__(self, database: Database, limits: Limits) -> None:
+    def __init__(self, database: Database, limits: ClassroomSettings) -> None:
         self._database = database
-        self._limits = limits
+        self.limits = limits
+        self.rate = RateLimit(limits.hand_ins_a_minute, "hand-ins", "TORCHYARD_HAND_INS_A_MINUTE")
 
     async def exercise(self, lesson: str) -> Work:
         return await self._blob(lesson, "exercise")
@@ -81,12 +81,12 @@ class Lessons:
 
         def write(connection: Connection) -> HandIn:
             if connection.scalar(select(links.c.closed).where(links.c.id == lesson)) is not False:
-                raise LessonClosed("This lesson takes no more hand-ins. Your work is still in this browser.")
+                raise lesson_closed()
             earlier = _hand_ins(connection, lesson, person)
-            dropped = [each.id for each in earlier[self._limits.hand_ins_kept - 1 :]]
+            dropped = [each.id for each in earlier[self.limits.hand_ins_kept - 1 :]]
             connection.execute(delete(tables.items).where(tables.items.c.id.in_(dropped)))
             item = secrets.token_hex(16)
-            items.add(connection, self._limits, {"work": stored}, id=item, kind="hand-in", person=person)
+            add_item(connection, self.limits, {"work": stored}, id=item, kind="hand-in", person=person)
             row = {"id": item, "link": lesson, "person": person, "summary": _encoded(summary).decode()}
             connection.execute(insert(hand_ins), {**row, "number": earlier[0].number + 1 if earlier else 1})
             return _hand_ins(connection, lesson, person)[0]

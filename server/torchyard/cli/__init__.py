@@ -155,8 +155,9 @@ def run(
 def check(device: DeviceOption = Device.AUTO) -> None:
     """Find out whether this machine can serve a class. Exits with 0 only if every trial passed."""
     from torchyard.check import run_check
+    from torchyard.runs.settings import read_policy
 
-    sys.exit(run_check(device.value))
+    sys.exit(run_check(device.value, read_policy()))
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from urllib.parse import parse_qs, urlsplit
 from torchyard import assets
 from torchyard.assets.cache import cached
 from torchyard.cli.errors import CommandError
+from torchyard.sources import fingerprint
 
 _ANSWER_SECONDS = 60.0
 _STOP_SECONDS = 2.0
@@ -42,7 +43,7 @@ class RemoteServer:
         health = self._json("GET", "/api/v1/health")
         if not re.fullmatch("[0-9a-f]{16}", str(health.get("build"))):
             raise self._stranger()
-        if health.get("client") != assets.fingerprint(assets.client_sources()):
+        if health.get("client") != fingerprint(assets.client_sources()):
             raise CommandError(
                 f"{self.address} runs another version of Torchyard than this one. "
                 "Install the same version on both, and restart the server."
@@ -61,7 +62,7 @@ class RemoteServer:
                 )
 
         # The address is in the key, so that one server cannot leave code behind under another's build.
-        return cached(f"served-{assets.fingerprint(salt=[self.address, build])}", download) / "layer"
+        return cached(f"served-{fingerprint(salt=[self.address, build])}", download) / "layer"
 
     def start_run(self, build: str) -> tuple[str, str]:
         """The new run's id and ticket, after a wait in the queue if the server is full."""

@@ -19,13 +19,12 @@ from torchyard.assets.build import PAGE_MISSING, load_build
 from torchyard.assets.torch_sources import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.datasets.store import datasets_folder
-from torchyard.pool.base import EngineUnavailable, Pool
+from torchyard.pool.base import EngineUnavailable, Pool, engine_options
 from torchyard.pool.local import LocalPool
-from torchyard.runs.policy import engine_options
 from torchyard.settings import ANY_ADDRESS, Settings, bracketed, is_loopback
 
 if TYPE_CHECKING:
-    from torchyard.api.services import Services
+    from torchyard.app import Application
 
 
 class _Server(uvicorn.Server):
@@ -62,12 +61,11 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _assemble(settings: Settings, pool: Pool) -> tuple["Services", uvicorn.Config]:
+def _assemble(settings: Settings, pool: Pool) -> "Application":
     """Runs on a thread while PyTorch loads in another process, so that its imports delay nothing."""
-    from torchyard.cli.assembly import configure, open_services
+    from torchyard.app import Application
 
-    services = open_services(settings, load_build(), pool)
-    return services, configure(settings, services)
+    return Application(settings, load_build(), pool)
 
 
 def _make_pool(settings: Settings) -> Pool:
@@ -76,8 +74,9 @@ def _make_pool(settings: Settings) -> Pool:
         return LocalPool(options)
     from torchyard.pool.cluster.nodes import Cluster
     from torchyard.pool.cluster.pool import RayPool
+    from torchyard.variables import NetworkSettings
 
-    return RayPool(Cluster(settings.ray), options, gpus=settings.ray_gpus)
+    return RayPool(Cluster(settings.ray), options, gpus=NetworkSettings().ray_gpus)
 
 
 async def _serve(settings: Settings, listener: socket.socket, open_browser: bool) -> None:
@@ -86,34 +85,32 @@ async def _serve(settings: Settings, listener: socket.socket, open_browser: bool
         _notice("Loading PyTorch on the cluster's nodes..." if settings.ray else "Loading PyTorch...")
         assembling = asyncio.to_thread(_assemble, settings, pool)
         if settings.ray:  # Ray imports pydantic too, which two threads must not do at once
-            services, config = await assembling
+            app = await assembling
             await pool.start()
         else:
-            _, (services, config) = await asyncio.gather(pool.start(), assembling)
+            _, app = await asyncio.gather(pool.start(), assembling)
         _check_confinement(settings, pool)
-        _announce(settings, services, listener.getsockname()[1], open_browser)
-        await _serve_until_stopped(services, config, listener)
+        _announce(settings, app, listener.getsockname()[1], open_browser)
+        await _serve_until_stopped(app, listener)
     except EngineUnavailable as error:
         raise CommandError(str(error)) from error
     finally:
         await pool.close()
 
 
-async def _serve_until_stopped(services: "Services", config: uvicorn.Config, listener: socket.socket) -> None:
-    chores = asyncio.create_task(services.do_chores())
+async def _serve_until_stopped(app: "Application", listener: socket.socket) -> None:
+    tasks = asyncio.create_task(app.run_tasks())
 
     async def end_runs() -> None:
-        chores.cancel()
-        # Jobs go on after a restart, so they need no time. A second Ctrl-C cuts the runs' time short.
-        await asyncio.gather(services.jobs.close(), services.runs.drain(hurry=lambda: server.force_exit))
-        await services.pool.close()
+        tasks.cancel()
+        await app.shut_down(hurry=lambda: server.force_exit)  # after a second Ctrl-C
 
-    server = _Server(config, end_runs)
+    server = _Server(app.config, end_runs)
     try:
         await server.serve([listener])
     finally:
         await end_runs()
-        services.close()
+        app.close()
 
 
 def _check_confinement(settings: Settings, pool: Pool) -> None:
@@ -125,23 +122,23 @@ def _check_confinement(settings: Settings, pool: Pool) -> None:
         )
 
 
-def _announce(settings: Settings, services: "Services", port: int, open_browser: bool) -> None:
-    if services.pool.fallback:
-        _notice(f"Warning: {services.pool.fallback}")
-    for gap in services.pool.confinement_gaps:
+def _announce(settings: Settings, app: "Application", port: int, open_browser: bool) -> None:
+    if app.runs.pool.fallback:
+        _notice(f"Warning: {app.runs.pool.fallback}")
+    for gap in app.runs.pool.confinement_gaps:
         _notice(f"Warning: engines are not fully confined. {gap} Give the link only to people you trust.")
-    if services.build.index is None:
+    if app.build.index is None:
         _notice(f"Warning: {PAGE_MISSING}")
     if not is_loopback(settings.host):
         _notice("Listening beyond this machine, without encryption.")
     if settings.public:
         _notice("Anyone who can reach this server may run on it, under the public limits.")
 
-    _notice(services.runs.describe_seats())
+    _notice(app.runs.describe_seats())
     own = f"http://{bracketed(ANY_ADDRESS.get(settings.host, settings.host))}:{port}"
     _notice(_advice_for_teachers(settings, own, port))
     link = f"{own}/#token={settings.token}"
-    print(f"Torchyard is serving {services.pool.backend}. Ctrl-C stops it. Open\n{link}", flush=True)
+    print(f"Torchyard is serving {app.runs.pool.backend}. Ctrl-C stops it. Open\n{link}", flush=True)
     if open_browser:
         threading.Thread(target=_open_browser, args=[link], daemon=True).start()
 

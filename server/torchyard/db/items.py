@@ -9,22 +9,18 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
-from torchyard.db import StoreError, StoreFull
+from torchyard.db import StoreError
 from torchyard.db.database import Database
 from torchyard.db.tables import blobs, items
-from torchyard.settings import Limits
 
 logger = logging.getLogger(__name__)
 
-OWNER = "owner"
 PIECE_BYTES = 2**20
 ROW_BYTES = 4096
 """What an item counts for beside its blobs, so that tiny ones are bounded too."""
 
 _SWEEP_SECONDS = 60
 _SWEEP_ITEMS = 20
-_MEMBERS_PART = 3 / 4
-"""Members' shares and jobs are refused once the store is this full, which leaves room to hand in."""
 
 
 class Gone(StoreError):
@@ -42,32 +38,10 @@ def listed_before(item: str | None) -> ColumnElement[bool]:
     return unexpired() if item is None else unexpired() & (items.c.created < created)
 
 
-def add(connection: Connection, limits: Limits, contents: Mapping[str, bytes], **fields: Any) -> None:
-    """Add an item with its blobs, unless that would take the store, or its person, past a limit."""
-    needed = ROW_BYTES + sum(map(len, contents.values()))
-    check_room(connection, limits, fields["person"], fields["kind"], needed)
+def add(connection: Connection, contents: Mapping[str, bytes], **fields: Any) -> None:
     connection.execute(insert(items).values(created=time.time(), size=ROW_BYTES, **fields))
     for name, content in contents.items():
         put_blob(connection, fields["id"], name, content)
-
-
-def check_room(connection: Connection, limits: Limits, person: str, kind: str, needed: int) -> None:
-    def used(*conditions: ColumnElement[bool]) -> int:
-        return int(connection.scalar(select(func.sum(items.c.size)).where(unexpired(), *conditions)) or 0)
-
-    limit = limits.store_bytes
-    if person != OWNER and kind != "hand-in":
-        limit = int(limit * _MEMBERS_PART)
-        if used(items.c.person == person, items.c.kind != "hand-in") + needed > limits.person_store_bytes:
-            raise StoreFull(
-                f"Your shares, jobs and experiments would pass the limit of {limits.person_store_bytes / 2**20:g} MiB "
-                "for one person (TORCHYARD_PERSON_STORE_MIB). Delete some first."
-            )
-    if (held := used()) + needed > limit:
-        raise StoreFull(
-            f"The server's store is full: it holds {held / 2**20:.1f} of {limit / 2**20:g} MiB, and this needs "
-            f"{needed / 2**20:.1f}. Delete shares or jobs, or have its owner raise TORCHYARD_STORE_MIB."
-        )
 
 
 def remove(connection: Connection, item: str) -> None:
@@ -137,5 +111,5 @@ async def sweep(database: Database) -> None:
         try:
             await drop_expired(database)
         except StoreError as error:
-            logger.warning("Expired shares and jobs could not be deleted. %s", error)
+            logger.warning("Expired items could not be deleted. %s", error)
         await asyncio.sleep(_SWEEP_SECONDS)

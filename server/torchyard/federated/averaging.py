@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from torchyard.federated import Refusal
+from torchyard.http.problems import Problem
 from torchyard.wire.bundles import Bundle, Packed, read_bundle, write_bundle
 from torchyard.wire.safe_format import SafetensorError
 
@@ -28,10 +28,10 @@ def read_weights(content: bytes) -> Bundle:
             raise SafetensorError(f"its header is over the limit of {MAX_HEADER_BYTES} bytes")
         bundle = read_bundle(content)
     except SafetensorError as error:
-        raise Refusal(422, "invalid-weights", f"The weights are not a safetensors file: {error}.") from None
+        raise Problem(422, "invalid-weights", f"The weights are not a safetensors file: {error}.") from None
     if not 1 <= len(bundle) <= MAX_TENSORS:
         detail = f"The weights must be 1 to {MAX_TENSORS} tensors, not {len(bundle)}."
-        raise Refusal(422, "invalid-weights", detail)
+        raise Problem(422, "invalid-weights", detail)
     return bundle
 
 
@@ -40,11 +40,11 @@ def check_model(content: bytes) -> Bundle:
     bundle = read_weights(content)
     for name, tensor in bundle.items():
         if not name.isprintable():
-            raise Refusal(422, "invalid-weights", f"{name!r} cannot be a tensor's name.")
+            raise Problem(422, "invalid-weights", f"{name!r} cannot be a tensor's name.")
         if tensor.dtype not in _FLOATS + _WHOLE:
-            raise Refusal(422, "invalid-weights", f"{name} is {tensor.dtype}, which cannot be averaged.")
+            raise Problem(422, "invalid-weights", f"{name} is {tensor.dtype}, which cannot be averaged.")
         if np.isnan(_numbers(name, tensor)).any():
-            raise Refusal(422, "non-finite", f"{name} holds NaN.")
+            raise Problem(422, "non-finite", f"{name} holds NaN.")
     return bundle
 
 
@@ -72,21 +72,21 @@ class Average:
         """Takes all of an update or none of it."""
         update = read_weights(content)
         if fault := difference(update, self._model):
-            raise Refusal(422, "misshapen-update", f"The update does not fit the model: {fault}.")
+            raise Problem(422, "misshapen-update", f"The update does not fit the model: {fault}.")
         sums = {}
         for name, tensor in update.items():
             numbers, start = _numbers(name, tensor), _numbers(name, self._model[name])
             is_finite = np.isfinite(start)
             if not np.isfinite(numbers[is_finite]).all():
-                raise Refusal(
+                raise Problem(
                     422, "non-finite", f"{name} holds NaN or infinity. Is the learning rate too high?"
                 )
             if (numbers[~is_finite] != start[~is_finite]).any():
-                raise Refusal(422, "non-finite", f"{name} has changed where the model's is infinite.")
+                raise Problem(422, "non-finite", f"{name} has changed where the model's is infinite.")
             with np.errstate(over="ignore", invalid="ignore"):
                 sums[name] = numbers * samples + self._sums.get(name, 0.0)
             if not np.isfinite(sums[name][is_finite]).all():
-                raise Refusal(422, "non-finite", f"{name} is so large that its weighted sum is infinite.")
+                raise Problem(422, "non-finite", f"{name} is so large that its weighted sum is infinite.")
         self._sums = sums
         self._samples += samples
 
@@ -110,7 +110,7 @@ def _numbers(name: str, tensor: Packed) -> NDArray[np.float64]:
     with np.errstate(invalid="ignore"):  # a signalling NaN
         numbers = stored.astype(np.float64)
     if tensor.dtype == "int64" and (np.abs(numbers) >= _EXACT_BELOW).any():
-        raise Refusal(422, "invalid-weights", f"{name} holds an integer too large to average: 2**40 or more.")
+        raise Problem(422, "invalid-weights", f"{name} holds an integer too large to average: 2**40 or more.")
     return numbers
 
 

@@ -32,7 +32,7 @@ class NewMember(Strict):
     key: str | None = Field(None, max_length=32, description="To rejoin: the key that the member had.")
 
 
-class Joined(BaseModel):
+class JoinedExperiment(BaseModel):
     key: str = Field(description="Names the member in later requests. Nobody else is shown it.")
     name: str
     heartbeat_seconds: float

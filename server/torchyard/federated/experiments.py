@@ -9,13 +9,15 @@ import time
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from torchyard.accounts.people import OWNER
 from torchyard.db import StoreError
-from torchyard.db.items import OWNER
-from torchyard.federated import Refusal, averaging
+from torchyard.federated import averaging
 from torchyard.federated.permits import Permits
+from torchyard.federated.problems import no_open_round, no_such_experiment
 from torchyard.federated.roster import Member, Roster
 from torchyard.federated.rounds import Round
 from torchyard.federated.store import ExperimentStore, FinishedRound, Record
+from torchyard.http.problems import Problem
 from torchyard.runs.registry import Runs
 from torchyard.wire.bundles import Bundle
 
@@ -26,11 +28,6 @@ OPEN_ROUNDS_A_PERSON = 2
 _LOOK_SECONDS = 0.25
 _UNUSED_SECONDS = 3600
 _LIVELY_SECONDS = 900
-
-
-def no_such_experiment() -> Refusal:
-    detail = "There is no such experiment. It may have expired, or its manager may have deleted it."
-    return Refusal(404, "no-such-experiment", detail)
 
 
 @dataclass
@@ -72,16 +69,16 @@ class Experiment:
     def _check_update(self, member: Member, number: int) -> Round:
         current = self.round
         if member.sent == number:
-            raise Refusal(409, "repeated-update", f"{member.name} has already sent round {number}.")
+            raise Problem(409, "repeated-update", f"{member.name} has already sent round {number}.")
         if current is not None and current.number == number:
             if member not in current.invited:
                 detail = f"{member.name} joined after round {number} began, and takes part from the next."
-                raise Refusal(409, "not-in-round", detail)
+                raise Problem(409, "not-in-round", detail)
             if current.ending is None and current.seconds_left:
                 return current
         elif number > self.record.finished:
-            raise Refusal(409, "no-open-round", f"Round {number} has not begun.")
-        raise Refusal(409, "late-update", f"Round {number} ended before this update came.")
+            raise no_open_round(number)
+        raise Problem(409, "late-update", f"Round {number} ended before this update came.")
 
     async def take_update(
         self, person: str, key: str, number: int, weights: bytes, samples: int, losses: list[float]
@@ -110,7 +107,7 @@ class Experiment:
                 await self._finish(self.round)
         for summary in await self._store.rounds(self.record.id, number - 1, 1):
             return summary
-        raise Refusal(409, "no-open-round", f"Round {number} has not begun.")
+        raise no_open_round(number)
 
     async def begin_again(self, weights: bytes, patience: float) -> None:
         """Only its id and link stay. Every member must join again, so no old update can pass for a new one."""
@@ -126,7 +123,7 @@ class Experiment:
                     f"Your experiment {self.record.name!r} has another model: {fault}. "
                     "Give this one another name, or begin again with fresh=True."
                 )
-                raise Refusal(409, "other-model", detail)
+                raise Problem(409, "other-model", detail)
             self.record = await self._store.change(self.record, patience=patience, over=False)
             self._stirred = time.monotonic()
 
@@ -186,19 +183,19 @@ class Experiments:
     async def start_round(self, experiment: Experiment, epochs: int, seconds: float, reopen: bool) -> Round:
         async with experiment.lock:
             if experiment.round is not None:
-                raise Refusal(409, "round-open", f"Round {experiment.round.number} has not ended.")
+                raise Problem(409, "round-open", f"Round {experiment.round.number} has not ended.")
             if experiment.record.over and not reopen:
                 detail = (
                     "The experiment has been ended, and its members told. Another round takes it up again."
                 )
-                raise Refusal(409, "ended", detail)
+                raise Problem(409, "ended", detail)
             if experiment.record.finished >= MAX_ROUNDS:
-                raise Refusal(409, "too-many-rounds", f"An experiment may have {MAX_ROUNDS} rounds.")
+                raise Problem(409, "too-many-rounds", f"An experiment may have {MAX_ROUNDS} rounds.")
             record = experiment.record = await self.store.prepare_round(experiment.record)
             weights = await experiment.weights()
             average = await asyncio.to_thread(averaging.Average, weights)
             if not experiment.roster.present:
-                raise Refusal(409, "no-members", "A round needs a member, and none is present.")
+                raise Problem(409, "no-members", "A round needs a member, and none is present.")
             self._check_room(record.person)
             deadline, invited = time.monotonic() + seconds, experiment.roster.present
             experiment.round = Round(record.finished + 1, epochs, deadline, invited, weights, average)
@@ -243,4 +240,4 @@ class Experiments:
             detail = (
                 f"{OPEN_ROUNDS} rounds may be open on a server, and {OPEN_ROUNDS_A_PERSON} for one person."
             )
-            raise Refusal(429, "too-many-rounds", detail)
+            raise Problem(429, "too-many-rounds", detail)

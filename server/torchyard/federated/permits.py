@@ -6,7 +6,7 @@ its person has answered for it, with a token that the script does not have. An a
 
 from typing import Literal, NamedTuple
 
-from torchyard.federated import Refusal
+from torchyard.http.problems import Problem
 from torchyard.runs.registry import Runs
 
 PERMITS_A_RUN = 32
@@ -35,14 +35,14 @@ class Permits:
 
     def require(self, run: str, *any_of: Permit) -> None:
         if not any(self._answers.get(run, {}).get(permit) for permit in any_of):
-            raise Refusal(
+            raise Problem(
                 403, "not-permitted", "This run has not been allowed to do that with the experiment."
             )
 
     def _with_room_for(self, run: str, permit: Permit) -> dict[Permit, bool]:
         answers = self._answers.get(run, {})
         if permit not in answers and len(answers) >= PERMITS_A_RUN:
-            raise Refusal(429, "too-many-permits", f"One run may use {PERMITS_A_RUN} experiments.")
+            raise Problem(429, "too-many-permits", f"One run may use {PERMITS_A_RUN} experiments.")
         return answers
 
     def _forget(self, run: str) -> None:

@@ -12,15 +12,20 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from starlette.types import Message, Receive, Scope, Send
 
-from torchyard.accounts import people
-from torchyard.api.services import Injected, Services
+from torchyard.accounts.auth import PERSON_KEY, Caller
+from torchyard.accounts.people import Person
 from torchyard.federated.bodies import MAX_TITLE_CHARS, PermitAnswer
+from torchyard.federated.experiments import Experiments
 from torchyard.federated.permits import Kind, Permit
-from torchyard.http import problems
+from torchyard.federated.problems import check_may_open
 from torchyard.http.bodies import read_model
+from torchyard.http.features import Injected
+from torchyard.http.handlers import PROBLEM_KEY
 from torchyard.http.openapi import json_body
+from torchyard.http.problems import Problem
 from torchyard.http.sites import root_of
-from torchyard.runs.relay import no_such_run
+from torchyard.runs.problems import no_such_run
+from torchyard.runs.registry import Runs
 
 router = APIRouter()
 
@@ -36,19 +41,15 @@ def run_of(request: Request) -> str | None:
     return request.scope.get(_RUN_KEY)
 
 
-def check_may_open(person: people.Person) -> None:
-    if person.role == "visitor":
-        detail = "A visitor may join an experiment, but needs a token or a join link to open one."
-        raise problems.Problem(403, "members-only", detail)
-
-
 @router.put("/runs/{run_id}/permit", status_code=204, openapi_extra=json_body(PermitAnswer))
-async def answer_for_run(run_id: str, request: Request, caller: people.Caller, services: Injected) -> None:
+async def answer_for_run(
+    run_id: str, request: Request, caller: Caller, runs: Injected[Runs], experiments: Injected[Experiments]
+) -> None:
     """Let your run's script manage or join one experiment, or say that it may not."""
     answer = await read_model(request, PermitAnswer)
-    if services.runs.person_of(run_id) != caller.id:
+    if runs.person_of(run_id) != caller.id:
         raise no_such_run()
-    services.experiments.permits.answer(run_id, Permit(answer.kind, answer.subject), answer.allowed)
+    experiments.permits.answer(run_id, Permit(answer.kind, answer.subject), answer.allowed)
 
 
 @router.post("/runs/{run_id}/experiments/permit", include_in_schema=False)
@@ -57,23 +58,24 @@ async def collect_permit(
     kind: Kind,
     subject: Annotated[str, Query(max_length=MAX_TITLE_CHARS)],
     request: Request,
-    services: Injected,
+    runs: Injected[Runs],
+    experiments: Injected[Experiments],
 ) -> bool | None:
     """Nobody is asked about what would be refused anyway."""
-    person, _ = await _admit(run_id, request, services)
+    person, _ = await _admit(run_id, request, runs)
     if kind == "join":
-        await services.experiments.find(subject)
+        await experiments.find(subject)
     else:
-        check_may_open(people.Person(person))
-    return services.experiments.permits.collect(run_id, Permit(kind, subject))
+        check_may_open(Person(person))
+    return experiments.permits.collect(run_id, Permit(kind, subject))
 
 
 @router.post("/runs/{run_id}/experiments/pause", status_code=204, include_in_schema=False)
 async def pause(
-    run_id: str, seconds: Annotated[float, Query(ge=0, le=1)], request: Request, services: Injected
+    run_id: str, seconds: Annotated[float, Query(ge=0, le=1)], request: Request, runs: Injected[Runs]
 ) -> None:
     """A worker without JSPI can wait for an answer, but can only sleep by spinning."""
-    await _admit(run_id, request, services)
+    await _admit(run_id, request, runs)
     await asyncio.sleep(seconds)
 
 
@@ -83,27 +85,27 @@ async def ask_as_run(
     method: Literal["GET", "POST", "PUT", "DELETE"],
     path: str,
     request: Request,
-    services: Injected,
+    runs: Injected[Runs],
 ) -> Response:
-    person, first = await _admit(run_id, request, services)
+    person, first = await _admit(run_id, request, runs)
     scope = {
         key: value for key, value in request.scope.items() if key in _KEPT or key.startswith("torchyard.")
     }
     scope |= {"method": method, "path": f"{root_of(request)}/api/v1/experiments/{path}".removesuffix("/")}
-    scope |= {people.SCOPE_KEY: people.Person(person), _RUN_KEY: run_id}
+    scope |= {PERSON_KEY: Person(person), _RUN_KEY: run_id}
     return _Forwarded(scope, first)
 
 
-async def _admit(run_id: str, request: Request, services: Services) -> tuple[str, Message]:
+async def _admit(run_id: str, request: Request, runs: Runs) -> tuple[str, Message]:
     """Checks the ticket. Gives the run's person, and as much of the body as came with the ticket."""
-    if (run := services.runs.get(run_id)) is None:
+    if (run := runs.get(run_id)) is None:
         raise no_such_run()
     first = await _opening(request)
     if not run.admits(first["body"][:_TICKET_BYTES]):
         raise no_such_run()
-    person = services.runs.person_of(run_id)
+    person = runs.person_of(run_id)
     if person is None or run.ending is not None:
-        raise problems.Problem(410, "run-ended", run.ending or "The run has ended.")
+        raise Problem(410, "run-ended", run.ending or "The run has ended.")
     run.last_heard = time.monotonic()
     return person, {**first, "body": first["body"][_TICKET_BYTES:]}
 
@@ -150,5 +152,5 @@ class _Forwarded(Response):
             await send(message)
 
         await scope["app"](self._inner, receive_rest, send_after_body)
-        scope[problems.SCOPE_KEY] = self._inner.get(problems.SCOPE_KEY)
-        scope[people.SCOPE_KEY] = self._inner[people.SCOPE_KEY]
+        scope[PROBLEM_KEY] = self._inner.get(PROBLEM_KEY)
+        scope[PERSON_KEY] = self._inner[PERSON_KEY]

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from torchyard.federated import Refusal
+from torchyard.http.problems import Problem
 
 MAX_MEMBERS = 100
 MAX_NAME_CHARS = 40
@@ -45,7 +45,7 @@ class Roster:
         """A member that comes back, by its key or else its name, keeps its place in the open round."""
         member = self._find(person, key or "")
         if member is None or member.state != "present":
-            self._check_share(person)
+            self._check_quota(person)
         if member is None:
             member = self._absent(person, name) or self._add(person, name)
             member.key = secrets.token_hex(16)
@@ -56,23 +56,23 @@ class Roster:
     def hear(self, person: str, key: str) -> Member:
         member = self._find(person, key)
         if member is None:
-            raise Refusal(410, "not-a-member", "The experiment has no such member now. Join again.")
+            raise Problem(410, "not-a-member", "The experiment has no such member now. Join again.")
         if member.state != "present":
             reason = "has left" if member.state == "left" else "sent no heartbeat for too long"
-            raise Refusal(410, "not-a-member", f"{member.name} {reason}. Join again.")
+            raise Problem(410, "not-a-member", f"{member.name} {reason}. Join again.")
         member.heard = time.monotonic()
         return member
 
     def remove(self, name: str) -> None:
         member = next((each for each in self.members if each.name == name), None)
         if member is None:
-            raise Refusal(404, "no-such-member", f"The experiment has no member named {name!r}.")
+            raise Problem(404, "no-such-member", f"The experiment has no member named {name!r}.")
         member.state = "removed"
 
     def _find(self, person: str, key: str) -> Member | None:
         member = next((each for each in self.members if (each.person, each.key) == (person, key)), None)
         if member is not None and member.state == "removed":
-            raise Refusal(403, "removed", f"The manager has removed {member.name} from the experiment.")
+            raise Problem(403, "removed", f"The manager has removed {member.name} from the experiment.")
         return member
 
     def _absent(self, person: str, name: str) -> Member | None:
@@ -86,7 +86,7 @@ class Roster:
         if len(self.members) >= MAX_MEMBERS:
             gone = next((each for each in self.members if each.state != "present"), None)
             if gone is None:
-                raise Refusal(429, "too-many-members", f"The experiment is full, at {MAX_MEMBERS} members.")
+                raise Problem(429, "too-many-members", f"The experiment is full, at {MAX_MEMBERS} members.")
             self.members.remove(gone)
         self._joins += 1
         self.members.append(Member(person, self._unused(name or f"member {self._joins}"), name))
@@ -97,7 +97,7 @@ class Roster:
         numbered = (f"{name[: MAX_NAME_CHARS - 6]} ({count})" for count in itertools.count(2))
         return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
-    def _check_share(self, person: str) -> None:
+    def _check_quota(self, person: str) -> None:
         theirs = sum(each.person == person for each in self.present)
         if person != self._manager and theirs >= MEMBERS_A_PERSON:
-            raise Refusal(429, "too-many-members", f"One person may have {MEMBERS_A_PERSON} members here.")
+            raise Problem(429, "too-many-members", f"One person may have {MEMBERS_A_PERSON} members here.")

@@ -7,19 +7,24 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from starlette.types import Receive, Scope, Send
 
-from torchyard.accounts.people import Caller, Person
-from torchyard.api.services import Injected, Services
+from torchyard.accounts.auth import Caller
+from torchyard.accounts.people import Directory, Person
+from torchyard.accounts.uploads import Uploads
 from torchyard.federated import bodies
-from torchyard.federated.experiments import MAX_ROUNDS, Experiment, Weights
+from torchyard.federated.experiments import MAX_ROUNDS, Experiment, Experiments, Weights
 from torchyard.federated.permits import Permit
-from torchyard.federated.proxy import check_may_open, run_of
+from torchyard.federated.problems import check_may_open
+from torchyard.federated.proxy import run_of
 from torchyard.federated.roster import MAX_NAME_CHARS
 from torchyard.federated.store import FinishedRound, Record
-from torchyard.http.bodies import read_body, read_model
+from torchyard.http.bodies import check_line, read_body, read_model
+from torchyard.http.features import Injected
 from torchyard.http.openapi import json_body, other_answer
 from torchyard.http.problems import Problem
 from torchyard.http.sites import site_of, sites_for_others
-from torchyard.shares import bodies as share_bodies
+from torchyard.runs.registry import Runs
+from torchyard.shares.bodies import NewShare, check_share
+from torchyard.shares.store import Shares
 
 MAX_PROJECT_BYTES = 4 * 2**20
 MAX_SAMPLES = 10**9
@@ -38,20 +43,20 @@ _WEIGHTS_BODY = {
 }
 
 
-async def _count_request(caller: Caller, services: Injected) -> None:
-    services.experiment_rate.spend(caller.id)
+async def _count_request(caller: Caller, experiments: Injected[Experiments]) -> None:
+    experiments.store.rate.spend(caller.id)
 
 
-def _count_bytes(content: bytes, caller: Caller, services: Services) -> None:
+def _count_bytes(content: bytes, caller: Caller, experiments: Experiments) -> None:
     for _ in range(len(content) // 2**20):
-        services.experiment_rate.spend(caller.id)
+        experiments.store.rate.spend(caller.id)
 
 
-async def _read_weights(request: Request, caller: Caller, services: Services) -> bytes:
-    limit = services.limits.experiment_bytes
+async def _read_weights(request: Request, caller: Caller, experiments: Experiments) -> bytes:
+    limit = experiments.store.limits.experiment_bytes
     refusal = f"The weights are over this server's limit of {limit / 2**20:g} MiB (TORCHYARD_EXPERIMENT_MIB)."
     weights = await read_body(request, limit, refusal)
-    _count_bytes(weights, caller, services)
+    _count_bytes(weights, caller, experiments)
     return weights
 
 
@@ -71,33 +76,41 @@ class _InPieces(Response):
             await send({"type": "http.response.body", **piece})
 
 
-async def _found(experiment_id: str, request: Request, caller: Caller, services: Injected) -> Experiment:
-    experiment = await services.experiments.find(experiment_id)
+async def _found(
+    experiment_id: str,
+    request: Request,
+    caller: Caller,
+    experiments: Injected[Experiments],
+    runs: Injected[Runs],
+) -> Experiment:
+    experiment = await experiments.find(experiment_id)
     if run := run_of(request):
         record = experiment.record
         own = [Permit("manage", record.name)] if record.person == caller.id else []
-        services.experiments.permits.require(run, Permit("join", record.id), *own)
+        experiments.permits.require(run, Permit("join", record.id), *own)
         if experiment.is_lively:
-            services.runs.note_work(run)
+            runs.note_work(run)
     return experiment
 
 
 Found = Annotated[Experiment, Depends(_found)]
 
 
-async def _managed(experiment: Found, request: Request, caller: Caller, services: Injected) -> Experiment:
+async def _managed(
+    experiment: Found, request: Request, caller: Caller, experiments: Injected[Experiments]
+) -> Experiment:
     """A script may be a stranger's, so it never has the owner's power over other people's things."""
     record, run = experiment.record, run_of(request)
     if not (caller.id == record.person if run else caller.may_manage(record.person)):
         raise Problem(403, "not-yours", "Only the experiment's manager may do that.")
     if run:
-        services.experiments.permits.require(run, Permit("manage", record.name))
+        experiments.permits.require(run, Permit("manage", record.name))
     return experiment
 
 
-async def _name_of(person: str, services: Services) -> str | None:
+async def _name_of(person: str, directory: Directory) -> str | None:
     """What someone who came through a join link is called."""
-    return (await services.links.names([person])).get(person) if Person(person).role == "member" else None
+    return (await directory.names([person])).get(person) if Person(person).role == "member" else None
 
 
 Managed = Annotated[Experiment, Depends(_managed)]
@@ -106,8 +119,8 @@ Number = Annotated[int, Path(ge=1, le=MAX_ROUNDS)]
 router = APIRouter(prefix="/experiments", tags=["experiments"], dependencies=[Depends(_count_request)])
 
 
-def _summarise(record: Record, request: Request, services: Services) -> bodies.ExperimentSummary:
-    site = next(iter(sites_for_others(request, services.settings)), site_of(request))
+def _summarise(record: Record, request: Request) -> bodies.ExperimentSummary:
+    site = next(iter(sites_for_others(request)), site_of(request))
     fields: dict[str, Any] = {
         name: getattr(record, name) for name in ("id", "name", "generation", "finished", "over", "expires")
     }
@@ -118,32 +131,31 @@ def _summarise(record: Record, request: Request, services: Services) -> bodies.E
 async def open_experiment(
     request: Request,
     caller: Caller,
-    services: Injected,
+    experiments: Injected[Experiments],
+    uploads: Injected[Uploads],
     name: Annotated[str, Query(min_length=1, max_length=bodies.MAX_TITLE_CHARS)],
     patience: Annotated[float, Query(ge=1, le=3600, description="A member's longest silence.")] = 30,
     fresh: Annotated[bool, Query(description="Begin again from these weights, with no rounds.")] = False,
 ) -> bodies.ExperimentSummary:
     """Make an experiment from first weights, as safetensors, or go on with yours of that name."""
     check_may_open(caller)
-    share_bodies.check_line(name, "name")
+    check_line(name, "name")
     if run := run_of(request):
-        services.experiments.permits.require(run, Permit("manage", name))
-    async with services.uploads.turn(caller):
-        weights = await _read_weights(request, caller, services)
-        experiment = await services.experiments.open(caller.id, name, weights, patience, fresh)
-    return _summarise(experiment.record, request, services)
+        experiments.permits.require(run, Permit("manage", name))
+    async with uploads.turn(caller):
+        weights = await _read_weights(request, caller, experiments)
+        experiment = await experiments.open(caller.id, name, weights, patience, fresh)
+    return _summarise(experiment.record, request)
 
 
 @router.get("")
 async def list_experiments(
-    request: Request, caller: Caller, services: Injected
+    request: Request, caller: Caller, experiments: Injected[Experiments]
 ) -> list[bodies.ExperimentSummary]:
     """Your experiments, newest first."""
     if run_of(request):
         raise Problem(403, "token-only", "A script may not list experiments.")
-    return [
-        _summarise(each, request, services) for each in await services.experiments.store.listing(caller.id)
-    ]
+    return [_summarise(each, request) for each in await experiments.store.listing(caller.id)]
 
 
 @router.get("/{experiment_id}")
@@ -151,17 +163,18 @@ async def get_experiment(
     experiment: Found,
     request: Request,
     caller: Caller,
-    services: Injected,
+    experiments: Injected[Experiments],
+    directory: Injected[Directory],
     after: Annotated[int, Query(ge=0, le=MAX_ROUNDS, description="Leave out this many rounds.")] = 0,
 ) -> bodies.ExperimentState:
     async with experiment.lock:
         record, members = experiment.record, bodies.describe_members(experiment)
         current = bodies.describe_round(experiment.round) if experiment.round else None
         count = min(record.finished - after, ROUNDS_A_PAGE)
-        rounds = await services.experiments.store.rounds(record.id, after, count) if count > 0 else []
+        rounds = await experiments.store.rounds(record.id, after, count) if count > 0 else []
     return bodies.ExperimentState(
-        **dict(_summarise(record, request, services)),
-        manager=await _name_of(record.person, services),
+        **dict(_summarise(record, request)),
+        manager=await _name_of(record.person, directory),
         is_yours=caller.may_manage(record.person),
         members=members,
         round=current,
@@ -170,48 +183,53 @@ async def get_experiment(
 
 
 @router.delete("/{experiment_id}", status_code=204)
-async def delete_experiment(experiment: Managed, services: Injected) -> None:
-    await services.experiments.remove(experiment)
+async def delete_experiment(experiment: Managed, experiments: Injected[Experiments]) -> None:
+    await experiments.remove(experiment)
 
 
-@router.put("/{experiment_id}/project", openapi_extra=json_body(share_bodies.NewShare))
+@router.put("/{experiment_id}/project", openapi_extra=json_body(NewShare))
 async def set_project(
-    experiment: Managed, request: Request, caller: Caller, services: Injected
+    experiment: Managed,
+    request: Request,
+    caller: Caller,
+    uploads: Injected[Uploads],
+    shares: Injected[Shares],
+    experiments: Injected[Experiments],
 ) -> bodies.ExperimentSummary:
     """Share the project that the experiment's link opens. Another project replaces it, under the same link."""
-    async with services.uploads.turn(caller):
+    async with uploads.turn(caller):
         body = await read_body(request, MAX_PROJECT_BYTES, _PROJECT_TOO_LARGE)
-        new = await asyncio.to_thread(share_bodies.check_share, body, services.limits)
+        new = await asyncio.to_thread(check_share, body, shares.limits)
     digest = hashlib.sha256(body).hexdigest()
     async with experiment.lock:
         record = experiment.record
-        if digest != record.project_hash or not await services.shares.get(record.share or ""):
-            services.share_rate.spend(caller.id)
-            share, _ = await services.shares.add(
-                record.person, new.title, new.details, new.parts, pinned=False
-            )
+        if digest != record.project_hash or not await shares.get(record.share or ""):
+            shares.rate.spend(caller.id)
+            share, _ = await shares.add(record.person, new.title, new.details, new.parts, pinned=False)
             try:
-                experiment.record = await services.experiments.store.change(
+                experiment.record = await experiments.store.change(
                     record, share=share.id, project_hash=digest
                 )
             except Exception:
-                await services.shares.remove(share)
+                await shares.remove(share)
                 raise
-    return _summarise(experiment.record, request, services)
+    return _summarise(experiment.record, request)
 
 
 @router.get("/{experiment_id}/weights", **other_answer(_FILE))
-async def get_weights(experiment: Found, caller: Caller, services: Injected) -> Response:
+async def get_weights(experiment: Found, caller: Caller, experiments: Injected[Experiments]) -> Response:
     """The latest average, as safetensors. An open round starts from these."""
     weights = await experiment.shared_weights()
-    _count_bytes(weights.content, caller, services)
+    _count_bytes(weights.content, caller, experiments)
     return _InPieces(weights)
 
 
 @router.post("/{experiment_id}/rounds", status_code=201, openapi_extra=json_body(bodies.NewRound))
-async def start_round(experiment: Managed, request: Request, services: Injected) -> bodies.OpenRound:
+async def start_round(
+    experiment: Managed, request: Request, experiments: Injected[Experiments]
+) -> bodies.OpenRound:
     new = await read_model(request, bodies.NewRound)
-    started = await services.experiments.start_round(experiment, new.epochs, new.seconds, new.reopen)
+    started = await experiments.start_round(experiment, new.epochs, new.seconds, new.reopen)
     return bodies.describe_round(started)
 
 
@@ -229,13 +247,15 @@ async def end_experiment(experiment: Managed) -> None:
 
 @router.post("/{experiment_id}/members", status_code=201, openapi_extra=json_body(bodies.NewMember))
 async def join_experiment(
-    experiment: Found, request: Request, caller: Caller, services: Injected
-) -> bodies.Joined:
+    experiment: Found, request: Request, caller: Caller, directory: Injected[Directory]
+) -> bodies.JoinedExperiment:
     new = await read_model(request, bodies.NewMember)
-    share_bodies.check_line(new.name, "name")
-    name = new.name.strip() or await _name_of(caller.id, services) or ""
+    check_line(new.name, "name")
+    name = new.name.strip() or await _name_of(caller.id, directory) or ""
     member = experiment.roster.join(caller.id, name[:MAX_NAME_CHARS], new.key, run_of(request))
-    return bodies.Joined(key=member.key, name=member.name, heartbeat_seconds=experiment.record.patience / 4)
+    return bodies.JoinedExperiment(
+        key=member.key, name=member.name, heartbeat_seconds=experiment.record.patience / 4
+    )
 
 
 @router.delete("/{experiment_id}/members", status_code=204)
@@ -265,14 +285,15 @@ async def send_update(
     number: Number,
     request: Request,
     caller: Caller,
-    services: Injected,
+    uploads: Injected[Uploads],
+    experiments: Injected[Experiments],
     samples: Annotated[int, Query(ge=1, le=MAX_SAMPLES)],
     loss: Annotated[list[float], Query(default_factory=list, max_length=MAX_LOSSES, description="In order.")],
 ) -> None:
     """A member's weights after its training in that round, as safetensors."""
     experiment.roster.hear(caller.id, key)
-    async with services.uploads.turn(caller):
-        weights = await _read_weights(request, caller, services)
+    async with uploads.turn(caller):
+        weights = await _read_weights(request, caller, experiments)
         if not all(abs(each) <= MAX_LOSS for each in loss):
             detail = f"A loss is NaN, infinite or beyond {MAX_LOSS:g}. Is the learning rate too high?"
             raise Problem(422, "non-finite", detail, field="loss")

@@ -11,17 +11,20 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, func, insert, select, update
 
+from torchyard.accounts.quotas import add_item, check_room
+from torchyard.accounts.rates import RateLimit
 from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
-from torchyard.settings import Limits
+from torchyard.federated.settings import ExperimentSettings
+from torchyard.federated.tables import experiments, rounds
 
 FORMAT = 1
 EXPERIMENTS_A_PERSON = 20
 
 _ID = re.compile("[0-9a-f]{32}")
 _DETAILS = ("patience", "generation", "finished", "over", "share", "project_hash")
-_SELECT = select(tables.experiments, tables.items.c.person, tables.items.c.expires).select_from(
-    tables.experiments.join(tables.items)
+_SELECT = select(experiments, tables.items.c.person, tables.items.c.expires).select_from(
+    experiments.join(tables.items)
 )
 
 Ending = Literal["complete", "deadline", "manager"]
@@ -70,9 +73,14 @@ def _details(record: Record) -> str:
 
 
 class ExperimentStore:
-    def __init__(self, database: Database, limits: Limits) -> None:
+    def __init__(self, database: Database, limits: ExperimentSettings) -> None:
         self._database = database
-        self._limits = limits
+        self.limits = limits
+        self.rate = RateLimit(
+            limits.experiment_requests_a_minute,
+            "requests to experiments",
+            "TORCHYARD_EXPERIMENT_REQUESTS_A_MINUTE",
+        )
 
     async def add(self, person: str, name: str, weights: bytes, patience: float) -> Record:
         record = Record(secrets.token_hex(16), person, name, self._expiry(), patience)
@@ -104,7 +112,7 @@ class ExperimentStore:
     async def get(self, experiment_id: str) -> Record | None:
         if not _ID.fullmatch(experiment_id):
             return None
-        query = _SELECT.where(tables.experiments.c.id == experiment_id, items.unexpired())
+        query = _SELECT.where(experiments.c.id == experiment_id, items.unexpired())
         row = await self._database.read(lambda connection: connection.execute(query).first())
         return None if row is None else _record(row)
 
@@ -120,7 +128,7 @@ class ExperimentStore:
         return content
 
     async def rounds(self, experiment_id: str, after: int, count: int) -> list[FinishedRound]:
-        columns = tables.rounds.c
+        columns = rounds.c
         query = select(columns.summary).where(columns.item == experiment_id, columns.number > after)
         query = query.order_by(columns.number).limit(count)
         texts = await self._database.read(lambda connection: list(connection.scalars(query)))
@@ -133,7 +141,7 @@ class ExperimentStore:
         """Renews the experiment. Summaries take room, and it is now that they can be refused with no work lost."""
 
         def write(connection: Connection) -> Record:
-            items.check_room(connection, self._limits, record.person, "experiment", 0)
+            check_room(connection, self.limits, record.person, "experiment", 0)
             return self._save(connection, record, over=False)
 
         return await self._database.write(write)
@@ -144,7 +152,7 @@ class ExperimentStore:
 
         def write(connection: Connection) -> Record:
             saved = self._save(connection, record, finished=summary.number)
-            connection.execute(insert(tables.rounds), row)
+            connection.execute(insert(rounds), row)
             items.grow(connection, record.id, len(str(row["summary"])))
             if weights is not None:
                 items.put_blob(connection, record.id, "weights", weights)
@@ -163,14 +171,14 @@ class ExperimentStore:
 
     def _insert(self, connection: Connection, record: Record, weights: bytes) -> None:
         fields = {"id": record.id, "kind": "experiment", "person": record.person, "expires": record.expires}
-        items.add(connection, self._limits, {"weights": weights}, **fields)
+        add_item(connection, self.limits, {"weights": weights}, **fields)
         row = {"id": record.id, "name": record.name, "details": _details(record)}
-        connection.execute(insert(tables.experiments), row)
+        connection.execute(insert(experiments), row)
 
     def _save(self, connection: Connection, record: Record, **changes: Any) -> Record:
         """Every change gives the experiment, and its share, a whole term from now."""
         changed = dataclasses.replace(record, expires=self._expiry(), **changes)
-        query = update(tables.experiments).where(tables.experiments.c.id == record.id)
+        query = update(experiments).where(experiments.c.id == record.id)
         if not connection.execute(query.values(details=_details(changed))).rowcount:
             raise items.Gone("The experiment has been deleted.")
         ours = tables.items.c.id.in_([record.id, changed.share or ""]) & tables.items.c.expires.is_not(None)
@@ -180,4 +188,4 @@ class ExperimentStore:
         return changed
 
     def _expiry(self) -> float:
-        return time.time() + self._limits.experiment_seconds
+        return time.time() + self.limits.experiment_seconds

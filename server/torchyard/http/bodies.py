@@ -5,6 +5,7 @@ import base64
 import itertools
 import json
 import re
+import unicodedata
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,6 +15,7 @@ from torchyard.http.problems import Problem, invalid, invalid_fields
 
 Model = TypeVar("Model", bound=BaseModel)
 
+MAX_TITLE_LENGTH = 200
 _READ_SECONDS = 120.0
 _SMALL_BYTES = 2**16
 _LARGE_BYTES = 16 * 2**20
@@ -81,3 +83,8 @@ def decode_base64(text: str, field: str) -> bytes:
 def check_size(size: int, limit: int, refusal: str = "") -> None:
     if size > limit:
         raise Problem(413, "too-large", refusal or f"The body is over this route's limit of {limit} bytes.")
+
+
+def check_line(text: str, field: str) -> None:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise invalid(field, "must be one line of text, with no control characters")

@@ -1,18 +1,11 @@
-"""The OpenAPI description, and a page that shows it with nothing from another server."""
+"""The OpenAPI description."""
 
-import asyncio
-import functools
-from importlib import resources
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from pydantic import BaseModel
 
-from torchyard.assets.build import File
-from torchyard.assets.routes import document, send_file
-from torchyard.http.problems import MEDIA_TYPE, ProblemBody
-
-router = APIRouter(include_in_schema=False)
+from torchyard.http.handlers import MEDIA_TYPE, ProblemBody
 
 OPEN: dict[str, Any] = {"security": [{}, {"token": []}]}
 """Marks a route that needs no token. The guard is what decides that."""
@@ -20,48 +13,14 @@ OPEN: dict[str, Any] = {"security": [{}, {"token": []}]}
 _SCHEMAS = "#/components/schemas/"
 _OPEN_TAGS = {"catalog"}
 
-_POLICY = """
-    default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'
-"""
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Torchyard's REST API</title>
-<link rel="icon" href="data:,">
-<link rel="stylesheet" href="docs/swagger-ui.css">
-<div id="api"></div>
-<script src="docs/swagger-ui-bundle.js"></script>
-<script src="docs/start.js"></script>
-</html>
-"""
-_START = b'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: null });\n'
 
-
-@router.get("/docs")
-async def docs_page() -> Response:
-    return document(_PAGE, _POLICY)
-
-
-@router.get("/docs/{name}")
-async def docs_file(name: str, request: Request) -> Response:
-    response = await send_file(request, (await asyncio.to_thread(_files)).get(name))
-    response.headers["Cache-Control"] = "no-cache"  # these addresses name no build
-    return response
-
-
-@functools.cache
-def _files() -> dict[str, File]:
-    folder = resources.files("fastapi_offline") / "static"
-    contents = {name: (folder / name).read_bytes() for name in ("swagger-ui.css", "swagger-ui-bundle.js")}
-    return {name: File(name, content) for name, content in {**contents, "start.js": _START}.items()}
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    return model.model_json_schema(ref_template=_SCHEMAS + "{model}")
 
 
 def json_body(model: type[BaseModel]) -> dict[str, Any]:
     """Describes the body of a route that reads it itself, as all do in order to limit its size."""
-    schema = model.model_json_schema(ref_template=_SCHEMAS + "{model}")
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema_of(model)}}}}
 
 
 def other_answer(media_type: str, schema: dict[str, Any] | None = None) -> dict[str, Any]:

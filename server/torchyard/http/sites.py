@@ -9,6 +9,7 @@ import sys
 from starlette.requests import Request
 from starlette.types import Scope
 
+from torchyard.http.features import service
 from torchyard.settings import ANY_ADDRESS, Settings, Site, bracketed, is_loopback
 
 SCOPE_KEY = "torchyard.origin"
@@ -43,8 +44,9 @@ def site_of(request: Request) -> str:
     return f"{request.scope[SCOPE_KEY]}{root_of(request)}"
 
 
-def sites_for_others(request: Request, settings: Settings) -> list[str]:
+def sites_for_others(request: Request) -> list[str]:
     """Where other machines can reach the server, likeliest first. Empty if they cannot."""
+    settings = service(request, Settings)
     if settings.site is not None:
         return [settings.site.url]
     if not is_loopback(request.url.hostname or ""):

@@ -1,20 +1,17 @@
 """What `POST /api/v1/submit` takes: JSON, or a form with the JSON and safetensors files as its parts."""
 
 import hashlib
-import json
 from typing import Any, NamedTuple
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from torchyard.http.bodies import check_size, decode_base64, parse_object
+from torchyard.http.bodies import MAX_TITLE_LENGTH, check_line, check_size, decode_base64, parse_object
 from torchyard.http.problems import Problem, invalid
-from torchyard.settings import Limits
-from torchyard.shares.bodies import MAX_TITLE_LENGTH, check_line
-from torchyard.wire.catalog import DTYPES, OPTIMIZERS
-from torchyard.wire.jobs import FIELDS, MAX_STEPS, MAX_USAGE_LENGTH
-from torchyard.wire.program import LABELS, VERSION, expect, expect_fields
+from torchyard.jobs.settings import JobSettings
+from torchyard.wire.jobs import FIELDS
+from torchyard.wire.program import expect, expect_fields
 
 MAX_JSON_BYTES = 16 * 2**20
 MAX_FILES = 8
@@ -35,7 +32,7 @@ def boundary_of(request: Request) -> bytes | None:
     return options.get(b"boundary", b"") if kind.lower() == b"multipart/form-data" else None
 
 
-def max_body_bytes(boundary: bytes | None, limits: Limits) -> int:
+def max_body_bytes(boundary: bytes | None, limits: JobSettings) -> int:
     return MAX_JSON_BYTES + (0 if boundary is None else limits.job_bytes)
 
 
@@ -105,98 +102,3 @@ def _split_form(content: bytes, boundary: bytes) -> tuple[bytes, list[bytes]]:
     if len(texts) != 1:
         raise invalid("request", "a form has exactly one part of this name, which holds the JSON")
     return texts[0], [b"".join(data) for name, data in form.parts if name == b"safetensors"]
-
-
-def _object(properties: dict[str, Any], *required: str, closed: bool = True) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": required,
-        "additionalProperties": not closed,
-    }
-
-
-_TEXT = {"type": "string"}
-_NAMES = {"type": "array", "items": {"type": "string", "minLength": 1, "maxLength": 200}}
-_VALUES = {"type": ["array", "number", "boolean"], "items": {}}
-_OPERATION = _object(
-    {
-        "op": {"type": "string", "examples": ["F.linear", "torch.randn", "Tensor.sum"]},
-        "args": {"type": "array", "items": {}},
-        "kwargs": {"type": "object"},
-        "out": {"type": ["string", "array"], "items": {"type": ["string", "null"]}},
-        **{name: {"type": "boolean"} for name in ("grad", "inference")},
-        **dict.fromkeys(("autocast", "line"), _TEXT),
-        "label": {"enum": [*LABELS]},
-    },
-    "op",
-)
-_PROGRAM = _object(
-    {
-        "version": {"type": "integer", "minimum": 1, "maximum": VERSION},
-        **dict.fromkeys(("inputs", "parameters", "state", "outputs"), _NAMES),
-        "optimizers": {"type": "object"},
-        "ops": {"type": "array", "items": _OPERATION},
-        "default_dtype": {"enum": ["float32", "float64", "float16", "bfloat16"]},
-    },
-    *("version", "ops", "outputs"),
-)
-_REQUEST = _object(
-    {
-        "program": _PROGRAM,
-        "tensors": {
-            "type": "object",
-            "additionalProperties": {
-                "anyOf": [_VALUES, _object({"dtype": {"enum": [*DTYPES]}, "values": _VALUES})]
-            },
-        },
-        "safetensors": {"type": "string", "contentEncoding": "base64"},
-        "optimizer": _object(
-            {"kind": {"enum": [*OPTIMIZERS]}, "lr": {"type": "number"}}, "kind", closed=False
-        ),
-        "steps": {"type": "integer", "minimum": 1, "maximum": MAX_STEPS, "default": 1},
-        "seed": {"type": "integer", "minimum": 0, "maximum": 2**53},
-        "weights": {
-            "type": "object",
-            "additionalProperties": _TEXT,
-            "description": "For each name in the job's weights, one of the program's tensors.",
-        },
-        "usage": {"type": "string", "maxLength": MAX_USAGE_LENGTH, "description": "How to load the weights."},
-        "title": {"type": "string", "maxLength": MAX_TITLE_LENGTH},
-        "from": {"type": "string", "description": "An earlier job, which supplies whatever is left out."},
-    }
-)
-_EXAMPLE = {
-    "program": {
-        "version": VERSION,
-        "inputs": ["x", "y"],
-        "parameters": ["w"],
-        "ops": [
-            {"op": "torch.mul", "args": [{"ref": "x"}, {"ref": "w"}], "out": "guess"},
-            {"op": "F.mse_loss", "args": [{"ref": "guess"}, {"ref": "y"}], "out": "loss"},
-        ],
-        "outputs": ["loss"],
-    },
-    "tensors": {"x": [1, 2, 3], "y": [2, 4, 6], "w": 0},
-    "optimizer": {"kind": "SGD", "lr": 0.1},
-    "steps": 10,
-}
-_FORM = _object(
-    {
-        "request": {"type": "string", "description": "The JSON.", "examples": [json.dumps(_EXAMPLE)]},
-        "safetensors": {
-            "type": "array",
-            "maxItems": MAX_FILES,
-            "items": {"type": "string", "format": "binary"},
-        },
-    },
-    "request",
-)
-SCHEMA = {
-    "required": True,
-    "content": {
-        "application/json": {"schema": _REQUEST, "example": _EXAMPLE},
-        "multipart/form-data": {"schema": _FORM},
-    },
-}
-"""For the OpenAPI page. The checks themselves are in `wire`, where the engine shares them."""

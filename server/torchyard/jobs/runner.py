@@ -13,16 +13,18 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
+from torchyard.accounts.rates import RateLimit
 from torchyard.db import StoreError
 from torchyard.jobs import leases
+from torchyard.jobs.settings import JobSettings
 from torchyard.jobs.store import Idempotency, Job, JobStore, NotHeld, Reading
 from torchyard.jobs.submissions import Submission, engine_input
 from torchyard.jobs.training import Training
 from torchyard.pool import reasons
 from torchyard.pool.base import EngineUnavailable
-from torchyard.runs.registry import Runs, ServerFull
+from torchyard.runs.problems import ServerFull
+from torchyard.runs.registry import Runs, UnfinishedJob
 from torchyard.runs.seats import Seat
-from torchyard.settings import Limits
 from torchyard.wire import bundles
 from torchyard.wire.connection import ConnectionLost
 
@@ -39,12 +41,13 @@ def _error(kind: str, message: str) -> dict[str, Any]:
 
 
 class Jobs:
-    def __init__(self, store: JobStore, runs: Runs, limits: Limits) -> None:
+    def __init__(self, store: JobStore, runs: Runs, limits: JobSettings) -> None:
         self.store = store
+        self.rate = RateLimit(limits.jobs_a_minute, "jobs", "TORCHYARD_JOBS_A_MINUTE")
         self.closing = False
         self.stalled: dict[str, str] = {}
         """The jobs that wait for the store, with the reason."""
-        self._runs, self._limits = runs, limits
+        self._runs, self.limits = runs, limits
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._admitting = 0
         self._turns = asyncio.Semaphore(limits.running_jobs)
@@ -54,9 +57,9 @@ class Jobs:
         self, person: str, title: str, submission: Submission, idempotency: Idempotency | None
     ) -> tuple[Job, bool]:
         """Store and queue a job. Also says whether it is new, and not a repeat."""
-        if len(self._tasks) + self._admitting >= self._limits.unfinished_jobs:
+        if len(self._tasks) + self._admitting >= self.limits.unfinished_jobs:
             raise ServerFull(
-                f"The server is at its limit of {self._limits.unfinished_jobs} unfinished jobs. "
+                f"The server is at its limit of {self.limits.unfinished_jobs} unfinished jobs. "
                 "Cancel one, or try again shortly."
             )
         self._admitting += 1
@@ -73,6 +76,12 @@ class Jobs:
         await self._leave([job_id])
         self._announce(job_id)
 
+    async def unfinished(self) -> list[UnfinishedJob]:
+        return [
+            UnfinishedJob(job.id, job.person, job.state == "queued", partial(self.cancel, job.id))
+            for job in await self.store.unfinished()
+        ]
+
     @contextlib.contextmanager
     def watching(self, job_id: str) -> Iterator[asyncio.Event]:
         """An event that is set when this server changes the job. Another server's changes must be looked for."""
@@ -86,7 +95,7 @@ class Jobs:
     async def tend(self) -> None:
         """Until cancelled, keep hold of this server's jobs, and take up those that a server has left."""
         while True:
-            room = max(self._limits.unfinished_jobs - len(self._tasks) - self._admitting, 0)
+            room = max(self.limits.unfinished_jobs - len(self._tasks) - self._admitting, 0)
             with contextlib.suppress(StoreError):  # a job that it holds up says so itself
                 lost, taken = await self.store.hold(set(self._tasks), room)
                 for job_id in taken:
@@ -129,7 +138,7 @@ class Jobs:
             except NotHeld:
                 raise
             except TimeoutError:
-                seconds = self._limits.job_seconds
+                seconds = self.limits.job_seconds
                 error = _error("TimeoutError", f"The job passed this server's limit of {seconds:g} seconds.")
             except Exception:
                 logger.exception("A job failed inside the server")
@@ -146,18 +155,18 @@ class Jobs:
                 lost += 1
                 if reasons.is_final(str(error)):
                     return _error("EngineLost", str(error))
-                if lost >= self._limits.job_engines:
+                if lost >= self.limits.job_engines:
                     return _error("EngineLost", f"{error} The job has lost {lost} engines, and is given up.")
 
     async def _train(self, seat: Seat, engines_lost: int) -> dict[str, Any] | None:
         job_id, engine = seat.id, await self._runs.engine_for_job(seat)
         try:
-            training = Training(engine, self._limits.job_bytes + bundles.MAX_HEADER_BYTES)
+            training = Training(engine, self.limits.job_bytes + bundles.MAX_HEADER_BYTES)
             await self._insist(job_id, partial(self.store.begin, job_id, engines_lost))
             reading = await self._read(job_id, "request", "tensors", "checkpoint")
             seconds = reading.job.checkpoint_seconds
-            async with asyncio.timeout(self._limits.job_seconds - seconds):
-                await training.start(*await asyncio.to_thread(engine_input, reading, self._limits))
+            async with asyncio.timeout(self.limits.job_seconds - seconds):
+                await training.start(*await asyncio.to_thread(engine_input, reading, self.limits))
             del reading
             return await self._follow(job_id, training, seconds)
         finally:
@@ -167,7 +176,7 @@ class Jobs:
         """Store what the engine reports. `seconds` is the job's running time, less any spent stalled."""
         while True:
             started = time.monotonic()
-            async with asyncio.timeout(self._limits.job_seconds - seconds):
+            async with asyncio.timeout(self.limits.job_seconds - seconds):
                 reply = await training.next()
             seconds += time.monotonic() - started
             match reply:

@@ -14,11 +14,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
+from torchyard.accounts.people import OWNER
+from torchyard.accounts.quotas import add_item
 from torchyard.db import items, tables
 from torchyard.db.database import Database
-from torchyard.db.tables import jobs, losses
 from torchyard.jobs import leases
-from torchyard.settings import Limits
+from torchyard.jobs.problems import KeyReused, TooManyJobs
+from torchyard.jobs.settings import JobSettings
+from torchyard.jobs.tables import jobs, losses
 from torchyard.wire.jobs import LOSS_BYTES
 
 T = TypeVar("T")
@@ -36,14 +39,6 @@ _SELECT = select(
 
 class NotHeld(Exception):
     """The job has been stopped, deleted or taken over, so this server must leave it."""
-
-
-class TooManyJobs(Exception):
-    """The message names the limit."""
-
-
-class KeyReused(Exception):
-    """An idempotency key came again with another request."""
 
 
 class Idempotency(NamedTuple):
@@ -110,9 +105,9 @@ def _losses(connection: Connection, job_id: str, after: int, count: int) -> byte
 
 
 class JobStore:
-    def __init__(self, database: Database, limits: Limits) -> None:
+    def __init__(self, database: Database, limits: JobSettings) -> None:
         self._database = database
-        self._limits = limits
+        self.limits = limits
         self._worker = leases.new_worker_name()
 
     async def read(
@@ -149,9 +144,9 @@ class JobStore:
             if job := _repeated(connection, person, idempotency):
                 return job, False
             own = connection.execute(_SELECT.where(_UNFINISHED, tables.items.c.person == person)).all()
-            if person != items.OWNER and len(own) >= self._limits.person_jobs:
+            if person != OWNER and len(own) >= self.limits.person_jobs:
                 raise TooManyJobs(
-                    f"You are at the limit of {self._limits.person_jobs} unfinished jobs for one person "
+                    f"You are at the limit of {self.limits.person_jobs} unfinished jobs for one person "
                     "(TORCHYARD_PERSON_JOBS). Wait for one, or cancel it."
                 )
             job_id = secrets.token_hex(16)
@@ -160,7 +155,7 @@ class JobStore:
                 fields |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
                 expired = tables.items.c.idempotency_key == idempotency.key, tables.items.c.person == person
                 connection.execute(delete(tables.items).where(*expired))
-            items.add(connection, self._limits, blobs, **fields)
+            add_item(connection, self.limits, blobs, **fields)
             counts = ("step", "loss_count", "checkpoint_step", "checkpoint_loss_count", "engines_lost")
             row = {"id": job_id, "title": title, "state": "queued", "steps": steps, "checkpoint_seconds": 0}
             connection.execute(insert(jobs), {**row, **dict.fromkeys(counts, 0), **self._lease()})
@@ -269,7 +264,7 @@ class JobStore:
     def _end(self, connection: Connection, job_id: str, state: State, **values: Any) -> None:
         now = time.time()
         _set(connection, job_id, state=state, ended=now, worker=None, held_until=None, **values)
-        items.set_expiry(connection, job_id, now + self._limits.job_kept_seconds)
+        items.set_expiry(connection, job_id, now + self.limits.job_kept_seconds)
 
         # A person's oldest ended jobs give way to their newer ones. What others store never counts: when the
         # store is full, new things are refused.
@@ -285,6 +280,6 @@ class JobStore:
             .where(jobs.c.ended.is_not(None), tables.items.c.person == person)
             .subquery()
         )
-        excess = (ended.c.place > self._limits.jobs_kept) | (ended.c.space > self._limits.store_bytes // 2)
+        excess = (ended.c.place > self.limits.jobs_kept) | (ended.c.space > self.limits.store_bytes // 2)
         dropped = select(ended.c.id).where(excess, ended.c.id != job_id)
         connection.execute(delete(tables.items).where(tables.items.c.id.in_(dropped)))

@@ -5,8 +5,8 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from torchyard.jobs.settings import JobSettings
 from torchyard.jobs.store import Reading
-from torchyard.settings import Limits
 from torchyard.wire import bundles
 from torchyard.wire.bundles import Bundle
 from torchyard.wire.jobs import (
@@ -45,7 +45,7 @@ def latest_tensors(reading: Reading) -> Bundle:
     } | checkpoint
 
 
-def weights_file(reading: Reading, limits: Limits, everything: bool) -> bytes:
+def weights_file(reading: Reading, limits: JobSettings, everything: bool) -> bytes:
     """With `everything`, the parameters and state under the program's names, whatever the job calls its weights."""
     body = _stored_body(reading)
     if everything:
@@ -56,7 +56,7 @@ def weights_file(reading: Reading, limits: Limits, everything: bool) -> bytes:
     return bundles.write_bundle(_gather(latest_tensors(reading), weight_names(body), limits), metadata)
 
 
-def _gather(bundle: Bundle, names: dict[str, str], limits: Limits) -> Bundle:
+def _gather(bundle: Bundle, names: dict[str, str], limits: JobSettings) -> Bundle:
     weights = {name: bundle[source] for name, source in names.items() if source in bundle}
     if (size := bundles.size_of(weights)) > max(limits.job_bytes, bundles.size_of(bundle)):
         raise ProgramError(
@@ -77,7 +77,7 @@ def outputs_file(reading: Reading) -> bytes:
 
 
 def make_submission(
-    body: dict[str, Any], files: Sequence[bytes], earlier: Reading | None, limits: Limits
+    body: dict[str, Any], files: Sequence[bytes], earlier: Reading | None, limits: JobSettings
 ) -> Submission:
     """Check a body and its safetensors files, and fill in from an `earlier` job what they leave out."""
     if earlier is not None and "program" not in body:
@@ -137,7 +137,7 @@ def _uploaded(files: Sequence[bytes], program: dict[str, Any], weights: dict[str
     return bundle
 
 
-def engine_input(reading: Reading, limits: Limits) -> tuple[bytes, bytes]:
+def engine_input(reading: Reading, limits: JobSettings) -> tuple[bytes, bytes]:
     """The message and the bundle with which an engine goes on from a job's checkpoint."""
     body, bundle = _stored_body(reading), latest_tensors(reading)
     submitted = bundles.read_bundle(reading.blobs["tensors"])

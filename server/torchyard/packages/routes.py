@@ -7,18 +7,22 @@ import json
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
-from torchyard.api.services import Injected
-from torchyard.assets.routes import IMMUTABLE, accepts_gzip, check_build
+from torchyard.assets.build import Build
+from torchyard.assets.pages import IMMUTABLE, accepts_gzip, check_build
 from torchyard.db import StoreError
+from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
+from torchyard.packages.store import Packages
 
-router = APIRouter(prefix="/runtime/{build}/packages", include_in_schema=False)
+router = APIRouter(prefix="/runtime/{name}/packages", include_in_schema=False)
 
 
 @router.get("/index.json")
-def package_index(build: str, request: Request, services: Injected) -> Response:
-    check_build(build, services.build)
-    content = json.dumps(services.packages.index(), separators=(",", ":")).encode()
+def package_index(
+    name: str, request: Request, build: Injected[Build], packages: Injected[Packages]
+) -> Response:
+    check_build(name, build)
+    content = json.dumps(packages.index(), separators=(",", ":")).encode()
     headers = {"Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
     if accepts_gzip(request):
         content, headers["Content-Encoding"] = gzip.compress(content, 6), "gzip"
@@ -26,9 +30,10 @@ def package_index(build: str, request: Request, services: Injected) -> Response:
 
 
 @router.get("/{sha256}/{file}")
-async def package_file(build: str, sha256: str, file: str, services: Injected) -> Response:
-    check_build(build, services.build)
-    packages = services.packages
+async def package_file(
+    name: str, sha256: str, file: str, build: Injected[Build], packages: Injected[Packages]
+) -> Response:
+    check_build(name, build)
     for source, package in (await asyncio.to_thread(packages.all)).values():
         if (package.sha256, package.file) != (sha256, file):
             continue

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, Allowance, Use
 from torchyard.pool import reasons
+from torchyard.settings import parse_mebibytes, parse_switch, read_variable
 
 SPARES = 2
 """How many engines are kept ready on each device."""
@@ -101,3 +103,14 @@ class Pool(Protocol):
 
     async def close(self) -> None:
         """End every engine, handed out or not."""
+
+
+def engine_options(device: str, datasets: str | None = None) -> EngineOptions:
+    """With the rest read from the environment."""
+    return EngineOptions(
+        device,
+        confined=read_variable("TORCHYARD_CONFINE", parse_switch) is not False,
+        memory_bytes=read_variable("TORCHYARD_TOTAL_MEMORY_MIB", parse_mebibytes),
+        datasets=datasets,
+        gpu_seat_bytes=read_variable("TORCHYARD_GPU_SEAT_MIB", parse_mebibytes) or SEAT_BYTES,
+    )

@@ -1,115 +1,85 @@
 """The limits on runs and on people, and the number of seats. docs/host/limits.md explains each."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
 
-from torchyard.engine.process.parent import EngineOptions
+from torchyard.accounts.people import Person
+from torchyard.accounts.rates import Bucket
 from torchyard.engine.system.limits import SEAT_BYTES, UNLIMITED, Allowance, size
 from torchyard.pool.base import SPARES, Capacity
-from torchyard.settings import SettingsError, _number, _switch
+from torchyard.settings import MIB
 from torchyard.wire import MAX_MESSAGE_BYTES, frames
-from torchyard.wire.messages import CHUNK_BYTES
 
-Profile = Literal["owner", "ordinary", "public"]
-
-_MIB = 2**20
 _SEATS_A_CORE = 16
-
-
-class Person(NamedTuple):
-    id: str
-    """Any text that tells people apart."""
-    profile: Profile = "ordinary"
-    """The owner's runs have the ordinary limits, but the owner has none as a person."""
-
-
-OWNER = "owner"
+_BURST_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
 class RunLimits:
-    """One profile's. A limit on memory that is None follows from the machine."""
+    """On one run and on its person, though the owner has none as a person. None follows from the machine."""
 
-    prefix: str
-    memory_bytes: int | None
-    person_memory_bytes: int | None
-    gpu_bytes: int | None
-    person_gpu_bytes: int | None
-    person_part: float
+    prefix: str = "TORCHYARD_"
+    memory_bytes: int | None = None
+    person_memory_bytes: int | None = None
+    gpu_bytes: int | None = None
+    person_gpu_bytes: int | None = None
+    person_part: float = 1 / 4
     """The part of all memory that a person gets by default."""
-    threads: int
-    operation_seconds: float
-    idle_seconds: float
-    turn_seconds: float
-    message_bytes: int
-    frames_a_second: float
-    bytes_a_second: float
-    person_runs: int
-    starts_a_minute: float
+    threads: int = UNLIMITED
+    operation_seconds: float = 300
+    idle_seconds: float = 1800
+    turn_seconds: float = math.inf
+    message_bytes: int = MAX_MESSAGE_BYTES
+    frames_a_second: float = 20_000
+    bytes_a_second: float = 2000 * MIB
+    person_runs: int = 4
+    starts_a_minute: float = 60
 
 
-def _bytes(variable: str) -> int | None:
-    return min(math.ceil(_number(variable, 0) * _MIB), UNLIMITED) or None
+_ORDINARY = RunLimits()
+_PUBLIC = RunLimits(
+    prefix="TORCHYARD_PUBLIC_",
+    memory_bytes=1024 * MIB,
+    gpu_bytes=1024 * MIB,
+    person_part=1 / 8,
+    threads=1,
+    operation_seconds=10,
+    idle_seconds=300,
+    turn_seconds=600,
+    message_bytes=16 * MIB,
+    frames_a_second=1000,
+    bytes_a_second=20 * MIB,
+    person_runs=2,
+    starts_a_minute=20,
+)
 
 
-def _count(variable: str, default: int) -> int:
-    return min(math.ceil(_number(variable, default)), UNLIMITED)
+class Rates:
+    """What one person has lately sent and started."""
 
+    def __init__(self, limits: RunLimits) -> None:
+        self.frames = Bucket(limits.frames_a_second, limits.frames_a_second * _BURST_SECONDS)
+        self.bytes = Bucket(limits.bytes_a_second, limits.bytes_a_second * _BURST_SECONDS)
+        self.starts = Bucket(limits.starts_a_minute / 60, max(limits.starts_a_minute, 1))
 
-def _read_profile(*, public: bool) -> RunLimits:
-    prefix = "TORCHYARD_PUBLIC_" if public else "TORCHYARD_"
-    message_bytes = _bytes(f"{prefix}MESSAGE_MIB") or (16 * _MIB if public else MAX_MESSAGE_BYTES)
-    if not CHUNK_BYTES + _MIB <= message_bytes <= MAX_MESSAGE_BYTES:
-        least, most = CHUNK_BYTES // _MIB + 1, MAX_MESSAGE_BYTES // _MIB
-        raise SettingsError(f"{prefix}MESSAGE_MIB must be from {least} to {most}.")
-    return RunLimits(
-        prefix=prefix,
-        memory_bytes=_bytes(f"{prefix}ENGINE_MEMORY_MIB") or (1024 * _MIB if public else None),
-        person_memory_bytes=_bytes(f"{prefix}PERSON_MEMORY_MIB"),
-        gpu_bytes=_bytes(f"{prefix}ENGINE_GPU_MIB") or (1024 * _MIB if public else None),
-        person_gpu_bytes=_bytes(f"{prefix}PERSON_GPU_MIB"),
-        person_part=1 / 8 if public else 1 / 4,
-        threads=_count(f"{prefix}THREADS", 1 if public else UNLIMITED),
-        operation_seconds=_number(f"{prefix}OPERATION_SECONDS", 10 if public else 300),
-        idle_seconds=_number(f"{prefix}IDLE_SECONDS", 300 if public else 1800),
-        turn_seconds=_number(f"{prefix}TURN_SECONDS", 600 if public else math.inf),
-        message_bytes=message_bytes,
-        frames_a_second=_number(f"{prefix}FRAMES_A_SECOND", 1000 if public else 20_000),
-        bytes_a_second=_number(f"{prefix}MIB_A_SECOND", 20 if public else 2000) * _MIB,
-        person_runs=_count(f"{prefix}PERSON_RUNS", 2 if public else 4),
-        starts_a_minute=_number(f"{prefix}STARTS_A_MINUTE", 20 if public else 60),
-    )
-
-
-def engine_options(device: str, datasets: str | None = None) -> EngineOptions:
-    """With the rest read from the environment."""
-    return EngineOptions(
-        device,
-        confined=_switch("TORCHYARD_CONFINE", True),
-        memory_bytes=_bytes("TORCHYARD_TOTAL_MEMORY_MIB"),
-        datasets=datasets,
-        gpu_seat_bytes=_bytes("TORCHYARD_GPU_SEAT_MIB") or SEAT_BYTES,
-    )
+    @property
+    def rested(self) -> bool:
+        return self.frames.full and self.bytes.full and self.starts.full
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Read from the environment, unless given."""
-
-    ordinary: RunLimits = field(default_factory=lambda: _read_profile(public=False))
-    public: RunLimits = field(default_factory=lambda: _read_profile(public=True))
-    max_runs: int = field(default_factory=lambda: _count("TORCHYARD_MAX_RUNS", 0))
+    ordinary: RunLimits = _ORDINARY
+    public: RunLimits = _PUBLIC
+    max_runs: int = 0
     """Zero for as many as the device has room for."""
-    queue_length: int = field(default_factory=lambda: _count("TORCHYARD_QUEUE_LENGTH", 200))
-    yield_seconds: float = field(default_factory=lambda: _number("TORCHYARD_YIELD_SECONDS", 60))
-    resume_seconds: float = field(
-        default_factory=lambda: _number("TORCHYARD_RESUME_SECONDS", frames.RESUME_SECONDS)
-    )
-    drain_seconds: float = field(default_factory=lambda: _number("TORCHYARD_DRAIN_SECONDS", 5))
+    queue_length: int = 200
+    yield_seconds: float = 60
+    resume_seconds: float = frames.RESUME_SECONDS
+    drain_seconds: float = 5
 
     def of(self, person: Person) -> RunLimits:
-        return self.public if person.profile == "public" else self.ordinary
+        return self.public if person.role == "visitor" else self.ordinary
 
     def seats(self, capacity: Capacity) -> tuple[int, str]:
         """How many runs and jobs there may be at a time, and what decides that."""
@@ -118,12 +88,12 @@ class Policy:
         seat = SEAT_BYTES + capacity.context_host_bytes
         bounds = [
             (capacity.cores * _SEATS_A_CORE, f"{_SEATS_A_CORE} for each core"),
-            (capacity.memory_bytes // seat, f"{seat // _MIB} MiB of memory each"),
+            (capacity.memory_bytes // seat, f"{seat // MIB} MiB of memory each"),
         ]
         if capacity.gpu_bytes:
             context, tensors = capacity.context_bytes, capacity.gpu_seat_bytes
             fit = capacity.gpu_bytes // (context + tensors) - SPARES * capacity.devices
-            each = f"{context // _MIB} MiB for CUDA and {tensors // _MIB} MiB for tensors"
+            each = f"{context // MIB} MiB for CUDA and {tensors // MIB} MiB for tensors"
             bounds.append((fit, f"each has {each} on the GPU"))
         count, reason = min(bounds)
         return max(count, 1), reason
@@ -142,7 +112,7 @@ class Policy:
 
         def personal(chosen: int | None, total: int, run: int | None) -> int:
             default = max(int(total / capacity.devices * limits.person_part), run or SEAT_BYTES)
-            return UNLIMITED if person.profile == "owner" else chosen or default
+            return UNLIMITED if person.administers else chosen or default
 
         return Allowance(
             person=person.id,

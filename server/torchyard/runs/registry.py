@@ -4,14 +4,16 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from torchyard.accounts.rates import Rates
+from torchyard.accounts.people import OWNER, Person
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineUnavailable, NoRoom, Pool
-from torchyard.runs.policy import OWNER, Person, Policy, Profile
+from torchyard.runs.policy import Policy, Rates
+from torchyard.runs.problems import RunExists, RunStopped, ServerFull, TooManyRuns
 from torchyard.runs.run import Run
 from torchyard.runs.seats import Entry, Kind, Seat, Seating
 from torchyard.wire.connection import ConnectionLost
@@ -28,26 +30,17 @@ _HEARTBEAT_SECONDS = 5.0
 _FAREWELL_SECONDS = 0.05
 
 
-class ServerFull(Exception):
-    """Every seat is taken. The message tells a user what to do."""
-
-
-class TooManyRuns(Exception):
-    """A person has met a limit of their own. The message names it."""
-
-
-class RunExists(Exception):
-    """The id is in use."""
-
-
-class RunStopped(Exception):
-    """The run was stopped while it waited for its engine."""
-
-
 @dataclass(frozen=True)
 class Queued:
     place: int
     detail: str
+
+
+class UnfinishedJob(NamedTuple):
+    id: str
+    person: str
+    queued: bool
+    cancel: Callable[[], Awaitable[None]]
 
 
 class Runs:
@@ -57,9 +50,11 @@ class Runs:
         self.policy = policy or Policy()
         self.on_end: list[Callable[[Entry, str], None]] = []
         """Each hears of every run and job that leaves, with its last use and the reason."""
-        self.profile_of: Callable[[str], Profile] = lambda person: "owner" if person == OWNER else "ordinary"
-        """Which limits a person has. Replace it where there are other kinds of people."""
-        self._pool = pool
+        self.job_sources: list[Callable[[], Awaitable[list[UnfinishedJob]]]] = []
+        """Each lists jobs that are stored, and so need not have asked for a seat yet."""
+        self.script_folders: list[str] = []
+        """The folders under a run's address that the sandbox's policy lets its script reach."""
+        self.pool = pool
         self._seating = Seating(lambda: self.seats, lambda seat, reason: self.stop(seat.id, reason))
         self._runs: dict[str, Run] = {}
         self._rates: dict[Person, Rates] = {}
@@ -67,10 +62,10 @@ class Runs:
 
     @property
     def seats(self) -> int:
-        return self.policy.seats(self._pool.capacity)[0]
+        return self.policy.seats(self.pool.capacity)[0]
 
     def describe_seats(self) -> str:
-        return self.policy.describe_seats(self._pool.capacity)
+        return self.policy.describe_seats(self.pool.capacity)
 
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
@@ -82,6 +77,9 @@ class Runs:
             seat.look(now)
         return [seat.entry(now) for seat in self._seating.seats.values()]
 
+    async def unfinished_jobs(self) -> list[UnfinishedJob]:
+        return [job for source in self.job_sources for job in await source()]
+
     def person_of(self, run_id: str) -> str | None:
         return seat.person.id if (seat := self._seating.seats.get(run_id)) else None
 
@@ -92,7 +90,7 @@ class Runs:
         """With `queue`, a run that must wait is told its place. It keeps that by asking again at once."""
         seat = self._seating.seats.get(run_id)
         if seat is None and run_id not in self._runs:
-            seat = self._admit(run_id, Person(person, self.profile_of(person)), queue)
+            seat = self._admit(run_id, Person(person), queue)
         elif seat and queue and seat.person.id == person and seat.kind == "run" and not seat.claimed:
             await self._await_news(seat)
         else:
@@ -104,14 +102,14 @@ class Runs:
                 self._leave(seat, reasons.NO_ROOM)
                 raise ServerFull(f"{reasons.NO_ROOM} Try again shortly.")
         if seat.ending is not None or seat.place is None:
-            raise RunStopped(seat.ending)
+            raise RunStopped(str(seat.ending))
         seat.changed.clear()
         return Queued(seat.place, f"{self._why_waiting(seat)} You are number {seat.place} in the queue.")
 
     @contextlib.asynccontextmanager
     async def seat_for_job(self, job_id: str, person: str) -> AsyncIterator[Seat]:
         """Waits its turn as a run does. If the seat is stopped, its engine is lost, as is the next."""
-        seat = self._join(job_id, "job", Person(person, self.profile_of(person)))
+        seat = self._join(job_id, "job", Person(person))
         try:
             await seat.await_turn()
             yield seat
@@ -205,7 +203,7 @@ class Runs:
         if not queue:
             kind = TooManyRuns if self._seating.is_at_limit(seat) else ServerFull
             return kind(f"{self._why_waiting(seat)} Stop one, or try again shortly.")
-        if seat.person.profile != "owner" and own > seat.limits.person_runs:
+        if not seat.person.administers and own > seat.limits.person_runs:
             return TooManyRuns(
                 f"You are at the limit of {seat.limits.person_runs} waiting runs "
                 f"({seat.limits.prefix}PERSON_RUNS). Stop one first."
@@ -230,10 +228,10 @@ class Runs:
     def _rates_of(self, person: Person) -> Rates:
         """The owner has no limits as a person, so each of their runs gets rates of its own."""
         rates = Rates(self.policy.of(person))
-        return rates if person.profile == "owner" else self._rates.setdefault(person, rates)
+        return rates if person.administers else self._rates.setdefault(person, rates)
 
     def _join(self, seat_id: str, kind: Kind, person: Person) -> Seat:
-        seat = self._seating.seats[seat_id] = Seat(seat_id, kind, person, self._pool, self.policy)
+        seat = self._seating.seats[seat_id] = Seat(seat_id, kind, person, self.pool, self.policy)
         self._seating.arrange()
         return seat
 

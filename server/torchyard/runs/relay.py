@@ -17,6 +17,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from torchyard.http.bodies import read_body
 from torchyard.http.problems import Problem
 from torchyard.pool import reasons
+from torchyard.runs.problems import no_such_run
 from torchyard.runs.registry import Runs
 from torchyard.runs.run import Run
 from torchyard.runs.sockets import FLOODED, MAX_WAITING_FRAMES
@@ -31,11 +32,6 @@ def routes(runs: Runs) -> list[BaseRoute]:
         Route("/api/v1/runs/{run_id}/exchange", partial(_exchange, runs), methods=["POST"]),
         WebSocketRoute("/api/v1/runs/{run_id}/socket", partial(_socket, runs)),
     ]
-
-
-def no_such_run() -> Problem:
-    # A wrong ticket gets the same answer, so that it does not learn which runs exist.
-    return Problem(404, "no-such-run", reasons.UNKNOWN_RUN)
 
 
 def _in_use() -> Problem:

@@ -6,13 +6,17 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from torchyard.accounts.people import Caller, Person
-from torchyard.api.services import Injected, Services
+from torchyard.accounts.auth import Caller
+from torchyard.accounts.events import Events
+from torchyard.accounts.people import Person
+from torchyard.assets.build import Build
+from torchyard.assets.pages import check_build
 from torchyard.http.bodies import parse_object, read_body
+from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
-from torchyard.runs.registry import Queued, TooManyRuns
+from torchyard.runs.registry import Queued, Runs
 
-router = APIRouter()
+router = APIRouter(tags=["runs"])
 
 _MAX_BODY_BYTES = 4096
 
@@ -40,41 +44,42 @@ def checked_run_id(value: object) -> str:
 
 @router.post("/runs", status_code=201, responses={202: {"model": QueuedRun}})
 async def start_run(
-    request: Request, response: Response, caller: Caller, services: Injected
+    request: Request,
+    response: Response,
+    caller: Caller,
+    build: Injected[Build],
+    runs: Injected[Runs],
+    events: Injected[Events],
 ) -> StartedRun | QueuedRun:
     body = parse_object(await read_body(request, _MAX_BODY_BYTES))
     run_id = checked_run_id(body.get("id"))
-    if body.get("build") != services.build.name:
-        raise Problem(409, "stale-build", "The server was updated after this page loaded. Reload the page.")
+    check_build(body.get("build"), build, 409)
     if not isinstance(queue := body.get("queue", False), bool):
         raise Problem(422, "invalid-request", "queue must be true or false.", field="queue")
-    try:
-        run = await services.runs.start(run_id, caller.id, queue=queue)
-    except TooManyRuns as error:
-        raise Problem(429, "too-many-runs", str(error)) from None
+    run = await runs.start(run_id, caller.id, queue=queue)
     if isinstance(run, Queued):
         response.status_code = 202
         return QueuedRun(run_id, run.place, run.detail)
-    services.events.note("run_started", person=caller.id, id=run_id)
+    events.note("run_started", person=caller.id, id=run_id)
     if await request.is_disconnected():  # it left while it waited, and will never learn its ticket
-        services.runs.stop(run_id)
-    return StartedRun(run_id, run.ticket, services.pool.backend)
+        runs.stop(run_id)
+    return StartedRun(run_id, run.ticket, runs.pool.backend)
 
 
 @router.post("/runs/{run_id}/rest", status_code=204)
-async def rest_run(run_id: str, caller: Caller, services: Injected) -> None:
+async def rest_run(run_id: str, caller: Caller, runs: Injected[Runs]) -> None:
     """Says that the run's script has ended, so that it is the first to give its seat up."""
-    if _may_manage(caller, run_id, services):
-        services.runs.rest(run_id)
+    if _may_manage(caller, run_id, runs):
+        runs.rest(run_id)
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-async def stop_run(run_id: str, caller: Caller, services: Injected) -> None:
-    if _may_manage(caller, run_id, services):
-        services.runs.stop(run_id)
+async def stop_run(run_id: str, caller: Caller, runs: Injected[Runs]) -> None:
+    if _may_manage(caller, run_id, runs):
+        runs.stop(run_id)
 
 
-def _may_manage(caller: Person, run_id: str, services: Services) -> bool:
+def _may_manage(caller: Person, run_id: str, runs: Runs) -> bool:
     """Someone else's run is treated as one that does not exist."""
-    maker = services.runs.person_of(run_id)
+    maker = runs.person_of(run_id)
     return maker is not None and caller.may_manage(maker)

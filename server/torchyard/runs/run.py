@@ -9,10 +9,9 @@ import secrets
 import time
 from collections.abc import Callable
 
-from torchyard.accounts.rates import Rates
 from torchyard.pool.base import Engine, EngineListener
 from torchyard.pool.multiplexer import Switchboard
-from torchyard.runs.policy import RunLimits
+from torchyard.runs.policy import Rates, RunLimits
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.replicas import CallWatch

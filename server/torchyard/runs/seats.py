@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from torchyard.accounts.people import Person
 from torchyard.engine.system.limits import Use
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineListener, Pool
 from torchyard.pool.multiplexer import Switchboard
 from torchyard.pool.replicas import Replicas
-from torchyard.runs.policy import Person, Policy, Profile
+from torchyard.runs.policy import Policy
 from torchyard.runs.run import Run
 from torchyard.wire.connection import ConnectionLost
 
@@ -31,7 +32,6 @@ class Entry:
     id: str
     kind: Kind
     person: str
-    profile: Profile
     state: State
     place: int | None
     age_seconds: float
@@ -155,7 +155,7 @@ class Seat:
         ages = now - self.created_at, now - self.active_at
         slowed = self.run is not None and self.run.slowed
         return Entry(
-            self.id, self.kind, *self.person, state, self.place, *ages, self.use, *self.traffic, slowed
+            self.id, self.kind, self.person.id, state, self.place, *ages, self.use, *self.traffic, slowed
         )
 
 
@@ -241,7 +241,7 @@ class Seating:
 
     def is_at_limit(self, seat: Seat, wanted: int = 1) -> bool:
         """Whether its person may not have that many more seats."""
-        return seat.person.profile != "owner" and self.taken(seat.person) + wanted > seat.limits.person_runs
+        return not seat.person.administers and self.taken(seat.person) + wanted > seat.limits.person_runs
 
     def arrange(self) -> None:
         """Seat those who can be, evicting for them where that is due, and number the rest."""

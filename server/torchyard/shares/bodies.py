@@ -2,21 +2,20 @@
 
 import io
 import json
-import unicodedata
 import zlib
 from typing import Annotated, Any, NamedTuple
 
 from PIL import Image
 from pydantic import ConfigDict, Field, ValidationError
 
-from torchyard.http.bodies import Strict, decode_base64, parse_object
+from torchyard.http.bodies import MAX_TITLE_LENGTH, Strict, check_line, decode_base64, parse_object
 from torchyard.http.problems import Problem, invalid, invalid_fields
-from torchyard.settings import Limits
+from torchyard.shares.problems import too_large
+from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Part
 
 MAX_FILES = 1000
 MAX_PATH_LENGTH = 200
-MAX_TITLE_LENGTH = 200
 MAX_CONTROLS = 100
 MAX_PREVIEW_BYTES = 2**20
 MAX_PREVIEW_SIDE = 2048
@@ -63,12 +62,12 @@ class CheckedShare(NamedTuple):
     pinned: bool
 
 
-def max_body_bytes(limits: Limits) -> int:
+def max_body_bytes(limits: ShareSettings) -> int:
     """With room for base64, and for the escapes in ordinary text."""
     return (limits.share_bytes + limits.recording_bytes + MAX_PREVIEW_BYTES) * 3 // 2
 
 
-def check_share(body: bytes, limits: Limits) -> CheckedShare:
+def check_share(body: bytes, limits: ShareSettings) -> CheckedShare:
     try:
         share = NewShare.model_validate(parse_object(body, _MAX_JSON_VALUES))
     except ValidationError as error:
@@ -101,17 +100,6 @@ def _explained(error: ValidationError) -> Problem:
     return invalid_fields(error.errors(include_input=False))
 
 
-def check_line(text: str, field: str) -> None:
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        raise invalid(field, "must be one line of text, with no control characters")
-
-
-def _too_large(field: str, what: str, limit: int) -> Problem:
-    return Problem(
-        413, "too-large", f"{what} over this server's limit of {limit / 2**20:g} MiB.", field=field
-    )
-
-
 def check_files(files: dict[str, str | Binary], limit: int) -> dict[str, int]:
     """Gives their sizes."""
     sizes = {}
@@ -132,7 +120,7 @@ def check_files(files: dict[str, str | Binary], limit: int) -> dict[str, int]:
         except UnicodeEncodeError:
             raise invalid(field, "holds half a surrogate pair, which is not text") from None
     if sum(sizes.values()) > limit:
-        raise _too_large("files", "The files are", limit)
+        raise too_large("files", "The files are", limit)
     return sizes
 
 
@@ -150,7 +138,7 @@ def checked_picture(given: Binary, field: str) -> tuple[bytes, dict[str, int]]:
     """The picture is written afresh, so that nothing but its pixels is served."""
     content = decode_base64(given.base64, field)
     if len(content) > MAX_PREVIEW_BYTES:
-        raise _too_large(field, "The picture is", MAX_PREVIEW_BYTES)
+        raise too_large(field, "The picture is", MAX_PREVIEW_BYTES)
     try:
         with Image.open(io.BytesIO(content), formats=["PNG"]) as picture:
             pixels = picture.convert("RGBA") if max(picture.size) <= MAX_PREVIEW_SIDE else None
@@ -163,16 +151,16 @@ def checked_picture(given: Binary, field: str) -> tuple[bytes, dict[str, int]]:
     return rewritten.getvalue(), {"width": pixels.width, "height": pixels.height}
 
 
-def _checked_recording(recording: NewRecording, limits: Limits) -> tuple[bytes, dict[str, int]]:
+def _checked_recording(recording: NewRecording, limits: ShareSettings) -> tuple[bytes, dict[str, int]]:
     content = decode_base64(recording.base64, "recording")
     if len(content) > limits.recording_bytes:
-        raise _too_large("recording", "The recording is", limits.recording_bytes)
+        raise too_large("recording", "The recording is", limits.recording_bytes)
     unpacker, size, rest = zlib.decompressobj(wbits=31), 0, content
     try:
         while unpacked := len(unpacker.decompress(rest, _UNPACK_BYTES)):
             size, rest = size + unpacked, unpacker.unconsumed_tail
             if size > limits.unpacked_recording_bytes:
-                raise _too_large("recording", "Unpacked, the recording is", limits.unpacked_recording_bytes)
+                raise too_large("recording", "Unpacked, the recording is", limits.unpacked_recording_bytes)
     except zlib.error as error:
         raise invalid("recording", f"is not a gzip file ({error})") from None
     if not unpacker.eof or unpacker.unused_data:

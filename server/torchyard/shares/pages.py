@@ -1,4 +1,4 @@
-"""A share's page and its embed, with the tags from which chat apps make a preview; and an experiment's link."""
+"""A share's page and its embed, with the tags from which chat apps make a preview."""
 
 import html
 import re
@@ -7,12 +7,13 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from torchyard.api.services import Injected
-from torchyard.assets.build import PAGE_MISSING
-from torchyard.assets.routes import READ, document, page_policy, rooted
-from torchyard.http.problems import Problem
+from torchyard.assets.build import Build
+from torchyard.assets.pages import READ, document, page_policy, rooted
+from torchyard.http.features import Injected
 from torchyard.http.sites import root_of, site_of
-from torchyard.shares.routes import NO_SUCH_SHARE, ShareSummary, summarise
+from torchyard.shares.problems import NO_SUCH_SHARE
+from torchyard.shares.routes import ShareSummary, summarise
+from torchyard.shares.store import Shares
 
 router = APIRouter(include_in_schema=False)
 
@@ -36,44 +37,35 @@ _MISSING_PAGE = f"""<!doctype html>
 
 
 @router.api_route("/s/{share_id}", methods=READ)
-async def share_page(share_id: str, request: Request, services: Injected) -> Response:
-    return await _page("s", share_id, request, services, services.build.index, page_policy(request))
+async def share_page(
+    share_id: str, request: Request, shares: Injected[Shares], build: Injected[Build]
+) -> Response:
+    return await _page("s", share_id, request, shares, build.index, page_policy(request))
 
 
 @router.api_route("/embed/{share_id}", methods=READ)
-async def embed_page(share_id: str, request: Request, services: Injected) -> Response:
-    return await _page(
-        "embed", share_id, request, services, services.build.embed, page_policy(request, frameable=True)
+async def embed_page(
+    share_id: str, request: Request, shares: Injected[Shares], build: Injected[Build]
+) -> Response:
+    return await _page("embed", share_id, request, shares, build.embed, page_policy(request, frameable=True))
+
+
+def redirect(request: Request, route: str, share_id: str | None, **query: str) -> Response:
+    """To a share's page or embed, or else a page that says that there is none."""
+    if share_id is None:
+        return document(_MISSING_PAGE, _MISSING_POLICY, 404)
+    return RedirectResponse(
+        f"{root_of(request)}/{route}/{share_id}?{urlencode({**request.query_params, **query})}"
     )
 
 
-@router.api_route("/experiments/{experiment_id}", methods=READ)
-async def experiment_page(experiment_id: str, request: Request, services: Injected) -> Response:
-    """A share never changes, so this link, which stays, leads to the experiment's latest one."""
-    return await _to_latest("s", experiment_id, None, request, services)
-
-
-async def _to_latest(
-    route: str, experiment_id: str, gone: str | None, request: Request, services: Injected
-) -> Response:
-    """The address names the experiment, so that a reload finds it after this share has been replaced."""
-    record = await services.experiments.store.get(experiment_id)
-    if record is None or record.share in (None, gone):
-        return document(_MISSING_PAGE, _MISSING_POLICY, 404)
-    query = urlencode({**request.query_params, "experiment": record.id})
-    return RedirectResponse(f"{root_of(request)}/{route}/{record.share}?{query}")
-
-
 async def _page(
-    route: str, share_id: str, request: Request, services: Injected, page: str | None, policy: str
+    route: str, share_id: str, request: Request, shares: Shares, page: str | None, policy: str
 ) -> Response:
-    share = await services.shares.get(share_id)
+    share = await shares.get(share_id)
     if share is None:
-        return await _to_latest(
-            route, request.query_params.get("experiment", ""), share_id, request, services
-        )
-    if page is None:
-        raise Problem(503, "page-missing", PAGE_MISSING)
+        found = [await successor(request.query_params) for successor in shares.successors]
+        return redirect(request, route, next((each for each in found if each not in (None, share_id)), None))
     head = _head(summarise(share, site_of(request)))
     return document(_TITLE.sub(lambda _: head, rooted(page, request), count=1), policy)
 

@@ -9,19 +9,20 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from torchyard.accounts.people import Caller, CallerIfAny
-from torchyard.api.services import Injected, Services
+from torchyard.accounts.auth import Caller, CallerIfAny
+from torchyard.accounts.uploads import Uploads
 from torchyard.http.bodies import read_body
+from torchyard.http.features import Injected
 from torchyard.http.openapi import OPEN, json_body, other_answer
 from torchyard.http.problems import Problem
 from torchyard.http.sites import root_of, site_of
 from torchyard.shares import bodies
 from torchyard.shares.bodies import Binary, NewShare
-from torchyard.shares.store import ID, Part, Share
+from torchyard.shares.problems import no_such_share
+from torchyard.shares.store import ID, Part, Share, Shares
 
 router = APIRouter(tags=["shares"])
 
-NO_SUCH_SHARE = "There is no such share. It may have expired or been deleted, or its link may be cut short."
 
 # What a stranger uploaded is served from the page's origin, so a browser must never take it for a document.
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; frame-ancestors 'none'"}
@@ -86,17 +87,17 @@ def summarise(share: Share, site: str) -> ShareSummary:
 
 
 @router.post("/shares", status_code=201, openapi_extra=json_body(NewShare))
-async def make_share(request: Request, response: Response, services: Injected, caller: Caller) -> MadeShare:
+async def make_share(
+    request: Request, response: Response, shares: Injected[Shares], uploads: Injected[Uploads], caller: Caller
+) -> MadeShare:
     """Store a project for good: what its link shows never changes."""
-    services.share_rate.spend(caller.id)
-    async with services.uploads.turn(caller):
-        body = await read_body(request, bodies.max_body_bytes(services.limits))
-        new = await asyncio.to_thread(bodies.check_share, body, services.limits)
+    shares.rate.spend(caller.id)
+    async with uploads.turn(caller):
+        body = await read_body(request, bodies.max_body_bytes(shares.limits))
+        new = await asyncio.to_thread(bodies.check_share, body, shares.limits)
         if new.pinned and not caller.administers:
             raise Problem(403, "owner-only", "Only the server's owner may pin a share.", field="pinned")
-        share, secret = await services.shares.add(
-            caller.id, new.title, new.details, new.parts, pinned=new.pinned
-        )
+        share, secret = await shares.add(caller.id, new.title, new.details, new.parts, pinned=new.pinned)
     response.headers["Location"] = f"{root_of(request)}/api/v1/shares/{share.id}"
     return MadeShare(**dict(summarise(share, site_of(request))), secret=secret)
 
@@ -104,21 +105,19 @@ async def make_share(request: Request, response: Response, services: Injected, c
 @router.get("/shares")
 async def list_shares(
     request: Request,
-    services: Injected,
+    shares: Injected[Shares],
     caller: Caller,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     before: Annotated[str | None, Query(pattern=f"^{ID.pattern}$", description="The last id seen.")] = None,
 ) -> list[ShareSummary]:
     """Your shares, newest first."""
-    return [
-        summarise(each, site_of(request)) for each in await services.shares.newest(caller.id, limit, before)
-    ]
+    return [summarise(each, site_of(request)) for each in await shares.newest(caller.id, limit, before)]
 
 
 @router.get("/shares/limits", openapi_extra=OPEN)
-async def get_share_limits(services: Injected) -> ShareLimits:
+async def get_share_limits(shares: Injected[Shares]) -> ShareLimits:
     """What a share may hold on this server."""
-    limits = services.limits
+    limits = shares.limits
     return ShareLimits(
         files=bodies.MAX_FILES,
         file_bytes=limits.share_bytes,
@@ -131,8 +130,10 @@ async def get_share_limits(services: Injected) -> ShareLimits:
 
 
 @router.get("/shares/{share_id}", response_model=WholeShare, openapi_extra=OPEN)
-async def get_share(share_id: str, request: Request, services: Injected, files: bool = True) -> Response:
-    share = await _find(services, share_id)
+async def get_share(
+    share_id: str, request: Request, shares: Injected[Shares], files: bool = True
+) -> Response:
+    share = await _find(shares, share_id)
     summary = summarise(share, site_of(request)).model_dump_json().encode()
     if not files:
         return Response(summary, media_type="application/json")
@@ -140,7 +141,7 @@ async def get_share(share_id: str, request: Request, services: Injected, files: 
 
     async def pieces() -> AsyncIterator[bytes]:
         yield opening
-        async for piece in services.shares.stream(share, "files"):
+        async for piece in shares.stream(share, "files"):
             yield piece
         yield b"}"
 
@@ -149,59 +150,59 @@ async def get_share(share_id: str, request: Request, services: Injected, files: 
 
 
 @router.get("/shares/{share_id}/recording", openapi_extra=OPEN, **other_answer("application/gzip"))
-async def get_recording(share_id: str, request: Request, services: Injected) -> Response:
+async def get_recording(share_id: str, request: Request, shares: Injected[Shares]) -> Response:
     """The gzip file as it was given. The reader unpacks it."""
-    response = await _send(request, services, share_id, "recording", "application/gzip")
+    response = await _send(request, shares, share_id, "recording", "application/gzip")
     response.headers["Content-Disposition"] = 'attachment; filename="recording.gz"'
     return response
 
 
 @router.get("/shares/{share_id}/preview", openapi_extra=OPEN, **other_answer("image/png"))
-async def get_preview(share_id: str, request: Request, services: Injected) -> Response:
-    return await _send(request, services, share_id, "preview", "image/png")
+async def get_preview(share_id: str, request: Request, shares: Injected[Shares]) -> Response:
+    return await _send(request, shares, share_id, "preview", "image/png")
 
 
 @router.delete("/shares/{share_id}", status_code=204, openapi_extra=OPEN)
 async def delete_share(
-    share_id: str, services: Injected, caller: CallerIfAny, share_secret: Annotated[str, Header()] = ""
+    share_id: str, shares: Injected[Shares], caller: CallerIfAny, share_secret: Annotated[str, Header()] = ""
 ) -> None:
     """Takes the share's secret, or else the token."""
-    share = await _find(services, share_id)
+    share = await _find(shares, share_id)
     if not (share.has_secret(share_secret) or (caller is not None and caller.may_manage(share.person))):
         detail = (
             "To delete a share, send the secret that came with it as `Share-Secret`, or the server's token."
         )
         raise Problem(403, "not-yours", detail)
-    await services.shares.remove(share)
+    await shares.remove(share)
 
 
 @router.put("/shares/{share_id}/pin")
-async def pin_share(share_id: str, request: Request, services: Injected) -> ShareSummary:
+async def pin_share(share_id: str, request: Request, shares: Injected[Shares]) -> ShareSummary:
     """Keep a share until it is deleted."""
-    return await _set_pinned(request, services, share_id, True)
+    return await _set_pinned(request, shares, share_id, True)
 
 
 @router.delete("/shares/{share_id}/pin")
-async def unpin_share(share_id: str, request: Request, services: Injected) -> ShareSummary:
+async def unpin_share(share_id: str, request: Request, shares: Injected[Shares]) -> ShareSummary:
     """Let a share expire, after a whole term from now."""
-    return await _set_pinned(request, services, share_id, False)
+    return await _set_pinned(request, shares, share_id, False)
 
 
-async def _set_pinned(request: Request, services: Services, share_id: str, pinned: bool) -> ShareSummary:
-    share = await _find(services, share_id)
-    await services.shares.set_pinned(share, pinned)
-    return summarise(await _find(services, share_id), site_of(request))
+async def _set_pinned(request: Request, shares: Shares, share_id: str, pinned: bool) -> ShareSummary:
+    share = await _find(shares, share_id)
+    await shares.set_pinned(share, pinned)
+    return summarise(await _find(shares, share_id), site_of(request))
 
 
-async def _find(services: Services, share_id: str) -> Share:
-    share = await services.shares.get(share_id)
+async def _find(shares: Shares, share_id: str) -> Share:
+    share = await shares.get(share_id)
     if share is None:
-        raise Problem(404, "no-such-share", NO_SUCH_SHARE)
+        raise no_such_share()
     return share
 
 
-async def _send(request: Request, services: Services, share_id: str, part: Part, media_type: str) -> Response:
-    share = await _find(services, share_id)
+async def _send(request: Request, shares: Shares, share_id: str, part: Part, media_type: str) -> Response:
+    share = await _find(shares, share_id)
     if part not in share.sizes:
         raise Problem(404, f"no-{part}", f"This share has no {part}.")
     # A cache may keep it, but asks each time, so that a deleted share is gone at once.
@@ -209,4 +210,4 @@ async def _send(request: Request, services: Services, share_id: str, part: Part,
     if headers["ETag"] in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     headers["Content-Length"] = str(share.sizes[part])
-    return StreamingResponse(services.shares.stream(share, part), headers=headers, media_type=media_type)
+    return StreamingResponse(shares.stream(share, part), headers=headers, media_type=media_type)

@@ -6,15 +6,18 @@ import re
 import secrets
 import string
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, insert, select
 
+from torchyard.accounts.quotas import add_item
+from torchyard.accounts.rates import RateLimit
 from torchyard.db import items, tables
 from torchyard.db.database import Database
-from torchyard.settings import Limits
+from torchyard.shares.settings import ShareSettings
+from torchyard.shares.tables import shares
 
 FORMAT = 1
 
@@ -44,9 +47,9 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-_SELECT = select(
-    tables.shares, tables.items.c.person, tables.items.c.created, tables.items.c.expires
-).select_from(tables.shares.join(tables.items))
+_SELECT = select(shares, tables.items.c.person, tables.items.c.created, tables.items.c.expires).select_from(
+    shares.join(tables.items)
+)
 
 
 def _share(row: Row[Any]) -> Share:
@@ -64,9 +67,12 @@ def _share(row: Row[Any]) -> Share:
 
 
 class Shares:
-    def __init__(self, database: Database, limits: Limits) -> None:
+    def __init__(self, database: Database, limits: ShareSettings) -> None:
         self._database = database
-        self._limits = limits
+        self.limits = limits
+        self.rate = RateLimit(limits.shares_a_minute, "shares", "TORCHYARD_SHARES_A_MINUTE")
+        self.successors: list[Callable[[Mapping[str, str]], Awaitable[str | None]]] = []
+        """Each is given the query of a link whose share is gone, and may name the share that replaced it."""
 
     async def add(
         self, person: str, title: str, details: dict[str, Any], parts: Mapping[Part, bytes], *, pinned: bool
@@ -80,18 +86,18 @@ class Shares:
 
         def write(connection: Connection) -> Share:
             fields = {"id": share_id, "kind": "share", "person": person, "expires": self._expiry(pinned)}
-            items.add(connection, self._limits, contents, **fields)
+            add_item(connection, self.limits, contents, **fields)
             items.grow(connection, share_id, len(stored))
             row = {"id": share_id, "secret_hash": _hash(secret), "title": title, "details": stored}
-            connection.execute(insert(tables.shares), row)
-            return _share(connection.execute(_SELECT.where(tables.shares.c.id == share_id)).one())
+            connection.execute(insert(shares), row)
+            return _share(connection.execute(_SELECT.where(shares.c.id == share_id)).one())
 
         return await self._database.write(write), secret
 
     async def get(self, share_id: str) -> Share | None:
         if not ID.fullmatch(share_id):
             return None
-        query = _SELECT.where(tables.shares.c.id == share_id, items.unexpired())
+        query = _SELECT.where(shares.c.id == share_id, items.unexpired())
         row = await self._database.read(lambda connection: connection.execute(query).first())
         return None if row is None else _share(row)
 
@@ -113,4 +119,4 @@ class Shares:
         await self._database.write(lambda connection: items.remove(connection, share.id))
 
     def _expiry(self, pinned: bool) -> float | None:
-        return None if pinned else time.time() + self._limits.share_seconds
+        return None if pinned else time.time() + self.limits.share_seconds

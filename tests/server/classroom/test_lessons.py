@@ -11,12 +11,11 @@ from PIL import Image
 from support.databases import PostgreSQL
 from support.echo import echo_server
 from support.people import Stranger, make_link, problem
-from torchyard.settings import Limits
 
 DATA = {"base64": base64.b64encode(bytes(range(256)) * 1000).decode()}
 EXERCISE = {"files": {"main.py": "lr = ...\n", "data/x.bin": DATA}, "entry": "main.py", "args": ["--fast"]}
 LOSS = {"name": "loss", "steps": [0, 1], "values": ["NaN", -0.25], "logged": 2}
-LIMITS = Limits(hand_in_bytes=100_000, hand_ins_kept=2, hand_ins_a_minute=100, store_bytes=2 * 2**20)
+LIMITS = {"HAND_IN_MIB": 100_000 / 2**20, "HAND_INS_KEPT": 2, "HAND_INS_A_MINUTE": 100, "STORE_MIB": 2}
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])

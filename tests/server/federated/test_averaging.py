@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from safetensors.torch import load, save
-from torchyard.federated import Refusal
 from torchyard.federated.averaging import Average, check_model
+from torchyard.http.problems import Problem
 
 
 def average(updates):
@@ -48,7 +48,7 @@ def test_a_masks_infinities_are_kept_and_no_others_are_taken(dtype):
 
     assert average([(1, state(0, -inf)), (3, state(4, -inf))])["mask"].tolist() == [3, -inf]
     for bad in (state(-inf, -inf), state(0, inf), state(0, 0), state(0, nan)):
-        with pytest.raises(Refusal) as refusal:
+        with pytest.raises(Problem) as refusal:
             average([(1, state(0, -inf)), (1, bad)])
         assert refusal.value.kind == "non-finite"
 
@@ -60,7 +60,7 @@ def test_an_update_that_fails_halfway_leaves_no_trace():
     sums = Average(state(0, 0))
     sums.add(state(1, 2), 1)
     for bad in (float("nan"), 1e308):
-        with pytest.raises(Refusal, match=r"^b "):
+        with pytest.raises(Problem, match=r"^b "):
             sums.add(state(50, bad), 10)
     assert sums.result() == state(1, 2)
 
@@ -78,5 +78,5 @@ def test_an_update_that_fails_halfway_leaves_no_trace():
     ids=range(6),
 )
 def test_a_model_that_cannot_be_averaged_is_refused(content, reason):
-    with pytest.raises(Refusal, match=reason):
+    with pytest.raises(Problem, match=reason):
         check_model(content)

@@ -132,8 +132,13 @@ def test_a_run_that_waits_for_rounds_is_not_idle(tmp_path):
     with Server("--data-dir", str(tmp_path), TORCHYARD_IDLE_SECONDS="2") as server:
         experiment, member = Remote.open(server, WEIGHTS), Script(server)
         member.answer("join", experiment.id)
-        until = time.monotonic() + 5
-        while time.monotonic() < until:
+        idler = Script(server)  # it is younger, so idleness would end the member first
+
+        def idler_has_expired():
             assert member(f"GET/{experiment.id}").status_code == 200
             assert member("pause?seconds=0.2").status_code == 204
+            return idler("pause?seconds=0").status_code == 410
+
+        wait_until(idler_has_expired)
+        assert member(f"GET/{experiment.id}").status_code == 200
         wait_until(lambda: member("pause?seconds=0.2").status_code == 410)

@@ -19,8 +19,9 @@ from fastapi import FastAPI
 from support.mirror import make_wheel
 from support.server import ROOT, wait_until
 from torchyard import assets
+from torchyard.assets.build import Build
 from torchyard.db import StoreError
-from torchyard.http.problems import answer_errors_with_problems
+from torchyard.http.handlers import answer_errors_with_problems
 from torchyard.packages import routes
 from torchyard.packages.store import PYODIDE_VERSION, Packages
 from torchyard.packages.wheels import PLATFORM, read_wheel
@@ -66,10 +67,8 @@ def distribution(mirror, tmp_path, monkeypatch):
     monkeypatch.setattr(assets, "RUNTIME", tmp_path)
     app = FastAPI()
     app.include_router(routes.router)
-    answer_errors_with_problems(app)
-    app.state.services = SimpleNamespace(
-        build=SimpleNamespace(name="b"), packages=Packages(tmp_path, mirror.url)
-    )
+    answer_errors_with_problems(app, {})
+    app.state.services = {Build: SimpleNamespace(name="b"), Packages: Packages(tmp_path, mirror.url)}
 
     async def get(path):
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://app") as client:

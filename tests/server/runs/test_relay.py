@@ -4,8 +4,8 @@ import random
 import socket
 import sys
 import threading
-import time
 from types import SimpleNamespace
+from unittest import mock
 
 import httpx
 import pytest
@@ -36,15 +36,6 @@ def run(echo):
 def exchange(run, frame, *, ticket=None, wait_ms=0, **headers):
     body = frames.EXCHANGE.pack((ticket or run.ticket).encode(), wait_ms) + frame
     return httpx.post(f"{run.url}/exchange", content=body, headers=headers, trust_env=False)
-
-
-def settled(measure):
-    """The value of `measure()` once it has stopped changing."""
-    while True:
-        before = measure()
-        time.sleep(0.3)
-        if measure() == before:
-            return before
 
 
 @both_transports
@@ -79,10 +70,13 @@ def test_a_client_waits_while_its_engine_is_a_window_behind(echo, run, transport
             link.send(bytes([index]) * 2**20)
             sent.append(index)
 
+    fetch = link._fetch = mock.Mock(wraps=link._fetch)
     flooding = threading.Thread(target=flood)
     flooding.start()
-    wait_until(lambda: len(sent) >= 7)
-    assert settled(lambda: len(sent)) <= 12
+    wait_until(lambda: len(sent) >= 7 and engine.server_end.backlog >= frames.WINDOW_BYTES * 3 // 4)
+    wait_until(lambda: fetch.call_args == mock.call(None))  # with no timeout
+    assert len(sent) <= 12
+    assert engine.server_end.backlog <= link._channel.buffered  # so no acknowledgement will free it
     engine.reading.set()
     flooding.join(60)
     assert [link.receive()[0] for _ in range(40)] == list(range(40))
@@ -97,7 +91,8 @@ def test_an_engine_is_paused_while_its_client_acknowledges_nothing(echo, run):
         assert kind == frames.DATA
         offset += len(payload)
     assert offset <= 2 * frames.WINDOW_BYTES + 2 * 2**20
-    assert settled(lambda: engine.echoed) <= frames.WINDOW_BYTES + 2**20
+    wait_until(lambda: not engine.server_end._transport.is_reading())
+    assert engine.echoed <= frames.WINDOW_BYTES + 2**20
 
 
 def test_an_http_read_is_one_request(run):
@@ -114,7 +109,7 @@ def test_a_repeated_exchange_does_nothing_twice(echo, run):
     frame = frames.HEADER.pack(frames.DATA, 0, 0) + frames.with_length(b"once")
     first, second = (exchange(run, frame, wait_ms=10_000).content for _ in range(2))
     assert first == second == frames.HEADER.pack(frames.DATA, 0, 8) + frames.with_length(b"once")
-    assert settled(lambda: echo.pool.latest.echoed) == 8
+    assert echo.pool.latest.drained() == 8
 
 
 def test_an_http_link_rides_out_lost_requests_and_lost_answers(run):
@@ -230,7 +225,7 @@ def test_a_socket_that_resumes_takes_over_and_gets_what_was_not_acknowledged(ech
         with connect(url, subprotocols=[*offered, frames.RESUME_SUBPROTOCOL], proxy=None) as second:
             second.send(sent)
             assert second.recv(60) == echoed
-            assert settled(lambda: echo.pool.latest.echoed) == 8
+            assert echo.pool.latest.drained() == 8
 
 
 def test_a_socket_that_resumes_an_unknown_run_is_told_so(run):

@@ -14,7 +14,9 @@ from torchyard.pool import reasons
 from torchyard.pool.base import Capacity, EngineUnavailable, NoRoom
 from torchyard.runs import registry, run, seats
 from torchyard.runs.policy import Policy
-from torchyard.runs.registry import Queued, RunExists, Runs, RunStopped, ServerFull, TooManyRuns
+from torchyard.runs.problems import RunExists, RunStopped, ServerFull, TooManyRuns
+from torchyard.runs.registry import Queued, Runs
+from torchyard.runs.settings import read_policy
 from torchyard.settings import SettingsError
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
@@ -29,10 +31,7 @@ class Room:
         self.capacity = Capacity(2, 16 * GIB)
         self.engines, self.allowances, self.ended = [], [], []
         self.gpu_holds = UNLIMITED
-        self.runs = Runs(self)
-        self.runs.profile_of = lambda who: (
-            "public" if "guest" in who else "owner" if who == "owner" else "ordinary"
-        )
+        self.runs = Runs(self, read_policy())
         self.runs.on_end.append(lambda entry, reason: self.ended.append((entry.id, reason)))
         self._clock = clock
 
@@ -45,7 +44,9 @@ class Room:
 
     async def ask(self, run_id):
         """The person is the id, less its digits."""
-        return await self.runs.start(run_id, run_id.rstrip("0123456789"), queue=True)
+        return await self.runs.start(
+            run_id, run_id.rstrip("0123456789").replace("guest", "visitor-"), queue=True
+        )
 
     async def wait(self, seconds, working=()):
         self._clock.now += seconds
@@ -304,4 +305,4 @@ def test_seats_follow_from_whatever_is_scarcest(capacity, count):
 def test_a_bad_limit_is_named(monkeypatch, name, value):
     monkeypatch.setenv(f"TORCHYARD_{name}", value)
     with pytest.raises(SettingsError, match=f"TORCHYARD_{name} must be"):
-        Policy()
+        read_policy()

@@ -9,8 +9,6 @@ import pytest
 from PIL import Image
 
 from support.echo import echo_server
-from torchyard.api.rates import Rate
-from torchyard.http.problems import Problem
 
 MARKUP = """</title><script>alert(1)</script>"'&amp; \\1 \\g<0> {x} %BUILD%"""
 FILES = {"main.py": "print(1)\n"}
@@ -230,16 +228,3 @@ def test_a_full_store_and_a_spent_rate_name_their_settings(monkeypatch, tmp_path
     assert (kept.status_code, too_much.status_code, too_often.status_code) == (201, 507, 429)
     assert "TORCHYARD_STORE_MIB" in too_much.json()["detail"]
     assert "TORCHYARD_SHARES_A_MINUTE" in too_often.json()["detail"]
-
-
-def test_a_rate_allows_a_burst_and_then_says_how_long_to_wait(monkeypatch):
-    now = 1000.0
-    monkeypatch.setattr("torchyard.api.rates.time", type("Clock", (), {"monotonic": lambda: now}))
-    rate = Rate(3, "shares", "SETTING")
-    for person in ("one", "one", "one", "two"):
-        rate.spend(person)
-    with pytest.raises(Problem, match="3 shares a minute") as refusal:
-        rate.spend("one")
-    assert (refusal.value.status, refusal.value.headers["Retry-After"]) == (429, "20")
-    now += 20
-    rate.spend("one")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import NamedTuple
 
-from torchyard import assets
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.system.limits import Allowance, Use
 from torchyard.pool.base import Capacity
+from torchyard.sources import PACKAGE, fingerprint, read_tree
 from torchyard.wire.frames import WINDOW_BYTES
 
 OUTPUT_WINDOW_BYTES = WINDOW_BYTES // 2
@@ -23,7 +23,7 @@ _BATCH_BYTES = 4 * 2**20
 def build() -> str:
     """What the server and a node must agree on. PyTorch's CPU and CUDA builds of one version agree."""
     folders = ("engine", "pool", "wire")
-    sources = assets.fingerprint(*(assets.read_tree(assets.PACKAGE / folder) for folder in folders))
+    sources = fingerprint(*(read_tree(PACKAGE / folder) for folder in folders))
     return f"Torchyard {sources} with PyTorch {version('torch').partition('+')[0]}"
 
 

@@ -11,14 +11,14 @@ import safetensors.torch
 from support.jobs import noisy_training, op, ref
 from torchyard.engine.process.executor import Executor
 from torchyard.jobs import submissions
+from torchyard.jobs.settings import JobSettings
 from torchyard.jobs.store import Reading
-from torchyard.settings import Limits
 from torchyard.wire import bundles
 from torchyard.wire.catalog import OPTIMIZERS
 from torchyard.wire.jobs import decode_job_reply, listed_losses, pieces
 from torchyard.wire.messages import Mode
 
-LIMITS = Limits(checkpoint_seconds=0)
+LIMITS = JobSettings(checkpoint_seconds=0)
 
 
 def stored(body, *files):
@@ -140,5 +140,5 @@ def test_the_state_of_a_gpus_generator_is_refused_by_a_server_without_one():
 
 
 def test_a_job_whose_state_passes_the_limit_fails_at_its_first_step():
-    run = train(stored(noisy_training(1000)), limits=Limits(job_bytes=1000))
+    run = train(stored(noisy_training(1000)), limits=JobSettings(job_bytes=1000))
     assert (run.losses, "TORCHYARD_JOB_MIB" in run.end["error"]["message"]) == ([], True)

@@ -25,7 +25,8 @@ from support.scripts import PRELUDE
 from support.server import TORCHYARD, Server, checkout_environment, wait_until
 from support.steps import expressions, trainings
 from torchyard.runs.policy import Policy
-from torchyard.runs.registry import Runs, TooManyRuns
+from torchyard.runs.problems import TooManyRuns
+from torchyard.runs.registry import Runs
 from torchyard.wire.frames import with_length
 from torchyard.wire.replicas import CALL, CallWatch, ReplicaError
 

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from torchyard.accounts.people import Person
 from torchyard.engine.system.limits import UNLIMITED, Allowance
 from torchyard.pool.base import Capacity, EngineUnavailable
 from torchyard.pool.cluster import nodes
 from torchyard.pool.cluster.nodes import Cluster, Node
 from torchyard.pool.cluster.pool import choose, places_on
-from torchyard.runs.policy import Person, Policy
+from torchyard.runs.policy import Policy
 
 GIB = 2**30
 

@@ -8,11 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.echo import echo_server
 from support.jobs import noisy_training
-from support.people import Stranger, make_link, problem, secret_of
-from torchyard.settings import Limits, SettingsError, Site
-from torchyard.wire import frames
-
-PROJECT = {"files": {"main.py": "print(1)"}}
+from support.people import PROJECT, Stranger, make_link, problem, seated, secret_of
 
 
 @pytest.fixture(scope="module")
@@ -22,17 +18,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def school(folder):
-    with echo_server(data_dir=folder, limits=Limits(person_store_bytes=2**20)) as running:
+    with echo_server(data_dir=folder, limits={"PERSON_STORE_MIB": 1}) as running:
         yield running
-
-
-def seated(server):
-    return {run["id"]: run for run in server.http.get("/api/v1/seats").json()["runs"]}
-
-
-def last_words(server, run):
-    body = frames.EXCHANGE.pack(run["ticket"].encode(), 0)
-    return server.http.post(f"/api/v1/runs/{run['id']}/exchange", content=body).content
 
 
 def test_a_member_is_refused_by_every_route_that_administers(school):
@@ -69,63 +56,6 @@ def test_one_member_cannot_see_stop_or_delete_anothers_things(school):
     assert run not in seated(school)
 
 
-def test_revoking_ends_the_runs_of_those_whom_no_other_link_admits(school):
-    first, second = make_link(school), make_link(school)
-    ada, ben = Stranger(school).join(first, "Ada"), Stranger(school).join(first, "Ben")
-    assert ben.try_to_join(second, "Ben").json() == {"id": ben.id, "name": "Ben", "token": None}
-    adas, bens = ada.start_run().json(), ben.start_run().json()
-
-    assert school.http.delete(f"/api/v1/links/{first['id']}").status_code == 204
-    assert adas["id"] not in seated(school) and bens["id"] in seated(school)
-    assert b"revoked your access" in last_words(school, adas)
-    assert problem(ada.start_run()) == (401, "revoked")
-    assert problem(Stranger(school).try_to_join(first, "Cy")) == (403, "revoked")
-
-    school.http.patch(f"/api/v1/links/{second['id']}/members/{ben.id}", json={"removed": True})
-    assert bens["id"] not in seated(school)
-    assert problem(ben.try_to_join(second, "Ben")) == (403, "removed")
-    school.http.patch(f"/api/v1/links/{first['id']}", json={"revoked": False})
-    assert ada("GET", "me").json()["name"] == "Ada"
-
-
-def test_revoking_stops_a_members_job(server):
-    link = make_link(server)
-    ada = Stranger(server).join(link, "Ada")
-    jobs = [ada("POST", "submit", noisy_training(1_000_000)).json()["id"] for _ in range(2)]
-    assert problem(ada("POST", "submit", noisy_training(1))) == (429, "too-many-jobs")
-    server.http.delete(f"/api/v1/links/{link['id']}?forget=true")
-    assert [server.http.get(f"/api/v1/jobs/{job}").json()["state"] for job in jobs] == ["stopped"] * 2
-
-
-def test_the_owner_stops_a_run_and_it_is_told_so(school):
-    run = Stranger(school).join(make_link(school), "Ada").start_run().json()
-    assert school.http.delete(f"/api/v1/seats/{run['id']}").status_code == 204
-    assert b"owner stopped this run" in last_words(school, run)
-
-
-def test_a_link_admits_its_capacity_and_tells_namesakes_apart(school):
-    link = make_link(school, capacity=2)
-    typed = {"urls": ["#join=" + secret_of(link).upper().replace("-", " ").replace("0", "O")]}
-    for name in ("", " - ", "x" * 61, "a\0", "Sam\u202e"):
-        assert problem(Stranger(school).try_to_join(link, name)) == (422, "invalid-request")
-    names = [Stranger(school).try_to_join(typed, name).json()["name"] for name in (" Sam\tLee", "sam lee")]
-    assert names == ["Sam Lee", "sam lee (2)"]
-    assert problem(Stranger(school).try_to_join(link, "Cy")) == (403, "link-full")
-
-
-def test_a_new_address_or_token_retires_the_old_one(school):
-    link = make_link(school)
-    ada = Stranger(school).join(link, "Ada")
-    renewed = school.http.post(f"/api/v1/links/{link['id']}/secret").json()
-    assert problem(Stranger(school).try_to_join(link, "Ben")) == (403, "no-such-link")
-    Stranger(school).join(renewed, "Ben")
-    assert ada("GET", "me").status_code == 200
-    (url,) = school.http.post(f"/api/v1/links/{link['id']}/members/{ada.id}/token").json()["urls"]
-    assert ada("GET", "me").status_code == 401
-    elsewhere = Stranger(school, Authorization=f"Bearer {url.partition('token=')[2]}")
-    assert elsewhere("GET", "me").json()["id"] == ada.id
-
-
 def test_one_member_cannot_fill_the_store(school):
     link = make_link(school)
     ada, large = Stranger(school).join(link, "Ada"), {"files": {"main.py": "#" * 600_000}}
@@ -157,7 +87,7 @@ def test_secrets_reach_neither_the_log_the_metrics_nor_the_database(school, fold
 
 def test_a_public_server_lets_each_address_run_under_the_public_limits(school, tmp_path):
     assert problem(Stranger(school).start_run()) == (401, "bad-token")
-    with echo_server(data_dir=tmp_path, public=True, limits=Limits(joins_a_minute=1)) as public:
+    with echo_server(data_dir=tmp_path, public=True, limits={"JOINS_A_MINUTE": 1}) as public:
 
         def visitor(address):
             return Stranger(public, **{"X-Forwarded-For": address})
@@ -181,28 +111,3 @@ def test_a_public_server_lets_each_address_run_under_the_public_limits(school, t
         assert values["torchyard_people",] == 2
     log = (tmp_path / "events.jsonl").read_text()
     assert '"limit": "TORCHYARD_PUBLIC_PERSON_RUNS"' in log and "192.0.2.9" not in log
-
-
-def test_a_prefix_may_be_stripped_or_not_and_opens_no_route(tmp_path):
-    site, index = Site.parse("https://School.test:443/ai/torch/"), '<script src="./assets/a.js">'
-    with echo_server(index, data_dir=tmp_path, site=site) as proxied:
-        proxied.http.headers["Host"] = "school.test"
-        for prefix in ("", "/ai/torch"):
-            page = proxied.http.get(f"{prefix}/class")
-            assert page.text == '<script src="/ai/torch/assets/a.js">'
-            assert (
-                "frame-src https://school.test/ai/torch/sandbox/" in page.headers["content-security-policy"]
-            )
-            assert proxied.http.get(f"{prefix}/metrics", headers={"Authorization": ""}).status_code == 401
-        share = proxied.http.post("/api/v1/shares", json=PROJECT)
-        assert share.json()["url"].startswith("https://school.test/ai/torch/s/")
-        assert share.headers["location"].startswith("/ai/torch/api/")
-        assert make_link(proxied)["urls"][0].startswith("https://school.test/ai/torch/#join=")
-
-
-@pytest.mark.parametrize(
-    "url", ["school.test", "https://a/api", "https://a/x;y", "https://a/../b", "http://a:x"]
-)
-def test_an_unusable_url_is_refused(url):
-    with pytest.raises(SettingsError, match="--url"):
-        Site.parse(url)

@@ -1,0 +1,36 @@
+"""Anyone may try a join link, its members do its lesson, and the owner manages both."""
+
+from functools import partial
+
+from fastapi import APIRouter
+
+from torchyard.accounts.people import Directory
+from torchyard.assets.pages import READ
+from torchyard.assets.routes import page
+from torchyard.classroom import join_routes, link_routes, routes
+from torchyard.classroom.links import Links
+from torchyard.classroom.revocation import keep_ending_revoked
+from torchyard.classroom.settings import ClassroomSettings
+from torchyard.classroom.store import Lessons
+from torchyard.db.database import Database
+from torchyard.http.features import Access, Feature
+from torchyard.runs.registry import Runs
+
+
+def classroom_feature(database: Database, runs: Runs, directory: Directory, owner_token: str) -> Feature:
+    limits = ClassroomSettings()
+    links = Links(database, limits, owner_token)
+    directory.sources.append(links)
+    pages = APIRouter(include_in_schema=False)
+    pages.add_api_route("/class", page, methods=READ)
+    return Feature(
+        api=[join_routes.router, link_routes.router, routes.router],
+        pages=[pages],
+        access={
+            Access.MEMBER: "/api/v1/lessons/[^/]+/(exercise|hand-in)",
+            Access.RUNNER: "/api/v1/me",
+            Access.OPEN: "/class|/api/v1/(invitation|join)",
+        },
+        services=[links, Lessons(database, limits)],
+        tasks=[partial(keep_ending_revoked, links, runs)],
+    )

@@ -1,0 +1,12 @@
+"""The limits on joining and on hand-ins. An exercise may be as large as a share."""
+
+from torchyard.settings import MIB
+from torchyard.shares.settings import ShareSettings
+from torchyard.variables import BodySize, Count
+
+
+class ClassroomSettings(ShareSettings):
+    joins_a_minute: Count = 600
+    hand_in_bytes: BodySize = 8 * MIB
+    hand_ins_kept: Count = 5
+    hand_ins_a_minute: Count = 10

@@ -1,0 +1,59 @@
+"""What a feature brings to the application, and how a route asks for the things that it needs."""
+
+import enum
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, TypeVar, cast
+
+from fastapi import APIRouter, Depends
+from starlette.requests import HTTPConnection
+
+from torchyard.http.handlers import Conversions
+
+T = TypeVar("T")
+
+
+class Access(enum.Enum):
+    """Who may ask for a path. Where patterns overlap, the one that is last here holds."""
+
+    OWNER = enum.auto()
+    MEMBER = enum.auto()
+    """The route goes on to check whose thing is asked for."""
+    RUNNER = enum.auto()
+    """Members, and on a public server anyone."""
+    OPEN = enum.auto()
+    SANDBOX = enum.auto()
+    """Also open to the sandbox, whose origin is `null`. A run's routes go on to check its ticket."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    api: Sequence[APIRouter] = ()
+    """Under /api/v1."""
+    pages: Sequence[APIRouter] = ()
+    access: Mapping[Access, str] = field(default_factory=dict)
+    """Patterns of the paths that others than the owner may ask for."""
+    services: Sequence[object] = ()
+    """What routes get as `Injected[ItsClass]`."""
+    errors: Conversions = field(default_factory=dict)
+    tasks: Sequence[Callable[[], Awaitable[None]]] = ()
+    """Each runs until the server stops."""
+    on_shutdown: Sequence[Callable[[], Awaitable[None]]] = ()
+
+
+def service(connection: HTTPConnection, kind: type[T]) -> T:
+    return cast(T, connection.app.state.services[kind])
+
+
+if TYPE_CHECKING:
+    Injected = Annotated[T, ...]
+else:
+
+    class Injected:
+        """As the type of a route's parameter, `Injected[Runs]` gives the application's `Runs`."""
+
+        def __class_getitem__(cls, kind):
+            async def find(connection: HTTPConnection):
+                return service(connection, kind)
+
+            return Annotated[kind, Depends(find)]

@@ -1,0 +1,25 @@
+"""Members submit jobs, which queue for seats among the runs."""
+
+from torchyard.db.database import Database
+from torchyard.http.features import Access, Feature
+from torchyard.jobs import routes
+from torchyard.jobs.problems import invalid_program
+from torchyard.jobs.runner import Jobs
+from torchyard.jobs.settings import JobSettings
+from torchyard.jobs.store import JobStore
+from torchyard.runs.registry import Runs
+from torchyard.wire.program import ProgramError
+
+
+def jobs_feature(database: Database, runs: Runs) -> Feature:
+    limits = JobSettings()
+    jobs = Jobs(JobStore(database, limits), runs, limits)
+    runs.job_sources.append(jobs.unfinished)
+    return Feature(
+        api=[routes.router],
+        access={Access.MEMBER: "/api/v1/(submit|jobs(/.+)?)"},
+        services=[jobs],
+        errors={ProgramError: invalid_program},
+        tasks=[jobs.tend],
+        on_shutdown=[jobs.close],  # they go on after a restart, so they need no time to finish
+    )

@@ -1,0 +1,54 @@
+"""Stored experiments, on real SQLite and real PostgreSQL."""
+
+import asyncio
+
+import pytest
+from sqlalchemy import text
+
+from support.databases import LARGE, add_share, count
+from torchyard.db import StoreFull, tables
+from torchyard.federated.settings import ExperimentSettings
+from torchyard.federated.store import ExperimentStore, FinishedRound
+from torchyard.federated.tables import experiments, rounds
+from torchyard.shares.settings import ShareSettings
+from torchyard.shares.store import Shares
+
+run = asyncio.run
+
+
+def test_a_share_from_before_experiments_is_whole_after_the_migration(connect):
+    def go_back(connection):
+        for statement in (
+            "DROP TABLE rounds",
+            "DROP TABLE experiments",
+            "UPDATE alembic_version SET version_num = '0002'",
+        ):
+            connection.execute(text(statement))
+
+    made, _ = add_share(Shares(old := connect(), ShareSettings()))
+    run(old.write(go_back))
+    assert run(Shares(migrated := connect(), ShareSettings()).get(made.id)) == made
+    assert count(migrated, experiments) == count(migrated, rounds) == 0
+
+
+def test_an_experiments_rounds_weights_and_share_are_kept_and_dropped_together(connect):
+    database, limits = connect(), ExperimentSettings(store_bytes=2 * len(LARGE))
+    store, shares = ExperimentStore(database, limits), Shares(database, ShareSettings(share_seconds=5))
+    share, _ = add_share(shares)
+    record = run(store.change(run(store.add("owner", "'); --", b"first", 30)), share=share.id))
+    summary = FinishedRound(
+        number=1, epochs=2, ending="complete", samples=3, loss=0.1, losses=[0.1], updates=[], missing=["é"]
+    )
+    record = run(store.add_round(record, summary, LARGE))
+    with pytest.raises(StoreFull):
+        run(store.begin_again(record, 2 * LARGE, 30))
+
+    store = ExperimentStore(connect(), limits)
+    assert run(store.listing("owner")) == [record]
+    assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([summary], LARGE)
+    assert run(shares.get(share.id)).expires == record.expires
+    record = run(store.begin_again(record, b"second", 30))
+    assert (run(store.get(record.id)), record.generation, record.share) == (record, 2, share.id)
+    assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([], b"second")
+    run(store.remove(record))
+    assert count(database, tables.items) == count(database, tables.blobs) == 0
