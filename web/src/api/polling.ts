@@ -8,45 +8,51 @@ const PAUSE_MS = 2000;
 export interface Polled<Answer> {
   answer: Answer | undefined;
   fault: string;
+  /** Asks again at once. */
+  refresh(): void;
+}
+
+export interface PolledRoute<Answer> extends Polled<Answer> {
   /** Does something, and asks again at once. */
   act(work: () => Promise<unknown>): Promise<void>;
 }
 
 /** A route's answer, kept fresh while the tab is in view. */
-export function usePolled<Answer>(path: string): Polled<Answer> {
-  const { answer, fault: failure, refresh } = useRefreshed(path, () => ask<Answer>("GET", path), PAUSE_MS);
+export function usePolled<Answer>(path: string): PolledRoute<Answer> {
+  const polled = usePolling(path, () => ask<Answer>("GET", path), PAUSE_MS);
   const { fault, attempt } = useTask();
-  return { answer, fault: fault || failure, act: (work) => attempt(work).then(refresh) };
+  return { ...polled, fault: fault || polled.fault, act: (work) => attempt(work).then(polled.refresh) };
 }
 
-export interface Refreshed<Answer> {
-  answer: Answer | undefined;
-  fault: string;
-  refresh(): void;
-}
-
-/** What `load` gives for `subject`, kept fresh while the tab is in view. It can build on its last answer. */
-export function useRefreshed<Answer>(
-  subject: string,
+/**
+ * What `load` gives for `subject`, kept fresh while the tab is in view. It can build on its last answer.
+ * Polling rests while there is no subject, and ends at an error for which `retryMs` gives no time.
+ */
+export function usePolling<Answer>(
+  subject: string | undefined,
   load: (last: Answer | undefined) => Promise<Answer>,
   pauseMs: number,
-): Refreshed<Answer> {
+  retryMs: (error: unknown) => number | undefined = () => pauseMs,
+): Polled<Answer> {
   const [answer, setAnswer] = useState<Answer>();
   const [fault, setFault] = useState("");
   const [round, setRound] = useState(0);
   useEffect(() => {
+    if (subject === undefined) return;
     let isWanted = true;
     let last = answer;
     let timer: ReturnType<typeof setTimeout>;
     async function poll(isFirst = false): Promise<void> {
+      let pause: number | undefined = pauseMs;
       try {
         if (isFirst || !document.hidden) last = await load(last);
         if (isWanted) setAnswer(last);
         setFault("");
       } catch (error) {
         setFault(messageOf(error));
+        pause = retryMs(error);
       }
-      if (isWanted) timer = setTimeout(poll, pauseMs);
+      if (isWanted && pause !== undefined) timer = setTimeout(poll, pause);
     }
     void poll(true);
     return () => {

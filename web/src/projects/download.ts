@@ -1,6 +1,7 @@
 // Saves a file, or a project as a zip, to the user's computer. It needs no server, and no storage.
 
 import { Zip, ZipDeflate, ZipPassThrough } from "fflate";
+import { saveFile } from "../lib/download.ts";
 import { nextTurn } from "../lib/yield.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { OnProgress } from "./incoming.ts";
@@ -8,15 +9,14 @@ import { SETTINGS_FILE, SETTINGS_VERSION } from "./opening.ts";
 import { nameOf } from "./paths.ts";
 import { bytesOf, fileAt, type Project } from "./project.ts";
 
-const KEEP_URL_MS = 60_000;
 const BYTES_A_TURN = 1_000_000;
 
 export function downloadFile({ path, content }: ProjectFile): void {
-  download(nameOf(path), [content]);
+  download(nameOf(path), content);
 }
 
 export async function downloadZip(project: Project, onProgress: OnProgress): Promise<void> {
-  download(`${project.name}.zip`, [await zipOf(project, onProgress)]);
+  download(`${project.name}.zip`, await zipOf(project, onProgress));
 }
 
 export async function zipOf(project: Project, onProgress: OnProgress): Promise<Blob> {
@@ -51,10 +51,7 @@ function settingsOf(project: Project): ProjectFile[] {
   ];
 }
 
-function download(name: string, pieces: BlobPart[]): void {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(pieces, { type: "application/octet-stream" }));
-  link.download = name;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), KEEP_URL_MS);
+/** With this type, a browser adds no ending of its own to the name. */
+function download(name: string, content: BlobPart): void {
+  saveFile(name, new Blob([content], { type: "application/octet-stream" }));
 }

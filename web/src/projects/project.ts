@@ -1,4 +1,5 @@
 import type { Example } from "../api/client.ts";
+import { fromBase64 } from "../lib/bytes.ts";
 import { randomId } from "../lib/ids.ts";
 import { MAX_EDITABLE_BYTES } from "../protocol/limits.ts";
 import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
@@ -41,7 +42,6 @@ export function blankProject(): Project {
 }
 
 export function projectFromExample({ name, title, entry, files, binary_files }: Example): Project {
-  const decoded = (base64: string) => Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
   return newProject({
     name: title.replace(/\.$/, ""),
     example: name,
@@ -49,7 +49,7 @@ export function projectFromExample({ name, title, entry, files, binary_files }: 
     entry,
     files: [
       ...Object.entries(files).map(([path, content]) => ({ path, content })),
-      ...Object.entries(binary_files).map(([path, base64]) => ({ path, content: decoded(base64) })),
+      ...Object.entries(binary_files).map(([path, base64]) => ({ path, content: fromBase64(base64) })),
     ],
   });
 }

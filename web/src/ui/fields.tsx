@@ -71,11 +71,3 @@ export function Check({ label, checked, disabled, onChange, children }: CheckPro
     </label>
   );
 }
-
-export function Fault({ text }: { text: string }) {
-  return text ? (
-    <p class="callout danger" role="alert">
-      {text}
-    </p>
-  ) : null;
-}

@@ -6,7 +6,7 @@ import { counted, dateOf } from "../../lib/format.ts";
 import { readStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
 import type { Project } from "../../projects/project.ts";
-import { Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";

@@ -3,7 +3,7 @@ import { ask } from "../../api/client.ts";
 import { currentToken, setToken } from "../../api/token.ts";
 import type { Playground } from "../../app/playground.ts";
 import { useTask } from "../../lib/task.ts";
-import { Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";

@@ -3,11 +3,11 @@
 import { useMemo, useRef } from "preact/hooks";
 import { ask, request } from "../../api/client.ts";
 import type { Playground } from "../../app/playground.ts";
-import { save } from "../../lib/download.ts";
+import { saveFile } from "../../lib/download.ts";
 import { useTask } from "../../lib/task.ts";
 import Charts from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
-import { Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { type Experiment, isPresent, useExperiment } from "./api.ts";
@@ -34,7 +34,7 @@ export function ExperimentDetails({ id, playground, onDeleted }: Props) {
     tell("POST", "/rounds", { epochs: Number(field("epochs")), seconds: Number(field("seconds")) }),
   );
   const download = () =>
-    attempt(async () => save("weights.safetensors", await (await request(`${path}/weights`)).blob()));
+    attempt(async () => saveFile("weights.safetensors", await (await request(`${path}/weights`)).blob()));
   const remove = () =>
     confirm(`Delete “${name}”, with its rounds, weights and link?`) &&
     attempt(() => ask("DELETE", path).then(onDeleted));

@@ -1,7 +1,7 @@
 import { usePolled } from "../../api/polling.ts";
 import type { Playground } from "../../app/playground.ts";
 import { counted, dateOf } from "../../lib/format.ts";
-import { Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import type { Summary } from "./api.ts";

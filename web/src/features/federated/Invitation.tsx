@@ -2,7 +2,8 @@
 
 import { ask } from "../../api/client.ts";
 import { usePolled } from "../../api/polling.ts";
-import { CopyField, Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
+import { CopyField } from "../../ui/fields.tsx";
 import type { Link } from "../classroom/api.ts";
 
 const JOIN_LINK_TITLE = "Experiments";

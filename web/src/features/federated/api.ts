@@ -1,10 +1,10 @@
 // An experiment as the server has it, kept fresh. docs/learn/federated.md describes the routes.
 
 import { ask } from "../../api/client.ts";
-import { type Refreshed, useRefreshed } from "../../api/polling.ts";
+import { type Polled, usePolling } from "../../api/polling.ts";
 
 export const MAX_ROUNDS = 1000;
-const LOOK_MS = 1000;
+const POLL_MS = 1000;
 
 export interface Summary {
   id: string;
@@ -43,8 +43,8 @@ export function isPresent({ state }: Member): boolean {
 }
 
 /** With all its rounds, each of which is fetched once. */
-export function useExperiment(id: string): Refreshed<Experiment> {
-  return useRefreshed(id, (known) => catchUp(id, known), LOOK_MS);
+export function useExperiment(id: string): Polled<Experiment> {
+  return usePolling(id, (known) => catchUp(id, known), POLL_MS);
 }
 
 async function catchUp(id: string, known: Experiment | undefined): Promise<Experiment> {

@@ -1,12 +1,13 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Playground } from "../../app/playground.ts";
-import { save } from "../../lib/download.ts";
+import { saveFile } from "../../lib/download.ts";
 import { brief } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { fileAt } from "../../projects/project.ts";
 import Charts from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
-import { CopyField, Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
+import { CopyField } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { deleteJob, followLosses, getWeights, type Job, lossOf, stopJob } from "./api.ts";
 import { usageOf } from "./usage.ts";
@@ -104,7 +105,7 @@ export function JobDetails({ job, playground: { workspace }, onChanged, onDelete
           type="button"
           class="button"
           disabled={isBusy || !hasWeights}
-          onClick={act(async () => save("weights.safetensors", await getWeights(job.id)))}
+          onClick={act(async () => saveFile("weights.safetensors", await getWeights(job.id)))}
         >
           <Icon name="download" />
           Download weights

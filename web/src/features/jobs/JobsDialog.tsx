@@ -1,27 +1,28 @@
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { ServerError } from "../../api/client.ts";
+import { usePolling } from "../../api/polling.ts";
 import type { ViewProps } from "../../app/view.ts";
-import { messageOf } from "../../lib/errors.ts";
 import { dateOf } from "../../lib/format.ts";
-import { Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { type Job, listJobs } from "./api.ts";
 import { JobDetails, progressOf, titleOf } from "./JobDetails.tsx";
 import { NewJob } from "./NewJob.tsx";
-import { awaitedJobs, awaitJob, stopAwaiting } from "./pending.ts";
+import { addPendingJob, pendingJobs, removePendingJob } from "./pending.ts";
 import "./jobs.css";
 
-const LOOK_MS = 1000;
+const POLL_MS = 1000;
 
 export function JobsDialog({ state, playground }: ViewProps) {
   const [shown, setShown] = useState<"new" | "list" | Job>(() =>
-    state.alive && awaitedJobs().length === 0 ? "new" : "list",
+    state.alive && pendingJobs().length === 0 ? "new" : "list",
   );
-  const { jobs, fault, refresh } = useJobs(shown !== "new");
+  const subject = shown === "new" ? undefined : "jobs";
+  const { answer: jobs, fault, refresh } = usePolling(subject, loadJobs, POLL_MS, retryMs);
 
   function showSent(job: Job): void {
-    awaitJob(job.id);
+    addPendingJob(job.id);
     setShown(job);
   }
 
@@ -81,37 +82,14 @@ function JobList({ jobs, onChosen }: { jobs: Job[]; onChosen(job: Job): void }) 
   );
 }
 
-/** The server's list, looked at again and again while it `isWanted`. */
-function useJobs(isWanted: boolean): { jobs: Job[] | undefined; fault: string; refresh(): void } {
-  const [jobs, setJobs] = useState<Job[]>();
-  const [fault, setFault] = useState("");
-  const [round, setRound] = useState(0);
-  const refresh = () => setRound((count) => count + 1);
+/** The server's list. A job that the user sees ended, or gone, is no longer pending. */
+async function loadJobs(): Promise<Job[]> {
+  const pending = pendingJobs();
+  const jobs = await listJobs();
+  for (const id of pending) if (jobs.find((job) => job.id === id)?.ended !== null) removePendingJob(id);
+  return jobs;
+}
 
-  useEffect(() => {
-    if (!isWanted) return;
-    let isCurrent = true;
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const awaited = awaitedJobs();
-    listJobs().then(
-      (listed) => {
-        if (!isCurrent) return;
-        for (const id of awaited) if (listed.find((job) => job.id === id)?.ended !== null) stopAwaiting(id);
-        setJobs(listed);
-        setFault("");
-        timer = setTimeout(refresh, LOOK_MS);
-      },
-      (error) => {
-        if (!isCurrent) return;
-        setFault(messageOf(error));
-        if (!(error instanceof ServerError && error.subject === "token"))
-          timer = setTimeout(refresh, 3 * LOOK_MS);
-      },
-    );
-    return () => {
-      isCurrent = false;
-      clearTimeout(timer);
-    };
-  }, [isWanted, round]);
-  return { jobs, fault, refresh };
+function retryMs(error: unknown): number | undefined {
+  return error instanceof ServerError && error.subject === "token" ? undefined : 3 * POLL_MS;
 }

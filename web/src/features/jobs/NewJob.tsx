@@ -2,11 +2,12 @@
 
 import { useEffect, useState } from "preact/hooks";
 import type { ViewProps } from "../../app/view.ts";
-import { save } from "../../lib/download.ts";
+import { saveFile } from "../../lib/download.ts";
 import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { sizeText } from "../../protocol/limits.ts";
-import { CopyField, Fault } from "../../ui/fields.tsx";
+import { Fault } from "../../ui/Fault.tsx";
+import { CopyField } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { type Job, submitJob } from "./api.ts";
 import { commandFor, type JobRequest, listSteps, type PreparedStep, requestFor } from "./steps.ts";
@@ -116,7 +117,7 @@ function Command({ request }: { request: JobRequest }) {
         <div class="actions">
           <small class="spacer">It sends these two files:</small>
           {Object.entries(files).map(([name, content]) => (
-            <button key={name} type="button" class="button" onClick={() => save(name, content)}>
+            <button key={name} type="button" class="button" onClick={() => saveFile(name, content)}>
               <Icon name="download" />
               {name} <span class="faint">{sizeText(content.size)}</span>
             </button>

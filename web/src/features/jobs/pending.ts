@@ -4,14 +4,14 @@ import { removeStored, storedKeys, writeStored } from "../../lib/storage.ts";
 
 const KEY = "job.";
 
-export function awaitedJobs(): string[] {
+export function pendingJobs(): string[] {
   return storedKeys("localStorage", KEY).map((key) => key.slice(KEY.length));
 }
 
-export function awaitJob(id: string): void {
+export function addPendingJob(id: string): void {
   writeStored("localStorage", KEY + id, true);
 }
 
-export function stopAwaiting(id: string): void {
+export function removePendingJob(id: string): void {
   removeStored("localStorage", KEY + id);
 }

@@ -1,11 +1,11 @@
 import { useMemo } from "preact/hooks";
 import type { ViewProps } from "../../app/view.ts";
 import { Icon } from "../../ui/Icon.tsx";
-import { awaitedJobs } from "../jobs/pending.ts";
+import { pendingJobs } from "../jobs/pending.ts";
 import "./buttons.css";
 
 export function ShareButtons({ state: { project, dialog }, playground }: ViewProps) {
-  const awaited = useMemo(() => awaitedJobs().length, [dialog]);
+  const awaited = useMemo(() => pendingJobs().length, [dialog]);
   return (
     <>
       <button

@@ -4,7 +4,7 @@ import { type Zippable, zipSync } from "fflate";
 import { build, serverGone } from "../../api/client.ts";
 import { serverUrl } from "../../api/urls.ts";
 import { toBase64 } from "../../lib/bytes.ts";
-import { save } from "../../lib/download.ts";
+import { saveFile } from "../../lib/download.ts";
 import { zipOf } from "../../projects/download.ts";
 import { bytesOf, type Project } from "../../projects/project.ts";
 
@@ -37,7 +37,7 @@ export async function downloadSite(project: Project, recording: Uint8Array): Pro
     "recording.js": [bytesOf(`window.torchyardReplay = ${JSON.stringify(data)};\n`), { level: 1 }],
     "project.zip": [code, { level: 0 }],
   };
-  save(`${project.name} (replay).zip`, new Blob([zipSync(files) as Uint8Array<ArrayBuffer>]));
+  saveFile(`${project.name} (replay).zip`, new Blob([zipSync(files) as Uint8Array<ArrayBuffer>]));
 }
 
 /** These names have no hash in them, so the query keeps another build's out of the cache. */

@@ -7,6 +7,7 @@ import { fromFile, type Incoming } from "../../projects/incoming.ts";
 import { nameOf } from "../../projects/paths.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import { chooseFiles } from "../../ui/chooseFiles.ts";
+import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { ProgressBar } from "../../ui/ProgressBar.tsx";
@@ -138,15 +139,6 @@ function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uin
         doing={preview && isBusy ? doing : undefined}
       />
     </>
-  );
-}
-
-function Fault({ text }: { text: string | undefined }) {
-  if (!text) return null;
-  return (
-    <p class="callout danger" role="alert">
-      {text}
-    </p>
   );
 }
 

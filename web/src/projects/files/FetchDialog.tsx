@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import type { ViewProps } from "../../app/view.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
+import { Fault } from "../../ui/Fault.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { ProgressBar } from "../../ui/ProgressBar.tsx";
 
@@ -36,11 +37,7 @@ export function FetchDialog({ state: { progress }, playground }: ViewProps) {
           Your browser fetches it, with no login or cookie, up to {sizeText(MAX_FILE_BYTES)}. The site must
           let other pages read its files.
         </p>
-        {fault && (
-          <p class="callout danger" role="alert">
-            {fault}
-          </p>
-        )}
+        <Fault text={fault} />
         {progress && <ProgressBar {...progress} />}
         <div class="actions">
           <button type="button" class="button quiet" onClick={close}>

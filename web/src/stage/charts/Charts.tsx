@@ -1,5 +1,5 @@
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { save } from "../../lib/download.ts";
+import { saveFile } from "../../lib/download.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { ChartCard } from "./ChartCard.tsx";
 import { csvOf } from "./csv.ts";
@@ -54,7 +54,7 @@ export default function Charts({ charts }: { charts: ChartSet }) {
           class="icon-button"
           title="Download the charts as CSV"
           onClick={() =>
-            save("charts.csv", csvOf(lines.filter(({ isCurrent }) => isCurrent || charts.showsEarlier)))
+            saveFile("charts.csv", csvOf(lines.filter(({ isCurrent }) => isCurrent || charts.showsEarlier)))
           }
         >
           <Icon name="download" />

@@ -1,5 +1,5 @@
 import { usePolled } from "../../../api/polling.ts";
-import { Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/Fault.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import { personText } from "./format.ts";
 

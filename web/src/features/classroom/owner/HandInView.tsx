@@ -8,7 +8,7 @@ import { useTask } from "../../../lib/task.ts";
 import { projectOf } from "../../../projects/contents.ts";
 import Charts from "../../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../../stage/charts/model.ts";
-import { Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import type { ChartLine, Link, Member, Work } from "../api.ts";
 import { RunBadge } from "./RunBadge.tsx";

@@ -1,6 +1,6 @@
 import { usePolled } from "../../../api/polling.ts";
 import { dateOf } from "../../../lib/format.ts";
-import { Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import type { Link } from "../api.ts";

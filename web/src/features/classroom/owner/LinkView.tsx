@@ -3,9 +3,9 @@
 import { useState } from "preact/hooks";
 import { ask, request } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
-import { save } from "../../../lib/download.ts";
+import { saveFile } from "../../../lib/download.ts";
 import { counted } from "../../../lib/format.ts";
-import { Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
 import type { WholeLink } from "../api.ts";
@@ -47,7 +47,7 @@ export function LinkView({ id, playground, go }: OwnerProps & { id: string }) {
   const change = (fields: object) => act(() => ask("PATCH", path, fields));
   const download = (file: string, ending: string) =>
     act(async () =>
-      save(
+      saveFile(
         `${link.title}.${ending}`,
         await (await request(`lessons/${id}/${file}.${ending}`, { signal: null })).blob(),
       ),

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
-import type { Polled } from "../../../api/polling.ts";
+import type { PolledRoute } from "../../../api/polling.ts";
 import { brief, counted, dateOf } from "../../../lib/format.ts";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
@@ -15,7 +15,7 @@ interface Props {
   link: Link;
   members: Member[];
   read(person: string): void;
-  act: Polled<unknown>["act"];
+  act: PolledRoute<unknown>["act"];
 }
 
 export function Members({ link, members, read, act }: Props) {

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import { useTask } from "../../../lib/task.ts";
-import { Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/Fault.tsx";
 import { withFields } from "../../../ui/forms.ts";
 import { type Link, MAX_CHARS } from "../api.ts";
 import { chosenFiles, FileChoice } from "../FileChoice.tsx";

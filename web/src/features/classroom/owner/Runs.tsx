@@ -1,6 +1,6 @@
 import { ask } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
-import { Fault } from "../../../ui/fields.tsx";
+import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import { bytesText, personText, secondsText } from "./format.ts";
