@@ -1,11 +1,10 @@
-import { useLayoutEffect, useState } from "preact/hooks";
 import { ClassButton } from "../features/classroom/ClassroomViews.tsx";
 import { ShareButtons } from "../features/share/ShareButtons.tsx";
 import { canPause, canStep, isActive } from "../run/state.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import logo from "../ui/logo.svg";
-import { currentTheme, switchTheme } from "../ui/theme.ts";
+import { switchTheme, theme } from "../ui/theme.ts";
 import type { ViewChoice } from "./Panes.tsx";
 import { ProjectMenu } from "./ProjectMenu.tsx";
 import { MODIFIER } from "./shortcuts.ts";
@@ -77,13 +76,7 @@ export function Toolbar({ state, playground, view, setView }: ViewProps & ViewCh
 }
 
 function ThemeButton() {
-  const [theme, setTheme] = useState(currentTheme);
-  useLayoutEffect(() => {
-    const follow = () => setTheme(currentTheme());
-    addEventListener("themechange", follow);
-    return () => removeEventListener("themechange", follow);
-  }, []);
-  const isDark = theme === "dark";
+  const isDark = theme.value === "dark";
   return (
     <IconButton
       icon={isDark ? "sun" : "moon"}

@@ -2,7 +2,6 @@
 
 import { type ComponentChildren, render } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { useChanges } from "../lib/watched.ts";
 import type { Player } from "../replay/player.ts";
 import { caveatsOf } from "../replay/Scrubber.tsx";
 import type { ConsoleLog } from "../stage/console.ts";
@@ -52,9 +51,8 @@ export function Viewer({ title, link, bar, children }: ViewerProps) {
 }
 
 export function Output({ stage, log, isLive }: { stage: Stage; log: ConsoleLog; isLive: boolean }) {
-  useChanges(stage);
   const hasText = !isBare && log.blocks.length > 0;
-  const isEmpty = !stage.hasDrawing && stage.controls.shown.length === 0 && stage.panels.length === 0;
+  const isEmpty = !stage.hasDrawing.value && !stage.hasControls.value && stage.panels.length === 0;
   return (
     <>
       {!(isEmpty && hasText) && <StagePane stage={stage} isLive={isLive} withoutPanels={isBare} />}
@@ -80,12 +78,11 @@ function Console({ log }: { log: ConsoleLog }) {
 
 /** It plays from when it first comes into view. */
 export function Replay({ player }: { player: Player }) {
-  useChanges(player);
   useLayoutEffect(() => {
     const watcher = new IntersectionObserver((seen) => {
       if (!seen.at(-1)?.isIntersecting) return;
       watcher.disconnect();
-      if (player.time === 0) player.open();
+      if (player.time.value === 0) player.open();
     });
     watcher.observe(document.body);
     return () => {
@@ -93,15 +90,14 @@ export function Replay({ player }: { player: Player }) {
       player.pause();
     };
   }, [player]);
-  return <Output stage={player.stage} log={player.console} isLive={false} />;
+  return <Output stage={player.stage} log={player.console.value} isLive={false} />;
 }
 
 /** `ifTried` answers a reader who tries the recording's controls. */
 export function Caveats({ player, ifTried }: { player: Player; ifTried: string }) {
-  useChanges(player);
   const { edited } = player.recording;
   // A post has little room, so the other caveats are left to the share's own page.
-  const text = player.wasTried ? ifTried : edited && caveatsOf(player.recording)[0];
+  const text = player.wasTried.value ? ifTried : edited && caveatsOf(player.recording)[0];
   return text ? <p class="replay-note">{text}</p> : null;
 }
 

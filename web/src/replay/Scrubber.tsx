@@ -1,4 +1,3 @@
-import { useChanges } from "../lib/watched.ts";
 import { Icon } from "../ui/Icon.tsx";
 import type { Player } from "./player.ts";
 import { NUMBERS_PER_POINT, type Recording } from "./recording.ts";
@@ -9,9 +8,9 @@ const ENDINGS = { running: "", finished: "", failed: "The run failed.", stopped:
 
 /** Play or pause, the place in the recording, and the speed. */
 export function Scrubber({ player }: { player: Player }) {
-  useChanges(player);
-  const { time, isPlaying, recording } = player;
-  const { duration } = recording;
+  const time = player.time.value;
+  const isPlaying = player.isPlaying.value;
+  const { duration } = player.recording;
   const position = duration > 0 ? Math.round((POSITIONS * time) / duration) : POSITIONS;
   const action = isPlaying ? "Pause the recording" : player.isAtEnd ? "Play again" : "Play the recording";
 
@@ -47,8 +46,8 @@ export function Scrubber({ player }: { player: Player }) {
       </span>
       <select
         aria-label="Speed"
-        value={player.speed}
-        onChange={(event) => player.setSpeed(Number(event.currentTarget.value))}
+        value={player.speed.value}
+        onChange={(event) => (player.speed.value = Number(event.currentTarget.value))}
       >
         {player.speeds.map((speed) => (
           <option key={speed} value={speed}>

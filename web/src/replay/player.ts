@@ -1,7 +1,7 @@
 // Plays a recording on a stage of its own. Going forward shows the moments passed; going back starts again from
 // nothing. Either way it begins at the last fresh moment, so a picture drawn bit by bit is whole at any time.
 
-import { Watched } from "../lib/watched.ts";
+import { signal } from "@preact/signals";
 import { appendOutput, type ConsolePiece, emptyLog } from "../stage/console.ts";
 import { Stage } from "../stage/stage.ts";
 import { type Moment, NUMBERS_PER_POINT, type RecordedSeries, type Recording } from "./recording.ts";
@@ -12,34 +12,33 @@ const LONGEST_SHOWING_MS = 45_000;
 const LONGEST_FRAME_MS = 250;
 const BEFORE_ALL = -1;
 
-export class Player extends Watched {
+export class Player {
   readonly stage = new Stage();
   readonly speeds = [0.5, 1, 2, 4];
-  speed = 1;
-  time = BEFORE_ALL;
-  isPlaying = false;
-  console = emptyLog;
+  readonly speed = signal(1);
+  readonly time = signal(BEFORE_ALL);
+  readonly isPlaying = signal(false);
+  readonly console = signal(emptyLog);
   /** The reader has tried a control or the canvas, which a recording cannot answer. */
-  wasTried = false;
+  readonly wasTried = signal(false);
 
   private request = 0;
 
   constructor(readonly recording: Recording) {
-    super();
-    while (recording.duration / this.speed > LONGEST_SHOWING_MS) this.speed *= 2;
-    this.speeds = [...new Set([...this.speeds, this.speed / 2, this.speed, this.speed * 2])].sort(
-      (a, b) => a - b,
-    );
+    let speed = 1;
+    while (recording.duration / speed > LONGEST_SHOWING_MS) speed *= 2;
+    this.speed.value = speed;
+    this.speeds = [...new Set([...this.speeds, speed / 2, speed, speed * 2])].sort((a, b) => a - b);
     this.stage.onInput = ({ kind }) => {
       if (kind !== "choice" && kind !== "down") return;
-      this.wasTried = true;
+      this.wasTried.value = true;
       this.pause();
     };
     this.seek(0);
   }
 
   get isAtEnd(): boolean {
-    return this.time >= this.recording.duration;
+    return this.time.value >= this.recording.duration;
   }
 
   /** Plays, unless the reader has asked for less motion: they get the result instead. */
@@ -52,15 +51,15 @@ export class Player extends Watched {
     this.pause();
     // The controls go back to what the recording says, since the picture will follow that.
     this.stage.controls.forgetChoices();
-    const time = this.isAtEnd ? 0 : this.time;
-    if (this.wasTried) this.rewind();
-    this.wasTried = false;
-    this.isPlaying = true;
+    const time = this.isAtEnd ? 0 : this.time.value;
+    if (this.wasTried.value) this.rewind();
+    this.wasTried.value = false;
+    this.isPlaying.value = true;
     this.seek(time);
     let before: number | undefined;
     const advance = (now: number) => {
       this.request = requestAnimationFrame(advance);
-      this.seek(this.time + this.speed * Math.min(now - (before ?? now), LONGEST_FRAME_MS));
+      this.seek(this.time.value + this.speed.value * Math.min(now - (before ?? now), LONGEST_FRAME_MS));
       before = now;
       if (this.isAtEnd) this.pause();
     };
@@ -69,45 +68,38 @@ export class Player extends Watched {
 
   pause(): void {
     cancelAnimationFrame(this.request);
-    this.isPlaying = false;
-    this.changed();
-  }
-
-  setSpeed(speed: number): void {
-    this.speed = speed;
-    this.changed();
+    this.isPlaying.value = false;
   }
 
   seek(wanted: number): void {
     const { stage, recording } = this;
     const time = Math.max(0, Math.min(wanted, recording.duration));
-    const logScaled = stage.charts.shown.filter(({ isLog }) => isLog).map(({ title }) => title);
-    if (time < this.time) this.rewind();
-    const passed = <Item>(moments: Moment<Item>[]) => between(moments, this.time, time);
+    const logScaled = stage.charts.shown.value.filter(({ isLog }) => isLog).map(({ title }) => title);
+    if (time < this.time.value) this.rewind();
+    const passed = <Item>(moments: Moment<Item>[]) => between(moments, this.time.value, time);
 
     const drawn = passed(recording.canvas);
     if (drawn.fresh) stage.painter.reset();
     const figures = passed(recording.figures);
-    if (figures.fresh) stage.figures = [];
+    if (figures.fresh) stage.figures.value = [];
     const others = [...passed(recording.controls).items, ...passed(recording.inspections).items];
     for (const message of [...drawn.items, ...figures.items, ...others]) stage.receive(message);
 
-    const series = recording.series.flatMap((each) => logged(each, this.time, time));
+    const series = recording.series.flatMap((each) => logged(each, this.time.value, time));
     if (series.length > 0) stage.receive({ type: "scalars", series });
-    for (const chart of stage.charts.shown) chart.isLog = logScaled.includes(chart.title);
+    for (const chart of stage.charts.shown.value) chart.isLog = logScaled.includes(chart.title);
 
     const printed = passed(recording.console);
     if (printed.items.length > 0)
-      this.console = appendOutput(this.console, joined(printed.items), printed.fresh);
-    this.time = time;
-    this.changed();
+      this.console.value = appendOutput(this.console.value, joined(printed.items), printed.fresh);
+    this.time.value = time;
   }
 
   private rewind(): void {
     this.stage.charts.clear();
     this.stage.reset();
-    this.console = emptyLog;
-    this.time = BEFORE_ALL;
+    this.console.value = emptyLog;
+    this.time.value = BEFORE_ALL;
   }
 }
 

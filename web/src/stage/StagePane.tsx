@@ -1,6 +1,5 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useChanges } from "../lib/watched.ts";
 import { ControlPanel } from "./controls/ControlPanel.tsx";
 import { Panels } from "./Panels.tsx";
 import type { Stage } from "./stage.ts";
@@ -17,7 +16,6 @@ interface Props {
 }
 
 export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
-  useChanges(stage);
   const [isEnlarged, setEnlarged] = useState(false);
   const holder = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -29,8 +27,8 @@ export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
     holder.current?.append(canvas);
   }, [stage]);
 
-  const { hasDrawing, painter } = stage;
-  const hasControls = stage.controls.shown.length > 0;
+  const hasDrawing = stage.hasDrawing.value;
+  const hasControls = stage.hasControls.value;
   const hasPanels = !withoutPanels && stage.panels.length > 0;
   const isEmpty = !(hasDrawing || hasControls || hasPanels);
   const hasCanvas = isEmpty || (hasDrawing && !(hasPanels && isEnlarged));
@@ -41,7 +39,7 @@ export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
         data-canvas={hasCanvas}
         data-controls={hasControls}
         data-panels={hasPanels}
-        style={{ "--width": String(painter.width), "--height": String(painter.height) }}
+        style={{ "--width": String(stage.width.value), "--height": String(stage.height.value) }}
       >
         <div class="stage" ref={holder} hidden={!hasCanvas} />
         {hasControls && <ControlPanel controls={stage.controls} isLive={isLive} />}

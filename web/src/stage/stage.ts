@@ -1,6 +1,6 @@
 // Everything that a run shows besides its console. Messages alone drive it, so it needs no Python.
 
-import { Watched } from "../lib/watched.ts";
+import { computed, signal } from "@preact/signals";
 import type { Figure, StageInput, StageMessage, StageOpening } from "../protocol/stage.ts";
 import { listenForInput } from "./canvas/input.ts";
 import { Painter } from "./canvas/painter.ts";
@@ -11,8 +11,7 @@ import { InspectionSet } from "./inspector/model.ts";
 
 export type PanelName = "Charts" | "Figures" | "Inspector";
 
-/** It tells of changes to what there is and to the figures. Its parts tell of changes within themselves. */
-export class Stage extends Watched {
+export class Stage {
   /** Hears everything that the script should hear. */
   onInput: (input: StageInput) => void = () => {};
   /** Hears of a script's mistakes, in sentences for the console. */
@@ -22,23 +21,26 @@ export class Stage extends Watched {
   readonly controls = new ControlSet((choice) => this.onInput(choice));
   readonly charts = new ChartSet((text) => this.onWarning(text));
   readonly inspections = new InspectionSet();
-  hasDrawing = false;
-  figures: readonly Figure[] = [];
+  readonly hasDrawing = signal(false);
+  /** In canvas units. */
+  readonly width = signal(this.painter.width);
+  readonly height = signal(this.painter.height);
+  readonly figures = signal<readonly Figure[]>([]);
   /** The reader's pick, which holds from run to run. */
-  pickedPanel: PanelName | undefined;
-  private outline = "";
+  readonly pickedPanel = signal<PanelName>();
+  /** Computed, so that a slider's move does not draw the whole stage again. */
+  readonly hasControls = computed(() => this.controls.shown.length > 0);
 
   constructor() {
-    super();
     listenForInput(this.painter, (input) => this.onInput(input));
   }
 
   /** Those that have something to show. */
   get panels(): PanelName[] {
     const sizes = {
-      Charts: this.charts.shown.length,
-      Figures: this.figures.length,
-      Inspector: this.inspections.things.size,
+      Charts: this.charts.shown.value.length,
+      Figures: this.figures.value.length,
+      Inspector: this.inspections.byName.value.size,
     };
     return (Object.keys(sizes) as PanelName[]).filter((name) => sizes[name] > 0);
   }
@@ -47,7 +49,7 @@ export class Stage extends Watched {
   clear(): void {
     this.controls.forgetChoices();
     this.charts.clear();
-    this.pickedPanel = undefined;
+    this.pickedPanel.value = undefined;
     this.reset();
   }
 
@@ -57,10 +59,8 @@ export class Stage extends Watched {
     this.controls.reset();
     this.charts.reset();
     this.inspections.reset();
-    this.hasDrawing = false;
-    this.figures = [];
-    this.outline = "";
-    this.changed();
+    this.hasDrawing.value = false;
+    this.figures.value = [];
   }
 
   opening(): StageOpening {
@@ -73,10 +73,12 @@ export class Stage extends Watched {
       case "drawing":
         this.onInput({ kind: "painted" });
         this.painter.paint(message);
-        this.hasDrawing = true;
+        this.hasDrawing.value = true;
+        this.width.value = this.painter.width;
+        this.height.value = this.painter.height;
         break;
       case "figure":
-        this.figures = withFigure(this.figures, message);
+        this.figures.value = withFigure(this.figures.value, message);
         break;
       case "controls":
         this.controls.receive(message);
@@ -89,9 +91,5 @@ export class Stage extends Watched {
         this.inspections.receive(message);
         break;
     }
-    const { width, height } = this.painter;
-    const outline = [this.hasDrawing, width, height, this.controls.shown.length, this.panels].join();
-    if (outline !== this.outline || message.type === "figure") this.changed();
-    this.outline = outline;
   }
 }

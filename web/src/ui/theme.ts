@@ -1,8 +1,11 @@
 // Light or dark: the user's choice, or else the system's. `<html data-theme>` always says which.
 
+import { signal } from "@preact/signals";
 import { readStored, removeStored, writeStored } from "../lib/storage.ts";
 
 export type Theme = "light" | "dark";
+
+export const theme = signal<Theme>("light");
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -13,24 +16,19 @@ export function followTheme(): void {
   follow();
 }
 
-export function currentTheme(): Theme {
-  return document.documentElement.dataset.theme === "dark" ? "dark" : "light";
-}
-
 /** Switching back to the system's theme follows the system again. */
 export function switchTheme(): void {
-  const theme = currentTheme() === "dark" ? "light" : "dark";
-  if (theme === systemTheme()) removeStored("localStorage", "theme");
-  else writeStored("localStorage", "theme", theme);
-  apply(theme);
+  const other = theme.value === "dark" ? "light" : "dark";
+  if (other === systemTheme()) removeStored("localStorage", "theme");
+  else writeStored("localStorage", "theme", other);
+  apply(other);
 }
 
 function systemTheme(): Theme {
   return systemIsDark.matches ? "dark" : "light";
 }
 
-function apply(theme: Theme): void {
-  if (document.documentElement.dataset.theme === theme) return;
-  document.documentElement.dataset.theme = theme;
-  dispatchEvent(new Event("themechange"));
+function apply(chosen: Theme): void {
+  document.documentElement.dataset.theme = chosen;
+  theme.value = chosen;
 }

@@ -23,9 +23,9 @@ export interface Gathered {
 
 export async function gather({ store, stage, recorder, workspace }: Playground): Promise<Gathered> {
   const { run, console } = store.state;
-  const lines = stage.charts.shown.flatMap((chart) => chart.lines).filter((line) => line.isCurrent);
+  const lines = stage.charts.shown.value.flatMap((chart) => chart.lines).filter((line) => line.isCurrent);
   const output = console.blocks.map(({ text }) => text).join("");
-  const pictureCount = stage.figures.length + Number(stage.hasDrawing);
+  const pictureCount = stage.figures.value.length + Number(stage.hasDrawing.value);
   const results: Results = {
     output: wellFormed(output.slice(-MAX_OUTPUT_CHARS)),
     charts: lines.slice(0, MAX_LINES).map((line) => thinned(line, nameAmong(line, lines))),
@@ -81,8 +81,11 @@ function thinned({ steps, values, length }: Line, name: string): ChartLine {
 }
 
 async function picturesOf({ figures, hasDrawing, painter }: Stage): Promise<Results["pictures"]> {
-  const sources: [string, ImageBitmapSource][] = figures.map(({ title, png }) => [title, new Blob([png])]);
-  if (hasDrawing) sources.push(["canvas", painter.canvas]);
+  const sources: [string, ImageBitmapSource][] = figures.value.map(({ title, png }) => [
+    title,
+    new Blob([png]),
+  ]);
+  if (hasDrawing.value) sources.push(["canvas", painter.canvas]);
   const pictures = [];
   for (const [title, source] of sources.slice(-MAX_PICTURES)) {
     // A figure that the browser cannot decode was never seen either.

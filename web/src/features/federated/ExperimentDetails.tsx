@@ -122,7 +122,7 @@ function LossChart({ experiment: { rounds } }: { experiment: Experiment }) {
       series: [{ name: "loss", source: "", points: Float64Array.from(points) }],
     });
   }
-  if (charts.shown.length === 0) return null;
+  if (charts.shown.value.length === 0) return null;
   return (
     <div class="pane canvas-pane experiment-chart">
       <div class="stage-panels">

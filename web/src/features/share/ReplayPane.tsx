@@ -1,6 +1,5 @@
 import type { Playground } from "../../app/playground.ts";
 import { useStore } from "../../lib/task.ts";
-import { useChanges } from "../../lib/watched.ts";
 import type { Player } from "../../replay/player.ts";
 import { caveatsOf, Scrubber } from "../../replay/Scrubber.tsx";
 import { isActive } from "../../run/state.ts";
@@ -60,10 +59,11 @@ export function ReplayPane({ player, playground, description }: Props) {
 }
 
 function Note({ player, text }: { player: Player; text: string }) {
-  useChanges(player);
   return (
     <p class="replay-note" title={text} data-testid="replay-note">
-      {player.wasTried ? "A recording cannot answer. Run it live, and the controls keep your values." : text}
+      {player.wasTried.value
+        ? "A recording cannot answer. Run it live, and the controls keep your values."
+        : text}
     </p>
   );
 }

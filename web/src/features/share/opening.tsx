@@ -65,11 +65,11 @@ async function replay(playground: Playground, share: Share): Promise<void> {
     player = playing;
     let shown = store.state.console;
     const showConsole = () => {
-      if (playing.console === shown || isActive(store.state)) return;
-      shown = playing.console;
+      if (playing.console.value === shown || isActive(store.state)) return;
+      shown = playing.console.value;
       store.dispatch({ type: "consoleReplaced", console: shown });
     };
-    subscriptions.push(playing.subscribe(showConsole));
+    subscriptions.push(playing.console.subscribe(showConsole));
     visit.showReplay(<ReplayPane player={playing} playground={playground} description={share.description} />);
     if (store.state.run === "none") playing.open();
   } catch (error) {

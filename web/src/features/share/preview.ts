@@ -15,9 +15,9 @@ const [CODE_LINES, CODE_COLUMNS] = [13, 70];
 type Context = OffscreenCanvasRenderingContext2D;
 
 export async function previewOf(stage: Stage, project: Project): Promise<Blob> {
-  const figure = stage.figures.at(-1);
-  const chart = stage.charts.shown[0];
-  const picture = stage.hasDrawing
+  const figure = stage.figures.value.at(-1);
+  const chart = stage.charts.shown.value[0];
+  const picture = stage.hasDrawing.value
     ? stage.painter.canvas
     : figure && (await createImageBitmap(new Blob([figure.png])));
 

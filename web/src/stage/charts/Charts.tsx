@@ -1,6 +1,7 @@
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { saveFile } from "../../lib/download.ts";
 import { Icon } from "../../ui/Icon.tsx";
+import { theme } from "../../ui/theme.ts";
 import { ChartCard } from "./ChartCard.tsx";
 import { csvOf } from "./csv.ts";
 import type { ChartSet } from "./model.ts";
@@ -15,7 +16,7 @@ export default function Charts({ charts }: { charts: ChartSet }) {
   const [version, setVersion] = useState(0);
   const redraw = useCallback(() => setVersion((count) => count + 1), []);
   useRedrawing(charts, redraw);
-  const lines = charts.shown.flatMap((chart) => chart.lines);
+  const lines = charts.shown.value.flatMap((chart) => chart.lines);
   const smoothingAt = SMOOTHINGS.indexOf(charts.smoothing);
 
   function change(settings: Partial<Pick<ChartSet, "smoothing" | "showsEarlier">>): void {
@@ -60,8 +61,8 @@ export default function Charts({ charts }: { charts: ChartSet }) {
           <Icon name="download" />
         </button>
       </div>
-      <div class="stage-body charts" data-count={charts.shown.length}>
-        {charts.shown.map((chart) => (
+      <div class="stage-body charts" data-count={charts.shown.value.length}>
+        {charts.shown.value.map((chart) => (
           <ChartCard key={chart} charts={charts} chart={chart} version={version} redraw={redraw} />
         ))}
       </div>
@@ -80,7 +81,7 @@ function useRedrawing(charts: ChartSet, redraw: () => void): void {
   );
   useLayoutEffect(() => {
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const unsubscribe = charts.subscribe(() => {
+    const unsubscribe = charts.revision.subscribe(() => {
       timer ??= setTimeout(
         () => {
           timer = undefined;
@@ -89,11 +90,10 @@ function useRedrawing(charts: ChartSet, redraw: () => void): void {
         Math.min(Math.max(LEAST_PAUSE_MS, PAUSE_PER_COST * cost.current), 1000),
       );
     });
-    addEventListener("themechange", redraw);
     return () => {
       unsubscribe();
       clearTimeout(timer);
-      removeEventListener("themechange", redraw);
     };
   }, [charts, redraw]);
+  useLayoutEffect(redraw, [theme.value]);
 }

@@ -1,6 +1,6 @@
 // Every logged value, by chart and line. A line ends when its run does, or when its step goes back.
 
-import { Watched } from "../../lib/watched.ts";
+import { signal } from "@preact/signals";
 import type { Scalars, Series } from "../../protocol/stage.ts";
 
 const MAX_SERIES = 200;
@@ -57,9 +57,11 @@ export class Chart {
   constructor(readonly title: string) {}
 }
 
-export class ChartSet extends Watched {
+export class ChartSet {
   /** Those that this run has logged to, in the order in which it did. */
-  shown: Chart[] = [];
+  readonly shown = signal<readonly Chart[]>([]);
+  /** Counts the batches received, since lines grow in place. */
+  readonly revision = signal(0);
   smoothing = 0;
   showsEarlier = true;
   private readonly charts = new Map<string, Chart>();
@@ -68,27 +70,25 @@ export class ChartSet extends Watched {
   private points = 0;
   private hasWarned = false;
 
-  constructor(private readonly warn: (text: string) => void) {
-    super();
-  }
+  constructor(private readonly warn: (text: string) => void) {}
 
   receive({ series }: Scalars): void {
     for (const each of series) this.add(each);
-    this.changed();
+    this.revision.value = this.revision.peek() + 1;
   }
 
   /** This run's lines become earlier ones. Charts that it had nothing for are dropped. */
   reset(): void {
-    if (this.shown.length === 0) return;
+    if (this.shown.value.length === 0) return;
     for (const line of this.current.values()) line.isCurrent = false;
     for (const chart of this.charts.values()) {
       chart.zoom = undefined;
-      if (this.shown.includes(chart)) continue;
+      if (this.shown.value.includes(chart)) continue;
       this.drop(chart, chart.lines);
       this.charts.delete(chart.title);
     }
     this.current.clear();
-    this.shown = [];
+    this.shown.value = [];
     this.run += 1;
     this.hasWarned = false;
   }
@@ -125,7 +125,7 @@ export class ChartSet extends Watched {
     const title = line.name.slice(0, Math.max(line.name.lastIndexOf("/"), 0)) || line.name;
     const chart = this.charts.get(title) ?? new Chart(title);
     this.charts.set(title, chart);
-    if (!this.shown.includes(chart)) this.shown.push(chart);
+    if (!this.shown.value.includes(chart)) this.shown.value = [...this.shown.value, chart];
     const earlier = chart.lines.filter(({ isCurrent }) => !isCurrent);
     const namesakes = earlier.filter(({ name }) => name === line.name);
     this.drop(chart, [...namesakes.slice(0, -MAX_EARLIER_LINES), ...earlier.slice(0, -MAX_SERIES)]);

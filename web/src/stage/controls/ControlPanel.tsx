@@ -1,6 +1,5 @@
 import { useId, useState } from "preact/hooks";
 import { brief } from "../../lib/format.ts";
-import { useChanges } from "../../lib/watched.ts";
 import type { Control, ControlValue, SliderForm } from "../../protocol/stage.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import type { ControlSet } from "./model.ts";
@@ -13,7 +12,6 @@ interface Props {
 }
 
 export function ControlPanel({ controls, isLive }: Props) {
-  useChanges(controls);
   const { shown } = controls;
   const groups = [...new Set(shown.map(({ group }) => group))];
   return (
@@ -41,7 +39,7 @@ export function ControlPanel({ controls, isLive }: Props) {
         type="button"
         class="icon-button"
         title="Restore the script's values"
-        disabled={controls.all.every((control) => control.value === control.default)}
+        disabled={controls.all.value.every((control) => control.value === control.default)}
         onClick={() => controls.restoreDefaults()}
       >
         <Icon name="undo" />

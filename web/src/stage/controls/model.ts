@@ -1,25 +1,23 @@
 // The controls that the script has declared, and what the user has chosen, which outlives a run.
 
-import { Watched } from "../../lib/watched.ts";
+import { signal } from "@preact/signals";
 import type { Choice, Control, Controls, ControlValue } from "../../protocol/stage.ts";
 
-export class ControlSet extends Watched {
-  all: readonly Control[] = [];
+export class ControlSet {
+  readonly all = signal<readonly Control[]>([]);
   private readonly choices = new Map<string, Choice>();
   private revision = 0;
 
-  constructor(private readonly send: (choice: Choice) => void) {
-    super();
-  }
+  constructor(private readonly send: (choice: Choice) => void) {}
 
   get shown(): Control[] {
-    return this.all.filter((control) => control.shown);
+    return this.all.value.filter((control) => control.shown);
   }
 
   /** What a link should carry: by label, each value that is not its control's default. */
   values(): Record<string, ControlValue> {
     const values = new Map([...this.choices].map(([label, { value }]) => [label, value]));
-    for (const { label, value, default: usual } of this.all) {
+    for (const { label, value, default: usual } of this.all.value) {
       if (value === usual) values.delete(label);
       else values.set(label, value);
     }
@@ -33,8 +31,9 @@ export class ControlSet extends Watched {
 
   choose({ label, signature }: Control, value: ControlValue): void {
     this.propose(label, value, signature);
-    this.all = this.all.map((control) => (control.label === label ? { ...control, value } : control));
-    this.changed();
+    this.all.value = this.all.value.map((control) =>
+      control.label === label ? { ...control, value } : control,
+    );
   }
 
   press({ label }: Control): void {
@@ -42,7 +41,7 @@ export class ControlSet extends Watched {
   }
 
   restoreDefaults(): void {
-    for (const control of this.all)
+    for (const control of this.all.value)
       if (control.value !== control.default) this.choose(control, control.default);
   }
 
@@ -51,7 +50,7 @@ export class ControlSet extends Watched {
   }
 
   receive({ controls, revision }: Controls): void {
-    this.all = controls.map((control) => {
+    this.all.value = controls.map((control) => {
       const choice = this.choices.get(control.label);
       if (!choice) return control;
       const { value, signature } = control;
@@ -62,12 +61,10 @@ export class ControlSet extends Watched {
       else this.choices.set(control.label, { ...choice, value, signature });
       return control;
     });
-    this.changed();
   }
 
   reset(): void {
-    this.all = [];
-    this.changed();
+    this.all.value = [];
   }
 
   forgetChoices(): void {

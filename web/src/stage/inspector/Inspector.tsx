@@ -1,4 +1,3 @@
-import { useChanges } from "../../lib/watched.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { GraphView } from "./GraphView.tsx";
 import { LayersView } from "./LayersView.tsx";
@@ -9,9 +8,9 @@ import "./inspector.css";
 const MODES = { graph: ["Graph", "Tree", "Code"], layers: ["Layers", "Text"], timing: [], program: [] };
 
 export default function Inspector({ inspections }: { inspections: InspectionSet }) {
-  useChanges(inspections);
-  const { things, picked } = inspections;
-  const versions = things.get(picked.name ?? "") ?? [...things.values()][0] ?? [];
+  const byName = inspections.byName.value;
+  const picked = inspections.picked.value;
+  const versions = byName.get(picked.name ?? "") ?? [...byName.values()][0] ?? [];
   const pickedAt = versions.findIndex(({ number }) => number === picked.number);
   const at = pickedAt < 0 ? versions.length - 1 : pickedAt;
   const version = versions[at];
@@ -45,7 +44,7 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
             value={version.name}
             onChange={(event) => inspections.pick({ name: event.currentTarget.value, number: undefined })}
           >
-            {[...things.keys()].map((name) => (
+            {[...byName.keys()].map((name) => (
               <option key={name} value={name}>
                 {name}
               </option>
