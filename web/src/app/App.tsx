@@ -1,45 +1,42 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { ClassroomScreens, LessonBar } from "../features/classroom/ClassroomViews.tsx";
-import { ExperimentStrip } from "../features/federated/ExperimentStrip.tsx";
 import { DropTarget } from "../projects/files/DropTarget.tsx";
-import { Dialogs } from "./Dialogs.tsx";
-import { Notices } from "./Notices.tsx";
+import type { Incoming } from "../projects/incoming.ts";
+import { Banners } from "./Banners.tsx";
 import { Panes, type View, ViewSwitch } from "./Panes.tsx";
-import type { Playground } from "./playground.ts";
+import type { ShellProps } from "./playground.ts";
 import { StatusBar } from "./StatusBar.tsx";
-import { listenForShortcuts } from "./shortcuts.ts";
+import { listenForShortcuts } from "./shortcuts.tsx";
 import { Toasts } from "./Toasts.tsx";
 import { Toolbar } from "./Toolbar.tsx";
 
-export function App({ playground }: { playground: Playground }) {
-  const [state, setState] = useState(playground.store.state);
+export function App({ playground }: ShellProps) {
+  const { workspace, transfers, runs, dialogs, features } = playground;
   const [view, setView] = useState<View>("all");
-  useLayoutEffect(() => playground.store.subscribe(setState), [playground]);
   useLayoutEffect(() => listenForShortcuts(playground), [playground]);
 
   // An error or a question must not go unseen behind a view that hides the editor or the console.
-  const { reveal, prompting } = state;
+  const [reveal, prompting] = [workspace.state.reveal.value, runs.state.prompting.value];
   useLayoutEffect(() => {
     if (reveal || prompting) setView("all");
   }, [reveal, prompting]);
 
-  const props = { state, playground };
+  function drop(files: Promise<Incoming[]>, folder: string | null): void {
+    dialogs.close();
+    workspace.tasks.perform(() => (folder === null ? transfers.take(files) : transfers.add(files, folder)));
+  }
+
   return (
     <div class="app" data-view={view}>
-      <Toolbar {...props} view={view} setView={setView} />
-      <LessonBar {...props} />
-      <ExperimentStrip
-        permits={playground.permits}
-        onDetails={(id) => playground.showDialog({ name: "experiments", id })}
-      />
-      <Notices {...props} />
-      <Panes {...props} view={view} setView={setView} />
+      <Toolbar playground={playground} view={view} setView={setView} />
+      {features.map(({ bar }) => bar)}
+      <Banners playground={playground} />
+      <Panes playground={playground} view={view} setView={setView} />
       <ViewSwitch view={view} setView={setView} />
-      <StatusBar {...props} />
-      <Toasts {...props} />
-      <DropTarget {...props} />
-      <Dialogs {...props} />
-      <ClassroomScreens {...props} />
+      <StatusBar state={runs.state} workspace={workspace} />
+      <Toasts playground={playground} />
+      <DropTarget onDrop={drop} />
+      {dialogs.shown.value}
+      {features.map(({ overlay }) => overlay)}
     </div>
   );
 }

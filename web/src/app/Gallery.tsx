@@ -3,19 +3,21 @@
 import { useState } from "preact/hooks";
 import type { ExampleSummary } from "../api/client.ts";
 import { serverUrl } from "../api/urls.ts";
+import { FetchDialog } from "../projects/files/FetchDialog.tsx";
 import { chooseFiles } from "../ui/chooseFiles.ts";
-import { Icon, type IconName } from "../ui/Icon.tsx";
+import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
+import type { MenuItem } from "../ui/Menu.tsx";
 import { Modal } from "../ui/Modal.tsx";
-import { askToDelete } from "./ProjectMenu.tsx";
-import type { ViewProps } from "./view.ts";
+import type { ShellProps } from "./playground.ts";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 /** With more projects than this, they can be searched. */
 const FEW_PROJECTS = 6;
 
-export function Gallery({ state, playground }: ViewProps) {
-  const close = () => playground.showDialog(null);
+export function Gallery({ playground }: ShellProps) {
+  const { close } = playground.dialogs;
+  const examples = playground.examples.value;
 
   function followLink(event: MouseEvent, example: string): void {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -29,18 +31,18 @@ export function Gallery({ state, playground }: ViewProps) {
       <div class="modal-body">
         <div class="gallery-side">
           <Starts playground={playground} />
-          <Projects state={state} playground={playground} />
+          <Projects playground={playground} />
         </div>
         <section class="stack">
           <h3>Examples</h3>
-          {state.examples.length === 0 && <p class="faint">The server's examples could not be loaded.</p>}
+          {examples.length === 0 && <p class="faint">The server's examples could not be loaded.</p>}
           <div class="cards">
-            {state.examples.map((example) => (
+            {examples.map((example) => (
               <a
                 key={example.name}
                 class="card"
                 href={serverUrl(`examples/${encodeURIComponent(example.name)}`)}
-                aria-current={example.name === state.project?.example}
+                aria-current={example.name === playground.workspace.state.project.value?.example}
                 onClick={(event) => followLink(event, example.name)}
               >
                 <CardFace {...example} />
@@ -63,25 +65,31 @@ function CardFace({ title, description, thumbnail }: ExampleSummary) {
   );
 }
 
-function Starts({ playground }: Pick<ViewProps, "playground">) {
+function Starts({ playground }: ShellProps) {
+  const { workspace, transfers, dialogs, features } = playground;
+
   function open(files?: File[]): void {
-    playground.showDialog(null);
+    dialogs.close();
     if (files) playground.openFiles(files);
-    else playground.openBlank();
+    else workspace.tasks.open(() => workspace.openBlank());
   }
 
-  const starts: [string, IconName, () => void][] = [
-    ["New project", "plus", () => open()],
-    ["Train on your data", "table", () => playground.showDialog({ name: "table" })],
-    ["Open files or a zip", "file", () => chooseFiles(open)],
-    ["Open a folder", "folder", () => chooseFiles(open, { webkitdirectory: true })],
-    ["Fetch an address", "link", () => playground.showDialog({ name: "fetch" })],
+  const starts: MenuItem[] = [
+    { label: "New project", icon: "plus", act: () => open() },
+    ...features.flatMap(({ starter }) => starter ?? []),
+    { label: "Open files or a zip", icon: "file", act: () => chooseFiles(open) },
+    { label: "Open a folder", icon: "folder", act: () => chooseFiles(open, { webkitdirectory: true }) },
+    {
+      label: "Fetch an address",
+      icon: "link",
+      act: () => dialogs.show(<FetchDialog {...{ transfers, dialogs }} />),
+    },
   ];
   return (
     <section class="stack">
       <h3>Start</h3>
       <div class="starts">
-        {starts.map(([label, icon, act]) => (
+        {starts.map(({ label, icon, act }) => (
           <button key={label} type="button" onClick={act}>
             <Icon name={icon} />
             {label}
@@ -92,12 +100,14 @@ function Starts({ playground }: Pick<ViewProps, "playground">) {
   );
 }
 
-function Projects({ state: { projects, project }, playground }: ViewProps) {
+function Projects({ playground }: ShellProps) {
+  const { workspace, dialogs } = playground;
+  const [projects, project] = [workspace.projects.value, workspace.state.project.value];
   const [sought, setSought] = useState("");
   const found = projects.filter(({ name }) => name.toLowerCase().includes(sought.toLowerCase()));
 
   function open(id: string): void {
-    playground.showDialog(null);
+    dialogs.close();
     playground.open({ project: id });
   }
 
@@ -125,7 +135,7 @@ function Projects({ state: { projects, project }, playground }: ViewProps) {
             <IconButton
               icon="trash"
               label={`Delete ${saved.name}`}
-              onClick={() => askToDelete(playground, saved)}
+              onClick={() => playground.askToDelete(saved)}
             />
           </li>
         ))}

@@ -1,6 +1,6 @@
 import { MAX_FILE_BYTES, MAX_FILES, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.ts";
 import { Modal } from "../ui/Modal.tsx";
-import { SHORTCUTS } from "./shortcuts.ts";
+import { SHORTCUTS } from "./keys.ts";
 
 export function Help({ onClose }: { onClose(): void }) {
   return (

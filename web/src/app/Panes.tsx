@@ -2,19 +2,18 @@
 
 import { useCallback, useState } from "preact/hooks";
 import { EditorPane } from "../editor/EditorPane.tsx";
-import { ReplayOr } from "../features/share/visit.ts";
 import { readStored, writeStored } from "../lib/storage.ts";
+import { FetchDialog } from "../projects/files/FetchDialog.tsx";
 import { FilesPane } from "../projects/files/FilesPane.tsx";
 import { FileTabs } from "../projects/files/FileTabs.tsx";
 import { isPreviewed, Preview } from "../projects/files/Preview.tsx";
 import { isScript } from "../projects/paths.ts";
-import { fileAt } from "../projects/project.ts";
+import type { WorkspaceState } from "../projects/state.ts";
 import { ConsolePane } from "../run/ConsolePane.tsx";
 import { Icon, type IconName } from "../ui/Icon.tsx";
 import { Splitter } from "../ui/Splitter.tsx";
 import { CanvasPane } from "./CanvasPane.tsx";
-import type { State } from "./state.ts";
-import type { ViewProps } from "./view.ts";
+import type { ShellProps } from "./playground.ts";
 
 const ROOM_FOR_FILES_PIXELS = 1640;
 
@@ -26,10 +25,12 @@ export interface ViewChoice {
   setView(view: View): void;
 }
 
-export function Panes({ state, playground, view, setView }: ViewProps & ViewChoice) {
+export function Panes({ playground, view, setView }: ShellProps & ViewChoice) {
+  const { workspace, transfers, runs, stage, dialogs, features } = playground;
+  const { state } = workspace;
   const [wantsFiles, setWantsFiles] = useState(() => readStored<boolean>("sessionStorage", "files-shown"));
   const showsFiles = wantsFiles ?? needsFiles(state);
-  const file = fileAt(state.project, state.activePath);
+  const file = state.activeFile;
   const previewed = file && isPreviewed(file) ? file : undefined;
 
   const leaveFiles = useCallback(() => view === "files" && setView("code"), [view, setView]);
@@ -39,38 +40,50 @@ export function Panes({ state, playground, view, setView }: ViewProps & ViewChoi
     setWantsFiles(!showsFiles);
   }
 
-  const props = { state, playground };
+  const showFetch = () => dialogs.show(<FetchDialog {...{ transfers, dialogs }} />);
+  const views = features.flatMap(({ fileView }) => fileView ?? []);
+  const inPlaceOfStage = features.find((each) => each.stage?.value)?.stage?.value;
   return (
     <main class="panes" data-files={showsFiles}>
-      <FilesPane {...props} onChosen={leaveFiles} />
+      <FilesPane workspace={workspace} transfers={transfers} onFetch={showFetch} onChosen={leaveFiles} />
       <Splitter name="files-size" label="Width of the file list" />
       <div class="work">
         <div class="code-column">
           <section class="pane file-pane" aria-label="Editor">
-            <FileTabs {...props} showsFiles={showsFiles} toggleFiles={toggleFiles} />
+            <FileTabs
+              state={state}
+              failedPath={runs.state.failure.value?.file}
+              showsFiles={showsFiles}
+              toggleFiles={toggleFiles}
+            >
+              {file && features.map((each) => each.fileButton?.(file))}
+            </FileTabs>
             <div class="file-body" hidden={Boolean(previewed)}>
-              <EditorPane {...props} />
+              <EditorPane
+                workspace={workspace}
+                failure={runs.state.failure}
+                runCell={(cell) => runs.runCell(cell)}
+                views={views}
+              />
             </div>
             {previewed && <Preview file={previewed} />}
           </section>
           <Splitter name="editor-size" label="Height of the editor" isStacked />
           <div class="console-place">
-            <ConsolePane {...props} />
+            <ConsolePane runs={runs} workspace={state} />
           </div>
         </div>
         <Splitter name="column-size" label="Width of the editor" />
-        <div class="stage-place">
-          <ReplayOr visit={playground.visit}>
-            <CanvasPane {...props} />
-          </ReplayOr>
-        </div>
+        <div class="stage-place">{inPlaceOfStage ?? <CanvasPane stage={stage} state={runs.state} />}</div>
       </div>
     </main>
   );
 }
 
 /** Until the user chooses, the list is shown where there is room, or where the tabs do not tell everything. */
-function needsFiles({ project, openPaths }: State): boolean {
+function needsFiles(state: WorkspaceState): boolean {
+  const project = state.project.value;
+  const { openPaths } = state.tabs.value;
   if (innerWidth >= ROOM_FOR_FILES_PIXELS) return true;
   if (!project || project.example) return false;
   const hasMore = project.files.some(({ path }) => !isScript(path) || !openPaths.includes(path));

@@ -1,17 +1,18 @@
 // The open project's name, and what can be done with the project as a whole.
 
 import { useState } from "preact/hooks";
-import { MAX_NAME_CHARS, type ProjectSummary } from "../projects/project.ts";
+import { MAX_NAME_CHARS } from "../projects/project.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../ui/Menu.tsx";
 import { NameField } from "../ui/NameField.tsx";
 import { switchTheme } from "../ui/theme.ts";
-import type { Playground } from "./playground.ts";
-import type { ViewProps } from "./view.ts";
+import { Help } from "./Help.tsx";
+import type { ShellProps } from "./playground.ts";
 
-export function ProjectMenu({ state: { project, projects }, playground }: ViewProps) {
+export function ProjectMenu({ playground }: ShellProps) {
   const [isRenaming, setRenaming] = useState(false);
-  const { workspace, transfers } = playground;
+  const { workspace, dialogs, features } = playground;
+  const project = workspace.state.project.value;
   if (!project) return <span class="faint">Opening…</span>;
   if (isRenaming) {
     return (
@@ -25,40 +26,28 @@ export function ProjectMenu({ state: { project, projects }, playground }: ViewPr
     );
   }
 
-  const stored = projects.find(({ id }) => id === project.id);
+  const stored = workspace.projects.value.find(({ id }) => id === project.id);
   const original = project.example ? null : project.origin;
   const openOriginal = () => original && playground.open({ example: original });
+  const phoneItems = (): (MenuItem | false)[] => [
+    // Those whose buttons are nearest to Run come first.
+    ...features.toReversed().map((each) => each.phoneItem?.() ?? false),
+    { label: "Light or dark", icon: "moon", act: switchTheme },
+    { label: "Help", icon: "help", act: () => dialogs.show(<Help onClose={dialogs.close} />) },
+  ];
   const items = (): (MenuItem | false)[] => [
     { label: "Rename", icon: "pencil", act: () => setRenaming(true) },
-    { label: "Make a copy", icon: "copy", act: () => playground.perform(() => workspace.openCopy()) },
-    {
-      label: "Export as a zip",
-      icon: "download",
-      act: () => playground.perform(() => transfers.exportZip()),
-    },
+    { label: "Make a copy", icon: "copy", act: () => workspace.tasks.perform(() => workspace.openCopy()) },
+    { label: "Export as a zip", icon: "download", act: () => playground.exportZip() },
     original !== null && { label: "Open the original", icon: "undo", act: openOriginal },
-    { label: "Experiments", icon: "people", act: () => playground.showDialog({ name: "experiments" }) },
+    ...features.map(({ menuItem }) => menuItem ?? false),
     stored !== undefined && {
       label: "Delete",
       icon: "trash",
       class: "danger",
-      act: () => askToDelete(playground, stored),
+      act: () => playground.askToDelete(stored),
     },
-    {
-      label: "Share",
-      icon: "link",
-      class: "phone-only",
-      act: () => playground.showDialog({ name: "share" }),
-    },
-    { label: "Jobs", icon: "clock", class: "phone-only", act: () => playground.showDialog({ name: "jobs" }) },
-    playground.classroom.me?.role === "owner" && {
-      label: "Class",
-      icon: "people",
-      class: "phone-only",
-      act: () => playground.classroom.show({ name: "owner", view: "lessons" }),
-    },
-    { label: "Light or dark", icon: "moon", class: "phone-only", act: switchTheme },
-    { label: "Help", icon: "help", class: "phone-only", act: () => playground.showDialog({ name: "help" }) },
+    ...phoneItems().map((item) => item && { ...item, class: "phone-only" }),
   ];
 
   return (
@@ -82,8 +71,4 @@ export function ProjectMenu({ state: { project, projects }, playground }: ViewPr
       )}
     </>
   );
-}
-
-export function askToDelete(playground: Playground, { id, name }: ProjectSummary): void {
-  if (confirm(`Delete “${name}” for good?`)) playground.deleteProject(id);
 }

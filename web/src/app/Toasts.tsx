@@ -3,31 +3,24 @@
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { ProgressBar } from "../ui/ProgressBar.tsx";
-import type { ViewProps } from "./view.ts";
+import type { ShellProps } from "./playground.ts";
 
-export function Toasts({ state: { progress, opening, undo, dialog }, playground }: ViewProps) {
-  const { workspace, transfers, store } = playground;
+export function Toasts({ playground: { workspace, transfers, dialogs } }: ShellProps) {
+  const { state, tasks } = workspace;
+  const [undo, progress] = [state.undo.value, transfers.progress.value];
   return (
     <div class="toasts" role="status">
       {undo && (
         <div class="toast">
           <span class="clipped">{undo}</span>
-          <button
-            type="button"
-            class="button small"
-            onClick={() => playground.perform(() => workspace.undo())}
-          >
+          <button type="button" class="button small" onClick={() => tasks.perform(() => workspace.undo())}>
             <Icon name="undo" />
             Undo
           </button>
-          <IconButton
-            icon="close"
-            label="Dismiss"
-            onClick={() => store.dispatch({ type: "undoOffered", text: null })}
-          />
+          <IconButton icon="close" label="Dismiss" onClick={() => (state.undo.value = null)} />
         </div>
       )}
-      {(progress || opening > 0) && !dialog && (
+      {(progress || tasks.opening.value > 0) && !dialogs.shown.value && (
         <div class="toast late">
           <ProgressBar label={progress?.label ?? "Opening"} fraction={progress?.fraction ?? null} />
           {progress && <IconButton icon="close" label="Cancel" onClick={() => transfers.cancel()} />}

@@ -1,16 +1,17 @@
-import { ClassButton } from "../features/classroom/ClassroomViews.tsx";
-import { ShareButtons } from "../features/share/ShareButtons.tsx";
-import { canPause, canStep, isActive } from "../run/state.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import logo from "../ui/logo.svg";
 import { switchTheme, theme } from "../ui/theme.ts";
+import { Gallery } from "./Gallery.tsx";
+import { Help } from "./Help.tsx";
+import { MODIFIER } from "./keys.ts";
 import type { ViewChoice } from "./Panes.tsx";
 import { ProjectMenu } from "./ProjectMenu.tsx";
-import { MODIFIER } from "./shortcuts.ts";
-import type { ViewProps } from "./view.ts";
+import type { ShellProps } from "./playground.ts";
 
-export function Toolbar({ state, playground, view, setView }: ViewProps & ViewChoice) {
+export function Toolbar({ playground, view, setView }: ShellProps & ViewChoice) {
+  const { dialogs, features } = playground;
+
   function openChosen(input: HTMLInputElement): void {
     const files = Array.from(input.files ?? []);
     if (files.length > 0) playground.openFiles(files);
@@ -27,12 +28,12 @@ export function Toolbar({ state, playground, view, setView }: ViewProps & ViewCh
         type="button"
         class="button quiet"
         title="Examples and your projects"
-        onClick={() => playground.showDialog({ name: "gallery" })}
+        onClick={() => dialogs.show(<Gallery playground={playground} />)}
       >
         <Icon name="grid" />
         <span class="wide-only">Gallery</span>
       </button>
-      <ProjectMenu state={state} playground={playground} />
+      <ProjectMenu playground={playground} />
       <span class="spacer" />
       <label class="button quiet desktop-only" title="Open files or a zip as a new project">
         <Icon name="folder" />
@@ -45,17 +46,7 @@ export function Toolbar({ state, playground, view, setView }: ViewProps & ViewCh
           onChange={(event) => openChosen(event.currentTarget)}
         />
       </label>
-      <button
-        type="button"
-        class="button quiet desktop-only"
-        title="Train on a CSV or TSV file"
-        onClick={() => playground.showDialog({ name: "table" })}
-      >
-        <Icon name="table" />
-        <span class="roomy-only">Your data</span>
-      </button>
-      <ClassButton playground={playground} />
-      <ShareButtons state={state} playground={playground} />
+      {features.map(({ button }) => button)}
       <div class="page-buttons desktop-only">
         <IconButton
           icon="expand"
@@ -67,10 +58,10 @@ export function Toolbar({ state, playground, view, setView }: ViewProps & ViewCh
         <IconButton
           icon="help"
           label="Help and shortcuts"
-          onClick={() => playground.showDialog({ name: "help" })}
+          onClick={() => dialogs.show(<Help onClose={dialogs.close} />)}
         />
       </div>
-      <RunButtons state={state} playground={playground} />
+      <RunButtons playground={playground} />
     </header>
   );
 }
@@ -86,9 +77,10 @@ function ThemeButton() {
   );
 }
 
-function RunButtons({ state, playground }: ViewProps) {
+function RunButtons({ playground }: ShellProps) {
   const { runs } = playground;
-  const { paused, stopping } = state;
+  const { state } = runs;
+  const [paused, stopping] = [state.paused.value, state.stopping.value];
   return (
     <>
       <div class="button-group">
@@ -99,7 +91,7 @@ function RunButtons({ state, playground }: ViewProps) {
           aria-label={paused ? "Resume" : "Pause"}
           title={`${paused ? "Resume" : "Pause"} (F8)`}
           data-paused={paused}
-          disabled={!paused && !canPause(state)}
+          disabled={!paused && !state.canPause}
           onClick={() => (paused ? runs.resume() : runs.pause())}
         >
           <Icon name={paused ? "play" : "pause"} />
@@ -110,7 +102,7 @@ function RunButtons({ state, playground }: ViewProps) {
           data-testid="step"
           aria-label="Single frame"
           title="Single frame (Shift+F8)"
-          disabled={!canStep(state)}
+          disabled={!state.canStep}
           onClick={() => runs.stepFrame()}
         >
           <Icon name="step" />
@@ -121,7 +113,7 @@ function RunButtons({ state, playground }: ViewProps) {
           data-testid="stop"
           data-stopping={stopping}
           title={`Stop (${MODIFIER}+Shift+Enter)`}
-          disabled={!isActive(state)}
+          disabled={!state.isActive}
           onClick={() => playground.stop()}
         >
           <Icon name="stop" />

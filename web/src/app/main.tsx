@@ -1,6 +1,7 @@
 import { render } from "preact";
 import { followTheme } from "../ui/theme.ts";
 import { App } from "./App.tsx";
+import { featuresOf } from "./features.ts";
 import { Playground } from "./playground.ts";
 import "../ui/theme.css";
 import "../ui/layout.css";
@@ -12,5 +13,5 @@ import "./widths.css";
 
 followTheme();
 const playground = new Playground();
-playground.start();
+playground.start(featuresOf(playground));
 render(<App playground={playground} />, document.body.appendChild(document.createElement("div")));

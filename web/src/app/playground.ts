@@ -1,133 +1,173 @@
-// Joins the page's parts, and is what views call to make something happen.
+// Joins the page's core: the workspace, its runs and the stage. It knows features only as a list.
 
-import { health, listExamples, ServerError } from "../api/client.ts";
+import { signal } from "@preact/signals";
+import type { ExampleSummary } from "../api/client.ts";
+import { health, listExamples, serverGone } from "../api/client.ts";
+import { Session } from "../api/session.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "../api/token.ts";
 import { pagePath } from "../api/urls.ts";
-import { Classroom } from "../features/classroom/classroom.ts";
-import { Permits } from "../features/federated/permits.ts";
-import { Visit } from "../features/share/visit.ts";
-import { messageOf } from "../lib/errors.ts";
+import type { Feature } from "../features/feature.ts";
 import { readStored, writeStored } from "../lib/storage.ts";
 import { fromInput } from "../projects/incoming.ts";
 import { type Place, placeToOpen } from "../projects/place.ts";
+import type { ProjectSummary } from "../projects/project.ts";
 import { storeLeftovers } from "../projects/saver.ts";
-import { Cancelled, Transfers } from "../projects/transfers.ts";
+import { Transfers } from "../projects/transfers.ts";
 import { Workspace } from "../projects/workspace.ts";
 import { Recorder } from "../replay/recorder.ts";
+import type { RunEvent } from "../run/runs.ts";
 import { Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
-import type { Dialog } from "./state.ts";
-import { Store } from "./store.ts";
+import { Dialogs } from "../ui/dialogs.tsx";
+import { Notices } from "../ui/notices.ts";
+
+/** What a script tried to download, and the file in which it will look for it next time. */
+export interface BlockedDownload {
+  url: string;
+  path: string;
+}
 
 export class Playground {
-  readonly store = new Store();
+  readonly notices = new Notices();
+  readonly dialogs = new Dialogs(() => this.notices.show("stale", serverGone().message));
+  readonly session = new Session();
   readonly stage = new Stage();
-  readonly runs: Runs = new Runs(this.store, this.stage, () => this.workspace);
-  readonly workspace = new Workspace(this.store, () => {
+  readonly workspace: Workspace = new Workspace(this.notices, () => {
     this.runs.end();
     this.stage.clear();
   });
-  readonly transfers = new Transfers(this.store, this.workspace);
-  readonly recorder = new Recorder(this.store, this.runs, this.stage);
-  readonly permits = new Permits(this.store, this.runs);
-  readonly visit: Visit = new Visit(this);
-  readonly classroom: Classroom = new Classroom(this);
+  readonly transfers = new Transfers(this.workspace, (file) =>
+    this.features.some((each) => each.claimFile?.(file)),
+  );
+  readonly runs = new Runs(this.stage, {
+    current: () => this.workspace.state.project.value,
+    saved: () => this.workspace.saved(),
+  });
+  readonly recorder = new Recorder(this.workspace.state, this.runs, this.stage);
+  readonly examples = signal<readonly ExampleSummary[]>([]);
+  readonly blocked = signal<BlockedDownload | null>(null);
+  features: readonly Feature[] = [];
 
-  /** Openings happen one after another, in the order asked for, and Run waits its turn behind them. */
-  private turn: Promise<unknown> = Promise.resolve();
-  private userHasActed = false;
-  private isAwake = false;
+  private readonly tasks = this.workspace.tasks;
   private readonly cameToFrontPage = pagePath() === "";
+  private isAwake = false;
 
-  start(): void {
-    this.classroom.start();
+  start(features: readonly Feature[]): void {
+    this.features = features;
     takeTokenFromAddress();
     addEventListener("hashchange", () => takeTokenFromAddress() && this.connect());
-    followOtherTabs(() => this.connect());
+    followOtherTabs(this.connect);
     addEventListener("pagehide", () => this.runs.end());
+    this.runs.subscribe((event) => this.follow(event));
+    this.workspace.state.opened.subscribe(() => {
+      this.runs.state.clear("none");
+      this.blocked.value = null;
+    });
 
-    this.inTurn(() => storeLeftovers().catch(() => {}));
-    this.inTurn(() => this.workspace.listProjects());
-    this.inTurn(() => this.openFirst());
-    this.inTurn(async () => this.visit.showExampleView());
-    if (!this.visit.mayReplay) this.wake();
+    this.tasks.enqueue(() => storeLeftovers().catch(() => {}));
+    this.tasks.enqueue(() => this.workspace.listProjects());
+    this.tasks.enqueue(() => this.openFirst());
+    for (const feature of features) this.tasks.enqueue(() => feature.onArrival?.());
+    if (!features.some(({ defersPython }) => defersPython)) this.wake();
   }
 
   /** Gets ready to run. A page that plays a recording does so only when the reader goes on to something else. */
-  wake(): void {
+  readonly wake = (): void => {
     if (this.isAwake) return;
     this.isAwake = true;
-    this.runs.warm().catch((error) => this.report(error));
+    this.runs.warm().catch((error) => this.tasks.report(error));
     void this.connect();
-  }
+  };
 
-  run(): void {
-    this.userHasActed = true;
+  readonly run = (): void => {
+    this.tasks.userHasActed = true;
     // Opening a project stops the run before it, so a run begins only when the openings are done.
-    this.inTurn(async () => void this.runs.start(this.workspace.saved()));
-  }
+    this.tasks.enqueue(() => this.runs.start());
+  };
 
   stop(): void {
-    this.userHasActed = true;
+    this.tasks.userHasActed = true;
     this.runs.stop();
   }
 
   open(place: Place): void {
-    this.openByUser(() => this.workspace.open(place));
+    this.tasks.open(() => this.workspace.open(place));
   }
 
   openFiles(files: readonly File[]): void {
-    this.openByUser(() => this.transfers.open(fromInput(files)));
+    this.tasks.open(() => this.transfers.open(fromInput(files)));
   }
 
-  openBlank(): void {
-    this.openByUser(() => this.workspace.openBlank());
+  exportZip(): void {
+    this.tasks.perform(() => this.transfers.exportZip());
   }
 
-  /** Does what the user asked of the workspace, after whatever was asked before, and shows why if it fails. */
-  perform(task: () => Promise<void> | void): void {
-    this.userHasActed = true;
-    this.store.dispatch({ type: "noticeDismissed", subject: "workspace" });
-    this.inTurn(async () => task());
-  }
-
-  showDialog(dialog: Dialog | null): void {
-    this.store.dispatch({ type: "dialogShown", dialog });
-  }
-
-  deleteProject(id: string): void {
-    this.inTurn(() => this.workspace.delete(id));
+  askToDelete({ id, name }: ProjectSummary): void {
+    if (confirm(`Delete “${name}” for good?`)) this.tasks.enqueue(() => this.workspace.delete(id));
   }
 
   useToken(text: string): void {
-    if (!this.classroom.takeJoinLink(text)) setToken(text);
+    if (!this.features.some((each) => each.claimLink?.(text))) setToken(text);
     void this.connect();
   }
 
   /** Called at the start, and again with each new token. */
-  async connect(): Promise<void> {
-    this.store.dispatch({ type: "noticeDismissed", subject: "token" });
-    if (this.classroom.isJoining) return;
+  readonly connect = async (): Promise<void> => {
+    this.notices.dismiss("token");
+    if (this.features.some((each) => each.isSigningIn?.())) return;
     try {
-      const [{ backend, fallback }] = await Promise.all([health(), this.classroom.identify()]);
-      this.store.dispatch({ type: "backendNamed", backend });
-      if (fallback) this.store.notify("device", fallback);
-      this.inTurn(async () => this.welcome());
+      const [{ backend, fallback }] = await Promise.all([health(), this.session.identify()]);
+      this.runs.state.backend.value = backend;
+      if (fallback) this.notices.show("device", fallback);
+      this.tasks.enqueue(() => this.welcome());
     } catch (error) {
-      this.report(error);
+      this.tasks.report(error);
+    }
+  };
+
+  /** What a run's news means for the project and the notices. */
+  private follow(event: RunEvent): void {
+    const { workspace } = this;
+    switch (event.type) {
+      case "begun":
+        this.notices.dismiss("server", "output", "fetched");
+        this.blocked.value = null;
+        workspace.state.reveal.value = null;
+        break;
+      case "files":
+        workspace.receiveFiles(event.written, event.removed);
+        break;
+      case "oversized":
+        workspace.refuseFile(event.path, event.size);
+        break;
+      case "blocked":
+        // The first offer stands until it is answered: a script cannot swap the address under the user's click.
+        this.blocked.value ??= event;
+        break;
+      case "refused":
+        this.tasks.report(event.error);
+        break;
+      case "failed":
+      case "ended": {
+        const { file, line, cell = null } = event.failure ?? {};
+        if (file && line) workspace.state.showLine({ path: file, line, cell });
+        else workspace.state.reveal.value = null;
+      }
     }
   }
 
   private async openFirst(): Promise<void> {
     const wanted = placeToOpen();
     const examples = await listExamples().catch(() => []);
-    this.store.dispatch({ type: "examplesListed", examples });
-    if (await this.visit.open().catch((error) => this.report(error))) return;
+    this.examples.value = examples;
+    for (const feature of this.features) {
+      if (await feature.openAddress?.().catch((error) => this.tasks.report(error))) return;
+    }
     for (const place of [wanted, examples[0] && { example: examples[0].name }]) {
       try {
         if (place) return await this.workspace.open(place);
       } catch (error) {
-        this.report(error);
+        this.tasks.report(error);
       }
     }
     await this.workspace.openBlank();
@@ -136,23 +176,13 @@ export class Playground {
   /** The only code that starts without a click: the server's own example, unedited, on a first visit. */
   private welcome(): void {
     const isFirstVisit = this.cameToFrontPage && !readStored("localStorage", "welcomed");
-    if (!isFirstVisit || this.userHasActed || !this.store.state.project?.example) return;
+    if (!isFirstVisit || this.tasks.userHasActed || !this.workspace.state.project.value?.example) return;
     writeStored("localStorage", "welcomed", true);
-    void this.runs.start(this.workspace.saved());
+    this.runs.start();
   }
+}
 
-  /** As `perform`, for a task that may open another project. */
-  openByUser(open: () => Promise<void>): void {
-    this.store.dispatch({ type: "openingChanged", by: 1 });
-    this.perform(() => open().finally(() => this.store.dispatch({ type: "openingChanged", by: -1 })));
-  }
-
-  private inTurn(task: () => Promise<void>): void {
-    this.turn = this.turn.then(task).catch((error) => this.report(error));
-  }
-
-  private report(error: unknown): void {
-    if (error instanceof Cancelled) return;
-    this.store.notify(error instanceof ServerError ? error.subject : "workspace", messageOf(error));
-  }
+/** The shell's views are given the whole playground. Nothing outside app/ is. */
+export interface ShellProps {
+  playground: Playground;
 }

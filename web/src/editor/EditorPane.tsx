@@ -1,55 +1,60 @@
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { ViewProps } from "../app/view.ts";
-import type { Notebook } from "../features/notebook/Notebook.tsx";
-import { fileAt } from "../projects/project.ts";
+import type { ReadonlySignal } from "@preact/signals";
+import { effect, useComputed, useSignal } from "@preact/signals";
+import type { ComponentType } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Workspace } from "../projects/workspace.ts";
+import type { Cell, Failure, ProjectFile } from "../protocol/sandbox.ts";
 import { Editor } from "./editor.ts";
-import { isNotebook } from "./form.ts";
 import "./editor.css";
 
-export function EditorPane({ state, playground }: ViewProps) {
+export interface FileViewProps {
+  file: ProjectFile;
+  showAsText(): void;
+}
+
+/** Takes the editor's place for a kind of file, until the user asks for its text. */
+export interface FileView {
+  isFor(path: string): boolean;
+  View: ComponentType<FileViewProps>;
+}
+
+interface Props {
+  workspace: Workspace;
+  failure: ReadonlySignal<Failure | null>;
+  runCell(cell: Cell): void;
+  views: readonly FileView[];
+}
+
+export function EditorPane({ workspace, failure, runCell, views }: Props) {
+  const { state } = workspace;
   const holder = useRef<HTMLDivElement>(null);
-  const current = useRef<Editor>(undefined);
+  const key = useComputed(() => `${state.opened.value} ${state.tabs.value.activePath}`);
+  const shownAsText = useSignal("");
+  const view = useComputed(() =>
+    shownAsText.value === key.value
+      ? undefined
+      : views.find(({ isFor }) => isFor(state.tabs.value.activePath)),
+  );
+
   useLayoutEffect(() => {
     if (!holder.current) return;
     const editor = new Editor(holder.current, {
-      edit: (path, content) => playground.workspace.edit(path, content),
-      run: (cell) => playground.runs.runCell(cell),
+      edit: (path, content) => workspace.edit(path, content),
+      run: runCell,
     });
-    current.current = editor;
     // Not through rendering: no keystroke may land in a document after its project has been left.
-    const unsubscribe = playground.store.subscribe((next) => editor.follow(next));
+    const unsubscribe = effect(() => editor.follow(state, failure.value, view.value !== undefined));
     return () => {
       unsubscribe();
       editor.destroy();
     };
-  }, [playground]);
+  }, []);
 
-  const file = fileAt(state.project, state.activePath);
-  const key = `${state.opened} ${state.activePath}`;
-  const [shownAsText, showAsText] = useState("");
-  useLayoutEffect(() => {
-    if (current.current) current.current.textNotebook = shownAsText;
-    current.current?.follow(playground.store.state);
-  }, [playground, shownAsText]);
-
-  const wantsCells = file !== undefined && isNotebook(file.path) && shownAsText !== key;
-  const [loaded, setLoaded] = useState<{ Notebook: typeof Notebook }>();
-  useEffect(() => {
-    if (wantsCells) import("../features/notebook/Notebook.tsx").then(setLoaded, () => showAsText(key));
-  }, [wantsCells, key]);
-
+  const [file, shown, View] = [state.activeFile, key.value, view.value?.View];
   return (
     <div class="editor-pane-body">
-      <div class="editor" ref={holder} hidden={wantsCells} />
-      {wantsCells && loaded && (
-        <loaded.Notebook
-          key={key}
-          file={file}
-          state={state}
-          playground={playground}
-          showAsText={() => showAsText(key)}
-        />
-      )}
+      <div class="editor" ref={holder} hidden={View !== undefined} />
+      {file && View && <View key={shown} file={file} showAsText={() => (shownAsText.value = shown)} />}
     </div>
   );
 }

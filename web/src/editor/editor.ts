@@ -1,14 +1,14 @@
-// One CodeMirror view that follows the page's state. Each file keeps its own undo history and cursor.
+// One CodeMirror view that follows the workspace. Each file keeps its own undo history and cursor.
 
 import { EditorState, type StateEffect, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightActiveLineGutter, lineNumbers } from "@codemirror/view";
-import type { State } from "../app/state.ts";
 import { fileAt } from "../projects/project.ts";
+import type { SourceLine, WorkspaceState } from "../projects/state.ts";
 import type { Cell, Failure, FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { scriptCells } from "./cells.ts";
 import { setMark } from "./failure.ts";
 import { labelled, pythonFeatures, revealLine, textFeatures } from "./features.ts";
-import { type Form, formOf, inForm, isNotebook, withoutForm } from "./form.ts";
+import { type Form, formOf, inForm, withoutForm } from "./form.ts";
 import { theme } from "./theme.ts";
 
 const NOTHING: ProjectFile = { path: "", content: new Uint8Array() };
@@ -36,7 +36,7 @@ export class Editor {
   private readonly parked = new Map<string, Parked>();
   private shown: Shown | undefined;
   private opened = 0;
-  private revealed: State["reveal"] = null;
+  private revealed: SourceLine | null = null;
 
   constructor(
     parent: HTMLElement,
@@ -45,13 +45,11 @@ export class Editor {
     this.view = new EditorView({ parent, extensions: [labelled("Editor"), EditorView.editable.of(false)] });
   }
 
-  /** The one notebook, if any, that is edited as text. Any other is shown as cells, elsewhere. */
-  textNotebook = "";
-
-  follow({ project, opened, activePath, failure, reveal }: State): void {
-    const found = fileAt(project, activePath);
+  /** A file that `isElsewhere` is shown by some other view. */
+  follow(state: WorkspaceState, failure: Failure | null, isElsewhere: boolean): void {
+    const [project, opened, reveal] = [state.project.value, state.opened.value, state.reveal.value];
+    const found = state.activeFile;
     if (!found) return;
-    const isElsewhere = isNotebook(activePath) && this.textNotebook !== `${opened} ${activePath}`;
     const file = isElsewhere ? NOTHING : found;
     if (opened !== this.opened) {
       this.opened = opened;

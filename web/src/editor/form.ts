@@ -27,7 +27,3 @@ export function inForm(text: string, { opening, lineEnd }: Form): string {
 export function indentOf(text: string): string {
   return /^\w.*:[ \t]*\n+(\t| {2,8})\S/m.exec(text)?.[1] ?? (/^\t/m.test(text) ? "\t" : "    ");
 }
-
-export function isNotebook(path: string): boolean {
-  return path.toLowerCase().endsWith(".ipynb");
-}

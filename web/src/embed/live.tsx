@@ -2,17 +2,14 @@
 
 import type { ComponentChildren, FunctionComponent } from "preact";
 import { checkToken, ServerError } from "../api/client.ts";
-import { Store } from "../app/store.ts";
 import { ExperimentStrip } from "../features/federated/ExperimentStrip.tsx";
 import { Permits } from "../features/federated/permits.ts";
 import type { LinkView } from "../features/share/address.ts";
 import { getShare } from "../features/share/api.ts";
-import { useStore } from "../lib/task.ts";
 import { projectOf } from "../projects/contents.ts";
 import type { Project } from "../projects/project.ts";
 import { InputLine } from "../run/Prompt.tsx";
 import { Runs } from "../run/runs.ts";
-import { isActive, stateWord } from "../run/state.ts";
 import { Stage } from "../stage/stage.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Output, Viewer } from "./Viewer.tsx";
@@ -52,21 +49,14 @@ export async function startLive(
 }
 
 class LiveRun {
-  readonly store = new Store();
   readonly stage = new Stage();
-  readonly runs = new Runs(this.store, this.stage, () => ({
-    saved: async () => this.project,
-    receiveFiles: () => {},
-    refuseFile: () => {},
-    offerFetch: () => {},
-  }));
-  readonly permits = new Permits(this.store, this.runs);
+  readonly runs = new Runs(this.stage, { current: () => this.project, saved: async () => this.project });
+  readonly permits = new Permits(this.runs);
   private onLeave = (_why: string) => {};
   private isInView = true;
   private unseen: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly project: Project) {
-    this.store.dispatch({ type: "projectOpened", project, save: "unedited" });
     // With no prompt here, nobody can use the variables of a script that has ended.
     this.runs.subscribe(({ type }) => type === "ended" && this.runs.end());
     addEventListener("pagehide", () => this.runs.end());
@@ -85,7 +75,7 @@ class LiveRun {
   }
 
   run(): void {
-    void this.runs.start(Promise.resolve(this.project));
+    this.runs.start();
     this.watch();
   }
 
@@ -97,23 +87,22 @@ class LiveRun {
   private watch(): void {
     clearTimeout(this.unseen);
     if (this.isInView && !document.hidden) return;
-    this.unseen = setTimeout(() => isActive(this.store.state) && this.leave(GAVE_BACK), UNSEEN_MS);
+    this.unseen = setTimeout(() => this.runs.state.isActive && this.leave(GAVE_BACK), UNSEEN_MS);
   }
 }
 
 function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveRun }) {
-  const state = useStore(live.store);
-  const word = stateWord(state);
-  const isGoing = isActive(state);
-  const starting = state.python === "ready" ? "Starting an engine…" : "Starting Python…";
-  const detail = state.failure?.message || state.status || (word === "loading" ? starting : "");
+  const { state } = live.runs;
+  const { word, isActive: isGoing } = state;
+  const starting = state.python.value === "ready" ? "Starting an engine…" : "Starting Python…";
+  const detail = state.failure.value?.message || state.status.value || (word === "loading" ? starting : "");
   const bar = (
     <>
       <span class="embed-state" data-testid="state" data-state={word} role="status">
         {word}
       </span>
       <span class="embed-detail clipped faint" title={detail}>
-        {detail || state.backend}
+        {detail || state.backend.value}
       </span>
       {hasRecording && (
         <button type="button" class="button quiet" onClick={() => live.leave("")}>
@@ -134,8 +123,8 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
   return (
     <Viewer title={title} link={link} bar={bar}>
       <ExperimentStrip permits={live.permits} />
-      <Output stage={live.stage} log={state.console} isLive={state.run === "running"} />
-      {state.prompting && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
+      <Output stage={live.stage} log={state.console.value} isLive={state.phase.value === "running"} />
+      {state.prompting.value && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
     </Viewer>
   );
 }

@@ -1,14 +1,5 @@
-import { useLayoutEffect, useState } from "preact/hooks";
-import type { State } from "../app/state.ts";
-import type { Store } from "../app/store.ts";
+import { useState } from "preact/hooks";
 import { messageOf } from "./errors.ts";
-
-/** The store's state, for a view that is not given it. */
-export function useStore(store: Store): State {
-  const [, setState] = useState(store.state);
-  useLayoutEffect(() => store.subscribe(setState), [store]);
-  return store.state;
-}
 
 export interface Task {
   isBusy: boolean;

@@ -1,12 +1,16 @@
 // A project as a share's fields, and back.
 
-import type { Share } from "../features/share/api.ts";
 import { fromBase64, toBase64 } from "../lib/bytes.ts";
 import { checked } from "./edits.ts";
 import { isWithin } from "./paths.ts";
 import { bytesOf, contentFrom, fileAt, newProject, type Project } from "./project.ts";
 
-export type Contents = Pick<Share, "title" | "entry" | "args" | "files">;
+export interface Contents {
+  title: string;
+  entry: string;
+  args: string[];
+  files: Record<string, string | { base64: string }>;
+}
 
 /** A share holds only files, so this one stands for an empty folder. */
 const PLACEHOLDER = ".keep";

@@ -1,22 +1,29 @@
 // Moves files in and out of the workspace, showing the progress of each wait and letting it be cancelled.
 
-import type { Store } from "../app/store.ts";
+import { signal } from "@preact/signals";
 import { sizeText } from "../protocol/limits.ts";
 import { downloadZip } from "./download.ts";
 import { fetchFile, fileNameIn, parseAddress } from "./fetching.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
 import { type Bundle, bundleOf, isWholeProject, projectFrom } from "./opening.ts";
-import { checkPath, isTable, joined } from "./paths.ts";
+import { checkPath, joined } from "./paths.ts";
+import { Cancelled } from "./tasks.ts";
 import type { Workspace } from "./workspace.ts";
 
-export class Cancelled extends Error {}
+/** A wait that can be cancelled. The fraction is null while the whole is not known. */
+export interface Progress {
+  label: string;
+  fraction: number | null;
+}
 
 export class Transfers {
+  readonly progress = signal<Progress | null>(null);
   private current = new AbortController();
 
+  /** `claim` is shown a file that was dropped alone, and says whether it will deal with that itself. */
   constructor(
-    private readonly store: Store,
     private readonly workspace: Workspace,
+    private readonly claim: (file: Incoming) => boolean,
   ) {}
 
   /** Opens the files, or the one zip among them, as a new project. */
@@ -33,14 +40,12 @@ export class Transfers {
     });
   }
 
-  /** Does what suits the files: a table is previewed, a whole project is opened, and the rest is added. */
+  /** Does what suits the files: unless one is claimed, a whole project is opened, and the rest is added. */
   take(dropped: Incoming[] | Promise<Incoming[]>): Promise<void> {
     return this.showing("Reading files", async (onProgress) => {
       const incoming = await dropped;
       const [file] = incoming;
-      if (file && incoming.length === 1 && (isTable(file.path) || /\.(xlsx?|ods)$/i.test(file.path))) {
-        return this.store.dispatch({ type: "dialogShown", dialog: { name: "table", file } });
-      }
+      if (file && incoming.length === 1 && this.claim(file)) return;
       const bundle = await bundleOf(incoming);
       if (isWholeProject(bundle)) await this.workspace.openNew(await projectFrom(bundle, onProgress));
       else await this.addBundle(bundle, "", onProgress);
@@ -55,8 +60,7 @@ export class Transfers {
     const label = `Fetching from ${url.host}`;
     const file = await this.showing(label, () =>
       fetchFile(url, name, this.current.signal, (done, total) => {
-        const progress = { label: `${label}: ${sizeText(done)}`, fraction: total && done / total };
-        this.store.dispatch({ type: "progressChanged", progress });
+        this.progress.value = { label: `${label}: ${sizeText(done)}`, fraction: total && done / total };
       }),
     );
     await (path === undefined ? this.take([file]) : this.place(file));
@@ -82,7 +86,7 @@ export class Transfers {
     const placed = files.map((file) => ({ ...file, path: joined(folder, file.path) }));
     for (const { path } of files) checkPath(path);
     this.workspace.addFiles(await readAll(placed, onProgress));
-    if (placed[0] && placed.length === 1) this.store.dispatch({ type: "fileChosen", path: placed[0].path });
+    if (placed[0] && placed.length === 1) this.workspace.state.showFile(placed[0].path);
   }
 
   private async showing<T>(label: string, work: (onProgress: OnProgress) => Promise<T>): Promise<T> {
@@ -90,13 +94,13 @@ export class Transfers {
     const { signal } = this.current;
     const show = (fraction: number | null) => {
       signal.throwIfAborted();
-      this.store.dispatch({ type: "progressChanged", progress: { label, fraction } });
+      this.progress.value = { label, fraction };
     };
     show(null);
     try {
       return await work(show);
     } finally {
-      this.store.dispatch({ type: "progressChanged", progress: null });
+      this.progress.value = null;
     }
   }
 }

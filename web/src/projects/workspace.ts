@@ -1,16 +1,18 @@
 // The open project: how one is opened, edited and kept. Opening never overwrites anything, since each
 // edited example and each set of opened files is a project of its own.
 
+import { signal } from "@preact/signals";
 import { getExample } from "../api/client.ts";
 import { serverUrl } from "../api/urls.ts";
-import type { Store } from "../app/store.ts";
 import { messageOf } from "../lib/errors.ts";
 import { MAX_FILES, tooLarge } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
+import type { Notices } from "../ui/notices.ts";
 import { deleteProject, listProjects, loadProject, type Stored } from "./database.ts";
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
 import { isWithin } from "./paths.ts";
 import { markPlace, type Place } from "./place.ts";
+import type { ProjectSummary } from "./project.ts";
 import {
   blankProject,
   contentFrom,
@@ -21,7 +23,9 @@ import {
   projectFromExample,
 } from "./project.ts";
 import { Saver } from "./saver.ts";
+import { WorkspaceState } from "./state.ts";
 import type { Move } from "./tabs.ts";
+import { TaskQueue } from "./tasks.ts";
 
 const MAX_UNDOS = 10;
 
@@ -32,6 +36,10 @@ interface Loss extends Pick<Project, "files" | "folders"> {
 
 /** Methods that change the tree throw if they cannot, unless they say otherwise. */
 export class Workspace {
+  readonly state = new WorkspaceState();
+  readonly tasks: TaskQueue;
+  /** Those in this browser, newest first. */
+  readonly projects = signal<readonly ProjectSummary[]>([]);
   private saver = this.newSaver(undefined);
   private losses: Loss[] = [];
   /** The open project came by a link, and is unedited. */
@@ -39,18 +47,19 @@ export class Workspace {
 
   /** `onLeave` is called just before another project replaces the open one. */
   constructor(
-    private readonly store: Store,
+    private readonly notices: Notices,
     private readonly onLeave: () => void,
   ) {
+    this.tasks = new TaskQueue(notices);
     addEventListener("pagehide", () => this.saver.leaveUnsaved());
     addEventListener("beforeunload", (event) => {
-      if (store.state.save === "failed" || this.saver.isAtRisk) event.preventDefault();
+      if (this.state.save.value === "failed" || this.saver.isAtRisk) event.preventDefault();
     });
     addEventListener("focus", () => void this.listProjects());
   }
 
   get project(): Project {
-    const { project } = this.store.state;
+    const project = this.state.project.value;
     if (!project) throw new Error("No project is open yet.");
     return project;
   }
@@ -100,7 +109,7 @@ export class Workspace {
 
   addFile(path: string): void {
     this.change(withNewFile(this.project, path));
-    this.store.dispatch({ type: "fileChosen", path });
+    this.state.showFile(path);
   }
 
   addFolder(path: string): void {
@@ -158,12 +167,7 @@ export class Workspace {
 
   /** Says that a file which the script wrote is too large to keep. */
   refuseFile(path: string, size: number): void {
-    this.store.notify("output", `A file that the script wrote was not kept. ${tooLarge({ path, size })}`);
-  }
-
-  /** Offers to have the page fetch what the script could not, into the file where it will look next time. */
-  offerFetch(url: string, path: string): void {
-    this.store.dispatch({ type: "downloadBlocked", download: { url, path } });
+    this.notices.show("output", `A file that the script wrote was not kept. ${tooLarge({ path, size })}`);
   }
 
   setEntry(entry: string): void {
@@ -180,7 +184,7 @@ export class Workspace {
   }
 
   async delete(id: string): Promise<void> {
-    const isOpen = id === this.store.state.project?.id;
+    const isOpen = id === this.state.project.value?.id;
     if (isOpen) {
       this.onLeave(); // or its script could write a file, and so store it again
       await this.saver.abandon();
@@ -193,14 +197,14 @@ export class Workspace {
 
   async listProjects(): Promise<void> {
     const projects = await listProjects().catch(() => undefined);
-    if (projects) this.store.dispatch({ type: "projectsListed", projects });
+    if (projects) this.projects.value = projects;
   }
 
   private withOutput(project: Project, file: ProjectFile): Project {
     try {
       return withFiles(project, [file]);
     } catch (error) {
-      this.store.notify("output", `The script's ${file.path.slice(0, 80)} was not kept. ${messageOf(error)}`);
+      this.notices.show("output", `The script's ${file.path.slice(0, 80)} was not kept. ${messageOf(error)}`);
       return project;
     }
   }
@@ -211,7 +215,7 @@ export class Workspace {
   }
 
   private showUndo(): void {
-    this.store.dispatch({ type: "undoOffered", text: this.losses.at(-1)?.text ?? null });
+    this.state.undo.value = this.losses.at(-1)?.text ?? null;
   }
 
   private async show(project: Project, stored?: Stored): Promise<void> {
@@ -223,7 +227,8 @@ export class Workspace {
     this.leaveLink();
     this.saver = this.newSaver(stored);
     this.losses = [];
-    this.store.dispatch({ type: "projectOpened", project, save: stored ? "saved" : "unedited" });
+    this.notices.dismiss("storage", "output", "fetched");
+    this.state.open(project, stored ? "saved" : "unedited");
     // An untouched blank project is not stored, so there is nothing to come back to.
     if (project.example || stored) markPlace(project);
     else history.replaceState(null, "", serverUrl(""));
@@ -233,8 +238,8 @@ export class Workspace {
     const isCopy = changed.example || this.isBorrowed;
     const project = isCopy ? { ...changed, example: null, name: `${changed.name} (my copy)` } : changed;
     this.leaveLink();
-    this.store.dispatch({ type: "projectChanged", project, move });
-    if (this.store.state.save !== "failed") this.store.dispatch({ type: "saveChanged", save: "saving" });
+    this.state.change(project, move);
+    if (this.state.save.value !== "failed") this.state.save.value = "saving";
     markPlace(project);
     this.saver.save(project);
   }
@@ -247,22 +252,22 @@ export class Workspace {
   private newSaver(stored: Stored | undefined): Saver {
     return new Saver(stored, {
       saved: () => {
-        this.store.dispatch({ type: "saveChanged", save: "saved" });
-        this.store.dispatch({ type: "noticeDismissed", subject: "storage" });
+        this.state.save.value = "saved";
+        this.notices.dismiss("storage");
         void this.listProjects();
       },
       failed: (error) => {
-        this.store.dispatch({ type: "saveChanged", save: "failed" });
-        this.store.notify(
+        this.state.save.value = "failed";
+        this.notices.show(
           "storage",
           `Your changes are not being saved: this browser's storage is full or turned off (${messageOf(error)}). Download your files, or delete an old project.`,
         );
       },
       copied: (identity) => {
         const project = { ...this.project, ...identity };
-        this.store.dispatch({ type: "projectChanged", project });
+        this.state.change(project);
         markPlace(project);
-        this.store.notify(
+        this.notices.show(
           "workspace",
           `Another tab changed this project too. Both versions are kept: this one is now “${project.name}”.`,
         );

@@ -1,7 +1,8 @@
 // Records every run, in case it is shared. It keeps the messages that the page got anyway, and copies none of them.
 
-import type { Store } from "../app/store.ts";
+import { signal } from "@preact/signals";
 import type { Project } from "../projects/project.ts";
+import type { WorkspaceState } from "../projects/state.ts";
 import type { Inspection } from "../protocol/inspection.ts";
 import type { Controls, Figure, StageMessage } from "../protocol/stage.ts";
 import type { RunEvent, Runs } from "../run/runs.ts";
@@ -24,6 +25,8 @@ export class Tape {
   /** The paths of the files that the run wrote or removed. */
   readonly written = new Set<string>();
   duration = 0;
+  /** The duration in whole seconds, for a view to follow. There is none while nothing has been recorded. */
+  readonly seconds = signal<number>();
 
   private heardAt: number | undefined;
   private readonly canvas: Pictures;
@@ -61,14 +64,15 @@ export class Tape {
   }
 
   get isEmpty(): boolean {
-    return this.heardAt === undefined;
+    return this.seconds.value === undefined;
   }
 
   hear(event: RunEvent): void {
     if (event.type === "stage") this.show(this.now(), event.message);
     else if (event.type === "ended") this.ending = event.run;
-    else if (event.type === "wrote") {
-      for (const path of event.paths) if (this.written.size < MAX_PATHS) this.written.add(path);
+    else if (event.type === "files") {
+      const paths = [...event.written.map(({ path }) => path), ...event.removed];
+      for (const path of paths) if (this.written.size < MAX_PATHS) this.written.add(path);
     } else if (event.type === "output") {
       const at = this.now();
       event.pieces.forEach((piece, index) => {
@@ -106,24 +110,21 @@ export class Tape {
     const now = performance.now();
     this.duration += Math.min(now - (this.heardAt ?? now), LONGEST_WAIT_MS);
     this.heardAt = now;
+    this.seconds.value = Math.floor(this.duration / 1000);
     return Math.round(this.duration);
   }
 }
 
 export class Recorder {
   /** The open project's latest run. */
-  tape: Tape | undefined;
+  readonly tape = signal<Tape>();
 
-  constructor(store: Store, runs: Runs, stage: Stage) {
-    let { opened } = store.state;
-    store.subscribe((state) => {
-      if (state.opened !== opened) this.tape = undefined;
-      opened = state.opened;
-    });
+  constructor(workspace: WorkspaceState, runs: Runs, stage: Stage) {
+    workspace.opened.subscribe(() => (this.tape.value = undefined));
     runs.subscribe((event) => {
-      const { project } = store.state;
-      if (event.type !== "begun") this.tape?.hear(event);
-      else this.tape = project ? new Tape(project, stage.painter.canvas) : undefined;
+      const project = workspace.project.value;
+      if (event.type !== "begun") this.tape.value?.hear(event);
+      else this.tape.value = project ? new Tape(project, stage.painter.canvas) : undefined;
     });
   }
 }

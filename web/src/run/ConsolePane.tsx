@@ -1,8 +1,9 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Playground } from "../app/playground.ts";
-import type { ViewProps } from "../app/view.ts";
+import type { WorkspaceState } from "../projects/state.ts";
 import type { Block } from "../stage/console.ts";
+import { emptyLog } from "../stage/console.ts";
 import { InputLine, Prompt } from "./Prompt.tsx";
+import type { Runs } from "./runs.ts";
 import "../stage/console.css";
 
 const NEAR_END_PIXELS = 24;
@@ -11,7 +12,9 @@ const FRAME_PARTS = /workspace\/(.*?)(?::cell (\d+))?", line (\d+)/;
 /** Keeps the lines that the client writes for the user apart from a script's errors. */
 const CLIENT_NOTICE = /^(Torchyard: .*\n)/m;
 
-export function ConsolePane({ state: { console: log, prompting, project, alive }, playground }: ViewProps) {
+export function ConsolePane({ runs, workspace }: { runs: Runs; workspace: WorkspaceState }) {
+  const log = runs.state.console.value;
+  const prompting = runs.state.prompting.value;
   const scroller = useRef<HTMLPreElement>(null);
   const followsEnd = useRef(true);
 
@@ -41,7 +44,7 @@ export function ConsolePane({ state: { console: log, prompting, project, alive }
 
   function evaluate(source: string): void {
     followsEnd.current = true;
-    playground.runs.evaluate(source);
+    runs.evaluate(source);
   }
 
   return (
@@ -55,7 +58,7 @@ export function ConsolePane({ state: { console: log, prompting, project, alive }
           class="button quiet small"
           data-testid="clear-console"
           disabled={log.blocks.length === 0}
-          onClick={() => playground.store.dispatch({ type: "consoleCleared" })}
+          onClick={() => (runs.state.console.value = emptyLog)}
         >
           Clear
         </button>
@@ -71,30 +74,35 @@ export function ConsolePane({ state: { console: log, prompting, project, alive }
         onScroll={(event) => onScroll(event.currentTarget)}
       >
         {log.blocks.map((block) => (
-          <BlockText key={block.id} block={block} playground={playground} />
+          <BlockText key={block.id} block={block} workspace={workspace} />
         ))}
       </pre>
-      {prompting && <InputLine onLine={(line) => playground.runs.sendLine(line)} />}
-      <Prompt hidden={prompting} disabled={!project} hasVariables={alive} onSource={evaluate} />
+      {prompting && <InputLine onLine={(line) => runs.sendLine(line)} />}
+      <Prompt
+        hidden={prompting}
+        disabled={!workspace.project.value}
+        hasVariables={runs.state.alive.value}
+        onSource={evaluate}
+      />
     </section>
   );
 }
 
-function BlockText({ block, playground }: { block: Block; playground: Playground }) {
+function BlockText({ block, workspace }: { block: Block; workspace: WorkspaceState }) {
   return useMemo(
     () => (
       <span class={`from-${block.stream}`}>
-        {block.stream === "stderr" ? errorText(block.text, playground) : block.text}
+        {block.stream === "stderr" ? errorText(block.text, workspace) : block.text}
       </span>
     ),
-    [block, playground],
+    [block, workspace],
   );
 }
 
-function errorText(text: string, playground: Playground) {
+function errorText(text: string, workspace: WorkspaceState) {
   return text.split(CLIENT_NOTICE).map((part, index) =>
     index % 2 === 0 ? (
-      linkFrames(part, playground)
+      linkFrames(part, workspace)
     ) : (
       <span key={index} class="from-client">
         {part}
@@ -104,14 +112,12 @@ function errorText(text: string, playground: Playground) {
 }
 
 /** Makes each of a traceback's frames in the user's files a way to its line. */
-function linkFrames(text: string, { store }: Playground) {
+function linkFrames(text: string, workspace: WorkspaceState) {
   return text.split(USER_FRAME).map((part, index) => {
     if (index % 2 === 0) return part;
     const [, path = "", cell, line] = FRAME_PARTS.exec(part) ?? [];
-    function reveal(): void {
-      store.dispatch({ type: "cellChosen", cell: cell ? Number(cell) : null });
-      store.dispatch({ type: "lineChosen", path, line: Math.max(1, Number(line)) });
-    }
+    const reveal = () =>
+      workspace.showLine({ path, line: Math.max(1, Number(line)), cell: cell ? Number(cell) : null });
     return (
       <button key={index} type="button" class="frame-link" onClick={reveal}>
         {part}

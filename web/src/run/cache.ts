@@ -10,13 +10,13 @@ const READ_TIMEOUT_MS = 5000;
 
 type Slot = "runtime" | "signatures";
 
-export interface Kept<Value> {
+export interface Cached<Value> {
   /** All that the value depends on. */
   key: string;
   value: Value;
 }
 
-export function readKept<Value>(slot: Slot): Promise<Kept<Value> | undefined> {
+export function readCache<Value>(slot: Slot): Promise<Cached<Value> | undefined> {
   return new Promise((resolve) => {
     setTimeout(resolve, READ_TIMEOUT_MS);
     withDatabase((database) => database.get(SLOTS, slot)).then((record) =>
@@ -25,11 +25,11 @@ export function readKept<Value>(slot: Slot): Promise<Kept<Value> | undefined> {
   });
 }
 
-export async function keep<Value>(slot: Slot, kept: Kept<Value>): Promise<void> {
-  await withDatabase((database) => database.put(SLOTS, { version: FORMAT_VERSION, ...kept }, slot));
+export async function writeCache<Value>(slot: Slot, cached: Cached<Value>): Promise<void> {
+  await withDatabase((database) => database.put(SLOTS, { version: FORMAT_VERSION, ...cached }, slot));
 }
 
-export async function drop(slot: Slot): Promise<void> {
+export async function clearCache(slot: Slot): Promise<void> {
   await withDatabase((database) => database.delete(SLOTS, slot));
 }
 

@@ -6,7 +6,7 @@ export function placeOf({ file, cell, line }: Omit<Failure, "message">): string 
   return [file, cell && `cell ${cell}`, line && `line ${line}`].filter(Boolean).join(", ");
 }
 
-/** What the console shows above a job's output. */
+/** What the console shows above an execution's output. */
 export function echoOf(work: Exclude<Work, { kind: "entry" }>): string {
   if (work.kind === "prompt") return `>>> ${work.source.trimEnd().replaceAll("\n", "\n... ")}\n`;
   return `▸ ${placeOf({ file: work.path, cell: work.cell, line: work.cell ? null : work.line })}\n`;

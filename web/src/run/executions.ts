@@ -1,11 +1,10 @@
 // The work that a run has been given, and whose turn it is. torchyard_client/runner/kernel.py is the other end.
 
 import type { Work } from "../protocol/sandbox.ts";
-import type { RunState } from "./state.ts";
 
 const MAX_WAITING = 500;
 
-export class Jobs {
+export class Executions {
   private readonly sent = new Map<number, Work>();
   private waiting: Work[] = [];
   private lastId = 0;
@@ -19,8 +18,8 @@ export class Jobs {
     return this.waiting.length < MAX_WAITING && this.waiting.push(work) > 0;
   }
 
-  /** The work that can be sent now, if any. A second job runs between frames, or while the first is paused. */
-  take({ hasFrames, held }: RunState): { id: number; work: Work } | undefined {
+  /** The work that can be sent now, if any. A second execution runs between frames, or while the first is paused. */
+  take(hasFrames: boolean, held: boolean): { id: number; work: Work } | undefined {
     const index = this.waiting.findIndex(
       ({ kind }) =>
         this.sent.size === 0 || (this.sent.size === 1 && (hasFrames || (held && kind === "prompt"))),
@@ -32,7 +31,7 @@ export class Jobs {
     return { id: this.lastId, work };
   }
 
-  /** Gives the job's work, or nothing if no such job is running. */
+  /** Gives the execution's work, or nothing if no such execution is running. */
   finish(id: number): Work | undefined {
     const work = this.sent.get(id);
     this.sent.delete(id);
@@ -40,7 +39,7 @@ export class Jobs {
   }
 
   /** Cells that were to follow one that failed would only fail too. A question at the prompt is still of use. */
-  dropWaiting(kept?: Work["kind"]): void {
-    this.waiting = this.waiting.filter(({ kind }) => kind === kept);
+  dropWaiting(except?: Work["kind"]): void {
+    this.waiting = this.waiting.filter(({ kind }) => kind === except);
   }
 }

@@ -1,12 +1,12 @@
 // Joins a spare sandbox and a fresh engine.
 
 import { build, checkToken, createRun, deleteRun, health, runUrl, stalePage } from "../api/client.ts";
-import type { Store } from "../app/store.ts";
 import type { Start } from "../protocol/sandbox.ts";
-import { Spares } from "./pool.ts";
+import { SandboxPool } from "./pool.ts";
 import { Runtime } from "./runtime.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { Signatures } from "./signatures.ts";
+import type { RunState } from "./state.ts";
 
 export interface Launched {
   sandbox: Sandbox;
@@ -15,13 +15,13 @@ export interface Launched {
 }
 
 export class Launcher {
-  readonly spares: Spares;
+  readonly pool: SandboxPool;
   readonly signatures = new Signatures();
   private readonly runtime: Runtime;
 
-  constructor(private readonly store: Store) {
-    this.runtime = new Runtime(store);
-    this.spares = new Spares(store, this.runtime);
+  constructor(private readonly state: RunState) {
+    this.runtime = new Runtime(state);
+    this.pool = new SandboxPool(state, this.runtime);
   }
 
   /** `life` ends the sandbox and the engine, at whatever stage they are; this then gives nothing. */
@@ -33,7 +33,7 @@ export class Launcher {
       await this.runtime.load();
     }
     if (life.aborted) return undefined;
-    const sandbox = this.spares.take();
+    const sandbox = this.pool.take();
     life.addEventListener("abort", () => {
       sandbox.dispose();
       void deleteRun(sandbox.id);
@@ -41,19 +41,20 @@ export class Launcher {
 
     let seat = await createRun(sandbox.id);
     while (!("ticket" in seat) && !life.aborted) {
-      this.store.dispatch({ type: "runQueued", status: seat.detail });
+      this.state.phase.value = "queued";
+      this.state.status.value = seat.detail;
       seat = await createRun(sandbox.id);
     }
     if (!("ticket" in seat) || life.aborted) return void deleteRun(sandbox.id);
     const { ticket, backend } = seat;
-    const [signatures, isReady] = await Promise.all([this.signatures.recall(backend), sandbox.ready]);
+    const [signatures, isReady] = await Promise.all([this.signatures.read(backend), sandbox.ready]);
     if (life.aborted) return undefined;
     if (!isReady && sandbox.usesSnapshot) {
       void deleteRun(sandbox.id);
       return this.launch(life); // the runtime has dropped its snapshot by now
     }
     if (!isReady) throw await sandbox.broken;
-    this.spares.refillSoon();
+    this.pool.refillSoon();
     return { sandbox, backend, access: { ticket, runUrl: runUrl(sandbox.id), signatures } };
   }
 }

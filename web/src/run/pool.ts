@@ -1,20 +1,20 @@
 // Keeps sandboxes warm, so that Run does not wait for Python. With two, neither does a Run right after a Run.
 
 import { health } from "../api/client.ts";
-import type { Store } from "../app/store.ts";
 import type { Runtime } from "./runtime.ts";
 import { Sandbox } from "./sandbox.ts";
+import type { RunState } from "./state.ts";
 
 const WANTED = 2;
 /** A boot takes a core for a moment, which a run's first steps need more. */
 const HEAD_START_MS = 1000;
 
-export class Spares {
+export class SandboxPool {
   private waiting: Sandbox[] = [];
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
-    private readonly store: Store,
+    private readonly state: RunState,
     private readonly runtime: Runtime,
   ) {}
 
@@ -52,10 +52,10 @@ export class Spares {
   private add(): Sandbox {
     const sandbox = new Sandbox(this.runtime.load());
     this.waiting.push(sandbox);
-    if (this.waiting.length === 1 && this.runtime.isLoaded) this.announce("booting");
+    if (this.waiting.length === 1 && this.runtime.isLoaded) this.state.python.value = "booting";
     sandbox.ready.then((isReady) => {
       if (isReady) {
-        this.announce("ready");
+        this.state.python.value = "ready";
         if (this.waiting.includes(sandbox)) this.refillSoon();
         return;
       }
@@ -63,16 +63,12 @@ export class Spares {
       if (sandbox.usesSnapshot) {
         this.runtime.giveUpSnapshot();
         sandbox.broken.then(({ message }) => console.warn(`Python will boot without a snapshot: ${message}`));
-      } else if (this.waiting.length === 0) this.announce("broken");
+      } else if (this.waiting.length === 0) this.state.python.value = "broken";
     });
     return sandbox;
   }
 
   private forget(sandbox: Sandbox): void {
     this.waiting = this.waiting.filter((other) => other !== sandbox);
-  }
-
-  private announce(python: "booting" | "ready" | "broken"): void {
-    this.store.dispatch({ type: "pythonChanged", python });
   }
 }

@@ -1,30 +1,21 @@
-// A run's life in the page. It begins with its first job, and lives on between jobs, until the next Run,
+// A run's life in the page. It begins with its first execution, and lives on between executions, until the next Run,
 // another project, a Stop that has to be forced, or too long a time with nothing to do.
 
 import { restRun, ServerError } from "../api/client.ts";
-import type { Store } from "../app/store.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { Project } from "../projects/project.ts";
-import type { Workspace } from "../projects/workspace.ts";
-import type {
-  Cell,
-  Ended,
-  Failure,
-  Permit,
-  Prepared,
-  RunMessage,
-  ToSandbox,
-  Work,
-} from "../protocol/sandbox.ts";
+import type { Cell, Ended, Failure, Permit, RunMessage, ToSandbox, Work } from "../protocol/sandbox.ts";
 import type { StageMessage } from "../protocol/stage.ts";
 import type { ConsolePiece } from "../stage/console.ts";
+import { appendOutput } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
 import { StopDeadline } from "./deadline.ts";
 import { echoOf, placeOf } from "./echo.ts";
-import { Jobs } from "./executions.ts";
+import { Executions } from "./executions.ts";
 import { NO_TREE, RunFiles } from "./files.ts";
 import { type Launched, Launcher } from "./launch.ts";
-import { canPause, canStep, type Ending, isActive } from "./state.ts";
+import type { Ending } from "./state.ts";
+import { RunState } from "./state.ts";
 
 const IDLE_MINUTES = 10;
 
@@ -33,14 +24,23 @@ export type RunEvent =
   | { type: "begun" }
   | { type: "output"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "stage"; message: StageMessage }
-  | { type: "wrote"; paths: readonly string[] }
-  | Prepared
+  | Extract<RunMessage, { type: "files" | "oversized" | "blocked" | "prepared" }>
   | ({ type: "permit"; run: string } & Permit)
+  | { type: "failed"; failure: Failure }
+  /** The server would not start the run. */
+  | { type: "refused"; error: ServerError }
   | { type: "ended"; run: Ending; failure: Failure | null };
+
+/** Where a run gets its files. */
+export interface ProjectSource {
+  current(): Project | null;
+  /** The same, once its latest change is safe. */
+  saved(): Promise<Project>;
+}
 
 interface Run {
   life: AbortController;
-  jobs: Jobs;
+  executions: Executions;
   /** How the last script or cell ended. A line at the prompt leaves this as it is. */
   ending: Ending;
   live?: Launched & { files: RunFiles };
@@ -49,22 +49,21 @@ interface Run {
 }
 
 export class Runs {
-  private readonly launcher: Launcher;
+  readonly state = new RunState();
+  private readonly launcher = new Launcher(this.state);
   private readonly listeners = new Set<(event: RunEvent) => void>();
   private current: Run | undefined;
 
   constructor(
-    private readonly store: Store,
     private readonly stage: Stage,
-    private readonly workspace: () => Pick<Workspace, "saved" | "receiveFiles" | "refuseFile" | "offerFetch">,
+    private readonly source: ProjectSource,
   ) {
-    this.launcher = new Launcher(store);
     stage.onInput = (input) => this.post({ type: "stage", input });
     stage.onWarning = (text) => this.say(text);
   }
 
   async warm(): Promise<void> {
-    await this.launcher.spares.warm();
+    await this.launcher.pool.warm();
   }
 
   /** Returns the function that unsubscribes. */
@@ -73,12 +72,12 @@ export class Runs {
     return () => this.listeners.delete(listener);
   }
 
-  /** Ends any run, and starts one of `project` when that is known. */
-  start(project: Promise<Project>): Promise<void> {
-    return this.begin(project, { kind: "entry" });
+  /** Ends any run, and starts the project's entry file. */
+  start(): void {
+    void this.begin({ kind: "entry" });
   }
 
-  /** Runs a cell in the living run, or in a new one if there is none. */
+  /** Runs a cell in the present run, or in a new one if there is none. */
   runCell(cell: Cell): void {
     this.submit({ kind: "cell", ...cell });
   }
@@ -91,22 +90,22 @@ export class Runs {
   /** Interrupts the running code. If that does not work soon, or is asked for again, the run is ended. */
   stop(): void {
     const run = this.current;
-    if (!run || !isActive(this.store.state)) return;
+    if (!run || !this.state.isActive) return;
     const force = () =>
       this.abandon("stopped", null, run.live ? "Python had to be ended, so its variables are gone" : "");
     if (!run.live || run.deadline) {
       force();
       return;
     }
-    run.jobs.dropWaiting();
+    run.executions.dropWaiting();
     run.deadline = new StopDeadline(force);
     this.post({ type: "interrupt" });
-    this.store.dispatch({ type: "stopRequested" });
+    this.state.stopping.value = true;
   }
 
   /** Ends the run at once, with its variables. */
   end(): void {
-    if (this.current && isActive(this.store.state)) this.abandon("stopped", null, "");
+    if (this.current && this.state.isActive) this.abandon("stopped", null, "");
     else this.release();
   }
 
@@ -120,43 +119,43 @@ export class Runs {
 
   /** Runs one frame of a paused frame loop, or pauses one that is going. */
   stepFrame(): void {
-    if (!canStep(this.store.state)) return;
-    if (this.store.state.paused) this.post({ type: "step" });
+    if (!this.state.canStep) return;
+    if (this.state.paused.value) this.post({ type: "step" });
     else this.pause();
   }
 
   /** Answers the script's `input()`, and echoes the line as a terminal does. */
   sendLine(line: string): void {
-    this.store.dispatch({ type: "promptChanged", prompting: false });
+    this.state.prompting.value = false;
     this.print([{ stream: "stdout", text: line }]);
     this.post({ type: "typed", line });
   }
 
   private setPaused(paused: boolean): void {
-    if (!canPause(this.store.state)) return;
+    if (!this.state.canPause) return;
     this.post({ type: paused ? "pause" : "resume" });
-    this.store.dispatch({ type: "pauseChanged", paused });
+    this.state.paused.value = paused;
   }
 
   private submit(work: Work): void {
     const run = this.current;
-    if (!run) void this.begin(this.workspace().saved(), work);
+    if (!run) void this.begin(work);
     else if (run.deadline) this.say("The run is stopping, so that was not run.");
-    else if (run.jobs.add(work)) this.sendWork(run);
+    else if (run.executions.add(work)) this.sendWork(run);
     else this.say("Too many cells are waiting, so that was not run.");
   }
 
-  private async begin(saved: Promise<Project>, work: Work): Promise<void> {
+  private async begin(work: Work): Promise<void> {
     this.release();
-    const run: Run = { life: new AbortController(), jobs: new Jobs(), ending: "finished" };
-    run.jobs.add(work);
+    const run: Run = { life: new AbortController(), executions: new Executions(), ending: "finished" };
+    run.executions.add(work);
     this.current = run;
-    this.store.dispatch({ type: "runRequested" });
-    this.store.dispatch({ type: "workChanged", work: run.jobs.all });
+    this.state.clear("starting");
+    this.state.work.value = run.executions.all;
     this.stage.reset();
     this.announce({ type: "begun" });
     try {
-      const { files, folders, entry, args } = await saved;
+      const { files, folders, entry, args } = await this.source.saved();
       const launched = await this.launcher.launch(run.life.signal);
       if (!launched || this.current !== run) return;
       const { sandbox, backend, access } = launched;
@@ -173,81 +172,78 @@ export class Runs {
         ...access,
         stage: this.stage.opening(),
       });
-      this.store.dispatch({ type: "backendNamed", backend });
+      this.state.backend.value = backend;
       this.sendWork(run);
     } catch (error) {
       if (this.current !== run) return;
-      if (error instanceof ServerError) this.store.notify(error.subject, error.message);
+      if (error instanceof ServerError) this.announce({ type: "refused", error });
       this.fail(messageOf(error));
     }
   }
 
-  /** Sends the next job if its turn has come, after the edits that it must see. */
-  private sendWork({ live, jobs, idle }: Run): void {
-    const next = live && jobs.take(this.store.state);
+  /** Sends the next execution if its turn has come, after the edits that it must see. */
+  private sendWork({ live, executions, idle }: Run): void {
+    const next = live && executions.take(this.state.hasFrames.value, this.state.held.value);
     if (next) {
       const { id, work } = next;
       clearTimeout(idle);
-      const changes = live.files.catchUp(this.store.state.project ?? NO_TREE);
+      const changes = live.files.catchUp(this.source.current() ?? NO_TREE);
       this.post(changes);
       this.post({ type: "job", job: { ...work, id, edited: changes.written.map(({ path }) => path) } });
-      if (this.store.state.paused) this.post({ type: "pause" }); // the job before may have ended first
+      if (this.state.paused.value) this.post({ type: "pause" }); // the execution before may have ended first
       if (work.kind === "cell" || (work.kind === "prompt" && !work.quiet))
         this.print([{ stream: "echo", text: echoOf(work) }]);
-      if (work.kind === "cell") this.store.dispatch({ type: "failureChanged", failure: null });
-      this.store.dispatch({ type: "runStarted" });
+      if (work.kind === "cell") this.state.failure.value = null;
+      if (this.state.phase.value !== "running") {
+        this.state.status.value = "";
+        this.state.alive.value = true;
+        this.state.phase.value = "running";
+      }
     }
-    this.store.dispatch({ type: "workChanged", work: jobs.all });
+    this.state.work.value = executions.all;
   }
 
   private receive(run: Run, message: RunMessage): void {
     switch (message.type) {
       case "learned":
-        if (run.live) this.launcher.signatures.keep(run.live.backend, message.signatures);
+        if (run.live) this.launcher.signatures.store(run.live.backend, message.signatures);
         break;
       case "output":
         this.print(message.pieces, message.skipped);
         break;
       case "status":
-        this.store.dispatch({ type: "statusChanged", status: message.text });
+        this.state.status.value = message.text;
         break;
       case "prompt":
-        this.store.dispatch({ type: "promptChanged", prompting: true });
+        this.state.prompting.value = true;
         break;
       case "mode":
-        this.store.dispatch({ type: "modeChanged", mode: message });
+        this.state.hasFrames.value = message.hasFrames;
+        this.state.held.value = message.held;
         this.sendWork(run);
         break;
       case "meters":
         run.deadline?.extend();
-        this.store.dispatch({ type: "metered", meters: message });
+        this.state.meters.value = message;
         break;
       case "heard":
         run.deadline?.heard();
         break;
       case "files":
-        this.workspace().receiveFiles(message.written, message.removed);
-        run.live?.files.acknowledge(message, this.store.state.project ?? NO_TREE);
-        this.announce({
-          type: "wrote",
-          paths: [...message.written.map(({ path }) => path), ...message.removed],
-        });
+        this.announce(message); // first, so that the project has taken what it will
+        run.live?.files.acknowledge(message, this.source.current() ?? NO_TREE);
         break;
+      case "oversized":
+      case "blocked":
       case "prepared":
         this.announce(message);
         break;
       case "permit":
         if (run.live) this.announce({ ...message, run: run.live.sandbox.id });
         break;
-      case "oversized":
-        this.workspace().refuseFile(message.path, message.size);
-        break;
-      case "blocked":
-        this.workspace().offerFetch(message.url, message.path);
-        break;
       case "lost":
         // Code that is running finds out for itself, and fails with the reason.
-        if (run.jobs.all.length === 0) this.expire(message.reason);
+        if (run.executions.all.length === 0) this.expire(message.reason);
         break;
       case "ended":
         this.finish(run, message);
@@ -259,7 +255,7 @@ export class Runs {
   }
 
   private finish(run: Run, { job, status, failure, connectionLost, stopped }: Ended): void {
-    const work = run.jobs.finish(job);
+    const work = run.executions.finish(job);
     if (!work) return;
     if (connectionLost) {
       this.say("Your code is kept in this browser. Run starts afresh, on a new engine.");
@@ -270,10 +266,13 @@ export class Runs {
     if (stopped) run.ending = "stopped";
     else if (work.kind !== "prompt") {
       run.ending = status === 0 ? "finished" : "failed";
-      if (status !== 0) run.jobs.dropWaiting("prompt");
-      if (failure) this.markFailure(failure);
+      if (status !== 0) run.executions.dropWaiting("prompt");
+      if (failure) {
+        this.state.failure.value = failure;
+        this.announce({ type: "failed", failure });
+      }
     }
-    if (run.jobs.all.length > 0) {
+    if (run.executions.all.length > 0) {
       this.sendWork(run);
       return;
     }
@@ -286,19 +285,12 @@ export class Runs {
     run.idle = setTimeout(() => this.expire(idle), IDLE_MINUTES * 60_000);
     if (run.live) void restRun(run.live.sandbox.id);
     const place = stopped && failure?.file ? `Stopped at ${placeOf(failure)}` : "";
-    this.rest(ending, ending === "failed" ? this.store.state.failure : null, place);
-  }
-
-  private markFailure(failure: Failure): void {
-    this.store.dispatch({ type: "failureChanged", failure });
-    if (!failure.file || !failure.line) return;
-    this.store.dispatch({ type: "cellChosen", cell: failure.cell });
-    this.store.dispatch({ type: "lineChosen", path: failure.file, line: failure.line });
+    this.rest(ending, ending === "failed" ? this.state.failure.value : null, place);
   }
 
   private expire(status: string): void {
     this.release();
-    this.store.dispatch({ type: "statusChanged", status });
+    this.state.status.value = status;
   }
 
   private fail(message: string): void {
@@ -312,8 +304,8 @@ export class Runs {
   }
 
   private rest(run: Ending, failure: Failure | null, status: string): void {
-    this.launcher.spares.refill();
-    this.store.dispatch({ type: "runEnded", run, failure, status });
+    this.launcher.pool.refill();
+    this.state.rest(run, failure, status);
     this.announce({ type: "ended", run, failure });
   }
 
@@ -324,7 +316,7 @@ export class Runs {
     clearTimeout(run.idle);
     run.deadline?.cancel();
     run.life.abort();
-    this.store.dispatch({ type: "runReleased" });
+    this.state.release();
   }
 
   private post(message: ToSandbox): void {
@@ -336,7 +328,7 @@ export class Runs {
   }
 
   private print(pieces: readonly ConsolePiece[], skipped = false): void {
-    this.store.dispatch({ type: "printed", pieces, skipped });
+    this.state.console.value = appendOutput(this.state.console.value, pieces, skipped);
     this.announce({ type: "output", pieces, skipped });
   }
 

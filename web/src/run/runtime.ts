@@ -3,18 +3,18 @@
 
 import { build, health, ServerError, serverGone, stalePage } from "../api/client.ts";
 import { serverUrl } from "../api/urls.ts";
-import type { Store } from "../app/store.ts";
 import { type Boot, RUNTIME_FILES } from "../protocol/sandbox.ts";
-import { drop, keep, readKept } from "./cache.ts";
+import { clearCache, readCache, writeCache } from "./cache.ts";
 import { countedBlob } from "./progress.ts";
 import { makeSnapshot, snapshotKey } from "./snapshot.ts";
+import type { RunState } from "./state.ts";
 
 export class Runtime {
   isLoaded = false;
   private loading: Promise<Boot> | undefined;
   private wantsSnapshot = true;
 
-  constructor(private readonly store: Store) {}
+  constructor(private readonly state: RunState) {}
 
   /** After a failure, the next call tries again. */
   load(): Promise<Boot> {
@@ -37,27 +37,27 @@ export class Runtime {
     this.wantsSnapshot = false;
     this.isLoaded = false;
     this.loading = undefined;
-    void drop("runtime");
+    void clearCache("runtime");
   }
 
   private async prepare(): Promise<Boot> {
     const key = snapshotKey();
-    const kept = this.wantsSnapshot ? await readKept<Boot>("runtime") : undefined;
-    const found = kept?.key === key ? kept.value : await fetchFiles(this.store);
-    this.store.dispatch({ type: "pythonChanged", python: "booting" });
+    const cached = this.wantsSnapshot ? await readCache<Boot>("runtime") : undefined;
+    const found = cached?.key === key ? cached.value : await fetchFiles(this.state);
+    this.state.python.value = "booting";
     if (found.snapshot || !this.wantsSnapshot) return found;
 
     const boot = { ...found, snapshot: await makeSnapshot(found) };
-    if (boot.snapshot) void keep("runtime", { key, value: boot });
+    if (boot.snapshot) void writeCache("runtime", { key, value: boot });
     return boot;
   }
 }
 
-async function fetchFiles(store: Store): Promise<Boot> {
+async function fetchFiles(state: RunState): Promise<Boot> {
   const url = serverUrl(`runtime/${build}/`);
   const entries = RUNTIME_FILES.map(async (name) => {
     const response = await fetch(url + name);
-    if (response.ok) return [name, await countedBlob(response, store)];
+    if (response.ok) return [name, await countedBlob(response, state)];
     if ((await health()).build !== build) throw stalePage();
     throw new ServerError("server", `The server could not give ${name} (status ${response.status}).`);
   });

@@ -1,153 +1,82 @@
-// The part of the page's state that is about Python and its run.
+// How Python and its run stand.
 
-import type { Failure, Meters, Mode, Work } from "../protocol/sandbox.ts";
-import { appendOutput, type ConsoleLog, type ConsolePiece, emptyLog } from "../stage/console.ts";
+import { batch, signal } from "@preact/signals";
+import type { Failure, Meters, Work } from "../protocol/sandbox.ts";
+import { emptyLog } from "../stage/console.ts";
 
 export type Ending = "finished" | "failed" | "stopped";
 export type RunPhase = "none" | "starting" | "queued" | "running" | Ending;
 export type PythonPhase = "fetching" | "booting" | "ready" | "broken";
 
-export interface RunState {
-  python: PythonPhase;
+const NO_METERS: Meters = { steps: null, memory: null, trip: null };
+
+export class RunState {
+  readonly python = signal<PythonPhase>("fetching");
   /** How much of Python has been downloaded. */
-  fetchedBytes: number;
-  run: RunPhase;
+  readonly fetchedBytes = signal(0);
+  readonly backend = signal("");
+  readonly phase = signal<RunPhase>("none");
   /** There is a run whose variables can be used. */
-  alive: boolean;
+  readonly alive = signal(false);
   /** What is running, then what waits its turn. */
-  work: readonly Work[];
-  hasFrames: boolean;
+  readonly work = signal<readonly Work[]>([]);
+  readonly hasFrames = signal(false);
   /** Pause has been asked for. Once it has taken effect, the run is also `held`. */
-  paused: boolean;
-  held: boolean;
+  readonly paused = signal(false);
+  readonly held = signal(false);
   /** Stop has been pressed once. */
-  stopping: boolean;
-  backend: string;
-  meters: Meters;
-  failure: Failure | null;
-  /** The cell in which a notebook's revealed line counts. */
-  revealedCell: number | null;
-  console: ConsoleLog;
+  readonly stopping = signal(false);
+  readonly meters = signal(NO_METERS);
+  readonly failure = signal<Failure | null>(null);
+  readonly console = signal(emptyLog);
   /** What the running script is waiting for, such as a package; afterwards, what became of the run. */
-  status: string;
+  readonly status = signal("");
   /** The script is waiting for a line of input. */
-  prompting: boolean;
-}
+  readonly prompting = signal(false);
 
-const noMeters: Meters = { steps: null, memory: null, trip: null };
-const atRest = {
-  work: [],
-  hasFrames: false,
-  paused: false,
-  held: false,
-  stopping: false,
-  status: "",
-  prompting: false,
-};
-const nothingRun = {
-  ...atRest,
-  run: "none",
-  alive: false,
-  meters: noMeters,
-  failure: null,
-  revealedCell: null,
-  console: emptyLog,
-} as const;
-
-export const initialRunState: RunState = { ...nothingRun, python: "fetching", fetchedBytes: 0, backend: "" };
-
-export type RunAction =
-  | { type: "pythonChanged"; python: PythonPhase }
-  | { type: "pythonFetched"; bytes: number }
-  | { type: "backendNamed"; backend: string }
-  | { type: "runRequested" }
-  | { type: "runQueued"; status: string }
-  | { type: "runStarted" }
-  | { type: "workChanged"; work: readonly Work[] }
-  | { type: "modeChanged"; mode: Mode }
-  | { type: "pauseChanged"; paused: boolean }
-  | { type: "stopRequested" }
-  | { type: "metered"; meters: Meters }
-  | { type: "failureChanged"; failure: Failure | null }
-  | { type: "cellChosen"; cell: number | null }
-  | { type: "runEnded"; run: Ending; failure: Failure | null; status: string }
-  | { type: "runReleased" }
-  | { type: "printed"; pieces: readonly ConsolePiece[]; skipped: boolean }
-  | { type: "consoleCleared" }
-  | { type: "consoleReplaced"; console: ConsoleLog }
-  | { type: "statusChanged"; status: string }
-  | { type: "promptChanged"; prompting: boolean };
-
-export function reduceRun<State extends RunState>(state: State, action: RunAction): State {
-  switch (action.type) {
-    case "pythonChanged":
-      return { ...state, python: action.python };
-    case "pythonFetched":
-      return { ...state, fetchedBytes: state.fetchedBytes + action.bytes };
-    case "backendNamed":
-      return { ...state, backend: action.backend };
-    case "runRequested":
-      return { ...withNothingRun(state), run: "starting" };
-    case "runQueued":
-      return { ...state, run: "queued", status: action.status };
-    case "runStarted":
-      return state.run === "running" ? state : { ...state, run: "running", alive: true, status: "" };
-    case "workChanged":
-      return { ...state, work: action.work };
-    case "modeChanged":
-      return { ...state, hasFrames: action.mode.hasFrames, held: action.mode.held };
-    case "pauseChanged":
-      return { ...state, paused: action.paused };
-    case "stopRequested":
-      return { ...state, stopping: true };
-    case "metered":
-      return { ...state, meters: action.meters };
-    case "failureChanged":
-      return { ...state, failure: action.failure };
-    case "cellChosen":
-      return { ...state, revealedCell: action.cell };
-    case "runEnded": {
-      const { run, failure, status } = action;
-      const meters = { ...state.meters, steps: null };
-      return { ...state, ...atRest, run, failure, status, meters, revealedCell: failure?.cell ?? null };
-    }
-    case "runReleased":
-      return { ...state, alive: false, meters: noMeters };
-    case "printed":
-      return { ...state, console: appendOutput(state.console, action.pieces, action.skipped) };
-    case "consoleCleared":
-      return { ...state, console: emptyLog };
-    case "consoleReplaced":
-      return { ...state, console: action.console };
-    case "statusChanged":
-      return { ...state, status: action.status };
-    case "promptChanged":
-      return { ...state, prompting: action.prompting };
+  get isActive(): boolean {
+    return ["starting", "queued", "running"].includes(this.phase.value);
   }
-}
 
-export function withNothingRun<State extends RunState>(state: State): State {
-  return { ...state, ...nothingRun };
-}
+  get canPause(): boolean {
+    return this.phase.value === "running" && !this.stopping.value;
+  }
 
-export function isActive(state: RunState): boolean {
-  return state.run === "starting" || state.run === "queued" || state.run === "running";
-}
+  get canStep(): boolean {
+    return this.canPause && this.hasFrames.value;
+  }
 
-export function canPause(state: RunState): boolean {
-  return state.run === "running" && !state.stopping;
-}
+  /** The one word that says how things stand. */
+  get word(): "loading" | "ready" | "queued" | "running" | Ending {
+    const phase = this.phase.value;
+    if (phase !== "none") return phase === "starting" ? "loading" : phase;
+    if (this.python.value === "broken") return "failed";
+    return this.python.value === "ready" ? "ready" : "loading";
+  }
 
-export function canStep(state: RunState): boolean {
-  return canPause(state) && state.hasFrames;
-}
+  /** Forgets the last run, and all that it printed. */
+  clear(phase: "none" | "starting"): void {
+    this.release();
+    this.console.value = emptyLog;
+    this.rest(phase, null, "");
+  }
 
-/** The one word that the status bar shows. */
-export function stateWord(
-  state: RunState & { opening: number; project: object | null },
-): "loading" | "ready" | "queued" | "running" | Ending {
-  if (state.run === "starting" || state.opening > 0) return "loading";
-  if (state.run !== "none") return state.run;
-  if (state.python === "broken") return "failed";
-  return state.python === "ready" && state.project ? "ready" : "loading";
+  /** Nothing is running, though the variables may live on. */
+  rest(phase: RunPhase, failure: Failure | null, status: string): void {
+    batch(() => {
+      this.phase.value = phase;
+      this.failure.value = failure;
+      this.status.value = status;
+      this.work.value = [];
+      this.meters.value = { ...this.meters.value, steps: null };
+      for (const flag of [this.hasFrames, this.paused, this.held, this.stopping, this.prompting])
+        flag.value = false;
+    });
+  }
+
+  /** The run's variables and its engine are gone. */
+  release(): void {
+    this.alive.value = false;
+    this.meters.value = NO_METERS;
+  }
 }

@@ -1,7 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import type { MyLesson } from "../../api/client.ts";
 import { ask } from "../../api/client.ts";
-import type { Playground } from "../../app/playground.ts";
 import { counted, dateOf } from "../../lib/format.ts";
 import { readStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
@@ -11,30 +10,36 @@ import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";
+import type { Classroom } from "./classroom.ts";
 import { copyId } from "./classroom.ts";
 import { chosenFiles, FileChoice } from "./FileChoice.tsx";
+import type { LastRun } from "./results.ts";
 import { type Gathered, gather } from "./results.ts";
 
 interface Props {
   lesson: MyLesson;
   project: Project;
-  playground: Playground;
+  lastRun: LastRun;
+  classroom: Classroom;
 }
 
-export function HandInDialog({ lesson, project, playground }: Props) {
-  const { classroom } = playground;
+export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
   const { isBusy, fault, attempt } = useTask();
   const [gathered, setGathered] = useState<Gathered>();
   const [leftOut, setLeftOut] = useState<string[]>([]);
   const [receipt, setReceipt] = useState<{ created: string }>();
   const draft = `note.${copyId(lesson.id, classroom.me?.id ?? "")}`;
   const close = () => classroom.show(undefined);
-  useEffect(() => void attempt(async () => setGathered(await gather(playground))), []);
+  useEffect(() => void attempt(async () => setGathered(await gather(lastRun, project))), []);
 
   async function send(note: string): Promise<void> {
-    const work = { ...chosenFiles(project, leftOut, note), ...(await gather(playground)).results, note };
+    const work = {
+      ...chosenFiles(project, leftOut, note),
+      ...(await gather(lastRun, project)).results,
+      note,
+    };
     setReceipt(await ask<{ created: string }>("POST", `lessons/${lesson.id}/hand-in`, work));
-    await classroom.identify().catch(() => {}); // the work is in, even if the bar does not hear of it
+    await classroom.session.identify().catch(() => {}); // the work is in, even if the bar does not hear of it
   }
 
   return (

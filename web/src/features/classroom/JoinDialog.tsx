@@ -1,12 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
 import { ask } from "../../api/client.ts";
 import { currentToken, setToken } from "../../api/token.ts";
-import type { Playground } from "../../app/playground.ts";
 import { useTask } from "../../lib/task.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";
+import type { Classroom } from "./classroom.ts";
 
 interface Invitation {
   id: string;
@@ -16,25 +16,24 @@ interface Invitation {
   is_yours: boolean;
 }
 
-export function JoinDialog({ secret, playground }: { secret: string; playground: Playground }) {
-  const { classroom } = playground;
+export function JoinDialog({ secret, classroom }: { secret: string; classroom: Classroom }) {
   const { isBusy, fault, attempt } = useTask();
   const [invitation, setInvitation] = useState<Invitation>();
   const [isSomeoneElse, setSomeoneElse] = useState(false);
   const look = () =>
     attempt(async () => {
-      if (currentToken()) await classroom.identify().catch(() => {}); // it may be an old one
+      if (currentToken()) await classroom.session.identify().catch(() => {}); // it may be an old one
       setInvitation(await ask<Invitation>("POST", "invitation", { secret }));
     });
   useEffect(() => void look(), []);
 
   function close(): void {
     classroom.show(undefined);
-    void playground.connect();
+    classroom.connect();
   }
 
   async function enter({ id }: Invitation, isNew: boolean): Promise<void> {
-    await classroom.identify();
+    await classroom.session.identify();
     const lesson = classroom.me?.lessons.find((each) => each.id === id);
     if (lesson) classroom.openCopy(lesson);
     close();

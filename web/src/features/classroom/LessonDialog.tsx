@@ -1,11 +1,10 @@
 import type { MyLesson } from "../../api/client.ts";
 import { setToken } from "../../api/token.ts";
-import type { Playground } from "../../app/playground.ts";
 import { Modal } from "../../ui/Modal.tsx";
+import type { Classroom } from "./classroom.ts";
 import { openExercise } from "./copies.ts";
 
-export function LessonDialog({ lesson, playground }: { lesson: MyLesson; playground: Playground }) {
-  const { classroom } = playground;
+export function LessonDialog({ lesson, classroom }: { lesson: MyLesson; classroom: Classroom }) {
   const close = () => classroom.show(undefined);
   const others = classroom.me?.lessons.filter(({ id }) => id !== lesson.id) ?? [];
 
@@ -24,9 +23,8 @@ export function LessonDialog({ lesson, playground }: { lesson: MyLesson; playgro
     )
       return;
     setToken("");
-    close();
-    playground.openBlank();
-    void playground.connect();
+    classroom.leaveFor((workspace) => workspace.openBlank());
+    classroom.connect();
   }
 
   return (
@@ -56,7 +54,7 @@ export function LessonDialog({ lesson, playground }: { lesson: MyLesson; playgro
             type="button"
             class="button quiet"
             title="Opens as another project. Your copy is kept."
-            onClick={closing(() => playground.openByUser(() => openExercise(playground, lesson)))}
+            onClick={() => classroom.leaveFor((workspace) => openExercise(workspace, lesson))}
           >
             Open the original
           </button>

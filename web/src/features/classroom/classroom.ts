@@ -1,10 +1,11 @@
-// Who this browser is to the server, and which of the classroom's screens is open. The screens load when wanted.
+// This browser's lessons, and which of the classroom's screens is open. The screens load when wanted.
 
-import { checkToken, type Me, type MyLesson, ServerError } from "../../api/client.ts";
+import { signal } from "@preact/signals";
+import type { Me, MyLesson } from "../../api/client.ts";
+import type { Session } from "../../api/session.ts";
 import { pagePath } from "../../api/urls.ts";
-import type { Playground } from "../../app/playground.ts";
 import { readStored, removeStored, writeStored } from "../../lib/storage.ts";
-import { Watched } from "../../lib/watched.ts";
+import type { Workspace } from "../../projects/workspace.ts";
 
 export type Screen =
   | { name: "join"; secret: string }
@@ -17,26 +18,27 @@ export function copyId(lesson: string, person: string): string {
   return `${lesson}-${person}`;
 }
 
-export class Classroom extends Watched {
-  me: Me | undefined;
-  screen = readStored<Screen>("sessionStorage", "classroom");
+export class Classroom {
+  readonly screen = signal(readStored<Screen>("sessionStorage", "classroom"));
   /** What a personal link asks to be opened, once its token is accepted. */
   private wantedLesson: string | null = null;
 
-  constructor(private readonly playground: Playground) {
-    super();
-  }
-
-  /** Must come before the token is taken from the address. */
-  start(): void {
+  /** It reads the address, so it must be made before the token is taken from there. */
+  constructor(
+    readonly session: Session,
+    readonly workspace: Workspace,
+    /** Tries the browser's present token. */
+    readonly connect: () => void,
+  ) {
     if (pagePath() === "class") this.show({ name: "owner", view: "lessons" });
     this.readAddress();
     addEventListener("hashchange", () => this.readAddress());
-    addEventListener("focus", () => this.me?.role === "member" && this.identify().catch(() => {}));
+    addEventListener("focus", () => this.me?.role === "member" && session.identify().catch(() => {}));
+    session.me.subscribe((me) => me && this.openWanted(me));
   }
 
-  get isJoining(): boolean {
-    return this.screen?.name === "join";
+  get me(): Me | undefined {
+    return this.session.me.value;
   }
 
   /** The lesson whose copy is open, or else the last one joined. */
@@ -46,16 +48,15 @@ export class Classroom extends Watched {
   }
 
   isOpen(lesson: MyLesson): boolean {
-    return this.playground.store.state.project?.id === copyId(lesson.id, this.me?.id ?? "");
+    return this.workspace.state.project.value?.id === copyId(lesson.id, this.me?.id ?? "");
   }
 
   /** A reload comes back to the owner's page, and to a join that has not been answered. */
   show(screen: Screen | undefined): void {
-    this.screen = screen;
+    this.screen.value = screen;
     if (screen?.name === "owner" || screen?.name === "join")
       writeStored("sessionStorage", "classroom", screen);
     else removeStored("sessionStorage", "classroom");
-    this.changed();
   }
 
   /** Says whether the text was a join link. */
@@ -65,25 +66,24 @@ export class Classroom extends Watched {
     return secret !== undefined;
   }
 
-  /** Throws unless this browser may run. */
-  async identify(): Promise<void> {
-    try {
-      this.me = await checkToken();
-    } catch (error) {
-      if (error instanceof ServerError && error.subject === "token") this.me = undefined;
-      throw error;
-    } finally {
-      this.changed();
-    }
-    const wanted = this.me.lessons.find(({ id }) => id === this.wantedLesson);
-    this.wantedLesson = null;
-    if (wanted) this.openCopy(wanted);
+  openCopy(lesson: MyLesson): void {
+    const { workspace, me } = this;
+    if (me)
+      workspace.tasks.open(async () =>
+        (await import("./copies.ts")).openCopy(workspace, lesson, copyId(lesson.id, me.id)),
+      );
   }
 
-  openCopy(lesson: MyLesson): void {
-    const { playground, me } = this;
-    if (me)
-      playground.openByUser(async () => (await import("./copies.ts")).openCopy(playground, lesson, me.id));
+  /** Closes the screen, and opens a project behind it. */
+  leaveFor(open: (workspace: Workspace) => Promise<void>): void {
+    this.show(undefined);
+    this.workspace.tasks.open(() => open(this.workspace));
+  }
+
+  private openWanted({ lessons }: Me): void {
+    const wanted = lessons.find(({ id }) => id === this.wantedLesson);
+    this.wantedLesson = null;
+    if (wanted) this.openCopy(wanted);
   }
 
   private readAddress(): void {

@@ -2,20 +2,14 @@
 
 import type { MyLesson } from "../../api/client.ts";
 import { ask } from "../../api/client.ts";
-import type { Playground } from "../../app/playground.ts";
 import { projectOf } from "../../projects/contents.ts";
 import { loadProject } from "../../projects/database.ts";
+import type { Workspace } from "../../projects/workspace.ts";
 import type { Exercise } from "./api.ts";
-import { copyId } from "./classroom.ts";
 
 /** The copy that this browser has. Failing that, one made from the last hand-in, or else from the exercise. */
-export async function openCopy(
-  { workspace, store }: Playground,
-  lesson: MyLesson,
-  person: string,
-): Promise<void> {
-  const id = copyId(lesson.id, person);
-  if (store.state.project?.id === id) return;
+export async function openCopy(workspace: Workspace, lesson: MyLesson, id: string): Promise<void> {
+  if (workspace.state.project.value?.id === id) return;
   if (await loadProject(id).catch(() => undefined)) return workspace.open({ project: id });
   const start = await ask<Exercise>("GET", `lessons/${lesson.id}/${lesson.hand_in ? "hand-in" : "exercise"}`);
   await workspace.openNew({ ...projectOf({ ...start, title: lesson.title }), id });
@@ -23,7 +17,7 @@ export async function openCopy(
 
 /** As a project of its own. */
 export async function openExercise(
-  { workspace }: Playground,
+  workspace: Workspace,
   lesson: { id: string; title: string },
 ): Promise<void> {
   const exercise = await ask<Exercise>("GET", `lessons/${lesson.id}/exercise`);

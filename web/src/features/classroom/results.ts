@@ -1,8 +1,10 @@
 // What the last run showed, cut down to the server's limits on a hand-in.
 
-import type { Playground } from "../../app/playground.ts";
 import { toBase64 } from "../../lib/bytes.ts";
+import type { Project } from "../../projects/project.ts";
+import type { Recorder } from "../../replay/recorder.ts";
 import { editsSince } from "../../replay/recorder.ts";
+import type { RunState } from "../../run/state.ts";
 import type { Line } from "../../stage/charts/model.ts";
 import type { Stage } from "../../stage/stage.ts";
 import type { ChartLine, Results } from "./api.ts";
@@ -21,10 +23,16 @@ export interface Gathered {
   omissions: string[];
 }
 
-export async function gather({ store, stage, recorder, workspace }: Playground): Promise<Gathered> {
-  const { run, console } = store.state;
+export interface LastRun {
+  run: RunState;
+  stage: Stage;
+  recorder: Recorder;
+}
+
+export async function gather({ run, stage, recorder }: LastRun, project: Project): Promise<Gathered> {
+  const [phase, tape] = [run.phase.value, recorder.tape.value];
   const lines = stage.charts.shown.value.flatMap((chart) => chart.lines).filter((line) => line.isCurrent);
-  const output = console.blocks.map(({ text }) => text).join("");
+  const output = run.console.value.blocks.map(({ text }) => text).join("");
   const pictureCount = stage.figures.value.length + Number(stage.hasDrawing.value);
   const results: Results = {
     output: wellFormed(output.slice(-MAX_OUTPUT_CHARS)),
@@ -35,8 +43,8 @@ export async function gather({ store, stage, recorder, workspace }: Playground):
         .filter(({ kind }) => kind !== "action")
         .map(({ label, value }) => [label, String(value)]),
     ),
-    run: run === "starting" || run === "queued" ? "running" : run,
-    edited: recorder.tape !== undefined && editsSince(recorder.tape, workspace.project).length > 0,
+    run: phase === "starting" || phase === "queued" ? "running" : phase,
+    edited: tape !== undefined && editsSince(tape, project).length > 0,
   };
   const omissions = [
     lines.length > MAX_LINES && `Only the first ${MAX_LINES} chart lines go with it.`,

@@ -2,7 +2,6 @@
 
 import { useMemo, useRef } from "preact/hooks";
 import { ask, request } from "../../api/client.ts";
-import type { Playground } from "../../app/playground.ts";
 import { saveFile } from "../../lib/download.ts";
 import { useTask } from "../../lib/task.ts";
 import Charts from "../../stage/charts/Charts.tsx";
@@ -17,11 +16,12 @@ import { MemberTable, RoundTable } from "./tables.tsx";
 
 interface Props {
   id: string;
-  playground: Playground;
+  /** Of the server. */
+  isOwner: boolean;
   onDeleted(): void;
 }
 
-export function ExperimentDetails({ id, playground, onDeleted }: Props) {
+export function ExperimentDetails({ id, isOwner, onDeleted }: Props) {
   const { answer: experiment, fault: failure, refresh } = useExperiment(id);
   const { attempt, isBusy, fault } = useTask();
   if (!experiment) return <Fault text={failure} />;
@@ -48,7 +48,7 @@ export function ExperimentDetails({ id, playground, onDeleted }: Props) {
         <strong class="clipped">{name}</strong>
         <small>{progressOf(experiment)}</small>
       </div>
-      {link && <Invitation link={link} isOwner={playground.classroom.me?.role === "owner"} />}
+      {link && <Invitation link={link} isOwner={isOwner} />}
       {isManager && (
         <form class="experiment-round" onSubmit={start}>
           <label class="field">

@@ -1,29 +1,16 @@
 // The little that is always in the page. The views load when a script first asks for an experiment.
 
-import { useLayoutEffect, useState } from "preact/hooks";
 import { serverGone } from "../../api/client.ts";
-import { useChanges } from "../../lib/watched.ts";
-import type { Permits } from "./permits.ts";
+import { Fault } from "../../ui/Fault.tsx";
+import { lazy } from "../../ui/lazy.tsx";
+import type { StripProps } from "./Strip.tsx";
 
-export interface StripProps {
-  permits: Permits;
-  /** Shows an experiment in full. An embed has no such view, and may not open an experiment. */
-  onDetails?(id: string): void;
-}
+const Strip = lazy(
+  async () => (await import("./Strip.tsx")).Strip,
+  () => <Fault text={serverGone().message} />,
+);
 
 export function ExperimentStrip(props: StripProps) {
-  const { permits } = props;
-  useChanges(permits);
-  const [loaded, setLoaded] = useState<typeof import("./Strip.tsx") | "failed">();
-  const isWanted = Boolean(permits.question ?? permits.inUse);
-  useLayoutEffect(() => {
-    if (isWanted) import("./Strip.tsx").then(setLoaded, () => setLoaded("failed"));
-  }, [isWanted]);
-  if (!isWanted || !loaded) return null;
-  if (loaded !== "failed") return <loaded.Strip {...props} />;
-  return (
-    <p class="callout danger" role="alert">
-      {serverGone().message}
-    </p>
-  );
+  const { question, inUse } = props.permits;
+  return question.value || inUse.value ? <Strip {...props} /> : null;
 }

@@ -1,5 +1,5 @@
 import { usePolled } from "../../api/polling.ts";
-import type { Playground } from "../../app/playground.ts";
+import type { Session } from "../../api/session.ts";
 import { counted, dateOf } from "../../lib/format.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
@@ -9,13 +9,20 @@ import { ExperimentDetails } from "./ExperimentDetails.tsx";
 import "../classroom/classroom.css";
 import "./dialog.css";
 
-export function ExperimentsDialog({ playground, id }: { playground: Playground; id: string | undefined }) {
-  const show = (chosen?: string) => playground.showDialog({ name: "experiments", id: chosen });
+interface Props {
+  id: string | undefined;
+  session: Session;
+  /** Shows an experiment, or else the list. */
+  show(id?: string): void;
+  close(): void;
+}
+
+export function ExperimentsDialog({ id, session, show, close }: Props) {
   return (
-    <Modal title="Experiments" class="sharing experiments" onClose={() => playground.showDialog(null)}>
+    <Modal title="Experiments" class="sharing experiments" onClose={close}>
       <div class="modal-body stack">
         {id ? (
-          <ExperimentDetails key={id} id={id} playground={playground} onDeleted={() => show()} />
+          <ExperimentDetails key={id} id={id} isOwner={session.isOwner} onDeleted={() => show()} />
         ) : (
           <ExperimentList onChosen={show} />
         )}

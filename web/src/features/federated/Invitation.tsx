@@ -4,9 +4,17 @@ import { ask } from "../../api/client.ts";
 import { usePolled } from "../../api/polling.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
-import type { Link } from "../classroom/api.ts";
 
 const JOIN_LINK_TITLE = "Experiments";
+
+interface Link {
+  title: string;
+  instructions: string | null;
+  revoked: boolean;
+  closed: boolean;
+  urls: string[];
+  local_only: boolean;
+}
 
 export function Invitation({ link, isOwner }: { link: string; isOwner: boolean }) {
   return (

@@ -85,7 +85,7 @@ function Banner({
   return (
     <div class="experiment-question" role="alert">
       <p>
-        {children} {permits.fault}
+        {children} {permits.fault.value}
       </p>
       {verb && (
         <button

@@ -1,17 +1,21 @@
 // Above the panes: a script's question, and then how its experiment stands.
 
 import { usePolled } from "../../api/polling.ts";
-import { useChanges } from "../../lib/watched.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { type Summary, useExperiment } from "./api.ts";
-import type { StripProps } from "./ExperimentStrip.tsx";
 import { PermitQuestion } from "./PermitQuestion.tsx";
+import type { Permits } from "./permits.ts";
 import { progressOf } from "./progress.ts";
 import "./strip.css";
 
+export interface StripProps {
+  permits: Permits;
+  /** Shows an experiment in full. An embed has no such view, and may not open an experiment. */
+  onDetails?(id: string): void;
+}
+
 export function Strip({ permits, onDetails }: StripProps) {
-  useChanges(permits);
-  const { question, inUse } = permits;
+  const [question, inUse] = [permits.question.value, permits.inUse.value];
   if (question) {
     const key = `${question.kind} ${question.subject}`;
     return <PermitQuestion key={key} question={question} permits={permits} isEmbedded={!onDetails} />;

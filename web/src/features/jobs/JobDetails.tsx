@@ -1,9 +1,9 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Playground } from "../../app/playground.ts";
 import { saveFile } from "../../lib/download.ts";
 import { brief } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { fileAt } from "../../projects/project.ts";
+import type { Workspace } from "../../projects/workspace.ts";
 import Charts from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
 import { Fault } from "../../ui/Fault.tsx";
@@ -22,12 +22,12 @@ const STATES = {
 
 interface Props {
   job: Job;
-  playground: Playground;
+  workspace: Workspace;
   onChanged(): void;
   onDeleted(): void;
 }
 
-export function JobDetails({ job, playground: { workspace }, onChanged, onDeleted }: Props) {
+export function JobDetails({ job, workspace, onChanged, onDeleted }: Props) {
   const { attempt, isBusy, fault } = useTask();
   const [remark, setRemark] = useState("");
   const [added, setAdded] = useState<{ path: string; usage: string }>();

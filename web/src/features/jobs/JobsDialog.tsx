@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
 import { ServerError } from "../../api/client.ts";
 import { usePolling } from "../../api/polling.ts";
-import type { ViewProps } from "../../app/view.ts";
 import { dateOf } from "../../lib/format.ts";
+import type { Workspace } from "../../projects/workspace.ts";
+import type { Runs } from "../../run/runs.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
@@ -14,9 +15,14 @@ import "./jobs.css";
 
 const POLL_MS = 1000;
 
-export function JobsDialog({ state, playground }: ViewProps) {
+export interface JobsNeeds {
+  workspace: Workspace;
+  runs: Runs;
+}
+
+export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): void }) {
   const [shown, setShown] = useState<"new" | "list" | Job>(() =>
-    state.alive && pendingJobs().length === 0 ? "new" : "list",
+    runs.state.alive.peek() && pendingJobs().length === 0 ? "new" : "list",
   );
   const subject = shown === "new" ? undefined : "jobs";
   const { answer: jobs, fault, refresh } = usePolling(subject, loadJobs, POLL_MS, retryMs);
@@ -27,7 +33,7 @@ export function JobsDialog({ state, playground }: ViewProps) {
   }
 
   return (
-    <Modal title="Jobs" class="sharing" onClose={() => playground.showDialog(null)}>
+    <Modal title="Jobs" class="sharing" onClose={close}>
       <div class="modal-body stack">
         <div class="segmented">
           <button type="button" aria-pressed={shown === "new"} onClick={() => setShown("new")}>
@@ -38,7 +44,7 @@ export function JobsDialog({ state, playground }: ViewProps) {
           </button>
         </div>
         {shown === "new" ? (
-          <NewJob state={state} playground={playground} onSent={showSent} />
+          <NewJob runs={runs} title={workspace.state.project.value?.name} onSent={showSent} />
         ) : (
           <Fault text={fault} />
         )}
@@ -46,7 +52,7 @@ export function JobsDialog({ state, playground }: ViewProps) {
         {typeof shown === "object" && (
           <JobDetails
             job={jobs?.find(({ id }) => id === shown.id) ?? shown}
-            playground={playground}
+            workspace={workspace}
             onChanged={refresh}
             onDeleted={() => setShown("list")}
           />

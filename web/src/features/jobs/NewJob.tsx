@@ -1,11 +1,11 @@
 // Turns one of the run's prepared steps into a job. The sandbox has no token: the page sends it, on a click.
 
 import { useEffect, useState } from "preact/hooks";
-import type { ViewProps } from "../../app/view.ts";
 import { saveFile } from "../../lib/download.ts";
 import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { sizeText } from "../../protocol/limits.ts";
+import type { Runs } from "../../run/runs.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
@@ -15,14 +15,21 @@ import { commandFor, type JobRequest, listSteps, type PreparedStep, requestFor }
 /** The same as in the server's wire/jobs.py. */
 const MAX_STEPS = 1_000_000;
 
-export function NewJob({ state, playground, onSent }: ViewProps & { onSent(job: Job): void }) {
+interface Props {
+  runs: Runs;
+  title: string | undefined;
+  onSent(job: Job): void;
+}
+
+export function NewJob({ runs, title, onSent }: Props) {
+  const { state } = runs;
   const [steps, setSteps] = useState<PreparedStep[]>();
   const [request, setRequest] = useState<JobRequest>();
   const { attempt, isBusy, fault } = useTask();
   useEffect(() => {
     setSteps(undefined);
-    if (state.alive) void attempt(async () => setSteps(await listSteps(playground)));
-  }, [state.alive]);
+    if (state.alive.value) void attempt(async () => setSteps(await listSteps(runs)));
+  }, [state.alive.value]);
 
   function submit(event: SubmitEvent): void {
     event.preventDefault();
@@ -31,19 +38,19 @@ export function NewJob({ state, playground, onSent }: ViewProps & { onSent(job: 
     const isSent = event.submitter?.getAttribute("value") !== "copy";
     if (!step) return;
     void attempt(async () => {
-      const made = await requestFor(playground, step, Number(form.get("steps")), String(form.get("title")));
+      const made = await requestFor(runs, step, Number(form.get("steps")), String(form.get("title")));
       if (isSent) onSent(await submitJob(made));
       else setRequest(made);
     });
   }
 
-  const isHeldUp = isBusy && state.work.length > 1 && !state.hasFrames && !state.paused;
+  const isHeldUp = isBusy && state.work.value.length > 1 && !state.hasFrames.value && !state.paused.value;
   const status = (
     <>
       {isHeldUp && (
         <p class="callout job-waiting" role="status">
           The script is busy, and will answer when it ends or is paused.
-          <button type="button" class="button small" onClick={() => playground.runs.pause()}>
+          <button type="button" class="button small" onClick={() => runs.pause()}>
             Pause it
           </button>
         </p>
@@ -51,7 +58,7 @@ export function NewJob({ state, playground, onSent }: ViewProps & { onSent(job: 
       <Fault text={fault} />
     </>
   );
-  if (state.alive && !steps) return isHeldUp || fault ? status : <p class="empty">Asking the run…</p>;
+  if (state.alive.value && !steps) return isHeldUp || fault ? status : <p class="empty">Asking the run…</p>;
   if (!steps?.length) {
     return (
       <div class="empty">
@@ -84,7 +91,7 @@ export function NewJob({ state, playground, onSent }: ViewProps & { onSent(job: 
         </label>
         <label class="field">
           <span>Title</span>
-          <input name="title" maxLength={200} defaultValue={state.project?.name} />
+          <input name="title" maxLength={200} defaultValue={title} />
         </label>
         <label class="field">
           <span>Steps</span>

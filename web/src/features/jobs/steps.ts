@@ -1,12 +1,12 @@
-// Asks the living run for its prepared steps, and for one of them as a job. torchyard_client/browser/job_dialog.py
+// Asks the run for its prepared steps, and for one of them as a job. torchyard_client/browser/job_dialog.py
 // answers, but so could the script: only a program and its tensors are taken, and only in reply to a question.
 
 import { serverUrl } from "../../api/urls.ts";
-import type { Playground } from "../../app/playground.ts";
 import { fromBase64, toBase64 } from "../../lib/bytes.ts";
 import { randomId } from "../../lib/ids.ts";
 import { type Fields, fields, finite, list, text } from "../../protocol/checks.ts";
 import { LIMITS } from "../../protocol/sandbox.ts";
+import type { Runs } from "../../run/runs.ts";
 
 const MAX_STEPS_LISTED = 50;
 const MAX_NAME_CHARS = 200;
@@ -27,8 +27,8 @@ export interface JobRequest {
   safetensors: Uint8Array<ArrayBuffer>;
 }
 
-export async function listSteps(playground: Playground): Promise<PreparedStep[]> {
-  const { steps } = await ask(playground, "list_steps");
+export async function listSteps(runs: Runs): Promise<PreparedStep[]> {
+  const { steps } = await ask(runs, "list_steps");
   return list(steps, MAX_STEPS_LISTED)
     .map(fields)
     .map(({ key, name, operations, trained }) => ({
@@ -40,12 +40,12 @@ export async function listSteps(playground: Playground): Promise<PreparedStep[]>
 }
 
 export async function requestFor(
-  playground: Playground,
+  runs: Runs,
   { key }: PreparedStep,
   steps: number,
   title: string,
 ): Promise<JobRequest> {
-  const answer = await ask(playground, "offer_step", key, steps);
+  const answer = await ask(runs, "offer_step", key, steps);
   // The program stays text, since JavaScript would write 1.0 as 1. Being one value on one line, each part can
   // neither add a field to the request nor a line to a command.
   const parts = ["program", "weights", "usage"].map((name) => {
@@ -79,14 +79,14 @@ function inAscii(words: string): string {
   return JSON.stringify(words).replace(/[^ -~]/g, escaped);
 }
 
-async function ask({ runs, store }: Playground, name: string, ...numbers: number[]): Promise<Fields> {
+async function ask(runs: Runs, name: string, ...numbers: number[]): Promise<Fields> {
   const ended = new Error("The run has ended. Run the script again, so that its step is there to send.");
-  if (!store.state.alive || store.state.stopping) throw ended;
+  if (!runs.state.alive.value || runs.state.stopping.value) throw ended;
   const question = randomId();
   const subscriptions: (() => void)[] = [];
   const answering = new Promise<string>((resolve, reject) => {
     subscriptions.push(
-      store.subscribe(({ alive }) => alive || reject(ended)),
+      runs.state.alive.subscribe((alive) => alive || reject(ended)),
       runs.subscribe((event) => {
         if (event.type === "prepared" && event.question === question) resolve(event.answer);
         else if (event.type === "ended") reject(new Error("The run was stopped before it answered."));

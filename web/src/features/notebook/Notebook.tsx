@@ -1,9 +1,11 @@
 // An .ipynb file as a column of cells. Every edit is written straight back into the file.
 
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { ViewProps } from "../../app/view.ts";
+import type { FileViewProps } from "../../editor/EditorPane.tsx";
 import { messageOf } from "../../lib/errors.ts";
-import type { FileContent, ProjectFile } from "../../protocol/sandbox.ts";
+import type { Workspace } from "../../projects/workspace.ts";
+import type { FileContent } from "../../protocol/sandbox.ts";
+import type { Runs } from "../../run/runs.ts";
 import { CellView, type RowActions } from "./CellView.tsx";
 import {
   MAX_CELLS,
@@ -37,12 +39,12 @@ function open(content: FileContent): Opened {
   }
 }
 
-export function Notebook({
-  file,
-  state,
-  playground,
-  showAsText,
-}: ViewProps & { file: ProjectFile; showAsText(): void }) {
+export interface NotebookProps extends FileViewProps {
+  workspace: Workspace;
+  runs: Runs;
+}
+
+export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
   const { path } = file;
   const opened = useRef<Opened>(undefined);
   if (opened.current?.content !== file.content) opened.current = open(file.content);
@@ -51,17 +53,17 @@ export function Notebook({
 
   // Made once, and always at work on the newest rows, so that a cell is drawn again only when it changes.
   const actions = useMemo(() => {
-    const project = state.opened;
+    const project = workspace.state.opened.peek();
     const rows = () => (opened.current && "rows" in opened.current ? opened.current.rows : []);
     const indexOf = (key: number) => rows().findIndex((row) => row.key === key);
 
     function change(changed: Row[]): void {
       const before = opened.current;
-      if (!before || !("rows" in before) || playground.store.state.opened !== project) return;
+      if (!before || !("rows" in before) || workspace.state.opened.value !== project) return;
       const notebook = { ...before.notebook, cells: changed.map(({ cell }) => cell) };
       const content = writeNotebook(notebook);
       opened.current = { content, notebook, rows: changed };
-      playground.workspace.edit(path, content);
+      workspace.edit(path, content);
     }
 
     function insert(index: number, row: Row): void {
@@ -90,7 +92,7 @@ export function Notebook({
         const index = indexOf(key);
         const cell = rows()[index]?.cell;
         if (cell?.cell_type === "code") {
-          playground.runs.runCell({ path, source: sourceOf(cell), line: 1, cell: index + 1 });
+          runs.runCell({ path, source: sourceOf(cell), line: 1, cell: index + 1 });
         }
         if (goesOn) leave(key, 1);
       },
@@ -121,11 +123,12 @@ export function Notebook({
   }, []);
 
   // A mark stays with its cell when others are added or moved.
-  const { failure, reveal, revealedCell, work } = state;
+  const [failure, work] = [runs.state.failure.value, runs.state.work.value];
+  const reveal = workspace.state.reveal.value;
   const keyAt = (file: string | null | undefined, cell: number | null | undefined) =>
     file === path && cell ? actions.rows()[cell - 1]?.key : undefined;
   const failedKey = useMemo(() => keyAt(failure?.file, failure?.cell), [failure]);
-  const revealedKey = useMemo(() => keyAt(reveal?.path, revealedCell), [reveal]);
+  const revealedKey = useMemo(() => keyAt(reveal?.path, reveal?.cell), [reveal]);
 
   if ("problem" in opened.current) {
     return (

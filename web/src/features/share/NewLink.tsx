@@ -2,18 +2,21 @@
 
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { ServerError } from "../../api/client.ts";
-import type { Playground } from "../../app/playground.ts";
 import { toBase64 } from "../../lib/bytes.ts";
 import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { contentsOf } from "../../projects/contents.ts";
 import { fileAt, type Project, sizeOf } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
+import type { WorkspaceState } from "../../projects/state.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { VERSION } from "../../replay/format.ts";
+import type { Recorder } from "../../replay/recorder.ts";
 import { editsSince } from "../../replay/recorder.ts";
 import { clock } from "../../replay/Scrubber.tsx";
+import type { RunState } from "../../run/state.ts";
+import type { Stage } from "../../stage/stage.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
@@ -24,39 +27,48 @@ import { downloadSite } from "./site.ts";
 import { UnstoredLink } from "./UnstoredLink.tsx";
 
 const MAX_NAMED = 4;
-const PREVIEW_MS = 3000;
+const PREVIEW_SECONDS = 3;
 const NO_ACCESS =
   "This server stores links only for people whom its owner has let in. A link that stores nothing works for anyone.";
 
-interface Props {
+export interface ShareNeeds {
+  workspace: WorkspaceState;
+  run: RunState;
+  stage: Stage;
+  recorder: Recorder;
+}
+
+interface Props extends ShareNeeds {
   project: Project;
-  playground: Playground;
   canPin: boolean;
   onMade(link: MadeLink): void;
 }
 
-export function NewLink({ project, playground, canPin, onMade }: Props) {
-  const { stage, store, recorder } = playground;
-  const tape = recorder.tape?.isEmpty ? undefined : recorder.tape;
-  const outputs = outputsOf(recorder.tape, project);
+export function NewLink({ workspace, run, stage, recorder, project, canPin, onMade }: Props) {
+  const latest = recorder.tape.value;
+  const tape = latest?.isEmpty ? undefined : latest;
+  const outputs = outputsOf(latest, project);
   const edits = tape ? editsSince(tape, project) : [];
   const values = stage.controls.values();
 
   const [choices, setChoices] = useState({
     title: project.name,
     description: "",
-    open: fileAt(project, store.state.activePath)?.path ?? project.entry,
+    open: workspace.activeFile?.path ?? project.entry,
     withControls: true,
     withRun: edits.length === 0,
     // A file that was there before the run may be one that the script needs.
-    withOutputs: outputs.some(({ path }) => fileAt(recorder.tape?.project ?? null, path)),
+    withOutputs: outputs.some(({ path }) => fileAt(latest?.project ?? null, path)),
     withPreview: true,
     pinned: false,
   });
   const choose = (change: Partial<typeof choices>) => setChoices((old) => ({ ...old, ...change }));
   const [limits, setLimits] = useState<ShareLimits>();
   useEffect(() => void getLimits().then(setLimits, () => {}), []);
-  const preview = usePreview(playground, project);
+  const preview = usePreview(stage, project, [
+    run.phase.value,
+    Math.floor((tape?.seconds.value ?? 0) / PREVIEW_SECONDS),
+  ]);
   const { attempt, isBusy, fault } = useTask();
 
   const name = choices.title.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim() || project.entry;
@@ -70,7 +82,7 @@ export function NewLink({ project, playground, canPin, onMade }: Props) {
 
   async function pack(within: RecordingLimits) {
     checkHasNoToken(shared, choices.description, JSON.stringify(controls));
-    const facts = { backend: store.state.backend, edited: edits.length > 0 };
+    const facts = { backend: run.backend.value, edited: edits.length > 0 };
     return recorded && (await packRecording(recorded, shared, facts, within));
   }
 
@@ -223,10 +235,11 @@ export function NewLink({ project, playground, canPin, onMade }: Props) {
   );
 }
 
-/** It follows a run that is going on. */
+/** It is drawn again with each change of `moment`, and so follows a run that is going on. */
 function usePreview(
-  { stage, store, recorder }: Playground,
+  stage: Stage,
   project: Project,
+  moment: unknown[],
 ): { png: Blob; url: string } | undefined {
   const [preview, setPreview] = useState<{ png: Blob; url: string }>();
   useEffect(() => {
@@ -234,7 +247,7 @@ function usePreview(
       (png) => setPreview({ png, url: URL.createObjectURL(png) }),
       () => setPreview(undefined),
     );
-  }, [store.state.run, Math.floor((recorder.tape?.duration ?? 0) / PREVIEW_MS)]);
+  }, moment);
   useEffect(() => () => preview && URL.revokeObjectURL(preview.url), [preview]);
   return preview;
 }

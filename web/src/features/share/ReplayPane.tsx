@@ -1,26 +1,29 @@
-import type { Playground } from "../../app/playground.ts";
-import { useStore } from "../../lib/task.ts";
+import type { ReadonlySignal } from "@preact/signals";
+import type { SavePhase } from "../../projects/state.ts";
 import type { Player } from "../../replay/player.ts";
 import { caveatsOf, Scrubber } from "../../replay/Scrubber.tsx";
-import { isActive } from "../../run/state.ts";
+import type { RunState } from "../../run/state.ts";
 import { StagePane } from "../../stage/StagePane.tsx";
 import { Icon } from "../../ui/Icon.tsx";
+import type { Notices } from "../../ui/notices.ts";
 
 interface Props {
   player: Player;
-  playground: Playground;
   description: string;
+  state: RunState;
+  save: ReadonlySignal<SavePhase>;
+  notices: Notices;
+  run(): void;
+  download(): void;
 }
 
-export function ReplayPane({ player, playground, description }: Props) {
-  const state = useStore(playground.store);
-  const { save, notices } = state;
-  const isStarting = isActive(state);
+export function ReplayPane({ player, description, state, save, notices, run, download }: Props) {
+  const isStarting = state.isActive;
   const { written, backend } = player.recording;
-  const isRefused = !isStarting && notices.some(({ subject }) => subject === "token");
+  const isRefused = !isStarting && notices.all.value.some(({ subject }) => subject === "token");
   const facts = [
     backend ? `Recorded with ${backend}.` : "A recorded run.",
-    save === "unedited" ? "" : "You have changed your copy, and this shows the original.",
+    save.value === "unedited" ? "" : "You have changed your copy, and this shows the original.",
     ...caveatsOf(player.recording),
     written.length > 0 ? `The project has what it wrote: ${written.join(", ")}.` : "",
   ];
@@ -37,7 +40,7 @@ export function ReplayPane({ player, playground, description }: Props) {
           class="button primary"
           data-testid="go-live"
           disabled={isStarting}
-          onClick={() => playground.run()}
+          onClick={run}
         >
           {isStarting ? "Starting…" : "Run it live"}
         </button>
@@ -45,7 +48,7 @@ export function ReplayPane({ player, playground, description }: Props) {
           <p class="replay-note" role="alert">
             This server runs code only for people whom its owner has let in, and a shared link gives no such
             right. Ask the owner for access, or{" "}
-            <button type="button" onClick={() => playground.perform(() => playground.transfers.exportZip())}>
+            <button type="button" onClick={download}>
               download the project
             </button>{" "}
             and open it in a Torchyard of your own.

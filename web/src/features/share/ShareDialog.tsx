@@ -1,19 +1,20 @@
 import { useEffect, useState } from "preact/hooks";
-import type { ViewProps } from "../../app/view.ts";
 import { dateOf } from "../../lib/format.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { LinkDetails, termOf } from "./LinkDetails.tsx";
 import { type MadeLink, madeLinks, mayPin } from "./links.ts";
+import type { ShareNeeds } from "./NewLink.tsx";
 import { NewLink } from "./NewLink.tsx";
 
-export function ShareDialog({ state, playground }: ViewProps) {
+export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void }) {
+  const project = needs.workspace.project.value;
   const [shown, setShown] = useState<"new" | "list" | MadeLink>("new");
   const [canPin, setCanPin] = useState(false);
   useEffect(() => void mayPin().then(setCanPin, () => {}), []);
   const links = madeLinks();
   return (
-    <Modal title="Share" class="sharing" onClose={() => playground.showDialog(null)}>
+    <Modal title="Share" class="sharing" onClose={close}>
       <div class="modal-body stack">
         <div class="segmented">
           <button type="button" aria-pressed={shown === "new"} onClick={() => setShown("new")}>
@@ -23,8 +24,8 @@ export function ShareDialog({ state, playground }: ViewProps) {
             Your links{links.length > 0 && ` (${links.length})`}
           </button>
         </div>
-        {shown === "new" && state.project && (
-          <NewLink project={state.project} playground={playground} canPin={canPin} onMade={setShown} />
+        {shown === "new" && project && (
+          <NewLink {...needs} project={project} canPin={canPin} onMade={setShown} />
         )}
         {shown === "list" && <LinkList links={links} onChosen={setShown} />}
         {typeof shown === "object" && (

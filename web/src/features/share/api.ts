@@ -1,6 +1,7 @@
 // Fetches a share. Anyone who has its id may, so no token goes with these requests.
 
 import { serverUrl } from "../../api/urls.ts";
+import type { Contents } from "../../projects/contents.ts";
 import type { ControlValue } from "../../protocol/stage.ts";
 
 export interface ShareSummary {
@@ -17,11 +18,7 @@ export interface ShareSummary {
   expires: string | null;
 }
 
-export type SharedFiles = Record<string, string | { base64: string }>;
-
-export interface Share extends ShareSummary {
-  files: SharedFiles;
-}
+export type Share = ShareSummary & Contents;
 
 export const shareUrl = (id: string) => serverUrl(`s/${id}`);
 export const previewUrl = (id: string) => serverUrl(`api/v1/shares/${id}/preview`);

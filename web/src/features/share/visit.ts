@@ -1,55 +1,42 @@
 // What the address that this page was opened at asks for. The code that opens links is loaded only for one.
 
+import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { pagePath } from "../../api/urls.ts";
-import type { Playground } from "../../app/playground.ts";
-import { useChanges, Watched } from "../../lib/watched.ts";
-import { hasProjectInFragment, type LinkView, sharedId, viewInAddress } from "./address.ts";
+import type { Feature } from "../feature.ts";
+import type { LinkView } from "./address.ts";
+import { hasProjectInFragment, sharedId, viewInAddress } from "./address.ts";
+import type { VisitNeeds } from "./opening.tsx";
 
-export class Visit extends Watched {
-  /** A share may have a recording to play, and Python then waits until it is wanted. */
-  readonly mayReplay = sharedId() !== undefined;
-  /** Takes the stage's place while there is a recording to play. */
-  replay: ComponentChildren;
+export function visit(needs: VisitNeeds): Feature {
+  const { workspace, stage, wake } = needs;
+  const replay = signal<ComponentChildren>();
+  const arrival = { path: pagePath(), view: viewInAddress() };
 
-  private readonly arrival = { path: pagePath(), view: viewInAddress() };
-
-  constructor(private readonly playground: Playground) {
-    super();
-    addEventListener("hashchange", () => {
-      if (hasProjectInFragment()) playground.openByUser(async () => void (await this.open()));
-    });
+  function show({ file, controls }: LinkView): void {
+    if (file !== null) workspace.state.showFile(file);
+    stage.controls.preset(controls);
   }
 
-  /** Opens the project that the address holds or names, and says whether there is one. It runs nothing. */
-  async open(): Promise<boolean> {
+  /** It runs nothing. */
+  async function openAddress(): Promise<boolean> {
     if (!hasProjectInFragment() && !sharedId()) return false;
     try {
-      await (await import("./opening.tsx")).openLink(this.playground);
+      await (await import("./opening.tsx")).openLink(needs, show, replay);
       return true;
     } finally {
-      if (!this.replay) this.playground.wake();
+      if (!replay.value) wake();
     }
   }
 
-  /** An example's link can name a file and control values too. */
-  showExampleView(): void {
-    const { path, view } = this.arrival;
-    if (path.startsWith("examples/") && path === pagePath()) this.show(view);
-  }
-
-  show({ file, controls }: LinkView): void {
-    if (file !== null) this.playground.store.dispatch({ type: "fileChosen", path: file });
-    this.playground.stage.controls.preset(controls);
-  }
-
-  showReplay(replay: ComponentChildren): void {
-    this.replay = replay;
-    this.changed();
-  }
-}
-
-export function ReplayOr({ visit, children }: { visit: Visit; children: ComponentChildren }) {
-  useChanges(visit);
-  return visit.replay ?? children;
+  addEventListener("hashchange", () => hasProjectInFragment() && workspace.tasks.open(openAddress));
+  return {
+    openAddress,
+    stage: replay,
+    // A share may have a recording to play.
+    defersPython: sharedId() !== undefined,
+    // An example's link can name a file and control values too.
+    onArrival: () =>
+      arrival.path.startsWith("examples/") && arrival.path === pagePath() && show(arrival.view),
+  };
 }

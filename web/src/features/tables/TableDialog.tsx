@@ -1,10 +1,12 @@
 // "Your own data": previews a table, takes the user's choices, and opens a project that trains on it.
 
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
-import type { Playground } from "../../app/playground.ts";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { messageOf } from "../../lib/errors.ts";
 import { fromFile, type Incoming } from "../../projects/incoming.ts";
 import { nameOf } from "../../projects/paths.ts";
+import type { Project } from "../../projects/project.ts";
+import type { Transfers } from "../../projects/transfers.ts";
+import type { Workspace } from "../../projects/workspace.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import { chooseFiles } from "../../ui/chooseFiles.ts";
 import { Fault } from "../../ui/Fault.tsx";
@@ -20,21 +22,37 @@ import { TablePreview } from "./TablePreview.tsx";
 import { usePreview } from "./usePreview.ts";
 import "./tables.css";
 
-interface Props {
-  playground: Playground;
-  file: Incoming | undefined;
+export interface TableNeeds {
+  workspace: Workspace;
+  transfers: Transfers;
 }
 
-export function TableDialog({ playground, file }: Props) {
-  const close = () => playground.showDialog(null);
-  const show = ([chosen]: File[]) =>
-    playground.showDialog({ name: "table", file: chosen && fromFile(chosen) });
-  // A run behind the dialog redraws the page many times a second, and a preview has thousands of cells.
-  const content = useMemo(() => file && <Loader file={file} playground={playground} />, [file, playground]);
+interface Props extends TableNeeds {
+  file: Incoming | undefined;
+  show(file: Incoming | undefined): void;
+  close(): void;
+}
+
+/** The two ways to be done with a table. */
+interface Exits {
+  openProject(project: Project): void;
+  addFile(): void;
+}
+
+export function TableDialog({ workspace, transfers, file, show, close }: Props) {
+  function finish(task: () => Promise<void>): void {
+    close();
+    workspace.tasks.open(task);
+  }
+
   if (file) {
     return (
       <Modal key="table" title={`Train on ${nameOf(file.path)}`} class="table-dialog" onClose={close}>
-        {content}
+        <Loader
+          file={file}
+          openProject={(project) => finish(() => workspace.openNew(project))}
+          addFile={() => finish(() => transfers.add([file], ""))}
+        />
       </Modal>
     );
   }
@@ -49,7 +67,12 @@ export function TableDialog({ playground, file }: Props) {
             type="button"
             class="button primary"
             autofocus
-            onClick={() => chooseFiles(show, { multiple: false, accept: ".csv,.tsv,.tab,.txt,.data" })}
+            onClick={() =>
+              chooseFiles(([chosen]) => show(chosen && fromFile(chosen)), {
+                multiple: false,
+                accept: ".csv,.tsv,.tab,.txt,.data",
+              })
+            }
           >
             Choose a file
           </button>
@@ -63,7 +86,7 @@ export function TableDialog({ playground, file }: Props) {
   );
 }
 
-function Loader({ file, playground }: Props & { file: Incoming }) {
+function Loader({ file, ...exits }: Exits & { file: Incoming }) {
   const [loaded, setLoaded] = useState<{ file: Incoming; bytes?: Uint8Array<ArrayBuffer>; fault?: string }>();
   useEffect(() => {
     const tooLarge = `This file is ${sizeText(file.size)}, and a table can be up to ${sizeText(MAX_TABLE_BYTES)}.`;
@@ -73,8 +96,7 @@ function Loader({ file, playground }: Props & { file: Incoming }) {
     );
   }, [file]);
 
-  if (loaded?.file === file && loaded.bytes)
-    return <Setup file={file} bytes={loaded.bytes} playground={playground} />;
+  if (loaded?.file === file && loaded.bytes) return <Setup file={file} bytes={loaded.bytes} {...exits} />;
   return (
     <>
       <div class="modal-body">
@@ -84,12 +106,17 @@ function Loader({ file, playground }: Props & { file: Incoming }) {
           <ProgressBar label="Reading the table" fraction={null} />
         )}
       </div>
-      <Foot file={file} playground={playground} />
+      <Foot addFile={exits.addFile} />
     </>
   );
 }
 
-function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uint8Array<ArrayBuffer> }) {
+function Setup({
+  file,
+  bytes,
+  openProject,
+  addFile,
+}: Exits & { file: Incoming; bytes: Uint8Array<ArrayBuffer> }) {
   const [request, setRequest] = useState<Request>({ format: {}, choices: {} });
   const { last, fraction } = usePreview(bytes, request);
   const { format, choices } = request;
@@ -104,8 +131,8 @@ function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uin
 
   const project = isBusy ? undefined : preview?.project;
   useLayoutEffect(() => {
-    if (project) finish(playground, () => playground.workspace.openNew(project));
-  }, [project, playground]);
+    if (project) openProject(project);
+  }, [project]);
   const create = preview?.isReady && !isBusy ? () => setRequest({ ...request, path: file.path }) : undefined;
   const doing = request.path === undefined ? "Reading the table" : "Writing the script";
   return (
@@ -132,37 +159,23 @@ function Setup({ file, bytes, playground }: Props & { file: Incoming; bytes: Uin
           />
         )}
       </div>
-      <Foot
-        file={file}
-        playground={playground}
-        create={create}
-        doing={preview && isBusy ? doing : undefined}
-      />
+      <Foot addFile={addFile} create={create} doing={preview && isBusy ? doing : undefined} />
     </>
   );
 }
 
-function finish(playground: Playground, task: () => Promise<void>): void {
-  playground.showDialog(null);
-  playground.openByUser(task);
-}
-
-interface FootProps extends Props {
-  file: Incoming;
+interface FootProps {
+  addFile(): void;
   create?: () => void;
   /** What is being waited for, while the preview stays in view. */
   doing?: string;
 }
 
-function Foot({ file, playground, create, doing }: FootProps) {
+function Foot({ addFile, create, doing }: FootProps) {
   return (
     <div class="actions modal-foot">
       {doing && <ProgressBar label={doing} fraction={null} />}
-      <button
-        type="button"
-        class="button quiet"
-        onClick={() => finish(playground, () => playground.transfers.add([file], ""))}
-      >
+      <button type="button" class="button quiet" onClick={addFile}>
         Only add the file
       </button>
       <button type="button" class="button primary" disabled={!create} onClick={create}>

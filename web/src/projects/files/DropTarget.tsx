@@ -1,11 +1,12 @@
 // Takes files that are dropped anywhere on the page. On the file list they go into the folder beneath them.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { ViewProps } from "../../app/view.ts";
 import { Icon } from "../../ui/Icon.tsx";
+import type { Incoming } from "../incoming.ts";
 import { fromDrop } from "../incoming.ts";
 
-export function DropTarget({ playground }: ViewProps) {
+/** `onDrop` is given the folder beneath the files, or null if they were dropped elsewhere. */
+export function DropTarget({ onDrop }: { onDrop(files: Promise<Incoming[]>, folder: string | null): void }) {
   // The folder beneath the dragged files; null over the rest of the page.
   const [folder, setFolder] = useState<string | null | undefined>();
 
@@ -20,18 +21,14 @@ export function DropTarget({ playground }: ViewProps) {
       if (event.type !== "drop") return;
       const dropped = fromDrop(transfer);
       dropped.catch(() => {}); // reported in its turn
-      const { transfers } = playground;
-      playground.showDialog(null);
-      playground.perform(() =>
-        beneath === null ? transfers.take(dropped) : transfers.add(dropped, beneath),
-      );
+      onDrop(dropped, beneath);
     }
     const listening = new AbortController();
     for (const type of ["dragover", "dragleave", "drop"] as const) {
       addEventListener(type, onDrag, { capture: true, signal: listening.signal });
     }
     return () => listening.abort();
-  }, [playground]);
+  }, []);
 
   if (folder === undefined) return null;
   return (

@@ -1,29 +1,31 @@
 import { useState } from "preact/hooks";
-import type { ViewProps } from "../../app/view.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
+import type { Dialogs } from "../../ui/dialogs.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { ProgressBar } from "../../ui/ProgressBar.tsx";
+import type { Transfers } from "../transfers.ts";
 
-export function FetchDialog({ state: { progress }, playground }: ViewProps) {
+export function FetchDialog({ transfers, dialogs }: { transfers: Transfers; dialogs: Dialogs }) {
+  const progress = transfers.progress.value;
   const [fault, setFault] = useState("");
 
   async function submit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
     setFault("");
     try {
-      await playground.transfers.fetch(String(new FormData(event.target as HTMLFormElement).get("address")));
-      // A table has a dialog of its own by now.
-      if (playground.store.state.dialog?.name === "fetch") playground.showDialog(null);
+      await transfers.fetch(String(new FormData(event.target as HTMLFormElement).get("address")));
+      // Whoever claimed the file may have shown another dialog.
+      if (dialogs.shown.value?.type === FetchDialog) dialogs.close();
     } catch (error) {
       setFault(messageOf(error));
     }
   }
 
   function close(): void {
-    playground.transfers.cancel();
-    playground.showDialog(null);
+    transfers.cancel();
+    dialogs.close();
   }
 
   return (

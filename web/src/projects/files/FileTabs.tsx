@@ -1,21 +1,22 @@
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Playground } from "../../app/playground.ts";
-import type { ViewProps } from "../../app/view.ts";
-import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
-import { fromFile } from "../incoming.ts";
-import { isTable, nameOf } from "../paths.ts";
-import { fileAt } from "../project.ts";
+import { nameOf } from "../paths.ts";
+import type { WorkspaceState } from "../state.ts";
 
-interface Props extends ViewProps {
+interface Props {
+  state: WorkspaceState;
+  /** The file in which the last run failed. */
+  failedPath: string | null | undefined;
   showsFiles: boolean;
   toggleFiles(): void;
+  /** Buttons for the shown file. */
+  children: ComponentChildren;
 }
 
-export function FileTabs({ state, playground, showsFiles, toggleFiles }: Props) {
-  const { project, openPaths, activePath, failure } = state;
-  const { store } = playground;
+export function FileTabs({ state, failedPath, showsFiles, toggleFiles, children }: Props) {
+  const { openPaths, activePath } = state.tabs.value;
   const row = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     const tab = row.current?.querySelector<HTMLElement>('[data-active="true"]');
@@ -23,7 +24,6 @@ export function FileTabs({ state, playground, showsFiles, toggleFiles }: Props) 
       row.current?.scrollTo({ left: tab.offsetLeft + tab.offsetWidth / 2 - row.current.offsetWidth / 2 });
   }, [activePath]);
 
-  const table = isTable(activePath) && fileAt(project, activePath);
   const isNameShared = (path: string) =>
     openPaths.some((other) => other !== path && nameOf(other) === nameOf(path));
 
@@ -40,35 +40,22 @@ export function FileTabs({ state, playground, showsFiles, toggleFiles }: Props) 
       </button>
       <nav class="tabs" aria-label="Open tabs" ref={row}>
         {openPaths.map((path) => (
-          <div key={path} class="tab" data-active={path === activePath} data-failed={path === failure?.file}>
+          <div key={path} class="tab" data-active={path === activePath} data-failed={path === failedPath}>
             <button
               type="button"
               title={path}
               aria-current={path === activePath}
-              onClick={() => store.dispatch({ type: "fileChosen", path })}
+              onClick={() => state.showFile(path)}
             >
               {isNameShared(path) ? path : nameOf(path)}
             </button>
             {openPaths.length > 1 && (
-              <IconButton
-                icon="close"
-                label={`Close ${path}`}
-                onClick={() => store.dispatch({ type: "tabClosed", path })}
-              />
+              <IconButton icon="close" label={`Close ${path}`} onClick={() => state.closeTab(path)} />
             )}
           </div>
         ))}
       </nav>
-      {table && (
-        <button type="button" class="button small" onClick={() => trainOn(playground, table)}>
-          <Icon name="chart" />
-          Train on this
-        </button>
-      )}
+      {children}
     </div>
   );
-}
-
-function trainOn(playground: Playground, { path, content }: ProjectFile): void {
-  playground.showDialog({ name: "table", file: fromFile(new File([content], nameOf(path))) });
 }

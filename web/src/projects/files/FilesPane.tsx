@@ -1,7 +1,6 @@
 // The project's files, with the ways to bring more in, and what Run starts.
 
 import { useMemo, useState } from "preact/hooks";
-import type { ViewProps } from "../../app/view.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { chooseFiles } from "../../ui/chooseFiles.ts";
 import { Icon } from "../../ui/Icon.tsx";
@@ -11,35 +10,44 @@ import { joinArguments, MAX_ARGUMENTS_CHARS, splitArguments } from "../arguments
 import { fromInput } from "../incoming.ts";
 import { isScript } from "../paths.ts";
 import type { Project } from "../project.ts";
+import type { Transfers } from "../transfers.ts";
 import type { Workspace } from "../workspace.ts";
 import { type Naming, Tree } from "./Tree.tsx";
 
-export function FilesPane({ state, playground, onChosen }: ViewProps & { onChosen(): void }) {
-  const { project, activePath, opened } = state;
-  const { transfers } = playground;
+interface Props {
+  workspace: Workspace;
+  transfers: Transfers;
+  onFetch(): void;
+  onChosen(): void;
+}
+
+export function FilesPane({ workspace, transfers, onFetch, onChosen }: Props) {
+  const { state, tasks } = workspace;
+  const [project, opened] = [state.project.value, state.opened.value];
+  const { activePath } = state.tabs.value;
   const [naming, setNaming] = useState<Naming | null>(null);
 
-  const add = (files: File[]) => playground.perform(() => transfers.add(fromInput(files), ""));
+  const add = (files: File[]) => tasks.perform(() => transfers.add(fromInput(files), ""));
   const items = (): MenuItem[] => [
     { label: "New folder", icon: "folder", act: () => setNaming({ kind: "folder", path: "" }) },
     { label: "Add files or a zip", icon: "upload", act: () => chooseFiles(add) },
     { label: "Add a folder", icon: "upload", act: () => chooseFiles(add, { webkitdirectory: true }) },
-    { label: "Fetch an address", icon: "link", act: () => playground.showDialog({ name: "fetch" }) },
+    { label: "Fetch an address", icon: "link", act: onFetch },
     {
       label: "Export as a zip",
       icon: "download",
-      act: () => playground.perform(() => transfers.exportZip()),
+      act: () => tasks.perform(() => transfers.exportZip()),
     },
   ];
 
-  // A tree can have a thousand rows, so neither a run's news nor a keystroke may draw it again.
+  // A tree can have a thousand rows, so a keystroke must not draw it again.
   const outline = useMemo(
     () => project && JSON.stringify([project.entry, project.folders, project.files.map(({ path }) => path)]),
     [project],
   );
   const tree = useMemo(
     () =>
-      project && <Tree key={opened} {...{ project, activePath, playground, naming, setNaming, onChosen }} />,
+      project && <Tree key={opened} {...{ project, activePath, workspace, naming, setNaming, onChosen }} />,
     [outline, activePath, naming, opened, onChosen],
   );
 
@@ -53,7 +61,7 @@ export function FilesPane({ state, playground, onChosen }: ViewProps & { onChose
         </Menu>
       </div>
       {tree}
-      {project && <RunSettings key={opened} project={project} workspace={playground.workspace} />}
+      {project && <RunSettings key={opened} project={project} workspace={workspace} />}
     </section>
   );
 }

@@ -1,13 +1,13 @@
 // The file tree. It is one stop for Tab, and the arrow keys move within it.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Playground } from "../../app/playground.ts";
 import { Icon, type IconName } from "../../ui/Icon.tsx";
 import { Menu, type MenuItem, moveFocus } from "../../ui/Menu.tsx";
 import { NameField } from "../../ui/NameField.tsx";
 import { downloadFile } from "../download.ts";
 import { folderOf, isPicture, isScript, isTable, joined, nameOf } from "../paths.ts";
 import { fileAt, type Project } from "../project.ts";
+import type { Workspace } from "../workspace.ts";
 import { folderAt } from "./DropTarget.tsx";
 import { type Row, rowsOf } from "./rows.ts";
 
@@ -25,14 +25,13 @@ interface Props {
   /** Only its paths are sure to be current. */
   project: Project;
   activePath: string;
-  playground: Playground;
+  workspace: Workspace;
   naming: Naming | null;
   setNaming(naming: Naming | null): void;
   onChosen(): void;
 }
 
-export function Tree({ project, activePath, playground, naming, setNaming, onChosen }: Props) {
-  const { workspace, store } = playground;
+export function Tree({ project, activePath, workspace, naming, setNaming, onChosen }: Props) {
   const list = useRef<HTMLUListElement>(null);
   const [opened, setOpened] = useState(new Map<string, boolean>());
   const [focused, setFocused] = useState("");
@@ -50,7 +49,7 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
   const setOpen = (folder: string, isOpen: boolean) => setOpened(new Map(opened).set(folder, isOpen));
 
   function remove(path: string): void {
-    playground.perform(() => {
+    workspace.tasks.perform(() => {
       workspace.remove(path);
       wantsFocus.current = true;
       setFocused(rows[rows.findIndex((row) => row.path === path) - 1]?.path ?? "");
@@ -64,7 +63,7 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
 
   function choose({ path, isFile, isOpen }: Row): void {
     if (isFile) {
-      store.dispatch({ type: "fileChosen", path });
+      workspace.state.showFile(path);
       onChosen();
     } else setOpen(path, !isOpen);
   }
@@ -89,7 +88,8 @@ export function Tree({ project, activePath, playground, naming, setNaming, onCho
 
   function onDrop(event: DragEvent): void {
     const path = event.dataTransfer?.getData(DRAGGED_PATH);
-    if (path) playground.perform(() => workspace.move(path, joined(folderAt(event) ?? "", nameOf(path))));
+    if (path)
+      workspace.tasks.perform(() => workspace.move(path, joined(folderAt(event) ?? "", nameOf(path))));
   }
 
   function nameField({ kind, path }: Naming) {

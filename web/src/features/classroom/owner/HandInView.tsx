@@ -2,7 +2,6 @@
 
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
-import type { Playground } from "../../../app/playground.ts";
 import { dateOf } from "../../../lib/format.ts";
 import { useTask } from "../../../lib/task.ts";
 import { projectOf } from "../../../projects/contents.ts";
@@ -11,6 +10,7 @@ import { ChartSet } from "../../../stage/charts/model.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import type { ChartLine, Link, Member, Work } from "../api.ts";
+import type { Classroom } from "../classroom.ts";
 import { RunBadge } from "./RunBadge.tsx";
 
 const MAX_SHOWN_CHARS = 200_000;
@@ -21,10 +21,10 @@ interface Props {
   authors: Member[];
   person: string;
   read(person: string | undefined): void;
-  playground: Playground;
+  classroom: Classroom;
 }
 
-export function HandInView({ lesson, authors, person, read, playground }: Props) {
+export function HandInView({ lesson, authors, person, read, classroom }: Props) {
   const place = authors.findIndex((each) => each.person === person);
   const { name = "", hand_ins = [] } = authors[place] ?? {};
   const [number, setNumber] = useState(hand_ins[0]?.number);
@@ -42,8 +42,7 @@ export function HandInView({ lesson, authors, person, read, playground }: Props)
   const open = (chosen: Work) =>
     attempt(async () => {
       const project = projectOf({ ...chosen, title: `${name}: ${lesson.title}` });
-      playground.classroom.show(undefined);
-      playground.openByUser(() => playground.workspace.openNew(project));
+      classroom.leaveFor((workspace) => workspace.openNew(project));
     });
   const neighbour = (label: string, member: Member | undefined) => (
     <button type="button" class="button" disabled={!member} onClick={() => read(member?.person)}>

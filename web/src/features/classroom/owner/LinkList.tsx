@@ -4,9 +4,9 @@ import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import type { Link } from "../api.ts";
-import type { OwnerProps } from "./OwnerPage.tsx";
+import type { OwnerProps } from "./props.ts";
 
-const WORDS = {
+const TEXTS = {
   lessons: {
     about:
       "A lesson is one link. It asks each student's name, opens their own copy of your project, and collects what they hand in.",
@@ -28,17 +28,17 @@ export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
   return (
     <>
       <div class="class-row">
-        <p class="faint spacer">{WORDS[tab].about}</p>
+        <p class="faint spacer">{TEXTS[tab].about}</p>
         <button type="button" class="button primary" onClick={() => go(`${tab}/new`)}>
           <Icon name="plus" />
-          {WORDS[tab].make}
+          {TEXTS[tab].make}
         </button>
       </div>
       <Fault text={fault} />
       {links?.length === 0 && (
         <div class="empty">
           <Icon name={lessons ? "people" : "link"} />
-          <strong>{WORDS[tab].none}</strong>
+          <strong>{TEXTS[tab].none}</strong>
         </div>
       )}
       {links && links.length > 0 && (

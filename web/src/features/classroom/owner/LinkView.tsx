@@ -15,9 +15,9 @@ import { HandInView } from "./HandInView.tsx";
 import { LinkState } from "./LinkList.tsx";
 import { Members } from "./Members.tsx";
 import { LinkForm } from "./NewLink.tsx";
-import type { OwnerProps } from "./OwnerPage.tsx";
+import type { OwnerProps } from "./props.ts";
 
-export function LinkView({ id, playground, go }: OwnerProps & { id: string }) {
+export function LinkView({ id, classroom, go }: OwnerProps & { id: string }) {
   const path = `links/${id}`;
   const { answer: link, fault, act } = usePolled<WholeLink>(path);
   const [isEditing, setEditing] = useState(false);
@@ -35,7 +35,7 @@ export function LinkView({ id, playground, go }: OwnerProps & { id: string }) {
         authors={authors}
         person={reading}
         read={setReading}
-        playground={playground}
+        classroom={classroom}
       />
     );
   }
@@ -63,10 +63,7 @@ export function LinkView({ id, playground, go }: OwnerProps & { id: string }) {
     confirm(
       `Delete “${link.title}” for good${isLesson ? `, with the work of ${counted(link.handed_in, "student")}` : ""}?`,
     ) && act(() => ask("DELETE", `${path}?forget=true`).then(() => go(isLesson ? "lessons" : "links")));
-  const openOriginal = () => {
-    playground.classroom.show(undefined);
-    playground.openByUser(() => openExercise(playground, link));
-  };
+  const openOriginal = () => classroom.leaveFor((workspace) => openExercise(workspace, link));
   const items = (): (MenuItem | false)[] => [
     { label: "Edit", icon: "pencil", act: () => setEditing(true) },
     isLesson && { label: "Open the exercise", icon: "code", act: openOriginal },

@@ -6,16 +6,16 @@ import { Fault } from "../../../ui/Fault.tsx";
 import { withFields } from "../../../ui/forms.ts";
 import { type Link, MAX_CHARS } from "../api.ts";
 import { chosenFiles, FileChoice } from "../FileChoice.tsx";
-import type { OwnerProps } from "./OwnerPage.tsx";
+import type { OwnerProps } from "./props.ts";
 
 const USUAL_CAPACITY = 100;
 const MAX_CAPACITY = 1000;
 
 type Terms = Pick<Link, "title" | "instructions" | "capacity">;
 
-export function NewLink({ isLesson, playground, go }: OwnerProps & { isLesson: boolean }) {
+export function NewLink({ isLesson, classroom, go }: OwnerProps & { isLesson: boolean }) {
   const [leftOut, setLeftOut] = useState<string[]>([]);
-  const { project } = playground.store.state;
+  const project = classroom.workspace.state.project.value;
   const tab = isLesson ? "lessons" : "links";
   if (!project) return null;
 

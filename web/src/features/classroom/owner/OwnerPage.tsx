@@ -1,5 +1,5 @@
-import type { Playground } from "../../../app/playground.ts";
 import { Modal } from "../../../ui/Modal.tsx";
+import type { Classroom } from "../classroom.ts";
 import { Activity } from "./Activity.tsx";
 import { LinkList } from "./LinkList.tsx";
 import { LinkView } from "./LinkView.tsx";
@@ -8,17 +8,10 @@ import { Runs } from "./Runs.tsx";
 
 const TABS = { lessons: "Lessons", links: "Join links", runs: "Runs", activity: "Activity" };
 
-export interface OwnerProps {
-  playground: Playground;
-  /** To a tab, a form, or a tab and a link's id, as in "lessons/ID". */
-  go(view: string): void;
-}
-
-export function OwnerPage({ view, playground }: { view: string; playground: Playground }) {
-  const { classroom } = playground;
+export function OwnerPage({ view, classroom }: { view: string; classroom: Classroom }) {
   const [tab, detail] = view.split("/");
-  const props = { playground, go: (to: string) => classroom.show({ name: "owner", view: to }) };
-  const isOwner = classroom.me?.role === "owner";
+  const props = { classroom, go: (to: string) => classroom.show({ name: "owner", view: to }) };
+  const { isOwner } = classroom.session;
 
   function content() {
     if (tab === "runs") return <Runs />;

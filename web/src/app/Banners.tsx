@@ -2,43 +2,33 @@ import { fromFile } from "../projects/incoming.ts";
 import { chooseFiles } from "../ui/chooseFiles.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
-import type { Playground } from "./playground.ts";
-import type { BlockedDownload, Notice } from "./state.ts";
-import type { ViewProps } from "./view.ts";
+import type { Notice } from "../ui/notices.ts";
+import type { BlockedDownload, ShellProps } from "./playground.ts";
 
-export function Notices({ state, playground }: ViewProps) {
+export function Banners({ playground }: ShellProps) {
+  const { notices, blocked } = playground;
   return (
     <div class="notices">
-      {state.notices.map(({ subject, text }) => (
+      {notices.all.value.map(({ subject, text }) => (
         <div key={subject} class={`notice notice-${subject}`} role="alert">
           <p>{text}</p>
           <Remedy subject={subject} playground={playground} />
-          <IconButton
-            icon="close"
-            label="Dismiss"
-            onClick={() => playground.store.dispatch({ type: "noticeDismissed", subject })}
-          />
+          <IconButton icon="close" label="Dismiss" onClick={() => notices.dismiss(subject)} />
         </div>
       ))}
-      {state.blocked && <FetchOffer download={state.blocked} playground={playground} />}
+      {blocked.value && <FetchOffer download={blocked.value} playground={playground} />}
     </div>
   );
 }
 
-function FetchOffer({
-  download: { url, path },
-  playground,
-}: {
-  download: BlockedDownload;
-  playground: Playground;
-}) {
-  const { store, transfers } = playground;
-  const dismiss = () => store.dispatch({ type: "downloadBlocked", download: null });
+function FetchOffer({ download: { url, path }, playground }: ShellProps & { download: BlockedDownload }) {
+  const { workspace, transfers, notices, blocked } = playground;
+  const dismiss = () => (blocked.value = null);
   const answer = (bring: () => Promise<void>) =>
-    playground.perform(async () => {
+    workspace.tasks.perform(async () => {
       await bring();
       dismiss();
-      store.notify("fetched", `The file is in the project, as ${path}. The script will find it there.`);
+      notices.show("fetched", `The file is in the project, as ${path}. The script will find it there.`);
     });
   const useFile = ([file]: File[]) => file && answer(() => transfers.place(fromFile(file, path)));
 
@@ -60,7 +50,7 @@ function FetchOffer({
   );
 }
 
-function Remedy({ subject, playground }: Pick<ViewProps, "playground"> & Pick<Notice, "subject">) {
+function Remedy({ subject, playground }: ShellProps & Pick<Notice, "subject">) {
   function submitToken(event: SubmitEvent): void {
     event.preventDefault();
     playground.useToken(String(new FormData(event.target as HTMLFormElement).get("link")));
@@ -90,11 +80,7 @@ function Remedy({ subject, playground }: Pick<ViewProps, "playground"> & Pick<No
       );
     case "storage":
       return (
-        <button
-          type="button"
-          class="button"
-          onClick={() => playground.perform(() => playground.transfers.exportZip())}
-        >
+        <button type="button" class="button" onClick={() => playground.exportZip()}>
           Download files
         </button>
       );

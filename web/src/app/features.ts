@@ -1,0 +1,26 @@
+// The one place that names the page's features. Their buttons and bars appear in this order.
+
+import { classroom } from "../features/classroom/feature.tsx";
+import type { Feature } from "../features/feature.ts";
+import { federated } from "../features/federated/feature.tsx";
+import { jobs } from "../features/jobs/feature.tsx";
+import { notebook } from "../features/notebook/feature.tsx";
+import { share } from "../features/share/feature.tsx";
+import { visit } from "../features/share/visit.ts";
+import { tables } from "../features/tables/feature.tsx";
+import type { Playground } from "./playground.ts";
+
+export function featuresOf(playground: Playground): Feature[] {
+  const { dialogs, notices, session, workspace, transfers, runs, stage, recorder, run, wake, connect } =
+    playground;
+  const lastRun = { run: runs.state, stage, recorder };
+  return [
+    notebook({ workspace, runs }),
+    tables({ dialogs, workspace, transfers }),
+    classroom({ session, workspace, connect, reportMissing: dialogs.reportMissing, ...lastRun }),
+    jobs({ dialogs, workspace, runs }),
+    share({ dialogs, workspace: workspace.state, ...lastRun }),
+    visit({ notices, workspace, transfers, runs, stage, run, wake }),
+    federated({ dialogs, session, workspace: workspace.state, runs }),
+  ];
+}

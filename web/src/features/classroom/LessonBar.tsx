@@ -1,0 +1,47 @@
+import { Icon } from "../../ui/Icon.tsx";
+import type { Classroom } from "./classroom.ts";
+import "./bar.css";
+
+export function LessonBar({ classroom }: { classroom: Classroom }) {
+  const { lesson } = classroom;
+  if (!lesson) return null;
+  const time = lesson.hand_in && new Date(lesson.hand_in.created);
+  const when = time?.toLocaleString("en", {
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+  });
+  return (
+    <section class="lesson-bar" aria-label="Lesson">
+      <button
+        type="button"
+        class="button quiet small lesson-title"
+        title="The lesson's instructions"
+        onClick={() => classroom.show({ name: "lesson", lesson: lesson.id })}
+      >
+        <Icon name="help" />
+        <strong class="clipped">{lesson.title}</strong>
+        <span class="clipped desktop-only">{lesson.name}</span>
+      </button>
+      <span class="spacer" />
+      <span class="lesson-status" role="status">
+        {when && <Icon name="check" />}
+        <span class="wide-only">{when ? `Handed in ${when}` : "Not handed in yet"}</span>
+      </span>
+      {!classroom.isOpen(lesson) && (
+        <button type="button" class="button small" onClick={() => classroom.openCopy(lesson)}>
+          Open my copy
+        </button>
+      )}
+      <button
+        type="button"
+        class="button small"
+        onClick={() => classroom.show({ name: "handIn", lesson: lesson.id })}
+      >
+        <Icon name="upload" />
+        Hand in
+      </button>
+    </section>
+  );
+}

@@ -1,0 +1,44 @@
+import type { Incoming } from "../../projects/incoming.ts";
+import { fromFile } from "../../projects/incoming.ts";
+import { isTable, nameOf } from "../../projects/paths.ts";
+import type { Dialogs } from "../../ui/dialogs.tsx";
+import { Icon } from "../../ui/Icon.tsx";
+import { ToolbarButton } from "../../ui/ToolbarButton.tsx";
+import type { Feature } from "../feature.ts";
+import type { TableNeeds } from "./TableDialog.tsx";
+
+/** Such a file cannot be read, but the dialog says what to do about that. */
+const SPREADSHEET = /\.(xlsx?|ods)$/i;
+
+export function tables({ dialogs, ...needs }: TableNeeds & { dialogs: Dialogs }): Feature {
+  const TableDialog = dialogs.lazy(async () => (await import("./TableDialog.tsx")).TableDialog);
+  const show = (file?: Incoming) =>
+    dialogs.show(<TableDialog {...needs} file={file} show={show} close={dialogs.close} />);
+  return {
+    button: (
+      <ToolbarButton
+        icon="table"
+        label="Your data"
+        title="Train on a CSV or TSV file"
+        onClick={() => show()}
+      />
+    ),
+    starter: { label: "Train on your data", icon: "table", act: () => show() },
+    fileButton: ({ path, content }) =>
+      isTable(path) && (
+        <button
+          type="button"
+          class="button small"
+          onClick={() => show(fromFile(new File([content], nameOf(path))))}
+        >
+          <Icon name="chart" />
+          Train on this
+        </button>
+      ),
+    claimFile(file) {
+      const isClaimed = isTable(file.path) || SPREADSHEET.test(file.path);
+      if (isClaimed) show(file);
+      return isClaimed;
+    },
+  };
+}
