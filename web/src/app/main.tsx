@@ -3,12 +3,17 @@ import { followTheme } from "../ui/theme.ts";
 import { App } from "./App.tsx";
 import { featuresOf } from "./features.ts";
 import { Playground } from "./playground.ts";
+// In this order, since a later sheet overrides an earlier one.
 import "../ui/theme.css";
+import "./layout.css";
 import "../ui/layout.css";
 import "../ui/controls.css";
 import "../projects/files/files.css";
-import "../ui/messages.css";
-import "../ui/dialogs.css";
+import "./banners.css";
+import "../ui/toasts.css";
+import "../ui/modal.css";
+import "./help.css";
+import "./gallery.css";
 import "./widths.css";
 
 followTheme();

@@ -3,6 +3,7 @@
 import { serverUrl } from "../api/urls.ts";
 import { randomId } from "../lib/ids.ts";
 import type { Assignment } from "../protocol/sandbox.ts";
+import "./frame.css";
 
 const FIRST_WORD_TIMEOUT_MS = 20_000;
 

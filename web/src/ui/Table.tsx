@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import "./table.css";
 
 interface TableProps {
   label: string;
@@ -10,7 +11,7 @@ interface TableProps {
 export function Table({ label, columns, children }: TableProps) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
-    <section class="class-table" aria-label={label} tabIndex={0}>
+    <section class="data-table" aria-label={label} tabIndex={0}>
       <table>
         <thead>
           <tr>
@@ -36,7 +37,7 @@ export function Badge({
   children: ComponentChildren;
 }) {
   return (
-    <span class="class-badge" data-tone={tone}>
+    <span class="badge" data-tone={tone}>
       {children}
     </span>
   );

@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 import { Icon } from "./Icon.tsx";
-import "../features/share/share.css";
+import "./fields.css";
 
 const COPIED_MS = 2000;
 

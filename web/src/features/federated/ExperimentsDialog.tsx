@@ -3,10 +3,9 @@ import type { Session } from "../../api/session.ts";
 import { counted, dateOf } from "../../lib/format.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
-import { Modal } from "../../ui/Modal.tsx";
+import { Sheet } from "../../ui/Sheet.tsx";
 import type { Summary } from "./api.ts";
 import { ExperimentDetails } from "./ExperimentDetails.tsx";
-import "../classroom/classroom.css";
 import "./dialog.css";
 
 interface Props {
@@ -19,15 +18,13 @@ interface Props {
 
 export function ExperimentsDialog({ id, session, show, close }: Props) {
   return (
-    <Modal title="Experiments" class="sharing experiments" onClose={close}>
-      <div class="modal-body stack">
-        {id ? (
-          <ExperimentDetails key={id} id={id} isOwner={session.isOwner} onDeleted={() => show()} />
-        ) : (
-          <ExperimentList onChosen={show} />
-        )}
-      </div>
-    </Modal>
+    <Sheet title="Experiments" class="experiments" onClose={close}>
+      {id ? (
+        <ExperimentDetails key={id} id={id} isOwner={session.isOwner} onDeleted={() => show()} />
+      ) : (
+        <ExperimentList onChosen={show} />
+      )}
+    </Sheet>
   );
 }
 

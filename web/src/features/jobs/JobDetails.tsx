@@ -59,7 +59,7 @@ export function JobDetails({ job, workspace, onChanged, onDeleted }: Props) {
   const hasWeights = job.state === "finished" || job.checkpoint_step > 0;
   const isPartial = hasWeights && job.state !== "finished";
   return (
-    <div class="stack link-details">
+    <div class="stack sheet-details">
       <div class="listed">
         <strong class="clipped">{titleOf(job)}</strong>
         <small data-testid="job-progress">

@@ -6,7 +6,7 @@ import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
-import { Modal } from "../../ui/Modal.tsx";
+import { Sheet } from "../../ui/Sheet.tsx";
 import { type Job, listJobs } from "./api.ts";
 import { JobDetails, progressOf, titleOf } from "./JobDetails.tsx";
 import { NewJob } from "./NewJob.tsx";
@@ -33,32 +33,30 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
   }
 
   return (
-    <Modal title="Jobs" class="sharing" onClose={close}>
-      <div class="modal-body stack">
-        <div class="segmented">
-          <button type="button" aria-pressed={shown === "new"} onClick={() => setShown("new")}>
-            New job
-          </button>
-          <button type="button" aria-pressed={shown !== "new"} onClick={() => setShown("list")}>
-            Your jobs
-          </button>
-        </div>
-        {shown === "new" ? (
-          <NewJob runs={runs} title={workspace.state.project.value?.name} onSent={showSent} />
-        ) : (
-          <Fault text={fault} />
-        )}
-        {shown === "list" && jobs && <JobList jobs={jobs} onChosen={setShown} />}
-        {typeof shown === "object" && (
-          <JobDetails
-            job={jobs?.find(({ id }) => id === shown.id) ?? shown}
-            workspace={workspace}
-            onChanged={refresh}
-            onDeleted={() => setShown("list")}
-          />
-        )}
+    <Sheet title="Jobs" onClose={close}>
+      <div class="segmented">
+        <button type="button" aria-pressed={shown === "new"} onClick={() => setShown("new")}>
+          New job
+        </button>
+        <button type="button" aria-pressed={shown !== "new"} onClick={() => setShown("list")}>
+          Your jobs
+        </button>
       </div>
-    </Modal>
+      {shown === "new" ? (
+        <NewJob runs={runs} title={workspace.state.project.value?.name} onSent={showSent} />
+      ) : (
+        <Fault text={fault} />
+      )}
+      {shown === "list" && jobs && <JobList jobs={jobs} onChosen={setShown} />}
+      {typeof shown === "object" && (
+        <JobDetails
+          job={jobs?.find(({ id }) => id === shown.id) ?? shown}
+          workspace={workspace}
+          onChanged={refresh}
+          onDeleted={() => setShown("list")}
+        />
+      )}
+    </Sheet>
   );
 }
 

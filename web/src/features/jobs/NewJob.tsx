@@ -72,7 +72,7 @@ export function NewJob({ runs, title, onSent }: Props) {
   }
 
   return (
-    <form class="stack link-details" onSubmit={submit} onInput={() => setRequest(undefined)}>
+    <form class="stack sheet-details" onSubmit={submit} onInput={() => setRequest(undefined)}>
       <p>
         A job repeats a prepared step on the server, from the present weights and optimizer state. It goes on
         after this tab closes, and leaves your run as it is. It runs no Python, so the learning rate and the

@@ -37,7 +37,7 @@ export function LinkDetails({ link, canPin, onChanged }: Props) {
   }
 
   return (
-    <div class="stack link-details" ref={root}>
+    <div class="stack sheet-details" ref={root}>
       <div class="listed">
         <strong class="clipped">{link.title}</strong>
         <small>{termOf(link)}. What it shows never changes: after an edit, make a new link.</small>

@@ -25,6 +25,7 @@ import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from ".
 import { previewOf } from "./preview.ts";
 import { downloadSite } from "./site.ts";
 import { UnstoredLink } from "./UnstoredLink.tsx";
+import "./share.css";
 
 const MAX_NAMED = 4;
 const PREVIEW_SECONDS = 3;

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { dateOf } from "../../lib/format.ts";
 import { Icon } from "../../ui/Icon.tsx";
-import { Modal } from "../../ui/Modal.tsx";
+import { Sheet } from "../../ui/Sheet.tsx";
 import { LinkDetails, termOf } from "./LinkDetails.tsx";
 import { type MadeLink, madeLinks, mayPin } from "./links.ts";
 import type { ShareNeeds } from "./NewLink.tsx";
@@ -14,25 +14,23 @@ export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void })
   useEffect(() => void mayPin().then(setCanPin, () => {}), []);
   const links = madeLinks();
   return (
-    <Modal title="Share" class="sharing" onClose={close}>
-      <div class="modal-body stack">
-        <div class="segmented">
-          <button type="button" aria-pressed={shown === "new"} onClick={() => setShown("new")}>
-            New link
-          </button>
-          <button type="button" aria-pressed={shown !== "new"} onClick={() => setShown("list")}>
-            Your links{links.length > 0 && ` (${links.length})`}
-          </button>
-        </div>
-        {shown === "new" && project && (
-          <NewLink {...needs} project={project} canPin={canPin} onMade={setShown} />
-        )}
-        {shown === "list" && <LinkList links={links} onChosen={setShown} />}
-        {typeof shown === "object" && (
-          <LinkDetails link={shown} canPin={canPin} onChanged={(link) => setShown(link ?? "list")} />
-        )}
+    <Sheet title="Share" onClose={close}>
+      <div class="segmented">
+        <button type="button" aria-pressed={shown === "new"} onClick={() => setShown("new")}>
+          New link
+        </button>
+        <button type="button" aria-pressed={shown !== "new"} onClick={() => setShown("list")}>
+          Your links{links.length > 0 && ` (${links.length})`}
+        </button>
       </div>
-    </Modal>
+      {shown === "new" && project && (
+        <NewLink {...needs} project={project} canPin={canPin} onMade={setShown} />
+      )}
+      {shown === "list" && <LinkList links={links} onChosen={setShown} />}
+      {typeof shown === "object" && (
+        <LinkDetails link={shown} canPin={canPin} onChanged={(link) => setShown(link ?? "list")} />
+      )}
+    </Sheet>
   );
 }
 

@@ -123,7 +123,7 @@ function Listing({ text }: { text: string }) {
   const parts = text.split(/((?:^| )#.*)/m, 10_000);
   const rest = text.slice(parts.join("").length);
   return (
-    <pre class="listing">
+    <pre class="inspector-listing">
       {parts.map((part, index) => (index % 2 ? <i key={index}>{part}</i> : part))}
       {rest}
     </pre>
