@@ -43,7 +43,7 @@ const set = new ControlSet(() => {});
 set.preset({ a: "4", later: "x" });
 seen.opening = set.opening().map(({ label, value, signature }) => [label, value, signature]);
 set.receive({ ...controls({ ...slider, value: 4 }), revision: 2 });
-set.choose(set.all[0], 7);
+set.choose(set.all.value[0], 7);
 set.receive({ ...controls({ ...slider, value: 4 }), revision: 2 });
 seen.whileUnheard = set.values();
 set.reset();
@@ -56,9 +56,9 @@ for (let run = 0; run < 8; run++) {
   charts.reset();
   charts.receive(scalars("loss/train", 0, 1, 1, 1, 0, 2));
 }
-seen.lines = charts.shown[0].lines.map(({ run, restart, isCurrent }) => [run, restart, isCurrent]);
+seen.lines = charts.shown.value[0].lines.map(({ run, restart, isCurrent }) => [run, restart, isCurrent]);
 for (let name = 0; name < 300; name++) charts.receive(scalars(String(name), 0, 0));
-seen.charts = charts.shown.length;
+seen.charts = charts.shown.value.length;
 
 const line = new Line("", "", 1, 0);
 const odd = { 123457: 50, 654321: -50, 900001: NaN };
