@@ -1,35 +1,24 @@
 """A prepared step: replayed on the engine for as long as that equals running its Python."""
 
-import itertools
-import math
 import operator
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from torchyard.wire.answers import Answer, Output
-from torchyard_client.compiled.cache import Cache, Replay
-from torchyard_client.compiled.recorder import PrepareError, no_history
-from torchyard_client.compiled.recording import Expected, Recording, Step, has_gradient
-from torchyard_client.compiled.replay import Capture
-from torchyard_client.compiled.schedules import Scheduled, settings_of
-from torchyard_client.core import gradients, lost_history, machine, reading
-from torchyard_client.core.catalog import OPERATIONS
-from torchyard_client.core.dispatch import call, query
-from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
-from torchyard_client.core.keys import Loose
-from torchyard_client.core.modes import modes
+from torchyard_client.compiled.cache import Cache
+from torchyard_client.compiled.chunks import Chunker, Progress
+from torchyard_client.compiled.queueing import Taken, take_by_replay, take_in_python
+from torchyard_client.compiled.recorder import PrepareError
+from torchyard_client.compiled.recording import Recording, Step
+from torchyard_client.core import lost_history, machine
+from torchyard_client.core.dispatch import query
+from torchyard_client.core.handle import Handle
 from torchyard_client.core.results import (
     Callback,
     Submission,
     Submittable,
-    copy_of,
-    map_tensors,
     mark,
     tensors_in,
 )
-from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.catching import could_catch
 from torchyard_client.transport.control import control
 from torchyard_client.transport.session import session
@@ -38,26 +27,6 @@ if TYPE_CHECKING:
     from torchyard_client.compiled.request import JobRequest
 
 MAX_STEPS = 10**9
-CHUNK_SECONDS = 0.05
-CHUNKS_IN_FLIGHT = 4
-MAX_CHUNK_STEPS = 4096
-
-
-class Progress(list[float]):
-    """The losses of the steps finished since the last report. `step` of `total` are done."""
-
-    step: int
-    total: int
-
-
-class _Taken(NamedTuple):
-    """Steps that have been queued."""
-
-    result: Any
-    steps: int
-    replayed: bool
-    report: Any  # a replay's seconds and then its losses, or the one loss of a step in Python
-    makes_state: bool  # whether an optimizer may get its state from them
 
 
 class PreparedStep:
@@ -74,7 +43,7 @@ class PreparedStep:
     ) -> None:
         self._args, self._key = list(args), session.new_id()
         self._described = _described(self._args)
-        self._chunk = 1  # how many steps the engine takes in about CHUNK_SECONDS
+        self._chunker = Chunker()
         self._cache: Cache | None = None
         self._replicated = not (replicas in (None, 1) and exchange == "plain" and sparsity is None)
         self._unusable = "This prepared step has been disposed"
@@ -153,7 +122,7 @@ class PreparedStep:
         self._usable()
         Submission(self, 0, on_done, on_error).send()
 
-    def run(self, n: int, on_progress: Callback | None = None, scheduler: Any = None) -> Any:
+    def run(self, n: int, on_progress: Callable[[Progress], Any] | None = None, scheduler: Any = None) -> Any:
         """Take `n` steps on the arguments given to `prepare`, and give the last one's result.
 
         With `on_progress` or a `scheduler` this goes in chunks and waits for them; so does a long run
@@ -260,7 +229,7 @@ class PreparedStep:
             session.recover()  # since the next submission must not be given that state, should this one fail
         return result
 
-    def _take(self, args: Sequence[Any], most: int, scheduler: Any = None, report: bool = False) -> _Taken:
+    def _take(self, args: Sequence[Any], most: int, scheduler: Any = None, report: bool = False) -> Taken:
         """Queue as many of `most` steps as one check of the guards is good for."""
         cache = self._usable()
         cache.step.take(args)
@@ -270,125 +239,16 @@ class PreparedStep:
                 raise refusal()
             self._replay = replay = None  # only its Python can tell whether it goes backward through that
         if replay is None:
-            return _take_in_python(cache.step.function, args, scheduler, report)
-        # The step that makes an optimizer's state goes alone, so that the state is there should a later one fail.
-        makes_state = any(
-            isinstance(it[2], Meta) for each in replay.recording.optimizers for it in each.state()
-        )
-        count = most if replay.recording.repeats and not makes_state else 1
-        inputs = cache.step.inputs
-        if scheduler is None:
-            result, reported = self._submit(replay, inputs, [settings_of(replay.recording)], count, report)
-        else:
-            scheduled = Scheduled(
-                replay, scheduler, count, lambda each: self._submit(replay, inputs, each, len(each), report)
-            )
-            (result, reported), count = scheduled.result, len(scheduled.schedule)
-        cache.count_replayed(count)
-        return _Taken(result, count, True, reported, makes_state)
+            return take_in_python(cache.step.function, args, scheduler, report)
+        taken = take_by_replay(replay, cache.step.inputs, most, scheduler, report)
+        cache.count_replayed(taken.steps)
+        return taken
 
     def _run_in_chunks(self, total: int, on_progress: Callback | None, scheduler: Any) -> Any:
-        flying: deque[list[tuple[_Taken, reading.Fetch | None]]] = deque()
-        sent, done, goal, result = 0, 0, total, None
-        while done < goal:
-            if not flying:
-                control.safe_point()  # every step that was sent is done, and has been reported
-            # Python that has run is no longer to come, so it does not run ahead of the reports.
-            while sent < goal and len(flying) < (
-                1 if control.wanted or not self._replay else CHUNKS_IN_FLIGHT
-            ):
-                flying.append(self._send_chunk(goal - sent, scheduler))
-                sent += sum(taken.steps for taken, _ in flying[-1])
-                result = flying[-1][-1][0].result
-            chunk = flying.popleft()
-            done += sum(taken.steps for taken, _ in chunk)
-            progress = self._wait_for_chunk(chunk)
-            progress.step, progress.total = done, total
-            if on_progress is not None and on_progress(progress) is False:
-                goal = sent
-        return result
+        def take(most: int) -> Taken:
+            return self._take(self._args, most, scheduler, report=True)
 
-    def _send_chunk(self, most: int, scheduler: Any) -> list[tuple[_Taken, reading.Fetch | None]]:
-        """One replay, or else about CHUNK_SECONDS of the steps that must be taken one by one."""
-        chunk: list[tuple[_Taken, reading.Fetch | None]] = []
-        started = perf_counter()
-        while True:
-            wanted = min(self._chunk, most)
-            taken = self._take(self._args, wanted, scheduler, report=True)
-            chunk.append((taken, None if taken.report is None else reading.Fetch(taken.report)))
-            most -= taken.steps
-            if (
-                not most
-                or (taken.replayed and taken.steps == wanted)
-                or perf_counter() - started > CHUNK_SECONDS
-            ):
-                session.flush()
-                return chunk
-            chunk[-1] = (taken._replace(result=None), chunk[-1][1])
-
-    def _wait_for_chunk(self, chunk: list[tuple[_Taken, reading.Fetch | None]]) -> Progress:
-        last = chunk[-1][1]
-        session.wait_for(session.barrier() if last is None else last.request)
-        progress = Progress()
-        for taken, fetch in chunk:
-            session.raise_failures(None if fetch is None else fetch.request)
-            if fetch is None:
-                continue
-            fetch.finish()
-            if not taken.replayed:
-                progress.append(float(taken.report.item()))
-                continue
-            seconds, *losses = taken.report.tolist()
-            progress += losses
-            # A power of two, since each size is a signature.
-            fitting = min(max(taken.steps * CHUNK_SECONDS / max(seconds, 1e-6), 1), MAX_CHUNK_STEPS)
-            self._chunk = 2 ** round(math.log2(fitting))
-        return progress
-
-    def _submit(
-        self, replay: Replay, inputs: list[Handle], schedule: list[Any], count: int, report: bool
-    ) -> tuple[Any, Any]:
-        recording, since = replay.recording, session.position
-        arguments = [*inputs, *replay.state]
-        state = [(binding, *entry) for binding in recording.optimizers for entry in binding.state()]
-        missing: list[Any] = [entry for entry in state if isinstance(entry[3], Meta)]
-        metas = [slot._meta for slot in tensors_in(recording.result)]
-
-        def predict(handles: list[Any]) -> Answer:
-            losses = [
-                contiguous_form((1 + count if metas and _is_loss(metas[0]) else 1,), "float32")
-            ] * report
-            forms = [*(meta.form for meta in metas), *losses, *(entry[3].form for entry in missing)]
-            writes = [1 + index for index in recording.writes] + list(range(1 + len(arguments), len(handles)))
-            structure = [{"handle": len(handles) + index} for index in range(len(forms))]
-            return Answer(structure, [Output(form) for form in forms], writes=writes)
-
-        listed = [[b.name, index, key, None if isinstance(t, Meta) else t] for b, index, key, t in state]
-        # The recording is in the key because it decides the answer, and the engine's handle does not show that.
-        given = [*arguments, *map(Loose, replay.numbers)]
-        args = (replay.remote, given, listed, Loose(schedule, recording.token), count, report)
-        made = call(OPERATIONS["run_program"], args, None, predict)
-        session.steps += count
-        expected = {present: Expected(present, session.errors) for present in (False, True)}
-        for index, left in recording.graded.items():
-            tensor: Any = arguments[index]
-            present = has_gradient(tensor) if left is None else left
-            gradients.mark_stale((tensor,))
-            if present is not None:
-                tensor._grad_stale = expected[present]
-        for index in recording.moves:
-            arguments[index]._storage, arguments[index]._offset = Storage(), None
-        for binding in recording.optimizers:
-            binding.optimizer._opt_called = True
-        for (binding, index, key, meta), tensor in zip(
-            missing, made[len(made) - len(missing) :], strict=True
-        ):
-            binding.optimizer.state[binding.params[index]][key] = labelled(tensor, meta.device)
-        outputs = iter(made)
-        result = map_tensors(recording.result, lambda slot: labelled(next(outputs), slot._meta.device))
-        _note_lost_histories(result, recording.histories)
-        stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
-        return mark(result, since, stats), next(outputs) if report else None
+        return self._chunker.run(take, total, on_progress, lambda: self._replay is not None)
 
 
 def _raise_in_time(since: int, on_error: Callback | None) -> None:
@@ -396,45 +256,11 @@ def _raise_in_time(since: int, on_error: Callback | None) -> None:
         session.confirm(since)
 
 
-def _note_lost_histories(result: Any, histories: list[bool]) -> None:
-    if any(histories):
-        refusal = no_history(script_line())
-        for tensor in itertools.compress(tensors_in(result), histories):
-            lost_history.add(tensor, refusal)
-
-
 def _check_callback(callback: Any) -> None:
     if callback is not None and not callable(callback):
         raise TypeError(
             f"The first argument is the function that gets the result, or None; not a {type(callback).__name__}"
         )
-
-
-def _is_loss(meta: Meta) -> bool:
-    return meta.numel == 1 and not meta.dtype.is_complex
-
-
-def _take_in_python(
-    function: Callable[..., Any], args: Sequence[Any], scheduler: Any, report: bool
-) -> _Taken:
-    """The result is as a replay's: copies, with no history."""
-    since = session.position
-    with Capture():
-        result = function(*args)
-        histories = [lost_history.has_history(tensor) for tensor in tensors_in(result)]
-        enabled = modes.grad
-        modes.set_grad(False)
-        try:
-            result = map_tensors(result, copy_of)
-        finally:
-            modes.set_grad(enabled)
-    _note_lost_histories(result, histories)
-    if scheduler is not None:
-        scheduler.step()
-    first = next(tensors_in(result), None)
-    loss = first if report and first is not None and _is_loss(first._meta) else None
-    stats = {"steps": 1, "operations": session.position - since, "replayed": False}
-    return _Taken(mark(result, since, stats), 1, False, loss, True)
 
 
 def _described(args: Sequence[Any]) -> list[list[tuple[Any, ...]]]:

@@ -1,0 +1,98 @@
+"""A long run of prepared steps, sent a few chunks ahead, so that it can report its progress and be stopped."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from torchyard_client.compiled.queueing import Taken
+from torchyard_client.core import reading
+from torchyard_client.core.results import (
+    Callback,
+)
+from torchyard_client.transport.control import control
+from torchyard_client.transport.session import session
+
+CHUNK_SECONDS = 0.05
+CHUNKS_IN_FLIGHT = 4
+MAX_CHUNK_STEPS = 4096
+
+_Chunk = list[tuple[Taken, reading.Fetch | None]]
+
+
+class Progress(list[float]):
+    """The losses of the steps finished since the last report. `step` of `total` are done."""
+
+    step: int
+    total: int
+
+
+class Chunker:
+    def __init__(self) -> None:
+        self._size = 1  # how many steps the engine takes in about CHUNK_SECONDS
+
+    def run(
+        self,
+        take: Callable[[int], Taken],
+        total: int,
+        on_progress: Callback | None,
+        is_replayed: Callable[[], bool],
+    ) -> Any:
+        """`take` queues up to so many steps, with a report. Gives the last one's result."""
+        flying: deque[_Chunk] = deque()
+        sent, done, goal, result = 0, 0, total, None
+        while done < goal:
+            if not flying:
+                control.safe_point()  # every step that was sent is done, and has been reported
+            # Python that has run is no longer to come, so it does not run ahead of the reports.
+            while sent < goal and len(flying) < (
+                1 if control.wanted or not is_replayed() else CHUNKS_IN_FLIGHT
+            ):
+                flying.append(self._send(take, goal - sent))
+                sent += sum(taken.steps for taken, _ in flying[-1])
+                result = flying[-1][-1][0].result
+            chunk = flying.popleft()
+            done += sum(taken.steps for taken, _ in chunk)
+            progress = self._wait_for(chunk)
+            progress.step, progress.total = done, total
+            if on_progress is not None and on_progress(progress) is False:
+                goal = sent
+        return result
+
+    def _send(self, take: Callable[[int], Taken], most: int) -> _Chunk:
+        """One replay, or else about CHUNK_SECONDS of the steps that must be taken one by one."""
+        chunk: _Chunk = []
+        started = perf_counter()
+        while True:
+            wanted = min(self._size, most)
+            taken = take(wanted)
+            chunk.append((taken, None if taken.report is None else reading.Fetch(taken.report)))
+            most -= taken.steps
+            if (
+                not most
+                or (taken.replayed and taken.steps == wanted)
+                or perf_counter() - started > CHUNK_SECONDS
+            ):
+                session.flush()
+                return chunk
+            chunk[-1] = (taken._replace(result=None), chunk[-1][1])
+
+    def _wait_for(self, chunk: _Chunk) -> Progress:
+        last = chunk[-1][1]
+        session.wait_for(session.barrier() if last is None else last.request)
+        progress = Progress()
+        for taken, fetch in chunk:
+            session.raise_failures(None if fetch is None else fetch.request)
+            if fetch is None:
+                continue
+            fetch.finish()
+            if not taken.replayed:
+                progress.append(float(taken.report.item()))
+                continue
+            seconds, *losses = taken.report.tolist()
+            progress += losses
+            # A power of two, since each size is a signature.
+            fitting = min(max(taken.steps * CHUNK_SECONDS / max(seconds, 1e-6), 1), MAX_CHUNK_STEPS)
+            self._size = 2 ** round(math.log2(fitting))
+        return progress

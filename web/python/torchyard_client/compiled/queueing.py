@@ -1,0 +1,124 @@
+"""The two ways to queue a prepared step: as a replay of its program, or by running its Python."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from torchyard.wire.answers import Answer, Output
+from torchyard_client.compiled.cache import Replay
+from torchyard_client.compiled.recorder import no_history
+from torchyard_client.compiled.recording import Expected, has_gradient
+from torchyard_client.compiled.replay import Capture
+from torchyard_client.compiled.schedules import Scheduled, settings_of
+from torchyard_client.core import gradients, lost_history
+from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.dispatch import call
+from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
+from torchyard_client.core.keys import Loose
+from torchyard_client.core.modes import modes
+from torchyard_client.core.results import (
+    copy_of,
+    map_tensors,
+    mark,
+    tensors_in,
+)
+from torchyard_client.interpreter.origins import script_line
+from torchyard_client.transport.session import session
+
+
+class Taken(NamedTuple):
+    """Steps that have been queued."""
+
+    result: Any
+    steps: int
+    replayed: bool
+    report: Any  # a replay's seconds and then its losses, or the one loss of a step in Python
+    makes_state: bool  # whether an optimizer may get its state from them
+
+
+def take_by_replay(replay: Replay, inputs: list[Handle], most: int, scheduler: Any, report: bool) -> Taken:
+    # The step that makes an optimizer's state goes alone, so that the state is there should a later one fail.
+    makes_state = any(isinstance(it[2], Meta) for each in replay.recording.optimizers for it in each.state())
+    count = most if replay.recording.repeats and not makes_state else 1
+    if scheduler is None:
+        result, reported = _submit(replay, inputs, [settings_of(replay.recording)], count, report)
+    else:
+        scheduled = Scheduled(
+            replay, scheduler, count, lambda each: _submit(replay, inputs, each, len(each), report)
+        )
+        (result, reported), count = scheduled.result, len(scheduled.schedule)
+    return Taken(result, count, True, reported, makes_state)
+
+
+def _submit(
+    replay: Replay, inputs: list[Handle], schedule: list[Any], count: int, report: bool
+) -> tuple[Any, Any]:
+    recording, since = replay.recording, session.position
+    arguments = [*inputs, *replay.state]
+    state = [(binding, *entry) for binding in recording.optimizers for entry in binding.state()]
+    missing: list[Any] = [entry for entry in state if isinstance(entry[3], Meta)]
+    metas = [slot._meta for slot in tensors_in(recording.result)]
+
+    def predict(handles: list[Any]) -> Answer:
+        losses = [contiguous_form((1 + count if metas and _is_loss(metas[0]) else 1,), "float32")] * report
+        forms = [*(meta.form for meta in metas), *losses, *(entry[3].form for entry in missing)]
+        writes = [1 + index for index in recording.writes] + list(range(1 + len(arguments), len(handles)))
+        structure = [{"handle": len(handles) + index} for index in range(len(forms))]
+        return Answer(structure, [Output(form) for form in forms], writes=writes)
+
+    listed = [[b.name, index, key, None if isinstance(t, Meta) else t] for b, index, key, t in state]
+    # The recording is in the key because it decides the answer, and the engine's handle does not show that.
+    given = [*arguments, *map(Loose, replay.numbers)]
+    args = (replay.remote, given, listed, Loose(schedule, recording.token), count, report)
+    made = call(OPERATIONS["run_program"], args, None, predict)
+    session.steps += count
+    expected = {present: Expected(present, session.errors) for present in (False, True)}
+    for index, left in recording.graded.items():
+        tensor: Any = arguments[index]
+        present = has_gradient(tensor) if left is None else left
+        gradients.mark_stale((tensor,))
+        if present is not None:
+            tensor._grad_stale = expected[present]
+    for index in recording.moves:
+        arguments[index]._storage, arguments[index]._offset = Storage(), None
+    for binding in recording.optimizers:
+        binding.optimizer._opt_called = True
+    for (binding, index, key, meta), tensor in zip(missing, made[len(made) - len(missing) :], strict=True):
+        binding.optimizer.state[binding.params[index]][key] = labelled(tensor, meta.device)
+    outputs = iter(made)
+    result = map_tensors(recording.result, lambda slot: labelled(next(outputs), slot._meta.device))
+    _note_lost_histories(result, recording.histories)
+    stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
+    return mark(result, since, stats), next(outputs) if report else None
+
+
+def take_in_python(function: Callable[..., Any], args: Sequence[Any], scheduler: Any, report: bool) -> Taken:
+    """The result is as a replay's: copies, with no history."""
+    since = session.position
+    with Capture():
+        result = function(*args)
+        histories = [lost_history.has_history(tensor) for tensor in tensors_in(result)]
+        enabled = modes.grad
+        modes.set_grad(False)
+        try:
+            result = map_tensors(result, copy_of)
+        finally:
+            modes.set_grad(enabled)
+    _note_lost_histories(result, histories)
+    if scheduler is not None:
+        scheduler.step()
+    first = next(tensors_in(result), None)
+    loss = first if report and first is not None and _is_loss(first._meta) else None
+    stats = {"steps": 1, "operations": session.position - since, "replayed": False}
+    return Taken(mark(result, since, stats), 1, False, loss, True)
+
+
+def _note_lost_histories(result: Any, histories: list[bool]) -> None:
+    if any(histories):
+        refusal = no_history(script_line())
+        for tensor in itertools.compress(tensors_in(result), histories):
+            lost_history.add(tensor, refusal)
+
+
+def _is_loss(meta: Meta) -> bool:
+    return meta.numel == 1 and not meta.dtype.is_complex
