@@ -6,10 +6,11 @@ from collections import defaultdict
 from typing import IO, Any
 
 import torch
-from torch.storage import storage_of
+from torch.storage import untyped_storage_of
 
 from safetensors import read_tensor, safe_open
 from torchyard.wire.safe_format import header_for, read_header
+from torchyard_client.core.internals import known_offset, meta_of, storage_of
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.files import transfer
 
@@ -22,10 +23,9 @@ Path = str | os.PathLike[str]
 
 def _span(tensor: Any) -> tuple[int, int]:
     """The bytes of its storage that a tensor may touch."""
-    if tensor._offset is None:
-        storage_of(tensor)
+    start = known_offset(tensor)
     last = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return tensor._offset, tensor._offset + (last + 1) * tensor.itemsize
+    return start, start + (last + 1) * tensor.itemsize
 
 
 def _overlapping(tensors: Tensors) -> list[list[str]]:
@@ -33,7 +33,7 @@ def _overlapping(tensors: Tensors) -> list[list[str]]:
     by_storage = defaultdict(list)
     for name, tensor in tensors.items():
         if tensor.numel() and not tensor.is_meta:
-            by_storage[tensor._storage].append(name)
+            by_storage[storage_of(tensor)].append(name)
     groups: list[list[str]] = []
     for names in (names for names in by_storage.values() if len(names) > 1):
         reached = -1
@@ -72,7 +72,7 @@ def _write(file: IO[bytes], tensors: Tensors, metadata: Metadata) -> None:
     transfer.prefetch(tensors.values())
     file.write(header)
     for tensor in (tensors[name] for name in order if tensors[name].numel()):
-        plain = tensor if tensor._meta.plain else tensor.resolve_conj().resolve_neg()
+        plain = tensor if meta_of(tensor).plain else tensor.resolve_conj().resolve_neg()
         file.writelines(transfer.download(transfer.byte_view(plain, _span(plain)[0], plain.nbytes)))
 
 
@@ -101,7 +101,7 @@ def _duplicates(tensors: Tensors, preferred: Any = ()) -> dict[str, str]:
     """For each name that need not be stored, the name whose tensor covers it."""
     covered: dict[str, str] = {}
     for group in _overlapping(tensors):
-        whole = [name for name in group if tensors[name].nbytes == storage_of(tensors[name]).nbytes()]
+        whole = [name for name in group if tensors[name].nbytes == untyped_storage_of(tensors[name]).nbytes()]
         if not whole:
             raise RuntimeError(f"The tensors {group} share memory, and none of them covers all of it")
         kept = next((name for name in whole if name in preferred), whole[0])

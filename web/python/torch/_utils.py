@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from torchyard_client.core.dispatch import run
-from torchyard_client.core.handle import BOOKKEEPING, Handle
+from torchyard_client.core.internals import RESERVED_NAMES, attributes_of
 
 __all__ = ["IMPORT_MAPPING", "NAME_MAPPING", "ExceptionWrapper", "cpu_count"]
 
@@ -21,13 +21,13 @@ def cpu_count() -> int | None:
 def _get_obj_state(tensor: Any) -> Any:
     if any("__getstate__" in vars(kind) for kind in type(tensor).__mro__[:-1]):
         return tensor.__getstate__()
-    return tensor._attributes()
+    return attributes_of(tensor)
 
 
 def _set_obj_state(tensor: Any, state: Any) -> None:
     for part in state if isinstance(state, tuple) else [state]:
         for name, value in (part or {}).items():
-            if name in Handle.__slots__ or name in BOOKKEEPING - {"stats"} or name == "_id":
+            if name in RESERVED_NAMES:
                 raise AttributeError(f"A tensor cannot have an attribute named {name} in Torchyard")
             setattr(tensor, name, value)
 

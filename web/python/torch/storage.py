@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import torch
 
 from torchyard.wire.answers import Form
-from torchyard_client.core import conversion, creation, reading
-from torchyard_client.core.dispatch import query
+from torchyard_client.core import conversion, creation
+from torchyard_client.core.internals import known_offset, meta_of, storage_size
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.core.values import DTYPES
 from torchyard_client.core.values import dtype as DType
@@ -90,7 +90,7 @@ class _Storage:
         if self._data.is_meta:
             return torch.empty_strided(shape, strides, dtype=kind, device="meta")
         form = Form(tuple(shape), tuple(strides), kind.name)
-        return creation.view_storage(self._data, form, self._data._offset + offset * kind.itemsize)
+        return creation.view_storage(self._data, form, known_offset(self._data) + offset * kind.itemsize)
 
     def __reduce__(self) -> tuple[Any, ...]:
         file = io.BytesIO()
@@ -129,17 +129,11 @@ globals().update({kind.__name__: kind for kind in STORAGE_NAMES.values()})
 _tensor_classes = set(conversion.LEGACY_TYPES.values())
 
 
-def storage_of(tensor: Any) -> UntypedStorage:
+def untyped_storage_of(tensor: Any) -> UntypedStorage:
     """A tensor's storage. Afterwards the tensor knows its offset in it."""
-    if not tensor._meta.dense:
+    if not meta_of(tensor).dense:
         raise NotImplementedError("Cannot access storage of SparseTensorImpl")
-    reading.cached(tensor)  # which drops what is remembered if a shared array has changed
-    remembered = tensor._storage.data
-    if remembered is not None and tensor._offset is not None:
-        size = len(remembered)
-    else:
-        tensor._offset, size = query("storage_extent", tensor)
-    return UntypedStorage(byte_view(tensor, 0, size))
+    return UntypedStorage(byte_view(tensor, 0, storage_size(tensor)))
 
 
 def _load_from_bytes(data: bytes) -> Any:

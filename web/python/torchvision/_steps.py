@@ -10,6 +10,7 @@ from torchyard.wire.messages import ASK, CALL
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call, run
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import storage_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.transport.session import session
 
@@ -63,7 +64,7 @@ def transform_image(pixels: Any, pil: bool, steps: Sequence[Step]) -> Any:
     always_new = any(step.name in _ALWAYS_NEW or step.pil for step in steps)
     if not (pil or always_new or pixels.requires_grad):
         # torchvision might have given its input or a view of it, which only the engine knows.
-        result._storage.after_write = functools.partial(_write_through, pixels)
+        storage_of(result).after_write = functools.partial(_write_through, pixels)
     return result
 
 
@@ -81,7 +82,7 @@ def transform_samples(
     """`size` is that of the samples, or None if they differ."""
     if any(step.shape is Shape.FIXED for step in steps):
         size = (0, 0)  # whatever it is, it does not show in the result
-    if isinstance(source, Handle) and source._storage.mirror is not None:
+    if isinstance(source, Handle) and storage_of(source).mirror is not None:
         # Only these rows are then compared with the script's array.
         whole: Any = source
         source = run("torch.stack", [whole[index] for index in ([at] if isinstance(at, int) else at)])

@@ -13,6 +13,7 @@ from torchvision import _steps
 from torchvision._steps import Shape, Step
 
 from torchyard_client.core import creation, reading
+from torchyard_client.core.handle import Handle
 from torchyard_client.core.values import DTYPES
 from torchyard_client.files.png import encode_png
 
@@ -156,7 +157,7 @@ def apply(image: Any, steps: Sequence[Step]) -> Any:
     """Run steps on a tensor or a PIL image."""
     if is_pil(image):
         pil, result = True, as_image(image)._transformed(steps)
-    elif hasattr(image, "_meta"):
+    elif isinstance(image, Handle):
         pil, result = False, _steps.transform_image(image, False, steps)
     else:
         raise TypeError(f"img should be PIL Image or Tensor. Got {type(image)}")

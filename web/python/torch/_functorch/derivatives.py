@@ -14,6 +14,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from torchyard_client.core.handle import LEAF, Node
+from torchyard_client.core.internals import history_of, meta_of, node_of
 from torchyard_client.core.observers import ObservedCall, observing
 
 Function = Callable[..., Any]
@@ -30,14 +31,7 @@ def _differentiable() -> Iterator[None]:
 
 
 def _history(tensors: Iterable[Any]) -> Iterator[Node]:
-    waiting = [tensor._node for tensor in tensors if tensor.requires_grad]
-    seen: set[Node | None] = {None}
-    while waiting:
-        node = waiting.pop()
-        if node not in seen:
-            yield node
-            seen.add(node)
-            waiting += node.parents
+    return history_of(tensor for tensor in tensors if tensor.requires_grad)
 
 
 class _Run:
@@ -45,7 +39,7 @@ class _Run:
 
     def __init__(self, function: Function, primals: Any, has_aux: bool, is_forward: bool = False) -> None:
         self._tracking = torch.is_grad_enabled()
-        self._own: set[Node] = set()
+        self._own: set[Node | None] = set()
         self._pulled: tuple[list[Any], list[Any]] | None = None
         flat, self.input_structure = pytree.tree_flatten(primals)
         with _differentiable():
@@ -67,16 +61,16 @@ class _Run:
         if self._tracking and primal.requires_grad:
             return primal.view_as(primal)
         leaf = (primal.clone() if primal.is_inference() else primal).detach().requires_grad_()
-        self._own.add(leaf._node)
+        self._own.add(node_of(leaf))
         return leaf
 
     def _refuse_untracked(self, call: ObservedCall) -> None:
         """Forward mode differentiates through `no_grad`, and uses no Function's `backward`."""
         if call.definition.mode.grad or call.name in _CONSTANT or call.name.endswith("_like"):
             return
-        if not any(each._meta.dtype.is_floating_point for each in (*call.outputs, *call.written)):
+        if not any(meta_of(each).dtype.is_floating_point for each in (*call.outputs, *call.written)):
             return
-        inputs = {each._node for each in self.inputs}
+        inputs = {node_of(each) for each in self.inputs}
         if any(
             node in inputs
             for node in _history(each for each in call.inputs if isinstance(each, torch.Tensor))

@@ -6,12 +6,13 @@ for the next, which is checked.
 
 import functools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 
 from torchyard_client.core.handle import Handle, Storage
+from torchyard_client.core.internals import storage_of
 from torchyard_client.core.observers import ObservedCall, observing
 
 
@@ -20,12 +21,12 @@ class _Sample:
 
     def __init__(self, mapped: list[Any], randomness: str) -> None:
         self.calls: list[Any] = []
-        self._own: set[Storage] = {tensor._storage for tensor in mapped}
+        self._own: set[Storage] = {storage_of(tensor) for tensor in mapped}
         self._randomness = randomness
 
     def observe(self, call: ObservedCall) -> None:
-        self._own |= {each._storage for each in call.outputs} - {each._storage for each in call.inputs}
-        if any(tensor._storage not in self._own for tensor in call.written):
+        self._own |= {storage_of(each) for each in call.outputs} - {storage_of(each) for each in call.inputs}
+        if any(storage_of(tensor) not in self._own for tensor in call.written):
             raise RuntimeError(
                 f"vmap: {call.name} writes to a tensor that is not mapped over, which would happen once for each "
                 "sample. Do that outside vmap. For a layer that keeps statistics, call eval()."
@@ -77,9 +78,7 @@ def _samples(args: tuple[Any, ...], in_dims: Any) -> list[tuple[Any, list[Any]]]
         if not -leaf.ndim <= dim < leaf.ndim:
             raise ValueError(f"vmap: got in_dim={dim} for a tensor of {leaf.ndim} dimensions")
         columns[place] = leaf.unbind(dim)
-        cast(
-            Any, leaf
-        )._storage.data = None  # or an index that has been read would become another number each time
+        storage_of(leaf).data = None  # or an index that has been read would become another number each time
     sizes = [len(column) for column in columns.values()]
     if len(set(sizes)) != 1 or not sizes[0]:
         raise ValueError(f"vmap: expected one size, above 0, in the mapped dimension, and got sizes {sizes}")

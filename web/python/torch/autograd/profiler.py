@@ -8,6 +8,7 @@ from torch._refusals import missing_from
 
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
+from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.transport.session import session
 
@@ -56,7 +57,7 @@ class profile:
             if profile.running:
                 raise RuntimeError("Profiler is already enabled on this thread")
             self._started = new_remote()
-            query("start_profile", Loose(self._started._id), *self._options)
+            query("start_profile", Loose(id_of(self._started)), *self._options)
             profile.running = True
         return self
 
@@ -94,7 +95,7 @@ class record_function(ContextDecorator):
         if profile.running:
             self._open.append(new_remote())
             with session.unrecorded():
-                tell("start_label", Loose(self._open[-1]._id), self.name)
+                tell("start_label", Loose(id_of(self._open[-1])), self.name)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
+from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.machine import synchronize
 
@@ -22,7 +23,7 @@ class Event:
 
     def record(self, stream: Any = None) -> None:
         self._recorded = new_remote()
-        tell("keep_event", Loose(self._recorded._id))
+        tell("keep_event", Loose(id_of(self._recorded)))
 
     def elapsed_time(self, end_event: "Event") -> float:
         """Milliseconds on the engine between this event and `end_event`."""

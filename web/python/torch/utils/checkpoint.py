@@ -15,6 +15,7 @@ from torch.autograd.grad_mode import no_grad
 from torchyard_client.core import dispatch
 from torchyard_client.core.handle import Handle, new_remote
 from torchyard_client.core.hooks import Callback
+from torchyard_client.core.internals import id_of, meta_of, node_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.transport.errors import notice
@@ -37,7 +38,7 @@ class _Region(Callback):
         self._remote = new_remote()
 
     def run(self, preserve_rng_state: bool) -> Any:
-        dispatch.tell("open_region", Loose(self._remote._id), Loose(self.number), preserve_rng_state)
+        dispatch.tell("open_region", Loose(id_of(self._remote)), Loose(self.number), preserve_rng_state)
         dispatch.watchers.append(self)
         try:
             return self._function()
@@ -50,9 +51,14 @@ class _Region(Callback):
 
     def after(self, signature: Any, plan: Any, handles: list[Any], numbers: list[Any]) -> None:
         for index, tensor in enumerate(handles):
-            made = tensor._id > self._remote._id or index in plan.writes
-            if made and isinstance(tensor, Handle) and tensor._node and not tensor._meta.form.is_leaf:
-                tensor._node.extended().hooks[f"region {self.number}"] = self
+            made = id_of(tensor) > id_of(self._remote) or index in plan.writes
+            if (
+                made
+                and isinstance(tensor, Handle)
+                and (node := node_of(tensor))
+                and not meta_of(tensor).form.is_leaf
+            ):
+                node.extended().hooks[f"region {self.number}"] = self
 
     def __call__(self, *args: Any) -> None:
         dispatch.tell("reopen_region", self._remote)

@@ -12,6 +12,7 @@ from torchvision.image import Sample
 
 from torchyard_client.core.dispatch import tell
 from torchyard_client.core.handle import new_remote
+from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.loading import datasets
 
@@ -58,7 +59,7 @@ class _Served:
                 self.by_class.setdefault(path.partition("/")[0], []).append(path)
         self.places = {os.path.join(root, path): place for path, place in within}
         self._pictures = new_remote()
-        tell("keep_pictures", name, Loose(self._pictures._id))
+        tell("keep_pictures", name, Loose(id_of(self._pictures)))
 
     def __deepcopy__(self, memo: Any) -> "_Served":
         return self

@@ -8,6 +8,7 @@ from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording, Refusal, Step, Unrecordable, settle
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.handle import Remote, new_remote
+from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.interpreter.origins import describe_line, script_line
 
@@ -91,7 +92,7 @@ class Cache:
             remote = self._replication.keep(recording, self.step.inputs)
         elif (remote := recording.remote) is None:
             remote = new_remote()
-            ask("keep_program", Loose(recording.program), Loose(remote._id))
+            ask("keep_program", Loose(recording.program), Loose(id_of(remote)))
             recording.remote = remote
         if not self._recordings or self._recordings[0] is not recording:
             others = [each for each in self._recordings if each is not recording]

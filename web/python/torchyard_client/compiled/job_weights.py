@@ -16,6 +16,7 @@ from torch import nn
 from torchyard.wire.safe_format import CODES
 from torchyard_client.compiled.reachable import Reached, reachable, script_variables
 from torchyard_client.core.handle import Handle, Storage
+from torchyard_client.core.internals import meta_of, offset_of, storage_of
 
 _FILE = 'safetensors.torch.load_file("weights.safetensors")'
 _MOST_TOLD = 5
@@ -32,10 +33,10 @@ class Weights:
 
 def memory_of(tensor: Handle) -> Hashable:
     """Equal for tensors that always have the same values, such as a parameter and its `.data`."""
-    form = tensor._meta.form
-    if tensor._offset is None or not tensor._meta.plain:
+    meta, offset = meta_of(tensor), offset_of(tensor)
+    if offset is None or not meta.plain:
         return id(tensor)
-    return tensor._storage, tensor._offset, form.shape, form.strides, form.dtype
+    return storage_of(tensor), offset, meta.form.shape, meta.form.strides, meta.form.dtype
 
 
 def given_weights(names: Any, used: list[Any]) -> Weights:
@@ -63,7 +64,7 @@ def found_weights(used: list[Any], changed: list[Any]) -> Weights:
     named = reachable()
     models = _models(named, _storages(used), _storages(changed))
     held = _storages(each for model in models for each in _state_of(model.value, used)[0].values())
-    loose = [tensor for tensor in changed if tensor._storage not in held]
+    loose = [tensor for tensor in changed if storage_of(tensor) not in held]
     # Beside trained weights, what else changes is a simulation, a buffer of samples or a count.
     is_training = any(tensor.requires_grad for tensor in changed)
     kept = [tensor for tensor in loose if tensor.requires_grad or not is_training]
@@ -81,7 +82,7 @@ def found_weights(used: list[Any], changed: list[Any]) -> Weights:
 
 
 def _storages(tensors: Any) -> set[Storage]:
-    return {tensor._storage for tensor in tensors if isinstance(tensor, Handle)}
+    return {storage_of(tensor) for tensor in tensors if isinstance(tensor, Handle)}
 
 
 def _models(named: list[Reached], used: set[Storage], changed: set[Storage]) -> list[Reached]:
@@ -159,7 +160,7 @@ def _gathered(owners: list[Reached], used: list[Any], has_prefixes: bool) -> Wei
         if isinstance(owner.value, Handle):
             tensors[label] = owner.value
             line = f'{owner.expression}.detach().copy_({loaded}["{label}"])'
-            what = f"tensor of shape {list(owner.value._meta.shape)}"
+            what = f"tensor of shape {list(meta_of(owner.value).shape)}"
         else:
             prefix = f"{label}." if has_prefixes else ""
             state, unsaved = _state_of(owner.value, used)
@@ -182,9 +183,9 @@ def _state_of(module: Any, used: list[Any]) -> tuple[dict[str, Any], list[str]]:
     """Its `state_dict`, and apart from that the keys of what no file can hold and no job changes."""
     registered, state, unsaved = _storages(_registered(module)) | _storages(used), {}, []
     for key, value in module.state_dict(keep_vars=True).items():
-        if not _is_storable(value) or (key.endswith("_extra_state") and value._storage not in registered):
+        if not _is_storable(value) or (key.endswith("_extra_state") and storage_of(value) not in registered):
             unsaved.append(key)
-        elif value._storage in registered:
+        elif storage_of(value) in registered:
             state[key] = value
         else:
             raise ValueError(
@@ -204,4 +205,5 @@ def _registered(module: Any) -> Iterator[Any]:
 def _is_storable(value: Any) -> bool:
     if nn.parameter.is_lazy(value) or not isinstance(value, Handle):
         return False
-    return value._meta.dense and value._meta.dtype.name in CODES and value._meta.device.type != "meta"
+    meta = meta_of(value)
+    return meta.dense and meta.dtype.name in CODES and meta.device.type != "meta"

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from torchyard.wire.catalog import NOT_OPTIMIZER_SETTINGS, OPTIMIZERS
 from torchyard_client.core.handle import Handle, Meta
+from torchyard_client.core.internals import meta_of, storage_of
 from torchyard_client.core.results import tensors_in
 
 _STATEFUL = ("momentum", "amsgrad", "centered")  # settings that decide which state an optimizer keeps
@@ -66,14 +67,16 @@ class OptimizerBinding:
     def learn_state(self) -> None:
         """After the recorded step: what state a parameter has once it has been updated."""
         states = (self.optimizer.state.get(param, {}) for param in self.params)
-        self._expected = [{k: v._meta for k, v in state.items() if isinstance(v, Handle)} for state in states]
+        self._expected = [
+            {k: meta_of(v) for k, v in state.items() if isinstance(v, Handle)} for state in states
+        ]
 
     def roll_back(self) -> None:
         for param in self.params:
             self.optimizer.state.pop(param, None)
         self.optimizer.state.update(self._before)
         for tensor in self.existing_state():
-            tensor._storage.written()
+            storage_of(tensor).written()
         self._before = {}
 
     def settings(self) -> list[dict[str, Any]]:

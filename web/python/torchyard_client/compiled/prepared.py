@@ -12,6 +12,7 @@ from torchyard_client.compiled.recording import Recording, Step
 from torchyard_client.core import lost_history, machine
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import meta_of
 from torchyard_client.core.results import (
     Callback,
     Submission,
@@ -265,7 +266,7 @@ def _check_callback(callback: Any) -> None:
 
 def _described(args: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
     """For each argument, what its tensors must keep."""
-    return [[(t._meta.dtype, t._meta.form.shape, t._meta.device) for t in tensors_in(each)] for each in args]
+    return [[(it.dtype, it.form.shape, it.device) for it in map(meta_of, tensors_in(each))] for each in args]
 
 
 def _in_words(described: list[tuple[Any, ...]]) -> str:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from torchyard.wire.answers import Answer, Output
 from torchyard_client.compiled.cache import Replay
 from torchyard_client.compiled.recorder import no_history
-from torchyard_client.compiled.recording import Expected, has_gradient
 from torchyard_client.compiled.replay import Capture
 from torchyard_client.compiled.schedules import Scheduled, settings_of
 from torchyard_client.core import gradients, lost_history
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form, labelled
+from torchyard_client.core.internals import meta_of, move_to
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.results import (
@@ -57,7 +57,7 @@ def _submit(
     arguments = [*inputs, *replay.state]
     state = [(binding, *entry) for binding in recording.optimizers for entry in binding.state()]
     missing: list[Any] = [entry for entry in state if isinstance(entry[3], Meta)]
-    metas = [slot._meta for slot in tensors_in(recording.result)]
+    metas = [meta_of(slot) for slot in tensors_in(recording.result)]
 
     def predict(handles: list[Any]) -> Answer:
         losses = [contiguous_form((1 + count if metas and _is_loss(metas[0]) else 1,), "float32")] * report
@@ -72,21 +72,16 @@ def _submit(
     args = (replay.remote, given, listed, Loose(schedule, recording.token), count, report)
     made = call(OPERATIONS["run_program"], args, None, predict)
     session.steps += count
-    expected = {present: Expected(present, session.errors) for present in (False, True)}
-    for index, left in recording.graded.items():
-        tensor: Any = arguments[index]
-        present = has_gradient(tensor) if left is None else left
-        gradients.mark_stale((tensor,))
-        if present is not None:
-            tensor._grad_stale = expected[present]
+    for index, present in recording.graded.items():
+        gradients.expect(arguments[index], present)
     for index in recording.moves:
-        arguments[index]._storage, arguments[index]._offset = Storage(), None
+        move_to(arguments[index], Storage(), None)
     for binding in recording.optimizers:
         binding.optimizer._opt_called = True
     for (binding, index, key, meta), tensor in zip(missing, made[len(made) - len(missing) :], strict=True):
         binding.optimizer.state[binding.params[index]][key] = labelled(tensor, meta.device)
     outputs = iter(made)
-    result = map_tensors(recording.result, lambda slot: labelled(next(outputs), slot._meta.device))
+    result = map_tensors(recording.result, lambda slot: labelled(next(outputs), meta_of(slot).device))
     _note_lost_histories(result, recording.histories)
     stats = {"steps": count, "operations": len(recording.program["ops"]), "replayed": True}
     return mark(result, since, stats), next(outputs) if report else None
@@ -108,7 +103,7 @@ def take_in_python(function: Callable[..., Any], args: Sequence[Any], scheduler:
     if scheduler is not None:
         scheduler.step()
     first = next(tensors_in(result), None)
-    loss = first if report and first is not None and _is_loss(first._meta) else None
+    loss = first if report and first is not None and _is_loss(meta_of(first)) else None
     stats = {"steps": 1, "operations": session.position - since, "replayed": False}
     return Taken(mark(result, since, stats), 1, False, loss, True)
 

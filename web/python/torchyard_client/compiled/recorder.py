@@ -16,7 +16,16 @@ from torchyard.wire import program as program_format
 from torchyard_client.compiled.optimizers import OptimizerBinding
 from torchyard_client.compiled.variables import Formulas
 from torchyard_client.core import dispatch, gradients, keys
-from torchyard_client.core.handle import Handle, Node, Remote, Storage, new_remote
+from torchyard_client.core.handle import Handle, Remote, Storage, new_remote
+from torchyard_client.core.internals import (
+    Saved,
+    gradient_of,
+    history_of,
+    id_of,
+    meta_of,
+    node_of,
+    storage_of,
+)
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
@@ -50,24 +59,12 @@ class Abandoned(BaseException):
     """Ends a step that cannot be recorded. It is no `Exception`, so that a library's `except` lets it pass."""
 
 
-class Outside:
+class Outside(Saved):
     """A tensor or generator from outside the step, as it was before the step."""
 
     def __init__(self, value: Any, name: str) -> None:
-        self.value, self.name = value, name
-        self.place = describe_line(script_line())
-        if isinstance(value, Handle):
-            self.meta, self.storage, self.node = value._meta, value._storage, value._node
-            self._rest = (value._offset, value._gradient, value._grad_stale)
-
-    def restore(self) -> None:
-        value = self.value
-        if isinstance(value, Handle):
-            value._meta, value._storage, value._node = self.meta, self.storage, self.node
-            value._offset, value._gradient, value._grad_stale = self._rest
-            for tensor in (value, value._gradient):
-                if tensor is not None:
-                    tensor._storage.written()
+        super().__init__(value)
+        self.name, self.place = name, describe_line(script_line())
 
 
 def _constant(value: Any) -> Any:
@@ -85,16 +82,6 @@ def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
         for name, value in attributes.items()
         if name != "_numbers"
     }
-
-
-def _history(roots: Sequence[Any]) -> set[Node]:
-    nodes: set[Node] = set()
-    waiting = [root._node for root in roots if isinstance(root, Handle)]
-    while waiting:
-        if (node := waiting.pop()) is not None and node not in nodes:
-            nodes.add(node)
-            waiting += node.parents
-    return nodes
 
 
 class Recorder:
@@ -120,7 +107,7 @@ class Recorder:
         self._modes = _copied(vars(modes))
         self.is_paused = False
         self._journal = new_remote()
-        dispatch.tell("keep_journal", Loose(self._journal._id))
+        dispatch.tell("keep_journal", Loose(id_of(self._journal)))
 
     def __enter__(self) -> "Recorder":
         session.recorder = self
@@ -151,28 +138,31 @@ class Recorder:
         self.refuse("uses an autograd hook or a custom Function")
 
     def name_of(self, value: Remote) -> str:
-        if value._id not in self._names:
-            name = self._names[value._id] = f"v{len(self.outside)}"
+        if (number := id_of(value)) not in self._names:
+            name = self._names[number] = f"v{len(self.outside)}"
             with self.paused():
-                if isinstance(value, Handle) and value._grad_stale:
-                    gradients.refresh(value)
-                if value._storage is not None and value._storage not in self._storages:
-                    if value._storage.mirror is not None:
-                        value._storage.mirror.upload_changes()  # or the roll-back would undo them in the array
-                    self.written.discard(value._storage)
+                if isinstance(value, Handle):
+                    gradients.refresh_if_stale(value)
+                    if (storage := storage_of(value)) not in self._storages:
+                        if storage.mirror is not None:
+                            storage.mirror.upload_changes()  # or the roll-back would undo them in the array
+                        self.written.discard(storage)
                 dispatch.tell("journal_add", self._journal, value)
-            self.outside[value._id] = Outside(value, name)
+            self.outside[number] = Outside(value, name)
             if isinstance(value, Handle):
                 self.forms[name] = self._form(value)
-        return self._names[value._id]
+        return self._names[number]
 
     def _new_name(self, tensor: Handle) -> str:
-        name = self._names[tensor._id] = f"t{len(self._ops)}_{len(self.made)}"
+        name = self._names[id_of(tensor)] = f"t{len(self._ops)}_{len(self.made)}"
         self.forms[name] = self._form(tensor)
         return name
 
     def _form(self, tensor: Handle) -> list[Any]:
-        form, storage = tensor._meta.form, self._storages.setdefault(tensor._storage, len(self._storages))
+        form, storage = (
+            meta_of(tensor).form,
+            self._storages.setdefault(storage_of(tensor), len(self._storages)),
+        )
         return [list(form.shape), form.dtype, list(form.strides), storage]
 
     def effects(self, op: dict[str, Any]) -> list[Any]:
@@ -187,7 +177,7 @@ class Recorder:
     def after(
         self, signature: dispatch.Signature, plan: Plan, handles: list[Any], numbers: list[Any]
     ) -> None:
-        self.written.update(handles[index]._storage for index in plan.writes)
+        self.written.update(storage_of(handles[index]) for index in plan.writes)
         if self.is_paused:
             return
         definition = signature.definition
@@ -200,7 +190,7 @@ class Recorder:
         if definition.operation == "torch.broadcast_tensors" and not plan.count:
             return  # many losses begin with this, which gives equal shapes back as they are
         if definition.operation == "set_grad":
-            self.reached.add(handles[0]._id)
+            self.reached.add(id_of(handles[0]))
         numbers = self.formulas.named(numbers)
         args, kwargs = self._spelled([definition.args, list(definition.kwargs.values())], handles, numbers)
         names = {}
@@ -253,7 +243,7 @@ class Recorder:
         numbers: list[Any] = []
         keys.split(args, 0, tokens, handles, numbers)
         spelled = self._spelled(keys.template(tokens)[0], handles, self.formulas.named(numbers))
-        label = handles[0]._meta.device.type if handles else "cpu"
+        label = meta_of(handles[0]).device.type if handles else "cpu"
         self._add(name, {"args": spelled, "out": out}, modes.for_label(label), label)
 
     @contextlib.contextmanager
@@ -262,7 +252,7 @@ class Recorder:
         for owner in owners:
             self.name_of(owner)
         self._add_call("backward", arguments)
-        self.reached.update(owner._id for owner in owners)
+        self.reached.update(id_of(owner) for owner in owners)
         with self.paused():
             yield
 
@@ -273,7 +263,7 @@ class Recorder:
         for root in roots:
             if isinstance(root, Handle):
                 self.name_of(root)
-        history = _history(roots)
+        history = set(history_of(root for root in roots if isinstance(root, Handle)))
         for entry in self.outside.values():
             if isinstance(entry.value, Handle) and not entry.meta.form.is_leaf and entry.node in history:
                 self.refuse(
@@ -282,24 +272,20 @@ class Recorder:
 
     def _ask_grad(self, tensor: Handle) -> bool:
         """Whether the answer to `tensor.grad is None` was decided before the step."""
-        present = tensor._gradient is not None
-        if (
-            tensor._id not in self.outside
-            or tensor._id in self.cleared
-            or (present and tensor._id in self.reached)
-        ):
+        number, present = id_of(tensor), gradient_of(tensor) is not None
+        if number not in self.outside or number in self.cleared or (present and number in self.reached):
             return False
-        self.had_grad.setdefault(tensor._id, present)
+        self.had_grad.setdefault(number, present)
         return True
 
     def read_grad(self, tensor: Handle) -> None:
         self.name_of(tensor)
-        if tensor._gradient is not None:
-            name = self._names[tensor._gradient._id] = f"g{len(self._ops)}"
-            self.forms[name] = self._form(tensor._gradient)
+        if (gradient := gradient_of(tensor)) is not None:
+            name = self._names[id_of(gradient)] = f"g{len(self._ops)}"
+            self.forms[name] = self._form(gradient)
             self._add_call("grad", [tensor], name)
         if self._ask_grad(tensor):
-            self.grad_reads.setdefault(tensor._id, describe_line(script_line()))
+            self.grad_reads.setdefault(id_of(tensor), describe_line(script_line()))
 
     def zero_grads(self, tensors: Sequence[Handle]) -> None:
         """`zero_grad(set_to_none=False)`, which must be recorded even for gradients that are None now."""
@@ -325,13 +311,12 @@ class Recorder:
                     dispatch.tell("journal_add", self._journal, tensor)
         for param in binding.params:
             self.name_of(param)
-            if param._grad_stale:
-                gradients.refresh(param)
+            gradients.refresh_if_stale(param)
             self._ask_grad(param)
         self._add_call("step", [binding.name])
         with self.paused():
             self.settings.append((binding, binding.settings(), describe_line(script_line())))
-            unwritten = {tensor._storage for tensor in binding.setting_tensors()} - self.written
+            unwritten = {storage_of(tensor) for tensor in binding.setting_tensors()} - self.written
             step()
             self.written -= unwritten  # an update counts as writing to all that it is given
         binding.learn_state()
@@ -345,12 +330,14 @@ class Recorder:
             tensor = entry.value
             if not isinstance(tensor, Handle):
                 continue
-            if tensor._meta is not entry.meta or not (entry.meta.form.is_leaf or tensor._node is entry.node):
+            if meta_of(tensor) is not entry.meta or not (
+                entry.meta.form.is_leaf or node_of(tensor) is entry.node
+            ):
                 what = (
                     "changes an outside tensor's shape, dtype or requires_grad; write detached values to it"
                 )
                 self.refuse(what, entry.place)
-            if tensor._storage is not entry.storage and tensor._storage in storages:
+            if storage_of(tensor) is not entry.storage and storage_of(tensor) in storages:
                 self.refuse("makes one outside tensor share another's memory; use copy_", entry.place)
 
     def roll_back(self) -> None:

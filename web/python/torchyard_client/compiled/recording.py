@@ -7,25 +7,16 @@ from typing import Any, NamedTuple
 
 from torchyard.wire.program import operation_references
 from torchyard_client.compiled.guards.checks import Guards
-from torchyard_client.compiled.guards.places import GONE, Place, is_atom, is_hooked, is_same, layout_of
+from torchyard_client.compiled.guards.places import GONE, Place, is_atom, is_same, layout_of
 from torchyard_client.compiled.guards.tracer import Controls, Tracer
 from torchyard_client.compiled.guards.walk import Reads
 from torchyard_client.compiled.recorder import Abandoned, Outside, PrepareError, Recorder
 from torchyard_client.compiled.variables import Formulas, Variable, following_math
 from torchyard_client.core import gradients, lost_history
-from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Remote, contiguous_form, meta_of
+from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Remote, contiguous_form, meta_for
+from torchyard_client.core.internals import Slot, gradient_of, id_of, is_hooked, meta_of, storage_of
 from torchyard_client.core.results import map_tensors, tensors_in
 from torchyard_client.transport.session import session
-
-
-class Slot(Handle):
-    """Stands for a tensor in the structure of a step's result."""
-
-    def __init__(self, meta: Meta) -> None:
-        self._meta = meta
-
-    def __del__(self, session: Any = None) -> None:
-        """It has no id to free."""
 
 
 class Step:
@@ -85,21 +76,6 @@ def settle() -> None:
     session.raise_failures()
 
 
-def has_gradient(tensor: Handle) -> bool | None:
-    """Whether `.grad` is set, or None if only the engine knows."""
-    stale: Any = tensor._grad_stale
-    if not stale:
-        return tensor._gradient is not None
-    return stale.present if isinstance(stale, Expected) and stale.errors == session.errors else None
-
-
-class Expected(NamedTuple):
-    """What a replay leaves in `_grad_stale` when it can tell whether there is a gradient, unless it fails."""
-
-    present: bool
-    errors: int
-
-
 class Recording:
     """Raises `Unrecordable`, or the step's own error. Either way, the step has changed nothing."""
 
@@ -136,13 +112,13 @@ class Recording:
         self._pinned = {
             at: tensor
             for at, tensor in enumerate(step.inputs)
-            if self.guards.reaches(tensor) and tensor._meta.requires_grad
+            if self.guards.reaches(tensor) and meta_of(tensor).requires_grad
         }
 
     def _run(self, step: Step, reads: Reads, recorder: Recorder) -> tuple[list[str], list[str]]:
         # Aliases, so that an argument is told apart from the same tensor reached through a global.
         inputs: list[Any] = [
-            each if each._meta.requires_grad else each.detach() for each in list[Any](step.inputs)
+            each if meta_of(each).requires_grad else each.detach() for each in list[Any](step.inputs)
         ]
         given = iter(inputs)
         args = [
@@ -177,24 +153,23 @@ class Recording:
                 isinstance(leaf, Handle) or is_atom(leaf) or guards.reaches(leaf)
             ):
                 recorder.refuse(f"returns a `{type(leaf).__name__}`; return tensors in a tuple, list or dict")
-        self.result = map_tensors(result, lambda tensor: Slot(_copy_meta(tensor._meta)))
+        self.result = map_tensors(result, lambda tensor: Slot(_copy_meta(meta_of(tensor))))
         self.histories = [lost_history.has_history(tensor) for tensor in tensors_in(result)]
         return [recorder.name_of(tensor) for tensor in tensors_in(result)]
 
     def _note_changes(self, recorder: Recorder) -> None:
         """What the step has done to the outside tensors, which is about to be undone."""
         tensors = [entry for entry in recorder.outside.values() if isinstance(entry.value, Handle)]
-        self._moved = {entry.name for entry in tensors if entry.value._storage is not entry.storage}
+        self._moved = {entry.name for entry in tensors if storage_of(entry.value) is not entry.storage}
         self._written = {entry.name for entry in tensors if entry.storage in recorder.written} | self._moved
-        decided = [entry for entry in tensors if entry.value._id in recorder.cleared | recorder.reached]
+        decided = [entry for entry in tensors if id_of(entry.value) in recorder.cleared | recorder.reached]
         with recorder.paused():
             for entry in decided:
-                if entry.value._grad_stale:
-                    gradients.refresh(entry.value)
+                gradients.refresh_if_stale(entry.value)
         self._left = {
-            entry.name: entry.value._gradient is not None
+            entry.name: gradient_of(entry.value) is not None
             for entry in decided
-            if entry.value._gradient is not None or entry.value._id in recorder.cleared
+            if gradient_of(entry.value) is not None or id_of(entry.value) in recorder.cleared
         }
 
     def _check(self, step: Step, recorder: Recorder, others: list[Outside], first_id: int) -> None:
@@ -210,7 +185,7 @@ class Recording:
         for entry in others:
             if not self.guards.reaches(entry.value):
                 # `from_numpy` makes its tensor outside the record. It is a constant if its array is.
-                if not (isinstance(entry.value, Handle) and entry.value._id >= first_id):
+                if not (isinstance(entry.value, Handle) and id_of(entry.value) >= first_id):
                     recorder.refuse(
                         "uses a tensor or generator that cannot be traced to a variable", entry.place
                     )
@@ -225,7 +200,9 @@ class Recording:
             if not self.guards.reaches(binding.optimizer):
                 recorder.refuse("steps an optimizer that it has made; make it before the step", place)
             tensors = binding.setting_tensors()
-            if settings != binding.settings() or any(each._storage in recorder.written for each in tensors):
+            if settings != binding.settings() or any(
+                storage_of(each) in recorder.written for each in tensors
+            ):
                 recorder.refuse("changes its optimizer's settings; do that between steps", place)
         _refuse_kept_tensors(recorder)
 
@@ -263,9 +240,9 @@ class Recording:
             and (entry.meta.requires_grad or entry.name in graded or entry.name in self._left)
         }
         asked = {
-            index: entry.value._id
+            index: id_of(entry.value)
             for index, entry in enumerate(order)
-            if entry.value._id in recorder.had_grad
+            if id_of(entry.value) in recorder.had_grad
         }
         self._had_grad = {index: recorder.had_grad[number] for index, number in asked.items()}
         flipped = [
@@ -301,15 +278,15 @@ class Recording:
         if not self._had_grad:
             return True
         tensors = [*inputs, *state]
-        if unknown := [tensors[at] for at in self._had_grad if has_gradient(tensors[at]) is None]:
+        if unknown := [tensors[at] for at in self._had_grad if gradients.has_gradient(tensors[at]) is None]:
             gradients.refresh(*unknown)
-        return all(has_gradient(tensors[at]) == had for at, had in self._had_grad.items())
+        return all(gradients.has_gradient(tensors[at]) == had for at, had in self._had_grad.items())
 
     def adopt(self, guards: Guards) -> bool:
         """Go by the guards of an equal state, whose data may be in other tensors. Its parameters may not."""
         pairs = zip(self.guards.tensors, guards.tensors, strict=True)
         swaps = {id(old): new for old, new in pairs if old is not new}
-        if any(new._meta.requires_grad for new in swaps.values()):
+        if any(meta_of(new).requires_grad for new in swaps.values()):
             return False
         self.guards, self.state = guards, [swaps.get(id(value), value) for value in self.state]
         return True
@@ -346,7 +323,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _copy_meta(meta: Meta) -> Meta:
-    return meta_of(contiguous_form(meta.form.shape, meta.form.dtype), meta.device)
+    return meta_for(contiguous_form(meta.form.shape, meta.form.dtype), meta.device)
 
 
 def _refuse_kept_tensors(recorder: Recorder) -> None:

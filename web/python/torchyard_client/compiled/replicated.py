@@ -10,6 +10,7 @@ from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording
 from torchyard_client.core.dispatch import ask
 from torchyard_client.core.handle import Handle, Remote, new_remote
+from torchyard_client.core.internals import gradient_of, id_of, meta_of, storage_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.interpreter.origins import describe_line, script_line
 
@@ -41,7 +42,7 @@ class Replication:
 
     def keep(self, recording: Recording, inputs: list[Handle]) -> Remote:
         """Have the engine start the replicas, or give those that it has this recording instead of their last."""
-        if any(tensor._meta.requires_grad for tensor in inputs):
+        if any(meta_of(tensor).requires_grad for tensor in inputs):
             raise ValueError("An argument of a step on replicas cannot require a gradient; pass its detach()")
         for check in (_check_outside, _check_carried):
             check(recording, [*inputs, *recording.state])
@@ -60,14 +61,14 @@ class Replication:
             "same_parameters": last is not None and _parameters(last) == _parameters(recording),
         }
         remote = new_remote()
-        if refusal := ask("keep_replicated_program", Loose(plan), Loose(remote._id), coordinator):
+        if refusal := ask("keep_replicated_program", Loose(plan), Loose(id_of(remote)), coordinator):
             _refuse(*refusal)
         self._kept = recording, remote
         return remote
 
 
 def _parameters(recording: Recording) -> list[int]:
-    return [tensor._id for tensor in recording.state[: len(recording.program["parameters"])]]
+    return [id_of(tensor) for tensor in recording.state[: len(recording.program["parameters"])]]
 
 
 def _refuse(what: str, place: str = "") -> NoReturn:
@@ -82,19 +83,19 @@ def _check_outside(recording: Recording, tensors: list[Any]) -> None:
         _refuse("assigns another tensor to an outside tensor's .data; use copy_ or -=")
     if any(index < len(recording.program["inputs"]) for index in recording.writes):
         _refuse("writes to one of its arguments; change a clone")
-    users = Counter(tensor._storage for tensor in tensors)
-    if any(users[tensors[index]._storage] > 1 for index in recording.writes):
+    users = Counter(storage_of(tensor) for tensor in tensors)
+    if any(users[storage_of(tensors[index])] > 1 for index in recording.writes):
         _refuse("writes to memory that two outside tensors share; take the view inside the step")
 
 
 def _check_carried(recording: Recording, tensors: list[Any]) -> None:
     """Gradients and optimizer state travel by themselves, so another name for one would not follow it."""
-    storages, program = {tensor._storage for tensor in tensors}, recording.program
+    storages, program = {storage_of(tensor) for tensor in tensors}, recording.program
     named = zip([*program["parameters"], *program["state"]], recording.state, strict=True)
     dropped = cleared_first(program)
-    gradients = [tensor._gradient for name, tensor in named if name not in dropped]
-    if any(gradient is not None and gradient._storage in storages for gradient in gradients):
+    gradients = [gradient_of(tensor) for name, tensor in named if name not in dropped]
+    if any(gradient is not None and storage_of(gradient) in storages for gradient in gradients):
         _refuse("uses a gradient that was read before the step; read .grad in the step")
     state = [value for binding in recording.optimizers for *_, value in binding.state()]
-    if any(isinstance(value, Handle) and value._storage in storages for value in state):
+    if any(isinstance(value, Handle) and storage_of(value) in storages for value in state):
         _refuse("uses a tensor of its optimizer's state; do that between steps")

@@ -20,6 +20,7 @@ from torchyard_client.compiled.recording import Recording
 from torchyard_client.core import generators, reading
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import meta_of, storage_of
 from torchyard_client.files import transfer
 
 _RESERVED_NAME = re.compile(r"[gntuv][0-9_]+|@.*|__metadata__|")
@@ -68,8 +69,8 @@ def make_request(
 
     program = _renamed({**recording.program, "state": [*recording.program["state"], *unused]}, new_names)
     # In a job, only a parameter requires a gradient.
-    program["parameters"] += [name for name in program["inputs"] if values[name]._meta.requires_grad]
-    program["inputs"] = [name for name in program["inputs"] if not values[name]._meta.requires_grad]
+    program["parameters"] += [name for name in program["inputs"] if meta_of(values[name]).requires_grad]
+    program["inputs"] = [name for name in program["inputs"] if not meta_of(values[name]).requires_grad]
     tensors = dict(_lasting(values, program))
     for binding in recording.optimizers:
         optimizer = program["optimizers"][binding.name]
@@ -148,13 +149,13 @@ def _check_apart(values: dict[str, Any], written: set[str]) -> None:
     first_names: dict[Any, str] = {}
     for name, value in values.items():
         if isinstance(value, Handle):
-            other = first_names.setdefault(value._storage, name)
+            other = first_names.setdefault(storage_of(value), name)
             if other != name and written & {name, other}:
                 raise ValueError(
                     f"This step cannot become a job: it changes {other} or {name}, which share their memory. "
                     "Take the view inside the step, or clone one of them."
                 )
-            if value._meta.requires_grad and not value._meta.form.is_leaf:
+            if meta_of(value).requires_grad and not meta_of(value).form.is_leaf:
                 raise ValueError(
                     f"This step cannot become a job: {name} was computed outside it, and requires a gradient. "
                     "Compute it inside the step, or detach it."
@@ -181,7 +182,7 @@ def _lasting(values: dict[str, Any], program: dict[str, Any]) -> Iterator[tuple[
 
 def _safetensors(tensors: dict[str, Any]) -> bytes:
     for name, tensor in tensors.items():
-        if not tensor._meta.dense or tensor.dtype.name not in CODES:
+        if not meta_of(tensor).dense or tensor.dtype.name not in CODES:
             raise ValueError(
                 f"This step cannot become a job: safetensors cannot hold {name}, a {tensor.type()}"
             )

@@ -10,6 +10,7 @@ import numpy as np
 from torchyard.wire.answers import Form
 from torchyard_client.core import creation, dispatch, mirrors, reading
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import known_offset
 from torchyard_client.core.modes import modes
 from torchyard_client.core.values import CPU
 from torchyard_client.core.views import current_meta
@@ -75,12 +76,11 @@ def to_numpy(tensor: Any) -> Any:
     mirror = storage.mirror or _new_mirror(tensor)
     if isinstance(mirror, _ReadOnlyMirror):
         return mirror.add(tensor)
-    if tensor._offset is None:
-        tensor._offset = dispatch.query("storage_extent", tensor)[0]
+    offset = known_offset(tensor)
     mirror.cover(mirrors.span_of(tensor))
     strides = [stride * meta.dtype.itemsize for stride in meta.form.strides]
     buffer: Any = bytes_of(mirror.owner).obj
-    return np.ndarray(meta.shape, meta.dtype.name, buffer, tensor._offset, strides)
+    return np.ndarray(meta.shape, meta.dtype.name, buffer, offset, strides)
 
 
 def _new_mirror(tensor: Handle) -> Any:

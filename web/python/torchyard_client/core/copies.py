@@ -4,18 +4,15 @@ import copy
 from typing import Any
 
 from torchyard_client.core.dispatch import run
-from torchyard_client.core.handle import BOOKKEEPING
+from torchyard_client.core.internals import attributes_of
 
 
 class Copyable:
     __slots__ = ()
 
-    def _attributes(self: Any) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in BOOKKEEPING}
-
     def __copy__(self: Any) -> Any:
         made = self._make_subclass(self.__class__, self, self.requires_grad)
-        vars(made).update(self._attributes())
+        vars(made).update(attributes_of(self))
         return made
 
     def __deepcopy__(self: Any, memo: dict[Any, Any]) -> Any:
@@ -33,13 +30,13 @@ class Copyable:
         memo[id(self)] = made
         if self.grad is not None:
             made.grad = copy.deepcopy(self.grad, memo)
-        vars(made).update(copy.deepcopy(self._attributes(), memo))
+        vars(made).update(copy.deepcopy(attributes_of(self), memo))
         return made
 
     def untyped_storage(self: Any) -> Any:
-        from torch.storage import storage_of
+        from torch.storage import untyped_storage_of
 
-        return storage_of(self)
+        return untyped_storage_of(self)
 
     def storage(self: Any) -> Any:
         from torch.storage import TypedStorage

@@ -212,6 +212,27 @@ def refresh(*tensors: Handle) -> None:
     _adopt(tensors, query("grads", list(tensors), [tensor._gradient for tensor in tensors]), None)
 
 
+def refresh_if_stale(tensor: Handle) -> None:
+    if tensor._grad_stale:
+        refresh(tensor)
+
+
+def has_gradient(tensor: Handle) -> bool | None:
+    """Whether `.grad` is set, or None if only the engine knows."""
+    stale = tensor._grad_stale
+    if not stale:
+        return tensor._gradient is not None
+    return stale[0] if isinstance(stale, tuple) and stale[1] == session.errors else None
+
+
+def expect(tensor: Handle, present: bool | None) -> None:
+    """A queued replay may change `.grad`. Unless it fails it leaves one or none, or for None as it found it."""
+    present = has_gradient(tensor) if present is None else present
+    tensor._grad_stale = present is None or (present, session.errors)
+    if tensor._gradient is not None:
+        tensor._gradient._storage.written()
+
+
 def get_grad(tensor: Handle) -> Handle | None:
     if tensor._grad_stale or (session.hook_depth and tensor._meta.requires_grad):
         refresh(tensor)

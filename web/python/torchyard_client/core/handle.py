@@ -37,13 +37,13 @@ class Meta:
         return True
 
     def but(self, **changes: Any) -> "Meta":
-        return meta_of(self.form._replace(**changes), self.device)
+        return meta_for(self.form._replace(**changes), self.device)
 
 
 _metas: weakref.WeakValueDictionary[tuple[Form, device], Meta] = weakref.WeakValueDictionary()
 
 
-def meta_of(form: Form, label: device) -> Meta:
+def meta_for(form: Form, label: device) -> Meta:
     meta = _metas.get((form, label))
     if meta is None:
         meta = _metas[form, label] = Meta(form, label)
@@ -175,7 +175,7 @@ class Handle(Remote):
 
     # Few tensors set these.
     _gradient: "Handle | None" = None
-    _grad_stale = False  # the engine may have changed `.grad` without our seeing it
+    _grad_stale: bool | tuple[bool, int] = False  # the engine may have changed `.grad` (`gradients.expect`)
     _read: tuple[Storage, int, Meta, bytes] | None = None
     _since: int | None = None  # the position at which the compiled call that made it began
     _retains = False
@@ -196,7 +196,7 @@ BOOKKEEPING = frozenset(
 def labelled(tensor: Handle, label: device) -> Handle:
     """Give a new tensor the device label that it should have, in place."""
     if tensor._meta.device is not label:
-        tensor._meta = meta_of(tensor._meta.form, label)
+        tensor._meta = meta_for(tensor._meta.form, label)
     return tensor
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from torchyard.wire.answers import Answer, History
 from torchyard_client.core import views
-from torchyard_client.core.handle import Handle, Node, Source, Storage, become_leaf, meta_of
+from torchyard_client.core.handle import Handle, Node, Source, Storage, become_leaf, meta_for
 from torchyard_client.core.return_types import return_type
 from torchyard_client.core.values import DTYPES, Size, device
 
@@ -35,10 +35,10 @@ class Plan:
         self._outputs = []
         for form, history, shares, offset, base in answer.outputs:
             aliased = shares is not None and shares < len(handles)
-            meta = meta_of(form, handles[shares or 0]._meta.device if aliased else label)
+            meta = meta_for(form, handles[shares or 0]._meta.device if aliased else label)
             self._outputs.append((meta, self._history(history), shares, offset, base))
         self._changes = [
-            (index, meta_of(form, handles[index]._meta.device), self._history(history))
+            (index, meta_for(form, handles[index]._meta.device), self._history(history))
             for index, form, history in answer.changes
         ]
 

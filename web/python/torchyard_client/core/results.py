@@ -10,6 +10,7 @@ from torchyard_client.core import keys, machine, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form
+from torchyard_client.core.internals import upload_changes
 from torchyard_client.core.modes import modes
 from torchyard_client.core.values import MEMORY_FORMATS
 from torchyard_client.core.views import current_meta
@@ -98,8 +99,7 @@ class Submission:
         self._fetches = []
         for tensor in tensors_in(value):
             if tensor._meta.dense:
-                if tensor._storage.mirror is not None:
-                    tensor._storage.mirror.upload_changes(tensor)
+                upload_changes(tensor)
                 fits = tensor._meta.nbytes <= budget
                 budget -= tensor._meta.nbytes * fits
                 self._fetches.append(reading.Fetch(tensor, values=fits))

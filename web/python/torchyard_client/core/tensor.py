@@ -21,7 +21,7 @@ from torchyard_client.core import (
 from torchyard_client.core.catalog import CATALOG
 from torchyard_client.core.copies import Copyable
 from torchyard_client.core.dispatch import ask, functions_in, query, run
-from torchyard_client.core.handle import Handle, meta_of
+from torchyard_client.core.handle import Handle, meta_for
 from torchyard_client.core.legacy import LegacyMethods
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction, overridable
@@ -294,7 +294,7 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
             raise TypeError(f"Variable data has to be a tensor, but got {type(other).__name__}")
         if other is not self:
             run("set_data", self, other)
-            self._meta = meta_of(self._meta.form, other._meta.device)
+            self._meta = meta_for(self._meta.form, other._meta.device)
             self._storage, self._offset, self._read = other._storage, other._offset, None
 
     # Conversions and copies.

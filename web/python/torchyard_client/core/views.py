@@ -5,7 +5,7 @@ changes, and a view catches up when it is next used.
 """
 
 from torchyard.wire import answers
-from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, become_leaf, meta_of
+from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, become_leaf, meta_for
 
 _REGENERATED = Source("AsStridedBackward0")
 _COPY_SLICES = Source("CopySlices")
@@ -36,7 +36,7 @@ def catch_up(view: Handle) -> None:
         return
     from torchyard_client.core.dispatch import query  # which uses this module
 
-    change_form(view, meta_of(answers.read_form(query("form", view)["form"]), view._meta.device))
+    change_form(view, meta_for(answers.read_form(query("form", view)["form"]), view._meta.device))
     if not view._meta.form.is_leaf:
         view._node = Node(_UNKNOWN, [node for node in (view._node, base._node) if node is not None])
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 from torch import _tensor, _utils
-from torch.storage import STORAGE_NAMES, TypedStorage, UntypedStorage, storage_of
+from torch.storage import STORAGE_NAMES, TypedStorage, UntypedStorage, untyped_storage_of
 
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import known_offset, meta_of, storage_of
 from torchyard_client.core.overrides import DisableTorchFunction
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.core.values import layout
@@ -35,11 +36,11 @@ def _reduce_values(tensor: Any) -> tuple[Any, tuple[Any, ...]]:
     kind, shape, requires_grad = tensor.dtype, tuple(tensor.shape), tensor.requires_grad
     if tensor.is_meta:
         return _utils._rebuild_meta_tensor_no_storage, (kind, shape, tensor.stride(), requires_grad)
-    if not tensor._meta.dense:
+    if not meta_of(tensor).dense:
         return _utils._rebuild_sparse_tensor, (tensor.layout, _sparse_parts(tensor.detach()))
-    storage = storage_of(tensor)
+    storage = untyped_storage_of(tensor)
     hooks: OrderedDict[int, Any] = OrderedDict()
-    place = (tensor._offset // kind.itemsize, shape, tuple(tensor.stride()), requires_grad, hooks)
+    place = (known_offset(tensor) // kind.itemsize, shape, tuple(tensor.stride()), requires_grad, hooks)
     bits = {name: True for name, is_set in (("conj", tensor.is_conj()), ("neg", tensor.is_neg())) if is_set}
     metadata = (bits,) if bits else ()
     if kind in STORAGE_NAMES:
@@ -80,7 +81,7 @@ def dump(value: Any, pickle_module: Any, protocol: int, id_suffix: tuple[Any, ..
         def persistent_id(self, storage: Any) -> tuple[Any, ...] | None:
             if not isinstance(storage, TypedStorage | UntypedStorage):
                 return None
-            identity = storage._data._storage if storage.nbytes() else (storage.dtype, storage.device)
+            identity = storage_of(storage._data) if storage.nbytes() else (storage.dtype, storage.device)
             key, first = found.setdefault(identity, (str(len(found)), storage))
             if first.dtype is not storage.dtype:
                 raise RuntimeError(

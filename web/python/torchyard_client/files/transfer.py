@@ -8,6 +8,7 @@ from typing import IO, Any
 from torchyard.wire.messages import CHUNK_BYTES
 from torchyard_client.core import creation, reading
 from torchyard_client.core.handle import Handle, contiguous_form
+from torchyard_client.core.internals import id_of, meta_of, offset_of
 from torchyard_client.core.values import DTYPES
 from torchyard_client.transport.session import session
 
@@ -27,14 +28,14 @@ def prefetch(tensors: Iterable[Handle]) -> None:
         session.recorder.refuse_read()
     fetches, room = {}, PREFETCH_BYTES
     for tensor in tensors:
-        meta = tensor._meta
+        meta = meta_of(tensor)
         wanted = (
             meta.plain and meta.device.type != "meta" and 0 < meta.nbytes <= min(SMALL_TENSOR_BYTES, room)
         )
-        if wanted and tensor._id not in fetches and reading.cached(tensor) is None:
+        if wanted and id_of(tensor) not in fetches and reading.cached(tensor) is None:
             most = max(reading.SMALL_STORAGE_BYTES, 2 * meta.nbytes)
             session.make_room(most)  # the replies to one message come as one message too
-            fetches[tensor._id] = reading.Fetch(tensor)
+            fetches[id_of(tensor)] = reading.Fetch(tensor)
             room -= most
     for fetch in reversed(fetches.values()):
         session.wait_for(fetch.request)
@@ -44,7 +45,7 @@ def prefetch(tensors: Iterable[Handle]) -> None:
 
 def download(data: Handle) -> Iterator[bytes]:
     """The bytes of a `byte_view`."""
-    size, offset = data._meta.numel, data._offset or 0
+    size, offset = meta_of(data).numel, offset_of(data) or 0
     for start in range(0, size, PIECE_BYTES):
         yield reading.read_bytes(byte_view(data, offset + start, min(PIECE_BYTES, size - start)))
 

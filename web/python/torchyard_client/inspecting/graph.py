@@ -7,6 +7,7 @@ from typing import Any
 
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import id_of, meta_of, upload_changes
 from torchyard_client.core.keys import Loose
 from torchyard_client.inspecting import spelling
 from torchyard_client.inspecting.names import Names, fresh
@@ -66,7 +67,7 @@ def _from_tape(root: Handle, tape: Tape, start: int, names: Names) -> tuple[list
     places = {index: place for place, index in enumerate(order)}
     called = _called(tape, order, names)
     entries = [tape.entries[index] for index in order]
-    probes = query("read_probes", root, Loose([entry.probe._id for entry in entries]))["each"]
+    probes = query("read_probes", root, Loose([id_of(entry.probe) for entry in entries]))["each"]
     nodes, backward = [], []
     for index, entry, probe in zip(order, entries, probes, strict=True):
         node = _node(called[index], probe.get("value"), probe.get("gradient"), entry.requires_grad)
@@ -137,11 +138,10 @@ def _from_autograd(root: Handle, names: Names) -> tuple[list[Node], str, list[st
     named = [
         handle
         for handle, (_, tensor) in names.tensors.items()
-        if tensor._meta.requires_grad or tensor is root
+        if meta_of(tensor).requires_grad or tensor is root
     ]
     for tensor in (root, *(names.tensors[handle][1] for handle in named)):
-        if tensor._storage.mirror is not None:
-            tensor._storage.mirror.upload_changes(tensor)
+        upload_changes(tensor)
     graph = query("autograd_graph", root, Loose(named), MAX_NODES)
     found = graph["nodes"]
     order = _parents_first([each["parents"] for each in found])
@@ -151,7 +151,7 @@ def _from_autograd(root: Handle, names: Names) -> tuple[list[Node], str, list[st
     backward = []
     for facts in map(found.__getitem__, order):
         name = names.of_id(facts["tensor"]) or fresh("t", taken)
-        node = _node(name, facts["value"], facts["gradient"], root._meta.requires_grad)
+        node = _node(name, facts["value"], facts["gradient"], meta_of(root).requires_grad)
         node.parents = [places[parent] for parent in facts["parents"]]
         if function := facts["function"]:
             parents = [nodes[parent].name for parent in node.parents]
@@ -161,7 +161,7 @@ def _from_autograd(root: Handle, names: Names) -> tuple[list[Node], str, list[st
         if not facts["keeps_gradient"]:
             node.gradient = _NOT_KEPT
         nodes.append(node)
-    if not root._meta.requires_grad:
+    if not meta_of(root).requires_grad:
         notes = [
             "It requires no gradient, so autograd has no graph for it. Compute it inside `with ui.record():` to see one."
         ]

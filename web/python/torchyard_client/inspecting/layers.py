@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from torchyard_client.core.dispatch import query
+from torchyard_client.core.internals import meta_of
 from torchyard_client.core.results import tensors_in
 from torchyard_client.inspecting.report import Report, Summary, statistics, table
 from torchyard_client.inspecting.trial import on_trial
@@ -71,7 +72,7 @@ def _output_shapes(model: Any, args: Sequence[Any], parts: list[Any]) -> dict[An
     shapes: dict[Any, str] = {}
 
     def note(part: Any, inputs: Any, output: Any) -> None:
-        shapes.setdefault(part, ", ".join(str(list(tensor._meta.shape)) for tensor in tensors_in(output)))
+        shapes.setdefault(part, ", ".join(str(list(meta_of(tensor).shape)) for tensor in tensors_in(output)))
 
     with contextlib.ExitStack() as undo:
         for part in model.modules():

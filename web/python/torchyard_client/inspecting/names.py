@@ -9,6 +9,7 @@ from typing import Any
 from torch import nn
 
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import id_of
 
 _ITEMS_LOOKED_AT = 200
 """In one list or dict."""
@@ -34,7 +35,7 @@ class Names:
         ):
             self._named.setdefault(id(value), (name, value))
         self.tensors = {
-            value._id: (name, value) for name, value in self._named.values() if isinstance(value, Handle)
+            id_of(value): (name, value) for name, value in self._named.values() if isinstance(value, Handle)
         }
 
     def of(self, value: Any) -> str | None:

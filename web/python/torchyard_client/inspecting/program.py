@@ -6,6 +6,7 @@ from typing import Any
 from torchyard.wire.program import output_names
 from torchyard_client.compiled.recording import Recording
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import meta_of
 from torchyard_client.core.results import tensors_in
 from torchyard_client.inspecting.names import Names, fresh
 from torchyard_client.inspecting.report import Report, table
@@ -26,7 +27,7 @@ def report(title: str, recording: Recording, args: Sequence[Any], names: Names) 
         known = names.of(value)
         called[name] = known if known and known not in called.values() else fresh(role, taken)
         form = (
-            f"{value._meta.dtype.name} {list(value._meta.shape)}"
+            f"{meta_of(value).dtype.name} {list(meta_of(value).shape)}"
             if isinstance(value, Handle)
             else "a generator"
         )

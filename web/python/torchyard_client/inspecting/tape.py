@@ -14,6 +14,7 @@ from torchyard.wire.answers import History
 from torchyard.wire.messages import Definition
 from torchyard_client.core import dispatch, views
 from torchyard_client.core.handle import Handle, Remote, new_remote
+from torchyard_client.core.internals import base_of, id_of, meta_of, storage_of, upload_changes
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.plans import Plan
 from torchyard_client.interpreter.origins import Line, script_line
@@ -56,15 +57,15 @@ _makers: dict[int, tuple["Tape", weakref.ref[Handle]]] = {}
 
 
 def _state(tensor: Handle) -> tuple[Any, ...]:
-    return tensor._storage, tensor._storage.version, views.current_meta(tensor)
+    return storage_of(tensor), storage_of(tensor).version, views.current_meta(tensor)
 
 
 def recorded(tensor: Handle) -> tuple["Tape", int] | None:
     """The tape on which the tensor got the value that it has, and its entry there."""
-    if tensor._id not in _makers:
+    if id_of(tensor) not in _makers:
         return None
-    tape = _makers[tensor._id][0]
-    index = tape.latest[tensor._id]
+    tape = _makers[id_of(tensor)][0]
+    index = tape.latest[id_of(tensor)]
     return (tape, index) if tape.entries[index].state == _state(tensor) else None
 
 
@@ -132,13 +133,11 @@ class Tape:
         try:
             for place, history in results.items():
                 tensor = handles[place]
-                is_parameter = tensor._meta.requires_grad and tensor._meta.form.is_leaf
+                is_parameter = meta_of(tensor).requires_grad and meta_of(tensor).form.is_leaf
                 if parents and not is_parameter and (is_pytorchs or history):
                     self._add_result(tensor, call, parents, history)
                     if place < count:
-                        self._writers[(tensor if tensor._base is None else tensor._base)._id] = (
-                            len(self.entries) - 1
-                        )
+                        self._writers[id_of(base_of(tensor))] = len(self.entries) - 1
         finally:
             self._is_busy = False
 
@@ -147,11 +146,11 @@ class Tape:
         return self._is_busy or session.hook_depth > 0 or dispatch.watchers[-1] is not self
 
     def _current(self, tensor: Handle) -> int:
-        index = self.latest.get(tensor._id)
+        index = self.latest.get(id_of(tensor))
         if index is not None and self.entries[index].state == _state(tensor):
             return index
         entry = self._add(tensor)
-        writer = self._writers.get((tensor if tensor._base is None else tensor._base)._id)
+        writer = self._writers.get(id_of(base_of(tensor)))
         is_parameter = entry.requires_grad and entry.is_leaf
         if writer is not None and not is_parameter and self.entries[writer].state[:2] == entry.state[:2]:
             entry.parents = [
@@ -170,15 +169,14 @@ class Tape:
                 "." not in call.definition.operation
             ):  # a custom Function, whose insides are not differentiated
                 entry.parents = entry.flows
-        handle = tensor._id
+        handle = id_of(tensor)
         _makers[handle] = (self, weakref.ref(tensor, lambda _, forget=_makers.pop: forget(handle, None)))  # type: ignore[misc]
 
     def _add(self, tensor: Handle) -> Entry:
-        if tensor._storage.mirror is not None:
-            tensor._storage.mirror.upload_changes(tensor)
+        upload_changes(tensor)
         meta = views.current_meta(tensor)
-        entry = Entry(tensor._id, _state(tensor), new_remote(), meta.requires_grad, meta.form.is_leaf)
-        dispatch.tell("keep_probe", Loose(tensor._id), Loose(entry.probe._id))
-        self.latest[tensor._id] = len(self.entries)
+        entry = Entry(id_of(tensor), _state(tensor), new_remote(), meta.requires_grad, meta.form.is_leaf)
+        dispatch.tell("keep_probe", Loose(id_of(tensor)), Loose(id_of(entry.probe)))
+        self.latest[id_of(tensor)] = len(self.entries)
         self.entries.append(entry)
         return entry

@@ -15,6 +15,7 @@ import torch
 from torchyard_client.core import machine
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
+from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.results import map_tensors
 from torchyard_client.inspecting.report import Report, table
@@ -63,7 +64,7 @@ def time_step(
                 optimizer.step()
                 events.append(_event())
         has_waited = session.stats["round_trips"] > trips
-        intervals = query("intervals", Loose([event._id for event in events]))["each"]
+        intervals = query("intervals", Loose([id_of(event) for event in events]))["each"]
     return _report(
         {name: intervals[place :: len(PHASES) + 1] for place, name in enumerate(PHASES)}, has_waited
     )
@@ -86,7 +87,7 @@ def _report(times: dict[str, Sequence[float]], has_waited: bool) -> tuple[dict[s
 
 def _event() -> Remote:
     event = new_remote()
-    tell("keep_event", Loose(event._id))
+    tell("keep_event", Loose(id_of(event)))
     return event
 
 

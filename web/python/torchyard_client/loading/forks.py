@@ -12,7 +12,15 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from torchyard_client.core import dispatch, mirrors
+from torchyard_client.core import mirrors
+from torchyard_client.core.internals import (
+    attributes_of,
+    gradient_of,
+    known_offset,
+    meta_of,
+    offset_of,
+    storage_of,
+)
 from torchyard_client.loading.lazy_containers import LazyDict, LazyList
 from torchyard_client.loading.snapshot import ATOMS, LINKED_BYTES, Entry, Snapshot
 from torchyard_client.loading.variables import UNSET, Variable
@@ -76,11 +84,11 @@ class Fork:
         if entry.kind == "tensor":
             return (
                 holders,
-                copy._meta,
-                copy._storage,
-                copy._offset,
-                copy._gradient is None,
-                [*copy._attributes()],
+                meta_of(copy),
+                storage_of(copy),
+                offset_of(copy),
+                gradient_of(copy) is None,
+                [*attributes_of(copy)],
             )
         if entry.kind == "object" and entry.content[0] is object and not entry.content[2]:
             copy = vars(copy)
@@ -234,7 +242,7 @@ class Fork:
         meta, storage, attributes = entry.content
         if not meta.dense:
             copy = tensor.detach().clone()
-        elif (tensor._storage, tensor._meta.form[:3]) != (storage, meta.form[:3]):
+        elif (storage_of(tensor), meta_of(tensor).form[:3]) != (storage, meta.form[:3]):
             raise RuntimeError(
                 "A tensor of this data set was given another shape or `.data` while the DataLoader's workers ran. "
                 "A worker would natively go on with the old one. Change it between epochs, without persistent_workers."
@@ -243,7 +251,7 @@ class Fork:
             from torchyard_client.core.arrays import bytes_of  # which needs NumPy
 
             form = meta.form._replace(requires_grad=False, is_leaf=True, view=0)
-            offset = dispatch.query("storage_extent", tensor)[0] if tensor._offset is None else tensor._offset
+            offset = known_offset(tensor)
             copy = mirrors.tensor_over(self._memory(key, True), bytes_of, False, form, offset)
         else:
             copy = self._storages.alias(self._number, tensor)

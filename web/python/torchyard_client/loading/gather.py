@@ -9,6 +9,7 @@ from typing import Any
 
 from torchyard_client.core import creation, reading
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import meta_of, storage_of
 from torchyard_client.core.keys import PLAIN
 
 Gatherer = Callable[[Any, list[int]], Any]
@@ -43,9 +44,14 @@ def within(column: Any, indices: list[int]) -> bool:
 
 
 def _is_column(column: Any, indices: list[int]) -> bool:
-    plain = type(column) in PLAIN and column._meta.dense and not column.requires_grad
+    plain = type(column) in PLAIN and meta_of(column).dense and not column.requires_grad
     # Rows that are picked one by one are compared with their array, or with a worker's changes, one by one.
-    return plain and column._storage.mirror is None and not column._storage.paged and within(column, indices)
+    return (
+        plain
+        and (storage := storage_of(column)).mirror is None
+        and not storage.paged
+        and within(column, indices)
+    )
 
 
 def rows(column: Any, indices: list[int]) -> Any:
@@ -53,7 +59,7 @@ def rows(column: Any, indices: list[int]) -> Any:
     if not _is_column(column, indices):
         return None
     batch = column[indices]
-    return batch if batch._meta.contiguous else batch.contiguous()
+    return batch if meta_of(batch).contiguous else batch.contiguous()
 
 
 def gather_tensors(dataset: Any, indices: list[int]) -> Any:
@@ -65,7 +71,7 @@ def gather_tensors(dataset: Any, indices: list[int]) -> Any:
 def gather_subset(subset: Any, indices: list[int]) -> Any:
     places = subset.indices
     if isinstance(places, Handle):
-        if places._meta.dtype.name != "int64" or len(places._meta.shape) != 1:
+        if meta_of(places).dtype.name != "int64" or len(meta_of(places).shape) != 1:
             return None
         places = memoryview(reading.read_bytes(places)).cast("q")  # read once, then remembered
     elif type(places) not in (list, tuple, range) and not creation.is_array(places):

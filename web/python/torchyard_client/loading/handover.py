@@ -8,6 +8,7 @@ from typing import Any
 
 from torchyard_client.core.creation import is_array
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import storage_of
 from torchyard_client.interpreter.origins import is_scripts
 from torchyard_client.loading.snapshot import ATOMS
 from torchyard_client.loading.storages import WorkerStorage
@@ -26,7 +27,7 @@ def handed_over(batch: Any, seen: dict[int, Any]) -> Any:
 def _detached(value: Any, seen: dict[int, Any]) -> Any:
     kind = type(value)
     if isinstance(value, Handle):
-        lent = isinstance(value._storage, WorkerStorage) or value._storage.mirror is not None
+        lent = isinstance(storage_of(value), WorkerStorage) or storage_of(value).mirror is not None
         tensor: Any = value
         return tensor.detach().clone().requires_grad_(tensor.requires_grad) if lent else value
     if hasattr(kind, "_sent_on"):

@@ -16,6 +16,7 @@ import numpy as np
 from torchyard.wire.pages import Overlay, pages_of
 from torchyard_client.core import mirrors
 from torchyard_client.core.arrays import address_of, bytes_of, is_packed, owner_of
+from torchyard_client.core.internals import storage_of
 
 _EAGER_PAGES = 4096
 _FACTS = frozenset({"dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides"})
@@ -33,7 +34,7 @@ def is_shared_natively(array: Any) -> bool:
     source = owner.base.obj if isinstance(owner.base, memoryview) else owner.base
     if isinstance(source, mmap.mmap):
         return getattr(owner, "mode", None) != "c"
-    if (mirror := mirrors.mirror_of(owner)) is not None and mirror.anchor._storage.shared:
+    if (mirror := mirrors.mirror_of(owner)) is not None and storage_of(mirror.anchor).shared:
         return True
     in_common = type(source).__module__.startswith("multiprocessing") or hasattr(source, "_wrapper")
     return in_common or (type(source) is bytes and not owner.flags.writeable)

@@ -19,6 +19,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from torchyard_client.core.handle import Handle, Storage
+from torchyard_client.core.internals import attributes_of, meta_of, storage_of
 from torchyard_client.interpreter.bytecode import imported_packages
 from torchyard_client.interpreter.origins import is_script_file, is_scripts
 from torchyard_client.loading import recipes, variables
@@ -183,14 +184,14 @@ class Snapshot:
             self._hold(code)
 
     def _tensor(self, tensor: Any) -> Entry | None:
-        if tensor._storage.shared or tensor._meta.device.type == "meta":
+        if storage_of(tensor).shared or meta_of(tensor).device.type == "meta":
             return None
-        attributes = tensor._attributes()
+        attributes = attributes_of(tensor)
         self._hold(attributes.values())
-        if tensor._meta.dense:
+        if meta_of(tensor).dense:
             self.storages.add(tensor)
         # What the script does to the tensor itself, as by `t_()`, must not reach the workers.
-        return Entry("tensor", tensor, (tensor._meta, tensor._storage, attributes))
+        return Entry("tensor", tensor, (meta_of(tensor), storage_of(tensor), attributes))
 
     def _array(self, array: Any) -> Entry | None:
         from torchyard_client.core.arrays import owner_of  # which needs NumPy

@@ -11,6 +11,7 @@ from typing import Any
 from torchyard_client.core import creation, deferred, dispatch, mirrors
 from torchyard_client.core.catalog import Operation
 from torchyard_client.core.handle import Handle, Remote, Storage, contiguous_form, new_remote
+from torchyard_client.core.internals import id_of, meta_of, move_to, offset_of, storage_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.overrides import DisableTorchFunction
 from torchyard_client.transport.session import session
@@ -47,7 +48,7 @@ class Storages:
         self._entered = False
 
     def add(self, tensor: Handle) -> None:
-        storage = tensor._storage
+        storage = storage_of(tensor)
         if storage not in self._copies:
             if storage.mirror is not None:
                 storage.mirror.upload_changes()
@@ -69,7 +70,7 @@ class Storages:
 
     def alias(self, worker: int, tensor: Any) -> Any:
         """A tensor of the worker's, with no history, that has the values which `tensor` had at the start."""
-        original, copies = tensor._storage, self._copies[tensor._storage]
+        original, copies = storage_of(tensor), self._copies[storage_of(tensor)]
         if worker not in copies:
             storage = copies[worker] = WorkerStorage(self, worker)
             if original in self._changed:
@@ -77,19 +78,19 @@ class Storages:
             else:
                 storage.data = original.data
         with session.unrecorded(), DisableTorchFunction():
-            if tensor._offset is None or not tensor._meta.plain:
+            if (offset := offset_of(tensor)) is None or not meta_of(tensor).plain:
                 made = tensor.data
             else:
-                form = tensor._meta.form._replace(requires_grad=False, is_leaf=True, view=0)
-                made = creation.view_storage(tensor, form, tensor._offset)
-        made._storage = copies[worker]
+                form = meta_of(tensor).form._replace(requires_grad=False, is_leaf=True, view=0)
+                made = creation.view_storage(tensor, form, offset)
+        move_to(made, copies[worker], offset_of(made))
         return made
 
     def _tell(self, name: str, *args: Any) -> None:
         with session.unrecorded(), deferred.unseen(), DisableTorchFunction():
             if self._fork is None:
                 self._fork = new_remote()
-                dispatch.tell("keep_fork", Loose(self._fork._id))
+                dispatch.tell("keep_fork", Loose(id_of(self._fork)))
             dispatch.tell(name, self._fork, *args)
 
     def enter(self, worker: int, tensor: Handle, writing: bool, limit: int = 0) -> None:
@@ -107,8 +108,8 @@ class Storages:
 
     def preserve(self, tensor: Handle) -> None:
         self._tell("preserve_pages", tensor)
-        self._changed.add(tensor._storage)
-        for storage in self._copies[tensor._storage].values():
+        self._changed.add(storage_of(tensor))
+        for storage in self._copies[storage_of(tensor)].values():
             storage.paged = True
 
 
@@ -129,7 +130,7 @@ def _intercept(operation: Operation, args: Any, kwargs: Any, signature: Any, han
         return
     writes = plan.writes if plan is not None else range(len(handles) * _may_write(operation, kwargs))
     for index, handle in enumerate(handles):
-        storage = handle._storage
+        storage = storage_of(handle)
         if type(storage) is WorkerStorage:
             if index in writes or (storage.paged and operation.name not in _BLIND):
                 part, limit = _used_part(operation, args, handle), 2**62 * (operation.name == "copy_sharing")

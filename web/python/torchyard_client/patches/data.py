@@ -6,6 +6,7 @@ from typing import Any
 
 from torchyard_client.core import creation, deferred, stacking
 from torchyard_client.core.dispatch import run
+from torchyard_client.core.internals import meta_of
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.loading import gather
 from torchyard_client.loading.workers import InProcessWorkersIter
@@ -81,7 +82,7 @@ def _adjust_collation(collation: Any) -> None:
         """In a worker, PyTorch's own would look for memory to share between processes."""
         if (stacked := stacking.stack(batch)) is not None:
             return stacked
-        return run("torch.stack", batch, 0) if batch[0]._meta.dense else collate_tensors(batch)
+        return run("torch.stack", batch, 0) if meta_of(batch[0]).dense else collate_tensors(batch)
 
     def collate_knowing_numpy(batch: Any, *, collate_fn_map: Any = None) -> Any:
         # The table was made without NumPy, which only a script that imports it has to load.

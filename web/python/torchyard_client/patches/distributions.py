@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from torchyard_client.core.dispatch import tell
+from torchyard_client.core.internals import meta_of
 from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.catching import could_catch
 from torchyard_client.transport.session import session
@@ -21,7 +22,7 @@ _passed: set[tuple[Any, ...]] = set()
 def _is_all_true(valid: Any) -> bool:
     checker = sys._getframe(1).f_locals
     distribution, parameter = type(checker["self"]).__name__, checker.get("param")
-    kind = (distribution, parameter, valid._meta, script_line())
+    kind = (distribution, parameter, meta_of(valid), script_line())
     if kind not in _passed or could_catch(["ValueError"]):
         with session.unrecorded():
             if not valid.all():

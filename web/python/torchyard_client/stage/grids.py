@@ -14,6 +14,7 @@ from torchyard.wire.answers import Answer, Output
 from torchyard_client.core import dispatch, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.handle import Handle, Storage, contiguous_form
+from torchyard_client.core.internals import id_of, meta_of, offset_of, storage_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.stage.shapes import Grid, Scale
 from torchyard_client.transport.session import Request, session
@@ -57,7 +58,7 @@ def grid_of(call: str, values: Any, scale: Scale | None = None) -> Grid:
 
 
 def _of_tensor(call: str, tensor: Handle, scale: Scale | None) -> Grid:
-    meta, storage = tensor._meta, tensor._storage
+    meta, storage = meta_of(tensor), storage_of(tensor)
     if session.recorder is not None:
         session.recorder.refuse_read()
     if meta.dtype.is_complex or not meta.dense:
@@ -69,18 +70,18 @@ def _of_tensor(call: str, tensor: Handle, scale: Scale | None) -> Grid:
     if version != storage.version or len(known) >= _MAX_REMEMBERED:
         known = {}
         _read[storage] = (storage.version, known)
-    key = (meta, tensor._id if tensor._offset is None else (tensor._offset,), scale)
+    key = (meta, id_of(tensor) if (offset := offset_of(tensor)) is None else (offset,), scale)
     if key not in known:
         known[key] = Grid(_request(tensor, scale), are_levels=scale is not None)
     return known[key]
 
 
 def _request(tensor: Handle, scale: Scale | None) -> Request:
-    meta = tensor._meta
+    meta = meta_of(tensor)
     if scale is not None or meta.dtype.name != "float32":
         form = contiguous_form((meta.numel,), "float32" if scale is None else "uint8")
         answer = Answer({"handle": 1}, [Output(form)])
         tensor = dispatch.call(
             OPERATIONS["drawable"], (tensor, Loose(scale, scale is None)), None, lambda _: answer
         )
-    return session.request((messages.READ, tensor._id, 0, 0, meta.numel), None)
+    return session.request((messages.READ, id_of(tensor), 0, 0, meta.numel), None)

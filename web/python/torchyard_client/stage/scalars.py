@@ -35,7 +35,7 @@ def after_pending(action: Callable[[], None]) -> None:
 
 def when_known(value: Any, use: Callable[[float], None]) -> None:
     """Call `use` with a number's, an array's or a tensor's one value, as soon as order allows."""
-    is_tensor = hasattr(value, "_meta")
+    is_tensor = hasattr(value, "untyped_storage")
     count = value.numel() if is_tensor else getattr(value, "size", 1)
     if count != 1:
         raise AssertionError(f"Tensor should contain one element (0 dimensions). Was given size: {count}.")
@@ -43,7 +43,7 @@ def when_known(value: Any, use: Callable[[float], None]) -> None:
         number = float(value.item() if hasattr(value, "item") else value)
         after_pending(lambda: use(number))
         return
-    from torchyard_client.core import reading  # which needs the catalog; `ui` loads without it
+    from torchyard_client.core import internals, reading  # which need the catalog; `ui` loads without it
 
     if session.recorder is not None:
         session.recorder.refuse_read()
@@ -55,7 +55,7 @@ def when_known(value: Any, use: Callable[[float], None]) -> None:
         after_pending(lambda: use(float(layout.unpack(data)[0])))
         return
     # Unlike a `Fetch`, this does not keep the tensor, and with it its graph, alive.
-    request = session.request((messages.READ, tensor._id, 0, 0, 1), None)
+    request = session.request((messages.READ, internals.id_of(tensor), 0, 0, 1), None)
 
     def arrive() -> None:
         if request.failure is None:

@@ -26,6 +26,7 @@ from torchyard_client.compiled.guards.places import (
 from torchyard_client.compiled.guards.walk import Reads, Walk
 from torchyard_client.compiled.optimizers import is_optimizer
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.internals import meta_of
 from torchyard_client.core.modes import modes
 
 MAX_REPLACED = 200  # containers that are compared in place; more are left to a new walk
@@ -85,7 +86,7 @@ class Guards(Walk):
         met.add(id(new))
         if issubclass(kind, Handle):
             swaps[id(old)] = new
-            plain = not (new._meta.requires_grad or tensor_attributes(new) or tensor_attributes(old))
+            plain = not (meta_of(new).requires_grad or tensor_attributes(new) or tensor_attributes(old))
             return plain and layout_of(new) is layout_of(old)
         pairs: Any
         if kind is list or kind is tuple:

@@ -13,7 +13,6 @@ from torchyard_client.compiled.guards.origins import Origin, describe_class, ori
 from torchyard_client.compiled.guards.places import (
     array_state,
     get_attribute,
-    is_hooked,
     is_set,
     layout_of,
     tensor_attributes,
@@ -21,7 +20,7 @@ from torchyard_client.compiled.guards.places import (
 from torchyard_client.compiled.optimizers import is_optimizer, membership
 from torchyard_client.core.generators import Generator
 from torchyard_client.core.handle import BOOKKEEPING, Handle
-from torchyard_client.core.views import current_meta
+from torchyard_client.core.internals import guarded_state, is_hooked
 from torchyard_client.interpreter.origins import is_scripts
 
 if TYPE_CHECKING:
@@ -144,7 +143,7 @@ def _expand_module(walk: "Walk", module: types.ModuleType) -> None:
 
 def _expand_tensor(walk: "Walk", tensor: Handle) -> None:
     walk.tensors.append(tensor)
-    walk.measure(_tensor_state, tensor, None, "a tensor")
+    walk.measure(guarded_state, tensor, None, "a tensor")
     walk.tokens.append(("tensor", id(layout := layout_of(tensor)), is_hooked(tensor)))
     walk.kept.append(layout)
     walk.visit(type(tensor), "a class")
@@ -267,10 +266,6 @@ def _expand_array(walk: "Walk", array: Any, label: str) -> None:
                 array[...] = type(array)(state[0], state[2], state[3], order=order)
 
         walk.tokens.append(state := walk.measure(array_state, array, undo, label))
-
-
-def _tensor_state(tensor: Handle) -> tuple[Any, ...]:
-    return type(tensor), tensor._meta if tensor._base is None else current_meta(tensor), is_hooked(tensor)
 
 
 def _identities(base: Any) -> Callable[[Any], list[int]]:

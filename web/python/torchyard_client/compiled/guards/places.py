@@ -41,11 +41,6 @@ def layout_of(tensor: Handle) -> Meta:
     return meta.but(view=0) if meta.form.view else meta
 
 
-def is_hooked(tensor: Handle) -> bool:
-    node = tensor._node
-    return node is not None and node.extras is not None and bool(node.extras.hooks)
-
-
 def tensor_attributes(tensor: Handle) -> Any:
     return tensor.__dict__.keys() - BOOKKEEPING
 
