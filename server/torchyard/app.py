@@ -56,6 +56,7 @@ class Application:
         database = self._database = Database(settings.database_url, settings.data_dir)
         events = self._events = Events(settings.log_file)
         shares, directory = Shares(database, ShareSettings()), Directory()
+        common = settings, directory, events, Uploads()
         self._features = [
             jobs_feature(database, runs),
             shares_feature(shares),
@@ -66,15 +67,10 @@ class Application:
             packages_feature(settings.data_dir),  # before the runtime's other files, which match any path
             assets_feature(build),
             runs_feature(runs, events),
-            Feature(
-                services=[settings, directory, events, Uploads()], tasks=[partial(items.sweep, database)]
-            ),
+            Feature(services=common, tasks=[partial(items.sweep, database)]),
         ]
-        routes = _routes(self._features, runs)
-        guard = Guard(
-            routes, settings, self._features, Authenticator(settings, directory).admit, events.refused
-        )
-        self.config = _server_config(guard)
+        routes, admit = _routes(self._features, runs), Authenticator(settings, directory).admit
+        self.config = _server_config(Guard(routes, settings, self._features, admit, events.refused))
 
     async def run_tasks(self) -> None:
         """Until cancelled."""

@@ -17,7 +17,7 @@ class Uploads:
         self._own: WeakValueDictionary[Person, asyncio.Semaphore] = WeakValueDictionary()
 
     @contextlib.asynccontextmanager
-    async def turn(self, person: Person) -> AsyncIterator[None]:
+    async def slot(self, person: Person) -> AsyncIterator[None]:
         own = self._own.setdefault(person, asyncio.Semaphore(_AT_ONCE if person.administers else _A_MEMBER))
         async with own, self._all:
             yield

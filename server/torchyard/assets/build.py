@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 from torchyard import assets
 from torchyard.assets.cache import cached
 from torchyard.assets.examples import Example, load_examples
-from torchyard.assets.torch_sources import local_layer
+from torchyard.assets.torch_sources import local_torch_sources
 from torchyard.sources import fingerprint, read_tree
 
 PAGE_MISSING = "The page is not built. In a checkout, run scripts/start, which builds it."
@@ -56,7 +56,7 @@ class Build:
 
 def load_build() -> Build:
     client = assets.client_sources()
-    python = client | _client_dependencies() | read_tree(local_layer(), "layer/")
+    python = client | _client_dependencies() | read_tree(local_torch_sources(), "layer/")
     runtime = read_tree(assets.RUNTIME) | {"python.zip": _zip(python)}
     page = read_tree(assets.PAGE)
     name = fingerprint(runtime, page)

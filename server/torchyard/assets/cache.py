@@ -36,8 +36,8 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
         os.utime(path)
         return path
     _prune()
-    with tempfile.TemporaryDirectory(dir=_folder()) as workshop:
-        draft = Path(workshop, name)
+    with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
+        draft = Path(scratch, name)
         make(draft)
         try:
             draft.rename(path)

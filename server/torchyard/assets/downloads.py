@@ -37,8 +37,8 @@ def download(
     for url in urls:
         try:
             destination.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".download-", dir=destination.parent) as workshop:
-                draft = Path(workshop, "draft")
+            with tempfile.TemporaryDirectory(prefix=".download-", dir=destination.parent) as scratch:
+                draft = Path(scratch, "draft")
                 with draft.open("wb") as file:
                     digest = _copy(url, file, max_bytes, on_progress)
                 if digest not in sha256:

@@ -2,15 +2,13 @@
 
 import functools
 import os
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
 from torchyard import assets
 from torchyard.assets.build import File
 from torchyard.assets.cache import cached
-from torchyard.assets.torch_sources import local_layer
+from torchyard.assets.torch_sources import local_torch_sources, run_module
 from torchyard.sources import PACKAGE
 
 _WRITE_SECONDS = 120
@@ -29,15 +27,6 @@ def _reference_file(build: str) -> File:
 
 
 def _write(destination: Path) -> None:
-    path = os.pathsep.join([str(assets.CLIENT), str(PACKAGE.parent)])
-    finished = subprocess.run(
-        [sys.executable, "-P", "-m", "torchyard_client.terminal.reference", local_layer(), destination],
-        env={**os.environ, "PYTHONPATH": path},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-        timeout=_WRITE_SECONDS,
-    )
-    if finished.returncode != 0:
-        raise assets.AssetError(f"The editor's reference could not be written:\n{finished.stderr.strip()}")
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(assets.CLIENT), str(PACKAGE.parent)])}
+    command = "torchyard_client.terminal.reference", local_torch_sources(), destination
+    run_module("The editor's reference", *command, env=environment, timeout=_WRITE_SECONDS)

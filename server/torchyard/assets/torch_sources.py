@@ -1,10 +1,11 @@
-"""The layer: the part of the installed PyTorch's Python that clients run. A subprocess writes it."""
+"""The part of the installed PyTorch's Python that clients run. A subprocess writes it."""
 
 import re
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from torchyard.assets import AssetError
 from torchyard.assets.cache import cached
@@ -31,20 +32,26 @@ def warn_of_untested_pytorch() -> None:
         )
 
 
-def local_layer() -> Path:
+def local_torch_sources() -> Path:
     version = {"torch": _version_file().read_bytes()}
     key = fingerprint(version, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
-    return cached(f"layer-{key}", _write)
+    return cached(f"torch-sources-{key}", _write)
 
 
 def _write(destination: Path) -> None:
+    run_module(
+        "PyTorch's Python sources", "torchyard.engine.torch_sources", destination, env=engine_environment()
+    )
+
+
+def run_module(what: str, *command: str | Path, **options: Any) -> None:
+    """Has another Python write `what`."""
     finished = subprocess.run(
-        [sys.executable, "-P", "-m", "torchyard.engine.torch_sources", destination],
-        env=engine_environment(),
+        [sys.executable, "-P", "-m", *command],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        check=False,
+        **options,
     )
     if finished.returncode != 0:
-        raise AssetError(f"PyTorch's Python layer could not be prepared:\n{finished.stderr.strip()}")
+        raise AssetError(f"{what} could not be prepared:\n{finished.stderr.strip()}")

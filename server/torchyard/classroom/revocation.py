@@ -8,7 +8,7 @@ from torchyard.classroom.links import Links
 from torchyard.db import StoreError
 from torchyard.runs.registry import Runs
 
-_LOOK_SECONDS = 5.0
+_POLL_SECONDS = 5.0
 _REVOKED = "The run was ended: the server's owner has revoked your access."
 
 
@@ -29,7 +29,7 @@ async def end_revoked(links: Links, runs: Runs) -> None:
 async def keep_ending_revoked(links: Links, runs: Runs) -> None:
     """Until cancelled. This catches what began during a revocation, and another server's revocations."""
     while True:
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
         if any(Person(entry.person).role == "member" for entry in runs.listing()):
             with contextlib.suppress(StoreError):
                 await end_revoked(links, runs)

@@ -77,7 +77,7 @@ async def hand_in(
     if caller.administers:
         raise Problem(403, "not-a-member", "Only those who joined a lesson can hand in to it.")
     lessons.rate.spend(caller.id)
-    async with uploads.turn(caller):
+    async with uploads.slot(caller):
         body = await read_body(request, bodies.max_hand_in_bytes(lessons.limits))
         digests = await lessons.digests(lesson.id)
         work, summary = await asyncio.to_thread(bodies.check_hand_in, body, digests, lessons.limits)

@@ -41,12 +41,12 @@ def add(
     from torchyard.packages.wheels import read_wheel
 
     packages = _packages(data_dir)
-    with tempfile.TemporaryDirectory() as workshop:
-        wheel = building.wheel_for(source, Path(workshop))
+    with tempfile.TemporaryDirectory() as scratch:
+        wheel = building.wheel_for(source, Path(scratch))
         read_wheel(wheel)  # so that a bad one is refused in our words, not the compiler's
         if to_bytecode is not False:
             try:
-                wheel = building.compiled(wheel, Path(workshop))
+                wheel = building.compiled(wheel, Path(scratch))
             except building.ToolMissing:
                 if to_bytecode:
                     raise

@@ -52,8 +52,8 @@ class RemoteServer:
             print(f"torchyard: On the server: {fallback}", file=sys.stderr, flush=True)
         return str(health["build"])
 
-    def layer(self, build: str) -> Path:
-        """The Python layer of the server's PyTorch, which need not be the version installed here."""
+    def torch_sources(self, build: str) -> Path:
+        """The Python sources of the server's PyTorch, which need not be the version installed here."""
 
         def download(destination: Path) -> None:
             with zipfile.ZipFile(io.BytesIO(self._request("GET", f"/runtime/{build}/python.zip"))) as archive:

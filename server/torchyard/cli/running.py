@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from torchyard import assets
-from torchyard.assets.torch_sources import local_layer, warn_of_untested_pytorch
+from torchyard.assets.torch_sources import local_torch_sources, warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.cli.own_engine import OwnEngine
 from torchyard.datasets.standard import StandardSets
@@ -27,9 +27,11 @@ def run_script(
     entry = _find_entry(path)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
-    connection, layer, services = _use_own_engine(device, data_dir) if link is None else _use_server(link)
+    connection, torch_sources, services = (
+        _use_own_engine(device, data_dir) if link is None else _use_server(link)
+    )
     status: int = _client("terminal.script").run(
-        entry, args, layer, connection, frames=frames, services=services
+        entry, args, torch_sources, connection, frames=frames, services=services
     )
     return status
 
@@ -66,9 +68,11 @@ def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path, obje
     datasets = Datasets(datasets_folder(data_dir))
     engine = OwnEngine(device, datasets.folder)
     atexit.register(engine.close)
-    layer = local_layer()  # before the client is on the path, while `torch` still means PyTorch
+    torch_sources = (
+        local_torch_sources()
+    )  # before the client is on the path, while `torch` still means PyTorch
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
-    return engine, layer, _client("transport.server").Services(poll_download=standard_sets.poll)
+    return engine, torch_sources, _client("transport.server").Services(poll_download=standard_sets.poll)
 
 
 def _use_server(link: str) -> tuple[Connection, Path, object]:
@@ -78,8 +82,8 @@ def _use_server(link: str) -> tuple[Connection, Path, object]:
     build = server.matching_build()
     run_id, ticket = server.start_run(build)
     atexit.register(server.stop_run, run_id)
-    layer = server.layer(build)
+    torch_sources = server.torch_sources(build)
     run_url = f"{server.address}/api/v1/runs/{run_id}"
     remote = _client("transport.server").Server(run_url, ticket, partial(server.permit, run_id))
     services = _client("transport.server").Services(remote, remote.poll_download)
-    return _client("terminal.network").connect(run_url, ticket), layer, services
+    return _client("terminal.network").connect(run_url, ticket), torch_sources, services

@@ -17,7 +17,7 @@ router = APIRouter(include_in_schema=False)
 
 _MAX_TICKET_BYTES = 256
 _WAIT_SECONDS = 0.5
-_LOOK_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 
 
 @router.post("/runs/{run_id}/datasets/{name}")
@@ -33,5 +33,5 @@ async def download_dataset(
     download = standard_sets.start(name)
     deadline = time.monotonic() + _WAIT_SECONDS
     while not download.done() and time.monotonic() < deadline:
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
     return standard_sets.progress(name, download)

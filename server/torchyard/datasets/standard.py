@@ -129,13 +129,11 @@ class StandardSets:
             return
         standard = STANDARD[name]
         addresses = [f"{self._mirror}{name}/"] if self._mirror else standard.addresses
-        with tempfile.TemporaryDirectory(prefix="torchyard-") as workshop:
+        with tempfile.TemporaryDirectory(prefix="torchyard-") as scratch:
             for file in standard.files:
-                self._download_file(
-                    name, file, [address + file.name for address in addresses], Path(workshop)
-                )
+                self._download_file(name, file, [address + file.name for address in addresses], Path(scratch))
             if not self._datasets.has(name):  # another process may have been quicker
-                add_standard(self._datasets, name, Path(workshop))
+                add_standard(self._datasets, name, Path(scratch))
 
     def _download_file(self, name: str, file: File, urls: list[str], folder: Path) -> None:
         before = self._done[name]

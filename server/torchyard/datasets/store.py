@@ -76,31 +76,31 @@ class Datasets:
     @contextlib.contextmanager
     def writing(self, name: str) -> Iterator[Draft]:
         """The draft takes the name, in place of any data set that has it, once the block has ended well."""
-        with self._workshop() as workshop:
-            draft = Draft(workshop / "new")
+        with self._scratch() as scratch:
+            draft = Draft(scratch / "new")
             draft.folder.mkdir()
             yield draft
             (draft.folder / MANIFEST).write_text(json.dumps(draft.manifest))
             with contextlib.suppress(FileNotFoundError):
-                (self.folder / name).rename(workshop / "old")
+                (self.folder / name).rename(scratch / "old")
             draft.folder.rename(self.folder / name)
 
     def remove(self, name: str) -> None:
         if not (self.folder / name).is_dir():
             raise StoreError(f"There is no data set {name}. There are: {', '.join(self.names()) or 'none'}.")
-        with self._workshop() as workshop:
-            (self.folder / name).rename(workshop / "old")
+        with self._scratch() as scratch:
+            (self.folder / name).rename(scratch / "old")
 
     @contextlib.contextmanager
-    def _workshop(self) -> Iterator[Path]:
+    def _scratch(self) -> Iterator[Path]:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            workshop = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+            scratch = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
         except OSError as error:
             raise StoreError(
                 f"Data sets cannot be kept in the data folder: {error.strerror}. Choose another --data-dir."
             ) from None
         try:
-            yield workshop
+            yield scratch
         finally:
-            shutil.rmtree(workshop, ignore_errors=True)
+            shutil.rmtree(scratch, ignore_errors=True)

@@ -25,9 +25,9 @@ MAX_ROUNDS = 1000
 OPEN_ROUNDS = 32
 OPEN_ROUNDS_A_PERSON = 2
 
-_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _UNUSED_SECONDS = 3600
-_LIVELY_SECONDS = 900
+_ACTIVE_SECONDS = 900
 
 
 @dataclass
@@ -45,14 +45,14 @@ class Experiment:
         self.used = time.monotonic()
         self.lock = asyncio.Lock()
         self._store = store
-        self._stirred = time.monotonic()
+        self._last_active = time.monotonic()
         self._shared: WeakValueDictionary[tuple[int, int], Weights] = WeakValueDictionary()
 
     @property
-    def is_lively(self) -> bool:
+    def is_active(self) -> bool:
         """Whether it is worth a seat to wait for it. Tabs that a class has left open are not."""
-        quiet = time.monotonic() - max(self._stirred, self.roster.last_joined)
-        return self.round is not None or quiet < _LIVELY_SECONDS
+        quiet = time.monotonic() - max(self._last_active, self.roster.last_joined)
+        return self.round is not None or quiet < _ACTIVE_SECONDS
 
     async def weights(self) -> bytes:
         return self.round.weights if self.round else await self._store.weights(self.record.id)
@@ -84,7 +84,7 @@ class Experiment:
         self, person: str, key: str, number: int, weights: bytes, samples: int, losses: list[float]
     ) -> None:
         async with self.lock:
-            member = self.roster.hear(person, key)
+            member = self.roster.note_heartbeat(person, key)
             current = self._check_update(member, number)
             await asyncio.to_thread(current.average.add, weights, samples)
             current.updates[member] = samples, losses
@@ -109,13 +109,13 @@ class Experiment:
             return summary
         raise no_open_round(number)
 
-    async def begin_again(self, weights: bytes, patience: float) -> None:
+    async def restart(self, weights: bytes, patience: float) -> None:
         """Only its id and link stay. Every member must join again, so no old update can pass for a new one."""
         async with self.lock:
-            self.record = await self._store.begin_again(self.record, weights, patience)
+            self.record = await self._store.restart(self.record, weights, patience)
             self.roster, self.round = Roster(self.record.person), None
 
-    async def go_on(self, model: Bundle, patience: float) -> None:
+    async def resume(self, model: Bundle, patience: float) -> None:
         async with self.lock:
             stored = await asyncio.to_thread(averaging.read_weights, await self.weights())
             if fault := averaging.difference(model, stored):
@@ -125,7 +125,7 @@ class Experiment:
                 )
                 raise Problem(409, "other-model", detail)
             self.record = await self._store.change(self.record, patience=patience, over=False)
-            self._stirred = time.monotonic()
+            self._last_active = time.monotonic()
 
     async def conclude(self) -> None:
         async with self.lock:
@@ -137,7 +137,7 @@ class Experiment:
         current.ending = current.ending or "manager"
         weights = await asyncio.to_thread(current.average.result) if current.updates else None
         self.record = await self._store.add_round(self.record, current.summary(current.ending), weights)
-        self.round, self._stirred = None, time.monotonic()
+        self.round, self._last_active = None, time.monotonic()
 
 
 class Experiments:
@@ -172,7 +172,7 @@ class Experiments:
                 experiment = self._in_use[made.id] = Experiment(made, self.store)
                 return experiment
         experiment = await self.find(record.id)
-        await (experiment.begin_again(weights, patience) if fresh else experiment.go_on(model, patience))
+        await (experiment.restart(weights, patience) if fresh else experiment.resume(model, patience))
         return experiment
 
     async def remove(self, experiment: Experiment) -> None:
@@ -201,11 +201,11 @@ class Experiments:
             experiment.round = Round(record.finished + 1, epochs, deadline, invited, weights, average)
             return experiment.round
 
-    async def tend(self) -> None:
+    async def maintain(self) -> None:
         """Until cancelled: expire members, and end rounds."""
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
-            self._take_attendance()
+            await asyncio.sleep(_POLL_SECONDS)
+            self._expire_members()
             for key, experiment in list(self._in_use.items()):
                 await experiment.settle()
                 is_busy = experiment.round or experiment.roster.present
@@ -213,7 +213,7 @@ class Experiments:
                 if is_unused or experiment.record.expires <= time.time():
                     self._in_use.pop(key, None)
 
-    def _take_attendance(self) -> None:
+    def _expire_members(self) -> None:
         """A browser's Python cannot send a heartbeat while it trains, so its run's connection does instead."""
         present = [(each, member) for each in self._in_use.values() for member in each.roster.present]
         if not present:

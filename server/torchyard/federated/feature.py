@@ -26,5 +26,5 @@ def federated_feature(database: Database, runs: Runs, shares: Shares) -> Feature
             Access.SANDBOX: f"{RUN_PATH}/experiments/.+",
         },
         services=[experiments],
-        tasks=[experiments.tend],
+        tasks=[experiments.maintain],
     )

@@ -53,7 +53,7 @@ class Roster:
         member.heard = self.last_joined = time.monotonic()
         return member
 
-    def hear(self, person: str, key: str) -> Member:
+    def note_heartbeat(self, person: str, key: str) -> Member:
         member = self._find(person, key)
         if member is None:
             raise Problem(410, "not-a-member", "The experiment has no such member now. Join again.")

@@ -88,7 +88,7 @@ async def _found(
         record = experiment.record
         own = [Permit("manage", record.name)] if record.person == caller.id else []
         experiments.permits.require(run, Permit("join", record.id), *own)
-        if experiment.is_lively:
+        if experiment.is_active:
             runs.note_work(run)
     return experiment
 
@@ -142,7 +142,7 @@ async def open_experiment(
     check_line(name, "name")
     if run := run_of(request):
         experiments.permits.require(run, Permit("manage", name))
-    async with uploads.turn(caller):
+    async with uploads.slot(caller):
         weights = await _read_weights(request, caller, experiments)
         experiment = await experiments.open(caller.id, name, weights, patience, fresh)
     return _summarise(experiment.record, request)
@@ -197,7 +197,7 @@ async def set_project(
     experiments: Injected[Experiments],
 ) -> bodies.ExperimentSummary:
     """Share the project that the experiment's link opens. Another project replaces it, under the same link."""
-    async with uploads.turn(caller):
+    async with uploads.slot(caller):
         body = await read_body(request, MAX_PROJECT_BYTES, _PROJECT_TOO_LARGE)
         new = await asyncio.to_thread(check_share, body, shares.limits)
     digest = hashlib.sha256(body).hexdigest()
@@ -267,14 +267,14 @@ async def remove_member(experiment: Managed, name: Annotated[str, Query(max_leng
 
 @router.post("/{experiment_id}/members/{key}/heartbeat")
 async def send_heartbeat(experiment: Found, key: str, caller: Caller) -> bodies.Heartbeat:
-    member, current = experiment.roster.hear(caller.id, key), experiment.round
+    member, current = experiment.roster.note_heartbeat(caller.id, key), experiment.round
     due = bodies.describe_round(current) if current and current.awaits(member) else None
     return bodies.Heartbeat(round=due, over=experiment.record.over)
 
 
 @router.delete("/{experiment_id}/members/{key}", status_code=204)
 async def leave_experiment(experiment: Found, key: str, caller: Caller) -> None:
-    experiment.roster.hear(caller.id, key).state = "left"
+    experiment.roster.note_heartbeat(caller.id, key).state = "left"
     await experiment.settle()
 
 
@@ -291,8 +291,8 @@ async def send_update(
     loss: Annotated[list[float], Query(default_factory=list, max_length=MAX_LOSSES, description="In order.")],
 ) -> None:
     """A member's weights after its training in that round, as safetensors."""
-    experiment.roster.hear(caller.id, key)
-    async with uploads.turn(caller):
+    experiment.roster.note_heartbeat(caller.id, key)
+    async with uploads.slot(caller):
         weights = await _read_weights(request, caller, experiments)
         if not all(abs(each) <= MAX_LOSS for each in loss):
             detail = f"A loss is NaN, infinite or beyond {MAX_LOSS:g}. Is the learning rate too high?"

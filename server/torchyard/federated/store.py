@@ -97,7 +97,7 @@ class ExperimentStore:
         await self._database.write(write)
         return record
 
-    async def begin_again(self, record: Record, weights: bytes, patience: float) -> Record:
+    async def restart(self, record: Record, weights: bytes, patience: float) -> Record:
         """It is stored anew, so that the new weights are held against the store's limits."""
         changes = {"generation": record.generation + 1, "finished": 0, "over": False, "patience": patience}
 

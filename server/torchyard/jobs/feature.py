@@ -20,6 +20,6 @@ def jobs_feature(database: Database, runs: Runs) -> Feature:
         access={Access.MEMBER: "/api/v1/(submit|jobs(/.+)?)"},
         services=[jobs],
         errors={ProgramError: invalid_program},
-        tasks=[jobs.tend],
+        tasks=[jobs.maintain],
         on_shutdown=[jobs.close],  # they go on after a restart, so they need no time to finish
     )

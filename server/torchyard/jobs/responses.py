@@ -15,7 +15,7 @@ from torchyard.jobs.runner import Jobs
 from torchyard.jobs.store import Job, Reading, State
 from torchyard.wire.jobs import LOSS_BYTES, listed_losses
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 _SILENT_SECONDS = 15.0
 _EVENT_LOSSES = 8192
 
@@ -84,7 +84,7 @@ def whole_json(summary: JobSummary, reading: Reading) -> bytes:
     return opening.encode() + (reading.blobs["result"] or b"null") + b"}"
 
 
-async def _next_change(changed: asyncio.Event, seconds: float = _LOOK_SECONDS) -> None:
+async def _next_change(changed: asyncio.Event, seconds: float = _POLL_SECONDS) -> None:
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(changed.wait(), seconds)
     changed.clear()
@@ -97,7 +97,7 @@ async def wait_for_end(jobs: Jobs, job_id: str, seconds: float) -> None:
             reading = await jobs.store.read(job_id)
             if reading is None or reading.job.ended is not None:
                 return
-            await _next_change(changed, min(left, _LOOK_SECONDS))
+            await _next_change(changed, min(left, _POLL_SECONDS))
 
 
 async def events(jobs: Jobs, job_id: str, after: int) -> AsyncIterator[str]:

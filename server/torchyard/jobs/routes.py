@@ -61,7 +61,7 @@ async def submit(
 ) -> Response:
     """Train a program, or predict with one. The job is on disk before this answers."""
     jobs.rate.spend(caller.id)
-    async with uploads.turn(caller):
+    async with uploads.slot(caller):
         job, new = await _accept(request, jobs, caller, idempotency_key)
     if new:
         events.note("job_posted", person=caller.id, id=job.id)

@@ -92,7 +92,7 @@ class Jobs:
         finally:
             del self._watchers[changed]
 
-    async def tend(self) -> None:
+    async def maintain(self) -> None:
         """Until cancelled, keep hold of this server's jobs, and take up those that a server has left."""
         while True:
             room = max(self.limits.unfinished_jobs - len(self._tasks) - self._admitting, 0)
@@ -144,7 +144,7 @@ class Jobs:
                 logger.exception("A job failed inside the server")
                 error = _error("ServerError", "The job failed inside the server. Its log says why.")
             if error is not None:
-                await self._insist(job_id, partial(self.store.fail, job_id, error))
+                await self._retry(job_id, partial(self.store.fail, job_id, error))
 
     async def _train_to_the_end(self, seat: Seat, lost: int) -> dict[str, Any] | None:
         """Gives the error, if the job fails."""
@@ -162,7 +162,7 @@ class Jobs:
         job_id, engine = seat.id, await self._runs.engine_for_job(seat)
         try:
             training = Training(engine, self.limits.job_bytes + bundles.MAX_HEADER_BYTES)
-            await self._insist(job_id, partial(self.store.begin, job_id, engines_lost))
+            await self._retry(job_id, partial(self.store.begin, job_id, engines_lost))
             reading = await self._read(job_id, "request", "tensors", "checkpoint")
             seconds = reading.job.checkpoint_seconds
             async with asyncio.timeout(self.limits.job_seconds - seconds):
@@ -189,17 +189,17 @@ class Jobs:
                 case _:
                     result = await asyncio.to_thread(json.dumps, reply["result"], separators=(",", ":"))
                     write = partial(self.store.finish, job_id, reply["bundle"], result.encode())
-            seconds += (await self._insist(job_id, write))[1]
+            seconds += (await self._retry(job_id, write))[1]
             if "result" in reply:
                 return None
 
     async def _read(self, job_id: str, *blobs: Any) -> Reading:
-        reading, _ = await self._insist(job_id, partial(self.store.read, job_id, *blobs))
+        reading, _ = await self._retry(job_id, partial(self.store.read, job_id, *blobs))
         if reading is None:
             raise NotHeld
         return reading
 
-    async def _insist(self, job_id: str, work: Callable[[], Awaitable[T]]) -> tuple[T, float]:
+    async def _retry(self, job_id: str, work: Callable[[], Awaitable[T]]) -> tuple[T, float]:
         """An accepted job waits for a full disk or an absent database. Also gives the last try's seconds."""
         try:
             while True:

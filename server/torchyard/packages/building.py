@@ -21,15 +21,15 @@ class ToolMissing(StoreError):
     """pyodide-build is not installed, or runs on another Python than the browser's."""
 
 
-def wheel_for(source: str, workshop: Path) -> Path:
+def wheel_for(source: str, scratch: Path) -> Path:
     """The wheel itself, one built from a source package, or one downloaded by its name."""
     path = Path(source)
     if not path.exists():
-        return _download(source, workshop / "downloaded")
+        return _download(source, scratch / "downloaded")
     if path.is_dir():
-        return _build(path, workshop / "built")
+        return _build(path, scratch / "built")
     if source.endswith(_ARCHIVES):
-        return _build(_unpack(path, workshop / "source"), workshop / "built")
+        return _build(_unpack(path, scratch / "source"), scratch / "built")
     if path.suffix != ".whl":
         raise StoreError(
             f"{path} is neither a wheel, a source archive ({', '.join(_ARCHIVES)}) nor a folder."
@@ -37,9 +37,9 @@ def wheel_for(source: str, workshop: Path) -> Path:
     return path
 
 
-def compiled(wheel: Path, workshop: Path) -> Path:
+def compiled(wheel: Path, scratch: Path) -> Path:
     """The wheel with bytecode in place of its sources, which imports faster."""
-    folder = workshop / "compiled"
+    folder = scratch / "compiled"
     folder.mkdir()
     copy = Path(shutil.copy(wheel, folder))
     _run([_pyodide("Compiling"), "py-compile", "--silent", str(copy)], "pyodide py-compile")

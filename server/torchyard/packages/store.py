@@ -116,10 +116,10 @@ class Packages:
                 f"{wheel.name} would replace {min(taken)}, which is part of Torchyard's runtime."
             )
         self._added.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".adding-", dir=self._added) as workshop:
-            record = Path(workshop, "record")
+        with tempfile.TemporaryDirectory(prefix=".adding-", dir=self._added) as scratch:
+            record = Path(scratch, "record")
             record.write_text(json.dumps({"format": _FORMAT, "package": dataclasses.asdict(package)}))
-            os.replace(shutil.copyfile(wheel, Path(workshop, "wheel")), self.path("added", package))
+            os.replace(shutil.copyfile(wheel, Path(scratch, "wheel")), self.path("added", package))
             os.replace(record, self._added / f"{package.name}.json")
         self._drop_unlisted_wheels()
         return package

@@ -125,7 +125,7 @@ class LocalPool:
 
     async def start(self) -> None:
         # Alone, since two that start together can each take the room that the other needs.
-        self._spares.append(asyncio.create_task(self._launch(self._living_parent())))
+        self._spares.append(asyncio.create_task(self._launch(self._live_parent())))
         await self._spares[0]
         self._refill()
 
@@ -133,7 +133,7 @@ class LocalPool:
         # Every spare may have died while it waited, and the first new one may meet a parent that is dying.
         failure = reasons.PARENT_DIED
         for _ in range(SPARES + 2):
-            parent = self._living_parent()
+            parent = self._live_parent()
             try:
                 engine = await self._take(parent, allowance.replica)
             except NoRoom:
@@ -157,7 +157,7 @@ class LocalPool:
                 spare.kill()
         self._spares.clear()
 
-    def _living_parent(self) -> ForkParent:
+    def _live_parent(self) -> ForkParent:
         if self._closed:
             raise EngineUnavailable(reasons.SHUTTING_DOWN)
         if self._parent is None or not self._parent.alive:
@@ -165,7 +165,7 @@ class LocalPool:
         return self._parent
 
     def _refill(self) -> None:
-        parent = self._living_parent()
+        parent = self._live_parent()
         while len(self._spares) < SPARES:
             self._spares.append(asyncio.create_task(self._launch(parent)))
 
@@ -182,7 +182,7 @@ class LocalPool:
                 if self.findings is None:
                     self._learn(findings)
                 if findings.gpus:
-                    await parent.outlast_the_killed()
+                    await parent.wait_for_killed()
                 engine = await _connect(parent, self.capacity.gpu_bytes, replica)
                 try:
                     greeting = await engine.greeting

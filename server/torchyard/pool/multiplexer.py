@@ -1,4 +1,4 @@
-"""Stands in for a run's engine once that has called for replicas. `torchyard.wire.replicas` has the rules."""
+"""Carries requests for replicas in a run's stream, in place of its engine. `torchyard.wire.replicas` has the rules."""
 
 import asyncio
 from dataclasses import replace
@@ -12,7 +12,7 @@ from torchyard.wire.frames import FrameError, MessageReader, with_length
 from torchyard.wire.messages import ProtocolError
 
 
-class Switchboard:
+class Multiplexer:
     """Passes whole messages on, so that the server's own can go between them."""
 
     def __init__(self, engine: Engine, listener: EngineListener, groups: Replicas) -> None:

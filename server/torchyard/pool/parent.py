@@ -104,7 +104,7 @@ class ForkParent:
         self._dying.add(engine.ending)
         engine.ending.add_done_callback(self._dying.discard)
 
-    async def outlast_the_killed(self) -> None:
+    async def wait_for_killed(self) -> None:
         """An engine holds its part of the GPU until its process is gone."""
         if self._dying:
             await asyncio.wait(self._dying, timeout=_EXIT_SECONDS)

@@ -24,7 +24,7 @@ def is_final(reason: str) -> bool:
     return reason.startswith((OUT_OF_MEMORY, DEVICE_FAILED, _ENDED))
 
 
-def for_good(reason: str) -> str:
+def as_final(reason: str) -> str:
     """The reason, in a form that `is_final` knows."""
     return f"{_ENDED} on the server. {reason}"
 

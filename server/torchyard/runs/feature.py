@@ -22,5 +22,5 @@ def runs_feature(runs: Runs, events: Events) -> Feature:
             Access.SANDBOX: f"{RUN_PATH}/(socket|exchange)",
         },
         services=[runs],
-        tasks=[runs.tend],
+        tasks=[runs.maintain],
     )

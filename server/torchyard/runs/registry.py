@@ -25,7 +25,7 @@ ASK_SECONDS = 10.0
 """How long a request waits for news of its place, and how long that place is then kept for the next."""
 
 _ENDED_RUNS_KEPT = 64
-_TEND_SECONDS = 0.5
+_MAINTAIN_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 5.0
 _FAREWELL_SECONDS = 0.05
 
@@ -83,16 +83,13 @@ class Runs:
     def person_of(self, run_id: str) -> str | None:
         return seat.person.id if (seat := self._seating.seats.get(run_id)) else None
 
-    def place(self, run_id: str) -> int | None:
-        return seat.place if (seat := self._seating.seats.get(run_id)) else None
-
     async def start(self, run_id: str, person: str = OWNER, *, queue: bool = False) -> Run | Queued:
         """With `queue`, a run that must wait is told its place. It keeps that by asking again at once."""
         seat = self._seating.seats.get(run_id)
         if seat is None and run_id not in self._runs:
             seat = self._admit(run_id, Person(person), queue)
         elif seat and queue and seat.person.id == person and seat.kind == "run" and not seat.claimed:
-            await self._await_news(seat)
+            await self._long_poll(seat)
         else:
             raise _exists(run_id)
         while seat.ending is None and seat.place is None:
@@ -141,14 +138,14 @@ class Runs:
         if run := self._runs.get(run_id):
             run.end(reason)
         elif seat is not None:
-            self._leave(seat, reasons.for_good(reason) if seat.kind == "job" else reason)
+            self._leave(seat, reasons.as_final(reason) if seat.kind == "job" else reason)
         return seat is not None
 
-    async def tend(self) -> None:
+    async def maintain(self) -> None:
         """Until cancelled, end what has expired, move the queue, and keep sockets known to be alive."""
         heartbeat_due = 0.0
         while True:
-            await asyncio.sleep(_TEND_SECONDS)
+            await asyncio.sleep(_MAINTAIN_SECONDS)
             now = time.monotonic()
             for seat in list(self._seating.seats.values()):
                 seat.look(now)
@@ -221,7 +218,7 @@ class Runs:
                 f"You are at the limit of {seat.limits.person_runs} runs at a time for one person "
                 f"({seat.limits.prefix}PERSON_RUNS)."
             )
-        if self._seating.cramped:
+        if self._seating.gpu_is_full:
             return reasons.NO_ROOM
         return f"The server is at its limit of {self.seats} runs at a time (TORCHYARD_MAX_RUNS)."
 
@@ -235,7 +232,7 @@ class Runs:
         self._seating.arrange()
         return seat
 
-    async def _await_news(self, seat: Seat) -> None:
+    async def _long_poll(self, seat: Seat) -> None:
         seat.askers += 1
         try:
             with contextlib.suppress(TimeoutError):
@@ -273,7 +270,7 @@ class Runs:
             del self._runs[run_id]
         seat.active_at = time.monotonic()
         rates = self._rates_of(seat.person)
-        on_call = partial(seat.open_switchboard, partial(self._claim_for_replicas, seat))
+        on_call = partial(seat.open_multiplexer, partial(self._claim_for_replicas, seat))
         run = Run(engine, seat.limits, rates, partial(self._leave, seat), on_call)
         seat.run = self._runs[seat.id] = run
         return run

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from torchyard.pool.base import Engine, EngineListener
-from torchyard.pool.multiplexer import Switchboard
+from torchyard.pool.multiplexer import Multiplexer
 from torchyard.runs.policy import Rates, RunLimits
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
@@ -27,7 +27,7 @@ class Run:
         limits: RunLimits,
         rates: Rates,
         on_end: Callable[[str], None],
-        on_call: Callable[[Engine, EngineListener], Switchboard],
+        on_call: Callable[[Engine, EngineListener], Multiplexer],
     ) -> None:
         self.ticket = secrets.token_hex(16)
         self.evict_socket: Callable[[], object] | None = None
@@ -158,8 +158,8 @@ class Run:
         self._notify()
         if after_call is not None:
             self._watch = None
-            switchboard = self._engine = self._on_call(self._engine, self)
-            switchboard.on_output(after_call)
+            multiplexer = self._engine = self._on_call(self._engine, self)
+            multiplexer.on_output(after_call)
 
     def on_drained(self) -> None:
         self._notify()

@@ -11,7 +11,7 @@ from torchyard.accounts.people import Person
 from torchyard.engine.system.limits import Use
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineListener, Pool
-from torchyard.pool.multiplexer import Switchboard
+from torchyard.pool.multiplexer import Multiplexer
 from torchyard.pool.replicas import Replicas
 from torchyard.runs.policy import Policy
 from torchyard.runs.run import Run
@@ -35,7 +35,6 @@ class Entry:
     state: State
     place: int | None
     age_seconds: float
-    idle_seconds: float
     use: Use
     bytes_in: int
     bytes_out: int
@@ -88,14 +87,14 @@ class Seat:
         self._engine = _JobEngine(engine) if self.kind == "job" else engine
         return self._engine
 
-    def open_switchboard(
+    def open_multiplexer(
         self, claim: Callable[[int], None], engine: Engine, run: EngineListener
-    ) -> Switchboard:
+    ) -> Multiplexer:
         """Its engine has called for replicas, which get this person's limits too."""
         allowance = self._policy.allowance(self.person, self._pool.capacity, steady=False)
-        switchboard = self._engine = Switchboard(engine, run, Replicas(self._pool, allowance, claim))
-        engine.attach(switchboard)
-        return switchboard
+        multiplexer = self._engine = Multiplexer(engine, run, Replicas(self._pool, allowance, claim))
+        engine.attach(multiplexer)
+        return multiplexer
 
     def look(self, now: float) -> None:
         """Note what has happened since the last look."""
@@ -152,10 +151,10 @@ class Seat:
             state = "disconnected"
         elif self.is_idle(now):
             state = "resting" if self.resting else "idle"
-        ages = now - self.created_at, now - self.active_at
+        age = now - self.created_at
         slowed = self.run is not None and self.run.slowed
         return Entry(
-            self.id, self.kind, self.person.id, state, self.place, *ages, self.use, *self.traffic, slowed
+            self.id, self.kind, self.person.id, state, self.place, age, self.use, *self.traffic, slowed
         )
 
 
@@ -209,7 +208,7 @@ class Seating:
         self._retry_at = 0.0
 
     @property
-    def cramped(self) -> bool:
+    def gpu_is_full(self) -> bool:
         """Whether it is the GPU's memory that people wait for, and not the number of seats."""
         return self._ceiling is not None and self._ceiling < self._count()
 

@@ -92,7 +92,7 @@ async def make_share(
 ) -> MadeShare:
     """Store a project for good: what its link shows never changes."""
     shares.rate.spend(caller.id)
-    async with uploads.turn(caller):
+    async with uploads.slot(caller):
         body = await read_body(request, bodies.max_body_bytes(shares.limits))
         new = await asyncio.to_thread(bodies.check_share, body, shares.limits)
         if new.pinned and not caller.administers:

@@ -118,13 +118,13 @@ def test_a_large_body_gets_its_refusal_and_not_a_broken_connection(server, scrip
 def test_a_quarter_of_an_hour_after_the_last_join_it_is_no_longer_worth_a_seat(monkeypatch):
     experiment, start = Experiment(Record("id", "owner", "name", 0, 30), None), time.monotonic()
 
-    def is_lively_after(minutes):
+    def is_active_after(minutes):
         monkeypatch.setattr(time, "monotonic", lambda: start + 60 * minutes)
-        return experiment.is_lively
+        return experiment.is_active
 
-    assert [is_lively_after(minutes) for minutes in (14, 16)] == [True, False]
+    assert [is_active_after(minutes) for minutes in (14, 16)] == [True, False]
     experiment.roster.join("owner", "a", None, None)
-    assert [is_lively_after(minutes) for minutes in (30, 32)] == [True, False]
+    assert [is_active_after(minutes) for minutes in (30, 32)] == [True, False]
 
 
 @pytest.mark.long

@@ -41,13 +41,13 @@ def test_an_experiments_rounds_weights_and_share_are_kept_and_dropped_together(c
     )
     record = run(store.add_round(record, summary, LARGE))
     with pytest.raises(StoreFull):
-        run(store.begin_again(record, 2 * LARGE, 30))
+        run(store.restart(record, 2 * LARGE, 30))
 
     store = ExperimentStore(connect(), limits)
     assert run(store.listing("owner")) == [record]
     assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([summary], LARGE)
     assert run(shares.get(share.id)).expires == record.expires
-    record = run(store.begin_again(record, b"second", 30))
+    record = run(store.restart(record, b"second", 30))
     assert (run(store.get(record.id)), record.generation, record.share) == (record, 2, share.id)
     assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([], b"second")
     run(store.remove(record))

@@ -66,15 +66,15 @@ def scenario(**variables):
             clock = SimpleNamespace(now=time.monotonic())
             for module in (registry, seats, rates, run):
                 monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
-            monkeypatch.setattr(registry, "_TEND_SECONDS", 0)
+            monkeypatch.setattr(registry, "_MAINTAIN_SECONDS", 0)
             for name, value in variables.items():
                 monkeypatch.setenv(f"TORCHYARD_{name}", str(value))
 
             async def main():
                 room = Room(clock)
-                tending = asyncio.create_task(room.runs.tend())
+                maintenance = asyncio.create_task(room.runs.maintain())
                 await asyncio.wait_for(test(room), 30)
-                assert not tending.done()
+                assert not maintenance.done()
 
             asyncio.run(main())
 

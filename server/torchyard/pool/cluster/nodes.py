@@ -17,7 +17,7 @@ from torchyard.pool.cluster.link import ActorFailed
 T = TypeVar("T")
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:]+)\]|([A-Za-z0-9._-]{1,253})):([0-9]{1,5})")
-_KNOCK_SECONDS = 5.0
+_CONNECT_SECONDS = 5.0
 _JOIN_SECONDS = 60.0
 
 
@@ -59,7 +59,7 @@ class Cluster:
                 "--ray needs Ray, which is not installed. Install the extra: pip install '.[ray]' in a clone."
             )
         if self.address != "auto":
-            await self._knock()
+            await self._check_reachable()
         try:
             await asyncio.wait_for(asyncio.wrap_future(_in_background(self._init)), _JOIN_SECONDS)
         except Exception as error:  # Ray raises many kinds, for a wrong token, version or machine
@@ -91,7 +91,7 @@ class Cluster:
         if (ray := self._ray) is not None:
             self._ray = None
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.wrap_future(_in_background(ray.shutdown)), _KNOCK_SECONDS)
+                await asyncio.wait_for(asyncio.wrap_future(_in_background(ray.shutdown)), _CONNECT_SECONDS)
 
     def _init(self) -> None:
         import ray
@@ -99,7 +99,7 @@ class Cluster:
         ray.init(address=self.address, logging_level=logging.ERROR, log_to_driver=False)
         self._ray = ray
 
-    async def _knock(self) -> None:
+    async def _check_reachable(self) -> None:
         """Ray itself would try a dead address for many minutes."""
         parts = _ADDRESS.fullmatch(self.address)
         if parts is None or not 0 < int(parts[3]) < 2**16:
@@ -108,7 +108,7 @@ class Cluster:
                 "Ray Client (ray://) is not supported."
             )
         try:
-            async with asyncio.timeout(_KNOCK_SECONDS):
+            async with asyncio.timeout(_CONNECT_SECONDS):
                 _, writer = await asyncio.open_connection(parts[1] or parts[2], int(parts[3]))
         except (OSError, UnicodeError) as error:
             reason = getattr(error, "strerror", None) or str(error) or "no answer"

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 NO_NODES = "The cluster has no node that can run an engine just now. Try again shortly."
 
-_LOOK_SECONDS = 2.0
+_POLL_SECONDS = 2.0
 _PLACE_SECONDS = 60.0
 _RETRY_SECONDS = 30.0
 _RUN_WAIT_SECONDS = 10.0
@@ -78,7 +78,7 @@ class RayPool:
         self._datasets_mark = datasets.mark(options.datasets)
         self._links: dict[Place, Link] = {}
         self._linking: dict[Place, asyncio.Task[None]] = {}
-        self._tending: list[asyncio.Task[None]] = []
+        self._maintenance: list[asyncio.Task[None]] = []
         self._latest_capacity = Capacity(0, 0)
         self._changed = asyncio.Event()
         self._started = self._closed = False
@@ -128,7 +128,7 @@ class RayPool:
         self.backend = " or ".join(sorted({greeting.backend for greeting in greetings}))
         self.confinement_gaps = sorted({gap for greeting in greetings for gap in greeting.confinement_gaps})
         self._started = True
-        self._tending.append(asyncio.create_task(self._tend()))
+        self._maintenance.append(asyncio.create_task(self._maintain()))
 
     async def acquire(self, allowance: Allowance = NO_LIMITS) -> RemoteEngine:
         # Only jobs are steady, and nobody sits and waits for one.
@@ -157,7 +157,7 @@ class RayPool:
     async def close(self) -> None:
         self._closed = True
         self._changed.set()
-        tasks = [*self._tending, *self._linking.values()]
+        tasks = [*self._maintenance, *self._linking.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -167,9 +167,9 @@ class RayPool:
     def _places(self, nodes: list[Node]) -> list[Place]:
         return [place for node in nodes for place in places_on(node, self._gpus)]
 
-    async def _tend(self) -> None:
+    async def _maintain(self) -> None:
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             self._links = {place: link for place, link in self._links.items() if link.alive}
             self._linking = {place: task for place, task in self._linking.items() if not task.done()}
             try:

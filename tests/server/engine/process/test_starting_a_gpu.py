@@ -149,13 +149,13 @@ def test_an_allocator_is_not_offered_the_contexts_of_engines_and_spares(shared):
 def test_a_run_queues_while_another_program_fills_the_gpu(shared):
     async def begin():
         runs = Runs(shared.pool)
-        return runs, asyncio.create_task(runs.tend())
+        return runs, asyncio.create_task(runs.maintain())
 
     async def end():
-        tending.cancel()
+        maintenance.cancel()
         await runs.drain(hurry=lambda: True)
 
-    runs, tending = shared.wait(begin())
+    runs, maintenance = shared.wait(begin())
     try:
         with filled(shared):
             for name in "abc":  # the two spares have their contexts already
