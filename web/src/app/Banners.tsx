@@ -16,12 +16,12 @@ export function Banners({ playground }: ShellProps) {
           <IconButton icon="close" label="Dismiss" onClick={() => notices.dismiss(subject)} />
         </div>
       ))}
-      {blocked.value && <FetchOffer download={blocked.value} playground={playground} />}
+      {blocked.value && <BlockedBanner download={blocked.value} playground={playground} />}
     </div>
   );
 }
 
-function FetchOffer({ download: { url, path }, playground }: ShellProps & { download: BlockedDownload }) {
+function BlockedBanner({ download: { url, path }, playground }: ShellProps & { download: BlockedDownload }) {
   const { workspace, transfers, notices, blocked } = playground;
   const dismiss = () => (blocked.value = null);
   const answer = (bring: () => Promise<void>) =>

@@ -141,7 +141,7 @@ export class Playground {
         workspace.refuseFile(event.path, event.size);
         break;
       case "blocked":
-        // The first offer stands until it is answered: a script cannot swap the address under the user's click.
+        // The first one stands until it is answered: a script cannot swap the address under the user's click.
         this.blocked.value ??= event;
         break;
       case "refused":

@@ -73,8 +73,8 @@ export async function loadProject(id: string): Promise<Stored | undefined> {
     const read = async (path: string) => ({ path, content: (await contents.get([id, path])) as FileContent });
     return { ...rest, files: await Promise.all(paths.map(read)) };
   }
-  const parts = "files" in outline ? outline : await withContents(outline);
-  return { project: { ...PROJECT_DEFAULTS, ...parts, id, name: header.name }, revision: header.revision };
+  const fields = "files" in outline ? outline : await withContents(outline);
+  return { project: { ...PROJECT_DEFAULTS, ...fields, id, name: header.name }, revision: header.revision };
 }
 
 /** Stores a project, or gives false if another writer has changed it meanwhile. `before` is what this

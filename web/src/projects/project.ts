@@ -30,10 +30,10 @@ export interface ProjectSummary {
 /** What a project has unless it says otherwise, as those stored in the first format do not. */
 export const PROJECT_DEFAULTS = { example: null, origin: null, args: [], folders: [] } as const;
 
-export function newProject(parts: Pick<Project, "name" | "entry" | "files"> & Partial<Project>): Project {
-  const { name, entry } = parts;
-  const files = parts.files.toSorted((a, b) => Number(b.path === entry) - Number(a.path === entry));
-  return { id: randomId(), ...PROJECT_DEFAULTS, ...parts, name: name.slice(0, MAX_NAME_CHARS), files };
+export function newProject(fields: Pick<Project, "name" | "entry" | "files"> & Partial<Project>): Project {
+  const { name, entry } = fields;
+  const files = fields.files.toSorted((a, b) => Number(b.path === entry) - Number(a.path === entry));
+  return { id: randomId(), ...PROJECT_DEFAULTS, ...fields, name: name.slice(0, MAX_NAME_CHARS), files };
 }
 
 export function blankProject(): Project {

@@ -92,8 +92,8 @@ export class Workspace {
   }
 
   openCopy(): Promise<void> {
-    const { id: _, name, ...parts } = this.project;
-    return this.openNew(newProject({ ...parts, name: `${name} (copy)`, example: null }));
+    const { id: _, name, ...fields } = this.project;
+    return this.openNew(newProject({ ...fields, name: `${name} (copy)`, example: null }));
   }
 
   /** The open project, once its latest change has been written. */

@@ -13,7 +13,7 @@ const LEAST_POINTS_EACH = 100;
 /** A row holds a point, and then its number among all that were logged. */
 const [STEP, VALUE, ORDINAL, ROW] = [1, 2, 3, 4];
 
-class Kept {
+class Downsampled {
   rows = new Float64Array(16 * ROW);
   length = 0;
   logged = 0;
@@ -67,26 +67,26 @@ class Kept {
 }
 
 export class Values {
-  private readonly all = new Map<string, Kept>();
+  private readonly all = new Map<string, Downsampled>();
 
   add(at: number, { series }: Scalars): void {
     for (const { name, source, points } of series) {
       const key = JSON.stringify([name, source]);
-      if (!this.all.has(key) && this.all.size < MAX_SERIES) this.all.set(key, new Kept(name, source));
-      const kept = this.all.get(key);
-      if (!kept) continue;
+      if (!this.all.has(key) && this.all.size < MAX_SERIES) this.all.set(key, new Downsampled(name, source));
+      const line = this.all.get(key);
+      if (!line) continue;
       for (let index = 0; index < points.length; index += 2) {
-        kept.add(at, points[index] ?? 0, points[index + 1] ?? 0);
+        line.add(at, points[index] ?? 0, points[index + 1] ?? 0);
       }
-      if (kept.length > this.room) kept.fit(this.room / 2);
+      if (line.length > this.room) line.fit(this.room / 2);
     }
   }
 
   /** A copy that is within this `part` of the budget. */
   take(part: number): RecordedSeries[] {
-    return Array.from(this.all.values(), (kept) => {
-      const { name, source, logged } = kept;
-      const copy = Object.assign(new Kept(name, source), kept, { rows: kept.rows.slice() });
+    return Array.from(this.all.values(), (line) => {
+      const { name, source, logged } = line;
+      const copy = Object.assign(new Downsampled(name, source), line, { rows: line.rows.slice() });
       copy.fit(Math.max(LEAST_POINTS_EACH, part * this.room));
       const points = copy.rows.subarray(0, ROW * copy.length).filter((_, at) => at % ROW < NUMBERS_PER_POINT);
       return { name, source, logged, points };

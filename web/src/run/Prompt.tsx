@@ -21,7 +21,7 @@ interface PromptProps {
 export function Prompt({ hidden, disabled, hasVariables, onSource }: PromptProps) {
   const [history] = useState(() => new History());
   const [rows, setRows] = useState(1);
-  const fit = ({ value }: HTMLTextAreaElement) => setRows(Math.min(value.split("\n").length, MAX_ROWS));
+  const fitRows = ({ value }: HTMLTextAreaElement) => setRows(Math.min(value.split("\n").length, MAX_ROWS));
 
   function onEnter(field: HTMLTextAreaElement, wantsNewLine: boolean): void {
     const { value, selectionStart, selectionEnd } = field;
@@ -47,7 +47,7 @@ export function Prompt({ hidden, disabled, hasVariables, onSource }: PromptProps
       field.value = history.move(1, value);
     } else return;
     event.preventDefault();
-    fit(field);
+    fitRows(field);
   }
 
   return (
@@ -63,7 +63,7 @@ export function Prompt({ hidden, disabled, hasVariables, onSource }: PromptProps
         disabled={disabled}
         {...AS_TYPED}
         onKeyDown={onKey}
-        onInput={(event) => fit(event.currentTarget)}
+        onInput={(event) => fitRows(event.currentTarget)}
       />
     </div>
   );

@@ -1,4 +1,4 @@
-// What the page keeps between visits only to save time. Each slot holds one value, so a new one drops the old.
+// What the page caches between visits only to save time. Each slot holds one value, so a new one drops the old.
 // Nothing here fails: without storage, a visit is like the first.
 
 import { type IDBPDatabase, openDB } from "idb";

@@ -31,7 +31,7 @@ export class Runtime {
     return this.loading;
   }
 
-  /** The files that were kept with the snapshot may be at fault too, so they are fetched again. */
+  /** The files that were cached with the snapshot may be at fault too, so they are fetched again. */
   giveUpSnapshot(): void {
     if (!this.wantsSnapshot) return;
     this.wantsSnapshot = false;

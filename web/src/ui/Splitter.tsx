@@ -6,7 +6,7 @@ const MOST_PERCENT = 85;
 const KEY_PERCENTS: Record<string, number> = { ArrowLeft: -2, ArrowUp: -2, ArrowRight: 2, ArrowDown: 2 };
 
 interface Props {
-  /** The size is remembered under this name, and set as a CSS variable of this name on the parent. */
+  /** The size is stored under this name, and set as a CSS variable of this name on the parent. */
   name: string;
   label: string;
   /** Whether the panes lie one above the other. */

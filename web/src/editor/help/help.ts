@@ -43,9 +43,9 @@ function complete({ state, pos, explicit }: CompletionContext, namesIn: NamesIn)
   const importing = IMPORTING.exec(line) ?? IMPORTING_FROM.exec(line);
   if (importing) {
     const scope = importing[1] ? names.absolute(importing[1])?.scope : TOP;
-    return offer(names.scope(scope), from, IMPORTING.test(line) ? "module" : undefined);
+    return completionsIn(names.scope(scope), from, IMPORTING.test(line) ? "module" : undefined);
   }
-  if (cut >= 0) return offer(names.membersOf(name.slice(0, cut)), from);
+  if (cut >= 0) return completionsIn(names.membersOf(name.slice(0, cut)), from);
 
   const call = name || explicit ? callAt(state, pos) : undefined;
   if (!call || typeof call.argument === "string") return null;
@@ -56,7 +56,11 @@ function complete({ state, pos, explicit }: CompletionContext, namesIn: NamesIn)
   return { from, options, validFor: WORD };
 }
 
-function offer(scope: Scope | undefined, from: number, only?: Entry["kind"]): CompletionResult | null {
+function completionsIn(
+  scope: Scope | undefined,
+  from: number,
+  only?: Entry["kind"],
+): CompletionResult | null {
   if (!scope) return null;
   const options = [...scope]
     .filter(([, { kind }]) => kind === (only ?? kind))

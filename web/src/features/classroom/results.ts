@@ -67,7 +67,7 @@ function nameAmong(line: Line, lines: Line[]): string {
 function thinned({ steps, values, length }: Line, name: string): ChartLine {
   const stretch = length <= MAX_POINTS ? 1 : Math.ceil(length / Math.floor((MAX_POINTS - 2) / 3));
   const at = (index: number) => values[index] ?? Number.NaN;
-  const kept = new Set([0, length - 1]);
+  const chosen = new Set([0, length - 1]);
   for (let start = 0; start < length; start += stretch) {
     let [least, greatest, odd] = [-1, -1, -1];
     for (let index = Math.min(start + stretch, length) - 1; index >= start; index--) {
@@ -77,9 +77,9 @@ function thinned({ steps, values, length }: Line, name: string): ChartLine {
         if (greatest < 0 || at(index) > at(greatest)) greatest = index;
       }
     }
-    for (const index of [least, greatest, odd]) if (index >= 0) kept.add(index);
+    for (const index of [least, greatest, odd]) if (index >= 0) chosen.add(index);
   }
-  const indexes = [...kept].sort((a, b) => a - b);
+  const indexes = [...chosen].sort((a, b) => a - b);
   return {
     name,
     steps: indexes.map((index) => steps[index] ?? 0),

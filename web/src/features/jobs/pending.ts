@@ -1,4 +1,4 @@
-// The jobs sent from this browser that its user has yet to see the end of. The toolbar counts them.
+// A job sent from this browser is pending until its user has seen it end. The toolbar counts them.
 
 import { removeStored, storedKeys, writeStored } from "../../lib/storage.ts";
 

@@ -74,9 +74,9 @@ export function commandFor({ json, safetensors }: JobRequest): { command: string
   return { command: `${start} --data-binary @- <<'END'\n${whole}\nEND\n`, needsFiles: false };
 }
 
-function inAscii(words: string): string {
+function inAscii(title: string): string {
   const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(words).replace(/[^ -~]/g, escaped);
+  return JSON.stringify(title).replace(/[^ -~]/g, escaped);
 }
 
 async function ask(runs: Runs, name: string, ...numbers: number[]): Promise<Fields> {

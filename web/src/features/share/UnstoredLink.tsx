@@ -10,16 +10,16 @@ import { type LinkView, queryOf, sharedId } from "./address.ts";
 import { shareUrl } from "./api.ts";
 import { fragmentOf } from "./fragment.ts";
 
-type Offer = { label: string; url: string } | { refusal: string };
+type Outcome = { label: string; url: string } | { refusal: string };
 
 export function UnstoredLink({ project, view }: { project: Project; view: LinkView }) {
-  const [offer, setOffer] = useState<Offer>();
+  const [link, setLink] = useState<Outcome>();
   const query = queryOf(view);
   useEffect(() => {
     let isWanted = true;
-    offerFor(project, query)
+    linkFor(project, query)
       .catch((error) => ({ refusal: messageOf(error) }))
-      .then((made) => isWanted && setOffer(made));
+      .then((made) => isWanted && setLink(made));
     return () => {
       isWanted = false;
     };
@@ -27,17 +27,13 @@ export function UnstoredLink({ project, view }: { project: Project; view: LinkVi
 
   return (
     <div class="unstored-link">
-      {offer &&
-        ("url" in offer ? (
-          <CopyField label={offer.label} text={offer.url} />
-        ) : (
-          <small>{offer.refusal}</small>
-        ))}
+      {link &&
+        ("url" in link ? <CopyField label={link.label} text={link.url} /> : <small>{link.refusal}</small>)}
     </div>
   );
 }
 
-async function offerFor(project: Project, query: string): Promise<Offer> {
+async function linkFor(project: Project, query: string): Promise<Outcome> {
   checkHasNoToken(project, query);
   const id = sharedId();
   if (id) return { label: "Or the link that this came by", url: shareUrl(id) + query };

@@ -45,12 +45,12 @@ export function madeLinks(): MadeLink[] {
 export async function makeLink(share: NewShare): Promise<MadeLink> {
   const response = await request("shares", { method: "POST", body: JSON.stringify(share), signal: null });
   const { id, title, created, expires, secret } = await response.json();
-  return kept({ id, title, created, expires, secret, hasRecording: share.recording !== null });
+  return storeLink({ id, title, created, expires, secret, hasRecording: share.recording !== null });
 }
 
 export async function pinLink(link: MadeLink, pinned: boolean): Promise<MadeLink> {
   const response = await request(`shares/${link.id}/pin`, { method: pinned ? "PUT" : "DELETE" });
-  return kept({ ...link, expires: (await response.json()).expires });
+  return storeLink({ ...link, expires: (await response.json()).expires });
 }
 
 export async function deleteLink({ id, secret }: MadeLink): Promise<void> {
@@ -60,7 +60,7 @@ export async function deleteLink({ id, secret }: MadeLink): Promise<void> {
   removeStored("localStorage", KEY + id);
 }
 
-function kept(link: MadeLink): MadeLink {
+function storeLink(link: MadeLink): MadeLink {
   writeStored("localStorage", KEY + link.id, link);
   return link;
 }

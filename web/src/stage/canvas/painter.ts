@@ -7,8 +7,8 @@ import { Brush } from "./brush.ts";
 const MAX_PIXELS = 4096 * 4096;
 const MAX_WARNINGS = 5;
 /** The most that is kept for painting a picture again, in numbers. */
-const MAX_KEPT = 5_000_000;
-const KEPT_PER_BATCH = 1000;
+const MAX_RETAINED = 5_000_000;
+const RETAINED_PER_BATCH = 1000;
 
 export class Painter {
   readonly canvas = document.createElement("canvas");
@@ -20,7 +20,7 @@ export class Painter {
   private warningsLeft = MAX_WARNINGS;
   /** The batches that make the present picture, unless they are too many. */
   private picture: Drawing[] | undefined = [];
-  private kept = 0;
+  private retained = 0;
 
   constructor(warn: (text: string) => void) {
     const context = this.canvas.getContext("2d");
@@ -48,17 +48,17 @@ export class Painter {
       this.startPicture();
     }
     this.brush.paint(drawing);
-    this.kept += drawing.details.reduce(
+    this.retained += drawing.details.reduce(
       (sum, each) => sum + numbersIn(each),
-      KEPT_PER_BATCH + drawing.numbers.length,
+      RETAINED_PER_BATCH + drawing.numbers.length,
     );
-    if (this.kept > MAX_KEPT) this.picture = undefined;
+    if (this.retained > MAX_RETAINED) this.picture = undefined;
     this.picture?.push(drawing);
   }
 
   private startPicture(): void {
     this.picture = [];
-    this.kept = 0;
+    this.retained = 0;
   }
 
   /** Resizing empties a canvas, so a picture that was not kept stays as it is until the next one. */
