@@ -1,7 +1,7 @@
 """How a server is configured from the command line, and how values are spelt in `TORCHYARD_*` variables.
 
 `variables` reads those that only a server needs. This module must do without pydantic, since
-`torchyard check` runs where it is not installed, and `torchyard run` would wait for its import.
+`python -m torchyard.check` runs where that is not installed.
 """
 
 import contextlib
@@ -64,7 +64,7 @@ def _parse_mirror(text: str) -> str:
 
 
 def read_variable(name: str, parse: Callable[[str], T]) -> T | None:
-    """For the few that `check` and `run` need too."""
+    """For the few that commands other than `serve` need too."""
     try:
         return parse(text) if (text := os.environ.get(name)) else None
     except ValueError as error:
