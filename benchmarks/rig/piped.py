@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.rig.processes import ROOT
 from torchyard.engine.process.service import preload, serve
 from torchyard.engine.system.pipe import Pipe
-from torchyard.engine.torch_sources import write_layer
+from torchyard.engine.torch_sources import write_torch_sources
 from torchyard.pool.standalone import local_pool
 
 _CLIENT = """
@@ -21,21 +21,21 @@ import socket, sys
 from pathlib import Path
 from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
-entry, layer, descriptor = sys.argv[1:]
+entry, sources, descriptor = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
-sys.exit(run(Path(entry), [], Path(layer), connection))
+sys.exit(run(Path(entry), [], Path(sources), connection))
 """
 
 
 def main(device: str, script: str) -> int:
     preload()
-    with tempfile.TemporaryDirectory(dir=Path(script).parent) as layer:
-        write_layer(Path(layer))
+    with tempfile.TemporaryDirectory(dir=Path(script).parent) as sources:
+        write_torch_sources(Path(sources))
         ours, theirs = socket.socketpair()
         paths = os.pathsep.join([str(ROOT / "server"), str(ROOT / "web/python")])
         with theirs:
             client = subprocess.Popen(
-                [sys.executable, "-c", _CLIENT, script, layer, str(theirs.fileno())],
+                [sys.executable, "-c", _CLIENT, script, sources, str(theirs.fileno())],
                 env=os.environ | {"PYTHONPATH": paths},
                 pass_fds=[theirs.fileno()],
             )

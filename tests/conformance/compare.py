@@ -59,15 +59,15 @@ def _judge(verdict, case, ours, native):
             return
 
 
-def _serve(entry, layer, device):
+def _serve(entry, sources, device):
     from torchyard.engine.process.service import serve
 
-    client, connection = start_client(entry, layer)
+    client, connection = start_client(entry, sources)
     serve(connection, opened(device))
     assert client.wait() == 0
 
 
-def _through_client(cases, layer, device):
+def _through_client(cases, sources, device):
     with tempfile.TemporaryDirectory() as scratch:
         source, target, entry = (Path(scratch, name) for name in ("cases", "outcomes", "main.py"))
         source.write_bytes(pickle.dumps(cases))
@@ -75,13 +75,13 @@ def _through_client(cases, layer, device):
             f"from conformance.probe import run_file\nrun_file({str(source)!r}, {str(target)!r})\n"
         )
         if device == "cpu":
-            _serve(entry, layer, device)
+            _serve(entry, sources, device)
         else:  # the native runs must not see it
-            assert in_fork(_serve, entry, layer, device) == 0
+            assert in_fork(_serve, entry, sources, device) == 0
         return pickle.loads(target.read_bytes())
 
 
-def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0, device="cpu"):
+def verdicts(sources, wanted=lambda kind, name: True, most=None, seed=0, device="cpu"):
     """`most` limits each entry to that many samples, drawn with `seed`."""
     warnings.simplefilter("ignore")
     import torch
@@ -95,7 +95,7 @@ def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0, device="c
 
     def settle():
         cases = [case for _, case in waiting]
-        for (verdict, case), ours in zip(waiting, _through_client(cases, layer, device), strict=True):
+        for (verdict, case), ours in zip(waiting, _through_client(cases, sources, device), strict=True):
             _judge(verdict, case, ours, probe.outcomes(case))
         waiting.clear()
 
@@ -110,10 +110,10 @@ def verdicts(layer, wanted=lambda kind, name: True, most=None, seed=0, device="c
     return found
 
 
-def save_slice(layer, target, most, seed, device):
+def save_slice(sources, target, most, seed, device):
     """The verdicts on every optimizer and a quarter of the other entries, for a test in another process."""
 
     def wanted(kind, name):
         return kind == "optimizer" or (zlib.crc32(name.encode()) + seed) % 4 == 0
 
-    target.write_bytes(pickle.dumps(verdicts(layer, wanted, most, seed, device)))
+    target.write_bytes(pickle.dumps(verdicts(sources, wanted, most, seed, device)))

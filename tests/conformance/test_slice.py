@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from conformance.compare import save_slice
-from support.scripts import in_fork, layer
+from support.scripts import in_fork, torch_sources
 from support.second_device import SECOND
 
 SEED = 0
@@ -16,7 +16,9 @@ REFUSED = ("jiterator", "unsafe_", "_backward", "slice")
 @pytest.fixture(scope="module", params=SAMPLES_OF_EACH)
 def found(request, tmp_path_factory):
     target = tmp_path_factory.mktemp("conformance") / "verdicts"
-    assert in_fork(save_slice, layer(), target, SAMPLES_OF_EACH[request.param], SEED, request.param) == 0
+    assert (
+        in_fork(save_slice, torch_sources(), target, SAMPLES_OF_EACH[request.param], SEED, request.param) == 0
+    )
     return pickle.loads(target.read_bytes())
 
 

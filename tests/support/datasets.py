@@ -96,15 +96,15 @@ def write_pictures(folder, count=12):
     return folder
 
 
-def _with_datasets(entry, logs, layer, folder):
+def _with_datasets(entry, logs, sources, folder):
     os.environ[FOLDER_VARIABLE] = folder
-    scripts._on_torchyard(entry, logs, layer, "cpu", 0, int)
+    scripts._on_torchyard(entry, logs, sources, "cpu", 0, int)
 
 
 def ours(source, datasets="", folder=None):
     """Run on an engine that has the data sets in the folder `datasets`."""
     return scripts._run(
-        _with_datasets, _BOTH + textwrap.dedent(source), folder, scripts.layer(), str(datasets)
+        _with_datasets, _BOTH + textwrap.dedent(source), folder, scripts.torch_sources(), str(datasets)
     )
 
 

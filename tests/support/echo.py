@@ -56,7 +56,7 @@ class EchoPool:
     capacity = Capacity(cores=8, memory_bytes=2**40)
     latest = None
 
-    async def acquire(self, allowance=None):
+    async def acquire(self, limits=None):
         loop = asyncio.get_running_loop()
         ours, theirs = socket.socketpair()
         forked = Forked(0)

@@ -11,7 +11,7 @@ import pytest
 
 from support.second_device import SECOND, environment
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import Allowance
+from torchyard.engine.system.limits import EngineLimits
 from torchyard.pool.local import LocalPool
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.frames import MessageReader, with_length
@@ -45,8 +45,8 @@ class Driver:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(300)
 
     @contextlib.contextmanager
-    def engine(self, **allowance):
-        joined = Joined(self.wait(self.pool.acquire(Allowance(**allowance))), self.loop)
+    def engine(self, **limits):
+        joined = Joined(self.wait(self.pool.acquire(EngineLimits(**limits))), self.loop)
         try:
             yield joined
         finally:

@@ -31,9 +31,9 @@ import socket, sys
 from pathlib import Path
 from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
-entry, layer, descriptor, frames = sys.argv[1:]
+entry, sources, descriptor, frames = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
-sys.exit(run(Path(entry), [], Path(layer), connection, frames=int(frames)))
+sys.exit(run(Path(entry), [], Path(sources), connection, frames=int(frames)))
 """
 
 
@@ -75,17 +75,17 @@ def in_fork(function, *args):
     return process.exitcode
 
 
-def _write_layer(folder):
-    from torchyard.engine.torch_sources import write_layer
+def _write_torch_sources(folder):
+    from torchyard.engine.torch_sources import write_torch_sources
 
-    write_layer(Path(folder))
+    write_torch_sources(Path(folder))
 
 
 @functools.cache
-def layer():
-    folder = tempfile.mkdtemp(prefix="torchyard-layer-")
+def torch_sources():
+    folder = tempfile.mkdtemp(prefix="torchyard-sources-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    assert in_fork(_write_layer, folder) == 0
+    assert in_fork(_write_torch_sources, folder) == 0
     return folder
 
 
@@ -106,14 +106,14 @@ def _native(entry, logs):
         sys.exit(1)
 
 
-def start_client(entry, layer_folder, frames=0):
+def start_client(entry, sources, frames=0):
     """Start a script on our `torch`. Gives its process and the connection that an engine should serve."""
     from torchyard.engine.system.pipe import Pipe
 
     ours, theirs = socket.socketpair()
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([*PATHS, str(ROOT / "web" / "python")])}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-c", _CLIENT, str(entry), layer_folder, str(theirs.fileno()), str(frames)]
+    command = [sys.executable, "-c", _CLIENT, str(entry), sources, str(theirs.fileno()), str(frames)]
     client = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()])
     theirs.close()
     return client, Pipe(ours)
@@ -137,13 +137,13 @@ def _serve_on_a_gpu(connection, device, before):
         os._exit(0)
 
 
-def _on_torchyard(entry, logs, layer_folder, device, frames, before):
+def _on_torchyard(entry, logs, sources, device, frames, before):
     from support.second_device import opened
     from torchyard.engine.process.service import serve
 
     _redirect(entry, logs)
     os.environ["ENGINE_PID"] = str(os.getpid())
-    client, connection = start_client(entry, layer_folder, frames)
+    client, connection = start_client(entry, sources, frames)
     if opened(device) != "cuda":
         before()
         serve(connection, device, local_pool)
@@ -170,7 +170,7 @@ def native(source, folder=None):
 
 def yard(source, folder=None, device="cpu", frames=0, before=int):
     """On a GPU the engine is confined, as far as the kernel allows. It calls `before` before it serves."""
-    return _run(_on_torchyard, source, folder, layer(), device, frames, before)
+    return _run(_on_torchyard, source, folder, torch_sources(), device, frames, before)
 
 
 def same(source, device="cpu"):

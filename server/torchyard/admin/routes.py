@@ -57,7 +57,7 @@ async def get_seats(
     """Every run and job that has a seat or waits for one."""
     unfinished = await runs.unfinished_jobs()
     seated = [
-        SeatedRun.model_validate({**vars(entry), **vars(entry.use), "role": Person(entry.person).role})
+        SeatedRun.model_validate({**vars(entry), **vars(entry.usage), "role": Person(entry.person).role})
         for entry in runs.listing()
     ]
     listed = {run.id for run in seated}

@@ -39,15 +39,15 @@ def run_check(device: str, policy: Policy) -> int:
     started, report = time.monotonic(), _Report()
     pool = LocalPool(engine_options(device))
     print("Loading PyTorch...", flush=True)
-    with tempfile.TemporaryDirectory(prefix="torchyard-check-") as layer:
-        asyncio.run(_check(pool, policy, layer, report))
+    with tempfile.TemporaryDirectory(prefix="torchyard-check-") as sources:
+        asyncio.run(_check(pool, policy, sources, report))
     verdict = f"Failed: {', '.join(report.failed)}." if report.failed else "This machine works."
     print(f"{verdict} The check took {time.monotonic() - started:.0f} s.")
     return 1 if report.failed else 0
 
 
-async def _check(pool: LocalPool, policy: Policy, layer: str, report: _Report) -> None:
-    preparing = asyncio.create_task(_prepare(layer))
+async def _check(pool: LocalPool, policy: Policy, sources: str, report: _Report) -> None:
+    preparing = asyncio.create_task(_prepare(sources))
     try:
         await pool.start()
         assert pool.findings is not None
@@ -56,7 +56,7 @@ async def _check(pool: LocalPool, policy: Policy, layer: str, report: _Report) -
         reference = await preparing
         for trial in trials(pool.findings.device):
             try:
-                outcome = await rig.on_engine(pool, trial.allowance, layer, *trial.arguments)
+                outcome = await rig.on_engine(pool, trial.limits, sources, *trial.arguments)
                 report.say("ok", trial.name, trial.judge(outcome.results, reference))
             except rig.Failed as error:
                 report.fail(trial.name, error, trial.advice)
@@ -72,8 +72,8 @@ async def _check(pool: LocalPool, policy: Policy, layer: str, report: _Report) -
         await asyncio.gather(preparing, pool.close(), return_exceptions=True)
 
 
-async def _prepare(layer: str) -> Reference:
-    await rig.write_layer(layer)
+async def _prepare(sources: str) -> Reference:
+    await rig.write_torch_sources(sources)
     reference: Reference = (await rig.natively("reference", "cpu", *MODELS)).results["cpu"]
     return reference
 

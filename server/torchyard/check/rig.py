@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from torchyard import assets
-from torchyard.engine.system.limits import Allowance
+from torchyard.engine.system.limits import EngineLimits
 from torchyard.pool.base import Engine, EngineUnavailable, Pool
 from torchyard.pool.environment import engine_environment
 from torchyard.sources import PACKAGE
@@ -23,9 +23,9 @@ import socket, sys
 from pathlib import Path
 from torchyard.engine.system.pipe import Pipe
 from torchyard_client.terminal.script import run
-descriptor, layer, script, *arguments = sys.argv[1:]
+descriptor, sources, script, *arguments = sys.argv[1:]
 connection = Pipe(socket.socket(fileno=int(descriptor)))
-sys.exit(run(Path(script), arguments, Path(layer), connection))
+sys.exit(run(Path(script), arguments, Path(sources), connection))
 """
 
 
@@ -67,7 +67,7 @@ class _Relay(asyncio.Protocol):
         self._transport.close()
 
 
-async def write_layer(folder: str) -> None:
+async def write_torch_sources(folder: str) -> None:
     await _python("-m", "torchyard.engine.torch_sources", folder, env=engine_environment())
 
 
@@ -77,9 +77,9 @@ async def natively(*arguments: str) -> Outcome:
     )
 
 
-async def on_engine(pool: Pool, allowance: Allowance, layer: str, *arguments: str) -> Outcome:
+async def on_engine(pool: Pool, limits: EngineLimits, sources: str, *arguments: str) -> Outcome:
     try:
-        engine = await pool.acquire(allowance)
+        engine = await pool.acquire(limits)
     except EngineUnavailable as error:
         raise Failed(str(error)) from error
     relay, (ours, theirs) = _Relay(engine), socket.socketpair()
@@ -87,7 +87,7 @@ async def on_engine(pool: Pool, allowance: Allowance, layer: str, *arguments: st
     paths = os.pathsep.join([str(assets.CLIENT), str(PACKAGE.parent)])
     try:
         with theirs:
-            command = ("-c", _CLIENT, str(theirs.fileno()), layer, _SCRIPT, *arguments)
+            command = ("-c", _CLIENT, str(theirs.fileno()), sources, _SCRIPT, *arguments)
             environment = engine_environment() | {"PYTHONPATH": paths}
             return _outcome(await _python(*command, env=environment, pass_fds=[theirs.fileno()]))
     except Failed as error:

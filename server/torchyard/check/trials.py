@@ -9,7 +9,7 @@ from typing import Any
 
 from torchyard.check.rig import Failed
 from torchyard.engine.system import host
-from torchyard.engine.system.limits import NO_LIMITS, Allowance
+from torchyard.engine.system.limits import NO_LIMITS, EngineLimits
 
 MODELS = ("MLP", "CNN", "LSTM", "transformer")
 
@@ -33,7 +33,7 @@ class Trial:
     judge: Callable[[Results, Reference], str]
     """Says what passed, or raises `Failed`."""
     advice: str
-    allowance: Allowance = NO_LIMITS
+    limits: EngineLimits = NO_LIMITS
 
 
 def trials(device: str) -> Iterator[Trial]:
@@ -66,7 +66,7 @@ def trials(device: str) -> Iterator[Trial]:
             ("out_of_memory", labels, str(too_much)),
             _judge_out_of_memory,
             f"One run could take the memory of all, so serve only people you trust. {_REPORT}",
-            Allowance(device_bytes=limit) if device == "cuda" else Allowance(memory_bytes=limit),
+            EngineLimits(device_bytes=limit) if device == "cuda" else EngineLimits(memory_bytes=limit),
         )
 
 

@@ -28,7 +28,7 @@ SERVED = (
 UNUSABLE = ("_per_sample_grad.py", "gen_pyi.py")
 
 
-def write_layer(destination: Path) -> None:
+def write_torch_sources(destination: Path) -> None:
     root = Path(torch.__file__).parent
     for source in (path for pattern in SERVED for path in root.glob(pattern) if path.name not in UNUSABLE):
         target = destination / "torch" / source.relative_to(root)
@@ -46,4 +46,4 @@ def write_layer(destination: Path) -> None:
 
 
 if __name__ == "__main__":
-    write_layer(Path(sys.argv[1]))
+    write_torch_sources(Path(sys.argv[1]))

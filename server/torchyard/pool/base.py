@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, Allowance, Use
+from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, EngineLimits, Usage
 from torchyard.pool import reasons
 from torchyard.settings import parse_mebibytes, parse_switch, read_variable
 
@@ -62,7 +62,7 @@ class Engine(Protocol):
         """Bytes that were written and that the engine has yet to take."""
 
     @property
-    def use(self) -> Use:
+    def usage(self) -> Usage:
         """As last heard, which is at most a second ago."""
 
     def attach(self, listener: EngineListener) -> None: ...
@@ -95,10 +95,10 @@ class Pool(Protocol):
     async def start(self) -> None:
         """Wait until the first engine is ready. Raises `EngineUnavailable`."""
 
-    async def acquire(self, allowance: Allowance = NO_LIMITS) -> Engine:
+    async def acquire(self, limits: EngineLimits = NO_LIMITS) -> Engine:
         """An engine that has served nobody, for the caller to kill. Raises `EngineUnavailable`, or `NoRoom`.
 
-        The pool holds it to the allowance, and shares compute among the people that allowances name.
+        The pool holds it to the limits, and shares compute among the people that they name.
         """
 
     async def close(self) -> None:

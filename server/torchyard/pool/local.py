@@ -11,7 +11,7 @@ from typing import Any, cast
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.process.probe import Findings
 from torchyard.engine.system import host
-from torchyard.engine.system.limits import NO_LIMITS, Allowance, Use
+from torchyard.engine.system.limits import NO_LIMITS, EngineLimits, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import SPARES, Capacity, EngineListener, EngineUnavailable, NoRoom, unavailable
 from torchyard.pool.parent import Forked, ForkParent
@@ -44,12 +44,12 @@ class LocalEngine(asyncio.Protocol):
         return self._transport.get_write_buffer_size()
 
     @property
-    def use(self) -> Use:
-        return self._forked.use
+    def usage(self) -> Usage:
+        return self._forked.usage
 
-    async def assign(self, allowance: Allowance) -> None:
+    async def assign(self, limits: EngineLimits) -> None:
         try:
-            await self._parent.assign(self._forked, allowance)
+            await self._parent.assign(self._forked, limits)
         except BaseException:
             self.kill()
             raise
@@ -129,19 +129,19 @@ class LocalPool:
         await self._spares[0]
         self._refill()
 
-    async def acquire(self, allowance: Allowance = NO_LIMITS) -> LocalEngine:
+    async def acquire(self, limits: EngineLimits = NO_LIMITS) -> LocalEngine:
         # Every spare may have died while it waited, and the first new one may meet a parent that is dying.
         failure = reasons.PARENT_DIED
         for _ in range(SPARES + 2):
             parent = self._live_parent()
             try:
-                engine = await self._take(parent, allowance.replica)
+                engine = await self._take(parent, limits.replica)
             except NoRoom:
                 raise
             except EngineUnavailable as error:
                 failure = str(error)
                 continue
-            await engine.assign(allowance)
+            await engine.assign(limits)
             if engine.alive:
                 self._refill()
                 return engine

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from torchyard.engine.system.limits import Use
+from torchyard.engine.system.limits import Usage
 from torchyard.pool.base import Engine, EngineListener
 from torchyard.pool.replicas import Replicas
 from torchyard.wire import MAX_MESSAGE_BYTES, messages, replicas
@@ -28,12 +28,12 @@ class Multiplexer:
         return self._engine.backlog
 
     @property
-    def use(self) -> Use:
+    def usage(self) -> Usage:
         """With that of its present replicas, so that a run is not idle while they work."""
-        own = self._engine.use
-        uses = [own, *(engine.use for engine in self._groups.engines)]
+        own = self._engine.usage
+        usages = [own, *(engine.usage for engine in self._groups.engines)]
         fields = ("cpu_seconds", "working_seconds", "memory_bytes", "device_bytes")
-        return replace(own, **{name: sum(getattr(use, name) for use in uses) for name in fields})
+        return replace(own, **{name: sum(getattr(usage, name) for usage in usages) for name in fields})
 
     def attach(self, listener: EngineListener) -> None:
         self._listener = listener
@@ -56,7 +56,7 @@ class Multiplexer:
         self._from_engine.feed(data)
         try:
             while (message := self._from_engine.take()) is not None:
-                if message.startswith(replicas.ASIDE):
+                if message.startswith(replicas.CONTROL):
                     self._take(messages.unpack(message[1:]))
                 else:
                     self._listener.on_output(with_length(message))
@@ -69,8 +69,8 @@ class Multiplexer:
 
     def _take(self, request: Any) -> None:
         match request:
-            case [replicas.DISMISS, int(number)]:
-                self._groups.dismiss(number)
+            case [replicas.RELEASE, int(number)]:
+                self._groups.release(number)
             case _ if self._answering is None and self.backlog <= 2 * MAX_MESSAGE_BYTES:
                 self._answering = asyncio.create_task(self._answer(request))
             case _:
@@ -80,6 +80,6 @@ class Multiplexer:
         answer = await self._groups.answer(request)
         self._answering = None
         try:
-            self._engine.write(with_length(replicas.aside(*answer)))
+            self._engine.write(with_length(replicas.control_message(*answer)))
         except FrameError as error:
             self.on_lost(str(error))

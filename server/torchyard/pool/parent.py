@@ -14,7 +14,7 @@ from dataclasses import asdict
 from torchyard.engine.process import parent
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.process.probe import Findings
-from torchyard.engine.system.limits import Allowance, Use
+from torchyard.engine.system.limits import EngineLimits, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import EngineUnavailable
 from torchyard.pool.environment import engine_environment
@@ -37,10 +37,10 @@ class Forked:
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.allowance = Allowance()
-        self.use = Use()
+        self.limits = EngineLimits()
+        self.usage = Usage()
         self.heard = asyncio.Event()
-        """Set once its allowance is in force, or it has ended."""
+        """Set once its limits are in force, or it has ended."""
         self.ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     def end(self, reason: str) -> None:
@@ -94,9 +94,9 @@ class ForkParent:
         self._engines[number] = Forked(number)
         return self._engines[number]
 
-    async def assign(self, engine: Forked, allowance: Allowance) -> None:
-        engine.allowance = allowance
-        self._command(parent.ASSIGN, engine, json.dumps(asdict(allowance)).encode())
+    async def assign(self, engine: Forked, limits: EngineLimits) -> None:
+        engine.limits = limits
+        self._command(parent.ASSIGN, engine, json.dumps(asdict(limits)).encode())
         await engine.heard.wait()
 
     def kill(self, engine: Forked) -> None:
@@ -147,14 +147,12 @@ class ForkParent:
 
     def _hear(self, line: bytes) -> None:
         match json.loads(line):
-            case {"engine": number, "use": use}:
-                self._engines[number].use = Use(**use)
+            case {"engine": number, "usage": usage}:
+                self._engines[number].usage = Usage(**usage)
                 self._engines[number].heard.set()
             case {"engine": number, "status": status} as end:
                 engine = self._engines.pop(number)
-                engine.end(
-                    reasons.describe_end(status, engine.allowance, end.get("limit"), end.get("name", ""))
-                )
+                engine.end(reasons.describe_end(status, engine.limits, end.get("limit"), end.get("name", "")))
             case {"findings": findings}:
                 self._findings = Findings(**findings)
             case {"error": message}:

@@ -3,7 +3,7 @@
 import signal
 
 from torchyard.engine.process import lifecycle
-from torchyard.engine.system.limits import Allowance, size
+from torchyard.engine.system.limits import EngineLimits, size
 
 STOPPED = "The run was stopped."
 SHUTTING_DOWN = "The server is shutting down. Run again once it is back."
@@ -29,20 +29,20 @@ def as_final(reason: str) -> str:
     return f"{_ENDED} on the server. {reason}"
 
 
-def describe_end(status: int, allowance: Allowance, limit: str | None = None, name: str = "") -> str:
+def describe_end(status: int, limits: EngineLimits, limit: str | None = None, name: str = "") -> str:
     """`limit` is the kind that the engine was ended for passing, and `name` the words for a limit on memory."""
     if limit == "memory":
         return f"{OUT_OF_MEMORY}: it passed {name}. Try a smaller batch or model, and keep fewer tensors."
     if limit == "operation":
         return (
             f"{_ENDED}: one operation computed for longer than the limit of "
-            f"{allowance.operation_seconds:g} seconds ({allowance.prefix}OPERATION_SECONDS). "
+            f"{limits.operation_seconds:g} seconds ({limits.prefix}OPERATION_SECONDS). "
             "Try smaller tensors."
         )
     if status == lifecycle.MESSAGE_TOO_LARGE:
         return (
-            f"{_ENDED}: a message was over the limit of {size(allowance.message_bytes)} "
-            f"({allowance.prefix}MESSAGE_MIB)."
+            f"{_ENDED}: a message was over the limit of {size(limits.message_bytes)} "
+            f"({limits.prefix}MESSAGE_MIB)."
         )
     return describe_exit(status)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from torchyard.engine.system.limits import Allowance
+from torchyard.engine.system.limits import EngineLimits
 from torchyard.pool.base import Engine, EngineUnavailable, Pool
 from torchyard.wire import messages, replicas
 from torchyard.wire.frames import WINDOW_BYTES, FrameError, MessageReader, with_length
@@ -54,10 +54,10 @@ class _Group:
         self._size = size
         self._ending: str | None = None
 
-    async def form(self, pool: Pool, allowance: Allowance, why_gloo: str | None) -> tuple[str, str | None]:
+    async def form(self, pool: Pool, limits: EngineLimits, why_gloo: str | None) -> tuple[str, str | None]:
         """Gives the backend, and why it is not NCCL. Until all are confined, they hear only from us and each other."""
         for rank in range(self._size):
-            engine = await pool.acquire(allowance)
+            engine = await pool.acquire(limits)
             if self._ending is not None:
                 engine.kill()
                 raise ReplicaError(self._ending)
@@ -120,8 +120,8 @@ class _Group:
 class Replicas:
     """One run's groups. `claim(n)` takes n seats or raises `ReplicaError`; a negative n gives them back."""
 
-    def __init__(self, pool: Pool, allowance: Allowance, claim: Callable[[int], None]) -> None:
-        self._pool, self._allowance, self._claim = pool, allowance, claim
+    def __init__(self, pool: Pool, limits: EngineLimits, claim: Callable[[int], None]) -> None:
+        self._pool, self._limits, self._claim = pool, limits, claim
         self._groups: dict[int, _Group] = {}
         self._numbers = itertools.count()
 
@@ -135,32 +135,32 @@ class Replicas:
         except (ReplicaError, EngineUnavailable, FrameError) as error:
             return str(error), None
 
-    def dismiss(self, number: int) -> None:
+    def release(self, number: int) -> None:
         if group := self._groups.pop(number, None):
             group.end("The replicas were given back.")
 
     def close(self) -> None:
         for number in list(self._groups):
-            self.dismiss(number)
+            self.release(number)
 
     async def _serve(self, request: Any) -> Any:
         match request:
-            case [replicas.HIRE, int(size)] if 2 <= size <= MAX_REPLICAS:
-                return await self._hire(size)
-            case [replicas.POST, int(number), int(rank), bytes(message)] if number in self._groups:
+            case [replicas.ACQUIRE, int(size)] if 2 <= size <= MAX_REPLICAS:
+                return await self._acquire(size)
+            case [replicas.SEND, int(number), int(rank), bytes(message)] if number in self._groups:
                 group = self._groups[number]
                 group.check()
                 if 0 <= rank < len(group.members):
                     return await group.post(rank, message)
-            case [replicas.FETCH, int(number), bool(due)] if number in self._groups:
+            case [replicas.RECEIVE, int(number), bool(due)] if number in self._groups:
                 return await self._groups[number].fetch(PATIENCE_SECONDS if due else None)
         raise ReplicaError("The server did not understand a request about replicas.")
 
-    async def _hire(self, size: int) -> tuple[int, str, str | None]:
+    async def _acquire(self, size: int) -> tuple[int, str, str | None]:
         self._claim(size)
         number, capacity = next(self._numbers), self._pool.capacity
-        threads = min(self._allowance.threads, max(capacity.cores // max(size, capacity.devices), 1))
-        allowance = replace(self._allowance, replica=True, threads=threads)
+        threads = min(self._limits.threads, max(capacity.cores // max(size, capacity.devices), 1))
+        limits = replace(self._limits, replica=True, threads=threads)
         why_gloo = None
         if capacity.gpus < size:
             why_gloo = replicas.SHARED_GPU if capacity.gpus else "the replicas do not compute with CUDA"
@@ -168,7 +168,7 @@ class Replicas:
             while True:
                 group = self._groups[number] = _Group(size)
                 try:
-                    backend, why_gloo = await group.form(self._pool, allowance, why_gloo)
+                    backend, why_gloo = await group.form(self._pool, limits, why_gloo)
                 except ReplicaError as error:
                     if why_gloo or number not in self._groups:
                         raise
@@ -180,6 +180,6 @@ class Replicas:
                     group.on_end = lambda: self._claim(-size)
                     return number, backend, why_gloo
         except BaseException:
-            self.dismiss(number)
+            self.release(number)
             self._claim(-size)
             raise

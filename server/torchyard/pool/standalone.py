@@ -31,8 +31,8 @@ class _LocalChannel:
     def ask(self, *request: Any) -> Any:
         return result_of(*self._loop.run_until_complete(self._groups.answer(request)))
 
-    def dismiss(self, group: int) -> None:
-        self._groups.dismiss(group)
+    def release(self, group: int) -> None:
+        self._groups.release(group)
 
 
 local_pool = functools.cache(_LocalChannel)

@@ -43,13 +43,13 @@ class RunMetrics(Collector):
         for name, meaning, value in (
             ("seats", "Runs and jobs that there may be at a time.", self._runs.seats),
             ("people", "People with a run or a job.", len({entry.person for entry in entries})),
-            ("memory_bytes", "The engines' own memory.", sum(entry.use.memory_bytes for entry in entries)),
-            ("device_bytes", "The engines' GPU memory.", sum(entry.use.device_bytes for entry in entries)),
+            ("memory_bytes", "The engines' own memory.", sum(entry.usage.memory_bytes for entry in entries)),
+            ("device_bytes", "The engines' GPU memory.", sum(entry.usage.device_bytes for entry in entries)),
         ):
             yield GaugeMetricFamily(f"torchyard_{name}", meaning, value)
 
     def note_end(self, entry: Entry, reason: str) -> None:
-        self._cpu.labels(Person(entry.person).role).inc(max(entry.use.cpu_seconds, 0))
+        self._cpu.labels(Person(entry.person).role).inc(max(entry.usage.cpu_seconds, 0))
         self._seconds.labels(entry.kind).observe(entry.age_seconds)
         self._events.note(
             f"{entry.kind}_ended",
@@ -59,9 +59,9 @@ class RunMetrics(Collector):
             limit=self._events.limit_in(reason),
             slowed=entry.slowed or None,
             seconds=round(entry.age_seconds, 3),
-            cpu_seconds=round(entry.use.cpu_seconds, 3),
-            memory_bytes=entry.use.memory_bytes,
-            device_bytes=entry.use.device_bytes,
+            cpu_seconds=round(entry.usage.cpu_seconds, 3),
+            memory_bytes=entry.usage.memory_bytes,
+            device_bytes=entry.usage.device_bytes,
             bytes_in=entry.bytes_in,
             bytes_out=entry.bytes_out,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torchyard.accounts.people import Person
 from torchyard.accounts.rates import Bucket
-from torchyard.engine.system.limits import SEAT_BYTES, UNLIMITED, Allowance, size
+from torchyard.engine.system.limits import SEAT_BYTES, UNLIMITED, EngineLimits, size
 from torchyard.pool.base import SPARES, Capacity
 from torchyard.settings import MIB
 from torchyard.wire import MAX_MESSAGE_BYTES, frames
@@ -107,14 +107,14 @@ class Policy:
             "Further runs queue."
         )
 
-    def allowance(self, person: Person, capacity: Capacity, *, steady: bool) -> Allowance:
+    def engine_limits(self, person: Person, capacity: Capacity, *, steady: bool) -> EngineLimits:
         limits = self.of(person)
 
         def personal(chosen: int | None, total: int, run: int | None) -> int:
             default = max(int(total / capacity.devices * limits.person_part), run or SEAT_BYTES)
             return UNLIMITED if person.administers else chosen or default
 
-        return Allowance(
+        return EngineLimits(
             person=person.id,
             memory_bytes=limits.memory_bytes or UNLIMITED,
             person_memory_bytes=personal(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from torchyard.accounts.people import Person
-from torchyard.engine.system.limits import Use
+from torchyard.engine.system.limits import Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineListener, Pool
 from torchyard.pool.multiplexer import Multiplexer
@@ -35,7 +35,7 @@ class Entry:
     state: State
     place: int | None
     age_seconds: float
-    use: Use
+    usage: Usage
     bytes_in: int
     bytes_out: int
     slowed: bool
@@ -64,7 +64,7 @@ class Seat:
         self.resting = False
         self.replicas = 0
         """How many more seats its replicas take."""
-        self.use = Use()
+        self.usage = Usage()
         self.traffic = (0, 0)
         self._pool, self._policy = pool, policy
         self._engine: Engine | None = None
@@ -79,8 +79,8 @@ class Seat:
         if self.ending is not None:
             raise ConnectionLost(self.ending)
         self._engine = None
-        allowance = self._policy.allowance(self.person, self._pool.capacity, steady=self.kind == "job")
-        engine = await self._pool.acquire(allowance)
+        limits = self._policy.engine_limits(self.person, self._pool.capacity, steady=self.kind == "job")
+        engine = await self._pool.acquire(limits)
         if self.ending is not None:
             engine.kill()
             raise ConnectionLost(self.ending)
@@ -91,21 +91,21 @@ class Seat:
         self, claim: Callable[[int], None], engine: Engine, run: EngineListener
     ) -> Multiplexer:
         """Its engine has called for replicas, which get this person's limits too."""
-        allowance = self._policy.allowance(self.person, self._pool.capacity, steady=False)
-        multiplexer = self._engine = Multiplexer(engine, run, Replicas(self._pool, allowance, claim))
+        limits = self._policy.engine_limits(self.person, self._pool.capacity, steady=False)
+        multiplexer = self._engine = Multiplexer(engine, run, Replicas(self._pool, limits, claim))
         engine.attach(multiplexer)
         return multiplexer
 
     def look(self, now: float) -> None:
         """Note what has happened since the last look."""
-        use = self._engine.use if self._engine else self.use
+        usage = self._engine.usage if self._engine else self.usage
         traffic = self.run.traffic if self.run else self.traffic
         if traffic != self.traffic:
             self.resting = False
         slowed = self.run is not None and self.run.being_slowed
-        if traffic != self.traffic or use.working_seconds != self.use.working_seconds or slowed:
+        if traffic != self.traffic or usage.working_seconds != self.usage.working_seconds or slowed:
             self.active_at = now
-        self.use, self.traffic = use, traffic
+        self.usage, self.traffic = usage, traffic
 
     def close(self, reason: str) -> None:
         self.ending, self.place = reason, None
@@ -154,7 +154,7 @@ class Seat:
         age = now - self.created_at
         slowed = self.run is not None and self.run.slowed
         return Entry(
-            self.id, self.kind, self.person.id, state, self.place, age, self.use, *self.traffic, slowed
+            self.id, self.kind, self.person.id, state, self.place, age, self.usage, *self.traffic, slowed
         )
 
 
@@ -173,8 +173,8 @@ class _JobEngine:
         return self._engine.backlog
 
     @property
-    def use(self) -> Use:
-        return self._engine.use
+    def usage(self) -> Usage:
+        return self._engine.usage
 
     def attach(self, listener: EngineListener) -> None:
         self._listener = listener

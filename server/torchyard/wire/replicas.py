@@ -1,7 +1,7 @@
 """How a run's engine reaches its replicas: through the server, on the stream that it already has.
 
 The engine first writes `CALL` where a message's length would stand. From then on, in both directions, a
-message that begins with `ASIDE` is between the engine and the server, and the client never sees it. The
+message that begins with `CONTROL` is between the engine and the server, and the client never sees it. The
 engine asks one thing at a time. The answer is `[None, result]`, or `[reason, None]` if it cannot be done.
 """
 
@@ -20,13 +20,13 @@ SHARED_GPU = "the replicas share a GPU"
 
 _CALL_LENGTH = 2**32 - 1
 CALL = LENGTH.pack(_CALL_LENGTH)
-ASIDE = b"\xc1"
+CONTROL = b"\xc1"
 """No value in msgpack begins with this byte."""
 
-HIRE = 0  # [HIRE, count] gives [group, the name of its backend, why that is not NCCL]
-POST = 1  # [POST, group, rank, message]
-FETCH = 2  # [FETCH, group, whether it is due] gives [rank, message], from whichever replica has one
-DISMISS = 3  # [DISMISS, group] has no answer
+ACQUIRE = 0  # [ACQUIRE, count] gives [group, the name of its backend, why that is not NCCL]
+SEND = 1  # [SEND, group, rank, message]
+RECEIVE = 2  # [RECEIVE, group, whether it is due] gives [rank, message], from whichever replica has one
+RELEASE = 3  # [RELEASE, group] has no answer
 
 # A replica is first told [its rank, the group's size, why not to try NCCL or None]. While it joins, it tells the server:
 SHARE = 0  # [SHARE, key, value], which the server passes on to the others
@@ -44,7 +44,7 @@ class Channel(Protocol):
     def ask(self, *request: Any) -> Any:
         """Raises `ReplicaError`."""
 
-    def dismiss(self, group: int) -> None: ...
+    def release(self, group: int) -> None: ...
 
 
 OpenChannel = Callable[[str], Channel]
@@ -57,8 +57,8 @@ def result_of(reason: str | None, result: Any) -> Any:
     return result
 
 
-def aside(*fields: Any) -> bytes:
-    return ASIDE + messages.pack(fields)
+def control_message(*fields: Any) -> bytes:
+    return CONTROL + messages.pack(fields)
 
 
 class CallWatch:

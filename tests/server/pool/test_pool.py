@@ -49,7 +49,7 @@ def test_too_much_memory_is_an_error_that_names_its_limit_and_the_run_goes_on(dr
             with pytest.raises(Refused, match=r"OutOfMemoryError.*200 MiB .*TORCHYARD_ENGINE_MEMORY_MIB"):
                 fill(run, mebibytes)
         assert run.floats(kept) == [1.0]
-        assert wait_until(lambda: 95 * MIB < joined.engine.use.memory_bytes < 150 * MIB)
+        assert wait_until(lambda: 95 * MIB < joined.engine.usage.memory_bytes < 150 * MIB)
 
 
 @linux_only
@@ -57,7 +57,7 @@ def test_a_persons_runs_share_one_limit_on_memory(driver):
     limits = {"person_memory_bytes": 400 * MIB}
     with driver.engine(person="ada", **limits) as first, driver.engine(person="bo", **limits) as other:
         fill(Client(first), 380)
-        wait_until(lambda: first.engine.use.memory_bytes > 370 * MIB)
+        wait_until(lambda: first.engine.usage.memory_bytes > 370 * MIB)
         with (
             driver.engine(person="ada", **limits) as second,
             pytest.raises((Refused, ConnectionLost)) as error,
@@ -75,7 +75,7 @@ def test_one_long_operation_ends_a_run_but_many_short_ones_do_not(driver):
         with pytest.raises(ConnectionLost, match=r"0.3 seconds \(TORCHYARD_OPERATION_SECONDS\)"):
             endless.receive()
         wait_until(
-            lambda: min(stepping.engine.use.working_seconds, stepping.engine.use.cpu_seconds or 1) > 0.8
+            lambda: min(stepping.engine.usage.working_seconds, stepping.engine.usage.cpu_seconds or 1) > 0.8
         )
         assert stepping.receive(0.01) is None
 
@@ -102,7 +102,7 @@ def test_a_crowd_takes_threads_only_from_runs_that_have_not_asked_to_keep_them(d
 
         def threads(joined):
             runs[joined].call("torch.ones", [1])
-            return joined.engine.use.threads
+            return joined.engine.usage.threads
 
         with ExitStack() as crowd:
             for _ in range(CROWD):
@@ -127,7 +127,7 @@ def test_many_runs_get_a_person_no_more_compute(driver):
             keep_busy(joined)
 
         def spent(person):
-            return sum(joined.engine.use.cpu_seconds for joined in people[person])
+            return sum(joined.engine.usage.cpu_seconds for joined in people[person])
 
         wait_until(lambda: spent("modest") > 0.5 * cores)
         before = {person: spent(person) for person in people}

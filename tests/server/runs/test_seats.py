@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from torchyard.accounts import rates
-from torchyard.engine.system.limits import UNLIMITED, Use
+from torchyard.engine.system.limits import UNLIMITED, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import Capacity, EngineUnavailable, NoRoom
 from torchyard.runs import registry, run, seats
@@ -29,17 +29,17 @@ class Room:
 
     def __init__(self, clock):
         self.capacity = Capacity(2, 16 * GIB)
-        self.engines, self.allowances, self.ended = [], [], []
+        self.engines, self.limits, self.ended = [], [], []
         self.gpu_holds = UNLIMITED
         self.runs = Runs(self, read_policy())
         self.runs.on_end.append(lambda entry, reason: self.ended.append((entry.id, reason)))
         self._clock = clock
 
-    async def acquire(self, allowance):
-        self.allowances.append(allowance)
+    async def acquire(self, limits):
+        self.limits.append(limits)
         if sum(not engine.kill.called for engine in self.engines) >= self.gpu_holds:
             raise NoRoom(reasons.NO_ROOM)
-        self.engines.append(mock.Mock(backlog=0, use=Use()))
+        self.engines.append(mock.Mock(backlog=0, usage=Usage()))
         return self.engines[-1]
 
     async def ask(self, run_id):
@@ -51,7 +51,7 @@ class Room:
     async def wait(self, seconds, working=()):
         self._clock.now += seconds
         for engine in working:
-            engine.use = Use(working_seconds=self._clock.now)
+            engine.usage = Usage(working_seconds=self._clock.now)
         for _ in range(5):
             await asyncio.sleep(0)
 
@@ -181,7 +181,7 @@ async def test_a_person_has_limits_that_spare_everyone_else(room):
     room.runs.stop("guest4"), await room.ask("guest6"), room.runs.stop("guest6")
     with pytest.raises(TooManyRuns, match="5 new runs a minute"):
         await room.ask("guest7")
-    guest, owner = room.allowances[0], room.allowances[-1]
+    guest, owner = room.limits[0], room.limits[-1]
     assert (guest.memory_bytes, guest.person_memory_bytes, guest.threads) == (GIB, 2 * GIB, 1)
     assert owner.person_memory_bytes == owner.threads == UNLIMITED
 
@@ -206,7 +206,7 @@ async def test_a_job_queues_with_the_runs_and_hears_why_it_is_stopped(room):
     room.runs.stop("ada1")
     seat, listener = await entering, mock.Mock()
     (await seat.acquire()).attach(listener)
-    assert room.allowances[-1].steady
+    assert room.limits[-1].steady
     room.runs.stop("job", "The owner stopped it.")
     (reason,) = listener.on_lost.call_args.args
     assert reasons.is_final(reason) and reason.endswith("The owner stopped it.")
@@ -226,7 +226,7 @@ async def test_runs_queue_in_order_for_a_full_gpu_and_start_when_another_program
     await room.wait(3)
     assert room.places() == {"bo1": 2, "cy1": 3}  # while the first tries again
     assert (await room.ask("ada1")).place == 1
-    assert len(room.allowances) == 2
+    assert len(room.limits) == 2
     room.gpu_holds = UNLIMITED
     await room.wait(3)
     for name in ("ada1", "bo1", "cy1", "di1"):

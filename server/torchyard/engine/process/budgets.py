@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from torchyard.engine.system.limits import SEAT_BYTES, Allowance, size
+from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits, size
 
 _TOLERANCE = 1.1
 """Engines that grow at the same moment can pass a shared limit by a little before any is refused."""
 
 
 class Holding(NamedTuple):
-    allowance: Allowance
+    limits: EngineLimits
     used: int
 
 
@@ -32,11 +32,11 @@ class Budget:
     def rooms(self, holdings: Sequence[Holding]) -> Iterator[Room]:
         by_person = _by_person(holdings)
         kept = self._kept(holdings)
-        for allowance, used in holdings:
-            run, person, server = self._limits(allowance)
+        for limits, used in holdings:
+            run, person, server = self._bounds(limits)
             yield min(
                 run,
-                person._replace(most=max(person.most - by_person[allowance.person] + used, 0)),
+                person._replace(most=max(person.most - by_person[limits.person] + used, 0)),
                 server._replace(most=max(server.most - kept + max(used, self._seat), self._seat)),
                 key=lambda room: room.most,
             )
@@ -48,9 +48,9 @@ class Budget:
     def offender(self, holdings: Sequence[Holding]) -> tuple[int, str] | None:
         """The index of the largest engine that is part of an excess, and the words for that limit."""
         by_person = _by_person(holdings)
-        for index, (allowance, used) in sorted(enumerate(holdings), key=lambda entry: -entry[1].used):
-            sums = used, by_person[allowance.person], by_person.total()
-            for held, room in zip(sums, self._limits(allowance), strict=True):
+        for index, (limits, used) in sorted(enumerate(holdings), key=lambda entry: -entry[1].used):
+            sums = used, by_person[limits.person], by_person.total()
+            for held, room in zip(sums, self._bounds(limits), strict=True):
                 if held > room.most * _TOLERANCE + SEAT_BYTES / 4:
                     return index, room.limit
         return None
@@ -58,19 +58,19 @@ class Budget:
     def _kept(self, holdings: Sequence[Holding]) -> int:
         return sum(max(used, self._seat) for _, used in holdings)
 
-    def _limits(self, allowance: Allowance) -> tuple[Room, Room, Room]:
+    def _bounds(self, limits: EngineLimits) -> tuple[Room, Room, Room]:
         if self._device:
-            run, person = allowance.device_bytes, allowance.person_device_bytes
+            run, person = limits.device_bytes, limits.person_device_bytes
             kind, names = "GPU memory", ("ENGINE_GPU_MIB", "PERSON_GPU_MIB")
         else:
-            run, person = allowance.memory_bytes, allowance.person_memory_bytes
+            run, person = limits.memory_bytes, limits.person_memory_bytes
             kind, names = "memory", ("ENGINE_MEMORY_MIB", "PERSON_MEMORY_MIB")
         setting = "" if self._device else " (TORCHYARD_TOTAL_MEMORY_MIB)"
         return (
-            Room(run, f"the limit of {size(run)} of {kind} for one run ({allowance.prefix}{names[0]})"),
+            Room(run, f"the limit of {size(run)} of {kind} for one run ({limits.prefix}{names[0]})"),
             Room(
                 person,
-                f"the limit of {size(person)} of {kind} for one person's runs ({allowance.prefix}{names[1]})",
+                f"the limit of {size(person)} of {kind} for one person's runs ({limits.prefix}{names[1]})",
             ),
             Room(self._total, f"the limit of {size(self._total)} of {kind} for all runs together{setting}"),
         )
@@ -90,6 +90,6 @@ class GpuMemory(NamedTuple):
 
 def _by_person(holdings: Sequence[Holding]) -> Counter[str]:
     totals: Counter[str] = Counter()
-    for allowance, used in holdings:
-        totals[allowance.person] += used
+    for limits, used in holdings:
+        totals[limits.person] += used
     return totals

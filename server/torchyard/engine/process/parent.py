@@ -2,8 +2,8 @@
 milliseconds and shares those pages, and it never computes, starts a thread or asks CUDA or NVML.
 
 The server sends it `COMMAND`s: FORK or FORK_REPLICA, along with the new engine's socket and the JSON of the GPU memory
-that all engines may hold; ASSIGN, followed by the JSON of an allowance; or KILL. It answers in lines of JSON: first
-`{"findings"}` or `{"error"}`, then `{"engine", "use"}` once an engine is assigned and whenever that changes, and
+that all engines may hold; ASSIGN, followed by the JSON of its limits; or KILL. It answers in lines of JSON: first
+`{"findings"}` or `{"error"}`, then `{"engine", "usage"}` once an engine is assigned and whenever that changes, and
 `{"engine", "status", ...}` as each one ends or is refused.
 Only this process signals engines, since only it knows that a pid has not been reused. When the server's
 socket closes, for whatever reason, it kills them all and exits.
@@ -30,7 +30,7 @@ from torchyard.engine.process.probe import DeviceUnavailable, Findings, probe
 from torchyard.engine.process.supervisor import TICK_SECONDS, Child, Supervisor
 from torchyard.engine.system import heartbeat, host
 from torchyard.engine.system.confinement.kernel import die_with
-from torchyard.engine.system.limits import SEAT_BYTES, Allowance, Use
+from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits, Usage
 
 COMMAND = struct.Struct("<BII")
 """An action, an engine's number, and the length of the JSON that follows."""
@@ -78,7 +78,7 @@ class _Parent:
         self._findings = findings
         self._forked: dict[int, _Forked] = {}
         self._supervisor = Supervisor(findings.device, options.total_memory_bytes)
-        self._reported: dict[int, Use] = {}
+        self._reported: dict[int, Usage] = {}
         self._report_due = 0.0
 
     def serve(self) -> None:
@@ -97,7 +97,7 @@ class _Parent:
                 if control in ready and not self._obey():
                     return
                 self._supervisor.tick()
-                self._report_use()
+                self._report_usage()
         finally:
             for pid, _ in self._forked.values():
                 os.kill(pid, signal.SIGKILL)
@@ -122,9 +122,9 @@ class _Parent:
                 _tell(self._control, engine=engine, status=lifecycle.NO_ROOM)
             os.close(descriptors[0])
         elif forked and action == ASSIGN:
-            child = Child(*forked, Allowance(**details))
+            child = Child(*forked, EngineLimits(**details))
             self._supervisor.watch(engine, child)
-            _tell(self._control, engine=engine, use=asdict(child.use))
+            _tell(self._control, engine=engine, usage=asdict(child.usage))
         elif forked:
             os.kill(forked.pid, signal.SIGKILL)
         return True
@@ -191,13 +191,13 @@ class _Parent:
                     verdict = {"limit": "memory", "name": child.memory_limit} if starved else child.verdict
                 _tell(self._control, engine=engine, status=status, **verdict)
 
-    def _report_use(self) -> None:
+    def _report_usage(self) -> None:
         if time.monotonic() >= self._report_due:
             self._report_due = time.monotonic() + _REPORT_SECONDS
             for engine, child in self._supervisor.children.items():
-                if (use := child.use) != self._reported.get(engine):
-                    self._reported[engine] = use
-                    _tell(self._control, engine=engine, use=asdict(use))
+                if (usage := child.usage) != self._reported.get(engine):
+                    self._reported[engine] = usage
+                    _tell(self._control, engine=engine, usage=asdict(usage))
 
 
 def _tell(control: socket.socket, **fields: object) -> None:

@@ -11,7 +11,7 @@ import time
 from torchyard.engine.process.budgets import Budget, GpuMemory, Holding
 from torchyard.engine.process.scheduler import Scheduler, Task
 from torchyard.engine.system import heartbeat, host
-from torchyard.engine.system.limits import UNLIMITED, Allowance, Use
+from torchyard.engine.system.limits import UNLIMITED, EngineLimits, Usage
 
 TICK_SECONDS = 0.05
 
@@ -26,11 +26,11 @@ _WIDE = 1.3
 class Child:
     """An engine that serves a run. Its pid stays its own until the parent has waited for it."""
 
-    def __init__(self, pid: int, page: mmap.mmap, allowance: Allowance) -> None:
+    def __init__(self, pid: int, page: mmap.mmap, limits: EngineLimits) -> None:
         self.pid = pid
         self.page = page
-        self.allowance = allowance
-        self.task = Task(allowance.person)
+        self.limits = limits
+        self.task = Task(limits.person)
         self.memory_bytes = 0
         self.memory_limit = ""
         self.device_room = UNLIMITED
@@ -44,10 +44,10 @@ class Child:
         self._main = host.main_thread_seconds_of(pid) or 0.0
 
     @property
-    def use(self) -> Use:
+    def usage(self) -> Usage:
         threads, device_bytes = heartbeat.read_report(self.page)
         cpu_seconds = round(self._cpu - self._first_cpu, 3)
-        return Use(cpu_seconds, self._working_seconds, self.memory_bytes, device_bytes, threads)
+        return Usage(cpu_seconds, self._working_seconds, self.memory_bytes, device_bytes, threads)
 
     def meter_time(self, elapsed: float, *, on_cpu: bool) -> None:
         working, silent = bool(self.page[heartbeat.WORKING]), bool(self.page[heartbeat.ASKED])
@@ -105,8 +105,8 @@ class Supervisor:
         if self.gpu_memory is None or not (self.children or self.spares):
             return True
         # The newcomer's seat is counted as a holding, so that there is one to overdraw a budget of nothing.
-        holdings = [Holding(child.allowance, child.use.device_bytes) for child in self.children.values()]
-        holdings.append(Holding(Allowance(), 0))
+        holdings = [Holding(child.limits, child.usage.device_bytes) for child in self.children.values()]
+        holdings.append(Holding(EngineLimits(), 0))
         return not self.gpu_memory.budget(len(holdings), len(self.spares)).is_overdrawn(holdings)
 
     def watch(self, engine: int, child: Child) -> None:
@@ -127,7 +127,7 @@ class Supervisor:
         children = [child for child in self.children.values() if not child.verdict]
         for child in children:
             child.meter_time(elapsed, on_cpu=self._device == "cpu")
-            if child.operation_seconds > child.allowance.operation_seconds:
+            if child.operation_seconds > child.limits.operation_seconds:
                 child.end(limit="operation")
         if now - self._divided_at >= _MEMORY_SECONDS:
             self._divided_at = now
@@ -140,7 +140,7 @@ class Supervisor:
             child.take_turn()
 
     def _divide_memory(self, children: list[Child]) -> None:
-        holdings = [Holding(child.allowance, child.memory_bytes) for child in children]
+        holdings = [Holding(child.limits, child.memory_bytes) for child in children]
         for child, room in zip(children, self._memory.rooms(holdings), strict=True):
             child.memory_limit = room.limit
             heartbeat.name_limit(child.page, "host", room.limit)
@@ -150,13 +150,13 @@ class Supervisor:
             children[offender[0]].end(limit="memory", name=offender[1])
         if self.gpu_memory is not None:
             budget = self.gpu_memory.budget(len(children), len(self.spares))
-            holdings = [Holding(child.allowance, child.use.device_bytes) for child in children]
+            holdings = [Holding(child.limits, child.usage.device_bytes) for child in children]
             for child, room in zip(children, budget.rooms(holdings), strict=True):
                 child.device_room = room.most
                 heartbeat.name_limit(child.page, "device", room.limit)
 
     def _order(self, child: Child) -> None:
-        allowance = child.allowance
-        threads_now = UNLIMITED if allowance.steady else self._scheduler.threads or UNLIMITED
-        orders = heartbeat.Orders(allowance.threads, threads_now, allowance.message_bytes, child.device_room)
+        limits = child.limits
+        threads_now = UNLIMITED if limits.steady else self._scheduler.threads or UNLIMITED
+        orders = heartbeat.Orders(limits.threads, threads_now, limits.message_bytes, child.device_room)
         heartbeat.give_orders(child.page, orders)

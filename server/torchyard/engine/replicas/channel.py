@@ -20,10 +20,10 @@ class ServerChannel:
         return self._pending.popleft() if self._pending else self._pipe.receive(timeout)
 
     def ask(self, *request: Any) -> Any:
-        self._pipe.send(replicas.aside(*request))
-        while not (message := self._pipe.receive() or b"").startswith(replicas.ASIDE):
+        self._pipe.send(replicas.control_message(*request))
+        while not (message := self._pipe.receive() or b"").startswith(replicas.CONTROL):
             self._pending.append(message)
         return replicas.result_of(*messages.unpack(message[1:]))
 
-    def dismiss(self, group: int) -> None:
-        self._pipe.send(replicas.aside(replicas.DISMISS, group))
+    def release(self, group: int) -> None:
+        self._pipe.send(replicas.control_message(replicas.RELEASE, group))

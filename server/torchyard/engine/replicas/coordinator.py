@@ -56,7 +56,7 @@ class Coordinator:
         self._failure = ""
         if earlier is None:
             self._channel = context.open_channel()
-            self._group, self._backend, self._why_gloo = self._channel.ask(replicas.HIRE, len(self._rows))
+            self._group, self._backend, self._why_gloo = self._channel.ask(replicas.ACQUIRE, len(self._rows))
         else:
             self._take_over(earlier)
         order = {name: plan[name] for name in ("exchange", "sparsity", "written")}
@@ -84,7 +84,7 @@ class Coordinator:
 
     def __del__(self) -> None:
         with contextlib.suppress(ConnectionLost):
-            self._dismiss()
+            self._release()
 
     def stats(self) -> dict[str, Any]:
         facts = {"replicas": len(self._rows), "rows": self._rows, "exchange": self._exchange}
@@ -211,10 +211,10 @@ class Coordinator:
         try:
             for rank, order in enumerate(orders):
                 for piece in messages.pieces(order):
-                    self._channel.ask(replicas.POST, self._group, rank, piece)
+                    self._channel.ask(replicas.SEND, self._group, rank, piece)
                     self._counts["bytes_relayed"] += len(piece)
             while len(replies) < len(orders):
-                rank, piece = self._channel.ask(replicas.FETCH, self._group, bool(replies))
+                rank, piece = self._channel.ask(replicas.RECEIVE, self._group, bool(replies))
                 self._counts["bytes_relayed"] += len(piece)
                 if (reply := assemblies[rank].add(piece)) is not None:
                     if "error" in reply:
@@ -222,14 +222,14 @@ class Coordinator:
                     replies[rank] = reply
         except Exception as error:
             self._failure = str(error)
-            self._dismiss()
+            self._release()
             raise
         return [replies[rank] for rank in range(len(orders))]
 
-    def _dismiss(self) -> None:
+    def _release(self) -> None:
         if (group := self._group) is not None:
             self._group = None
-            self._channel.dismiss(group)
+            self._channel.release(group)
 
 
 def _error(rank: int, name: str, text: str) -> Exception:

@@ -11,7 +11,7 @@ SEAT_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Allowance:
+class EngineLimits:
     person: str = ""
     """Engines with the same person share one part of the compute, and the `person_` limits."""
     memory_bytes: int = UNLIMITED
@@ -29,11 +29,11 @@ class Allowance:
     """How the variables that set these limits begin, for a message that names one."""
 
 
-NO_LIMITS = Allowance()
+NO_LIMITS = EngineLimits()
 
 
 @dataclass(frozen=True)
-class Use:
+class Usage:
     cpu_seconds: float = 0.0
     working_seconds: float = 0.0
     """Time with work in hand, including waits for a turn. It stands still while the engine is idle."""

@@ -6,7 +6,7 @@ import logging
 import os
 from dataclasses import replace
 
-from torchyard.engine.system.limits import Allowance, Use
+from torchyard.engine.system.limits import EngineLimits, Usage
 from torchyard.pool.base import Engine, EngineUnavailable, Pool
 from torchyard.pool.cluster import datasets, messages
 from torchyard.pool.cluster.messages import (
@@ -22,7 +22,7 @@ from torchyard.pool.cluster.messages import (
     Message,
     Outbox,
     Taken,
-    Used,
+    UsageReport,
 )
 from torchyard.pool.local import LocalPool
 
@@ -32,18 +32,18 @@ _REPORT_SECONDS = 0.25
 class _Relay:
     """One engine's listener, from the request for it until its end."""
 
-    def __init__(self, number: int, pool: Pool, allowance: Allowance, outbox: Outbox) -> None:
+    def __init__(self, number: int, pool: Pool, limits: EngineLimits, outbox: Outbox) -> None:
         self._number = number
         self._outbox = outbox
         self._engine: Engine | None = None
         self._written = self._reported_taken = 0
         self._output = self._output_taken = 0
-        self._reported_use: Use | None = None
-        self._acquiring = asyncio.create_task(self._acquire(pool, allowance))
+        self._reported_usage: Usage | None = None
+        self._acquiring = asyncio.create_task(self._acquire(pool, limits))
 
-    async def _acquire(self, pool: Pool, allowance: Allowance) -> None:
+    async def _acquire(self, pool: Pool, limits: EngineLimits) -> None:
         try:
-            self._engine = await pool.acquire(allowance)
+            self._engine = await pool.acquire(limits)
         except EngineUnavailable as error:
             self.on_lost(str(error))
         else:
@@ -67,9 +67,9 @@ class _Relay:
             self._engine.kill()
 
     def report(self) -> None:
-        if self._engine is not None and self._engine.use != self._reported_use:
-            self._reported_use = self._engine.use
-            self._outbox.put(Used(self._number, self._reported_use))
+        if self._engine is not None and self._engine.usage != self._reported_usage:
+            self._reported_usage = self._engine.usage
+            self._outbox.put(UsageReport(self._number, self._reported_usage))
         self._report_taken(1)
 
     def _report_taken(self, at_least: int) -> None:
@@ -147,8 +147,8 @@ class EngineActor:
                     self._relays[number].write(data)
                 case Taken(number, total):
                     self._relays[number].output_taken(total)
-                case Acquire(number, allowance):
-                    self._relays[number] = _Relay(number, self._pool, allowance, self._outbox)
+                case Acquire(number, limits):
+                    self._relays[number] = _Relay(number, self._pool, limits, self._outbox)
                 case Kill(number):
                     self._relays.pop(number).kill()
 

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from torchyard.engine.system.limits import Allowance, Use
+from torchyard.engine.system.limits import EngineLimits, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import EngineListener, unavailable
 from torchyard.pool.cluster.messages import (
@@ -22,7 +22,7 @@ from torchyard.pool.cluster.messages import (
     Message,
     Outbox,
     Taken,
-    Used,
+    UsageReport,
 )
 from torchyard.wire.frames import WINDOW_BYTES
 
@@ -50,7 +50,7 @@ class Actor(Protocol):
 class RemoteEngine:
     def __init__(self, number: int, person: str, outbox: Outbox, forget: Callable[[], object]) -> None:
         self.person = person
-        self.use = Use()
+        self.usage = Usage()
         self.ending: str | None = None
         self.settled = asyncio.Event()
         """Set once it is ready, or has ended."""
@@ -94,8 +94,8 @@ class RemoteEngine:
                 self._taken = total
                 if self._listener is not None and self.backlog <= WINDOW_BYTES // 4:
                     self._listener.on_drained()
-            case Used(_, use):
-                self.use = use
+            case UsageReport(_, usage):
+                self.usage = usage
                 self.settled.set()
             case Lost(_, reason):
                 self._end(reason)
@@ -140,11 +140,11 @@ class Link:
         self._outbox = Outbox()
         self._pumps = [asyncio.create_task(self._pump(step)) for step in (self._tell, self._hear)]
 
-    async def acquire(self, allowance: Allowance) -> RemoteEngine:
+    async def acquire(self, limits: EngineLimits) -> RemoteEngine:
         number = next(self._numbers)
-        engine = RemoteEngine(number, allowance.person, self._outbox, lambda: self.engines.pop(number))
+        engine = RemoteEngine(number, limits.person, self._outbox, lambda: self.engines.pop(number))
         self.engines[number] = engine
-        self._outbox.put(Acquire(number, allowance))
+        self._outbox.put(Acquire(number, limits))
         try:
             await engine.settled.wait()
         except BaseException:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import Allowance, Use
+from torchyard.engine.system.limits import EngineLimits, Usage
 from torchyard.pool.base import Capacity
 from torchyard.sources import PACKAGE, fingerprint, read_tree
 from torchyard.wire.frames import WINDOW_BYTES
@@ -62,18 +62,18 @@ class Taken(NamedTuple):
 
 class Acquire(NamedTuple):
     engine: int
-    allowance: Allowance
+    limits: EngineLimits
 
 
 class Kill(NamedTuple):
     engine: int
 
 
-class Used(NamedTuple):
+class UsageReport(NamedTuple):
     """The first of these says that the engine is ready."""
 
     engine: int
-    use: Use
+    usage: Usage
 
 
 class Lost(NamedTuple):
@@ -85,7 +85,7 @@ class Logged(NamedTuple):
     line: str
 
 
-Message = Data | Taken | Acquire | Kill | Used | Lost | Logged
+Message = Data | Taken | Acquire | Kill | UsageReport | Lost | Logged
 
 
 class Outbox:

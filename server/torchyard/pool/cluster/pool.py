@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import NO_LIMITS, UNLIMITED, Allowance
+from torchyard.engine.system.limits import NO_LIMITS, UNLIMITED, EngineLimits
 from torchyard.pool import reasons
 from torchyard.pool.base import Capacity, EngineUnavailable, NoRoom
 from torchyard.pool.cluster import datasets, messages
@@ -46,11 +46,11 @@ def places_on(node: Node, gpus: float) -> list[Place]:
     return [Place(node, number, part, len(parts)) for number, part in enumerate(parts)]
 
 
-def choose(links: list[Link], allowance: Allowance, full: Collection[Link] = ()) -> Link:
+def choose(links: list[Link], limits: EngineLimits, full: Collection[Link] = ()) -> Link:
     """The least loaded, with the full ones last. But a person's engines stay together: each actor enforces limits alone."""
-    if min(allowance.person_memory_bytes, allowance.person_device_bytes) < UNLIMITED:
+    if min(limits.person_memory_bytes, limits.person_device_bytes) < UNLIMITED:
         for link in links:
-            if any(engine.person == allowance.person for engine in link.engines.values()):
+            if any(engine.person == limits.person for engine in link.engines.values()):
                 return link
 
     def load(link: Link) -> float:
@@ -130,17 +130,17 @@ class RayPool:
         self._started = True
         self._maintenance.append(asyncio.create_task(self._maintain()))
 
-    async def acquire(self, allowance: Allowance = NO_LIMITS) -> RemoteEngine:
+    async def acquire(self, limits: EngineLimits = NO_LIMITS) -> RemoteEngine:
         # Only jobs are steady, and nobody sits and waits for one.
-        deadline = time.monotonic() + (_JOB_WAIT_SECONDS if allowance.steady else _RUN_WAIT_SECONDS)
+        deadline = time.monotonic() + (_JOB_WAIT_SECONDS if limits.steady else _RUN_WAIT_SECONDS)
         full: list[Link] = []
         while not self._closed:
             if links := self.links:
-                link = choose(links, allowance, full)
+                link = choose(links, limits, full)
                 if link in full:
                     raise NoRoom(reasons.NO_ROOM)
                 try:
-                    return await link.acquire(allowance)
+                    return await link.acquire(limits)
                 except NoRoom:
                     full.append(link)
                 except EngineUnavailable:

@@ -1,18 +1,18 @@
 """How memory is divided among engines."""
 
 from torchyard.engine.process.budgets import Budget, GpuMemory, Holding
-from torchyard.engine.system.limits import SEAT_BYTES, Allowance
+from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits
 
 GIB = 2**30
 
 
 def test_each_engine_has_room_up_to_the_nearest_limit_and_always_for_a_seat():
-    student = Allowance("student", person_memory_bytes=3 * GIB)
+    student = EngineLimits("student", person_memory_bytes=3 * GIB)
     holdings = [
-        Holding(Allowance("visitor", memory_bytes=GIB), 0),
+        Holding(EngineLimits("visitor", memory_bytes=GIB), 0),
         Holding(student, 2 * GIB),
         Holding(student, 0),
-        Holding(Allowance("owner"), 4 * GIB),
+        Holding(EngineLimits("owner"), 4 * GIB),
     ]
     rooms = list(Budget(10 * GIB, device=False).rooms(holdings))
     assert [room.most for room in rooms] == [GIB, 3 * GIB, GIB, 8 * GIB - 2 * SEAT_BYTES]
@@ -28,15 +28,15 @@ def test_each_engine_has_room_up_to_the_nearest_limit_and_always_for_a_seat():
 def test_allocators_are_offered_what_contexts_and_spares_leave_of_a_gpu():
     mib = 2**20
     budget = GpuMemory(16 * GIB, context=400 * mib, seat=128 * mib).budget(working=20, waiting=2)
-    holdings = [Holding(Allowance(), 0)] * 20
+    holdings = [Holding(EngineLimits(), 0)] * 20
     assert next(budget.rooms(holdings)).most == 16 * GIB - 22 * 400 * mib - 21 * 128 * mib
     assert not budget.is_overdrawn(holdings)
-    assert budget.is_overdrawn([Holding(Allowance(), 5 * GIB), *holdings[1:]])
+    assert budget.is_overdrawn([Holding(EngineLimits(), 5 * GIB), *holdings[1:]])
 
 
 def test_the_largest_engine_of_an_excess_is_the_one_to_go():
-    student = Allowance("student", person_memory_bytes=2 * GIB)
-    holdings = [Holding(student, GIB), Holding(Allowance("owner"), 5 * GIB), Holding(student, 2 * GIB)]
+    student = EngineLimits("student", person_memory_bytes=2 * GIB)
+    holdings = [Holding(student, GIB), Holding(EngineLimits("owner"), 5 * GIB), Holding(student, 2 * GIB)]
     index, limit = Budget(10 * GIB, device=False).offender(holdings)
     assert (index, "one person's runs" in limit) == (2, True)
     assert Budget(10 * GIB, device=False).offender(holdings[:2]) is None

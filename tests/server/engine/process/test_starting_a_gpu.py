@@ -173,8 +173,8 @@ def test_a_run_queues_while_another_program_fills_the_gpu(shared):
 def test_memory_that_an_idle_engine_only_caches_is_counted_and_then_given_back(shared):
     with shared.engine() as joined:
         assert "result" in joined.outcome(filling(100) | {"steps": 1})
-        eventually(lambda: joined.engine.use.device_bytes >= 100 * MIB)
-        eventually(lambda: joined.engine.use.device_bytes < 100 * MIB)
+        eventually(lambda: joined.engine.usage.device_bytes >= 100 * MIB)
+        eventually(lambda: joined.engine.usage.device_bytes < 100 * MIB)
 
 
 def test_a_failure_of_nvml_as_memory_runs_out_still_reads_as_that(mocked):
@@ -199,7 +199,7 @@ def hire(driver, count):
     async def ask():
         groups = Replicas(driver.pool, NO_LIMITS, claims.append)
         try:
-            return await groups.answer([replicas.HIRE, count])
+            return await groups.answer([replicas.ACQUIRE, count])
         finally:
             groups.close()
 

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from torchyard.engine.system.limits import NO_LIMITS, Use
+from torchyard.engine.system.limits import NO_LIMITS, Usage
 from torchyard.pool.base import Capacity, EngineUnavailable
 from torchyard.pool.cluster.link import NODE_LOST, ActorFailed, Link
-from torchyard.pool.cluster.messages import Acquire, Data, Greeting, Kill, Lost, Used
+from torchyard.pool.cluster.messages import Acquire, Data, Greeting, Kill, Lost, UsageReport
 
 
 class Scripted:
@@ -28,7 +28,7 @@ class Scripted:
 
     async def engine(self):
         acquiring = asyncio.create_task(self.link.acquire(NO_LIMITS))
-        self.to_say.put_nowait([Used((await self.told.get()).engine, Use())])
+        self.to_say.put_nowait([UsageReport((await self.told.get()).engine, Usage())])
         engine, listener = await acquiring, Listener()
         engine.attach(listener)
         return engine, listener.heard

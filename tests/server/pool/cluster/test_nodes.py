@@ -96,9 +96,9 @@ def test_bytes_wait_where_they_are_when_either_end_stops_reading(cluster, add_no
             reader.send(run.message([messages.READ, tensor.id, 0, 0, count]))
 
         nuisances.start_endless_operation(Client(busy))
-        wait_until(lambda: busy.engine.use.cpu_seconds > 0.2)
+        wait_until(lambda: busy.engine.usage.cpu_seconds > 0.2)
         busy.send(bytes(WINDOW_BYTES))
-        wait_until(lambda: busy.engine.use.cpu_seconds > 4)
+        wait_until(lambda: busy.engine.usage.cpu_seconds > 4)
         assert WINDOW_BYTES - MIB < busy.engine.backlog < WINDOW_BYTES + MIB
         assert sum(map(len, reader.engine._output)) <= WINDOW_BYTES
         assert int(status(actor, "RssAnon")) - before < 100 * 1024  # KiB, of the 400 MiB that were asked for

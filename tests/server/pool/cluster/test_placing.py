@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from torchyard.accounts.people import Person
-from torchyard.engine.system.limits import UNLIMITED, Allowance
+from torchyard.engine.system.limits import UNLIMITED, EngineLimits
 from torchyard.pool.base import Capacity, EngineUnavailable
 from torchyard.pool.cluster import nodes
 from torchyard.pool.cluster.nodes import Cluster, Node
@@ -42,15 +42,15 @@ def link(cores, *people):
 
 def test_an_engine_goes_where_there_is_most_room_unless_its_person_has_limits_elsewhere():
     small, large = link(1, "ada"), link(8, "bo", "cy", "di")
-    assert choose([small, large], Allowance("eve", person_memory_bytes=GIB)) is large
-    assert choose([small, large], Allowance("ada", person_memory_bytes=GIB)) is small
-    assert choose([small, large], Allowance("ada")) is large
+    assert choose([small, large], EngineLimits("eve", person_memory_bytes=GIB)) is large
+    assert choose([small, large], EngineLimits("ada", person_memory_bytes=GIB)) is small
+    assert choose([small, large], EngineLimits("ada")) is large
 
 
 def test_a_person_gets_no_more_of_a_node_because_there_are_others():
     def limits(capacity):
-        allowance = Policy().allowance(Person("ada"), capacity, steady=False)
-        return allowance.person_memory_bytes, allowance.person_device_bytes
+        given = Policy().engine_limits(Person("ada"), capacity, steady=False)
+        return given.person_memory_bytes, given.person_device_bytes
 
     assert limits(Capacity(32, 256 * GIB, 64 * GIB, devices=4)) == (16 * GIB, 4 * GIB)
 
