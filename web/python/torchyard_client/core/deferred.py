@@ -55,7 +55,7 @@ def send(tensor: Any) -> int:
     step, args, numbers, _ = tensor._deferred
     ids = [arg._id for arg in args if isinstance(arg, Handle)]
     tensor._id = number = session.new_id()
-    del tensor._deferred
+    tensor._deferred = None
     session.queue((CALL, step.number, ids, list(numbers), number, session.take_freed()), script_line())
     return number
 
@@ -183,7 +183,7 @@ class Deferral:
         first = handles[0]
         tensor = plan.follow(handles, 0)
         del tensor._id
-        tensor._deferred = (step, (first,) if step.is_view else args, numbers, depth + 1)
+        tensor._deferred = (step, (first,) if step.is_view else args, tuple(numbers), depth + 1)
         self._waiting.append(weakref.ref(tensor))
         step.meta = tensor._meta
         self._learn(step, args, numbers)
@@ -201,17 +201,20 @@ class Deferral:
 
     def pick(self, source: Any, index: int) -> Any:
         """`source[index]`, or None if that has to go the long way."""
-        known, storage = self._picks.get(source._meta), source._storage
-        if known is None or modes.key != self.mode or storage.paged or source._deferred is not None:
+        known = self._picks.get(source._meta)
+        if known is None or modes.key != self.mode or source._storage.paged or source._deferred is not None:
             return None
         if lost_history.tensors and id(source) in lost_history.tensors:
             return None
         step, count, stride = known
-        base = source if source._base is None else source._base
-        if not -count <= index < count or source._offset is None or base._epoch != source._epoch:
+        if (base := source._base) is None:
+            base = source
+        elif base._epoch != source._epoch:
+            return None
+        if index >= count or index < -count or source._offset is None:
             return None
         tensor = _new(plans.tensor_class)
-        tensor._meta, tensor._storage, tensor._node = step.meta, storage, None
+        tensor._meta, tensor._storage, tensor._node = step.meta, source._storage, None
         tensor._offset = source._offset + index % count * stride
         tensor._base, tensor._epoch = base, base._epoch
         tensor._deferred = (step, (source,), (index,), 1)

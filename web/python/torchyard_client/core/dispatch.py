@@ -58,13 +58,12 @@ def call(
     tokens: list[Any] = [operation, modes.key]
     handles: list[Any] = []
     numbers: list[Any] = []
-    flags = operation.flags
     try:
-        split(args, flags, tokens, handles, numbers)
+        split(args, operation.flags, tokens, handles, numbers)
         if kwargs:
             sent = _placed(kwargs) if "device" in kwargs or "pin_memory" in kwargs else kwargs
             tokens += KEYWORDS, tuple(sent)
-            split(sent.values(), flags, tokens, handles, numbers)
+            split(sent.values(), operation.flags, tokens, handles, numbers)
     except keys.Overridden:
         return overrides.handle_call(operation.public, args, kwargs or {})
     except keys.Unsendable as error:
@@ -73,8 +72,10 @@ def call(
             problem = "argument must be Tensor, not numpy.ndarray. Convert it with torch.from_numpy(array)"
             raise TypeError(f"{name}(): {problem}") from None
         raise TypeError(f"{name}() received an invalid argument: a {error}") from None
-    aliased = len(handles) > 1 and len({handle._storage for handle in handles}) < len(handles)
-    tokens.append(_aliasing(handles) if aliased else None)
+    if len(handles) > 1 and len({handle._storage for handle in handles}) < len(handles):
+        tokens.append(_aliasing(handles))
+    else:
+        tokens.append(None)
     key = tuple(tokens)
     if interceptors:
         known = signatures.get(key) if kind == CALL else None

@@ -165,13 +165,16 @@ def new_remote() -> Remote:
 class Handle(Remote):
     """The state of a `Tensor`."""
 
-    __slots__ = ("__dict__", "_base", "_epoch", "_meta", "_node", "_offset", "_storage")
+    __slots__ = ("__dict__", "_base", "_deferred", "_epoch", "_meta", "_node", "_offset", "_storage")
     _meta: Meta
     _storage: Storage
     _offset: int | None  # in bytes from the storage's start, where known
     _node: Node | None
     _base: "Handle | None"
     _epoch: int  # counts changes to a base's history; a view that lags behind its base is out of date
+    _deferred: (
+        Any  # the call that will make it, while it has no id yet (`core/deferred.py`), and otherwise None
+    )
 
     # Few tensors set these.
     _gradient: "Handle | None" = None
@@ -180,16 +183,13 @@ class Handle(Remote):
     _since: int | None = None  # the position at which the compiled call that made it began
     _retains = False
     _printed: tuple[Any, str] | None = None
-    _deferred: Any = None  # the call that will make it, while it has no id yet (`core/deferred.py`)
 
     def __del__(self, session: Any = session) -> None:
         if self._deferred is None:
             session.freed.append(self._id)
 
 
-BOOKKEEPING = frozenset(
-    {"_gradient", "_grad_stale", "_read", "_since", "_retains", "_printed", "_deferred", "stats"}
-)
+BOOKKEEPING = frozenset({"_gradient", "_grad_stale", "_read", "_since", "_retains", "_printed", "stats"})
 """What we keep in a tensor's `__dict__`, as opposed to the script's own attributes."""
 
 

@@ -54,6 +54,7 @@ class Plan:
             tensor._id = first
             first += 1
             tensor._meta = meta
+            tensor._deferred = None
             if shares is None:
                 tensor._storage = Storage()
                 tensor._offset = offset

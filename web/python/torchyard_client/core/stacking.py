@@ -7,8 +7,9 @@ done on the stack of its operands. Samples that have nothing in common are sent 
 from collections.abc import Sequence
 from typing import Any
 
-from torchyard_client.core import creation, deferred, dispatch
+from torchyard_client.core import deferred, dispatch
 from torchyard_client.core.catalog import OPERATIONS
+from torchyard_client.core.creation import new_contiguous
 from torchyard_client.core.handle import Handle, Meta
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.tensor import Tensor
@@ -79,24 +80,26 @@ def gather_views(source: Handle, meta: Meta, offsets: list[int]) -> Any:
     """The stack of the tensors of one form that start at these bytes of `source`'s storage."""
     session.make_room(9 * len(offsets))
     args = (source, meta.dtype, Loose(offsets, len(offsets)), list(meta.shape), list(meta.form.strides))
-    answer = creation.new_contiguous((len(offsets), *meta.shape), meta.dtype, handles=1)
-    return dispatch.call(OPERATIONS["gather_views"], args, None, lambda _: answer)
+    shape = (len(offsets), *meta.shape)
+    return dispatch.call(
+        OPERATIONS["gather_views"], args, None, lambda _: new_contiguous(shape, meta.dtype, 1)
+    )
 
 
 def _computed(samples: Sequence[Any]) -> Any:
     calls = [sample._deferred for sample in samples]
     if None in calls:
         return None
-    step, args, numbers, _ = calls[0]
-    numbers = tuple(numbers)
-    if step.is_view or [(call[0], *call[2]) for call in calls] != [(step, *numbers)] * len(calls):
+    steps, arguments, numbers, _ = zip(*calls, strict=True)
+    step, args = steps[0], arguments[0]
+    if step.is_view or steps.count(step) < len(calls) or numbers.count(numbers[0]) < len(calls):
         return None
-    if 0 in numbers and len({repr(tuple(call[2])) for call in calls}) > 1:  # 0.0 equals -0.0
+    if 0 in numbers[0] and len(set(map(repr, numbers))) > 1:  # 0.0 equals -0.0
         return None
     batched = list(args)
     for place, arg in enumerate(args):
         if isinstance(arg, Handle):
-            batched[place] = _stacked([call[1][place] for call in calls])
+            batched[place] = _stacked([each[place] for each in arguments])
             for _ in range(len(step.meta.shape) - len(arg._meta.shape)):
                 batched[place] = batched[place].unsqueeze(1)
     return dispatch.call(step.operation, batched, step.kwargs)
