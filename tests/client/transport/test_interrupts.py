@@ -52,7 +52,7 @@ listening = types.ModuleType("listening")
 listening.link = session._connected()
 exec(compile({LISTENING!r}, "<page>", "exec"), vars(listening))
 page = listening.Listening()
-session.connect(page)
+session.connect(page, session.services)
 session.batch = 5
 control.attend(os.getcwd(), lambda: (holds.append(weights(model)), control.pause(False)))
 holds = []
