@@ -10,8 +10,8 @@ from torch import nn
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.internals import meta_of
 from torchyard_client.core.results import tensors_in
+from torchyard_client.inspecting.dry_run import dry_run
 from torchyard_client.inspecting.report import Report, Summary, statistics, table
-from torchyard_client.inspecting.trial import on_trial
 
 MAX_LAYERS = 500
 MAX_PARAMETERS = 500
@@ -80,7 +80,7 @@ def _output_shapes(model: Any, args: Sequence[Any], parts: list[Any]) -> dict[An
             part.training = False  # so that batch norm takes a batch of one
         for part in parts:
             undo.callback(part.register_forward_hook(note).remove)
-        with on_trial(model) as call, torch.no_grad():
+        with dry_run(model) as call, torch.no_grad():
             call(model, [each.clone() if isinstance(each, torch.Tensor) else each for each in args])
     return shapes
 

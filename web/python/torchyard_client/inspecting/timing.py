@@ -18,9 +18,9 @@ from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.results import map_tensors
+from torchyard_client.inspecting.dry_run import dry_run
 from torchyard_client.inspecting.report import Report, table
 from torchyard_client.inspecting.tape import unrecorded
-from torchyard_client.inspecting.trial import on_trial
 from torchyard_client.transport.session import session
 
 PHASES = ("forward", "loss", "backward", "update")
@@ -44,8 +44,8 @@ def time_step(
     events: list[Remote] = []
     with (
         unrecorded(),
-        _weights_on_trial(optimizer, model, loss_fn) as weights,
-        on_trial(model, loss_fn) as call,
+        _scratch_weights(optimizer, model, loss_fn) as weights,
+        dry_run(model, loss_fn) as call,
         torch.enable_grad(),
     ):
         for step in range(WARM_UP_STEPS + steps):
@@ -102,7 +102,7 @@ def _one_message() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _weights_on_trial(optimizer: Any, *modules: Any) -> Iterator[list[Any]]:
+def _scratch_weights(optimizer: Any, *modules: Any) -> Iterator[list[Any]]:
     """The steps work on copies. The originals come back in their own memory, which a prepared step may rely on."""
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
     weights += [

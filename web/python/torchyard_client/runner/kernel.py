@@ -1,7 +1,7 @@
 """A run that outlives its script: its variables stay, and it takes one execution after another.
 
 An execution is of the entry file, a cell, or a line from the prompt. One that comes during a frame loop or a pause is
-nested: it runs between two frames, or where the script is held. web/src/run/jobs.ts is the other end.
+nested: it runs between two frames, or where the script is held. web/src/run/executions.ts is the other end.
 """
 
 import atexit

@@ -1,4 +1,4 @@
-"""Runs a model on trial: whatever it does to buffers, Python state and random generators is undone."""
+"""A dry run of a model: whatever it does to buffers, Python state and random generators is undone."""
 
 import contextlib
 import random
@@ -14,7 +14,7 @@ from torchyard_client.compiled.guards.walk import Reads
 
 
 @contextlib.contextmanager
-def on_trial(*modules: Any) -> Iterator[Callable[[Any, Sequence[Any]], Any]]:
+def dry_run(*modules: Any) -> Iterator[Callable[[Any, Sequence[Any]], Any]]:
     """Gives the function by which to call one of them on a list of arguments.
 
     The buffers themselves are never written to, so a graph that has saved one can still go backward.
