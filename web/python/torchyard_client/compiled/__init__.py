@@ -1,1 +1,1 @@
-"""`torch.compile`: results that can be submitted, replayed recordings, and prepared steps."""
+"""`torch.compile`: compiled functions, replayed recordings, and prepared steps."""

@@ -8,9 +8,7 @@ from typing import Any
 
 from torchyard_client.compiled.queueing import Taken
 from torchyard_client.core import reading
-from torchyard_client.core.results import (
-    Callback,
-)
+from torchyard_client.core.results import Callback
 from torchyard_client.transport.control import control
 from torchyard_client.transport.session import session
 

@@ -13,13 +13,7 @@ from torchyard_client.core import lost_history, machine
 from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.internals import meta_of
-from torchyard_client.core.results import (
-    Callback,
-    Submission,
-    Submittable,
-    mark,
-    tensors_in,
-)
+from torchyard_client.core.results import Callback, Submission, Submittable, mark, tensors_in
 from torchyard_client.transport.catching import could_catch
 from torchyard_client.transport.control import control
 from torchyard_client.transport.session import session

@@ -16,12 +16,7 @@ from torchyard_client.core.handle import Handle, Meta, Storage, contiguous_form,
 from torchyard_client.core.internals import meta_of, move_to
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
-from torchyard_client.core.results import (
-    copy_of,
-    map_tensors,
-    mark,
-    tensors_in,
-)
+from torchyard_client.core.results import copy_of, map_tensors, mark, tensors_in
 from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
 

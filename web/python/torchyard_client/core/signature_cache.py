@@ -1,5 +1,4 @@
-"""The signature cache: answers that need no asking. It has those that an earlier run learned, and
-those of a few simple rules.
+"""The signature cache: answers that an earlier run learned, and those of a few simple rules.
 
 Neither is trusted. The engine watches such a call the first time it runs, and holds it to the whole answer.
 """

@@ -1,1 +1,1 @@
-"""The file formats behind `torch.save`, `torch.load` and safetensors. The client does all the parsing."""
+"""The file formats behind `torch.save`, `torch.load`, safetensors and saved pictures. The client does all the parsing."""

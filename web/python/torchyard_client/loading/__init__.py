@@ -1,1 +1,1 @@
-"""What PyTorch's DataLoader needs in order to be quick here, and to have workers without processes."""
+"""The server's data sets, and what PyTorch's DataLoader needs to be quick here and to have workers without processes."""

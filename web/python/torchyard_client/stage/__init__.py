@@ -1,1 +1,1 @@
-"""What `ui` shows besides plain shapes: controls, pictures made of many numbers, and logged values."""
+"""What `ui` and Matplotlib show: shapes, pictures, controls, charts and figures, and the screen that batches them."""
