@@ -1,4 +1,5 @@
-// How large a project may be. Whatever brings files in asks here, before it reads them where it can.
+// How large a project may be, and what a script may send the page. Whatever brings files in asks here, before it
+// reads them where it can.
 
 const MB = 2 ** 20;
 
@@ -8,6 +9,41 @@ export const MAX_PROJECT_BYTES = 100 * MB;
 export const MAX_PATH_CHARS = 200;
 /** Longer text is kept as bytes, and previewed instead of edited. */
 export const MAX_EDITABLE_BYTES = 2 * MB;
+
+export const LIMITS = {
+  textChars: 1000,
+  outputChars: 200_000,
+  outputPieces: 1000,
+  messageChars: 2000,
+  lineChars: 10_000,
+  experimentNameChars: 100,
+  signatureBytes: 5_000_000,
+  changedPaths: MAX_FILES,
+  fileBytes: MAX_FILE_BYTES,
+  /** Room for 64 MiB of tensors in base64, and their program. */
+  answerChars: 100_000_000,
+  messagesPerSecond: 2000,
+} as const;
+
+export const STAGE_LIMITS = {
+  canvasSide: 4096,
+  batchShapes: 10_000,
+  /** Pixels' channels and points' coordinates, in all. */
+  batchNumbers: 8 * 2 ** 20,
+  points: 100_000,
+  colorChars: 100,
+  colorStops: 256,
+  textChars: 1000,
+  figureSide: 4096,
+  figureBytes: 70_000_000,
+  controls: 100,
+  options: 500,
+  /** Python allows 100 characters, each of which may count twice here. */
+  labelChars: 200,
+  signatureChars: 2000,
+  nameChars: 200,
+  batchScalars: 20_000,
+} as const;
 
 export interface Sized {
   path: string;

@@ -1,7 +1,10 @@
-// What the page and the sandbox say to each other, over one MessagePort, and the limits on it.
+// What the page and the sandbox say to each other, over one MessagePort. A script can take over its worker and
+// post anything, so only what passes `FromSandbox` reaches the rest of the page.
 
-import { MAX_FILE_BYTES, MAX_FILES } from "./limits.ts";
-import type { StageInput, StageMessage, StageOpening } from "./stage.ts";
+import * as v from "valibot";
+import { LIMITS } from "./limits.ts";
+import { anyNumber, bytes, clipped, flag, list, type Of, text } from "./schema.ts";
+import { type StageInput, StageMessage, type StageOpening } from "./stage.ts";
 
 export const PYODIDE_FILES = [
   "pyodide/pyodide.asm.mjs",
@@ -11,21 +14,6 @@ export const PYODIDE_FILES = [
 ] as const;
 
 export const RUNTIME_FILES = ["worker.js", "python.zip", ...PYODIDE_FILES] as const;
-
-export const LIMITS = {
-  textChars: 1000,
-  outputChars: 200_000,
-  outputPieces: 1000,
-  messageChars: 2000,
-  lineChars: 10_000,
-  experimentNameChars: 100,
-  signatureBytes: 5_000_000,
-  changedPaths: MAX_FILES,
-  fileBytes: MAX_FILE_BYTES,
-  /** Room for 64 MiB of tensors in base64, and their program. */
-  answerChars: 100_000_000,
-  messagesPerSecond: 2000,
-} as const;
 
 /** An opaque origin gets no HTTP cache, so the page fetches the runtime once and hands it to each sandbox. */
 export interface Boot {
@@ -84,15 +72,9 @@ export type Work =
 /** `edited` names the files that have changed since the last job. */
 export type Job = Work & { id: number; edited: readonly string[] };
 
-/** Changes to the project's files, in either direction. A rename is a removal and a write. */
-export interface FileChanges {
-  type: "files";
-  written: ProjectFile[];
-  removed: string[];
-}
-
 /** The user's changes to the tree, which has empty folders too. */
-export interface TreeChanges extends FileChanges {
+export interface TreeChanges extends Omit<FileChanges, "written"> {
+  written: ProjectFile[];
   madeFolders: readonly string[];
   removedFolders: readonly string[];
 }
@@ -102,89 +84,111 @@ export type Command = { type: "job"; job: Job } | { type: "interrupt" | "pause" 
 
 export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | TreeChanges | Command;
 
-export interface OutputPiece {
-  stream: "stdout" | "stderr";
-  text: string;
-}
-
-export interface Output {
-  type: "output";
-  pieces: OutputPiece[];
-  /** Earlier output was left out, because it came too fast to be read. */
-  skipped: boolean;
-}
-
-export interface Failure {
-  message: string;
-  file: string | null;
-  line: number | null;
-  /** In a notebook, the cell in which `line` counts. */
-  cell: number | null;
-}
-
-export interface Ended {
-  type: "ended";
-  job: number;
-  status: number;
-  failure: Failure | null;
-  connectionLost: boolean;
-  /** Stop ended it, at the place in `failure`. */
-  stopped: boolean;
-}
-
-export interface Mode {
-  type: "mode";
-  hasFrames: boolean;
-  /** A pause has taken effect. */
-  held: boolean;
-}
-
-/** Steps a second, the engine's bytes, and a round trip's milliseconds. Each is null while it is unknown. */
-export interface Meters {
-  steps: number | null;
-  memory: number | null;
-  trip: number | null;
-}
-
-export interface Learned {
-  type: "learned";
-  signatures: Uint8Array<ArrayBuffer>;
-}
-
-/** The reply, in JSON, to a question of jobs/offers.ts about the run's prepared steps. */
-export interface Prepared {
-  type: "prepared";
-  question: string;
-  answer: string;
-}
-
-/** What a script asks to do: manage the user's experiment of this name, or join the one with this id. */
-export interface Permit {
-  kind: "manage" | "join";
-  subject: string;
-}
-
-export type RunMessage =
-  | ({ type: "permit" } & Permit)
-  | Prepared
-  | Output
-  | StageMessage
-  | { type: "status"; text: string }
-  | { type: "prompt" }
-  | Learned
-  | Ended
-  | Mode
-  | ({ type: "meters" } & Meters)
-  /** The worker has an interrupt, and will pass it on. */
-  | { type: "heard" }
-  /** The server has ended the run. */
-  | { type: "lost"; reason: string }
-  | FileChanges
-  | { type: "oversized"; path: string; size: number }
-  | { type: "blocked"; url: string; path: string };
-
 export type FromSnapshotMaker =
   { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };
 
-export type FromSandbox =
-  { type: "booting" } | { type: "ready" } | RunMessage | { type: "crashed"; message: string };
+const sentence = clipped(LIMITS.messageChars);
+const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
+const ordinal = v.pipe(v.number(), v.safeInteger(), v.minValue(1));
+const orNull = <Schema extends v.GenericSchema>(schema: Schema) => v.fallback(v.nullable(schema), null);
+
+const OutputPiece = v.object({
+  stream: v.fallback(v.picklist(["stdout", "stderr"]), "stdout"),
+  text: text(LIMITS.outputChars),
+});
+
+const Output = v.object({
+  type: v.literal("output"),
+  pieces: list(OutputPiece, LIMITS.outputPieces, { field: "text", total: LIMITS.outputChars, part: "text" }),
+  /** Earlier output was left out, because it came too fast to be read. */
+  skipped: flag,
+});
+
+const Failure = v.object({
+  message: sentence,
+  file: v.nullable(sentence),
+  line: orNull(ordinal),
+  /** In a notebook, the cell in which `line` counts. */
+  cell: orNull(ordinal),
+});
+
+const Ended = v.object({
+  type: v.literal("ended"),
+  job: v.fallback(amount, 0),
+  status: v.fallback(anyNumber, 1),
+  failure: v.nullable(Failure),
+  connectionLost: flag,
+  /** Stop ended it, at the place in `failure`. */
+  stopped: flag,
+});
+
+/** It is `held` once a pause has taken effect. */
+const Mode = v.object({ type: v.literal("mode"), hasFrames: flag, held: flag });
+
+/** Steps a second, the engine's bytes, and a round trip's milliseconds. Each is null while it is unknown. */
+const Meters = v.object({ steps: orNull(amount), memory: orNull(amount), trip: orNull(amount) });
+
+/** What a script asks to do: manage the user's experiment of this name, or join the one with this id. */
+const Permit = v.pipe(
+  v.object({
+    type: v.literal("permit"),
+    subject: text(2 * LIMITS.experimentNameChars), // a character can be two of JavaScript's
+    kind: v.picklist(["manage", "join"], "experiment"),
+  }),
+  v.check(({ kind, subject }) => kind === "manage" || /^[0-9a-f]{32}$/.test(subject), "experiment"),
+);
+
+/** A rename is a removal and a write. The workspace checks the paths, and the project's limits. */
+const FileChanges = v.object({
+  type: v.literal("files"),
+  written: list(v.object({ path: sentence, content: bytes(LIMITS.fileBytes, "file") }), LIMITS.changedPaths, {
+    field: "content",
+    total: LIMITS.fileBytes,
+    part: "file",
+  }),
+  removed: list(sentence, LIMITS.changedPaths),
+});
+
+/** Its options are tried in turn, so the frequent ones come first. */
+const RunMessage = v.variant("type", [
+  StageMessage,
+  Output,
+  v.object({ type: v.literal("meters"), ...Meters.entries }),
+  Mode,
+  Ended,
+  FileChanges,
+  Permit,
+  v.object({ type: v.literal("status"), text: sentence }),
+  v.object({ type: v.literal("prompt") }),
+  v.object({ type: v.literal("learned"), signatures: bytes(LIMITS.signatureBytes, "list of signatures") }),
+  // The reply, in JSON, to the page's question about the run's prepared steps.
+  v.object({ type: v.literal("prepared"), question: sentence, answer: text(LIMITS.answerChars) }),
+  // The worker has an interrupt, and will pass it on.
+  v.object({ type: v.literal("heard") }),
+  // The server has ended the run.
+  v.object({ type: v.literal("lost"), reason: sentence }),
+  v.object({ type: v.literal("oversized"), path: sentence, size: v.fallback(amount, 0) }),
+  v.object({ type: v.literal("blocked"), url: sentence, path: sentence }),
+]);
+
+export const FromSandbox = v.variant(
+  "type",
+  [
+    RunMessage,
+    v.object({ type: v.literal("booting") }),
+    v.object({ type: v.literal("ready") }),
+    v.object({ type: v.literal("crashed"), message: sentence }),
+  ],
+  "type",
+);
+
+export type FromSandbox = Of<typeof FromSandbox>;
+export type RunMessage = Of<typeof RunMessage>;
+export type OutputPiece = Of<typeof OutputPiece>;
+export type Output = Of<typeof Output>;
+export type Failure = Of<typeof Failure>;
+export type Ended = Of<typeof Ended>;
+export type FileChanges = Of<typeof FileChanges>;
+export type Mode = Of<typeof Mode>;
+export type Meters = Of<typeof Meters>;
+export type Permit = Omit<Of<typeof Permit>, "type">;

@@ -1,139 +1,123 @@
-// What a script tells the stage, what the stage tells the script, and the limits on it. All of it is plain data.
+// What a script tells the stage, and what the stage tells the script. All of it is plain data. The first comes
+// from a script or from a recording, and neither is trusted: only what passes `StageMessage` reaches the stage.
 
-import type { Inspection } from "./inspection.ts";
+import * as v from "valibot";
+import { Drawing, isSide } from "./drawing.ts";
+import { Inspection } from "./inspection.ts";
+import { STAGE_LIMITS } from "./limits.ts";
+import { anyNumber, bytes, clipped, finite, flag, list, numbers, type Of, text } from "./schema.ts";
 
-export const STAGE_LIMITS = {
-  canvasSide: 4096,
-  batchShapes: 10_000,
-  /** Pixels' channels and points' coordinates, in all. */
-  batchNumbers: 8 * 2 ** 20,
-  points: 100_000,
-  colorChars: 100,
-  colorStops: 256,
-  textChars: 1000,
-  figureSide: 4096,
-  figureBytes: 70_000_000,
-  controls: 100,
-  options: 500,
-  /** Python allows 100 characters, each of which may count twice here. */
-  labelChars: 200,
-  signatureChars: 2000,
-  nameChars: 200,
-  batchScalars: 20_000,
-} as const;
+/** A PNG's signature and the start of its header, which its width and height follow. */
+const PNG_OPENING = [0x89504e47, 0x0d0a1a0a, 13, 0x49484452];
 
-/** The same numbers as in torchyard_client/stage/shapes.py. */
-export const [CLEAR, RECT, CIRCLE, LINE, TEXT, BUTTON, IMAGE, POINTS, POLYLINE] = [0, 1, 2, 3, 4, 5, 6, 7, 8];
+const wordOf = (png: Uint8Array, index: number) => new DataView(png.buffer).getUint32(4 * index);
 
-/** A kind, then four numbers whose meaning depends on it. */
-export const NUMBERS_PER_SHAPE = 5;
-
-export interface Label {
-  kind: "label";
-  color: string;
-  text: string;
-  align: "left" | "center" | "right";
-  mono: boolean;
-}
-
-/** A heatmap has `stops`, which colour levels 0 to 254. Its level 255 is NaN. */
-export interface Pixels {
-  kind: "pixels";
-  width: number;
-  height: number;
-  /** One, three or four planes. */
-  levels: Uint8Array;
-  stops: string[];
-  smooth: boolean;
-}
-
-export interface Dots {
-  kind: "dots";
-  xy: Float32Array;
-  colors: string[];
-  /** Each point's index into `colors`. Empty if there is one colour. */
-  uses: Uint32Array;
-}
-
-/** What a shape has besides its numbers. Most have just a colour. One whose tensor failed has nothing. */
-export type Detail =
-  | string
-  | Label
-  | Pixels
-  | Dots
-  | { kind: "pen"; color: string; width: number }
-  | { kind: "path"; color: string; xy: Float32Array }
-  | null;
-
-/** One that begins with CLEAR is a whole picture. Any other goes on top of what is there. */
-export interface Drawing {
-  type: "drawing";
-  width: number;
-  height: number;
-  numbers: Float32Array;
-  /** Each shape's index into `details`. */
-  uses: Uint16Array;
-  details: Detail[];
-}
-
-export interface Figure {
-  type: "figure";
+const Figure = v.object({
+  type: v.literal("figure"),
+  png: v.pipe(
+    bytes(STAGE_LIMITS.figureBytes, "figure"),
+    v.check((png) => png.length >= 24 && PNG_OPENING.every((word, at) => wordOf(png, at) === word), "figure"),
+    v.check((png) => [4, 5].every((at) => isSide(wordOf(png, at), STAGE_LIMITS.figureSide)), "size"),
+  ),
   /** A later figure with the same id takes this one's place. */
-  id: number;
-  png: Uint8Array<ArrayBuffer>;
+  id: anyNumber,
   /** In CSS pixels. */
-  width: number;
-  title: string;
-}
+  width: v.pipe(
+    v.number("figure"),
+    v.gtValue(0, "figure"),
+    v.toMaxValue<number, number>(STAGE_LIMITS.figureSide),
+  ),
+  title: text(STAGE_LIMITS.textChars),
+});
+
+const label = text(STAGE_LIMITS.labelChars);
 
 /** A select's value is its option's text. */
-export type ControlValue = number | string | boolean;
+const ControlValue = v.union([v.boolean(), label, finite], "value");
 
-export interface SliderForm {
-  kind: "slider";
-  low: number;
-  high: number;
-  /** Zero for any value. */
-  step: number;
-  log: boolean;
-  whole: boolean;
-}
-
-export type ControlForm =
-  SliderForm | { kind: "select"; options: string[] } | { kind: "checkbox" | "action" };
-
-export type Control = ControlForm & {
-  label: string;
-  group: string;
-  shown: boolean;
-  value: ControlValue;
-  default: ControlValue;
+const ofEveryControl = {
+  label,
+  group: label,
+  shown: flag,
+  value: ControlValue,
+  default: ControlValue,
   /** Equal between runs unless the control's line was edited. */
-  signature: string;
+  signature: text(STAGE_LIMITS.signatureChars),
 };
 
+/** A `step` of zero allows any value. */
+const Slider = v.pipe(
+  v.object({
+    kind: v.literal("slider"),
+    low: finite,
+    high: finite,
+    step: finite,
+    log: flag,
+    whole: flag,
+    ...ofEveryControl,
+  }),
+  v.check(({ low, high, step, log }) => low <= high && step >= 0 && (!log || low > 0), "slider"),
+);
+
+const Control = v.variant(
+  "kind",
+  [
+    Slider,
+    v.object({ kind: v.literal("select"), options: list(label, STAGE_LIMITS.options), ...ofEveryControl }),
+    v.object({ kind: v.picklist(["checkbox", "action"]), ...ofEveryControl }),
+  ],
+  "kind",
+);
+
 /** All of a run's controls, replacing those listed before. */
-export interface Controls {
-  type: "controls";
-  controls: Control[];
+const Controls = v.object({
+  type: v.literal("controls"),
+  controls: v.pipe(
+    list(Control, STAGE_LIMITS.controls),
+    v.check((all) => new Set(all.map((each) => each.label)).size === all.length, "label"),
+  ),
   /** That of the last choice which the script has heard. */
-  revision: number;
+  revision: finite,
+});
+
+const MAX_SCALAR_NUMBERS = 2 * STAGE_LIMITS.batchScalars;
+
+function hasFiniteSteps(points: Float64Array): boolean {
+  for (let at = 0; at < points.length; at += 2) if (!Number.isFinite(points[at])) return false;
+  return true;
 }
 
-export interface Series {
-  name: string;
+const Series = v.object({
+  name: clipped(STAGE_LIMITS.nameChars),
   /** A SummaryWriter's folder, or nothing. */
-  source: string;
+  source: clipped(STAGE_LIMITS.nameChars),
   /** A step, its value, the next step, and so on. */
-  points: Float64Array;
-}
+  points: v.pipe(
+    numbers<Float64Array>(Float64Array, MAX_SCALAR_NUMBERS),
+    v.check(({ length }) => length > 0 && length % 2 === 0, "series"),
+    v.check(hasFiniteSteps, "number"),
+  ),
+});
 
-export interface Scalars {
-  type: "scalars";
-  series: Series[];
-}
+const Scalars = v.object({
+  type: v.literal("scalars"),
+  series: list(Series, STAGE_LIMITS.batchScalars, {
+    field: "points",
+    total: MAX_SCALAR_NUMBERS,
+    part: "array",
+  }),
+});
 
-export type StageMessage = Drawing | Figure | Controls | Scalars | Inspection;
+export const StageMessage = v.variant("type", [Drawing, Scalars, Controls, Figure, Inspection], "type");
+
+export type StageMessage = Of<typeof StageMessage>;
+export type Figure = Of<typeof Figure>;
+export type ControlValue = Of<typeof ControlValue>;
+export type SliderForm = Of<typeof Slider>;
+export type Control = Of<typeof Control>;
+export type Controls = Of<typeof Controls>;
+export type Series = Of<typeof Series>;
+export type Scalars = Of<typeof Scalars>;
 
 export type CanvasInput =
   | { kind: "move" | "down" | "up"; x: number; y: number }

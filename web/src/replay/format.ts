@@ -2,6 +2,9 @@
 // MAY CHANGE, and nothing here is borrowed from the live messages. When those change, read.ts and write.ts
 // translate; what version 1 cannot say needs a version 2 beside it.
 
+import * as v from "valibot";
+import { anyNumber, clipped, finite, flag, list, type Of, oneOf, text } from "../protocol/schema.ts";
+
 export const FORMAT = "torchyard-recording";
 export const VERSION = 1;
 
@@ -107,22 +110,38 @@ export interface StoredInspection {
     | { kind: "program" };
 }
 
-export const STREAMS = ["stdout", "stderr", "notice", "echo"] as const;
-export const ENDINGS = ["running", "finished", "failed", "stopped"] as const;
+const MAX_MOMENTS = 10_000;
+const MAX_SERIES = 200;
+const MAX_DURATION_MS = 365 * 86_400_000;
+const MAX_PATHS = 1000;
+const SHORT = 200;
 
-export interface Index {
-  format: typeof FORMAT;
-  version: typeof VERSION;
-  duration: number;
-  ending: (typeof ENDINGS)[number];
-  backend: string;
-  edited: boolean;
-  byHand: boolean;
-  written: string[];
-  canvas: StoredMoment<StoredDrawing>[];
-  controls: StoredMoment<StoredControl[]>[];
-  figures: StoredMoment<StoredFigure>[];
-  inspections: StoredMoment<StoredInspection>[];
-  console: StoredMoment<[stream: (typeof STREAMS)[number], text: string]>[];
-  series: { name: string; source: string; logged: number; points: Span }[];
-}
+/** What read.ts translates, and then checks as a running script's message. The type is that of a sound file. */
+const checkedLater = <Stored>() => v.custom<Stored>(() => true);
+
+const track = <Item extends v.GenericSchema>(item: Item, most: number) =>
+  list(v.object({ at: anyNumber, fresh: flag, items: list(item, most) }), MAX_MOMENTS, {
+    field: "items",
+    total: most,
+    part: "list",
+  });
+
+/** The first line of a file, but for its `format` and `version`. */
+export const Index = v.object({
+  duration: v.pipe(v.number("duration"), v.minValue(0, "duration"), v.maxValue(MAX_DURATION_MS, "duration")),
+  ending: oneOf(["running", "finished", "failed", "stopped"]),
+  backend: clipped(SHORT),
+  edited: flag,
+  byHand: flag,
+  written: list(text(SHORT), MAX_PATHS),
+  canvas: track(checkedLater<StoredDrawing>(), 200_000),
+  controls: track(checkedLater<StoredControl[]>(), 10_000),
+  figures: track(checkedLater<StoredFigure>(), 2000),
+  inspections: track(checkedLater<StoredInspection>(), 2000),
+  console: track(v.tuple([oneOf(["stdout", "stderr", "notice", "echo"]), v.string("text")]), 200_000),
+  series: list(
+    v.object({ name: clipped(SHORT), source: clipped(SHORT), logged: finite, points: checkedLater<Span>() }),
+    MAX_SERIES,
+  ),
+});
+export type Index = Of<typeof Index>;

@@ -1,8 +1,7 @@
 // Records the canvas. A drawing may go on top of earlier ones, which then cannot be dropped. So once a picture
 // has grown heavy, a copy of the canvas's pixels takes its place, and all before that copy can be thinned.
 
-import { CLEAR, type Detail, type Drawing, IMAGE } from "../protocol/stage.ts";
-import { numbersIn } from "../protocol/validateDrawing.ts";
+import { CLEAR, type Detail, type Drawing, IMAGE, numbersIn } from "../protocol/drawing.ts";
 import type { Moment } from "./recording.ts";
 import { Track } from "./track.ts";
 

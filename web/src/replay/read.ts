@@ -1,17 +1,14 @@
-// Reads a stored recording. Anyone can make one, so its sizes are bounded here, and each thing in it must then
-// pass the checks that a running script's messages do. The types only say what a sound file holds.
+// Reads a stored recording. Anyone can make one, so its sizes are bounded, here and in `Index`, and each thing in
+// it must then pass the checks that a running script's messages do.
 
 import { gunzip } from "../lib/bytes.ts";
-import { messageOf } from "../lib/errors.ts";
-import { clipped, finite, invalid, list, oneOf, text } from "../protocol/checks.ts";
-import type { Detail, Drawing, StageMessage } from "../protocol/stage.ts";
-import { validateStageMessage } from "../protocol/validateStage.ts";
+import type { Detail, Drawing } from "../protocol/drawing.ts";
+import { Invalid, parse } from "../protocol/schema.ts";
+import { StageMessage } from "../protocol/stage.ts";
 import {
-  ENDINGS,
   FORMAT,
-  type Index,
+  Index,
   type Span,
-  STREAMS,
   type StoredControl,
   type StoredDrawing,
   type StoredMoment,
@@ -25,16 +22,10 @@ import { liveShapes } from "./shapes.ts";
 const MB = 2 ** 20;
 export const MAX_UNPACKED_BYTES = 128 * MB;
 const MAX_INDEX_BYTES = 48 * MB;
-const MAX_MOMENTS = 10_000;
-const MAX_ITEMS = { canvas: 200_000, controls: 10_000, figures: 2000, inspections: 2000, console: 200_000 };
 /** Seeking paints a whole picture at once. */
 const MAX_PICTURE_WEIGHT = 32 * MB;
 const MAX_CONSOLE_CHARS = 8 * MB;
-const MAX_SERIES = 200;
 const MAX_POINTS = 1_000_000;
-const MAX_DURATION_MS = 365 * 86_400_000;
-const MAX_PATHS = 1000;
-const SHORT = 200;
 const NEWLINE = 10;
 
 class Unreadable extends Error {}
@@ -45,24 +36,23 @@ export async function readRecording(packed: Blob): Promise<Recording> {
     const bytes = await gunzip(packed, MAX_UNPACKED_BYTES);
     if (!bytes) throw new Unreadable(`The recording unpacks to more than ${MAX_UNPACKED_BYTES / MB} MB.`);
     const split = bytes.subarray(0, MAX_INDEX_BYTES).indexOf(NEWLINE);
-    if (split < 0) throw invalid("index");
-    const index: Index = JSON.parse(new TextDecoder().decode(bytes.subarray(0, split)));
-    if (index.format !== FORMAT || !Number.isInteger(index.version)) throw invalid("index");
+    if (split < 0) throw new Invalid("index");
+    const index = JSON.parse(new TextDecoder().decode(bytes.subarray(0, split)));
+    if (index.format !== FORMAT || !Number.isInteger(index.version)) throw new Invalid("index");
     if (index.version !== VERSION) {
       throw new Unreadable(
         `The recording has format ${index.version}, which this Torchyard is too old to play.`,
       );
     }
-    return new Reader(index, bytes.subarray(split + 1)).read();
+    return new Reader(parse(Index, index), bytes.subarray(split + 1)).read();
   } catch (error) {
     if (error instanceof Unreadable) throw error;
-    const part = /invalid ([a-z ]+)\.$/.exec(messageOf(error))?.[1] ?? "form";
+    const part = error instanceof Invalid ? error.part : "form";
     throw new Error(`The recording is damaged, and cannot be played: it has an invalid ${part}.`);
   }
 }
 
 class Reader {
-  private readonly duration: number;
   private bytesLeft: number;
   private charsLeft = MAX_CONSOLE_CHARS;
   private pointsLeft = MAX_POINTS;
@@ -72,44 +62,31 @@ class Reader {
     private readonly bytes: Uint8Array<ArrayBuffer>,
   ) {
     this.bytesLeft = bytes.length;
-    this.duration = between(index.duration, 0, MAX_DURATION_MS, "duration");
   }
 
   read(): Recording {
     const { index } = this;
     return {
-      duration: this.duration,
-      ending: oneOf(index.ending, ENDINGS),
-      backend: clipped(index.backend, SHORT),
-      edited: index.edited === true,
-      byHand: index.byHand === true,
-      written: bounded(index.written, MAX_PATHS).map((path) => text(path, SHORT)),
-      canvas: light(this.track(index.canvas, MAX_ITEMS.canvas, (each) => this.drawing(each))),
-      controls: this.track(index.controls, MAX_ITEMS.controls, controls),
-      figures: this.track(index.figures, MAX_ITEMS.figures, ({ id, width, title, png }) =>
+      ...index,
+      canvas: light(this.track(index.canvas, (each) => this.drawing(each))),
+      controls: this.track(index.controls, controls),
+      figures: this.track(index.figures, ({ id, width, title, png }) =>
         checked({ type: "figure", id, width, title, png: new Uint8Array(this.cut(png)) }),
       ),
-      inspections: this.track(index.inspections, MAX_ITEMS.inspections, (each) =>
-        checked({ ...each, type: "inspection" }),
-      ),
-      console: this.track(index.console, MAX_ITEMS.console, ([stream, words]) => {
-        this.charsLeft -= text(words, this.charsLeft).length;
-        return { stream: oneOf(stream, STREAMS), text: words };
+      inspections: this.track(index.inspections, (each) => checked({ ...each, type: "inspection" })),
+      console: this.track(index.console, ([stream, text]) => {
+        this.charsLeft -= between(text.length, 0, this.charsLeft, "text");
+        return { stream, text };
       }),
-      series: bounded(index.series, MAX_SERIES).map((each) => this.series(each)),
+      series: index.series.map((each) => this.series(each)),
     };
   }
 
-  private track<Stored, Item>(
-    moments: StoredMoment<Stored>[],
-    most: number,
-    read: (item: Stored) => Item,
-  ): Moment<Item>[] {
-    let [latest, room] = [0, most];
-    return bounded(moments, MAX_MOMENTS).map(({ at, fresh, items }) => {
-      latest = between(at, latest, this.duration, "time");
-      room -= bounded(items, room).length;
-      return { at, fresh: fresh === true, items: items.map(read) };
+  private track<Stored, Item>(moments: StoredMoment<Stored>[], read: (item: Stored) => Item): Moment<Item>[] {
+    let latest = 0;
+    return moments.map(({ at, fresh, items }) => {
+      latest = between(at, latest, this.index.duration, "time");
+      return { at, fresh, items: items.map(read) };
     });
   }
 
@@ -144,13 +121,13 @@ class Reader {
   private series({ name, source, logged, points: span }: Index["series"][number]): RecordedSeries {
     const points = new Float64Array(this.cut(span));
     const count = between(points.length / NUMBERS_PER_POINT, 1, this.pointsLeft, "series");
-    if (!Number.isInteger(count)) throw invalid("series");
+    if (!Number.isInteger(count)) throw new Invalid("series");
     this.pointsLeft -= count;
     for (let at = 0, latest = 0; at < points.length; at += NUMBERS_PER_POINT) {
-      latest = between(points[at], latest, this.duration, "time");
-      finite(points[at + 1]);
+      latest = between(points[at], latest, this.index.duration, "time");
+      if (!Number.isFinite(points[at + 1])) throw new Invalid("number");
     }
-    return { name: clipped(name, SHORT), source: clipped(source, SHORT), logged: finite(logged), points };
+    return { name, source, logged, points };
   }
 }
 
@@ -163,20 +140,16 @@ function light(moments: Moment<Drawing>[]): Moment<Drawing>[] {
   let weight = 0;
   for (const { fresh, items } of moments) {
     weight = items.reduce((sum, each) => sum + weigh(each), fresh ? 0 : weight);
-    if (weight > MAX_PICTURE_WEIGHT) throw invalid("picture size");
+    if (weight > MAX_PICTURE_WEIGHT) throw new Invalid("picture size");
   }
   return moments;
 }
 
 function checked<Type extends StageMessage["type"]>(message: StageMessage & { type: Type }) {
-  return validateStageMessage(message) as Extract<StageMessage, { type: Type }>;
-}
-
-function bounded<Item>(items: Item[], most: number): Item[] {
-  return list(items, most) as Item[];
+  return parse(StageMessage, message) as Extract<StageMessage, { type: Type }>;
 }
 
 function between(value: unknown, least: number, most: number, part: string): number {
-  if (typeof value !== "number" || !(value >= least && value <= most)) throw invalid(part);
+  if (typeof value !== "number" || !(value >= least && value <= most)) throw new Invalid(part);
   return value;
 }

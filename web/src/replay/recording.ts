@@ -1,7 +1,8 @@
 // A recorded run, in memory. format.ts says how one is stored.
 
+import type { Drawing } from "../protocol/drawing.ts";
 import type { Inspection } from "../protocol/inspection.ts";
-import type { Controls, Drawing, Figure } from "../protocol/stage.ts";
+import type { Controls, Figure } from "../protocol/stage.ts";
 import type { ConsolePiece } from "../stage/console.ts";
 
 /** What appeared `at` a time, in milliseconds. A `fresh` moment first wipes what came before it. */

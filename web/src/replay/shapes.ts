@@ -1,6 +1,6 @@
 // Translates the kinds of shapes between the stage's numbering and a stored recording's.
 
-import * as live from "../protocol/stage.ts";
+import * as live from "../protocol/drawing.ts";
 import { SHAPES } from "./format.ts";
 
 const LIVE: Record<(typeof SHAPES)[number], number> = {

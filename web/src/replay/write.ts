@@ -1,6 +1,7 @@
 // Writes a recording in the stored format, before compression.
 
-import type { Control, Detail, Drawing } from "../protocol/stage.ts";
+import type { Detail, Drawing } from "../protocol/drawing.ts";
+import type { Control } from "../protocol/stage.ts";
 import {
   FORMAT,
   type Index,
@@ -27,8 +28,6 @@ export function writeRecording(recording: Recording): Blob {
 
   const { duration, ending, backend, edited, byHand, written } = recording;
   const index: Index = {
-    format: FORMAT,
-    version: VERSION,
     ...{ duration, ending, backend, edited, byHand, written },
     canvas: stored(recording.canvas, (each) => drawing(each, put)),
     controls: stored(recording.controls, ({ controls }) =>
@@ -51,7 +50,7 @@ export function writeRecording(recording: Recording): Blob {
     bytes.set(new Uint8Array(buffer, byteOffset, byteLength), at);
     at += byteLength;
   }
-  return new Blob([JSON.stringify(index), "\n", bytes]);
+  return new Blob([JSON.stringify({ format: FORMAT, version: VERSION, ...index }), "\n", bytes]);
 }
 
 function stored<Item, Stored>(

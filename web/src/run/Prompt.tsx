@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { LIMITS } from "../protocol/sandbox.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { History, nextIndent } from "./typing.ts";
 
 const MAX_ROWS = 8;

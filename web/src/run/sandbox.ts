@@ -1,8 +1,9 @@
 // The Python of one run. It boots before it is needed, serves that run, and is thrown away.
 
-import type { Boot, RunMessage, ToSandbox } from "../protocol/sandbox.ts";
-import { RateLimit, validate } from "../protocol/validate.ts";
+import { type Boot, FromSandbox, type RunMessage, type ToSandbox } from "../protocol/sandbox.ts";
+import { parse } from "../protocol/schema.ts";
 import { Frame } from "./frame.ts";
+import { RateLimit } from "./rate.ts";
 
 export class Sandbox {
   /** True when torch is imported, or false if the sandbox broke first. */
@@ -50,7 +51,7 @@ export class Sandbox {
   private receive(data: unknown): void {
     try {
       this.rate.count();
-      const message = validate(data);
+      const message = parse(FromSandbox, data);
       if (message.type === "ready") this.markReady(true);
       else if (message.type === "crashed") throw new Error(`Python stopped working: ${message.message}`);
       else if (message.type !== "booting") this.onMessage(message);

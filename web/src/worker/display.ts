@@ -1,15 +1,8 @@
 // The worker's side of the stage: what Python shows goes to the page, and input waits here for Python.
 
 import type { PyBuffer } from "pyodide/ffi";
-import type {
-  CanvasInput,
-  Choice,
-  Detail,
-  Label,
-  StageInput,
-  StageMessage,
-  StageOpening,
-} from "../protocol/stage.ts";
+import type { Detail, Label } from "../protocol/drawing.ts";
+import type { CanvasInput, Choice, StageInput, StageMessage, StageOpening } from "../protocol/stage.ts";
 import type { Alarms, Task } from "./alarms.ts";
 import { levelsOf, type Scale } from "./levels.ts";
 

@@ -1,14 +1,8 @@
 // The project's folder in Python's file system. What a script changes there goes to the page at once, since the
 // worker may be ended with no warning. A flood of changes is gathered, and goes at a steady rate.
 
-import {
-  type FileChanges,
-  type FileContent,
-  type FromSandbox,
-  LIMITS,
-  type Start,
-  type TreeChanges,
-} from "../protocol/sandbox.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { FileChanges, FileContent, FromSandbox, Start, TreeChanges } from "../protocol/sandbox.ts";
 import type { Alarms } from "./alarms.ts";
 
 export const WORKSPACE = "/workspace";

@@ -1,7 +1,8 @@
 // Carries stdout and stderr to the page. Ordinary output goes line by line. A flood goes a few times a
 // second, and only its end is kept, which is all that the console would keep.
 
-import { LIMITS, type Output, type OutputPiece } from "../protocol/sandbox.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Output, OutputPiece } from "../protocol/sandbox.ts";
 import type { Alarms } from "./alarms.ts";
 
 const BURST_MESSAGES = 50;

@@ -1,7 +1,8 @@
 // What Python asks of the page besides the canvas: a status, figures, typed lines, and news of the run.
 
 import type { PyBuffer } from "pyodide/ffi";
-import { type FromSandbox, LIMITS } from "../protocol/sandbox.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { FromSandbox } from "../protocol/sandbox.ts";
 
 export class Page {
   private line: string | undefined;

@@ -1,6 +1,6 @@
 """How a shape is written down: its kind and four numbers, packed, and then its detail.
 
-Most shapes' detail is just a colour. web/src/worker/display.ts and web/src/protocol/stage.ts read all this.
+Most shapes' detail is just a colour. web/src/worker/display.ts and web/src/protocol/drawing.ts read all this.
 """
 
 import struct

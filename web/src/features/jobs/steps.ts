@@ -1,11 +1,12 @@
 // Asks the run for its prepared steps, and for one of them as a job. torchyard_client/browser/job_dialog.py
 // answers, but so could the script: only a program and its tensors are taken, and only in reply to a question.
 
+import * as v from "valibot";
 import { serverUrl } from "../../api/urls.ts";
 import { fromBase64, toBase64 } from "../../lib/bytes.ts";
 import { randomId } from "../../lib/ids.ts";
-import { type Fields, fields, finite, list, text } from "../../protocol/checks.ts";
-import { LIMITS } from "../../protocol/sandbox.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { finite, list, type Of, parse, text } from "../../protocol/schema.ts";
 import type { Runs } from "../../run/runs.ts";
 
 const MAX_STEPS_LISTED = 50;
@@ -14,13 +15,18 @@ const MAX_NAME_CHARS = 200;
 const MAX_COMMAND_CHARS = 50_000;
 const PRINTABLE = /^[ -~]*$/;
 
-export interface PreparedStep {
-  key: number;
-  name: string;
-  operations: number;
+const PreparedStep = v.object({
+  key: finite,
+  name: text(MAX_NAME_CHARS),
+  operations: finite,
   /** How many numbers its optimizers train. */
-  trained: number;
-}
+  trained: finite,
+});
+export type PreparedStep = Of<typeof PreparedStep>;
+
+const Steps = v.object({ steps: list(PreparedStep, MAX_STEPS_LISTED) });
+const anyText = v.string("text");
+const Offer = v.object({ program: anyText, weights: anyText, usage: anyText, safetensors: anyText });
 
 export interface JobRequest {
   json: string;
@@ -28,15 +34,7 @@ export interface JobRequest {
 }
 
 export async function listSteps(runs: Runs): Promise<PreparedStep[]> {
-  const { steps } = await ask(runs, "list_steps");
-  return list(steps, MAX_STEPS_LISTED)
-    .map(fields)
-    .map(({ key, name, operations, trained }) => ({
-      key: finite(key),
-      name: text(name, MAX_NAME_CHARS),
-      operations: finite(operations),
-      trained: finite(trained),
-    }));
+  return parse(Steps, await ask(runs, "list_steps")).steps;
 }
 
 export async function requestFor(
@@ -45,18 +43,17 @@ export async function requestFor(
   steps: number,
   title: string,
 ): Promise<JobRequest> {
-  const answer = await ask(runs, "offer_step", key, steps);
+  const { safetensors, ...texts } = parse(Offer, await ask(runs, "offer_step", key, steps));
   // The program stays text, since JavaScript would write 1.0 as 1. Being one value on one line, each part can
   // neither add a field to the request nor a line to a command.
-  const parts = ["program", "weights", "usage"].map((name) => {
-    const part = text(answer[name], Infinity);
+  const parts = Object.entries(texts).map(([name, part]) => {
     JSON.parse(part);
     if (!PRINTABLE.test(part)) throw new Error("The script gave a program that cannot be sent.");
     return `"${name}": ${part}`;
   });
   return {
     json: `{"title": ${inAscii(title)}, "steps": ${steps}, ${parts.join(", ")}}`,
-    safetensors: fromBase64(text(answer.safetensors, Infinity)),
+    safetensors: fromBase64(safetensors),
   };
 }
 
@@ -79,7 +76,7 @@ function inAscii(title: string): string {
   return JSON.stringify(title).replace(/[^ -~]/g, escaped);
 }
 
-async function ask(runs: Runs, name: string, ...numbers: number[]): Promise<Fields> {
+async function ask(runs: Runs, name: string, ...numbers: number[]): Promise<unknown> {
   const ended = new Error("The run has ended. Run the script again, so that its step is there to send.");
   if (!runs.state.alive.value || runs.state.stopping.value) throw ended;
   const question = randomId();
@@ -96,8 +93,8 @@ async function ask(runs: Runs, name: string, ...numbers: number[]): Promise<Fiel
   const module = '__import__("importlib").import_module("torchyard_client.browser.job_dialog")';
   runs.evaluate(`${module}.${name}(${[JSON.stringify(question), ...numbers].join()})`, true);
   try {
-    const answer = fields(JSON.parse(await answering));
-    if (answer.refusal) throw new Error(String(answer.refusal).slice(0, LIMITS.messageChars));
+    const answer = JSON.parse(await answering);
+    if (answer?.refusal) throw new Error(String(answer.refusal).slice(0, LIMITS.messageChars));
     return answer;
   } finally {
     for (const unsubscribe of subscriptions) unsubscribe();

@@ -1,7 +1,8 @@
 // What an address can say: which share, a whole project, and how to show either.
 
 import { pagePath } from "../../api/urls.ts";
-import { type ControlValue, STAGE_LIMITS } from "../../protocol/stage.ts";
+import { STAGE_LIMITS } from "../../protocol/limits.ts";
+import type { ControlValue } from "../../protocol/stage.ts";
 
 const CONTROL = "set.";
 export const FRAGMENT_START = "#project=";

@@ -1,10 +1,11 @@
 // A whole project in an address: `#project=1.` and its gzipped JSON in base64url. Browsers keep a fragment to
 // themselves, so no server stores or sees it.
 
+import * as v from "valibot";
 import { fromBase64, gunzip, gzip, toBase64 } from "../../lib/bytes.ts";
 import { type Contents, contentsOf, projectOf } from "../../projects/contents.ts";
 import { type Project, sizeOf } from "../../projects/project.ts";
-import { fields, list, text } from "../../protocol/checks.ts";
+import { list, parse, text } from "../../protocol/schema.ts";
 import { FRAGMENT_START } from "./address.ts";
 
 const VERSION = "1";
@@ -13,7 +14,24 @@ const MAX_MADE_CHARS = 8000;
 const MAX_READ_CHARS = 200_000;
 const MAX_UNPACKED_BYTES = 2 ** 20;
 const MAX_ARGS = 100;
-const MAX_LINE = 1000;
+
+const line = text(1000);
+const base64 = v.pipe(
+  v.string(),
+  v.transform((given) => toBase64(fromBase64(given))),
+);
+const Packed = v.object({
+  title: line,
+  entry: line,
+  args: list(line, MAX_ARGS),
+  // As pairs, since valibot's record would leave out a file named “constructor”.
+  files: v.pipe(
+    v.custom<object>((files) => typeof files === "object" && files !== null),
+    v.transform(Object.entries),
+    v.array(v.tuple([v.string(), v.union([v.string(), v.object({ base64 })])])),
+    v.transform((pairs) => Object.fromEntries(pairs)),
+  ),
+});
 
 /** Nothing, if the project is too large. */
 export async function fragmentOf(project: Project): Promise<string | undefined> {
@@ -46,16 +64,5 @@ export async function projectInFragment(fragment: string): Promise<Project> {
 async function unpacked(encoded: string): Promise<Contents | undefined> {
   const packed = fromBase64(encoded.replaceAll("-", "+").replaceAll("_", "/"));
   const json = await gunzip(new Blob([packed]), MAX_UNPACKED_BYTES);
-  if (!json) return undefined;
-  const { title, entry, args, files } = fields(JSON.parse(new TextDecoder().decode(json)));
-  const content = (given: unknown) =>
-    typeof given === "string"
-      ? given
-      : { base64: toBase64(fromBase64(text(fields(given).base64, Infinity))) };
-  return {
-    title: text(title, MAX_LINE),
-    entry: text(entry, MAX_LINE),
-    args: list(args, MAX_ARGS).map((word) => text(word, MAX_LINE)),
-    files: Object.fromEntries(Object.entries(fields(files)).map(([path, given]) => [path, content(given)])),
-  };
+  return json && parse(Packed, JSON.parse(new TextDecoder().decode(json)));
 }

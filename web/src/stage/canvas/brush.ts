@@ -12,7 +12,7 @@ import {
   NUMBERS_PER_SHAPE,
   type Pixels,
   RECT,
-} from "../../protocol/stage.ts";
+} from "../../protocol/drawing.ts";
 import { imageOf } from "./pixels.ts";
 
 const LINE_WIDTH = 1.5;

@@ -1,7 +1,6 @@
 // The canvas. A script works in canvas units; a dense screen or a large pane gets more pixels for each.
 
-import { CLEAR, type Drawing } from "../../protocol/stage.ts";
-import { numbersIn } from "../../protocol/validateDrawing.ts";
+import { CLEAR, type Drawing, numbersIn } from "../../protocol/drawing.ts";
 import { Brush } from "./brush.ts";
 
 const MAX_PIXELS = 4096 * 4096;

@@ -1,6 +1,6 @@
 // Colours the levels of an image or a heatmap.
 
-import type { Pixels } from "../../protocol/stage.ts";
+import type { Pixels } from "../../protocol/drawing.ts";
 
 const TOP_LEVEL = 254;
 const MAX_RAMPS = 64;
