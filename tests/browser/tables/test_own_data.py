@@ -177,6 +177,15 @@ def test_the_script_beats_its_baseline_and_native_pytorch_gets_that_score_from_t
         assert score == pytest.approx(error, rel=1e-3) and score < baseline / 3
 
 
+def test_rows_about_one_person_are_held_out_together_so_that_noise_scores_as_noise(tab):
+    rng = random.Random(0)
+    people = [[n, *(round(rng.random(), 3) for _ in range(6)), rng.choice("ab")] for n in range(120)]
+    rows = [["patient_id", *"pqrsuv", "kind"], *rng.sample(6 * people, 6 * len(people))]
+    show(tab, "visits.csv", "\n".join(",".join(map(str, row)) for row in rows))
+    write_script(tab)
+    assert float(re.search(r"Held-out accuracy: (\S+)% on 144 rows", tab.run())[1]) < 75
+
+
 def test_any_row_can_be_left_out_by_hand_and_a_total_can_be_kept(quiet_tab):
     tab, rows = quiet_tab, [[n % 7 + 0.5, n % 5] for n in range(80)]
     lines = [f"{x},{y}" for x, y in rows]
