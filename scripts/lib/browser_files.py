@@ -14,7 +14,7 @@ WEB = ROOT / "web"
 _PINS = ROOT / "requirements/browser.txt"
 _PYODIDE = ("--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--only-binary=:all:")
 _NODE = (20, 19)
-_NOT_PAGE_SOURCES = {"node_modules", "dist", "python", "tests", "wheels"}
+_NOT_PAGE_SOURCES = {"node_modules", "dist", "python", "scripts", "tests", "wheels"}
 
 
 def build(python: str | Path = sys.executable) -> None:

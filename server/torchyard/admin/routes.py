@@ -4,7 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from torchyard.accounts.events import Events
 from torchyard.accounts.people import Directory, Person, Role
@@ -50,6 +51,21 @@ class Seats(BaseModel):
     runs: list[SeatedRun]
 
 
+class LoggedEvent(BaseModel):
+    """A line of the log. A field that does not apply is left out, and each kind of event may have others."""
+
+    model_config = ConfigDict(extra="allow")
+
+    time: str
+    event: str
+    name: str | None
+    person: str | SkipJsonSchema[None] = None
+    reason: str | SkipJsonSchema[None] = None
+    problem: str | SkipJsonSchema[None] = None
+    status: int | SkipJsonSchema[None] = None
+    limit: str | SkipJsonSchema[None] = None
+
+
 @router.get("/seats")
 async def get_seats(
     runs: Injected[Runs], directory: Injected[Directory], settings: Injected[Settings]
@@ -90,7 +106,7 @@ async def free_seat(run_id: str, runs: Injected[Runs]) -> None:
         raise Problem(404, "no-such-run", "That run has already ended.")
 
 
-@router.get("/events")
+@router.get("/events", response_model=None, responses={200: {"model": list[LoggedEvent]}})
 async def list_events(events: Injected[Events], directory: Injected[Directory]) -> list[dict[str, Any]]:
     """The log's latest lines since the server started, newest first, with people's names."""
     recent = list(reversed(events.recent))

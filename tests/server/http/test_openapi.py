@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from support import rest_types
 from support.experiments import Remote
 from support.jobs import noisy_training
 from support.server import Server
@@ -87,3 +88,7 @@ def test_a_long_search_finds_no_server_error(tmp_path):
     }
     with Server("--data-dir", str(tmp_path / "data"), TORCHYARD_JOB_SECONDS="1", **generous) as server:
         assert search(server, tmp_path, "--max-examples", "50") > 1000
+
+
+def test_the_pages_types_are_those_of_the_description(server):
+    assert rest_types.PATH.read_text() == rest_types.generate(server), "Run scripts/rest-types."

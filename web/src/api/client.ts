@@ -1,5 +1,6 @@
 // The page's requests to its server. Each failure becomes a `ServerError` with a sentence for the user.
 
+import type * as Rest from "../protocol/rest.ts";
 import { currentToken } from "./token.ts";
 import { serverUrl } from "./urls.ts";
 
@@ -8,35 +9,10 @@ export const build = document.querySelector<HTMLMetaElement>('meta[name="torchya
 const REQUEST_TIMEOUT_MS = 120_000;
 const HEADER_SAFE = /^[\x20-\x7e]+$/;
 
-export interface ExampleSummary {
-  name: string;
-  title: string;
-  description: string;
-  thumbnail: string | null;
-}
-
-export interface Example extends ExampleSummary {
-  entry: string;
-  files: Record<string, string>;
-  /** In base64. */
-  binary_files: Record<string, string>;
-}
-
-export interface MyLesson {
-  id: string;
-  title: string;
-  instructions: string;
-  name: string;
-  closed: boolean;
-  hand_in: { created: string } | null;
-}
-
-export interface Me {
-  id: string;
-  role: "owner" | "member" | "visitor";
-  name: string | null;
-  lessons: MyLesson[];
-}
+export type ExampleSummary = Rest.ExampleSummary;
+export type Example = Rest.ExampleProject;
+export type MyLesson = Rest.MyLesson;
+export type Me = Rest.Me;
 
 export class ServerError extends Error {
   constructor(
@@ -73,7 +49,7 @@ const wrongToken = () =>
     "The server did not accept this browser's token. Open your join link, or the link that “torchyard serve” last printed, or paste it here.",
   );
 
-export async function health(): Promise<{ build: string; backend: string; fallback: string | null }> {
+export async function health(): Promise<Rest.Health> {
   return (await request("health")).json();
 }
 
@@ -86,9 +62,7 @@ export async function getExample(name: string): Promise<Example> {
 }
 
 /** On a full server this waits for a change in the queue, and then gives the place in a sentence. */
-export async function createRun(
-  id: string,
-): Promise<{ ticket: string; backend: string } | { detail: string }> {
+export async function createRun(id: string): Promise<Rest.StartedRun | Rest.QueuedRun> {
   return (await request("runs", { method: "POST", body: JSON.stringify({ id, build, queue: true }) })).json();
 }
 

@@ -5,6 +5,7 @@ import { counted, dateOf } from "../../lib/format.ts";
 import { readStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
 import type { Project } from "../../projects/project.ts";
+import type * as Rest from "../../protocol/rest.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
@@ -38,7 +39,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
       ...(await gather(lastRun, project)).results,
       note,
     };
-    setReceipt(await ask<{ created: string }>("POST", `lessons/${lesson.id}/hand-in`, work));
+    setReceipt(await ask<Rest.Receipt>("POST", `lessons/${lesson.id}/hand-in`, work));
     await classroom.session.identify().catch(() => {}); // the work is in, even if the bar does not hear of it
   }
 

@@ -2,28 +2,21 @@ import { useEffect, useState } from "preact/hooks";
 import { ask } from "../../api/client.ts";
 import { currentToken, setToken } from "../../api/token.ts";
 import { useTask } from "../../lib/task.ts";
+import type * as Rest from "../../protocol/rest.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";
 import type { Classroom } from "./classroom.ts";
 
-interface Invitation {
-  id: string;
-  title: string;
-  is_lesson: boolean;
-  known_as: string | null;
-  is_yours: boolean;
-}
-
 export function JoinDialog({ secret, classroom }: { secret: string; classroom: Classroom }) {
   const { isBusy, fault, attempt } = useTask();
-  const [invitation, setInvitation] = useState<Invitation>();
+  const [invitation, setInvitation] = useState<Rest.Invitation>();
   const [isSomeoneElse, setSomeoneElse] = useState(false);
   const look = () =>
     attempt(async () => {
       if (currentToken()) await classroom.session.identify().catch(() => {}); // it may be an old one
-      setInvitation(await ask<Invitation>("POST", "invitation", { secret }));
+      setInvitation(await ask<Rest.Invitation>("POST", "invitation", { secret }));
     });
   useEffect(() => void look(), []);
 
@@ -32,7 +25,7 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
     classroom.connect();
   }
 
-  async function enter({ id }: Invitation, isNew: boolean): Promise<void> {
+  async function enter({ id }: Rest.Invitation, isNew: boolean): Promise<void> {
     await classroom.session.identify();
     const lesson = classroom.me?.lessons.find((each) => each.id === id);
     if (lesson) classroom.openCopy(lesson);
@@ -40,9 +33,9 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
     if (isNew && lesson?.instructions) classroom.show({ name: "lesson", lesson: id });
   }
 
-  async function join(to: Invitation, name: string): Promise<void> {
+  async function join(to: Rest.Invitation, name: string): Promise<void> {
     const body = { secret, name, anew: isSomeoneElse };
-    const { token } = await ask<{ token: string | null }>("POST", "join", body);
+    const { token } = await ask<Rest.Joined>("POST", "join", body);
     if (token) setToken(token);
     await enter(to, true);
   }

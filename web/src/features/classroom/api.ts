@@ -1,64 +1,18 @@
 // The classroom's routes, as docs/reference/rest.md lists them.
 
-import type { Contents } from "../../projects/contents.ts";
+import type * as Rest from "../../protocol/rest.ts";
 
-export type Exercise = Omit<Contents, "title">;
+// An answer has the fields that a request may leave out.
+export type Exercise = Required<Rest.Project>;
+export type Work = Required<Rest.WholeHandIn>;
+export type Results = Pick<Work, "output" | "charts" | "pictures" | "controls" | "run" | "edited">;
+export type ChartLine = Rest.Line;
 /** JSON has no NaN or infinity, so those go by name. */
-export type Value = number | string;
-
-export interface ChartLine {
-  name: string;
-  steps: number[];
-  values: Value[];
-  logged: number;
-}
-
-export interface Results {
-  output: string;
-  charts: ChartLine[];
-  pictures: { title: string; base64: string }[];
-  controls: Record<string, string>;
-  run: "none" | "running" | "finished" | "failed" | "stopped";
-  edited: boolean;
-}
-
-export interface Work extends Exercise, Results {
-  note: string;
-  changed: string[];
-}
-
-export interface Link {
-  id: string;
-  title: string;
-  urls: string[];
-  local_only: boolean;
-  instructions: string | null;
-  capacity: number;
-  revoked: boolean;
-  closed: boolean;
-  created: string;
-  joined: number;
-  handed_in: number;
-}
-
-export interface HandIn extends Pick<Work, "note" | "run" | "edited"> {
-  number: number;
-  created: string;
-  changes: number;
-  last: Record<string, Value>;
-}
-
-export interface Member {
-  person: string;
-  name: string;
-  joined: string;
-  removed: boolean;
-  hand_ins: HandIn[];
-}
-
-export interface WholeLink extends Link {
-  members: Member[];
-}
+export type Value = ChartLine["values"][number];
+export type Link = Rest.LinkSummary;
+export type WholeLink = Rest.WholeLink;
+export type Member = Rest.MemberSummary;
+export type HandIn = Rest.HandInSummary;
 
 /** The server's limits on text. */
 export const MAX_CHARS = { name: 60, title: 80, prose: 5000 } as const;

@@ -7,7 +7,7 @@ import { editsSince } from "../../replay/recorder.ts";
 import type { RunState } from "../../run/state.ts";
 import type { Line } from "../../stage/charts/model.ts";
 import type { Stage } from "../../stage/stage.ts";
-import type { ChartLine, Results } from "./api.ts";
+import type { ChartLine, Results, Value } from "./api.ts";
 
 const MAX_LINES = 50;
 const MAX_POINTS = 2000;
@@ -83,7 +83,7 @@ function thinned({ steps, values, length }: Line, name: string): ChartLine {
   return {
     name,
     steps: indexes.map((index) => steps[index] ?? 0),
-    values: indexes.map(at).map((value) => (Number.isFinite(value) ? value : String(value))),
+    values: indexes.map(at).map((value) => (Number.isFinite(value) ? value : (String(value) as Value))),
     logged: length,
   };
 }

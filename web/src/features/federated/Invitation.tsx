@@ -2,19 +2,11 @@
 
 import { ask } from "../../api/client.ts";
 import { usePolled } from "../../api/polling.ts";
+import type { LinkSummary } from "../../protocol/rest.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
 
 const JOIN_LINK_TITLE = "Experiments";
-
-interface Link {
-  title: string;
-  instructions: string | null;
-  revoked: boolean;
-  closed: boolean;
-  urls: string[];
-  local_only: boolean;
-}
 
 export function Invitation({ link, isOwner }: { link: string; isOwner: boolean }) {
   return (
@@ -26,7 +18,7 @@ export function Invitation({ link, isOwner }: { link: string; isOwner: boolean }
 }
 
 function ForNewcomers({ link }: { link: string }) {
-  const { answer, fault, act } = usePolled<Link[]>("links");
+  const { answer, fault, act } = usePolled<LinkSummary[]>("links");
   if (!answer) return <Fault text={fault} />;
   const joining = answer.find(
     ({ title, instructions, revoked, closed, urls }) =>

@@ -2,41 +2,15 @@
 
 import { ask } from "../../api/client.ts";
 import { type Polled, usePolling } from "../../api/polling.ts";
+import type * as Rest from "../../protocol/rest.ts";
 
 export const MAX_ROUNDS = 1000;
 const POLL_MS = 1000;
 
-export interface Summary {
-  id: string;
-  name: string;
-  link: string | null;
-  generation: number;
-  finished: number;
-  over: boolean;
-  expires: string;
-}
-
-export interface FinishedRound {
-  number: number;
-  ending: "complete" | "deadline" | "manager";
-  samples: number;
-  loss: number | null;
-  updates: { name: string; samples: number; loss: number | null }[];
-  missing: string[];
-}
-
-export interface Member {
-  name: string;
-  state: "waiting" | "training" | "sent" | "expired" | "left" | "removed";
-}
-
-export interface Experiment extends Summary {
-  manager: string | null;
-  is_yours: boolean;
-  members: Member[];
-  round: { number: number; seconds_left: number } | null;
-  rounds: FinishedRound[];
-}
+export type Summary = Rest.ExperimentSummary;
+export type Experiment = Rest.ExperimentState;
+export type FinishedRound = Rest.FinishedRound;
+export type Member = Rest.MemberState;
 
 export function isPresent({ state }: Member): boolean {
   return state === "waiting" || state === "training" || state === "sent";

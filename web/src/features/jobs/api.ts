@@ -1,23 +1,13 @@
 // The page's requests about jobs. docs/reference/rest.md describes the routes.
 
+import { EventSourceParserStream } from "eventsource-parser/stream";
 import { request, ServerError } from "../../api/client.ts";
+import type * as Rest from "../../protocol/rest.ts";
 import type { JobRequest } from "./steps.ts";
 
 const RETRY_MS = 1000;
 
-export interface Job {
-  id: string;
-  title: string;
-  state: "queued" | "running" | "finished" | "failed" | "stopped";
-  step: number;
-  steps: number;
-  loss: number | string | null;
-  checkpoint_step: number;
-  stalled: string | null;
-  error: { message: string } | null;
-  created: string;
-  ended: string | null;
-}
+export type Job = Rest.JobSummary;
 
 export async function listJobs(): Promise<Job[]> {
   return (await request("jobs?limit=200")).json();
@@ -56,11 +46,16 @@ export async function followLosses(
   let heard = 0;
   while (!signal.aborted) {
     try {
-      for await (const { name, data } of events(
-        await request(`jobs/${id}/events?after=${heard}`, { signal }),
-      )) {
-        if (name === "end") return;
-        if (name !== "losses") continue;
+      const { body } = await request(`jobs/${id}/events?after=${heard}`, { signal });
+      // `EventSource` cannot send a token.
+      const events = body
+        ?.pipeThrough(new TextDecoderStream())
+        .pipeThrough(new EventSourceParserStream())
+        .getReader();
+      for (let read = await events?.read(); read?.value; read = await events?.read()) {
+        const { event, data } = read.value;
+        if (event === "end") return;
+        if (event !== "losses") continue;
         const { start, losses } = JSON.parse(data);
         onLosses(start, losses.map(lossOf));
         heard = start + losses.length;
@@ -69,18 +64,5 @@ export async function followLosses(
       if (error instanceof ServerError && error.status >= 400 && error.status < 429) return;
     }
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-  }
-}
-
-/** `EventSource` cannot send a token. */
-async function* events({ body }: Response): AsyncGenerator<{ name?: string; data: string }> {
-  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
-    const blocks = (rest + read.value).split("\n\n");
-    rest = blocks.pop() ?? "";
-    for (const block of blocks) {
-      yield { name: /^event: (.*)$/m.exec(block)?.[1], data: /^data: (.*)$/m.exec(block)?.[1] ?? "" };
-    }
   }
 }

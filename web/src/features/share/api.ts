@@ -1,24 +1,10 @@
 // Fetches a share. Anyone who has its id may, so no token goes with these requests.
 
 import { serverUrl } from "../../api/urls.ts";
-import type { Contents } from "../../projects/contents.ts";
-import type { ControlValue } from "../../protocol/stage.ts";
+import type * as Rest from "../../protocol/rest.ts";
 
-export interface ShareSummary {
-  id: string;
-  title: string;
-  description: string;
-  entry: string;
-  args: string[];
-  open: string | null;
-  controls: Record<string, ControlValue>;
-  preview: object | null;
-  recording: object | null;
-  created: string;
-  expires: string | null;
-}
-
-export type Share = ShareSummary & Contents;
+export type ShareSummary = Rest.ShareSummary;
+export type Share = Required<Rest.WholeShare>;
 
 export const shareUrl = (id: string) => serverUrl(`s/${id}`);
 export const previewUrl = (id: string) => serverUrl(`api/v1/shares/${id}/preview`);

@@ -2,7 +2,7 @@
 
 import { request, ServerError } from "../../api/client.ts";
 import { readStored, removeStored, storedKeys, writeStored } from "../../lib/storage.ts";
-import type { Contents } from "../../projects/contents.ts";
+import type * as Rest from "../../protocol/rest.ts";
 import type { ShareSummary } from "./api.ts";
 
 /** One key a link, so that two tabs cannot lose each other's. */
@@ -13,18 +13,8 @@ export interface MadeLink extends Pick<ShareSummary, "id" | "title" | "created" 
   hasRecording: boolean;
 }
 
-export interface NewShare extends Contents, Pick<ShareSummary, "description" | "open" | "controls"> {
-  pinned: boolean;
-  preview: { base64: string } | null;
-  recording: { version: number; base64: string } | null;
-}
-
-export interface ShareLimits {
-  file_bytes: number;
-  recording_bytes: number;
-  unpacked_recording_bytes: number;
-  days: number;
-}
+export type NewShare = Required<Rest.NewShare>;
+export type ShareLimits = Rest.ShareLimits;
 
 export async function getLimits(): Promise<ShareLimits> {
   return (await request("shares/limits")).json();
@@ -44,7 +34,7 @@ export function madeLinks(): MadeLink[] {
 
 export async function makeLink(share: NewShare): Promise<MadeLink> {
   const response = await request("shares", { method: "POST", body: JSON.stringify(share), signal: null });
-  const { id, title, created, expires, secret } = await response.json();
+  const { id, title, created, expires, secret }: Rest.MadeShare = await response.json();
   return storeLink({ id, title, created, expires, secret, hasRecording: share.recording !== null });
 }
 

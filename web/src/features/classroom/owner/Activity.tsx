@@ -1,21 +1,11 @@
 import { usePolled } from "../../../api/polling.ts";
+import type * as Rest from "../../../protocol/rest.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import { personText } from "./format.ts";
 
-interface Line {
-  time: string;
-  event: string;
-  person?: string;
-  name: string | null;
-  reason?: string;
-  problem?: string;
-  status?: number;
-  limit?: string;
-}
-
 export function Activity() {
-  const { answer = [], fault } = usePolled<Line[]>("events");
+  const { answer = [], fault } = usePolled<Rest.LoggedEvent[]>("events");
   return (
     <>
       <p class="faint">

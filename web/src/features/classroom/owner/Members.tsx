@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import type { PolledRoute } from "../../../api/polling.ts";
 import { brief, counted, dateOf } from "../../../lib/format.ts";
+import type * as Rest from "../../../protocol/rest.ts";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
@@ -31,8 +32,7 @@ export function Members({ link, members, read, act }: Props) {
     const signIn = () =>
       confirm(
         `Make a link that signs ${name} in on another browser? It signs them out of the one that they have used.`,
-      ) &&
-      act(async () => setPersonal({ name, ...(await ask<{ urls: string[] }>("POST", `${path}/token`)) }));
+      ) && act(async () => setPersonal({ name, ...(await ask<Rest.PersonalLink>("POST", `${path}/token`)) }));
     return [
       { label: "Sign in elsewhere", icon: "link", act: signIn },
       {

@@ -1,34 +1,13 @@
 import { ask } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
+import type * as Rest from "../../../protocol/rest.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import { bytesText, personText, secondsText } from "./format.ts";
 
-interface Run {
-  id: string;
-  kind: "run" | "job";
-  person: string;
-  name: string | null;
-  state: string;
-  place: number | null;
-  age_seconds: number | null;
-  cpu_seconds: number;
-  memory_bytes: number;
-  device_bytes: number;
-  bytes_in: number;
-  bytes_out: number;
-  slowed: boolean;
-}
-
-interface Seats {
-  backend: string;
-  seats: number;
-  memory_bytes: number;
-  device_bytes: number;
-  public: boolean;
-  runs: Run[];
-}
+type Run = Required<Rest.SeatedRun>;
+type Seats = Omit<Rest.Seats, "runs"> & { runs: Run[] };
 
 export function Runs() {
   const { answer, fault, act } = usePolled<Seats>("seats");
