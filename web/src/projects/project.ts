@@ -81,3 +81,7 @@ export function sizeOf(file: ProjectFile): number {
   sizes.set(file, size);
   return size;
 }
+
+export function totalSize(files: readonly ProjectFile[]): number {
+  return files.reduce((size, file) => size + sizeOf(file), 0);
+}

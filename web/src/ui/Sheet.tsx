@@ -1,6 +1,22 @@
 import type { ComponentChildren } from "preact";
+import type { IconName } from "./Icon.tsx";
+import { Icon } from "./Icon.tsx";
 import { Modal } from "./Modal.tsx";
 import "./sheet.css";
+
+interface Row {
+  key: string;
+  title: string;
+  detail: string;
+  choose(): void;
+}
+
+interface ListingProps {
+  label: string;
+  rows: Row[];
+  /** Shown while there are no rows. */
+  empty: { icon: IconName; title: string; text: string };
+}
 
 interface Props {
   title: string;
@@ -15,5 +31,29 @@ export function Sheet({ class: kind = "", children, ...modal }: Props) {
     <Modal class={`sheet ${kind}`} {...modal}>
       <div class="modal-body stack">{children}</div>
     </Modal>
+  );
+}
+
+export function Listing({ label, rows, empty }: ListingProps) {
+  if (rows.length === 0) {
+    return (
+      <div class="empty">
+        <Icon name={empty.icon} />
+        <strong>{empty.title}</strong>
+        <p>{empty.text}</p>
+      </div>
+    );
+  }
+  return (
+    <ul class="listing" aria-label={label}>
+      {rows.map(({ key, title, detail, choose }) => (
+        <li key={key}>
+          <button type="button" onClick={choose}>
+            <strong class="clipped">{title}</strong>
+            <small>{detail}</small>
+          </button>
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -1,6 +1,6 @@
 import { counted } from "../../lib/format.ts";
 import { contentsOf } from "../../projects/contents.ts";
-import { type Project, sizeOf } from "../../projects/project.ts";
+import { type Project, sizeOf, totalSize } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import { Check } from "../../ui/fields.tsx";
@@ -15,11 +15,10 @@ interface Props {
 /** Which of a project's files are sent. */
 export function FileChoice({ project, leftOut, setLeftOut }: Props) {
   const sent = project.files.filter(({ path }) => !leftOut.includes(path));
-  const bytes = sent.reduce((total, file) => total + sizeOf(file), 0);
   return (
     <details class="file-choice">
       <summary>
-        {counted(sent.length, "file")} from “{project.name}”, {sizeText(bytes)}
+        {counted(sent.length, "file")} from “{project.name}”, {sizeText(totalSize(sent))}
       </summary>
       {project.files.map((file) => (
         <Check

@@ -4,7 +4,7 @@ import { useMemo, useRef } from "preact/hooks";
 import { ask, request } from "../../api/client.ts";
 import { saveFile } from "../../lib/download.ts";
 import { useTask } from "../../lib/task.ts";
-import Charts from "../../stage/charts/Charts.tsx";
+import { ChartPane } from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
@@ -123,13 +123,5 @@ function LossChart({ experiment: { rounds } }: { experiment: Experiment }) {
     });
   }
   if (charts.shown.value.length === 0) return null;
-  return (
-    <div class="pane canvas-pane experiment-chart">
-      <div class="stage-panels">
-        <div class="stage-panel">
-          <Charts charts={charts} />
-        </div>
-      </div>
-    </div>
-  );
+  return <ChartPane charts={charts} height={260} />;
 }

@@ -2,11 +2,16 @@ import { usePolled } from "../../api/polling.ts";
 import type { Session } from "../../api/session.ts";
 import { counted, dateOf } from "../../lib/format.ts";
 import { Fault } from "../../ui/Fault.tsx";
-import { Icon } from "../../ui/Icon.tsx";
-import { Sheet } from "../../ui/Sheet.tsx";
+import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import type { Summary } from "./api.ts";
 import { ExperimentDetails } from "./ExperimentDetails.tsx";
 import "./dialog.css";
+
+const NO_EXPERIMENTS = {
+  icon: "people",
+  title: "No experiments yet",
+  text: "In one, several people train a model together. The gallery's Federated learning opens one.",
+} as const;
 
 interface Props {
   id: string | undefined;
@@ -31,27 +36,11 @@ export function ExperimentsDialog({ id, session, show, close }: Props) {
 function ExperimentList({ onChosen }: { onChosen(id: string): void }) {
   const { answer, fault } = usePolled<Summary[]>("experiments");
   if (!answer) return <Fault text={fault} />;
-  if (answer.length === 0) {
-    return (
-      <div class="empty">
-        <Icon name="people" />
-        <strong>No experiments yet</strong>
-        <p>In one, several people train a model together. The gallery's Federated learning opens one.</p>
-      </div>
-    );
-  }
-  return (
-    <ul class="listing" aria-label="Your experiments">
-      {answer.map(({ id, name, finished, expires }) => (
-        <li key={id}>
-          <button type="button" onClick={() => onChosen(id)}>
-            <strong class="clipped">{name}</strong>
-            <small>
-              {counted(finished, "round")} · kept until {dateOf(expires)}
-            </small>
-          </button>
-        </li>
-      ))}
-    </ul>
-  );
+  const rows = answer.map(({ id, name, finished, expires }) => ({
+    key: id,
+    title: name,
+    detail: `${counted(finished, "round")} · kept until ${dateOf(expires)}`,
+    choose: () => onChosen(id),
+  }));
+  return <Listing label="Your experiments" rows={rows} empty={NO_EXPERIMENTS} />;
 }

@@ -4,7 +4,7 @@ import { brief } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { fileAt } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
-import Charts from "../../stage/charts/Charts.tsx";
+import { ChartPane } from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
@@ -68,13 +68,7 @@ export function JobDetails({ job, workspace, onChanged, onDeleted }: Props) {
         </small>
       </div>
       <progress class="job-progress" aria-label="Steps done" value={job.step} max={job.steps} />
-      <div class="pane canvas-pane job-chart">
-        <div class="stage-panels">
-          <div class="stage-panel">
-            <Charts key={job.id} charts={charts} />
-          </div>
-        </div>
-      </div>
+      <ChartPane key={job.id} charts={charts} height={300} />
       {(job.stalled || remark) && (
         <p class="callout" role="status">
           {job.stalled || remark}

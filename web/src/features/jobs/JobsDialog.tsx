@@ -5,8 +5,7 @@ import { dateOf } from "../../lib/format.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
 import { Fault } from "../../ui/Fault.tsx";
-import { Icon } from "../../ui/Icon.tsx";
-import { Sheet } from "../../ui/Sheet.tsx";
+import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import { type Job, listJobs } from "./api.ts";
 import { JobDetails, progressOf, titleOf } from "./JobDetails.tsx";
 import { NewJob } from "./NewJob.tsx";
@@ -14,6 +13,11 @@ import { addPendingJob, pendingJobs, removePendingJob } from "./pending.ts";
 import "./jobs.css";
 
 const POLL_MS = 1000;
+const NO_JOBS = {
+  icon: "clock",
+  title: "No jobs yet",
+  text: "A job trains on the server, and goes on after this tab closes.",
+} as const;
 
 export interface JobsNeeds {
   workspace: Workspace;
@@ -26,6 +30,12 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
   );
   const subject = shown === "new" ? undefined : "jobs";
   const { answer: jobs, fault, refresh } = usePolling(subject, loadJobs, POLL_MS, retryMs);
+  const rows = jobs?.map((job) => ({
+    key: job.id,
+    title: titleOf(job),
+    detail: `${progressOf(job)} · ${dateOf(job.created)}`,
+    choose: () => setShown(job),
+  }));
 
   function showSent(job: Job): void {
     addPendingJob(job.id);
@@ -47,7 +57,7 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
       ) : (
         <Fault text={fault} />
       )}
-      {shown === "list" && jobs && <JobList jobs={jobs} onChosen={setShown} />}
+      {shown === "list" && rows && <Listing label="Your jobs" rows={rows} empty={NO_JOBS} />}
       {typeof shown === "object" && (
         <JobDetails
           job={jobs?.find(({ id }) => id === shown.id) ?? shown}
@@ -57,32 +67,6 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
         />
       )}
     </Sheet>
-  );
-}
-
-function JobList({ jobs, onChosen }: { jobs: Job[]; onChosen(job: Job): void }) {
-  if (jobs.length === 0) {
-    return (
-      <div class="empty">
-        <Icon name="clock" />
-        <strong>No jobs yet</strong>
-        <p>A job trains on the server, and goes on after this tab closes.</p>
-      </div>
-    );
-  }
-  return (
-    <ul class="listing" aria-label="Your jobs">
-      {jobs.map((job) => (
-        <li key={job.id}>
-          <button type="button" onClick={() => onChosen(job)}>
-            <strong class="clipped">{titleOf(job)}</strong>
-            <small>
-              {progressOf(job)} · {dateOf(job.created)}
-            </small>
-          </button>
-        </li>
-      ))}
-    </ul>
   );
 }
 

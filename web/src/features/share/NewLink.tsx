@@ -6,11 +6,10 @@ import { toBase64 } from "../../lib/bytes.ts";
 import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { contentsOf } from "../../projects/contents.ts";
-import { fileAt, type Project, sizeOf } from "../../projects/project.ts";
+import { fileAt, type Project, sizeOf, totalSize } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
 import type { WorkspaceState } from "../../projects/state.ts";
 import { sizeText } from "../../protocol/limits.ts";
-import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { VERSION } from "../../replay/format.ts";
 import type { Recorder } from "../../replay/recorder.ts";
 import { editsSince } from "../../replay/recorder.ts";
@@ -89,8 +88,8 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
 
   async function create(): Promise<void> {
     const allowed = limits ?? (await getLimits());
-    if (totalOf(shared.files) > allowed.file_bytes) {
-      const sizes = [totalOf(shared.files), allowed.file_bytes].map(sizeText);
+    if (totalSize(shared.files) > allowed.file_bytes) {
+      const sizes = [totalSize(shared.files), allowed.file_bytes].map(sizeText);
       throw new Error(`The files come to ${sizes[0]}, and a link on this server holds up to ${sizes[1]}.`);
     }
     const recording = await pack(allowed);
@@ -153,7 +152,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
           <h3>Anyone with the link will see</h3>
           <details class="link-files">
             <summary>
-              {counted(shared.files.length, "file")}, {sizeText(totalOf(shared.files))}
+              {counted(shared.files.length, "file")}, {sizeText(totalSize(shared.files))}
               {shared.args.length > 0 && ", and the script's arguments"}
               <small class="clipped">{named(shared.files.map(({ path }) => path))}</small>
             </summary>
@@ -187,7 +186,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
               checked={choices.withOutputs}
               onChange={(withOutputs) => choose({ withOutputs })}
             >
-              {named(outputs.map(({ path }) => path))} ({sizeText(totalOf(outputs))})
+              {named(outputs.map(({ path }) => path))} ({sizeText(totalSize(outputs))})
             </Check>
           )}
           {Object.keys(values).length > 0 && (
@@ -251,10 +250,6 @@ function usePreview(
   }, moment);
   useEffect(() => () => preview && URL.revokeObjectURL(preview.url), [preview]);
   return preview;
-}
-
-function totalOf(files: readonly ProjectFile[]): number {
-  return files.reduce((size, file) => size + sizeOf(file), 0);
 }
 
 function named(names: string[]): string {

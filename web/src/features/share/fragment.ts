@@ -4,7 +4,8 @@
 import * as v from "valibot";
 import { fromBase64, gunzip, gzip, toBase64 } from "../../lib/bytes.ts";
 import { type Contents, contentsOf, projectOf } from "../../projects/contents.ts";
-import { type Project, sizeOf } from "../../projects/project.ts";
+import type { Project } from "../../projects/project.ts";
+import { totalSize } from "../../projects/project.ts";
 import { list, parse, text } from "../../protocol/schema.ts";
 import { FRAGMENT_START } from "./address.ts";
 
@@ -35,7 +36,7 @@ const Packed = v.object({
 
 /** Nothing, if the project is too large. */
 export async function fragmentOf(project: Project): Promise<string | undefined> {
-  if (project.files.reduce((size, file) => size + sizeOf(file), 0) > MAX_UNPACKED_BYTES) return undefined;
+  if (totalSize(project.files) > MAX_UNPACKED_BYTES) return undefined;
   const json = new Blob([JSON.stringify(contentsOf(project))]);
   const encoded = toBase64(await gzip(json))
     .replaceAll("+", "-")

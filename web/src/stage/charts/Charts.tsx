@@ -97,3 +97,16 @@ function useRedrawing(charts: ChartSet, redraw: () => void): void {
   }, [charts, redraw]);
   useLayoutEffect(redraw, [theme.value]);
 }
+
+/** Charts outside the stage, as in a dialog. */
+export function ChartPane({ charts, height }: { charts: ChartSet; height: number }) {
+  return (
+    <div class="pane canvas-pane" style={{ height: `${height}px` }}>
+      <div class="stage-panels" style={{ height: "100%" }}>
+        <div class="stage-panel">
+          <Charts charts={charts} />
+        </div>
+      </div>
+    </div>
+  );
+}
