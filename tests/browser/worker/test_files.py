@@ -3,12 +3,9 @@
 import base64
 import re
 
-import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from support.scripts import PRELUDE, ROOT, native
-
-TIMED_LOOP = ROOT.parent / "shared" / "reference" / "timed_loop"
+from support.scripts import PRELUDE, native
 
 TRAINING = """
 from safetensors.torch import load_file, save_file
@@ -58,6 +55,43 @@ def print_files():
         print("file", path, base64.b64encode(path.read_bytes()).decode())
 """
 
+# It makes its Events once and records them again at each step, and it never closes its writer.
+TIMED_EPOCHS = """
+from torch.cuda.amp import GradScaler, autocast
+from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.tensorboard import SummaryWriter
+
+torch.backends.cudnn.benchmark = True
+torch.cuda.empty_cache()
+x = torch.randn(1000, 8)
+y = (x[:, 0] > x[:, 1]).long()
+batches = DataLoader(TensorDataset(x[:800], y[:800]), batch_size=32, shuffle=True)
+held_out = DataLoader(TensorDataset(x[800:], y[800:]), batch_size=200)
+model = nn.Sequential(nn.Linear(8, 32), nn.ReLU(), nn.Linear(32, 2))
+optimizer, scaler, writer = torch.optim.Adam(model.parameters(), 0.02), GradScaler(), SummaryWriter()
+before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+backward_ms = 0
+for epoch in range(3):
+    for inputs, labels in batches:
+        optimizer.zero_grad()
+        with autocast(enabled=True):
+            loss = F.cross_entropy(model(inputs), labels)
+        before.record()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        after.record()
+        torch.cuda.synchronize()
+        backward_ms += before.elapsed_time(after)
+    with torch.set_grad_enabled(False), autocast():
+        inputs, labels = next(iter(held_out))
+        writer.add_scalar("loss/held out", F.cross_entropy(model(inputs), labels), epoch)
+    torch.save(model.state_dict(), "model.pt")
+print("Backward pass:", backward_ms)
+print("checkpoint:", sorted(torch.load("model.pt")))
+print("accuracy:", (model(inputs).argmax(1) == labels).float().mean().item())
+"""
+
 
 def test_a_timed_mixed_precision_loop_resumes_logs_and_saves_as_natively(tab, tmp_path):
     theirs, ours = tmp_path / "native", tmp_path / "ours"
@@ -85,10 +119,8 @@ def test_a_timed_mixed_precision_loop_resumes_logs_and_saves_as_natively(tab, tm
     assert native(show, ours).lines == native(show, theirs).lines
 
 
-@pytest.mark.skipif(not TIMED_LOOP.is_dir(), reason="the reference programs are not beside this checkout")
-def test_timed_loop_runs_unchanged(tab):
-    tab.open_files({path.name: path.read_bytes() for path in TIMED_LOOP.glob("*.py")})
-    output = tab.run()
+def test_a_loop_written_for_cuda_times_its_backward_pass_and_learns(tab):
+    output = tab.run(PRELUDE + TIMED_EPOCHS)
     assert "checkpoint: ['0.bias', '0.weight', '2.bias', '2.weight']" in output
     assert float(re.search(r"Backward pass: (\S+)", output)[1]) > 0
     assert float(re.search(r"accuracy: (\S+)", output)[1]) > 0.8

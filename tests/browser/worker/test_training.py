@@ -11,12 +11,62 @@ from support.everyday_steps import REPLAYED, SOURCES
 from support.scenarios import assert_as_native
 from support.scripts import ROOT, native
 
-SQUARE_FIT = ROOT.parent / "shared" / "reference" / "square_fit"
 FUSED_TOLERANCE = 1e-4
 
-PRINT_TRIPS_ON_KEY = b"""
-import __main__
-__main__.on_key = lambda key: print("trips at", key, torch.yard.stats()["round_trips"])
+WAVE_MODEL = """
+import torch
+
+torch.manual_seed(1)
+xs = torch.linspace(-2, 2, 25)[:, None]
+ys = xs.sin()
+net = torch.nn.Sequential(torch.nn.Linear(1, 12), torch.nn.ReLU(), torch.nn.Linear(12, 1))
+sgd = torch.optim.SGD(net.parameters(), lr=0.05)
+
+def learn(x, y):
+    sgd.zero_grad()
+    error = torch.nn.functional.mse_loss(net(x), y)
+    error.backward()
+    sgd.step()
+    return error
+"""
+
+# Each step is submitted, and its callback submits a prediction, whose callback lets the next step begin.
+WAVE_BY_CALLBACKS = """
+import torch, ui
+from model import learn, net, xs, ys
+
+ui.canvas(640, 400)
+step = torch.compile(learn, training=True)
+history, guesses, pending = [], [], None
+
+def stepped(loss):
+    history.append(loss.item())
+    if len(history) in (1, 25, 50, 75, 100):
+        print(f"step {len(history)} / 100 on {pending.backend}: loss {round(history[-1], 6)}")
+    torch.compile(net)(xs).submit(guessed, print)
+
+def guessed(outputs):
+    global pending
+    guesses[:], pending = outputs.flatten().tolist(), None
+
+def update():
+    global pending
+    if pending is None and len(history) < 100:
+        pending = step(xs, ys)
+        pending.submit(stepped, print)
+
+def draw():
+    ui.clear("#000000")
+    ui.font(16)
+    ui.text(10, 24, f"{len(history)} steps", "#ffffff")
+    for left, values, color in [(10, ys.flatten().tolist(), "#9caabc"), (16, guesses, "#72dfbb")]:
+        for place, value in enumerate(values):
+            ui.rect(left + 12 * place, round(200 - 100 * value), 5, 5, color)
+    for place, loss in enumerate(history):
+        ui.line(330 + 3 * place, 390, 330 + 3 * place, 380 - 300 * loss / history[0], "#66c6ff", width=2)
+
+def on_key(key):
+    print("trips at", key, torch.yard.stats()["round_trips"])
 """
 
 RUN_EACH_MODEL = """
@@ -113,14 +163,11 @@ def test_without_jspi_scripts_train_and_draw_over_http(new_profile, server):
     assert sockets == []
 
 
-@pytest.mark.skipif(not SQUARE_FIT.is_dir(), reason="the reference programs are not beside this checkout")
-def test_square_fit_runs_unchanged(tab):
-    files = {path.name: path.read_bytes() for path in SQUARE_FIT.glob("*.py")}
-    loop = "\nfor _ in range(100): print(round(train_step(inputs, targets).item(), 6))"
-    expected = [float(line) for line in native(files["model.py"].decode() + loop).lines]
+def test_steps_submitted_from_frames_have_natives_losses_and_drawing_waits_for_nothing(tab):
+    loop = "for _ in range(100): print(round(learn(xs, ys).item(), 6))"
+    expected = [float(line) for line in native(WAVE_MODEL + loop).lines]
 
-    tab.open_files(files | {"model.py": files["model.py"] + PRINT_TRIPS_ON_KEY})
-    tab.start()
+    tab.start(WAVE_BY_CALLBACKS, model=WAVE_MODEL)
     tab.wait_for_output("step 100 / 100")
     assert printed_losses(tab.output) == [expected[step - 1] for step in (1, 25, 50, 75, 100)]
     targets, predictions, losses = "#9caabc", "#72dfbb", "#66c6ff"
@@ -128,7 +175,7 @@ def test_square_fit_runs_unchanged(tab):
     assert tab.count_pixels(targets) > 0
     assert tab.count_pixels(losses) > 100
 
-    # Its draw() goes on reading `targets`, and never waits for them.
+    # Its draw() goes on reading `ys`, and never waits for them.
     for key in "ab":
         for _ in range(5):
             tab.canvas.evaluate("canvas => canvas.getContext('2d').clearRect(0, 0, 640, 400)")
