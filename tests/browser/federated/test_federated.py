@@ -35,7 +35,7 @@ for attempt in range(3):
 """
 
 WITH_MY_DATA = """
-import time, torch
+import torch
 from torch.yard import federated
 
 model = torch.nn.Linear(10, 1)
@@ -49,7 +49,7 @@ else:
     for round in member.rounds():
         if (len(x), round.number) in ((40, 2), (90, 3)):
             print("training slowly")
-            time.sleep(7 if len(x) == 40 else 600)
+            input()
         for _ in range(round.epochs):
             optimizer.zero_grad()
             loss = torch.nn.functional.mse_loss(model(x), y)
@@ -111,6 +111,13 @@ def test_a_script_waits_for_a_yes_and_the_page_then_runs_its_rounds(tab, server)
     assert experiment("GET").status_code == 404
 
 
+def wait_until_a_silent_member_expires(server, patience):
+    other = Remote.open(server, {"weight": torch.zeros(1)}, patience=patience)
+    other.join("silent")
+    wait_until(lambda: other.members["silent"] == "expired")
+    other("DELETE")
+
+
 @pytest.mark.long
 def test_three_browsers_and_a_native_member_recover_ten_coefficients(new_profile, server, tmp_path):
     first = new_profile()
@@ -139,6 +146,10 @@ def test_three_browsers_and_a_native_member_recover_ten_coefficients(new_profile
             wait_until(lambda: list(experiment.members.values()) == ["waiting"] * 4, 120)
             for _ in range(5):
                 before, number = experiment.weights, experiment.start(epochs=10, seconds=300)
+                if number == 2:
+                    tabs[40].wait_for_output("training slowly")
+                    wait_until_a_silent_member_expires(server, patience=5)
+                    tabs[40].page.get_by_test_id("prompt").press("Enter")
                 if number == 3:
                     tabs[90].wait_for_output("training slowly")
                     tabs.pop(90).page.close()

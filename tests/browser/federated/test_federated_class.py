@@ -1,7 +1,6 @@
 """What befalls a class: a browser without JSPI, a phone, new code behind the link, and two ways to manage."""
 
 import re
-import time
 
 import pytest
 import torch
@@ -15,12 +14,14 @@ from support.server import wait_until
 pytestmark = pytest.mark.long
 
 WAITING = """
-import time, torch
+import itertools, time, torch
 from torch.yard import federated
 
 member = federated.Experiment("any", torch.nn.Linear(1, 1, bias=False), join={key!r}).join("W" * 40)
 slept, sleep = [], time.sleep
 time.sleep = lambda seconds: (slept.append(seconds), sleep(seconds))
+polls, poll = itertools.count(1), member.poll
+member.poll = lambda: print("poll", next(polls)) or poll()
 for round in member.rounds():
     print("spun for", sum(slept), "seconds")
 """
@@ -38,8 +39,7 @@ def test_a_member_on_a_phone_without_jspi_waits_without_spinning_and_reloads_int
     tab = Tab(phone, f"{link}#token={server.token}")
     tab.start()
     answer(tab, "Join")
-    wait_until(lambda: tab.page.wait_for_timeout(100) or experiment.members)
-    time.sleep(3)
+    tab.wait_for_output("poll 15")  # the pauses between so many come to seconds
     experiment.start()
     tab.wait_for_output("seconds")
     assert float(re.search(r"spun for (\S+)", tab.output)[1]) < 0.5

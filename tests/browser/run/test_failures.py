@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
@@ -59,6 +60,17 @@ def test_a_busy_loop_shows_its_flood_and_drawing_and_stop_ends_it(tab):
     expect(tab.page.get_by_test_id("status")).to_have_text("Stopped at main.py, line 6")
 
 
+def seconds_computed(pids):
+    """By each of these processes. `ps` may give only whole seconds."""
+    table = subprocess.run(["ps", "-A", "-o", "pid=,time="], capture_output=True, text=True, check=True)
+    rows = (line.split() for line in table.stdout.splitlines())
+    return {
+        int(pid): sum(float(part) * 60**place for place, part in enumerate(reversed(clock.split(":"))))
+        for pid, clock in rows
+        if int(pid) in pids
+    }
+
+
 def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, server):
     source = """
         import torch
@@ -68,8 +80,9 @@ def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, se
     """
     tab.start(source)
     tab.wait_for_output("begun")
-    tab.page.wait_for_timeout(500)
     engines = set(server.engine_pids())
+    before = seconds_computed(engines)
+    wait_until(lambda: any(seconds >= before[pid] + 2 for pid, seconds in seconds_computed(engines).items()))
     tab.stop()
     wait_until(lambda: engines - set(server.engine_pids()), seconds=10)
     assert tab.run("import torch; print(torch.arange(4).sum())") == "tensor(6)\n"
