@@ -15,7 +15,7 @@ class Frontend:
     def tell(self, message):
         if message["type"] == "ended":
             place = message["failure"] and message["failure"]["line"]
-            print("ended", message["job"], "stopped" if message["stopped"] else message["status"], place)
+            print("ended", message["execution"], "stopped" if message["stopped"] else message["status"], place)
 
 folder = pathlib.Path("project").absolute()
 folder.mkdir()
@@ -24,8 +24,8 @@ steps = run.steps()
 builtins.press = lambda key: run.hear({"type": key})
 
 def send(id, source, kind="cell", line=1):
-    job = dict(id=id, kind=kind, source=source, path="main.py", line=line, cell=None, edited=[])
-    run.hear({"type": "job", "job": job})
+    execution = dict(id=id, kind=kind, source=source, path="main.py", line=line, cell=None, edited=[])
+    run.hear({"type": "execute", "execution": execution})
 
 def settle():
     while next(steps) != UNTIL_WOKEN: pass
@@ -43,7 +43,7 @@ def again(result):
 again(None)
 """
     script = f"""
-press("interrupt"), press("pause")  # too late for any job
+press("interrupt"), press("pause")  # too late for any execution
 send(1, {example!r})
 send(2, "x[torch.tensor([0])]\\nx[torch.tensor([99])];", line=20)
 send(3, {chain!r})

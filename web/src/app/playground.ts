@@ -140,7 +140,7 @@ export class Playground {
       case "oversized":
         workspace.refuseFile(event.path, event.size);
         break;
-      case "blocked":
+      case "downloadWanted":
         // The first one stands until it is answered: a script cannot swap the address under the user's click.
         this.blocked.value ??= event;
         break;

@@ -69,8 +69,8 @@ export interface Cell {
 export type Work =
   { kind: "entry" } | ({ kind: "cell" } & Cell) | { kind: "prompt"; source: string; quiet: boolean };
 
-/** `edited` names the files that have changed since the last job. */
-export type Job = Work & { id: number; edited: readonly string[] };
+/** `edited` names the files that have changed since the last execution. */
+export type Execution = Work & { id: number; edited: readonly string[] };
 
 /** The user's changes to the tree, which has empty folders too. */
 export interface TreeChanges extends Omit<FileChanges, "written"> {
@@ -80,7 +80,8 @@ export interface TreeChanges extends Omit<FileChanges, "written"> {
 }
 
 /** What torchyard_client/runner/kernel.py hears. */
-export type Command = { type: "job"; job: Job } | { type: "interrupt" | "pause" | "resume" | "step" };
+export type Command =
+  { type: "execute"; execution: Execution } | { type: "interrupt" | "pause" | "resume" | "step" };
 
 export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | TreeChanges | Command;
 
@@ -114,7 +115,7 @@ const Failure = v.object({
 
 const Ended = v.object({
   type: v.literal("ended"),
-  job: v.fallback(amount, 0),
+  execution: v.fallback(amount, 0),
   status: v.fallback(anyNumber, 1),
   failure: v.nullable(Failure),
   connectionLost: flag,
@@ -168,7 +169,7 @@ const RunMessage = v.variant("type", [
   // The server has ended the run.
   v.object({ type: v.literal("lost"), reason: sentence }),
   v.object({ type: v.literal("oversized"), path: sentence, size: v.fallback(amount, 0) }),
-  v.object({ type: v.literal("blocked"), url: sentence, path: sentence }),
+  v.object({ type: v.literal("downloadWanted"), url: sentence, path: sentence }),
 ]);
 
 export const FromSandbox = v.variant(

@@ -24,7 +24,7 @@ export type RunEvent =
   | { type: "begun" }
   | { type: "output"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "stage"; message: StageMessage }
-  | Extract<RunMessage, { type: "files" | "oversized" | "blocked" | "prepared" }>
+  | Extract<RunMessage, { type: "files" | "oversized" | "downloadWanted" | "prepared" }>
   | ({ type: "permit"; run: string } & Permit)
   | { type: "failed"; failure: Failure }
   /** The server would not start the run. */
@@ -189,7 +189,10 @@ export class Runs {
       clearTimeout(idle);
       const changes = live.files.catchUp(this.source.current() ?? NO_TREE);
       this.post(changes);
-      this.post({ type: "job", job: { ...work, id, edited: changes.written.map(({ path }) => path) } });
+      this.post({
+        type: "execute",
+        execution: { ...work, id, edited: changes.written.map(({ path }) => path) },
+      });
       if (this.state.paused.value) this.post({ type: "pause" }); // the execution before may have ended first
       if (work.kind === "cell" || (work.kind === "prompt" && !work.quiet))
         this.print([{ stream: "echo", text: echoOf(work) }]);
@@ -234,7 +237,7 @@ export class Runs {
         run.live?.files.acknowledge(message, this.source.current() ?? NO_TREE);
         break;
       case "oversized":
-      case "blocked":
+      case "downloadWanted":
       case "prepared":
         this.announce(message);
         break;
@@ -254,8 +257,8 @@ export class Runs {
     }
   }
 
-  private finish(run: Run, { job, status, failure, connectionLost, stopped }: Ended): void {
-    const work = run.executions.finish(job);
+  private finish(run: Run, { execution, status, failure, connectionLost, stopped }: Ended): void {
+    const work = run.executions.finish(execution);
     if (!work) return;
     if (connectionLost) {
       this.say("Your code is kept in this browser. Run starts afresh, on a new engine.");

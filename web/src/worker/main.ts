@@ -19,7 +19,7 @@ export async function snapshot(boot: Boot, port: MessagePort): Promise<void> {
   port.postMessage({ type: "snapshot", memory } satisfies FromSnapshotMaker, [memory]);
 }
 
-/** Rejects if Python itself breaks down. A script's own errors are part of a job's ending. */
+/** Rejects if Python itself breaks down. A script's own errors are part of an execution's ending. */
 export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const post = (message: FromSandbox, transfer: Transferable[] = []) => port.postMessage(message, transfer);
   post({ type: "booting" });

@@ -33,7 +33,7 @@ test("figures that make no sense are unknown, and do not end the run", () => {
   const failure = { message: "a".repeat(3000), file: null, line: 0, cell: 1.5 };
   expect(parse(FromSandbox, { type: "ended", failure, stopped: "yes", ticket: "" })).toEqual({
     type: "ended",
-    job: 0,
+    execution: 0,
     status: 1,
     connectionLost: false,
     stopped: false,

@@ -29,7 +29,7 @@ def list_steps(question: str) -> None:
     _answer(question, steps=sorted(steps, key=lambda step: -step["trained"])[:MAX_LISTED])
 
 
-def offer_step(question: str, key: int, steps: int) -> None:
+def request_step(question: str, key: int, steps: int) -> None:
     step = _prepared_steps().get(key)
     if step is None:
         return _answer(question, refusal="The script no longer has that step. Open Jobs again.")

@@ -127,7 +127,7 @@ class Script:
         self._send({"type": "permit", "kind": kind, "subject": subject})
 
     def _ask_for_download(self, url: str, path: str) -> None:
-        self._send({"type": "blocked", "url": url, "path": path})
+        self._send({"type": "downloadWanted", "url": url, "path": path})
 
     def _show_meters(self, meters: Message) -> None:
         self._send({"type": "meters", **meters})

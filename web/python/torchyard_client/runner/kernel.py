@@ -62,8 +62,8 @@ class Kernel(Runner):
 
     def hear(self, message: Message) -> None:
         """Take one of the page's messages. This may happen during any wait, so it only makes a note."""
-        if message["type"] == "job":
-            self._queue.append(message["job"])
+        if message["type"] == "execute":
+            self._queue.append(message["execution"])
         elif not (self.is_busy or self._queue):
             return  # it was meant for an execution that has ended since
         elif message["type"] == "interrupt":
@@ -199,7 +199,7 @@ class Kernel(Runner):
         self._frontend.tell(
             {
                 "type": "ended",
-                "job": execution["id"],
+                "execution": execution["id"],
                 "status": outcome.status,
                 "failure": outcome.failure and dataclasses.asdict(outcome.failure),
                 "connectionLost": outcome.connection_lost,

@@ -43,7 +43,7 @@ export async function requestFor(
   steps: number,
   title: string,
 ): Promise<JobRequest> {
-  const { safetensors, ...texts } = parse(Offer, await ask(runs, "offer_step", key, steps));
+  const { safetensors, ...texts } = parse(Offer, await ask(runs, "request_step", key, steps));
   // The program stays text, since JavaScript would write 1.0 as 1. Being one value on one line, each part can
   // neither add a field to the request nor a line to a command.
   const parts = Object.entries(texts).map(([name, part]) => {
