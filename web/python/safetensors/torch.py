@@ -6,11 +6,10 @@ from collections import defaultdict
 from typing import IO, Any
 
 import torch
-from torch.storage import untyped_storage_of
 
 from safetensors import read_tensor, safe_open
 from torchyard.wire.safe_format import header_for, read_header
-from torchyard_client.core.internals import known_offset, meta_of, storage_of
+from torchyard_client.core.internals import known_offset, meta_of, storage_of, storage_size
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.files import transfer
 
@@ -101,7 +100,7 @@ def _duplicates(tensors: Tensors, preferred: Any = ()) -> dict[str, str]:
     """For each name that need not be stored, the name whose tensor covers it."""
     covered: dict[str, str] = {}
     for group in _overlapping(tensors):
-        whole = [name for name in group if tensors[name].nbytes == untyped_storage_of(tensors[name]).nbytes()]
+        whole = [name for name in group if tensors[name].nbytes == storage_size(tensors[name])]
         if not whole:
             raise RuntimeError(f"The tensors {group} share memory, and none of them covers all of it")
         kept = next((name for name in whole if name in preferred), whole[0])

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch._refusals import missing_from, refused
 
-from torchyard_client.transport.session import session
+from torchyard_client.transport.session import session as _session
 
 _ADVICE = "a script cannot download. Add the file to the project, and read it with torch.load"
 
@@ -39,7 +39,7 @@ def load_state_dict_from_url(
 
 
 def _fetched(function: str, url: str, hash_prefix: str | None) -> Path:
-    path = (session.services.local_copy or refused(f"torch.hub.{function}", _ADVICE))(url)
+    path = (_session.services.local_copy or refused(f"torch.hub.{function}", _ADVICE))(url)
     if hash_prefix and not (digest := hashlib.sha256(path.read_bytes()).hexdigest()).startswith(hash_prefix):
         raise RuntimeError(f'invalid hash value (expected "{hash_prefix}", got "{digest}")')
     return path

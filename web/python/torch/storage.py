@@ -129,7 +129,7 @@ globals().update({kind.__name__: kind for kind in STORAGE_NAMES.values()})
 _tensor_classes = set(conversion.LEGACY_TYPES.values())
 
 
-def untyped_storage_of(tensor: Any) -> UntypedStorage:
+def _storage_of(tensor: Any) -> UntypedStorage:
     """A tensor's storage. Afterwards the tensor knows its offset in it."""
     if not meta_of(tensor).dense:
         raise NotImplementedError("Cannot access storage of SparseTensorImpl")

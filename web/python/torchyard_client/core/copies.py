@@ -34,9 +34,9 @@ class Copyable:
         return made
 
     def untyped_storage(self: Any) -> Any:
-        from torch.storage import untyped_storage_of
+        from torch.storage import _storage_of
 
-        return untyped_storage_of(self)
+        return _storage_of(self)
 
     def storage(self: Any) -> Any:
         from torch.storage import TypedStorage

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import _tensor, _utils
-from torch.storage import STORAGE_NAMES, TypedStorage, UntypedStorage, untyped_storage_of
+from torch.storage import STORAGE_NAMES, TypedStorage, UntypedStorage
 
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.internals import known_offset, meta_of, storage_of
@@ -38,7 +38,7 @@ def _reduce_values(tensor: Any) -> tuple[Any, tuple[Any, ...]]:
         return _utils._rebuild_meta_tensor_no_storage, (kind, shape, tensor.stride(), requires_grad)
     if not meta_of(tensor).dense:
         return _utils._rebuild_sparse_tensor, (tensor.layout, _sparse_parts(tensor.detach()))
-    storage = untyped_storage_of(tensor)
+    storage = Tensor.untyped_storage(tensor)
     hooks: OrderedDict[int, Any] = OrderedDict()
     place = (known_offset(tensor) // kind.itemsize, shape, tuple(tensor.stride()), requires_grad, hooks)
     bits = {name: True for name, is_set in (("conj", tensor.is_conj()), ("neg", tensor.is_neg())) if is_set}
