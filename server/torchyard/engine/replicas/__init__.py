@@ -1,4 +1,4 @@
-"""One prepared step on several engines. docs/learn/parallel.md describes what a script sees.
+"""One prepared step on several engines. docs/reference/replicas.md describes what a script sees.
 
 The run's own engine is the coordinator: it keeps the script's tensors and never joins a network. `splitting` rewrites
 the step for a shard of the batch. For each submission, `coordinator` sends the replicas what has changed, and takes their
