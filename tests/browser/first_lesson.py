@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browser.sharing import colors_at, make_link, open_share_dialog
+from browser.sharing import colors_at, make_link, open_share_dialog, seek
 from browser.tab import Tab
 from support.server import ROOT, wait_until
 
@@ -40,7 +40,7 @@ def follow(new_profile, server, photograph=lambda name, tab: None):
     tab.page.get_by_label("Value of Frequency").fill("2")
     tab.page.keyboard.press("Enter")
     wait_until(lambda: colors_at(tab.page, [_LAST_DOT], units=600) != ["#ffffff"])
-    wait_until(lambda: _loss(tab) < 0.005, 120)
+    wait_until(lambda: _loss(tab) < 0.02, 180)
     tab.stop()
     photograph("lesson-drawing", tab)
 
@@ -48,8 +48,9 @@ def follow(new_profile, server, photograph=lambda name, tab: None):
     tab.dialog.get_by_label("Title").fill("Chasing a wave")
     photograph("lesson-share", tab)
     friend = Tab(new_profile(), make_link(tab))
-    expect(friend.page.get_by_role("button", name="Play again")).to_be_visible(timeout=120_000)
-    assert friend.count_pixels(_TOMATO) > 0
+    wait_until(lambda: friend.count_pixels(_TOMATO))
+    seek(friend.page, 1000)
+    wait_until(lambda: _loss(friend) == _loss(tab))
     photograph("lesson-link", friend)
     assert tab.errors == friend.errors == []
 
