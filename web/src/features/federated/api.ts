@@ -1,4 +1,4 @@
-// An experiment as the server has it, kept fresh. docs/learn/federated.md describes the routes.
+// An experiment as the server has it, kept fresh. docs/reference/experiments.md describes the routes.
 
 import { ask } from "../../api/client.ts";
 import { type Polled, usePolling } from "../../api/polling.ts";
