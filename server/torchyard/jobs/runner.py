@@ -162,6 +162,7 @@ class Jobs:
         job_id, engine = seat.id, await self._runs.engine_for_job(seat)
         try:
             training = Training(engine, self.limits.job_bytes + bundles.MAX_HEADER_BYTES)
+            seat.on_killed = training.on_lost
             await self._retry(job_id, partial(self.store.begin, job_id, engines_lost))
             reading = await self._read(job_id, "request", "tensors", "checkpoint")
             seconds = reading.job.checkpoint_seconds

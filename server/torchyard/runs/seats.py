@@ -61,6 +61,8 @@ class Seat:
         """It had a seat but found no room on the GPU, and has had no engine since."""
         self.run: Run | None = None
         self.ending: str | None = None
+        self.on_killed: Callable[[str], None] = lambda reason: None
+        """Tells a job why the seat has ended its engine, since a killed engine says nothing."""
         self.resting = False
         self.replicas = 0
         """How many more seats its replicas take."""
@@ -84,8 +86,8 @@ class Seat:
         if self.ending is not None:
             engine.kill()
             raise ConnectionLost(self.ending)
-        self._engine = _JobEngine(engine) if self.kind == "job" else engine
-        return self._engine
+        self._engine = engine
+        return engine
 
     def open_multiplexer(
         self, claim: Callable[[int], None], engine: Engine, run: EngineListener
@@ -110,8 +112,9 @@ class Seat:
     def close(self, reason: str) -> None:
         self.ending, self.place = reason, None
         self.changed.set()
-        if isinstance(self._engine, _JobEngine):
-            self._engine.end(reason)
+        if self.kind == "job" and self._engine is not None:  # a run kills its own
+            self._engine.kill()
+            self.on_killed(reason)
 
     def is_idle(self, now: float) -> bool:
         return self.run is not None and (self.resting or now - self.active_at > _IDLE_AFTER_SECONDS)
@@ -156,39 +159,6 @@ class Seat:
         return Entry(
             self.id, self.kind, self.person.id, state, self.place, age, self.usage, *self.traffic, slowed
         )
-
-
-class _JobEngine:
-    """An engine whose listener also hears why, when it is the seat that ends it."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._listener: EngineListener | None = None
-        self.write = engine.write
-        self.pause_output = engine.pause_output
-        self.resume_output = engine.resume_output
-
-    @property
-    def backlog(self) -> int:
-        return self._engine.backlog
-
-    @property
-    def usage(self) -> Usage:
-        return self._engine.usage
-
-    def attach(self, listener: EngineListener) -> None:
-        self._listener = listener
-        self._engine.attach(listener)
-
-    def kill(self) -> None:
-        self._listener = None
-        self._engine.kill()
-
-    def end(self, reason: str) -> None:
-        listener = self._listener
-        self.kill()
-        if listener is not None:
-            listener.on_lost(reason)
 
 
 class Seating:

@@ -205,7 +205,8 @@ async def test_a_job_queues_with_the_runs_and_hears_why_it_is_stopped(room):
     assert room.places() == {"job": 1, "cy1": 2}
     room.runs.stop("ada1")
     seat, listener = await entering, mock.Mock()
-    (await seat.acquire()).attach(listener)
+    await seat.acquire()
+    seat.on_killed = listener.on_lost
     assert room.limits[-1].steady
     room.runs.stop("job", "The owner stopped it.")
     (reason,) = listener.on_lost.call_args.args
