@@ -129,15 +129,16 @@ class Links:
         return await self._database.read(self._links)
 
     async def get(self, link_id: str) -> Link | None:
-        return await self._one(links.c.id == link_id) if ID.fullmatch(link_id) else None
+        rows = (
+            await self._database.rows(_SELECT.where(links.c.id == link_id)) if ID.fullmatch(link_id) else []
+        )
+        return self._link(rows[0]) if rows else None
 
     async def opened_by(self, secret: str) -> Link:
-        link = await self._one(links.c.secret_hash == _secret_hash(secret))
-        return _usable(link)
+        return await self._database.read(lambda connection: self._opened_by(connection, secret))
 
     async def change(self, link_id: str, **values: Any) -> None:
-        change = update(links).where(links.c.id == link_id).values(**values)
-        await self._database.write(lambda connection: connection.execute(change))
+        await self._database.execute(update(links).where(links.c.id == link_id).values(**values))
 
     async def renew_secret(self, link_id: str) -> None:
         """The old address stops working. Those who have joined stay."""
@@ -158,8 +159,7 @@ class Links:
         """Whoever already has a `token` stays the same person. Anyone else is also given one."""
 
         def write(connection: Connection) -> tuple[Member, str | None]:
-            found = self._links(connection, links.c.secret_hash == _secret_hash(secret))
-            link = _usable(found[0] if found else None)
+            link = self._opened_by(connection, secret)
             person, new_token = _holder(connection, token), None
             present = _members(connection, members.c.link == link.id)
             if known := next((member for member in present if member.person == person), None):
@@ -214,19 +214,25 @@ class Links:
 
     async def set_removed(self, member: Member, removed: bool) -> None:
         change = update(members).where(members.c.link == member.link, members.c.person == member.person)
-        await self._database.write(lambda connection: connection.execute(change.values(removed=removed)))
+        await self._database.execute(change.values(removed=removed))
 
     async def renew_token(self, person: str) -> str:
         """The old one stops working."""
         token = _new_token()
-        change = update(people).where(people.c.id == person).values(token_hash=_hash(token))
-        await self._database.write(lambda connection: connection.execute(change))
+        await self._database.execute(
+            update(people).where(people.c.id == person).values(token_hash=_hash(token))
+        )
         return token
 
-    async def _one(self, condition: ColumnElement[bool]) -> Link | None:
-        return next(
-            iter(await self._database.read(lambda connection: self._links(connection, condition))), None
-        )
+    def _opened_by(self, connection: Connection, secret: str) -> Link:
+        found = self._links(connection, links.c.secret_hash == _secret_hash(secret))
+        if not found:
+            detail = "This join link is not known here. It may be mistyped, or have been replaced."
+            raise join_refused("no-such-link", detail)
+        if found[0].revoked:
+            detail = "This join link has been revoked. Ask whoever gave it to you for a new one."
+            raise join_refused("revoked", detail)
+        return found[0]
 
     def _links(self, connection: Connection, *conditions: ColumnElement[bool]) -> list[Link]:
         query = _SELECT.where(*conditions).order_by(tables.items.c.created.desc())
@@ -246,18 +252,6 @@ class Links:
     def _new_secret(self) -> dict[str, str]:
         salt = secrets.token_hex(16)
         return {"salt": salt, "secret_hash": _secret_hash(self._secret(salt))}
-
-
-def _usable(link: Link | None) -> Link:
-    if link is None:
-        raise join_refused(
-            "no-such-link", "This join link is not known here. It may be mistyped, or have been replaced."
-        )
-    if link.revoked:
-        raise join_refused(
-            "revoked", "This join link has been revoked. Ask whoever gave it to you for a new one."
-        )
-    return link
 
 
 def _unlike(name: str, others: list[Member]) -> str:

@@ -10,7 +10,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, insert, select
 
 from torchyard.accounts.quotas import add_item
 from torchyard.accounts.rates import RateLimit
@@ -83,8 +83,7 @@ class Lessons:
             if connection.scalar(select(links.c.closed).where(links.c.id == lesson)) is not False:
                 raise lesson_closed()
             earlier = _hand_ins(connection, lesson, person)
-            dropped = [each.id for each in earlier[self.limits.hand_ins_kept - 1 :]]
-            connection.execute(delete(tables.items).where(tables.items.c.id.in_(dropped)))
+            items.remove(connection, *(each.id for each in earlier[self.limits.hand_ins_kept - 1 :]))
             item = secrets.token_hex(16)
             add_item(connection, self.limits, {"work": stored}, id=item, kind="hand-in", person=person)
             row = {"id": item, "link": lesson, "person": person, "summary": _encoded(summary).decode()}

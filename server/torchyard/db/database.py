@@ -8,13 +8,13 @@ A read sees one moment, and waits for no write.
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy
-from sqlalchemy import URL, Connection, exc
+from sqlalchemy import URL, Connection, Executable, Row, exc
 
 from torchyard.db import StoreError, StoreFull, StoreUnavailable, naming_file_errors
 from torchyard.db.migrations import migrate
@@ -54,6 +54,14 @@ class Database:
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.wrap_future(self._writer.submit(self._transact, _BEGIN_WRITE, work))
+
+    async def rows(self, query: Executable) -> Sequence[Row[Any]]:
+        """A read that is one query."""
+        return await self.read(lambda connection: connection.execute(query).all())
+
+    async def execute(self, statement: Executable) -> None:
+        """A write that is one statement."""
+        await self.write(lambda connection: connection.execute(statement))
 
     async def shrink(self) -> None:
         """Give some of the space of deleted rows back to the disk. PostgreSQL sees to that itself."""

@@ -4,10 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
-from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, Table, delete, func, insert, or_, select, update
 
 from torchyard.db import StoreError
 from torchyard.db.database import Database
@@ -31,11 +30,20 @@ def unexpired() -> ColumnElement[bool]:
     return or_(items.c.expires.is_(None), items.c.expires > time.time())
 
 
-def listed_before(item: str | None) -> ColumnElement[bool]:
-    """In a list that starts with the newest item, those that follow this one."""
+def select_with_item(table: Table) -> Select[Any]:
+    """A feature's rows, each with what its item says of it."""
+    return select(table, items.c.person, items.c.created, items.c.expires).join_from(table, items)
+
+
+def newest_first(query: Select[Any], person: str, before: str | None = None) -> Select[Any]:
+    """A person's unexpired rows. With `before`, those that follow that item."""
+    query = query.where(items.c.person == person, unexpired()).order_by(items.c.created.desc())
+    if before is None:
+        return query
     other = items.alias()
-    created = select(other.c.created).where(other.c.id == item).scalar_subquery()
-    return unexpired() if item is None else unexpired() & (items.c.created < created)
+    return query.where(
+        items.c.created < select(other.c.created).where(other.c.id == before).scalar_subquery()
+    )
 
 
 def add(connection: Connection, contents: Mapping[str, bytes], **fields: Any) -> None:
@@ -44,8 +52,8 @@ def add(connection: Connection, contents: Mapping[str, bytes], **fields: Any) ->
         put_blob(connection, fields["id"], name, content)
 
 
-def remove(connection: Connection, item: str) -> None:
-    connection.execute(delete(items).where(items.c.id == item))
+def remove(connection: Connection, *ids: str) -> None:
+    connection.execute(delete(items).where(items.c.id.in_(ids)))
 
 
 def set_expiry(connection: Connection, item: str, expires: float | None) -> None:
@@ -81,16 +89,13 @@ def get_blob(connection: Connection, item: str, name: str) -> bytes:
 async def stream_blob(database: Database, item: str, name: str, size: int) -> AsyncIterator[bytes]:
     """A blob that never changes, a piece at a time, so that a slow reader holds little memory."""
 
-    def fetch(position: int, connection: Connection) -> bytes | None:
-        query = select(blobs.c.data).where(_pieces(item, name), blobs.c.position == position)
-        piece: bytes | None = connection.scalar(query)
-        return piece
-
     for position, _ in enumerate(range(0, size, PIECE_BYTES)):
-        piece = await database.read(partial(fetch, position))
-        if piece is None:
+        rows = await database.rows(
+            select(blobs.c.data).where(_pieces(item, name), blobs.c.position == position)
+        )
+        if not rows:
             raise StoreError("Something was deleted while it was being sent.")
-        yield piece
+        yield rows[0].data
 
 
 async def drop_expired(database: Database) -> None:

@@ -23,9 +23,7 @@ EXPERIMENTS_A_PERSON = 20
 
 _ID = re.compile("[0-9a-f]{32}")
 _DETAILS = ("patience", "generation", "finished", "over", "share", "project_hash")
-_SELECT = select(experiments, tables.items.c.person, tables.items.c.expires).select_from(
-    experiments.join(tables.items)
-)
+_SELECT = items.select_with_item(experiments)
 
 Ending = Literal["complete", "deadline", "manager"]
 
@@ -112,14 +110,11 @@ class ExperimentStore:
     async def get(self, experiment_id: str) -> Record | None:
         if not _ID.fullmatch(experiment_id):
             return None
-        query = _SELECT.where(experiments.c.id == experiment_id, items.unexpired())
-        row = await self._database.read(lambda connection: connection.execute(query).first())
-        return None if row is None else _record(row)
+        rows = await self._database.rows(_SELECT.where(experiments.c.id == experiment_id, items.unexpired()))
+        return _record(rows[0]) if rows else None
 
     async def listing(self, person: str) -> list[Record]:
-        query = _SELECT.where(tables.items.c.person == person, items.unexpired())
-        query = query.order_by(tables.items.c.created.desc())
-        return await self._database.read(lambda connection: list(map(_record, connection.execute(query))))
+        return list(map(_record, await self._database.rows(items.newest_first(_SELECT, person))))
 
     async def weights(self, experiment_id: str) -> bytes:
         content = await self._database.read(lambda each: items.get_blob(each, experiment_id, "weights"))
@@ -130,9 +125,8 @@ class ExperimentStore:
     async def rounds(self, experiment_id: str, after: int, count: int) -> list[FinishedRound]:
         columns = rounds.c
         query = select(columns.summary).where(columns.item == experiment_id, columns.number > after)
-        query = query.order_by(columns.number).limit(count)
-        texts = await self._database.read(lambda connection: list(connection.scalars(query)))
-        return [FinishedRound.model_validate_json(text) for text in texts]
+        rows = await self._database.rows(query.order_by(columns.number).limit(count))
+        return [FinishedRound.model_validate_json(row.summary) for row in rows]
 
     async def change(self, record: Record, **changes: Any) -> Record:
         return await self._database.write(lambda connection: self._save(connection, record, **changes))
@@ -162,12 +156,7 @@ class ExperimentStore:
 
     async def remove(self, record: Record) -> None:
         """With the share that its link opens."""
-
-        def write(connection: Connection) -> None:
-            for item in filter(None, (record.id, record.share)):
-                items.remove(connection, item)
-
-        await self._database.write(write)
+        await self._database.write(lambda connection: items.remove(connection, record.id, record.share or ""))
 
     def _insert(self, connection: Connection, record: Record, weights: bytes) -> None:
         fields = {"id": record.id, "kind": "experiment", "person": record.person, "expires": record.expires}

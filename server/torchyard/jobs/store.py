@@ -32,9 +32,8 @@ State = Literal["queued", "running", "finished", "failed", "stopped"]
 Blob = Literal["request", "tensors", "checkpoint", "result"]
 
 _UNFINISHED = jobs.c.state.in_(("queued", "running"))
-_SELECT = select(
-    jobs, *(tables.items.c[name] for name in ("person", "created", "expires", "fingerprint"))
-).select_from(jobs.join(tables.items))
+_SELECT = items.select_with_item(jobs).add_columns(tables.items.c.fingerprint)
+_ALL_UNFINISHED = _SELECT.where(_UNFINISHED).order_by(tables.items.c.created)
 
 
 class NotHeld(Exception):
@@ -122,14 +121,12 @@ class JobStore:
         return await self._database.read(read) if ID.fullmatch(job_id) else None
 
     async def newest(self, person: str, count: int, before: str | None = None) -> list[Job]:
-        query = _SELECT.where(tables.items.c.person == person, items.listed_before(before))
-        query = query.order_by(tables.items.c.created.desc()).limit(count)
-        return await self._database.read(lambda connection: list(map(_job, connection.execute(query))))
+        query = items.newest_first(_SELECT, person, before).limit(count)
+        return list(map(_job, await self._database.rows(query)))
 
     async def unfinished(self) -> list[Job]:
         """Everyone's, oldest first."""
-        query = _SELECT.where(_UNFINISHED).order_by(tables.items.c.created)
-        return await self._database.read(lambda connection: list(map(_job, connection.execute(query))))
+        return list(map(_job, await self._database.rows(_ALL_UNFINISHED)))
 
     async def repeated(self, person: str, idempotency: Idempotency) -> Job | None:
         """The job that this request has already made. Raises `KeyReused`."""
@@ -179,7 +176,7 @@ class JobStore:
         """Renew leases, and take over up to `room` abandoned jobs. Gives those lost, and those taken."""
 
         def write(connection: Connection) -> tuple[set[str], list[str]]:
-            rows = connection.execute(_SELECT.where(_UNFINISHED).order_by(tables.items.c.created)).all()
+            rows = connection.execute(_ALL_UNFINISHED).all()
             kept = {row.id for row in rows if row.worker == self._worker and row.id in renewed}
             others = (row for row in rows if row.id not in renewed)
             taken = [row.id for row in others if leases.is_abandoned(row.worker, row.held_until)][:room]
@@ -194,9 +191,7 @@ class JobStore:
     async def release(self) -> None:
         """Leave this server's jobs for the next one."""
         change = update(jobs).where(jobs.c.worker == self._worker, _UNFINISHED)
-        await self._database.write(
-            lambda connection: connection.execute(change.values(state="queued", worker=None))
-        )
+        await self._database.execute(change.values(state="queued", worker=None))
 
     async def begin(self, job_id: str, engines_lost: int) -> None:
         """Put a job back to its checkpoint, for an engine to go on from."""

@@ -10,11 +10,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, Row, insert
 
 from torchyard.accounts.quotas import add_item
 from torchyard.accounts.rates import RateLimit
-from torchyard.db import items, tables
+from torchyard.db import items
 from torchyard.db.database import Database
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.tables import shares
@@ -47,9 +47,7 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-_SELECT = select(shares, tables.items.c.person, tables.items.c.created, tables.items.c.expires).select_from(
-    shares.join(tables.items)
-)
+_SELECT = items.select_with_item(shares)
 
 
 def _share(row: Row[Any]) -> Share:
@@ -97,14 +95,12 @@ class Shares:
     async def get(self, share_id: str) -> Share | None:
         if not ID.fullmatch(share_id):
             return None
-        query = _SELECT.where(shares.c.id == share_id, items.unexpired())
-        row = await self._database.read(lambda connection: connection.execute(query).first())
-        return None if row is None else _share(row)
+        rows = await self._database.rows(_SELECT.where(shares.c.id == share_id, items.unexpired()))
+        return _share(rows[0]) if rows else None
 
     async def newest(self, person: str, count: int, before: str | None = None) -> list[Share]:
-        query = _SELECT.where(tables.items.c.person == person, items.listed_before(before))
-        query = query.order_by(tables.items.c.created.desc()).limit(count)
-        return await self._database.read(lambda connection: list(map(_share, connection.execute(query))))
+        query = items.newest_first(_SELECT, person, before).limit(count)
+        return list(map(_share, await self._database.rows(query)))
 
     def stream(self, share: Share, part: Part) -> AsyncIterator[bytes]:
         return items.stream_blob(self._database, share.id, part, share.sizes[part])
