@@ -20,11 +20,11 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, sel
 from torchyard.accounts.people import OWNER
 from torchyard.accounts.quotas import add_item
 from torchyard.accounts.rates import RateLimit
-from torchyard.classroom.problems import join_refused
 from torchyard.classroom.settings import ClassroomSettings
 from torchyard.classroom.tables import hand_ins, links, members, people
 from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
+from torchyard.http.problems import Problem
 
 MAX_LINKS = 500
 ID = re.compile("[0-9a-f]{16}")
@@ -164,15 +164,14 @@ class Links:
             present = _members(connection, members.c.link == link.id)
             if known := next((member for member in present if member.person == person), None):
                 if known.removed:
-                    raise join_refused(
-                        "removed", "The server's owner has removed you. Ask them to let you back in."
-                    )
+                    detail = "The server's owner has removed you. Ask them to let you back in."
+                    raise Problem(403, "removed", detail)
                 return known, None
             if link.joined >= link.capacity:
-                raise join_refused(
-                    "link-full",
-                    f"This link is full: it admits {link.capacity}. Ask whoever gave it to you to raise that.",
+                detail = (
+                    f"This link is full: it admits {link.capacity}. Ask whoever gave it to you to raise that."
                 )
+                raise Problem(403, "link-full", detail)
             if person is None:
                 person, new_token = secrets.token_hex(8), _new_token()
                 connection.execute(insert(people), {"id": person, "token_hash": _hash(new_token)})
@@ -228,10 +227,10 @@ class Links:
         found = self._links(connection, links.c.secret_hash == _secret_hash(secret))
         if not found:
             detail = "This join link is not known here. It may be mistyped, or have been replaced."
-            raise join_refused("no-such-link", detail)
+            raise Problem(403, "no-such-link", detail)
         if found[0].revoked:
             detail = "This join link has been revoked. Ask whoever gave it to you for a new one."
-            raise join_refused("revoked", detail)
+            raise Problem(403, "revoked", detail)
         return found[0]
 
     def _links(self, connection: Connection, *conditions: ColumnElement[bool]) -> list[Link]:

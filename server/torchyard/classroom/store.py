@@ -14,11 +14,11 @@ from sqlalchemy import Connection, insert, select
 
 from torchyard.accounts.quotas import add_item
 from torchyard.accounts.rates import RateLimit
-from torchyard.classroom.problems import lesson_closed
 from torchyard.classroom.settings import ClassroomSettings
 from torchyard.classroom.tables import hand_ins, links
 from torchyard.db import items, tables
 from torchyard.db.database import Database
+from torchyard.http.problems import Problem
 
 FORMAT = 1
 
@@ -81,7 +81,8 @@ class Lessons:
 
         def write(connection: Connection) -> HandIn:
             if connection.scalar(select(links.c.closed).where(links.c.id == lesson)) is not False:
-                raise lesson_closed()
+                detail = "This lesson takes no more hand-ins. Your work is still in this browser."
+                raise Problem(409, "lesson-closed", detail)
             earlier = _hand_ins(connection, lesson, person)
             items.remove(connection, *(each.id for each in earlier[self.limits.hand_ins_kept - 1 :]))
             item = secrets.token_hex(16)

@@ -10,7 +10,6 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from torchyard.http.bodies import MAX_TITLE_LENGTH, Strict, check_line, decode_base64, parse_object
 from torchyard.http.problems import Problem, invalid, invalid_fields
-from torchyard.shares.problems import too_large
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Part
 
@@ -100,6 +99,11 @@ def _explained(error: ValidationError) -> Problem:
     return invalid_fields(error.errors(include_input=False))
 
 
+def _too_large(field: str, what: str, limit: int) -> Problem:
+    detail = f"{what} over this server's limit of {limit / 2**20:g} MiB."
+    return Problem(413, "too-large", detail, field=field)
+
+
 def check_files(files: dict[str, str | Binary], limit: int) -> dict[str, int]:
     """Gives their sizes."""
     sizes = {}
@@ -120,7 +124,7 @@ def check_files(files: dict[str, str | Binary], limit: int) -> dict[str, int]:
         except UnicodeEncodeError:
             raise invalid(field, "holds half a surrogate pair, which is not text") from None
     if sum(sizes.values()) > limit:
-        raise too_large("files", "The files are", limit)
+        raise _too_large("files", "The files are", limit)
     return sizes
 
 
@@ -138,7 +142,7 @@ def checked_picture(given: Binary, field: str) -> tuple[bytes, dict[str, int]]:
     """The picture is written afresh, so that nothing but its pixels is served."""
     content = decode_base64(given.base64, field)
     if len(content) > MAX_PREVIEW_BYTES:
-        raise too_large(field, "The picture is", MAX_PREVIEW_BYTES)
+        raise _too_large(field, "The picture is", MAX_PREVIEW_BYTES)
     try:
         with Image.open(io.BytesIO(content), formats=["PNG"]) as picture:
             pixels = picture.convert("RGBA") if max(picture.size) <= MAX_PREVIEW_SIDE else None
@@ -154,13 +158,13 @@ def checked_picture(given: Binary, field: str) -> tuple[bytes, dict[str, int]]:
 def _checked_recording(recording: NewRecording, limits: ShareSettings) -> tuple[bytes, dict[str, int]]:
     content = decode_base64(recording.base64, "recording")
     if len(content) > limits.recording_bytes:
-        raise too_large("recording", "The recording is", limits.recording_bytes)
+        raise _too_large("recording", "The recording is", limits.recording_bytes)
     unpacker, size, rest = zlib.decompressobj(wbits=31), 0, content
     try:
         while unpacked := len(unpacker.decompress(rest, _UNPACK_BYTES)):
             size, rest = size + unpacked, unpacker.unconsumed_tail
             if size > limits.unpacked_recording_bytes:
-                raise too_large("recording", "Unpacked, the recording is", limits.unpacked_recording_bytes)
+                raise _too_large("recording", "Unpacked, the recording is", limits.unpacked_recording_bytes)
     except zlib.error as error:
         raise invalid("recording", f"is not a gzip file ({error})") from None
     if not unpacker.eof or unpacker.unused_data:

@@ -11,8 +11,7 @@ from torchyard.assets.build import Build
 from torchyard.assets.pages import READ, document, page_policy, rooted
 from torchyard.http.features import Injected
 from torchyard.http.sites import root_of, site_of
-from torchyard.shares.problems import NO_SUCH_SHARE
-from torchyard.shares.routes import ShareSummary, summarise
+from torchyard.shares.routes import NO_SUCH_SHARE, ShareSummary, summarise
 from torchyard.shares.store import Shares
 
 router = APIRouter(include_in_schema=False)

@@ -18,11 +18,11 @@ from torchyard.http.problems import Problem
 from torchyard.http.sites import root_of, site_of
 from torchyard.shares import bodies
 from torchyard.shares.bodies import Binary, NewShare
-from torchyard.shares.problems import no_such_share
 from torchyard.shares.store import ID, Part, Share, Shares
 
 router = APIRouter(tags=["shares"])
 
+NO_SUCH_SHARE = "There is no such share. It may have expired or been deleted, or its link may be cut short."
 
 # What a stranger uploaded is served from the page's origin, so a browser must never take it for a document.
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; frame-ancestors 'none'"}
@@ -197,7 +197,7 @@ async def _set_pinned(request: Request, shares: Shares, share_id: str, pinned: b
 async def _find(shares: Shares, share_id: str) -> Share:
     share = await shares.get(share_id)
     if share is None:
-        raise no_such_share()
+        raise Problem(404, "no-such-share", NO_SUCH_SHARE)
     return share
 
 
