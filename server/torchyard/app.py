@@ -21,7 +21,7 @@ from torchyard.db import StoreError, StoreFull, StoreUnavailable, items
 from torchyard.db.database import Database
 from torchyard.federated.feature import federated_feature
 from torchyard.http import openapi
-from torchyard.http.features import Feature
+from torchyard.http.features import Access, Feature, access_lookup
 from torchyard.http.guard import Guard
 from torchyard.http.handlers import Conversions, answer_errors_with_problems
 from torchyard.http.problems import Problem
@@ -69,8 +69,9 @@ class Application:
             runs_feature(runs, events),
             Feature(services=common, tasks=[partial(items.sweep, database)]),
         ]
-        routes, admit = _routes(self._features, runs), Authenticator(settings, directory).admit
-        self.config = _server_config(Guard(routes, settings, self._features, admit, events.refused))
+        access_to, admit = access_lookup(self._features), Authenticator(settings, directory).admit
+        routes = _routes(self._features, runs, access_to)
+        self.config = _server_config(Guard(routes, settings, access_to, admit, events.refused))
 
     async def run_tasks(self) -> None:
         """Until cancelled."""
@@ -87,7 +88,7 @@ class Application:
         self._events.close()
 
 
-def _routes(features: Sequence[Feature], runs: Runs) -> FastAPI:
+def _routes(features: Sequence[Feature], runs: Runs, access_to: Callable[[str], Access]) -> FastAPI:
     app = FastAPI(
         title="Torchyard",
         version="1",
@@ -98,7 +99,7 @@ def _routes(features: Sequence[Feature], runs: Runs) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.openapi = partial(openapi.describe, app)  # type: ignore[method-assign]
+    app.openapi = partial(openapi.describe, app, access_to)  # type: ignore[method-assign]
     app.state.services = {type(each): each for feature in features for each in feature.services}
     app.state.services[Pool] = runs.pool
     errors = dict(_ERRORS)

@@ -13,7 +13,7 @@ from torchyard.classroom.links import Links
 from torchyard.classroom.store import Lessons
 from torchyard.http.bodies import Strict, read_model
 from torchyard.http.features import Injected
-from torchyard.http.openapi import OPEN, json_body
+from torchyard.http.openapi import json_body
 from torchyard.http.problems import Problem, invalid
 
 router = APIRouter(tags=["people"])
@@ -69,7 +69,7 @@ class Me(BaseModel):
     lessons: list[MyLesson] = Field(description="The last joined comes first.")
 
 
-@router.post("/invitation", openapi_extra=json_body(Secret) | OPEN)
+@router.post("/invitation", openapi_extra=json_body(Secret))
 async def read_invitation(request: Request, links: Injected[Links], caller: CallerIfAny) -> Invitation:
     """What a join link is for. It changes nothing, and is a POST to keep the secret out of the address."""
     links.rate.spend(visitor(request.scope).id)
@@ -84,7 +84,7 @@ async def read_invitation(request: Request, links: Injected[Links], caller: Call
     )
 
 
-@router.post("/join", openapi_extra=json_body(Joining) | OPEN)
+@router.post("/join", openapi_extra=json_body(Joining))
 async def join(
     request: Request, links: Injected[Links], events: Injected[Events], caller: CallerIfAny
 ) -> Joined:

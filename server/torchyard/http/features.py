@@ -1,6 +1,7 @@
 """What a feature brings to the application, and how a route asks for the things that it needs."""
 
 import enum
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, TypeVar, cast
@@ -39,6 +40,16 @@ class Feature:
     tasks: Sequence[Callable[[], Awaitable[None]]] = ()
     """Each runs until the server stops."""
     on_shutdown: Sequence[Callable[[], Awaitable[None]]] = ()
+
+
+def access_lookup(features: Sequence[Feature]) -> Callable[[str], Access]:
+    """Gives the function from a path to who may ask for it."""
+    paths = {
+        access: re.compile("|".join(patterns))
+        for access in reversed(Access)
+        if (patterns := [each.access[access] for each in features if access in each.access])
+    }
+    return lambda path: next((access for access in paths if paths[access].fullmatch(path)), Access.OWNER)
 
 
 def service(connection: HTTPConnection, kind: type[T]) -> T:

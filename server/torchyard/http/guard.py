@@ -5,13 +5,13 @@ A path is the owner's alone unless its feature opens it, so a new route is close
 
 import re
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from torchyard.http import sites
-from torchyard.http.features import Access, Feature
+from torchyard.http.features import Access
 from torchyard.http.handlers import PROBLEM_KEY, refuse
 from torchyard.http.problems import Problem
 from torchyard.settings import Settings, is_address, is_loopback
@@ -32,17 +32,13 @@ class Guard:
         self,
         app: ASGIApp,
         settings: Settings,
-        features: Sequence[Feature],
+        access_to: Callable[[str], Access],
         admit: Callable[[Scope, Headers, Access], Awaitable[None]],
         on_refusal: Callable[[Scope, Problem], None],
     ) -> None:
         """`admit` checks the token, and raises a `Problem` unless it gives that access."""
-        self._app, self._site, self._admit, self._on_refusal = app, settings.site, admit, on_refusal
-        self._paths = {
-            access: re.compile("|".join(patterns))
-            for access in reversed(Access)
-            if (patterns := [each.access[access] for each in features if access in each.access])
-        }
+        self._app, self._site = app, settings.site
+        self._access_to, self._admit, self._on_refusal = access_to, admit, on_refusal
         self._names = {"localhost", settings.host.lower(), *NetworkSettings().allowed_hosts}
         if settings.site is not None:
             self._names.add(settings.site.name)
@@ -53,8 +49,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
-        path = sites.settle(scope, host, self._site)
-        access = next((each for each, paths in self._paths.items() if paths.fullmatch(path)), Access.OWNER)
+        access = self._access_to(sites.settle(scope, host, self._site))
         if scope["type"] == "http":
             send = _with_headers(send, _SANDBOX_HEADERS if access is Access.SANDBOX else _COMMON_HEADERS)
         try:

@@ -1,17 +1,15 @@
 """The OpenAPI description."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI, Response
 from pydantic import BaseModel
 
+from torchyard.http.features import Access
 from torchyard.http.handlers import MEDIA_TYPE, ProblemBody
 
-OPEN: dict[str, Any] = {"security": [{}, {"token": []}]}
-"""Marks a route that needs no token. The guard is what decides that."""
-
 _SCHEMAS = "#/components/schemas/"
-_OPEN_TAGS = {"catalog"}
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
@@ -29,7 +27,7 @@ def other_answer(media_type: str, schema: dict[str, Any] | None = None) -> dict[
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
-def describe(app: FastAPI) -> dict[str, Any]:
+def describe(app: FastAPI, access_to: Callable[[str], Access]) -> dict[str, Any]:
     """FastAPI's description, with our token and our problems."""
     if app.openapi_schema is not None:
         return app.openapi_schema
@@ -43,11 +41,12 @@ def describe(app: FastAPI) -> dict[str, Any]:
         "description": "A refusal.",
         "content": {MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + "Problem"}}},
     }
-    for operation in (each for path in description["paths"].values() for each in path.values()):
-        operation["responses"].pop("422", None)
-        operation["responses"]["default"] = refusal
-        if _OPEN_TAGS & set(operation.get("tags", ())):
-            operation |= OPEN
-        for body in operation.get("requestBody", {}).get("content", {}).values():
-            schemas |= body["schema"].pop("$defs", {})
+    for path, operations in description["paths"].items():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["default"] = refusal
+            if access_to(path) is Access.OPEN:
+                operation["security"] = [{}, {"token": []}]
+            for body in operation.get("requestBody", {}).get("content", {}).values():
+                schemas |= body["schema"].pop("$defs", {})
     return description

@@ -13,7 +13,7 @@ from torchyard.accounts.auth import Caller, CallerIfAny
 from torchyard.accounts.uploads import Uploads
 from torchyard.http.bodies import read_body
 from torchyard.http.features import Injected
-from torchyard.http.openapi import OPEN, json_body, other_answer
+from torchyard.http.openapi import json_body, other_answer
 from torchyard.http.problems import Problem
 from torchyard.http.sites import root_of, site_of
 from torchyard.shares import bodies
@@ -114,7 +114,7 @@ async def list_shares(
     return [summarise(each, site_of(request)) for each in await shares.newest(caller.id, limit, before)]
 
 
-@router.get("/shares/limits", openapi_extra=OPEN)
+@router.get("/shares/limits")
 async def get_share_limits(shares: Injected[Shares]) -> ShareLimits:
     """What a share may hold on this server."""
     limits = shares.limits
@@ -129,7 +129,7 @@ async def get_share_limits(shares: Injected[Shares]) -> ShareLimits:
     )
 
 
-@router.get("/shares/{share_id}", response_model=WholeShare, openapi_extra=OPEN)
+@router.get("/shares/{share_id}", response_model=WholeShare)
 async def get_share(
     share_id: str, request: Request, shares: Injected[Shares], files: bool = True
 ) -> Response:
@@ -149,7 +149,7 @@ async def get_share(
     return StreamingResponse(pieces(), headers=headers, media_type="application/json")
 
 
-@router.get("/shares/{share_id}/recording", openapi_extra=OPEN, **other_answer("application/gzip"))
+@router.get("/shares/{share_id}/recording", **other_answer("application/gzip"))
 async def get_recording(share_id: str, request: Request, shares: Injected[Shares]) -> Response:
     """The gzip file as it was given. The reader unpacks it."""
     response = await _send(request, shares, share_id, "recording", "application/gzip")
@@ -157,12 +157,12 @@ async def get_recording(share_id: str, request: Request, shares: Injected[Shares
     return response
 
 
-@router.get("/shares/{share_id}/preview", openapi_extra=OPEN, **other_answer("image/png"))
+@router.get("/shares/{share_id}/preview", **other_answer("image/png"))
 async def get_preview(share_id: str, request: Request, shares: Injected[Shares]) -> Response:
     return await _send(request, shares, share_id, "preview", "image/png")
 
 
-@router.delete("/shares/{share_id}", status_code=204, openapi_extra=OPEN)
+@router.delete("/shares/{share_id}", status_code=204)
 async def delete_share(
     share_id: str, shares: Injected[Shares], caller: CallerIfAny, share_secret: Annotated[str, Header()] = ""
 ) -> None:
