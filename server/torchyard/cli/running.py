@@ -68,9 +68,8 @@ def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path, obje
     datasets = Datasets(datasets_folder(data_dir))
     engine = OwnEngine(device, datasets.folder)
     atexit.register(engine.close)
-    torch_sources = (
-        local_torch_sources()
-    )  # before the client is on the path, while `torch` still means PyTorch
+    # Before the client is on the path, while `torch` still means PyTorch.
+    torch_sources = local_torch_sources()
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
     return engine, torch_sources, _client("transport.server").Services(poll_download=standard_sets.poll)
 

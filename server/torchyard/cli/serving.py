@@ -134,7 +134,7 @@ def _announce(settings: Settings, app: "Application", port: int, open_browser: b
     if settings.public:
         _notice("Anyone who can reach this server may run on it, under the public limits.")
 
-    _notice(app.runs.describe_seats())
+    _notice(app.runs.policy.describe_seats(app.runs.pool.capacity))
     own = f"http://{bracketed(ANY_ADDRESS.get(settings.host, settings.host))}:{port}"
     _notice(_advice_for_teachers(settings, own, port))
     link = f"{own}/#token={settings.token}"

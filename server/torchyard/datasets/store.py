@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -77,30 +76,25 @@ class Datasets:
     def writing(self, name: str) -> Iterator[Draft]:
         """The draft takes the name, in place of any data set that has it, once the block has ended well."""
         with self._scratch() as scratch:
-            draft = Draft(scratch / "new")
+            draft = Draft(Path(scratch, "new"))
             draft.folder.mkdir()
             yield draft
             (draft.folder / MANIFEST).write_text(json.dumps(draft.manifest))
             with contextlib.suppress(FileNotFoundError):
-                (self.folder / name).rename(scratch / "old")
+                (self.folder / name).rename(Path(scratch, "old"))
             draft.folder.rename(self.folder / name)
 
     def remove(self, name: str) -> None:
         if not (self.folder / name).is_dir():
             raise StoreError(f"There is no data set {name}. There are: {', '.join(self.names()) or 'none'}.")
         with self._scratch() as scratch:
-            (self.folder / name).rename(scratch / "old")
+            (self.folder / name).rename(Path(scratch, "old"))
 
-    @contextlib.contextmanager
-    def _scratch(self) -> Iterator[Path]:
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            scratch = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+            return tempfile.TemporaryDirectory(prefix=".draft-", dir=self.folder, ignore_cleanup_errors=True)
         except OSError as error:
             raise StoreError(
                 f"Data sets cannot be kept in the data folder: {error.strerror}. Choose another --data-dir."
             ) from None
-        try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)

@@ -64,9 +64,6 @@ class Runs:
     def seats(self) -> int:
         return self.policy.seats(self.pool.capacity)[0]
 
-    def describe_seats(self) -> str:
-        return self.policy.describe_seats(self.pool.capacity)
-
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
 

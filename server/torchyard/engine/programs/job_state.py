@@ -14,15 +14,13 @@ from torchyard.engine.programs.program import Program
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.arguments import named
 from torchyard.engine.tensors.describe import is_dense, storage_key
-from torchyard.engine.tensors.devices import name_of
+from torchyard.engine.tensors.devices import CPU, name_of
 from torchyard.wire import bundles
 from torchyard.wire.bundles import Bundle, Packed
 from torchyard.wire.jobs import tensor_names
 from torchyard.wire.messages import CHUNK_BYTES
 from torchyard.wire.program import expect_fields
 from torchyard.wire.safe_format import CODES
-
-_CPU = torch.device("cpu")
 
 
 def _from_lists(description: Any, field: str, device: torch.device) -> torch.Tensor:
@@ -83,7 +81,7 @@ class JobState:
                     arguments[name.removeprefix(bundles.GRADIENT)].grad = _unpacked(packed, self._device)
                 elif name.startswith(bundles.RANDOM):
                     if generator := self._defaults.get(name.removeprefix(bundles.RANDOM)):
-                        generator.set_state(_unpacked(packed, _CPU))
+                        generator.set_state(_unpacked(packed, CPU))
                 elif name not in arguments and not name.startswith(bundles.GENERATOR):
                     prefix = bundles.without_key(name)
                     entry = (name.removeprefix(prefix), _unpacked(packed, self._device))
@@ -100,10 +98,10 @@ class JobState:
         if packed := bundle.get(bundles.GENERATOR + name):
             # Only the size of a state tells whose it is.
             on_cpu = len(packed.data) == len(torch.default_generator.get_state())
-            if not on_cpu and self._device == _CPU:
+            if not on_cpu and self._device == CPU:
                 raise ValueError("this is not the state of a CPU's generator, and the server has no GPU")
             generator = torch.Generator("cpu" if on_cpu else self._device)
-            generator.set_state(_unpacked(packed, _CPU))
+            generator.set_state(_unpacked(packed, CPU))
             return generator
         if name in bundle:
             tensor = _unpacked(bundle[name], self._device)

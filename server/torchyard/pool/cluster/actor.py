@@ -117,9 +117,8 @@ class EngineActor:
 
     async def start(self, assignment: Assignment) -> Greeting | str:
         """Gives the reason, if engines cannot start here."""
-        os.environ.pop(
-            "OMP_NUM_THREADS", None
-        )  # Ray sets it to 1 for the actor, and engines would inherit it
+        # Ray sets it to 1 for the actor, and engines would inherit it.
+        os.environ.pop("OMP_NUM_THREADS", None)
         os.environ["TORCHYARD_NODE_ADDRESS"] = assignment.address
         self._outbox = Outbox()
         logging.getLogger("torchyard").addHandler(_LogToServer(self._outbox))

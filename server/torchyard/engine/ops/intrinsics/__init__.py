@@ -1,6 +1,6 @@
 """Operations of our own: what PyTorch does through attributes, callables and global state."""
 
-from torchyard.engine.ops.intrinsics import (
+from torchyard.engine.ops.intrinsics import (  # noqa: F401
     autograd,
     checkpoints,
     data,
@@ -11,15 +11,3 @@ from torchyard.engine.ops.intrinsics import (
     profiler,
     tensors,
 )
-
-__all__ = [
-    "autograd",
-    "checkpoints",
-    "data",
-    "inspecting",
-    "journal",
-    "machine",
-    "pictures",
-    "profiler",
-    "tensors",
-]
