@@ -47,7 +47,7 @@ def test_the_client_imports_nothing_of_the_server_but_the_wire():
 def test_an_upward_import_inside_a_function_breaks_the_layers(tmp_path):
     package = shutil.copytree(CLIENT / "torchyard_client", tmp_path / "torchyard_client")
     (package / "core/upward.py").write_text("def late():\n    from torchyard_client.compiled import step\n")
-    command = [Path(sys.executable).with_name("lint-imports"), "--config", ROOT / "web/importlinter.ini"]
+    command = [Path(sys.executable).with_name("lint-imports"), ROOT / "web/importlinter.ini"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     linted = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert linted.returncode == 1

@@ -32,20 +32,16 @@ class _Unavailable(Exception):
 
 
 def _fetch(url: str) -> bytes:
-    request = javascript.new_request()
-    request.open("GET", url, False)
-    request.responseType = "arraybuffer"
     try:
-        request.send()
-    except Exception:
+        status, content = javascript.request("GET", url)
+    except ConnectionError:
         raise _Unavailable("The server did not answer.") from None
-    content: bytes = request.response.to_bytes()
-    if request.status == 200:
+    if status == 200:
         return content
     try:
         detail = json.loads(content)["detail"]
     except (ValueError, LookupError, TypeError):
-        detail = f"The server answered with status {request.status}."
+        detail = f"The server answered with status {status}."
     raise _Unavailable(detail)
 
 

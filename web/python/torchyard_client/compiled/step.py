@@ -125,14 +125,8 @@ class OptimizedModule(nn.Module):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return _call(self._orig_mod, args, kwargs)
 
-    def prepare(
-        self,
-        *args: Any,
-        on_ready: Callback | None = None,
-        on_error: Callback | None = None,
-        **replication: Any,
-    ) -> PreparedStep:
-        return PreparedStep(self._orig_mod, args, on_ready, on_error, **replication)
+    def prepare(self, *args: Any, **options: Any) -> PreparedStep:
+        return PreparedStep(self._orig_mod, args, **options)
 
     def __getattr__(self, name: str) -> Any:
         module = super().__getattr__("_orig_mod")

@@ -1,8 +1,7 @@
-"""Tells the script's use of JavaScript from our own."""
+"""Tells the script's use of JavaScript from our own, which is one kind of request."""
 
 import importlib
 import sys
-from typing import Any
 
 _WAYS_IN = ("js", "pyodide_js")
 
@@ -16,10 +15,18 @@ def is_imported() -> bool:
     return any(name in sys.modules for name in _WAYS_IN)
 
 
-def new_request() -> Any:
-    """An XMLHttpRequest. It is looked up late, so that no JavaScript object is held before a run."""
+def request(method: str, url: str, body: bytes | None = None, seconds: int = 0) -> tuple[int, bytes]:
+    """A synchronous request's status and body. `js` is looked up late, so that nothing of it is held before a run."""
+    from pyodide.ffi import JsException, to_js
+
     was_imported = is_imported()
-    request = importlib.import_module("js").XMLHttpRequest.new()
+    sent = importlib.import_module("js").XMLHttpRequest.new()
     if not was_imported:
         forget_imports()
-    return request
+    try:
+        sent.open(method, url, False)
+        sent.responseType, sent.timeout = "arraybuffer", seconds * 1000
+        sent.send(to_js(body))
+    except JsException:
+        raise ConnectionError("The server could not be reached.") from None
+    return sent.status, sent.response.to_bytes()

@@ -10,7 +10,7 @@ import time
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
 from torchyard_client.runner.cells import Cell, cells_of
@@ -69,17 +69,9 @@ def run_headless(
         return outcome.status
 
 
-def run(
-    entry: Path,
-    session: Session,
-    display: Display,
-    *,
-    args: Sequence[str] = (),
-    frames: int | None = None,
-    frame_seconds: float = FRAME_SECONDS,
-) -> Generator[float, None, Outcome]:
-    """Run `entry` as `__main__`, yielding the seconds left until each next frame."""
-    runner = Runner(entry, session, display, args=args, frames=frames, frame_seconds=frame_seconds)
+def run(entry: Path, session: Session, display: Display, **options: Any) -> Generator[float, None, Outcome]:
+    """Run `entry` as `__main__`, yielding the seconds left until each next frame. `options` are a `Runner`'s."""
+    runner = Runner(entry, session, display, **options)
     try:
         return (yield from runner.play())
     finally:

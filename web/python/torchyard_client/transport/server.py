@@ -20,8 +20,10 @@ class Server(NamedTuple):
 
     def post(self, path: str, body: bytes = b"") -> tuple[int, bytes]:
         """The answer's status and body. Raises ConnectionError if there is no answer."""
-        post = _post_from_worker if sys.platform == "emscripten" else _post_directly
-        return post(f"{self.run_url}/{path}", self.ticket.encode() + body)
+        url, body = f"{self.run_url}/{path}", self.ticket.encode() + body
+        if sys.platform == "emscripten":
+            return javascript.request("POST", url, body, _ANSWER_SECONDS)
+        return _post_directly(url, body)
 
     def poll_download(self, name: str) -> dict[str, Any]:
         _, answer = self.post(f"datasets/{name}")
@@ -36,20 +38,6 @@ class Services(NamedTuple):
     """Starts a data set's download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
     local_copy: Callable[[str], Path] | None = None
     """In the browser, gives the project's file for an address."""
-
-
-def _post_from_worker(url: str, body: bytes) -> tuple[int, bytes]:
-    from pyodide.ffi import JsException, to_js
-
-    request = javascript.new_request()
-    try:
-        request.open("POST", url, False)
-        request.responseType = "arraybuffer"
-        request.timeout = _ANSWER_SECONDS * 1000
-        request.send(to_js(body))
-    except JsException:
-        raise ConnectionError("The server could not be reached.") from None
-    return request.status, request.response.to_bytes()
 
 
 def _post_directly(url: str, body: bytes) -> tuple[int, bytes]:
