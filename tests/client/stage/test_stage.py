@@ -6,7 +6,7 @@ from support.scripts import yard
 
 NOTED = """
     import array, json, ui
-    from torchyard_client.stage import scalars
+    from torchyard_client import scalars
     from torchyard_client.stage.screen import NoDisplay, screen
     from torchyard_client.stage.shapes import Bulk
     pictures, logged = [], []

@@ -96,7 +96,7 @@ def test_every_summary_is_what_pytorch_writes(tmp_path):
 @pytest.mark.parametrize("ending", ["pass", "raise ValueError", "raise SystemExit(3)"])
 def test_logging_a_tensor_never_waits_and_needs_no_close(tmp_path, ending):
     source = f"""
-from torchyard_client.stage import scalars
+from torchyard_client import scalars
 scalars.listeners.append(lambda scalar: scalar.step == 299 and print(*scalar[:4]))
 total = torch.zeros(())
 total += 1

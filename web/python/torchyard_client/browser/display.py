@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from torchyard_client import scalars
 from torchyard_client.browser.waiting import Waiter
-from torchyard_client.stage import scalars
 from torchyard_client.stage.charts import Series
 from torchyard_client.stage.screen import Choice, InputEvent, screen
 from torchyard_client.stage.shapes import Batch, Bulk, palette

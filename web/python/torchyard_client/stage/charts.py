@@ -5,8 +5,8 @@ import time
 from array import array
 from typing import Any
 
-from torchyard_client.stage import scalars
-from torchyard_client.stage.pending import pending
+from torchyard_client import scalars
+from torchyard_client.stage.pending import pending, when_known
 
 MAX_NAME_CHARS = 200
 MAX_STEP = 10**15
@@ -30,9 +30,7 @@ class ScalarLog:
             scalars.announce(scalars.Scalar("", name, at, value, now))
         else:
             _check_number(name, value)
-            scalars.when_known(
-                value, lambda known: scalars.announce(scalars.Scalar("", name, at, known, now))
-            )
+            when_known(value, lambda known: scalars.announce(scalars.Scalar("", name, at, known, now)))
         self._next_steps[name] = at + 1
 
 

@@ -5,9 +5,12 @@ An action must not use the session: a display's alarm runs those that are due be
 
 import atexit
 import contextlib
+import struct
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
+from torchyard.wire import messages
 from torchyard.wire.connection import ConnectionLost
 from torchyard_client.transport.session import Request, session
 
@@ -86,3 +89,34 @@ def _settle_at_exit() -> None:
     """A script that fails leaves its queue undrained, but what it logged is kept."""
     with contextlib.suppress(ConnectionLost):
         pending.settle()
+
+
+def when_known(value: Any, use: Callable[[float], None]) -> None:
+    """Call `use` with a number's, an array's or a tensor's one value, as soon as order allows. It costs no round trip."""
+    is_tensor = hasattr(value, "untyped_storage")
+    count = value.numel() if is_tensor else getattr(value, "size", 1)
+    if count != 1:
+        raise AssertionError(f"Tensor should contain one element (0 dimensions). Was given size: {count}.")
+    if not is_tensor:
+        number = float(value.item() if hasattr(value, "item") else value)
+        pending.add(None, lambda: use(number))
+        return
+    from torchyard_client.core import internals, reading  # which need the catalog; `ui` loads without it
+
+    if session.recorder is not None:
+        session.recorder.refuse_read()
+    tensor: Any = value
+    if tensor.dtype.name not in reading.FORMATS:
+        tensor = tensor.detach().float()
+    layout = struct.Struct(f"<{reading.FORMATS[tensor.dtype.name]}")
+    if (data := reading.cached(tensor)) is not None:
+        pending.add(None, lambda: use(float(layout.unpack(data)[0])))
+        return
+    # Unlike a `Fetch`, this does not keep the tensor, and with it its graph, alive.
+    request = session.request((messages.READ, internals.id_of(tensor), 0, 0, 1), None)
+
+    def arrive() -> None:
+        if request.failure is None:
+            use(float(layout.unpack(request.result[0])[0]))
+
+    pending.add(request, arrive)

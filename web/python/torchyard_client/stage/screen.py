@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
+from torchyard_client.scalars import Scalar
 from torchyard_client.stage.charts import ScalarLog, Series, gather
 from torchyard_client.stage.controls import Controls, Value
 from torchyard_client.stage.pending import pending
-from torchyard_client.stage.scalars import Scalar
 from torchyard_client.stage.shapes import CLEAR, GEOMETRY, Batch, Bulk, Detail
 from torchyard_client.transport.session import Request, session
 

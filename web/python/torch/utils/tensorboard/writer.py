@@ -9,8 +9,9 @@ import torch
 from torch.utils.tensorboard import _summaries
 from torch.utils.tensorboard._records import EventFile
 
+from torchyard_client import scalars
 from torchyard_client.core.creation import frombuffer
-from torchyard_client.stage import scalars
+from torchyard_client.stage.pending import pending, when_known
 from torchyard_client.transport.errors import notice
 
 
@@ -56,7 +57,7 @@ class SummaryWriter:
     def _add(self, summary: bytes, global_step: Any, walltime: float | None, subfolder: str = "") -> None:
         file, moment = self._file(subfolder), _moment(global_step, walltime)
         # TensorBoard can take a step that goes backwards for a restart, so nothing overtakes a scalar.
-        scalars.after_pending(lambda: file.add_summary(*moment, summary))
+        pending.add(None, lambda: file.add_summary(*moment, summary))
 
     def _add_scalar(
         self, subfolder: str, tag: str, value: Any, moment: tuple[float, int], style: tuple[bool, bool]
@@ -69,7 +70,7 @@ class SummaryWriter:
             file.add_summary(*moment, _summaries.scalar(tag, number, *style))
             scalars.announce(scalars.Scalar(run, tag, moment[1], number, moment[0]))
 
-        scalars.when_known(value, write)
+        when_known(value, write)
 
     def get_logdir(self) -> str | os.PathLike[str]:
         return self.log_dir
@@ -226,7 +227,7 @@ class SummaryWriter:
 
     def flush(self) -> None:
         """Wait for the scalars that the engine still owes, and write them."""
-        scalars.settle()
+        pending.settle()
 
     def close(self) -> None:
         self.flush()
