@@ -115,6 +115,20 @@ def test_set_up_lines_run_on_a_cpu_server():
     """)
 
 
+def test_sdpa_kernel_allows_only_the_given_kernels_and_then_restores_them():
+    same("""
+        from torch.backends import cuda
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+        def show():
+            print([getattr(cuda, f"{name}_sdp_enabled")() for name in ("flash", "math", "mem_efficient", "cudnn")])
+        cuda.enable_flash_sdp(False)
+        for allowed in (SDPBackend.MATH, SDPBackend.CUDNN_ATTENTION, [SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
+            with sdpa_kernel(allowed):
+                show()
+            show()
+    """)
+
+
 def test_what_is_seldom_called_can_be_imported_and_is_refused_at_the_call():
     lines = yard("""
         import torch.distributed as dist, torch.multiprocessing as mp, torch.onnx

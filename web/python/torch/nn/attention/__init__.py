@@ -4,8 +4,7 @@ import contextlib
 import enum
 from collections.abc import Iterator
 
-from torchyard_client.core.machine import configure
-from torchyard_client.core.modes import modes
+from torch.backends.cuda import sdp_kernel as _sdp_kernel
 
 
 class SDPBackend(enum.Enum):
@@ -18,11 +17,10 @@ class SDPBackend(enum.Enum):
 @contextlib.contextmanager
 def sdpa_kernel(backends: SDPBackend | list[SDPBackend], set_priority: bool = False) -> Iterator[None]:
     allowed = [backends] if isinstance(backends, SDPBackend) else backends
-    before = {backend: modes.settings.get(backend.value, True) for backend in SDPBackend}
-    try:
-        for backend in SDPBackend:
-            configure(backend.value, backend in allowed)
+    with _sdp_kernel(
+        enable_flash=SDPBackend.FLASH_ATTENTION in allowed,
+        enable_math=SDPBackend.MATH in allowed,
+        enable_mem_efficient=SDPBackend.EFFICIENT_ATTENTION in allowed,
+        enable_cudnn=SDPBackend.CUDNN_ATTENTION in allowed,
+    ):
         yield
-    finally:
-        for backend, enabled in before.items():
-            configure(backend.value, enabled)
