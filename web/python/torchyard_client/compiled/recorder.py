@@ -159,10 +159,8 @@ class Recorder:
         return name
 
     def _form(self, tensor: Handle) -> list[Any]:
-        form, storage = (
-            meta_of(tensor).form,
-            self._storages.setdefault(storage_of(tensor), len(self._storages)),
-        )
+        form = meta_of(tensor).form
+        storage = self._storages.setdefault(storage_of(tensor), len(self._storages))
         return [list(form.shape), form.dtype, list(form.strides), storage]
 
     def effects(self, op: dict[str, Any]) -> list[Any]:

@@ -172,9 +172,7 @@ class Handle(Remote):
     _node: Node | None
     _base: "Handle | None"
     _epoch: int  # counts changes to a base's history; a view that lags behind its base is out of date
-    _deferred: (
-        Any  # the call that will make it, while it has no id yet (`core/deferred.py`), and otherwise None
-    )
+    _deferred: Any  # None, or while it has no id yet, the call that will make it (`core/deferred.py`)
 
     # Few tensors set these.
     _gradient: "Handle | None" = None
