@@ -171,3 +171,14 @@ data = Shuffled()
 epochs(data)
 print(data.rows[:8].sum(), data.order[0])
 """
+
+OWN["globals of an inner class"] = """
+calls = [0]
+def counting(self, i):
+    class Counter:
+        shared = calls
+    Counter.shared[0] += 1
+    return Counter.shared[0]
+epochs(data_set(counting))
+print(calls)
+"""
