@@ -1,6 +1,5 @@
 import { signal } from "@preact/signals";
-import type { Me } from "./client.ts";
-import { checkToken, ServerError } from "./client.ts";
+import { checkToken, type Me, ServerError } from "./client.ts";
 
 /** Who this browser is to the server. */
 export class Session {

@@ -1,6 +1,6 @@
 import { fromFile } from "../projects/incoming.ts";
+import { Button } from "../ui/Button.tsx";
 import { chooseFiles } from "../ui/chooseFiles.ts";
-import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import type { Notice } from "../ui/notices.ts";
 import type { BlockedDownload, ShellProps } from "./playground.ts";
@@ -38,13 +38,12 @@ function BlockedBanner({ download: { url, path }, playground }: ShellProps & { d
         The script has no network, and asked for <code>{url}</code>. This page can fetch that into the
         project.
       </p>
-      <button type="button" class="button" onClick={() => answer(() => transfers.fetch(url, path))}>
-        <Icon name="download" />
+      <Button icon="download" onClick={() => answer(() => transfers.fetch(url, path))}>
         Fetch it
-      </button>
-      <button type="button" class="button quiet" onClick={() => chooseFiles(useFile, { multiple: false })}>
+      </Button>
+      <Button class="quiet" onClick={() => chooseFiles(useFile, { multiple: false })}>
         I have the file
-      </button>
+      </Button>
       <IconButton icon="close" label="Dismiss" onClick={dismiss} />
     </div>
   );
@@ -67,29 +66,15 @@ function Remedy({ subject, playground }: ShellProps & Pick<Notice, "subject">) {
             autocomplete="off"
             required
           />
-          <button type="submit" class="button">
-            Connect
-          </button>
+          <Button type="submit">Connect</Button>
         </form>
       );
     case "stale":
-      return (
-        <button type="button" class="button" onClick={() => location.reload()}>
-          Reload
-        </button>
-      );
+      return <Button onClick={() => location.reload()}>Reload</Button>;
     case "storage":
-      return (
-        <button type="button" class="button" onClick={() => playground.exportZip()}>
-          Download files
-        </button>
-      );
+      return <Button onClick={() => playground.exportZip()}>Download files</Button>;
     case "fetched":
-      return (
-        <button type="button" class="button" onClick={() => playground.run()}>
-          Run again
-        </button>
-      );
+      return <Button onClick={() => playground.run()}>Run again</Button>;
     default:
       return null;
   }

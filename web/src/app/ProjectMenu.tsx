@@ -2,6 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { MAX_NAME_CHARS } from "../projects/project.ts";
+import { Button } from "../ui/Button.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../ui/Menu.tsx";
 import { NameField } from "../ui/NameField.tsx";
@@ -59,15 +60,14 @@ export function ProjectMenu({ playground }: ShellProps) {
         <Icon name="chevron" />
       </Menu>
       {original && (
-        <button
-          type="button"
-          class="button quiet desktop-only"
+        <Button
+          class="quiet desktop-only"
+          icon="undo"
           title="Open the example as it was. Your copy is kept."
           onClick={openOriginal}
         >
-          <Icon name="undo" />
           <span class="spacious-only">Original</span>
-        </button>
+        </Button>
       )}
     </>
   );

@@ -1,6 +1,6 @@
 // What floats over the page's foot: a wait's progress, and the way back from a deletion.
 
-import { Icon } from "../ui/Icon.tsx";
+import { Button } from "../ui/Button.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import { ProgressBar } from "../ui/ProgressBar.tsx";
 import type { ShellProps } from "./playground.ts";
@@ -13,10 +13,9 @@ export function Toasts({ playground: { workspace, transfers, dialogs } }: ShellP
       {undo && (
         <div class="toast">
           <span class="clipped">{undo}</span>
-          <button type="button" class="button small" onClick={() => tasks.perform(() => workspace.undo())}>
-            <Icon name="undo" />
+          <Button class="small" icon="undo" onClick={() => tasks.perform(() => workspace.undo())}>
             Undo
-          </button>
+          </Button>
           <IconButton icon="close" label="Dismiss" onClick={() => (state.undo.value = null)} />
         </div>
       )}

@@ -1,3 +1,4 @@
+import { Button } from "../ui/Button.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import logo from "../ui/logo.svg";
@@ -24,15 +25,14 @@ export function Toolbar({ playground, view, setView }: ShellProps & ViewChoice) 
         <img src={logo} alt="" width="26" height="26" />
         <span class="roomy-only">Torchyard</span>
       </h1>
-      <button
-        type="button"
-        class="button quiet"
+      <Button
+        class="quiet"
+        icon="grid"
         title="Examples and your projects"
         onClick={() => dialogs.show(<Gallery playground={playground} />)}
       >
-        <Icon name="grid" />
         <span class="wide-only">Gallery</span>
-      </button>
+      </Button>
       <ProjectMenu playground={playground} />
       <span class="spacer" />
       <label class="button quiet desktop-only" title="Open files or a zip as a new project">
@@ -51,7 +51,7 @@ export function Toolbar({ playground, view, setView }: ShellProps & ViewChoice) 
         <IconButton
           icon="expand"
           label="Give the output the whole window"
-          pressed={view === "output"}
+          aria-pressed={view === "output"}
           onClick={() => setView(view === "output" ? "all" : "output")}
         />
         <ThemeButton />
@@ -84,47 +84,39 @@ function RunButtons({ playground }: ShellProps) {
   return (
     <>
       <div class="button-group">
-        <button
-          type="button"
-          class="button"
+        <Button
+          icon={paused ? "play" : "pause"}
           data-testid="pause"
           aria-label={paused ? "Resume" : "Pause"}
           title={`${paused ? "Resume" : "Pause"} (F8)`}
           data-paused={paused}
           disabled={!paused && !state.canPause}
           onClick={() => (paused ? runs.resume() : runs.pause())}
-        >
-          <Icon name={paused ? "play" : "pause"} />
-        </button>
-        <button
-          type="button"
-          class={paused ? "button" : "button desktop-only"}
+        />
+        <Button
+          class={paused ? "" : "desktop-only"}
+          icon="step"
           data-testid="step"
           aria-label="Single frame"
           title="Single frame (Shift+F8)"
           disabled={!state.canStep}
           onClick={() => runs.stepFrame()}
-        >
-          <Icon name="step" />
-        </button>
-        <button
-          type="button"
-          class="button"
+        />
+        <Button
+          icon="stop"
           data-testid="stop"
           data-stopping={stopping}
           title={`Stop (${MODIFIER}+Shift+Enter)`}
           disabled={!state.isActive}
           onClick={() => playground.stop()}
         >
-          <Icon name="stop" />
           <span class="wide-only">{stopping ? "Force stop" : "Stop"}</span>
-        </button>
+        </Button>
       </div>
-      <button type="button" class="button primary" data-testid="run" onClick={() => playground.run()}>
-        <Icon name="play" />
+      <Button class="primary" icon="play" data-testid="run" onClick={() => playground.run()}>
         Run
         <kbd class="spacious-only">{MODIFIER}+Enter</kbd>
-      </button>
+      </Button>
     </>
   );
 }

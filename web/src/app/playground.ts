@@ -1,8 +1,7 @@
 // Joins the page's core: the workspace, its runs and the stage. It knows features only as a list.
 
 import { signal } from "@preact/signals";
-import type { ExampleSummary } from "../api/client.ts";
-import { health, listExamples, serverGone } from "../api/client.ts";
+import { type ExampleSummary, health, listExamples, serverGone } from "../api/client.ts";
 import { Session } from "../api/session.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "../api/token.ts";
 import { pagePath } from "../api/urls.ts";
@@ -15,8 +14,7 @@ import { storeLeftovers } from "../projects/saver.ts";
 import { Transfers } from "../projects/transfers.ts";
 import { Workspace } from "../projects/workspace.ts";
 import { Recorder } from "../replay/recorder.ts";
-import type { RunEvent } from "../run/runs.ts";
-import { Runs } from "../run/runs.ts";
+import { type RunEvent, Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
 import { Dialogs } from "../ui/dialogs.tsx";
 import { Notices } from "../ui/notices.ts";

@@ -1,5 +1,4 @@
-import type { ReadonlySignal } from "@preact/signals";
-import { effect, useComputed, useSignal } from "@preact/signals";
+import { effect, type ReadonlySignal, useComputed, useSignal } from "@preact/signals";
 import type { ComponentType } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Workspace } from "../projects/workspace.ts";

@@ -11,7 +11,7 @@ import type { Project } from "../projects/project.ts";
 import { InputLine } from "../run/Prompt.tsx";
 import { Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
-import { Icon } from "../ui/Icon.tsx";
+import { Button } from "../ui/Button.tsx";
 import { Output, Viewer } from "./Viewer.tsx";
 
 /** Scrolling past and back should not cost the reader their run. */
@@ -105,19 +105,18 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
         {detail || state.backend.value}
       </span>
       {hasRecording && (
-        <button type="button" class="button quiet" onClick={() => live.leave("")}>
+        <Button class="quiet" onClick={() => live.leave("")}>
           Recording
-        </button>
+        </Button>
       )}
-      <button
-        type="button"
-        class={isGoing ? "button" : "button primary"}
+      <Button
+        class={isGoing ? "" : "primary"}
+        icon={isGoing ? "stop" : "play"}
         data-testid={isGoing ? "stop" : "run"}
         onClick={() => (isGoing ? live.runs.end() : live.run())}
       >
-        <Icon name={isGoing ? "stop" : "play"} />
         {isGoing ? "Stop" : "Run again"}
-      </button>
+      </Button>
     </>
   );
   return (

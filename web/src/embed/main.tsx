@@ -8,6 +8,7 @@ import { useTask } from "../lib/task.ts";
 import { Player } from "../replay/player.ts";
 import { readRecording } from "../replay/read.ts";
 import { Scrubber } from "../replay/Scrubber.tsx";
+import { Button } from "../ui/Button.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import type { Live } from "./live.tsx";
 import { Caveats, Failure, mount, Replay, Viewer } from "./Viewer.tsx";
@@ -49,15 +50,14 @@ function Embed({ share, player, fault }: Props) {
   const bar = (
     <>
       {player ? <Scrubber player={player} /> : <span class="spacer" />}
-      <button
-        type="button"
-        class="button primary"
+      <Button
+        class="primary"
         data-testid="go-live"
         disabled={starting.isBusy}
         onClick={() => starting.attempt(goLive)}
       >
         {starting.isBusy ? "Starting…" : "Run it live"}
-      </button>
+      </Button>
       {starting.fault && (
         <p class="replay-note" role="alert">
           {starting.fault}{" "}

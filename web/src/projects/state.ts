@@ -2,10 +2,8 @@
 
 import { batch, signal } from "@preact/signals";
 import type { ProjectFile } from "../protocol/sandbox.ts";
-import type { Project } from "./project.ts";
-import { fileAt } from "./project.ts";
-import type { Move, Tabs } from "./tabs.ts";
-import { firstTabs, tabsAfterChange, withoutTab, withTab } from "./tabs.ts";
+import { fileAt, type Project } from "./project.ts";
+import { firstTabs, type Move, type Tabs, tabsAfterChange, withoutTab, withTab } from "./tabs.ts";
 
 export type SavePhase = "unedited" | "saving" | "saved" | "failed";
 

@@ -12,7 +12,6 @@ import { deleteProject, listProjects, loadProject, type Stored } from "./databas
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
 import { isWithin } from "./paths.ts";
 import { markPlace, type Place } from "./place.ts";
-import type { ProjectSummary } from "./project.ts";
 import {
   blankProject,
   contentFrom,
@@ -20,6 +19,7 @@ import {
   MAX_NAME_CHARS,
   newProject,
   type Project,
+  type ProjectSummary,
   projectFromExample,
 } from "./project.ts";
 import { Saver } from "./saver.ts";

@@ -1,4 +1,4 @@
-import { Icon } from "../ui/Icon.tsx";
+import { IconButton } from "../ui/IconButton.tsx";
 import type { Player } from "./player.ts";
 import { NUMBERS_PER_POINT, type Recording } from "./recording.ts";
 import "./replay.css";
@@ -21,15 +21,11 @@ export function Scrubber({ player }: { player: Player }) {
 
   return (
     <div class="scrubber" data-testid="replay" data-playing={isPlaying}>
-      <button
-        type="button"
-        class="icon-button"
-        title={action}
-        aria-label={action}
+      <IconButton
+        icon={isPlaying ? "pause" : player.isAtEnd ? "undo" : "play"}
+        label={action}
         onClick={() => (isPlaying ? player.pause() : player.play())}
-      >
-        <Icon name={isPlaying ? "pause" : player.isAtEnd ? "undo" : "play"} />
-      </button>
+      />
       <input
         type="range"
         aria-label="Place in the recording"

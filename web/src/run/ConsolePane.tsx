@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { WorkspaceState } from "../projects/state.ts";
-import type { Block } from "../stage/console.ts";
-import { emptyLog } from "../stage/console.ts";
+import { type Block, emptyLog } from "../stage/console.ts";
+import { Button } from "../ui/Button.tsx";
 import { InputLine, Prompt } from "./Prompt.tsx";
 import type { Runs } from "./runs.ts";
 import "../stage/console.css";
@@ -53,15 +53,14 @@ export function ConsolePane({ runs, workspace }: { runs: Runs; workspace: Worksp
         <h2>Console</h2>
         {log.shortened && <span class="faint clipped">Earlier output was dropped</span>}
         <span class="spacer" />
-        <button
-          type="button"
-          class="button quiet small"
+        <Button
+          class="quiet small"
           data-testid="clear-console"
           disabled={log.blocks.length === 0}
           onClick={() => (runs.state.console.value = emptyLog)}
         >
           Clear
-        </button>
+        </Button>
       </div>
       <pre
         class="console"

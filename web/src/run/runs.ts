@@ -6,16 +6,14 @@ import { messageOf } from "../lib/errors.ts";
 import type { Project } from "../projects/project.ts";
 import type { Cell, Ended, Failure, Permit, RunMessage, ToSandbox, Work } from "../protocol/sandbox.ts";
 import type { StageMessage } from "../protocol/stage.ts";
-import type { ConsolePiece } from "../stage/console.ts";
-import { appendOutput } from "../stage/console.ts";
+import { appendOutput, type ConsolePiece } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
 import { StopDeadline } from "./deadline.ts";
 import { echoOf, placeOf } from "./echo.ts";
 import { Executions } from "./executions.ts";
 import { NO_TREE, RunFiles } from "./files.ts";
 import { type Launched, Launcher } from "./launch.ts";
-import type { Ending } from "./state.ts";
-import { RunState } from "./state.ts";
+import { type Ending, RunState } from "./state.ts";
 
 const IDLE_MINUTES = 10;
 

@@ -1,7 +1,7 @@
 // The charts, the figures and the inspector take turns in one place. The first and last are loaded when needed.
 
 import type { ComponentType } from "preact";
-import { Icon } from "../ui/Icon.tsx";
+import { IconButton } from "../ui/IconButton.tsx";
 import { lazy } from "../ui/lazy.tsx";
 import { Figures } from "./Figures.tsx";
 import type { Stage } from "./stage.ts";
@@ -43,15 +43,13 @@ export function Panels({ stage, isEnlarged, setEnlarged }: Props) {
           )}
         </div>
         {isEnlarged !== undefined && (
-          <button
-            type="button"
-            class="icon-button stage-enlarge"
-            title="Take the canvas's place"
+          <IconButton
+            class="stage-enlarge"
+            icon="rows"
+            label="Take the canvas's place"
             aria-pressed={isEnlarged}
             onClick={() => setEnlarged(!isEnlarged)}
-          >
-            <Icon name="rows" />
-          </button>
+          />
         )}
         {shown === "Charts" && <Charts charts={stage.charts} />}
         {shown === "Figures" && <Figures figures={stage.figures.value} />}

@@ -1,22 +1,17 @@
+import type { ComponentProps } from "preact";
 import { Icon, type IconName } from "./Icon.tsx";
 
-interface Props {
-  icon: IconName;
-  label: string;
-  onClick(): void;
-  class?: string;
-  pressed?: boolean;
-}
+type Props = ComponentProps<"button"> & { class?: string; icon: IconName; label: string; onClick(): void };
 
-export function IconButton({ icon, label, onClick, class: kind = "", pressed }: Props) {
+export function IconButton({ icon, label, onClick, class: kind = "", ...button }: Props) {
   return (
     <button
       type="button"
       class={`icon-button ${kind}`}
       aria-label={label}
-      aria-pressed={pressed}
       title={label}
       onClick={() => onClick()}
+      {...button}
     >
       <Icon name={icon} />
     </button>

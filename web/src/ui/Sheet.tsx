@@ -1,6 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { IconName } from "./Icon.tsx";
-import { Icon } from "./Icon.tsx";
+import { Icon, type IconName } from "./Icon.tsx";
 import { Modal } from "./Modal.tsx";
 import "./sheet.css";
 

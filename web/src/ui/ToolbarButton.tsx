@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
+import { Button } from "./Button.tsx";
 import type { IconName } from "./Icon.tsx";
-import { Icon } from "./Icon.tsx";
 
 interface Props {
   icon: IconName;
@@ -15,10 +15,9 @@ interface Props {
 /** Its label gives way in a narrow window, and on a phone the whole button does. */
 export function ToolbarButton({ icon, label, testId, children, ...button }: Props) {
   return (
-    <button type="button" class="button quiet desktop-only" data-testid={testId} {...button}>
-      <Icon name={icon} />
+    <Button class="quiet desktop-only" icon={icon} data-testid={testId} {...button}>
       <span class="roomy-only">{label}</span>
       {children}
-    </button>
+    </Button>
   );
 }

@@ -2,7 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
-import { Icon } from "./Icon.tsx";
+import { Button } from "./Button.tsx";
 import "./fields.css";
 
 const COPIED_MS = 2000;
@@ -40,10 +40,14 @@ export function CopyField({ label, text, rows, isPrimary }: CopyProps) {
     <div class="copy-field">
       <label for={id}>{label}</label>
       {rows ? <textarea {...shared} rows={rows} /> : <input {...shared} />}
-      <button type="button" class={isPrimary ? "button primary" : "button"} aria-live="polite" onClick={copy}>
-        <Icon name={copied === text ? "check" : "copy"} />
+      <Button
+        class={isPrimary ? "primary" : ""}
+        icon={copied === text ? "check" : "copy"}
+        aria-live="polite"
+        onClick={copy}
+      >
         {copied === text ? "Copied" : "Copy"}
-      </button>
+      </Button>
     </div>
   );
 }

@@ -1,21 +1,19 @@
 import { useEffect, useState } from "preact/hooks";
-import type { MyLesson } from "../../api/client.ts";
-import { ask } from "../../api/client.ts";
+import { ask, type MyLesson } from "../../api/client.ts";
 import { counted, dateOf } from "../../lib/format.ts";
 import { readStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
 import type { Project } from "../../projects/project.ts";
 import type * as Rest from "../../protocol/rest.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";
-import type { Classroom } from "./classroom.ts";
-import { copyId } from "./classroom.ts";
+import { type Classroom, copyId } from "./classroom.ts";
 import { chosenFiles, FileChoice } from "./FileChoice.tsx";
-import type { LastRun } from "./results.ts";
-import { type Gathered, gather } from "./results.ts";
+import { type Gathered, gather, type LastRun } from "./results.ts";
 
 interface Props {
   lesson: MyLesson;
@@ -52,9 +50,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
           <p>
             As {lesson.name}, on {dateOf(receipt.created)}. You can go on working, and hand in again.
           </p>
-          <button type="button" class="button" onClick={close}>
-            Done
-          </button>
+          <Button onClick={close}>Done</Button>
         </div>
       ) : (
         <form class="modal-body stack" onSubmit={withFields((field) => attempt(() => send(field("note"))))}>
@@ -79,12 +75,12 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
           {lesson.closed && !fault && <p class="callout">Your teacher has closed this lesson to hand-ins.</p>}
           <Fault text={fault} />
           <div class="actions">
-            <button type="button" class="button quiet" onClick={close}>
+            <Button class="quiet" onClick={close}>
               Cancel
-            </button>
-            <button type="submit" class="button primary" disabled={isBusy}>
+            </Button>
+            <Button type="submit" class="primary" disabled={isBusy}>
               {lesson.hand_in ? "Hand in again" : "Hand in"}
-            </button>
+            </Button>
           </div>
         </form>
       )}

@@ -3,6 +3,7 @@ import { ask } from "../../api/client.ts";
 import { currentToken, setToken } from "../../api/token.ts";
 import { useTask } from "../../lib/task.ts";
 import type * as Rest from "../../protocol/rest.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
@@ -42,9 +43,9 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
 
   const present = isSomeoneElse ? null : (invitation?.known_as ?? classroom.me?.name);
   const someoneElse = present && (
-    <button type="button" class="button quiet" onClick={() => setSomeoneElse(true)}>
+    <Button class="quiet" onClick={() => setSomeoneElse(true)}>
       I am someone else
-    </button>
+    </Button>
   );
 
   function body() {
@@ -53,9 +54,9 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
         <div class="modal-body stack">
           {fault ? <Fault text={fault} /> : <p class="faint">Asking the server…</p>}
           <div class="actions">
-            <button type="button" class="button" disabled={isBusy} onClick={look}>
+            <Button disabled={isBusy} onClick={look}>
               Try again
-            </button>
+            </Button>
           </div>
         </div>
       );
@@ -78,14 +79,9 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
           <Fault text={fault} />
           <div class="actions">
             {someoneElse}
-            <button
-              type="button"
-              class="button primary"
-              ref={focus}
-              onClick={() => attempt(() => enter(invitation, false))}
-            >
+            <Button class="primary" ref={focus} onClick={() => attempt(() => enter(invitation, false))}>
               Continue
-            </button>
+            </Button>
           </div>
         </div>
       );
@@ -120,9 +116,9 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
         <Fault text={fault} />
         <div class="actions">
           {someoneElse}
-          <button type="submit" class="button primary" disabled={isBusy}>
+          <Button type="submit" class="primary" disabled={isBusy}>
             Join
-          </button>
+          </Button>
         </div>
       </form>
     );

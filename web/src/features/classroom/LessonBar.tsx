@@ -1,3 +1,4 @@
+import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import type { Classroom } from "./classroom.ts";
 import "./bar.css";
@@ -14,34 +15,32 @@ export function LessonBar({ classroom }: { classroom: Classroom }) {
   });
   return (
     <section class="lesson-bar" aria-label="Lesson">
-      <button
-        type="button"
-        class="button quiet small lesson-title"
+      <Button
+        class="quiet small lesson-title"
+        icon="help"
         title="The lesson's instructions"
         onClick={() => classroom.show({ name: "lesson", lesson: lesson.id })}
       >
-        <Icon name="help" />
         <strong class="clipped">{lesson.title}</strong>
         <span class="clipped desktop-only">{lesson.name}</span>
-      </button>
+      </Button>
       <span class="spacer" />
       <span class="lesson-status" role="status">
         {when && <Icon name="check" />}
         <span class="wide-only">{when ? `Handed in ${when}` : "Not handed in yet"}</span>
       </span>
       {!classroom.isOpen(lesson) && (
-        <button type="button" class="button small" onClick={() => classroom.openCopy(lesson)}>
+        <Button class="small" onClick={() => classroom.openCopy(lesson)}>
           Open my copy
-        </button>
+        </Button>
       )}
-      <button
-        type="button"
-        class="button small"
+      <Button
+        class="small"
+        icon="upload"
         onClick={() => classroom.show({ name: "handIn", lesson: lesson.id })}
       >
-        <Icon name="upload" />
         Hand in
-      </button>
+      </Button>
     </section>
   );
 }

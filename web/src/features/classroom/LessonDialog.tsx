@@ -1,5 +1,6 @@
 import type { MyLesson } from "../../api/client.ts";
 import { setToken } from "../../api/token.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import type { Classroom } from "./classroom.ts";
 import { openExercise } from "./copies.ts";
@@ -37,35 +38,24 @@ export function LessonDialog({ lesson, classroom }: { lesson: MyLesson; classroo
         </p>
         {others.length > 0 && <h3>Your other lessons</h3>}
         {others.map((other) => (
-          <button
-            key={other.id}
-            type="button"
-            class="button"
-            onClick={closing(() => classroom.openCopy(other))}
-          >
+          <Button key={other.id} onClick={closing(() => classroom.openCopy(other))}>
             <span class="clipped">{other.title}</span>
-          </button>
+          </Button>
         ))}
         <div class="actions">
-          <button type="button" class="button quiet" onClick={signOut}>
+          <Button class="quiet" onClick={signOut}>
             Sign out
-          </button>
-          <button
-            type="button"
-            class="button quiet"
+          </Button>
+          <Button
+            class="quiet"
             title="Opens as another project. Your copy is kept."
             onClick={() => classroom.leaveFor((workspace) => openExercise(workspace, lesson))}
           >
             Open the original
-          </button>
-          <button
-            type="button"
-            class="button primary"
-            autofocus
-            onClick={closing(() => classroom.openCopy(lesson))}
-          >
+          </Button>
+          <Button class="primary" autofocus onClick={closing(() => classroom.openCopy(lesson))}>
             Go to my copy
-          </button>
+          </Button>
         </div>
       </div>
     </Modal>

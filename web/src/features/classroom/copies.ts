@@ -1,7 +1,6 @@
 // A student's own copy of an exercise.
 
-import type { MyLesson } from "../../api/client.ts";
-import { ask } from "../../api/client.ts";
+import { ask, type MyLesson } from "../../api/client.ts";
 import { projectOf } from "../../projects/contents.ts";
 import { loadProject } from "../../projects/database.ts";
 import type { Workspace } from "../../projects/workspace.ts";

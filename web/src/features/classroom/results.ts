@@ -2,8 +2,7 @@
 
 import { toBase64 } from "../../lib/bytes.ts";
 import type { Project } from "../../projects/project.ts";
-import type { Recorder } from "../../replay/recorder.ts";
-import { editsSince } from "../../replay/recorder.ts";
+import { editsSince, type Recorder } from "../../replay/recorder.ts";
 import type { RunState } from "../../run/state.ts";
 import type { Line } from "../../stage/charts/model.ts";
 import type { Stage } from "../../stage/stage.ts";

@@ -6,9 +6,9 @@ import { saveFile } from "../../lib/download.ts";
 import { useTask } from "../../lib/task.ts";
 import { ChartPane } from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { withFields } from "../../ui/forms.ts";
-import { Icon } from "../../ui/Icon.tsx";
 import { type Experiment, isPresent, useExperiment } from "./api.ts";
 import { Invitation } from "./Invitation.tsx";
 import { progressOf } from "./progress.ts";
@@ -59,22 +59,17 @@ export function ExperimentDetails({ id, isOwner, onDeleted }: Props) {
             <span>Deadline, in seconds</span>
             <input name="seconds" type="number" min={1} max={86_400} defaultValue={60} required />
           </label>
-          <button
+          <Button
             type="submit"
-            class="button primary"
+            class="primary"
+            icon="play"
             disabled={isBusy || round !== null || !experiment.members.some(isPresent)}
           >
-            <Icon name="play" />
             Start a round
-          </button>
-          <button
-            type="button"
-            class="button"
-            disabled={isBusy || !round}
-            onClick={() => tell("POST", `/rounds/${round?.number}/end`)}
-          >
+          </Button>
+          <Button disabled={isBusy || !round} onClick={() => tell("POST", `/rounds/${round?.number}/end`)}>
             End the round
-          </button>
+          </Button>
         </form>
       )}
       <Fault text={fault || failure} />
@@ -84,26 +79,22 @@ export function ExperimentDetails({ id, isOwner, onDeleted }: Props) {
       <div class="actions">
         {isManager && (
           <>
-            <button type="button" class="button danger" disabled={isBusy} onClick={remove}>
-              <Icon name="trash" />
+            <Button class="danger" icon="trash" disabled={isBusy} onClick={remove}>
               Delete
-            </button>
-            <button
-              type="button"
-              class="button"
+            </Button>
+            <Button
               title="Tell the members that no more rounds will come"
               disabled={isBusy || over}
               onClick={() => tell("POST", "/end")}
             >
               End the experiment
-            </button>
+            </Button>
           </>
         )}
         <span class="spacer" />
-        <button type="button" class="button" disabled={isBusy} onClick={download}>
-          <Icon name="download" />
+        <Button icon="download" disabled={isBusy} onClick={download}>
           Download weights
-        </button>
+        </Button>
       </div>
     </>
   );

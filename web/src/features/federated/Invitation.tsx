@@ -3,6 +3,7 @@
 import { ask } from "../../api/client.ts";
 import { usePolled } from "../../api/polling.ts";
 import type { LinkSummary } from "../../protocol/rest.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
 
@@ -32,13 +33,12 @@ function ForNewcomers({ link }: { link: string }) {
           text={link + new URL(joining.urls[0] ?? "").hash}
         />
       ) : (
-        <button
-          type="button"
-          class="button experiment-newcomers"
+        <Button
+          class="experiment-newcomers"
           onClick={() => act(() => ask("POST", "links", { title: JOIN_LINK_TITLE }))}
         >
           Make a link that also lets newcomers run here
-        </button>
+        </Button>
       )}
       {joining?.local_only && (
         <p class="callout">

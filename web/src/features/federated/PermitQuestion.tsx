@@ -4,6 +4,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { usePolled } from "../../api/polling.ts";
 import { counted } from "../../lib/format.ts";
+import { Button } from "../../ui/Button.tsx";
 import { type Experiment, MAX_ROUNDS, type Summary } from "./api.ts";
 import type { Permits, Question } from "./permits.ts";
 
@@ -88,18 +89,11 @@ function Banner({
         {children} {permits.fault.value}
       </p>
       {verb && (
-        <button
-          type="button"
-          class="button primary"
-          disabled={!hasSettled}
-          onClick={() => permits.answer(question, true)}
-        >
+        <Button class="primary" disabled={!hasSettled} onClick={() => permits.answer(question, true)}>
           {verb}
-        </button>
+        </Button>
       )}
-      <button type="button" class="button" onClick={() => permits.answer(question, false)}>
-        {verb ? "Refuse" : "Close"}
-      </button>
+      <Button onClick={() => permits.answer(question, false)}>{verb ? "Refuse" : "Close"}</Button>
     </div>
   );
 }

@@ -1,6 +1,7 @@
 // Above the panes: a script's question, and then how its experiment stands.
 
 import { usePolled } from "../../api/polling.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { type Summary, useExperiment } from "./api.ts";
 import { PermitQuestion } from "./PermitQuestion.tsx";
@@ -45,9 +46,9 @@ function BarById({ subject, onDetails }: BarProps) {
       <span class="clipped spacer" data-testid="experiment-progress">
         {fault || (experiment && progressOf(experiment))}
       </span>
-      <button type="button" class="button small" onClick={() => onDetails(subject)}>
+      <Button class="small" onClick={() => onDetails(subject)}>
         {experiment?.is_yours ? "Manage" : "Details"}
-      </button>
+      </Button>
     </section>
   );
 }

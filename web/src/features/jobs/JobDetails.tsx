@@ -6,9 +6,9 @@ import { fileAt } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import { ChartPane } from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
-import { Icon } from "../../ui/Icon.tsx";
 import { deleteJob, followLosses, getWeights, type Job, lossOf, stopJob } from "./api.ts";
 import { usageOf } from "./usage.ts";
 
@@ -81,29 +81,25 @@ export function JobDetails({ job, workspace, onChanged, onDeleted }: Props) {
       )}
       <Fault text={fault || job.error?.message || ""} />
       <div class="actions">
-        <button
-          type="button"
-          class="button danger"
+        <Button
+          class="danger"
+          icon={job.ended ? "trash" : "stop"}
           disabled={isBusy}
           onClick={act(job.ended ? remove : () => stopJob(job.id))}
         >
-          <Icon name={job.ended ? "trash" : "stop"} />
           {job.ended ? "Delete" : "Cancel the job"}
-        </button>
+        </Button>
         <span class="spacer" />
-        <button type="button" class="button" disabled={isBusy || !hasWeights} onClick={act(addWeights)}>
-          <Icon name="plus" />
+        <Button icon="plus" disabled={isBusy || !hasWeights} onClick={act(addWeights)}>
           Add weights to the project
-        </button>
-        <button
-          type="button"
-          class="button"
+        </Button>
+        <Button
+          icon="download"
           disabled={isBusy || !hasWeights}
           onClick={act(async () => saveFile("weights.safetensors", await getWeights(job.id)))}
         >
-          <Icon name="download" />
           Download weights
-        </button>
+        </Button>
       </div>
     </div>
   );

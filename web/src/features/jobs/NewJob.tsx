@@ -6,6 +6,7 @@ import { counted } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { Runs } from "../../run/runs.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { CopyField } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
@@ -50,9 +51,9 @@ export function NewJob({ runs, title, onSent }: Props) {
       {isHeldUp && (
         <p class="callout job-waiting" role="status">
           The script is busy, and will answer when it ends or is paused.
-          <button type="button" class="button small" onClick={() => runs.pause()}>
+          <Button class="small" onClick={() => runs.pause()}>
             Pause it
-          </button>
+          </Button>
         </p>
       )}
       <Fault text={fault} />
@@ -100,14 +101,12 @@ export function NewJob({ runs, title, onSent }: Props) {
       </div>
       {status}
       <div class="actions">
-        <button type="submit" class="button primary" disabled={isBusy}>
-          <Icon name="upload" />
+        <Button type="submit" class="primary" icon="upload" disabled={isBusy}>
           Send as a job
-        </button>
-        <button type="submit" value="copy" class="button" disabled={isBusy}>
-          <Icon name="code" />
+        </Button>
+        <Button type="submit" value="copy" icon="code" disabled={isBusy}>
           Show as a request
-        </button>
+        </Button>
       </div>
       {request && <Command request={request} />}
     </form>
@@ -124,10 +123,9 @@ function Command({ request }: { request: JobRequest }) {
         <div class="actions">
           <small class="spacer">It sends these two files:</small>
           {Object.entries(files).map(([name, content]) => (
-            <button key={name} type="button" class="button" onClick={() => saveFile(name, content)}>
-              <Icon name="download" />
+            <Button key={name} icon="download" onClick={() => saveFile(name, content)}>
               {name} <span class="faint">{sizeText(content.size)}</span>
-            </button>
+            </Button>
           ))}
         </div>
       )}

@@ -2,7 +2,8 @@
 
 import { useMemo } from "preact/hooks";
 import type { Failure } from "../../protocol/sandbox.ts";
-import { Icon, type IconName } from "../../ui/Icon.tsx";
+import type { IconName } from "../../ui/Icon.tsx";
+import { IconButton } from "../../ui/IconButton.tsx";
 import { CellEditor } from "./CellEditor.tsx";
 import { type NotebookCell, savedOutputs, sourceOf } from "./format.ts";
 
@@ -38,9 +39,7 @@ export function CellView(props: Props) {
 function Row({ id, cell, number, turn, failure, reveal, focus, actions }: Props) {
   const isCode = cell.cell_type === "code";
   const tool = (name: string, icon: IconName, act: () => void, kind = "") => (
-    <button type="button" class={`icon-button ${kind}`} title={name} aria-label={name} onClick={act}>
-      <Icon name={icon} />
-    </button>
+    <IconButton icon={icon} label={name} class={kind} onClick={act} />
   );
   return (
     <div class="cell" data-testid="cell" data-code={isCode} data-turn={Math.min(turn, 1)}>

@@ -6,6 +6,7 @@ import { messageOf } from "../../lib/errors.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { FileContent } from "../../protocol/sandbox.ts";
 import type { Runs } from "../../run/runs.ts";
+import { Button } from "../../ui/Button.tsx";
 import { CellView, type RowActions } from "./CellView.tsx";
 import {
   MAX_CELLS,
@@ -136,9 +137,7 @@ export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
         <p role="alert">
           {path} cannot be shown as a notebook. {opened.current.problem}
         </p>
-        <button type="button" class="button" onClick={showAsText}>
-          Edit it as text
-        </button>
+        <Button onClick={showAsText}>Edit it as text</Button>
       </div>
     );
   }
@@ -167,17 +166,17 @@ export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
         />
       ))}
       <div class="notebook-end">
-        <button type="button" class="button small" onClick={() => actions.add(rows.length, "code")}>
+        <Button class="small" onClick={() => actions.add(rows.length, "code")}>
           Add code
-        </button>
-        <button type="button" class="button small" onClick={() => actions.add(rows.length, "markdown")}>
+        </Button>
+        <Button class="small" onClick={() => actions.add(rows.length, "markdown")}>
           Add text
-        </button>
+        </Button>
       </div>
       {deleted && (
-        <button type="button" class="button small notebook-undo" onClick={restore}>
+        <Button class="small notebook-undo" onClick={restore}>
           Bring back the deleted cell
-        </button>
+        </Button>
       )}
     </div>
   );

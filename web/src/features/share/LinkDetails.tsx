@@ -3,9 +3,9 @@ import { serverUrl } from "../../api/urls.ts";
 import { dateOf } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { projectOf } from "../../projects/contents.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check, CopyField } from "../../ui/fields.tsx";
-import { Icon } from "../../ui/Icon.tsx";
 import { getRecording, getShare, shareUrl } from "./api.ts";
 import { deleteLink, type MadeLink, pinLink } from "./links.ts";
 import { downloadSite } from "./site.ts";
@@ -47,26 +47,22 @@ export function LinkDetails({ link, canPin, onChanged }: Props) {
       <Check label="Embed just the canvas and controls" checked={isBare} onChange={setBare} />
       <Fault text={fault} />
       <div class="actions">
-        <button type="button" class="button danger" disabled={isBusy} onClick={() => attempt(remove)}>
-          <Icon name="trash" />
+        <Button class="danger" icon="trash" disabled={isBusy} onClick={() => attempt(remove)}>
           Delete
-        </button>
+        </Button>
         <span class="spacer" />
         {link.hasRecording && (
-          <button type="button" class="button" disabled={isBusy} onClick={() => attempt(exportSite)}>
-            <Icon name="download" />
+          <Button icon="download" disabled={isBusy} onClick={() => attempt(exportSite)}>
             Export as static files
-          </button>
+          </Button>
         )}
         {canPin && (
-          <button
-            type="button"
-            class="button"
+          <Button
             disabled={isBusy}
             onClick={() => attempt(async () => onChanged(await pinLink(link, !isPinned)))}
           >
             {isPinned ? "Unpin" : "Pin against expiry"}
-          </button>
+          </Button>
         )}
         <a class="button" href={shareUrl(link.id)} target="_blank" rel="noopener">
           Open

@@ -11,14 +11,13 @@ import { checkHasNoToken } from "../../projects/secrets.ts";
 import type { WorkspaceState } from "../../projects/state.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import { VERSION } from "../../replay/format.ts";
-import type { Recorder } from "../../replay/recorder.ts";
-import { editsSince } from "../../replay/recorder.ts";
+import { editsSince, type Recorder } from "../../replay/recorder.ts";
 import { clock } from "../../replay/Scrubber.tsx";
 import type { RunState } from "../../run/state.ts";
 import type { Stage } from "../../stage/stage.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check } from "../../ui/fields.tsx";
-import { Icon } from "../../ui/Icon.tsx";
 import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
 import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from "./packing.ts";
 import { previewOf } from "./preview.ts";
@@ -220,15 +219,13 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
       <Fault text={fault} />
       <div class="actions">
         {recorded && (
-          <button type="button" class="button quiet" disabled={isBusy} onClick={() => attempt(exportSite)}>
-            <Icon name="download" />
+          <Button class="quiet" icon="download" disabled={isBusy} onClick={() => attempt(exportSite)}>
             Export as static files
-          </button>
+          </Button>
         )}
-        <button type="button" class="button primary" disabled={isBusy} onClick={() => attempt(create)}>
-          <Icon name="link" />
+        <Button class="primary" icon="link" disabled={isBusy} onClick={() => attempt(create)}>
           {isBusy ? "Working…" : "Store and make a link"}
-        </button>
+        </Button>
       </div>
       <UnstoredLink project={shared} view={{ file: open, controls }} />
     </>

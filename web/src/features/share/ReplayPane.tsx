@@ -4,6 +4,7 @@ import type { Player } from "../../replay/player.ts";
 import { caveatsOf, Scrubber } from "../../replay/Scrubber.tsx";
 import type { RunState } from "../../run/state.ts";
 import { StagePane } from "../../stage/StagePane.tsx";
+import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import type { Notices } from "../../ui/notices.ts";
 
@@ -35,15 +36,9 @@ export function ReplayPane({ player, description, state, save, notices, run, dow
       </StagePane>
       <div class="replay-bar">
         <Scrubber player={player} />
-        <button
-          type="button"
-          class="button primary"
-          data-testid="go-live"
-          disabled={isStarting}
-          onClick={run}
-        >
+        <Button class="primary" data-testid="go-live" disabled={isStarting} onClick={run}>
           {isStarting ? "Starting…" : "Run it live"}
-        </button>
+        </Button>
         {isRefused ? (
           <p class="replay-note" role="alert">
             This server runs code only for people whom its owner has let in, and a shared link gives no such

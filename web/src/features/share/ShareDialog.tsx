@@ -3,8 +3,7 @@ import { dateOf } from "../../lib/format.ts";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import { LinkDetails, termOf } from "./LinkDetails.tsx";
 import { type MadeLink, madeLinks, mayPin } from "./links.ts";
-import type { ShareNeeds } from "./NewLink.tsx";
-import { NewLink } from "./NewLink.tsx";
+import { NewLink, type ShareNeeds } from "./NewLink.tsx";
 
 const NO_LINKS = {
   icon: "link",

@@ -4,8 +4,7 @@
 import * as v from "valibot";
 import { fromBase64, gunzip, gzip, toBase64 } from "../../lib/bytes.ts";
 import { type Contents, contentsOf, projectOf } from "../../projects/contents.ts";
-import type { Project } from "../../projects/project.ts";
-import { totalSize } from "../../projects/project.ts";
+import { type Project, totalSize } from "../../projects/project.ts";
 import { list, parse, text } from "../../protocol/schema.ts";
 import { FRAGMENT_START } from "./address.ts";
 

@@ -4,8 +4,7 @@ import { signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { pagePath } from "../../api/urls.ts";
 import type { Feature } from "../feature.ts";
-import type { LinkView } from "./address.ts";
-import { hasProjectInFragment, sharedId, viewInAddress } from "./address.ts";
+import { hasProjectInFragment, type LinkView, sharedId, viewInAddress } from "./address.ts";
 import type { VisitNeeds } from "./opening.tsx";
 
 export function visit(needs: VisitNeeds): Feature {

@@ -1,5 +1,6 @@
 // The table dialog's fields, and the questions that it must have answered.
 
+import { Button } from "../../ui/Button.tsx";
 import { readLines, writeLines } from "./lines.ts";
 import type { Choices, Task } from "./plan.ts";
 import type { Format } from "./reading.ts";
@@ -69,9 +70,9 @@ export function Questions({ plan: { columns }, choices, choose }: ChoiceProps) {
         <div key={column.index} class="callout actions" role="alert">
           <p>{column.question?.text}</p>
           {answersTo(column).map(([label, answer]) => (
-            <button key={label} type="button" class="button small" onClick={() => choose(answer)}>
+            <Button key={label} class="small" onClick={() => choose(answer)}>
               {label}
-            </button>
+            </Button>
           ))}
         </div>
       ))}

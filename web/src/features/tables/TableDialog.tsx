@@ -8,6 +8,7 @@ import type { Project } from "../../projects/project.ts";
 import type { Transfers } from "../../projects/transfers.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import { sizeText } from "../../protocol/limits.ts";
+import { Button } from "../../ui/Button.tsx";
 import { chooseFiles } from "../../ui/chooseFiles.ts";
 import { Fault } from "../../ui/Fault.tsx";
 import { Icon } from "../../ui/Icon.tsx";
@@ -63,9 +64,8 @@ export function TableDialog({ workspace, transfers, file, show, close }: Props) 
           <Icon name="table" />
           <strong>Drop a CSV or TSV file here</strong>
           <p>Preview it, pick the column to predict, and get a script that trains on it.</p>
-          <button
-            type="button"
-            class="button primary"
+          <Button
+            class="primary"
             autofocus
             onClick={() =>
               chooseFiles(([chosen]) => show(chosen && fromFile(chosen)), {
@@ -75,7 +75,7 @@ export function TableDialog({ workspace, transfers, file, show, close }: Props) 
             }
           >
             Choose a file
-          </button>
+          </Button>
         </div>
         <p class="faint">
           From {MIN_ROWS} to {MAX_ROWS.toLocaleString("en")} rows, up to {sizeText(MAX_TABLE_BYTES)}. The file
@@ -175,12 +175,12 @@ function Foot({ addFile, create, doing }: FootProps) {
   return (
     <div class="actions modal-foot">
       {doing && <ProgressBar label={doing} fraction={null} />}
-      <button type="button" class="button quiet" onClick={addFile}>
+      <Button class="quiet" onClick={addFile}>
         Only add the file
-      </button>
-      <button type="button" class="button primary" disabled={!create} onClick={create}>
+      </Button>
+      <Button class="primary" disabled={!create} onClick={create}>
         Write the script
-      </button>
+      </Button>
     </div>
   );
 }

@@ -1,8 +1,7 @@
-import type { Incoming } from "../../projects/incoming.ts";
-import { fromFile } from "../../projects/incoming.ts";
+import { fromFile, type Incoming } from "../../projects/incoming.ts";
 import { isTable, nameOf } from "../../projects/paths.ts";
+import { Button } from "../../ui/Button.tsx";
 import type { Dialogs } from "../../ui/dialogs.tsx";
-import { Icon } from "../../ui/Icon.tsx";
 import { ToolbarButton } from "../../ui/ToolbarButton.tsx";
 import type { Feature } from "../feature.ts";
 import type { TableNeeds } from "./TableDialog.tsx";
@@ -26,14 +25,9 @@ export function tables({ dialogs, ...needs }: TableNeeds & { dialogs: Dialogs })
     starter: { label: "Train on your data", icon: "table", act: () => show() },
     fileButton: ({ path, content }) =>
       isTable(path) && (
-        <button
-          type="button"
-          class="button small"
-          onClick={() => show(fromFile(new File([content], nameOf(path))))}
-        >
-          <Icon name="chart" />
+        <Button class="small" icon="chart" onClick={() => show(fromFile(new File([content], nameOf(path))))}>
           Train on this
-        </button>
+        </Button>
       ),
     claimFile(file) {
       const isClaimed = isTable(file.path) || SPREADSHEET.test(file.path);

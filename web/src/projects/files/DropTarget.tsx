@@ -2,8 +2,7 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { Icon } from "../../ui/Icon.tsx";
-import type { Incoming } from "../incoming.ts";
-import { fromDrop } from "../incoming.ts";
+import { fromDrop, type Incoming } from "../incoming.ts";
 
 /** `onDrop` is given the folder beneath the files, or null if they were dropped elsewhere. */
 export function DropTarget({ onDrop }: { onDrop(files: Promise<Incoming[]>, folder: string | null): void }) {

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { messageOf } from "../../lib/errors.ts";
 import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
+import { Button } from "../../ui/Button.tsx";
 import type { Dialogs } from "../../ui/dialogs.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Modal } from "../../ui/Modal.tsx";
@@ -42,12 +43,12 @@ export function FetchDialog({ transfers, dialogs }: { transfers: Transfers; dial
         <Fault text={fault} />
         {progress && <ProgressBar {...progress} />}
         <div class="actions">
-          <button type="button" class="button quiet" onClick={close}>
+          <Button class="quiet" onClick={close}>
             Cancel
-          </button>
-          <button type="submit" class="button primary" disabled={progress !== null}>
+          </Button>
+          <Button type="submit" class="primary" disabled={progress !== null}>
             Fetch
-          </button>
+          </Button>
         </div>
       </form>
     </Modal>

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { Icon } from "../../ui/Icon.tsx";
+import { Button } from "../../ui/Button.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
 import { nameOf } from "../paths.ts";
 import type { WorkspaceState } from "../state.ts";
@@ -29,15 +29,14 @@ export function FileTabs({ state, failedPath, showsFiles, toggleFiles, children 
 
   return (
     <div class="pane-head tab-row">
-      <button
-        type="button"
-        class="button quiet small desktop-only"
+      <Button
+        class="quiet small desktop-only"
+        icon="sidebar"
         aria-expanded={showsFiles}
         onClick={toggleFiles}
       >
-        <Icon name="sidebar" />
         Files
-      </button>
+      </Button>
       <nav class="tabs" aria-label="Open tabs" ref={row}>
         {openPaths.map((path) => (
           <div key={path} class="tab" data-active={path === activePath} data-failed={path === failedPath}>

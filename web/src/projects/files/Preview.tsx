@@ -3,6 +3,7 @@
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { MAX_EDITABLE_BYTES, sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { downloadFile } from "../download.ts";
 import { isPicture, nameOf } from "../paths.ts";
@@ -37,10 +38,9 @@ export function Preview({ file }: { file: ProjectFile }) {
           {sizeText(size)}
           {text && `, ${reason}.${size > SHOWN_BYTES ? " This is its start." : ""}`}
         </span>
-        <button type="button" class="button small" onClick={() => downloadFile(file)}>
-          <Icon name="download" />
+        <Button class="small" icon="download" onClick={() => downloadFile(file)}>
           Download
-        </button>
+        </Button>
       </div>
     </div>
   );

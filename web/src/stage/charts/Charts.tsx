@@ -1,6 +1,6 @@
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { saveFile } from "../../lib/download.ts";
-import { Icon } from "../../ui/Icon.tsx";
+import { IconButton } from "../../ui/IconButton.tsx";
 import { theme } from "../../ui/theme.ts";
 import { ChartCard } from "./ChartCard.tsx";
 import { csvOf } from "./csv.ts";
@@ -50,16 +50,13 @@ export default function Charts({ charts }: { charts: ChartSet }) {
             Earlier runs
           </button>
         )}
-        <button
-          type="button"
-          class="icon-button"
-          title="Download the charts as CSV"
+        <IconButton
+          icon="download"
+          label="Download the charts as CSV"
           onClick={() =>
             saveFile("charts.csv", csvOf(lines.filter(({ isCurrent }) => isCurrent || charts.showsEarlier)))
           }
-        >
-          <Icon name="download" />
-        </button>
+        />
       </div>
       <div class="stage-body charts" data-count={charts.shown.value.length}>
         {charts.shown.value.map((chart) => (

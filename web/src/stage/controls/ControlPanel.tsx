@@ -1,7 +1,8 @@
 import { useId, useState } from "preact/hooks";
 import { brief } from "../../lib/format.ts";
 import type { Control, ControlValue, SliderForm } from "../../protocol/stage.ts";
-import { Icon } from "../../ui/Icon.tsx";
+import { Button } from "../../ui/Button.tsx";
+import { IconButton } from "../../ui/IconButton.tsx";
 import type { ControlSet } from "./model.ts";
 import { fitted, trackOf, typedValue } from "./track.ts";
 import "./controls.css";
@@ -35,15 +36,12 @@ export function ControlPanel({ controls, isLive }: Props) {
           );
         })}
       </div>
-      <button
-        type="button"
-        class="icon-button"
-        title="Restore the script's values"
+      <IconButton
+        icon="undo"
+        label="Restore the script's values"
         disabled={controls.all.value.every((control) => control.value === control.default)}
         onClick={() => controls.restoreDefaults()}
-      >
-        <Icon name="undo" />
-      </button>
+      />
     </section>
   );
 }
@@ -96,9 +94,9 @@ function Field({ control, controls, isLive }: Props & { control: Control }) {
       );
     case "action":
       return (
-        <button type="button" class="button small" disabled={!isLive} onClick={() => controls.press(control)}>
+        <Button class="small" disabled={!isLive} onClick={() => controls.press(control)}>
           {control.label}
-        </button>
+        </Button>
       );
   }
 }

@@ -1,4 +1,4 @@
-import { Icon } from "../../ui/Icon.tsx";
+import { IconButton } from "../../ui/IconButton.tsx";
 import { GraphView } from "./GraphView.tsx";
 import { LayersView } from "./LayersView.tsx";
 import type { InspectionSet, Version } from "./model.ts";
@@ -52,15 +52,12 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
           </select>
           {versions.length > 1 ? (
             <div class="inspector-versions">
-              <button
-                type="button"
-                class="icon-button"
-                title="Earlier version"
+              <IconButton
+                icon="chevron"
+                label="Earlier version"
                 aria-disabled={at === 0}
                 onClick={() => pickVersion(Math.max(at - 1, 0))}
-              >
-                <Icon name="chevron" />
-              </button>
+              />
               <select
                 aria-label="Version"
                 value={at}
@@ -72,15 +69,12 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
                   </option>
                 ))}
               </select>
-              <button
-                type="button"
-                class="icon-button"
-                title="Later version"
+              <IconButton
+                icon="chevron"
+                label="Later version"
                 aria-disabled={at === versions.length - 1}
                 onClick={() => pickVersion(at + 1)}
-              >
-                <Icon name="chevron" />
-              </button>
+              />
             </div>
           ) : (
             <span>{version.label}</span>

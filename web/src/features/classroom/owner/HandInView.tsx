@@ -7,8 +7,8 @@ import { useTask } from "../../../lib/task.ts";
 import { projectOf } from "../../../projects/contents.ts";
 import Charts from "../../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../../stage/charts/model.ts";
+import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
-import { Icon } from "../../../ui/Icon.tsx";
 import type { ChartLine, Link, Member, Work } from "../api.ts";
 import type { Classroom } from "../classroom.ts";
 import { RunBadge } from "./RunBadge.tsx";
@@ -45,18 +45,17 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
       classroom.leaveFor((workspace) => workspace.openNew(project));
     });
   const neighbour = (label: string, member: Member | undefined) => (
-    <button type="button" class="button" disabled={!member} onClick={() => read(member?.person)}>
+    <Button disabled={!member} onClick={() => read(member?.person)}>
       {label}
-    </button>
+    </Button>
   );
 
   return (
     <>
       <div class="class-row">
-        <button type="button" class="button quiet" onClick={() => read(undefined)}>
-          <Icon name="table" />
+        <Button class="quiet" icon="table" onClick={() => read(undefined)}>
           Back
-        </button>
+        </Button>
         <h3 class="class-title">{name}</h3>
         {work && <RunBadge {...work} />}
         <span class="spacer" />
@@ -75,9 +74,9 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
           {neighbour("Previous", authors[place - 1])}
           {neighbour("Next", authors[place + 1])}
         </div>
-        <button type="button" class="button primary" disabled={!work} onClick={() => work && open(work)}>
+        <Button class="primary" disabled={!work} onClick={() => work && open(work)}>
           Open as a project
-        </button>
+        </Button>
       </div>
       <Fault text={fault} />
       {work?.note && <p class="prose class-quote">{work.note}</p>}

@@ -1,5 +1,6 @@
 import { usePolled } from "../../../api/polling.ts";
 import { dateOf } from "../../../lib/format.ts";
+import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
@@ -29,10 +30,9 @@ export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
     <>
       <div class="class-row">
         <p class="faint spacer">{TEXTS[tab].about}</p>
-        <button type="button" class="button primary" onClick={() => go(`${tab}/new`)}>
-          <Icon name="plus" />
+        <Button class="primary" icon="plus" onClick={() => go(`${tab}/new`)}>
           {TEXTS[tab].make}
-        </button>
+        </Button>
       </div>
       <Fault text={fault} />
       {links?.length === 0 && (

@@ -5,6 +5,7 @@ import { ask, request } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
 import { saveFile } from "../../../lib/download.ts";
 import { counted } from "../../../lib/format.ts";
+import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
@@ -82,13 +83,9 @@ export function LinkView({ id, classroom, go }: OwnerProps & { id: string }) {
         <h3 class="class-title">{link.title}</h3>
         <LinkState link={link} />
         <span class="spacer" />
-        <button
-          type="button"
-          class="button"
-          onClick={link.revoked ? () => change({ revoked: false }) : revoke}
-        >
+        <Button onClick={link.revoked ? () => change({ revoked: false }) : revoke}>
           {link.revoked ? "Restore" : "Revoke"}
-        </button>
+        </Button>
         <Menu label="More for this link" class="button" items={items}>
           <Icon name="more" />
         </Menu>
@@ -101,14 +98,12 @@ export function LinkView({ id, classroom, go }: OwnerProps & { id: string }) {
         </p>
         {isLesson && (
           <>
-            <button type="button" class="button" onClick={() => download("table", "csv")}>
-              <Icon name="table" />
+            <Button icon="table" onClick={() => download("table", "csv")}>
               Export CSV
-            </button>
-            <button type="button" class="button" onClick={() => download("work", "zip")}>
-              <Icon name="download" />
+            </Button>
+            <Button icon="download" onClick={() => download("work", "zip")}>
               Export zip
-            </button>
+            </Button>
           </>
         )}
       </div>

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import { useTask } from "../../../lib/task.ts";
+import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import { withFields } from "../../../ui/forms.ts";
 import { type Link, MAX_CHARS } from "../api.ts";
@@ -96,12 +97,12 @@ export function LinkForm({ start, verb, take, cancel, children }: FormProps) {
       {children}
       <Fault text={fault} />
       <div class="actions">
-        <button type="button" class="button quiet" onClick={cancel}>
+        <Button class="quiet" onClick={cancel}>
           Cancel
-        </button>
-        <button type="submit" class="button primary" disabled={isBusy}>
+        </Button>
+        <Button type="submit" class="primary" disabled={isBusy}>
           {verb}
-        </button>
+        </Button>
       </div>
     </form>
   );

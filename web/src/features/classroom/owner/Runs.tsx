@@ -1,6 +1,7 @@
 import { ask } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
 import type * as Rest from "../../../protocol/rest.ts";
+import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
@@ -67,15 +68,14 @@ export function Runs() {
               {hasGpu && <td>{bytesText(run.device_bytes)}</td>}
               <td>{bytesText(run.bytes_in + run.bytes_out)}</td>
               <td>
-                <button
-                  type="button"
-                  class="button small"
+                <Button
+                  class="small"
+                  icon="stop"
                   aria-label={`Stop the ${run.kind} of ${personText(run)}`}
                   onClick={() => act(() => ask("DELETE", `seats/${run.id}`))}
                 >
-                  <Icon name="stop" />
                   Stop
-                </button>
+                </Button>
               </td>
             </tr>
           ))}
