@@ -1,6 +1,7 @@
 import { fromFile } from "../projects/incoming.ts";
 import { Button } from "../ui/Button.tsx";
 import { chooseFiles } from "../ui/chooseFiles.ts";
+import { withFields } from "../ui/forms.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import type { Notice } from "../ui/notices.ts";
 import type { BlockedDownload, ShellProps } from "./playground.ts";
@@ -50,15 +51,10 @@ function BlockedBanner({ download: { url, path }, playground }: ShellProps & { d
 }
 
 function Remedy({ subject, playground }: ShellProps & Pick<Notice, "subject">) {
-  function submitToken(event: SubmitEvent): void {
-    event.preventDefault();
-    playground.useToken(String(new FormData(event.target as HTMLFormElement).get("link")));
-  }
-
   switch (subject) {
     case "token":
       return (
-        <form onSubmit={submitToken}>
+        <form onSubmit={withFields((field) => playground.useToken(field("link")))}>
           <input
             name="link"
             aria-label="Link or token"

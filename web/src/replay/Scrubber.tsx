@@ -1,4 +1,5 @@
 import { IconButton } from "../ui/IconButton.tsx";
+import { Select } from "../ui/Select.tsx";
 import type { Player } from "./player.ts";
 import { NUMBERS_PER_POINT, type Recording } from "./recording.ts";
 import "./replay.css";
@@ -40,17 +41,12 @@ export function Scrubber({ player }: { player: Player }) {
         {clock(time, duration)}
         <span class="faint"> / {clock(duration)}</span>
       </span>
-      <select
+      <Select
         aria-label="Speed"
         value={player.speed.value}
-        onChange={(event) => (player.speed.value = Number(event.currentTarget.value))}
-      >
-        {player.speeds.map((speed) => (
-          <option key={speed} value={speed}>
-            {speed}×
-          </option>
-        ))}
-      </select>
+        options={player.speeds.map((speed) => [speed, `${speed}×`] as const)}
+        onChange={(speed) => (player.speed.value = speed)}
+      />
     </div>
   );
 }

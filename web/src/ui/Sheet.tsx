@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { Icon, type IconName } from "./Icon.tsx";
+import { Empty } from "./Empty.tsx";
+import type { IconName } from "./Icon.tsx";
 import { Modal } from "./Modal.tsx";
 import "./sheet.css";
 
@@ -36,11 +37,9 @@ export function Sheet({ class: kind = "", children, ...modal }: Props) {
 export function Listing({ label, rows, empty }: ListingProps) {
   if (rows.length === 0) {
     return (
-      <div class="empty">
-        <Icon name={empty.icon} />
-        <strong>{empty.title}</strong>
-        <p>{empty.text}</p>
-      </div>
+      <Empty icon={empty.icon} title={empty.title}>
+        {empty.text}
+      </Empty>
     );
   }
   return (

@@ -1,11 +1,41 @@
 // The fields and messages that forms are made of.
 
-import type { ComponentChildren } from "preact";
+import type { ComponentChildren, ComponentProps } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 import { Button } from "./Button.tsx";
+import { Select, type SelectProps } from "./Select.tsx";
 import "./fields.css";
 
 const COPIED_MS = 2000;
+
+export function Field({ label, children }: { label: string; children: ComponentChildren }) {
+  return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: its child is the control
+    <label class="field">
+      <span>{label}</span>
+      {children}
+    </label>
+  );
+}
+
+export function InputField({ label, ...input }: { label: string } & ComponentProps<"input">) {
+  return (
+    <Field label={label}>
+      <input {...input} />
+    </Field>
+  );
+}
+
+export function SelectField<Value extends string | number>({
+  label,
+  ...select
+}: { label: string } & SelectProps<Value>) {
+  return (
+    <Field label={label}>
+      <Select {...select} />
+    </Field>
+  );
+}
 
 interface CopyProps {
   label: string;
@@ -47,6 +77,20 @@ export function CopyField({ label, text, rows, isPrimary }: CopyProps) {
         onClick={copy}
       >
         {copied === text ? "Copied" : "Copy"}
+      </Button>
+    </div>
+  );
+}
+
+/** A form's last row. */
+export function Submit({ verb, disabled, cancel }: { verb: string; disabled: boolean; cancel(): void }) {
+  return (
+    <div class="actions">
+      <Button class="quiet" onClick={cancel}>
+        Cancel
+      </Button>
+      <Button type="submit" class="primary" disabled={disabled}>
+        {verb}
       </Button>
     </div>
   );

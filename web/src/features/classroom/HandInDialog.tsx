@@ -7,6 +7,7 @@ import type { Project } from "../../projects/project.ts";
 import type * as Rest from "../../protocol/rest.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
+import { Field, Submit } from "../../ui/fields.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Icon } from "../../ui/Icon.tsx";
 import { Modal } from "../../ui/Modal.tsx";
@@ -54,8 +55,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
         </div>
       ) : (
         <form class="modal-body stack" onSubmit={withFields((field) => attempt(() => send(field("note"))))}>
-          <label class="field">
-            <span>A note for your teacher, from {lesson.name}</span>
+          <Field label={`A note for your teacher, from ${lesson.name}`}>
             <textarea
               name="note"
               rows={4}
@@ -64,7 +64,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
               onInput={(event) => writeStored("localStorage", draft, event.currentTarget.value)}
               autofocus
             />
-          </label>
+          </Field>
           <FileChoice project={project} leftOut={leftOut} setLeftOut={setLeftOut} />
           {gathered && <WhatGoes {...gathered} />}
           {!classroom.isOpen(lesson) && (
@@ -74,14 +74,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
           )}
           {lesson.closed && !fault && <p class="callout">Your teacher has closed this lesson to hand-ins.</p>}
           <Fault text={fault} />
-          <div class="actions">
-            <Button class="quiet" onClick={close}>
-              Cancel
-            </Button>
-            <Button type="submit" class="primary" disabled={isBusy}>
-              {lesson.hand_in ? "Hand in again" : "Hand in"}
-            </Button>
-          </div>
+          <Submit verb={lesson.hand_in ? "Hand in again" : "Hand in"} disabled={isBusy} cancel={close} />
         </form>
       )}
     </Modal>

@@ -5,6 +5,7 @@ import { useTask } from "../../lib/task.ts";
 import type * as Rest from "../../protocol/rest.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
+import { InputField } from "../../ui/fields.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";
@@ -92,17 +93,15 @@ export function JoinDialog({ secret, classroom }: { secret: string; classroom: C
         class="modal-body stack"
         onSubmit={withFields((field) => attempt(() => join(invitation, field("name"))))}
       >
-        <label class="field">
-          <span>Your name</span>
-          <input
-            name="name"
-            defaultValue={present ?? ""}
-            maxLength={MAX_CHARS.name}
-            autocomplete="name"
-            required
-            ref={focus}
-          />
-        </label>
+        <InputField
+          label="Your name"
+          name="name"
+          defaultValue={present ?? ""}
+          maxLength={MAX_CHARS.name}
+          autocomplete="name"
+          required
+          ref={focus}
+        />
         <p class="faint">
           {invitation.is_lesson
             ? "You get your own copy of the exercise, kept in this browser. Your teacher sees your name and what you hand in."

@@ -8,6 +8,7 @@ import { ChartPane } from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
+import { InputField } from "../../ui/fields.tsx";
 import { withFields } from "../../ui/forms.ts";
 import { type Experiment, isPresent, useExperiment } from "./api.ts";
 import { Invitation } from "./Invitation.tsx";
@@ -51,14 +52,24 @@ export function ExperimentDetails({ id, isOwner, onDeleted }: Props) {
       {link && <Invitation link={link} isOwner={isOwner} />}
       {isManager && (
         <form class="experiment-round" onSubmit={start}>
-          <label class="field">
-            <span>Epochs</span>
-            <input name="epochs" type="number" min={1} max={100_000} defaultValue={10} required />
-          </label>
-          <label class="field">
-            <span>Deadline, in seconds</span>
-            <input name="seconds" type="number" min={1} max={86_400} defaultValue={60} required />
-          </label>
+          <InputField
+            label="Epochs"
+            name="epochs"
+            type="number"
+            min={1}
+            max={100_000}
+            defaultValue={10}
+            required
+          />
+          <InputField
+            label="Deadline, in seconds"
+            name="seconds"
+            type="number"
+            min={1}
+            max={86_400}
+            defaultValue={60}
+            required
+          />
           <Button
             type="submit"
             class="primary"

@@ -7,9 +7,9 @@ import { useTask } from "../../lib/task.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { Runs } from "../../run/runs.ts";
 import { Button } from "../../ui/Button.tsx";
+import { Empty } from "../../ui/Empty.tsx";
 import { Fault } from "../../ui/Fault.tsx";
-import { CopyField } from "../../ui/fields.tsx";
-import { Icon } from "../../ui/Icon.tsx";
+import { CopyField, Field, InputField } from "../../ui/fields.tsx";
 import { type Job, submitJob } from "./api.ts";
 import { commandFor, type JobRequest, listSteps, type PreparedStep, requestFor } from "./steps.ts";
 
@@ -62,13 +62,9 @@ export function NewJob({ runs, title, onSent }: Props) {
   if (state.alive.value && !steps) return isHeldUp || fault ? status : <p class="empty">Asking the run…</p>;
   if (!steps?.length) {
     return (
-      <div class="empty">
-        <Icon name="clock" />
-        <strong>No prepared step to send</strong>
-        <p>
-          Run a script that keeps one, as in <code>step = torch.compile(train).prepare(x, y)</code>.
-        </p>
-      </div>
+      <Empty icon="clock" title="No prepared step to send">
+        Run a script that keeps one, as in <code>step = torch.compile(train).prepare(x, y)</code>.
+      </Empty>
     );
   }
 
@@ -80,8 +76,7 @@ export function NewJob({ runs, title, onSent }: Props) {
         controls stay as they are now, and no scheduler is stepped.
       </p>
       <div class="new-job">
-        <label class="field">
-          <span>Prepared step</span>
+        <Field label="Prepared step">
           <select name="step">
             {steps.map(({ key, name, operations, trained }, index) => (
               <option key={key} value={index}>
@@ -89,15 +84,18 @@ export function NewJob({ runs, title, onSent }: Props) {
               </option>
             ))}
           </select>
-        </label>
-        <label class="field">
-          <span>Title</span>
-          <input name="title" maxLength={200} defaultValue={title} />
-        </label>
-        <label class="field">
-          <span>Steps</span>
-          <input name="steps" type="number" min={1} max={MAX_STEPS} step={1} defaultValue="10000" required />
-        </label>
+        </Field>
+        <InputField label="Title" name="title" maxLength={200} defaultValue={title} />
+        <InputField
+          label="Steps"
+          name="steps"
+          type="number"
+          min={1}
+          max={MAX_STEPS}
+          step={1}
+          defaultValue="10000"
+          required
+        />
       </div>
       {status}
       <div class="actions">

@@ -17,7 +17,7 @@ import type { RunState } from "../../run/state.ts";
 import type { Stage } from "../../stage/stage.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
-import { Check } from "../../ui/fields.tsx";
+import { Check, InputField, SelectField } from "../../ui/fields.tsx";
 import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
 import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from "./packing.ts";
 import { previewOf } from "./preview.ts";
@@ -116,36 +116,25 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
           <div class="link-preview" data-included={choices.withPreview}>
             {preview && <img src={preview.url} alt="What chat apps will show" />}
           </div>
-          <label class="field">
-            <span>Title</span>
-            <input
-              value={choices.title}
-              maxLength={200}
-              onInput={(event) => choose({ title: event.currentTarget.value })}
-            />
-          </label>
-          <label class="field">
-            <span>Description</span>
-            <input
-              value={choices.description}
-              maxLength={1000}
-              placeholder="Optional"
-              onInput={(event) => choose({ description: event.currentTarget.value })}
-            />
-          </label>
-          <label class="field">
-            <span>File to open</span>
-            <select
-              value={open ?? project.entry}
-              onChange={(event) => choose({ open: event.currentTarget.value })}
-            >
-              {shared.files.map(({ path }) => (
-                <option key={path} value={path}>
-                  {path}
-                </option>
-              ))}
-            </select>
-          </label>
+          <InputField
+            label="Title"
+            value={choices.title}
+            maxLength={200}
+            onInput={(event) => choose({ title: event.currentTarget.value })}
+          />
+          <InputField
+            label="Description"
+            value={choices.description}
+            maxLength={1000}
+            placeholder="Optional"
+            onInput={(event) => choose({ description: event.currentTarget.value })}
+          />
+          <SelectField
+            label="File to open"
+            value={open ?? project.entry}
+            options={shared.files.map(({ path }) => path)}
+            onChange={(path) => choose({ open: path })}
+          />
         </div>
         <div class="stack">
           <h3>Anyone with the link will see</h3>

@@ -1,6 +1,8 @@
 // The table dialog's fields, and the questions that it must have answered.
 
+import { counted } from "../../lib/format.ts";
 import { Button } from "../../ui/Button.tsx";
+import { InputField, SelectField } from "../../ui/fields.tsx";
 import { readLines, writeLines } from "./lines.ts";
 import type { Choices, Task } from "./plan.ts";
 import type { Format } from "./reading.ts";
@@ -22,24 +24,22 @@ export interface ChoiceProps {
 }
 
 export function TaskFields({ plan: { columns, target, task, counts }, choices, choose }: ChoiceProps) {
-  const counted = (count: number, one: string, many: string) =>
-    `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
   return (
     <div class="fields">
-      <Select
+      <SelectField
         label="Column to predict"
-        value={String(choices.target ?? target)}
-        options={Object.fromEntries(columns.map(({ index, name }) => [index, name]))}
-        onChange={(index) => choose({ target: Number(index), task: undefined })}
+        value={choices.target ?? target}
+        options={columns.map(({ index, name }) => [index, name] as const)}
+        onChange={(index) => choose({ target: index, task: undefined })}
       />
-      <Select
+      <SelectField
         label="Task"
         value={choices.task ?? task}
-        options={TASKS}
+        options={optionsOf(TASKS)}
         onChange={(chosen) => choose({ task: chosen })}
       />
       <p class="summary" data-testid="table-summary">
-        {counted(counts.rows, "row", "rows")} · {counted(counts.inputs, "input", "inputs")}
+        {counted(counts.rows, "row")} · {counted(counts.inputs, "input")}
         {task === "classification" && ` · ${counted(counts.classes, "class", "classes")}`}
       </p>
     </div>
@@ -99,75 +99,49 @@ export function FormatFields({ format, choices, changeFormat, choose }: FormatPr
     <section class="stack format">
       <h3>How the file is read</h3>
       <div class="fields">
-        <Select
+        <SelectField
           label="Separator"
           value={format.separator ?? ","}
-          options={SEPARATORS}
+          options={optionsOf(SEPARATORS)}
           onChange={(separator) => changeFormat({ separator })}
         />
-        <Select
+        <SelectField
           label="Decimal mark"
           value={choices.mark ?? ""}
-          options={MARKS}
+          options={optionsOf(MARKS)}
           onChange={(chosen) => choose({ mark: chosen || undefined })}
         />
-        <Select
+        <SelectField
           label="Encoding"
           value={format.encoding ?? "utf-8"}
-          options={ENCODINGS}
+          options={optionsOf(ENCODINGS)}
           onChange={(encoding) => changeFormat({ encoding })}
         />
-        <label class="field">
-          <span>Header line (0 for none)</span>
-          <input
-            type="number"
-            min={0}
-            value={format.headerLine}
-            onChange={(event) => chooseHeader(event.currentTarget)}
-          />
-        </label>
-        <Select
+        <InputField
+          label="Header line (0 for none)"
+          type="number"
+          min={0}
+          value={format.headerLine}
+          onChange={(event) => chooseHeader(event.currentTarget)}
+        />
+        <SelectField
           label="“no” and “No”"
           value={choices.exactSpelling ? "exact" : "merged"}
-          options={SPELLINGS}
+          options={optionsOf(SPELLINGS)}
           onChange={(chosen) => choose({ exactSpelling: chosen === "exact" })}
         />
-        <label class="field">
-          <span>Lines to leave out</span>
-          <input
-            type="text"
-            placeholder="14, 20-25"
-            value={leftOut}
-            onChange={(event) => chooseLines(event.currentTarget)}
-          />
-        </label>
+        <InputField
+          label="Lines to leave out"
+          type="text"
+          placeholder="14, 20-25"
+          value={leftOut}
+          onChange={(event) => chooseLines(event.currentTarget)}
+        />
       </div>
     </section>
   );
 }
 
-interface SelectProps<Key extends string> {
-  label: string;
-  value: Key;
-  options: Record<Key, string>;
-  onChange(value: Key): void;
-}
-
-function Select<Key extends string>({ label, value, options, onChange }: SelectProps<Key>) {
-  return (
-    <label class="field">
-      <span>{label}</span>
-      <select value={value} onChange={(event) => onChange(event.currentTarget.value as Key)}>
-        <Options options={options} />
-      </select>
-    </label>
-  );
-}
-
-export function Options({ options }: { options: Record<string, string> }) {
-  return Object.entries(options).map(([value, text]) => (
-    <option key={value} value={value}>
-      {text}
-    </option>
-  ));
+export function optionsOf<Key extends string>(texts: Record<Key, string>): [Key, string][] {
+  return Object.entries(texts) as [Key, string][];
 }

@@ -1,16 +1,14 @@
 // The first and last rows as the script will get them, under each column's role and a line about all its values.
 
-import { type ChoiceProps, Options } from "./Choices.tsx";
+import { Select } from "../../ui/Select.tsx";
+import { type ChoiceProps, optionsOf } from "./Choices.tsx";
 import type { Role } from "./plan.ts";
 import type { ShownRow } from "./source.ts";
 
-const ROLES: Record<Role, string> = { number: "Number", category: "Category", unused: "Left out" };
+const ROLES = optionsOf<Role>({ number: "Number", category: "Category", unused: "Left out" });
 const PARTS = { first: "", last: "The last rows", totals: "Taken for totals" };
 
 export function TablePreview({ plan: { columns, rows }, choices, choose }: ChoiceProps) {
-  const setRole = (index: number, role: string) =>
-    choose({ roles: { ...choices.roles, [index]: role as Role } });
-
   function setUsed({ line, part }: ShownRow, isUsed: boolean): void {
     const listed = (lines: readonly number[] = [], has = false) => [
       ...lines.filter((other) => other !== line),
@@ -67,13 +65,12 @@ export function TablePreview({ plan: { columns, rows }, choices, choose }: Choic
                 {column.role === "target" ? (
                   <span class="target-badge">Target</span>
                 ) : (
-                  <select
+                  <Select
                     aria-label={`Use of ${column.name}`}
                     value={choices.roles?.[column.index] ?? column.role}
-                    onChange={(event) => setRole(column.index, event.currentTarget.value)}
-                  >
-                    <Options options={ROLES} />
-                  </select>
+                    options={ROLES}
+                    onChange={(role) => choose({ roles: { ...choices.roles, [column.index]: role } })}
+                  />
                 )}
               </th>
             ))}

@@ -1,27 +1,21 @@
-import { useState } from "preact/hooks";
-import { messageOf } from "../../lib/errors.ts";
+import { useTask } from "../../lib/task.ts";
 import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
-import { Button } from "../../ui/Button.tsx";
 import type { Dialogs } from "../../ui/dialogs.tsx";
 import { Fault } from "../../ui/Fault.tsx";
+import { InputField, Submit } from "../../ui/fields.tsx";
+import { withFields } from "../../ui/forms.ts";
 import { Modal } from "../../ui/Modal.tsx";
 import { ProgressBar } from "../../ui/ProgressBar.tsx";
 import type { Transfers } from "../transfers.ts";
 
 export function FetchDialog({ transfers, dialogs }: { transfers: Transfers; dialogs: Dialogs }) {
   const progress = transfers.progress.value;
-  const [fault, setFault] = useState("");
+  const { attempt, fault } = useTask();
 
-  async function submit(event: SubmitEvent): Promise<void> {
-    event.preventDefault();
-    setFault("");
-    try {
-      await transfers.fetch(String(new FormData(event.target as HTMLFormElement).get("address")));
-      // Whoever claimed the file may have shown another dialog.
-      if (dialogs.shown.value?.type === FetchDialog) dialogs.close();
-    } catch (error) {
-      setFault(messageOf(error));
-    }
+  async function bring(address: string): Promise<void> {
+    await transfers.fetch(address);
+    // Whoever claimed the file may have shown another dialog.
+    if (dialogs.shown.value?.type === FetchDialog) dialogs.close();
   }
 
   function close(): void {
@@ -31,25 +25,22 @@ export function FetchDialog({ transfers, dialogs }: { transfers: Transfers; dial
 
   return (
     <Modal title="Fetch an address" class="narrow" onClose={close}>
-      <form class="modal-body stack" onSubmit={submit}>
-        <label class="field">
-          <span>Address of a file or a zip</span>
-          <input name="address" type="url" placeholder="https://example.org/data.csv" required autofocus />
-        </label>
+      <form class="modal-body stack" onSubmit={withFields((field) => attempt(() => bring(field("address"))))}>
+        <InputField
+          label="Address of a file or a zip"
+          name="address"
+          type="url"
+          placeholder="https://example.org/data.csv"
+          required
+          autofocus
+        />
         <p class="faint">
           Your browser fetches it, with no login or cookie, up to {sizeText(MAX_FILE_BYTES)}. The site must
           let other pages read its files.
         </p>
         <Fault text={fault} />
         {progress && <ProgressBar {...progress} />}
-        <div class="actions">
-          <Button class="quiet" onClick={close}>
-            Cancel
-          </Button>
-          <Button type="submit" class="primary" disabled={progress !== null}>
-            Fetch
-          </Button>
-        </div>
+        <Submit verb="Fetch" disabled={progress !== null} cancel={close} />
       </form>
     </Modal>
   );

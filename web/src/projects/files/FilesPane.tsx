@@ -3,6 +3,7 @@
 import { useMemo, useState } from "preact/hooks";
 import { messageOf } from "../../lib/errors.ts";
 import { chooseFiles } from "../../ui/chooseFiles.ts";
+import { InputField, SelectField } from "../../ui/fields.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
 import { Menu, type MenuItem } from "../../ui/Menu.tsx";
@@ -88,30 +89,22 @@ function RunSettings({
 
   return (
     <div class="run-settings">
-      <label class="field">
-        <span>Entry file</span>
-        <select value={entry} onChange={(event) => workspace.setEntry(event.currentTarget.value)}>
-          {files
-            .filter(({ path }) => isScript(path) || path === entry)
-            .map(({ path }) => (
-              <option key={path} value={path}>
-                {path}
-              </option>
-            ))}
-        </select>
-      </label>
-      <label class="field">
-        <span>Arguments</span>
-        <input
-          value={line}
-          placeholder="like --epochs 5"
-          maxLength={MAX_ARGUMENTS_CHARS}
-          autocapitalize="off"
-          spellcheck={false}
-          aria-invalid={Boolean(fault)}
-          onInput={(event) => type(event.currentTarget.value)}
-        />
-      </label>
+      <SelectField
+        label="Entry file"
+        value={entry}
+        options={files.map(({ path }) => path).filter((path) => isScript(path) || path === entry)}
+        onChange={(path) => workspace.setEntry(path)}
+      />
+      <InputField
+        label="Arguments"
+        value={line}
+        placeholder="like --epochs 5"
+        maxLength={MAX_ARGUMENTS_CHARS}
+        autocapitalize="off"
+        spellcheck={false}
+        aria-invalid={Boolean(fault)}
+        onInput={(event) => type(event.currentTarget.value)}
+      />
       <p class="fault" aria-live="polite">
         {fault}
       </p>

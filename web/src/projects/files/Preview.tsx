@@ -4,7 +4,7 @@ import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { MAX_EDITABLE_BYTES, sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { Button } from "../../ui/Button.tsx";
-import { Icon } from "../../ui/Icon.tsx";
+import { Empty } from "../../ui/Empty.tsx";
 import { downloadFile } from "../download.ts";
 import { isPicture, nameOf } from "../paths.ts";
 import { bytesOf, sizeOf } from "../project.ts";
@@ -27,11 +27,9 @@ export function Preview({ file }: { file: ProjectFile }) {
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
         <pre tabIndex={0}>{text}</pre>
       ) : (
-        <div class="empty">
-          <Icon name="file" />
-          <strong>{nameOf(file.path)}</strong>
-          <p>This is not text. A script can read it.</p>
-        </div>
+        <Empty icon="file" title={nameOf(file.path)}>
+          This is not text. A script can read it.
+        </Empty>
       )}
       <div class="preview-foot">
         <span class="spacer faint">

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { brief } from "../../lib/format.ts";
+import { brief, counted } from "../../lib/format.ts";
 import type { Chart, ChartSet, Line } from "./model.ts";
 import { Plot, type Stroke, stepsOf } from "./plot.ts";
 import { nearestIndex } from "./sampling.ts";
@@ -197,7 +197,7 @@ function firstOf(lines: Line[], line: Line): number {
 }
 
 function cautionsOf(chart: Chart, { name, notFinite, firstNotFinite, notPositive }: Line): string[] {
-  const values = (count: number) => `${count.toLocaleString("en")} ${count === 1 ? "value" : "values"}`;
+  const values = (count: number) => counted(count, "value");
   return [
     notFinite > 0 && `${name}: ${values(notFinite)} NaN or infinite, first at step ${firstNotFinite}`,
     chart.isLog && notPositive > 0 && `${name}: the log scale leaves out ${values(notPositive)} of 0 or less`,

@@ -3,6 +3,7 @@ import { brief } from "../../lib/format.ts";
 import type { Control, ControlValue, SliderForm } from "../../protocol/stage.ts";
 import { Button } from "../../ui/Button.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
+import { Select } from "../../ui/Select.tsx";
 import type { ControlSet } from "./model.ts";
 import { fitted, trackOf, typedValue } from "./track.ts";
 import "./controls.css";
@@ -68,17 +69,7 @@ function Field({ control, controls, isLive }: Props & { control: Control }) {
       return (
         <div class="control">
           <label for={id}>{control.label}</label>
-          <select
-            id={id}
-            value={String(control.value)}
-            onChange={(event) => choose(event.currentTarget.value)}
-          >
-            {control.options.map((option) => (
-              <option key={option} value={option}>
-                {option}
-              </option>
-            ))}
-          </select>
+          <Select id={id} value={String(control.value)} options={control.options} onChange={choose} />
         </div>
       );
     case "checkbox":

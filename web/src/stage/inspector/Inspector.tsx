@@ -1,4 +1,5 @@
 import { IconButton } from "../../ui/IconButton.tsx";
+import { Select } from "../../ui/Select.tsx";
 import { GraphView } from "./GraphView.tsx";
 import { LayersView } from "./LayersView.tsx";
 import type { InspectionSet, Version } from "./model.ts";
@@ -39,17 +40,12 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
       </div>
       <div class="stage-body inspector" data-testid="inspector">
         <div class="inspector-bar">
-          <select
+          <Select
             aria-label="What is inspected"
             value={version.name}
-            onChange={(event) => inspections.pick({ name: event.currentTarget.value, number: undefined })}
-          >
-            {[...byName.keys()].map((name) => (
-              <option key={name} value={name}>
-                {name}
-              </option>
-            ))}
-          </select>
+            options={[...byName.keys()]}
+            onChange={(name) => inspections.pick({ name, number: undefined })}
+          />
           {versions.length > 1 ? (
             <div class="inspector-versions">
               <IconButton
@@ -58,17 +54,12 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
                 aria-disabled={at === 0}
                 onClick={() => pickVersion(Math.max(at - 1, 0))}
               />
-              <select
+              <Select
                 aria-label="Version"
                 value={at}
-                onChange={(event) => pickVersion(Number(event.currentTarget.value))}
-              >
-                {versions.map(({ number, label }, index) => (
-                  <option key={number} value={index}>
-                    {label ? `${number}. ${label}` : `Version ${number}`}
-                  </option>
-                ))}
-              </select>
+                options={versions.map(optionOf)}
+                onChange={pickVersion}
+              />
               <IconButton
                 icon="chevron"
                 label="Later version"
@@ -85,6 +76,10 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
       </div>
     </>
   );
+}
+
+function optionOf({ number, label }: Version, index: number): [number, string] {
+  return [index, label ? `${number}. ${label}` : `Version ${number}`];
 }
 
 function Content({

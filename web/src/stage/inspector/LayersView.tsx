@@ -1,4 +1,4 @@
-import { brief } from "../../lib/format.ts";
+import { brief, counted } from "../../lib/format.ts";
 import type { Histogram, Layer } from "../../protocol/inspection.ts";
 
 export function LayersView({ layers }: { layers: Layer[] }) {
@@ -10,11 +10,7 @@ export function LayersView({ layers }: { layers: Layer[] }) {
             <b>{name}</b>
             <span>{description}</span>
             {output && <code title="The shape of its output">→ {output}</code>}
-            {count > 0 && (
-              <small>
-                {count.toLocaleString("en")} {count === 1 ? "parameter" : "parameters"}
-              </small>
-            )}
+            {count > 0 && <small>{counted(count, "parameter")}</small>}
           </div>
           {parameters.map((parameter) => (
             <div key={parameter.name} class="layer-parameter">

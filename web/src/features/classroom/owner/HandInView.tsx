@@ -9,6 +9,7 @@ import Charts from "../../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../../stage/charts/model.ts";
 import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
+import { Select } from "../../../ui/Select.tsx";
 import type { ChartLine, Link, Member, Work } from "../api.ts";
 import type { Classroom } from "../classroom.ts";
 import { RunBadge } from "./RunBadge.tsx";
@@ -59,17 +60,14 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
         <h3 class="class-title">{name}</h3>
         {work && <RunBadge {...work} />}
         <span class="spacer" />
-        <select
+        <Select
           aria-label="Which hand-in"
           value={number}
-          onChange={(event) => setNumber(Number(event.currentTarget.value))}
-        >
-          {hand_ins.map((each) => (
-            <option key={each.number} value={each.number}>
-              No. {each.number}, {dateOf(each.created)}
-            </option>
-          ))}
-        </select>
+          options={hand_ins.map(
+            (each) => [each.number, `No. ${each.number}, ${dateOf(each.created)}`] as const,
+          )}
+          onChange={setNumber}
+        />
         <div class="button-group">
           {neighbour("Previous", authors[place - 1])}
           {neighbour("Next", authors[place + 1])}
@@ -108,15 +106,11 @@ function Code({ work: { files, entry, changed } }: { work: Work }) {
     changed.includes(entry) ? entry : (changed.find((each) => each.endsWith(".py")) ?? entry),
   );
   const content = files[path];
+  const optionOf = (each: string) =>
+    [each, `${each} (${changed.includes(each) ? "changed" : "as it was set"})`] as const;
   return (
     <div class="stack">
-      <select aria-label="File" value={path} onChange={(event) => setPath(event.currentTarget.value)}>
-        {Object.keys(files).map((each) => (
-          <option key={each} value={each}>
-            {each} ({changed.includes(each) ? "changed" : "as it was set"})
-          </option>
-        ))}
-      </select>
+      <Select aria-label="File" value={path} options={Object.keys(files).map(optionOf)} onChange={setPath} />
       <Text
         label="Code"
         text={typeof content === "string" ? content : "This is not text. Open it as a project to see it."}

@@ -1,8 +1,8 @@
 import { usePolled } from "../../../api/polling.ts";
 import { dateOf } from "../../../lib/format.ts";
 import { Button } from "../../../ui/Button.tsx";
+import { Empty } from "../../../ui/Empty.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
-import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import type { Link } from "../api.ts";
 import type { OwnerProps } from "./props.ts";
@@ -35,12 +35,7 @@ export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
         </Button>
       </div>
       <Fault text={fault} />
-      {links?.length === 0 && (
-        <div class="empty">
-          <Icon name={lessons ? "people" : "link"} />
-          <strong>{TEXTS[tab].none}</strong>
-        </div>
-      )}
+      {links?.length === 0 && <Empty icon={lessons ? "people" : "link"} title={TEXTS[tab].none} />}
       {links && links.length > 0 && (
         <Table
           label={lessons ? "Lessons" : "Join links"}

@@ -2,8 +2,8 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import { useTask } from "../../../lib/task.ts";
-import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
+import { Field, InputField, Submit } from "../../../ui/fields.tsx";
 import { withFields } from "../../../ui/forms.ts";
 import { type Link, MAX_CHARS } from "../api.ts";
 import { chosenFiles, FileChoice } from "../FileChoice.tsx";
@@ -68,42 +68,35 @@ export function LinkForm({ start, verb, take, cancel, children }: FormProps) {
   );
   return (
     <form class="stack class-form" onSubmit={submit}>
-      <label class="field">
-        <span>Title</span>
-        <input name="title" defaultValue={start.title} maxLength={MAX_CHARS.title} required />
-      </label>
+      <InputField
+        label="Title"
+        name="title"
+        defaultValue={start.title}
+        maxLength={MAX_CHARS.title}
+        required
+      />
       {isLesson && (
-        <label class="field">
-          <span>Instructions</span>
+        <Field label="Instructions">
           <textarea
             name="instructions"
             rows={6}
             defaultValue={start.instructions ?? ""}
             maxLength={MAX_CHARS.prose}
           />
-        </label>
+        </Field>
       )}
-      <label class="field">
-        <span>How many may join</span>
-        <input
-          name="capacity"
-          type="number"
-          min={1}
-          max={MAX_CAPACITY}
-          defaultValue={start.capacity}
-          required
-        />
-      </label>
+      <InputField
+        label="How many may join"
+        name="capacity"
+        type="number"
+        min={1}
+        max={MAX_CAPACITY}
+        defaultValue={start.capacity}
+        required
+      />
       {children}
       <Fault text={fault} />
-      <div class="actions">
-        <Button class="quiet" onClick={cancel}>
-          Cancel
-        </Button>
-        <Button type="submit" class="primary" disabled={isBusy}>
-          {verb}
-        </Button>
-      </div>
+      <Submit verb={verb} disabled={isBusy} cancel={cancel} />
     </form>
   );
 }

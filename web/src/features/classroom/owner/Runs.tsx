@@ -2,8 +2,8 @@ import { ask } from "../../../api/client.ts";
 import { usePolled } from "../../../api/polling.ts";
 import type * as Rest from "../../../protocol/rest.ts";
 import { Button } from "../../../ui/Button.tsx";
+import { Empty } from "../../../ui/Empty.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
-import { Icon } from "../../../ui/Icon.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import { bytesText, personText, secondsText } from "./format.ts";
 
@@ -46,10 +46,7 @@ export function Runs() {
       </dl>
       <Fault text={fault} />
       {answer.runs.length === 0 ? (
-        <div class="empty">
-          <Icon name="chart" />
-          <strong>Nothing is running</strong>
-        </div>
+        <Empty icon="chart" title="Nothing is running" />
       ) : (
         <Table label="Runs" columns={columns}>
           {[...seated, ...queue].map((run) => (
