@@ -50,20 +50,20 @@ const wrongToken = () =>
   );
 
 export async function health(): Promise<Rest.Health> {
-  return (await request("health")).json();
+  return ask("GET", "health");
 }
 
 export async function listExamples(): Promise<ExampleSummary[]> {
-  return (await request("examples")).json();
+  return ask("GET", "examples");
 }
 
 export async function getExample(name: string): Promise<Example> {
-  return (await request(`examples/${encodeURIComponent(name)}`)).json();
+  return ask("GET", `examples/${encodeURIComponent(name)}`);
 }
 
 /** On a full server this waits for a change in the queue, and then gives the place in a sentence. */
 export async function createRun(id: string): Promise<Rest.StartedRun | Rest.QueuedRun> {
-  return (await request("runs", { method: "POST", body: JSON.stringify({ id, build, queue: true }) })).json();
+  return ask("POST", "runs", { id, build, queue: true });
 }
 
 /** Says that a run has nothing to do, so that a full server takes its seat before a busy one's. Never fails. */
@@ -82,7 +82,7 @@ export function runUrl(id: string): string {
 
 /** Throws unless this browser may run: with its token, or on a public server without one. */
 export async function checkToken(): Promise<Me> {
-  return (await request("me")).json();
+  return ask("GET", "me");
 }
 
 /** `path` is below api/v1/. A `signal` takes the place of the time limit, and null means none. */

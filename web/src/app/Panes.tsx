@@ -13,27 +13,21 @@ import { ConsolePane } from "../run/ConsolePane.tsx";
 import { Icon, type IconName } from "../ui/Icon.tsx";
 import { Splitter } from "../ui/Splitter.tsx";
 import { CanvasPane } from "./CanvasPane.tsx";
-import type { ShellProps } from "./playground.ts";
+import type { ShellProps, View } from "./playground.ts";
 
 const ROOM_FOR_FILES_PIXELS = 1640;
 
-/** A desktop has "all" and "output". */
-export type View = "all" | "files" | "code" | "output";
-
-export interface ViewChoice {
-  view: View;
-  setView(view: View): void;
-}
-
-export function Panes({ playground, view, setView }: ShellProps & ViewChoice) {
-  const { workspace, transfers, runs, stage, dialogs, features } = playground;
+export function Panes({ playground }: ShellProps) {
+  const { workspace, transfers, runs, stage, dialogs, features, view } = playground;
   const { state } = workspace;
   const [wantsFiles, setWantsFiles] = useState(() => readStored<boolean>("sessionStorage", "files-shown"));
   const showsFiles = wantsFiles ?? needsFiles(state);
   const file = state.activeFile;
   const previewed = file && isPreviewed(file) ? file : undefined;
 
-  const leaveFiles = useCallback(() => view === "files" && setView("code"), [view, setView]);
+  const leaveFiles = useCallback(() => {
+    if (view.value === "files") view.value = "code";
+  }, [view]);
 
   function toggleFiles(): void {
     writeStored("sessionStorage", "files-shown", !showsFiles);
@@ -98,11 +92,16 @@ const VIEWS: [View, string, IconName][] = [
 ];
 
 /** On a phone, gives the screen to one thing at a time. */
-export function ViewSwitch({ view, setView }: ViewChoice) {
+export function ViewSwitch({ playground: { view } }: ShellProps) {
   return (
     <nav class="segmented view-switch" aria-label="View">
       {VIEWS.map(([name, label, icon]) => (
-        <button key={name} type="button" aria-pressed={view === name} onClick={() => setView(name)}>
+        <button
+          key={name}
+          type="button"
+          aria-pressed={view.value === name}
+          onClick={() => (view.value = name)}
+        >
           <Icon name={icon} />
           {label}
         </button>

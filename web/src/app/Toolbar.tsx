@@ -6,12 +6,11 @@ import { switchTheme, theme } from "../ui/theme.ts";
 import { Gallery } from "./Gallery.tsx";
 import { Help } from "./Help.tsx";
 import { MODIFIER } from "./keys.ts";
-import type { ViewChoice } from "./Panes.tsx";
 import { ProjectMenu } from "./ProjectMenu.tsx";
 import type { ShellProps } from "./playground.ts";
 
-export function Toolbar({ playground, view, setView }: ShellProps & ViewChoice) {
-  const { dialogs, features } = playground;
+export function Toolbar({ playground }: ShellProps) {
+  const { dialogs, features, view } = playground;
 
   function openChosen(input: HTMLInputElement): void {
     const files = Array.from(input.files ?? []);
@@ -51,8 +50,8 @@ export function Toolbar({ playground, view, setView }: ShellProps & ViewChoice) 
         <IconButton
           icon="expand"
           label="Give the output the whole window"
-          aria-pressed={view === "output"}
-          onClick={() => setView(view === "output" ? "all" : "output")}
+          aria-pressed={view.value === "output"}
+          onClick={() => (view.value = view.value === "output" ? "all" : "output")}
         />
         <ThemeButton />
         <IconButton

@@ -3,6 +3,7 @@ import { followTheme } from "../ui/theme.ts";
 import { App } from "./App.tsx";
 import { featuresOf } from "./features.ts";
 import { Playground } from "./playground.ts";
+import { listenForShortcuts } from "./shortcuts.tsx";
 // In this order, since a later sheet overrides an earlier one.
 import "../ui/theme.css";
 import "./layout.css";
@@ -19,4 +20,5 @@ import "./widths.css";
 followTheme();
 const playground = new Playground();
 playground.start(featuresOf(playground));
+listenForShortcuts(playground);
 render(<App playground={playground} />, document.body.appendChild(document.createElement("div")));

@@ -1,6 +1,6 @@
 // Joins the page's core: the workspace, its runs and the stage. It knows features only as a list.
 
-import { signal } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 import { type ExampleSummary, health, listExamples, serverGone } from "../api/client.ts";
 import { Session } from "../api/session.ts";
 import { followOtherTabs, setToken, takeTokenFromAddress } from "../api/token.ts";
@@ -25,6 +25,9 @@ export interface BlockedDownload {
   path: string;
 }
 
+/** Which panes have the screen. A desktop has "all" and "output". */
+export type View = "all" | "files" | "code" | "output";
+
 export class Playground {
   readonly notices = new Notices();
   readonly dialogs = new Dialogs(() => this.notices.show("stale", serverGone().message));
@@ -44,6 +47,7 @@ export class Playground {
   readonly recorder = new Recorder(this.workspace.state, this.runs, this.stage);
   readonly examples = signal<readonly ExampleSummary[]>([]);
   readonly blocked = signal<BlockedDownload | null>(null);
+  readonly view = signal<View>("all");
   features: readonly Feature[] = [];
 
   private readonly tasks = this.workspace.tasks;
@@ -60,6 +64,11 @@ export class Playground {
     this.workspace.state.opened.subscribe(() => {
       this.runs.state.clear("none");
       this.blocked.value = null;
+    });
+    // An error or a question must not go unseen behind a view that hides the editor or the console.
+    effect(() => {
+      const [reveal, prompting] = [this.workspace.state.reveal.value, this.runs.state.prompting.value];
+      if (reveal || prompting) this.view.value = "all";
     });
 
     this.tasks.enqueue(() => storeLeftovers().catch(() => {}));

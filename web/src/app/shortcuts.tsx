@@ -4,7 +4,7 @@ import { Gallery } from "./Gallery.tsx";
 import { Help } from "./Help.tsx";
 import type { Playground } from "./playground.ts";
 
-export function listenForShortcuts(playground: Playground): () => void {
+export function listenForShortcuts(playground: Playground): void {
   const { workspace, runs, dialogs } = playground;
   const actions: Record<string, () => void> = {
     "Mod+enter": () => playground.run(),
@@ -27,5 +27,4 @@ export function listenForShortcuts(playground: Playground): () => void {
     if (!event.repeat) action();
   }
   addEventListener("keydown", onKey, true);
-  return () => removeEventListener("keydown", onKey, true);
 }

@@ -13,7 +13,7 @@ import { Decoration, EditorView, GutterMarker, gutter, keymap } from "@codemirro
 
 const CELL_START = /^# ?%%/;
 
-export type RunLines = (source: string, firstLine: number) => void;
+type RunLines = (source: string, firstLine: number) => void;
 
 /** The numbers of the lines that begin a cell. */
 const starts = StateField.define<number[]>({

@@ -3,7 +3,7 @@
 import { StateEffect, StateField, type Text } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, WidgetType } from "@codemirror/view";
 
-export interface Mark {
+interface Mark {
   line: number;
   message: string;
 }

@@ -13,7 +13,7 @@ const LEFTOVER = "unsaved.";
 /** localStorage holds a few million characters, and a byte takes up to four. */
 const MAX_LEFTOVER_BYTES = 500_000;
 
-export interface SaverEvents {
+interface SaverEvents {
   saved(): void;
   failed(error: unknown): void;
   /** The project has a new id and name from now on. */

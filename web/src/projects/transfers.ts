@@ -11,7 +11,7 @@ import { Cancelled } from "./tasks.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** A wait that can be cancelled. The fraction is null while the whole is not known. */
-export interface Progress {
+interface Progress {
   label: string;
   fraction: number | null;
 }

@@ -29,7 +29,7 @@ interface Entry {
   offset: number;
 }
 
-export interface Unzipped {
+interface Unzipped {
   files: Incoming[];
   emptyFolders: string[];
 }

@@ -52,7 +52,7 @@ export interface Start {
 }
 
 /** The answer to a prompt: a line with its newline, or nothing at the end of the input. */
-export interface Typed {
+interface Typed {
   type: "typed";
   line: string;
 }
@@ -70,7 +70,7 @@ export type Work =
   { kind: "entry" } | ({ kind: "cell" } & Cell) | { kind: "prompt"; source: string; quiet: boolean };
 
 /** `edited` names the files that have changed since the last execution. */
-export type Execution = Work & { id: number; edited: readonly string[] };
+type Execution = Work & { id: number; edited: readonly string[] };
 
 /** The user's changes to the tree, which has empty folders too. */
 export interface TreeChanges extends Omit<FileChanges, "written"> {
@@ -190,6 +190,5 @@ export type Output = Of<typeof Output>;
 export type Failure = Of<typeof Failure>;
 export type Ended = Of<typeof Ended>;
 export type FileChanges = Of<typeof FileChanges>;
-export type Mode = Of<typeof Mode>;
 export type Meters = Of<typeof Meters>;
 export type Permit = Omit<Of<typeof Permit>, "type">;

@@ -58,7 +58,7 @@ export type StoredControl = {
   | { kind: "checkbox" | "action" }
 );
 
-export interface StoredFigure {
+interface StoredFigure {
   id: number;
   width: number;
   title: string;
@@ -98,7 +98,7 @@ interface StoredLayer {
   parameters: { name: string; shape: string; weights: StoredHistogram; gradients: StoredHistogram }[];
 }
 
-export interface StoredInspection {
+interface StoredInspection {
   name: string;
   label: string;
   text: string;

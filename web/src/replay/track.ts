@@ -9,7 +9,7 @@ import type { Moment } from "./recording.ts";
 const FIRST_SLOT_MS = 40;
 const MAX_MOMENTS = 1500;
 
-export interface Rules<Item> {
+interface Rules<Item> {
   /** For all moments but the newest. */
   budget: number;
   /** About how many bytes an item takes. */

@@ -30,7 +30,7 @@ export type RunEvent =
   | { type: "ended"; run: Ending; failure: Failure | null };
 
 /** Where a run gets its files. */
-export interface ProjectSource {
+interface ProjectSource {
   current(): Project | null;
   /** The same, once its latest change is safe. */
   saved(): Promise<Project>;

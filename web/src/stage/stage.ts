@@ -9,7 +9,7 @@ import { ControlSet } from "./controls/model.ts";
 import { withFigure } from "./figures.ts";
 import { InspectionSet } from "./inspector/model.ts";
 
-export type PanelName = "Charts" | "Figures" | "Inspector";
+type PanelName = "Charts" | "Figures" | "Inspector";
 
 export class Stage {
   /** Hears everything that the script should hear. */
@@ -67,7 +67,7 @@ export class Stage {
     return { choices: this.controls.opening() };
   }
 
-  /** Takes a message that `validateStageMessage` has passed. It is never changed, so it can be given again. */
+  /** Takes a message that has passed its schema. It is never changed, so it can be given again. */
   receive(message: StageMessage): void {
     switch (message.type) {
       case "drawing":

@@ -1,6 +1,4 @@
 import type { ComponentChildren } from "preact";
-import { Empty } from "./Empty.tsx";
-import type { IconName } from "./Icon.tsx";
 import { Modal } from "./Modal.tsx";
 import "./sheet.css";
 
@@ -15,7 +13,7 @@ interface ListingProps {
   label: string;
   rows: Row[];
   /** Shown while there are no rows. */
-  empty: { icon: IconName; title: string; text: string };
+  empty: ComponentChildren;
 }
 
 interface Props {
@@ -35,13 +33,7 @@ export function Sheet({ class: kind = "", children, ...modal }: Props) {
 }
 
 export function Listing({ label, rows, empty }: ListingProps) {
-  if (rows.length === 0) {
-    return (
-      <Empty icon={empty.icon} title={empty.title}>
-        {empty.text}
-      </Empty>
-    );
-  }
+  if (rows.length === 0) return empty;
   return (
     <ul class="listing" aria-label={label}>
       {rows.map(({ key, title, detail, choose }) => (

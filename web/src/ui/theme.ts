@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { readStored, removeStored, writeStored } from "../lib/storage.ts";
 
-export type Theme = "light" | "dark";
+type Theme = "light" | "dark";
 
 export const theme = signal<Theme>("light");
 

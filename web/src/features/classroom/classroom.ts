@@ -10,7 +10,6 @@ import type { Workspace } from "../../projects/workspace.ts";
 export type Screen =
   | { name: "join"; secret: string }
   | { name: "lesson" | "handIn"; lesson: string }
-  /** `view` is a tab, or a link's id. */
   | { name: "owner"; view: string };
 
 /** The id of a student's own copy of an exercise. Two students who share a browser have one each. */
@@ -30,7 +29,7 @@ export class Classroom {
     /** Tries the browser's present token. */
     readonly connect: () => void,
   ) {
-    if (pagePath() === "class") this.show({ name: "owner", view: "lessons" });
+    if (pagePath() === "class") this.showOwner("lessons");
     this.readAddress();
     addEventListener("hashchange", () => this.readAddress());
     addEventListener("focus", () => this.me?.role === "member" && session.identify().catch(() => {}));
@@ -57,6 +56,11 @@ export class Classroom {
     if (screen?.name === "owner" || screen?.name === "join")
       writeStored("sessionStorage", "classroom", screen);
     else removeStored("sessionStorage", "classroom");
+  }
+
+  /** `view` is a tab, a form, or a tab and a link's id, as in "lessons/ID". */
+  showOwner(view: string): void {
+    this.show({ name: "owner", view });
   }
 
   /** Says whether the text was a join link. */

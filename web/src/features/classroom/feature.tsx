@@ -16,7 +16,7 @@ interface Needs extends LastRun {
 
 export function classroom({ session, workspace, connect, reportMissing, ...lastRun }: Needs): Feature {
   const room = new Classroom(session, workspace, connect);
-  const show = () => room.show({ name: "owner", view: "lessons" });
+  const show = () => room.showOwner("lessons");
   const Screens = lazy(
     async () => (await import("./Screens.tsx")).Screens,
     (): undefined => {

@@ -1,17 +1,18 @@
 import { usePolled } from "../../api/polling.ts";
 import type { Session } from "../../api/session.ts";
 import { counted, dateOf } from "../../lib/format.ts";
+import { Empty } from "../../ui/Empty.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import type { Summary } from "./api.ts";
 import { ExperimentDetails } from "./ExperimentDetails.tsx";
 import "./dialog.css";
 
-const NO_EXPERIMENTS = {
-  icon: "people",
-  title: "No experiments yet",
-  text: "In one, several people train a model together. The gallery's Federated learning opens one.",
-} as const;
+const NO_EXPERIMENTS = (
+  <Empty icon="people" title="No experiments yet">
+    In one, several people train a model together. The gallery's Federated learning opens one.
+  </Empty>
+);
 
 interface Props {
   id: string | undefined;

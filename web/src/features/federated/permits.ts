@@ -2,7 +2,7 @@
 // A yes holds while the project stays open, so that the next Run does not ask again.
 
 import { signal } from "@preact/signals";
-import { request, ServerError } from "../../api/client.ts";
+import { ask, ServerError } from "../../api/client.ts";
 import { currentToken } from "../../api/token.ts";
 import { messageOf } from "../../lib/errors.ts";
 import type { Permit } from "../../protocol/sandbox.ts";
@@ -42,10 +42,7 @@ export class Permits {
     const wasInUse = this.inUse.value;
     if (allowed) this.inUse.value = { kind, subject };
     try {
-      await request(`runs/${run}/permit`, {
-        method: "PUT",
-        body: JSON.stringify({ kind, subject, allowed }),
-      });
+      await ask("PUT", `runs/${run}/permit`, { kind, subject, allowed });
     } catch (error) {
       if (error instanceof ServerError && error.status === 404) return; // the run has ended
       this.inUse.value = wasInUse;

@@ -4,6 +4,7 @@ import { usePolling } from "../../api/polling.ts";
 import { dateOf } from "../../lib/format.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
+import { Empty } from "../../ui/Empty.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import { type Job, listJobs } from "./api.ts";
@@ -13,11 +14,11 @@ import { addPendingJob, pendingJobs, removePendingJob } from "./pending.ts";
 import "./jobs.css";
 
 const POLL_MS = 1000;
-const NO_JOBS = {
-  icon: "clock",
-  title: "No jobs yet",
-  text: "A job trains on the server, and goes on after this tab closes.",
-} as const;
+const NO_JOBS = (
+  <Empty icon="clock" title="No jobs yet">
+    A job trains on the server, and goes on after this tab closes.
+  </Empty>
+);
 
 export interface JobsNeeds {
   workspace: Workspace;

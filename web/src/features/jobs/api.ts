@@ -1,7 +1,7 @@
 // The page's requests about jobs. docs/reference/rest.md describes the routes.
 
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { request, ServerError } from "../../api/client.ts";
+import { ask, request, ServerError } from "../../api/client.ts";
 import type * as Rest from "../../protocol/rest.ts";
 import type { JobRequest } from "./steps.ts";
 
@@ -10,7 +10,7 @@ const RETRY_MS = 1000;
 export type Job = Rest.JobSummary;
 
 export async function listJobs(): Promise<Job[]> {
-  return (await request("jobs?limit=200")).json();
+  return ask("GET", "jobs?limit=200");
 }
 
 export async function submitJob({ json, safetensors }: JobRequest): Promise<Job> {

@@ -16,7 +16,7 @@ import { setMark } from "../../editor/failure.ts";
 import { pythonFeatures, revealLine, textFeatures } from "../../editor/features.ts";
 import type { Failure } from "../../protocol/sandbox.ts";
 
-export interface CellActions {
+interface CellActions {
   edit(source: string): void;
   run(goesOn: boolean): void;
   /** Moves the cursor to a neighbour, and says whether there is one. */

@@ -22,7 +22,7 @@ export interface NotebookFile {
   ending: string;
 }
 
-export type SavedOutput = { text: string } | { png: string };
+type SavedOutput = { text: string } | { png: string };
 
 const EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n';
 

@@ -1,15 +1,16 @@
 import { useEffect, useState } from "preact/hooks";
 import { dateOf } from "../../lib/format.ts";
+import { Empty } from "../../ui/Empty.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import { LinkDetails, termOf } from "./LinkDetails.tsx";
 import { type MadeLink, madeLinks, mayPin } from "./links.ts";
 import { NewLink, type ShareNeeds } from "./NewLink.tsx";
 
-const NO_LINKS = {
-  icon: "link",
-  title: "No links yet",
-  text: "The links that you make in this browser are listed here, to copy again or to delete.",
-} as const;
+const NO_LINKS = (
+  <Empty icon="link" title="No links yet">
+    The links that you make in this browser are listed here, to copy again or to delete.
+  </Empty>
+);
 
 export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void }) {
   const project = needs.workspace.project.value;

@@ -1,6 +1,6 @@
 // Makes, pins and deletes shares, and keeps this browser's list of them, with the secret that deletes each.
 
-import { request, ServerError } from "../../api/client.ts";
+import { ask, checkToken, request, ServerError } from "../../api/client.ts";
 import { readStored, removeStored, storedKeys, writeStored } from "../../lib/storage.ts";
 import type * as Rest from "../../protocol/rest.ts";
 import type { ShareSummary } from "./api.ts";
@@ -17,12 +17,12 @@ export type NewShare = Required<Rest.NewShare>;
 export type ShareLimits = Rest.ShareLimits;
 
 export async function getLimits(): Promise<ShareLimits> {
-  return (await request("shares/limits")).json();
+  return ask("GET", "shares/limits");
 }
 
 /** Only the server's owner may. */
 export async function mayPin(): Promise<boolean> {
-  return (await (await request("me")).json()).role === "owner";
+  return (await checkToken()).role === "owner";
 }
 
 /** Newest first. */

@@ -17,7 +17,7 @@ const TELLING_TIES = 7;
 const NEIGHBOURS = 10;
 
 /** "maybe" is for one that looks so, but that is more likely a real input. */
-export type Counting = "yes" | "maybe" | "no";
+type Counting = "yes" | "maybe" | "no";
 
 /** `values` are in the file's order, without the empty cells. */
 export function countingOf(name: string, values: readonly number[]): Counting {

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { brief, counted } from "../../lib/format.ts";
+import { Chip } from "../Chip.tsx";
 import type { Chart, ChartSet, Line } from "./model.ts";
 import { Plot, type Stroke, stepsOf } from "./plot.ts";
 import { nearestIndex } from "./sampling.ts";
@@ -104,19 +105,11 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
           ))}
         </ul>
         {chart.zoom && (
-          <button
-            type="button"
-            class="stage-chip"
-            aria-pressed="true"
-            title="Show every step"
-            onClick={zoomOut}
-          >
+          <Chip aria-pressed="true" title="Show every step" onClick={zoomOut}>
             {Math.ceil(chart.zoom[0])} to {Math.floor(chart.zoom[1])} ✕
-          </button>
+          </Chip>
         )}
-        <button
-          type="button"
-          class="stage-chip"
+        <Chip
           aria-pressed={chart.isLog}
           aria-label={`Log scale for ${chart.title}`}
           onClick={() => {
@@ -125,7 +118,7 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
           }}
         >
           log
-        </button>
+        </Chip>
       </figcaption>
       <div
         class="chart-plot"

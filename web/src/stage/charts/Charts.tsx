@@ -2,6 +2,7 @@ import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { saveFile } from "../../lib/download.ts";
 import { IconButton } from "../../ui/IconButton.tsx";
 import { theme } from "../../ui/theme.ts";
+import { Chip } from "../Chip.tsx";
 import { ChartCard } from "./ChartCard.tsx";
 import { csvOf } from "./csv.ts";
 import type { ChartSet } from "./model.ts";
@@ -41,14 +42,12 @@ export default function Charts({ charts }: { charts: ChartSet }) {
           />
         </label>
         {lines.some(({ isCurrent }) => !isCurrent) && (
-          <button
-            type="button"
-            class="stage-chip"
+          <Chip
             aria-pressed={charts.showsEarlier}
             onClick={() => change({ showsEarlier: !charts.showsEarlier })}
           >
             Earlier runs
-          </button>
+          </Chip>
         )}
         <IconButton
           icon="download"

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Graph, GraphNode, Reading } from "../../protocol/inspection.ts";
+import { Chip } from "../Chip.tsx";
 import { BOX_HEIGHT, type Layout, layOut } from "./layout.ts";
 import "./graph.css";
 
@@ -117,29 +118,13 @@ export function GraphView({ graph: { nodes }, before }: { graph: Graph; before?:
         </div>
       </div>
       <div class="graph-zoom">
-        <button
-          type="button"
-          class="stage-chip"
-          aria-label="Zoom out"
-          onClick={() => setZoom(Math.max(scale / ZOOM_STEP, LEAST_ZOOM))}
-        >
+        <Chip aria-label="Zoom out" onClick={() => setZoom(Math.max(scale / ZOOM_STEP, LEAST_ZOOM))}>
           −
-        </button>
-        <button
-          type="button"
-          class="stage-chip"
-          onClick={() => setZoom(fitOf(layout) < LEAST_FIT ? fitOf(layout) : undefined)}
-        >
-          Fit
-        </button>
-        <button
-          type="button"
-          class="stage-chip"
-          aria-label="Zoom in"
-          onClick={() => setZoom(Math.min(scale * ZOOM_STEP, 2))}
-        >
+        </Chip>
+        <Chip onClick={() => setZoom(fitOf(layout) < LEAST_FIT ? fitOf(layout) : undefined)}>Fit</Chip>
+        <Chip aria-label="Zoom in" onClick={() => setZoom(Math.min(scale * ZOOM_STEP, 2))}>
           +
-        </button>
+        </Chip>
       </div>
       {chosen && <Details node={chosen} close={() => setChosenAt(undefined)} />}
     </div>
@@ -172,9 +157,9 @@ function Details({ node, close }: { node: GraphNode; close: () => void }) {
         <b>{node.name}</b>
         {node.role === "result" ? ` = ${node.expression}` : `, ${node.operation}`} <i>{node.shape}</i>
       </p>
-      <button type="button" class="stage-chip" aria-label="Close" onClick={close}>
+      <Chip aria-label="Close" onClick={close}>
         ✕
-      </button>
+      </Chip>
       <dl>
         <dt>value</dt>
         <dd>

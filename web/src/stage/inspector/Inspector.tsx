@@ -1,5 +1,6 @@
 import { IconButton } from "../../ui/IconButton.tsx";
 import { Select } from "../../ui/Select.tsx";
+import { Chip } from "../Chip.tsx";
 import { GraphView } from "./GraphView.tsx";
 import { LayersView } from "./LayersView.tsx";
 import type { InspectionSet, Version } from "./model.ts";
@@ -27,15 +28,9 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
     <>
       <div class="stage-tools">
         {modes.map((each) => (
-          <button
-            key={each}
-            type="button"
-            class="stage-chip"
-            aria-pressed={each === mode}
-            onClick={() => inspections.pick({ mode: each })}
-          >
+          <Chip key={each} aria-pressed={each === mode} onClick={() => inspections.pick({ mode: each })}>
             {each}
-          </button>
+          </Chip>
         ))}
       </div>
       <div class="stage-body inspector" data-testid="inspector">

@@ -5,7 +5,7 @@ import { Empty } from "../../../ui/Empty.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import type { Link } from "../api.ts";
-import type { OwnerProps } from "./props.ts";
+import type { Classroom } from "../classroom.ts";
 
 const TEXTS = {
   lessons: {
@@ -22,7 +22,7 @@ const TEXTS = {
   },
 };
 
-export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
+export function LinkList({ lessons, classroom }: { lessons: boolean; classroom: Classroom }) {
   const { answer, fault } = usePolled<Link[]>("links");
   const tab = lessons ? "lessons" : "links";
   const links = answer?.filter(({ instructions }) => (instructions !== null) === lessons);
@@ -30,7 +30,7 @@ export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
     <>
       <div class="class-row">
         <p class="faint spacer">{TEXTS[tab].about}</p>
-        <Button class="primary" icon="plus" onClick={() => go(`${tab}/new`)}>
+        <Button class="primary" icon="plus" onClick={() => classroom.showOwner(`${tab}/new`)}>
           {TEXTS[tab].make}
         </Button>
       </div>
@@ -44,7 +44,11 @@ export function LinkList({ lessons, go }: OwnerProps & { lessons: boolean }) {
           {links.map((link) => (
             <tr key={link.id}>
               <th scope="row">
-                <button type="button" class="class-open" onClick={() => go(`${tab}/${link.id}`)}>
+                <button
+                  type="button"
+                  class="class-open"
+                  onClick={() => classroom.showOwner(`${tab}/${link.id}`)}
+                >
                   {link.title}
                 </button>
               </th>

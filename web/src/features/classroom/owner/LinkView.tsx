@@ -10,15 +10,15 @@ import { Fault } from "../../../ui/Fault.tsx";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
 import type { WholeLink } from "../api.ts";
+import type { Classroom } from "../classroom.ts";
 import { openExercise } from "../copies.ts";
 import { Address } from "./Address.tsx";
 import { HandInView } from "./HandInView.tsx";
 import { LinkState } from "./LinkList.tsx";
 import { Members } from "./Members.tsx";
 import { LinkForm } from "./NewLink.tsx";
-import type { OwnerProps } from "./props.ts";
 
-export function LinkView({ id, classroom, go }: OwnerProps & { id: string }) {
+export function LinkView({ id, classroom }: { id: string; classroom: Classroom }) {
   const path = `links/${id}`;
   const { answer: link, fault, act } = usePolled<WholeLink>(path);
   const [isEditing, setEditing] = useState(false);
@@ -63,7 +63,10 @@ export function LinkView({ id, classroom, go }: OwnerProps & { id: string }) {
   const forget = () =>
     confirm(
       `Delete “${link.title}” for good${isLesson ? `, with the work of ${counted(link.handed_in, "student")}` : ""}?`,
-    ) && act(() => ask("DELETE", `${path}?forget=true`).then(() => go(isLesson ? "lessons" : "links")));
+    ) &&
+    act(() =>
+      ask("DELETE", `${path}?forget=true`).then(() => classroom.showOwner(isLesson ? "lessons" : "links")),
+    );
   const openOriginal = () => classroom.leaveFor((workspace) => openExercise(workspace, link));
   const items = (): (MenuItem | false)[] => [
     { label: "Edit", icon: "pencil", act: () => setEditing(true) },

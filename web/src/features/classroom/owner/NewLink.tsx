@@ -6,15 +6,15 @@ import { Fault } from "../../../ui/Fault.tsx";
 import { Field, InputField, Submit } from "../../../ui/fields.tsx";
 import { withFields } from "../../../ui/forms.ts";
 import { type Link, MAX_CHARS } from "../api.ts";
+import type { Classroom } from "../classroom.ts";
 import { chosenFiles, FileChoice } from "../FileChoice.tsx";
-import type { OwnerProps } from "./props.ts";
 
 const USUAL_CAPACITY = 100;
 const MAX_CAPACITY = 1000;
 
 type Terms = Pick<Link, "title" | "instructions" | "capacity">;
 
-export function NewLink({ isLesson, classroom, go }: OwnerProps & { isLesson: boolean }) {
+export function NewLink({ isLesson, classroom }: { isLesson: boolean; classroom: Classroom }) {
   const [leftOut, setLeftOut] = useState<string[]>([]);
   const project = classroom.workspace.state.project.value;
   const tab = isLesson ? "lessons" : "links";
@@ -23,7 +23,7 @@ export function NewLink({ isLesson, classroom, go }: OwnerProps & { isLesson: bo
   async function make({ instructions, ...terms }: Terms): Promise<void> {
     const lesson = project &&
       instructions !== null && { instructions, ...chosenFiles(project, leftOut, instructions) };
-    go(`${tab}/${(await ask<Link>("POST", tab, { ...terms, ...lesson })).id}`);
+    classroom.showOwner(`${tab}/${(await ask<Link>("POST", tab, { ...terms, ...lesson })).id}`);
   }
 
   const start = {
@@ -36,7 +36,7 @@ export function NewLink({ isLesson, classroom, go }: OwnerProps & { isLesson: bo
       start={start}
       verb={isLesson ? "Make the lesson" : "Make the link"}
       take={make}
-      cancel={() => go(tab)}
+      cancel={() => classroom.showOwner(tab)}
     >
       {isLesson && <FileChoice project={project} leftOut={leftOut} setLeftOut={setLeftOut} />}
       {isLesson && (

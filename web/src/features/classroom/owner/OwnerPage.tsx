@@ -10,18 +10,14 @@ const TABS = { lessons: "Lessons", links: "Join links", runs: "Runs", activity: 
 
 export function OwnerPage({ view, classroom }: { view: string; classroom: Classroom }) {
   const [tab, detail] = view.split("/");
-  const props = { classroom, go: (to: string) => classroom.show({ name: "owner", view: to }) };
   const { isOwner } = classroom.session;
 
   function content() {
     if (tab === "runs") return <Runs />;
     if (tab === "activity") return <Activity />;
-    if (detail === "new") return <NewLink {...props} isLesson={tab === "lessons"} />;
-    return detail ? (
-      <LinkView key={detail} {...props} id={detail} />
-    ) : (
-      <LinkList {...props} lessons={tab === "lessons"} />
-    );
+    if (detail === "new") return <NewLink classroom={classroom} isLesson={tab === "lessons"} />;
+    if (detail) return <LinkView key={detail} classroom={classroom} id={detail} />;
+    return <LinkList classroom={classroom} lessons={tab === "lessons"} />;
   }
 
   return (
@@ -33,7 +29,12 @@ export function OwnerPage({ view, classroom }: { view: string; classroom: Classr
       {isOwner && (
         <nav class="segmented class-tabs" aria-label="Class">
           {Object.entries(TABS).map(([name, label]) => (
-            <button key={name} type="button" aria-pressed={name === tab} onClick={() => props.go(name)}>
+            <button
+              key={name}
+              type="button"
+              aria-pressed={name === tab}
+              onClick={() => classroom.showOwner(name)}
+            >
               {label}
             </button>
           ))}
