@@ -11,7 +11,7 @@ export function Banners({ playground }: ShellProps) {
   return (
     <div class="notices">
       {notices.all.value.map(({ subject, text }) => (
-        <div key={subject} class={`notice notice-${subject}`} role="alert">
+        <div key={subject} class={`strip notice notice-${subject}`} role="alert">
           <p>{text}</p>
           <Remedy subject={subject} playground={playground} />
           <IconButton icon="close" label="Dismiss" onClick={() => notices.dismiss(subject)} />
@@ -34,7 +34,7 @@ function BlockedBanner({ download: { url, path }, playground }: ShellProps & { d
   const useFile = ([file]: File[]) => file && answer(() => transfers.place(fromFile(file, path)));
 
   return (
-    <div class="notice" role="alert">
+    <div class="strip notice" role="alert">
       <p>
         The script has no network, and asked for <code>{url}</code>. This page can fetch that into the
         project.

@@ -14,7 +14,7 @@ export function LessonBar({ classroom }: { classroom: Classroom }) {
     minute: "2-digit",
   });
   return (
-    <section class="lesson-bar" aria-label="Lesson">
+    <section class="strip lesson-bar" aria-label="Lesson">
       <Button
         class="quiet small lesson-title"
         icon="help"

@@ -84,7 +84,7 @@ function Banner({
     return () => clearTimeout(timer);
   }, [verb]);
   return (
-    <div class="experiment-question" role="alert">
+    <div class="strip experiment-question" role="alert">
       <p>
         {children} {permits.fault.value}
       </p>

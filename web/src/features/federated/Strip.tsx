@@ -40,7 +40,7 @@ function BarById({ subject, onDetails }: BarProps) {
   const { answer: experiment, fault } = useExperiment(subject);
   if (!experiment && !fault) return null;
   return (
-    <section class="experiment-bar" aria-label="Experiment">
+    <section class="strip experiment-bar" aria-label="Experiment">
       <Icon name="people" />
       <strong class="clipped">{experiment?.name}</strong>
       <span class="clipped spacer" data-testid="experiment-progress">

@@ -92,7 +92,9 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
   return (
     <figure class="chart" data-testid="chart">
       <figcaption>
-        <strong title={chart.title}>{chart.title}</strong>
+        <strong class="clipped" title={chart.title}>
+          {chart.title}
+        </strong>
         <ul class="chart-legend">
           {current.map((stroke) => (
             <LegendEntry
@@ -164,7 +166,11 @@ function LegendEntry({ chart, stroke: { line, color }, among, pointedAt }: Entry
   const hasNamesake = among.some((other) => other.line !== line && other.line.name === line.name);
   const name = [line.name.slice(chart.title.length + 1), hasNamesake && line.source.split("/").at(-1)];
   return (
-    <li style={{ "--line": `var(${color})` }} title={[line.name, line.source].filter(Boolean).join(" in ")}>
+    <li
+      class="clipped"
+      style={{ "--line": `var(${color})` }}
+      title={[line.name, line.source].filter(Boolean).join(" in ")}
+    >
       {name.filter(Boolean).join(" · ")} <b>{brief(line.values[at] ?? 0)}</b>
       {pointedAt !== undefined && <span> at {line.steps[at]}</span>}
     </li>
