@@ -1,6 +1,6 @@
 // Reads the code around the cursor: the name before it, and the call that it is in.
 
-import { syntaxTree } from "@codemirror/language";
+import { ensureSyntaxTree, syntaxTree } from "@codemirror/language";
 import type { EditorState } from "@codemirror/state";
 
 type SyntaxNode = ReturnType<typeof syntaxTree>["topNode"];
@@ -26,7 +26,9 @@ export function isInText(state: EditorState, position: number): boolean {
 }
 
 export function callAt(state: EditorState, position: number): Call | undefined {
-  let node: SyntaxNode | null = syntaxTree(state).resolveInner(position, -1);
+  // On a busy machine the editor's own parse may not have reached the cursor.
+  const tree = ensureSyntaxTree(state, position, 250) ?? syntaxTree(state);
+  let node: SyntaxNode | null = tree.resolveInner(position, -1);
   while (node && (node.name !== "ArgList" || (node.to === position && node.lastChild?.name === ")"))) {
     node = node.parent;
   }
