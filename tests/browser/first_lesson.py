@@ -13,7 +13,8 @@ SCRIPT, QUESTION, DRAWING = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/learn/first-lesson.md").read_text("utf-8"), re.DOTALL
 )
 _TOMATO = "#ff6347"
-_LAST_DOT = (585, 181)  # at frequency 2
+_NEW_CREST = [(81, y) for y in range(30, 56)]
+"""Where the wave of frequency 2 first peaks, far from the line of frequency 1."""
 
 
 def follow(new_profile, server, photograph=lambda name, tab: None):
@@ -39,7 +40,7 @@ def follow(new_profile, server, photograph=lambda name, tab: None):
     tab.wait_for_pixels(_TOMATO)
     tab.page.get_by_label("Value of Frequency").fill("2")
     tab.page.keyboard.press("Enter")
-    wait_until(lambda: colors_at(tab.page, [_LAST_DOT], units=600) != ["#ffffff"])
+    wait_until(lambda: _TOMATO in colors_at(tab.page, _NEW_CREST, units=600), 180)
     wait_until(lambda: _loss(tab) < 0.02, 180)
     tab.stop()
     photograph("lesson-drawing", tab)
