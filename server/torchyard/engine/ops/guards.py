@@ -143,6 +143,7 @@ GUARDS: dict[str, Callable[[Function], Function]] = {
     "_weight_norm": partial(_checked, preconditions.weight_norm),
     "eigvals": partial(_checked, preconditions.eigvals),
     "native_batch_norm": partial(_checked, preconditions.native_batch_norm),
+    "repeat_interleave": partial(_checked, preconditions.repeat_interleave),
     "lstm": partial(_checked, preconditions.lstm),
     **dict.fromkeys(("gru", "rnn_relu", "rnn_tanh"), partial(_checked, preconditions.recurrent)),
     **dict.fromkeys(("as_strided", "as_strided_copy"), lambda function: _within_storage(function, 1)),

@@ -95,6 +95,16 @@ def lstm(*args: Any, **kwargs: Any) -> None:
             raise RuntimeError(f"lstm: expected weight {index} of size {shape}, got {tuple(weight.shape)}")
 
 
+def repeat_interleave(*args: Any, **kwargs: Any) -> None:
+    """Given `output_size`, the CPU's kernel writes each entry's repeats before it sees a later, negative one."""
+    if kwargs.get("output_size") is None:
+        return
+    first, repeats = _given(("input", "repeats"), args, kwargs)
+    repeats = first if repeats is None else repeats
+    if isinstance(repeats, torch.Tensor) and repeats.is_cpu and (repeats < 0).any():
+        raise RuntimeError("repeats can not be negative")
+
+
 def truncated_division(*args: Any, **kwargs: Any) -> None:
     """The CPU traps when the least integer is divided by -1."""
     dividend, divisor = operands = _given(("input", "other"), args, kwargs)

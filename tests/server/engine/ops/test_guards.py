@@ -13,6 +13,8 @@ REFUSALS = {
     "torch.lstm(torch.ones(5, 3), no_sizes, state, weights, *settings)": "can not be empty",
     "torch.lstm(torch.ones(5, 3), torch.tensor([2]), [], weights, *settings)": "two hidden states",
     "torch.gru(torch.ones(5, 3), no_sizes, state[0], weights, *settings)": "can not be empty",
+    "torch.ones(2).repeat_interleave(torch.tensor([10**8, 2 - 10**8]), output_size=2)": "can not be negative",
+    "torch.repeat_interleave(torch.tensor([2 - 10**8, 10**8]), output_size=2)": "can not be negative",
     "torch.div(torch.tensor([-2**63]), -1, rounding_mode='trunc')": "does not fit in torch.int64",
     "torch.tensor([-2**31]).int().div_(torch.tensor(-1), rounding_mode='trunc')": "does not fit in torch.int32",
 }
@@ -67,5 +69,7 @@ def test_guarded_operations_still_take_what_is_valid():
         for dim in (0, 1, 2, None):
             print(nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 3, 4), dim=dim).weight.sum())
         print(torch.div(torch.tensor([-2**63, 7]), torch.tensor([1, -1]), rounding_mode="trunc"))
+        print(torch.tensor([-1, 2]).repeat_interleave(repeats=torch.tensor([3, 0]), output_size=3))
+        print(torch.tensor([-1, 2]).repeat_interleave(2, output_size=4))
         print(torch.linalg.eigvals(torch.eye(2)), torch.add(x, 1, out=torch.ones(0)).shape)
     """)
