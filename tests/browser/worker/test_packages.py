@@ -122,7 +122,8 @@ def test_figures_appear_in_the_page_and_are_redrawn_in_place(new_profile, addres
 
         backend = importlib.import_module(os.environ["MPLBACKEND"].removeprefix("module://"))
         def show(number, width, title):
-            backend.display(number, encode_png(bytes(width * 20), width, 20, 1), width / 2, title)
+            png = encode_png(bytes(width * 20), width, 20, 1)
+            backend.screen.display.show_figure(number, png, width / 2, title)
 
         show(0, 100, "first")
         show(1, 4000, "<b>wide</b>")
