@@ -9,8 +9,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
-
 ROOT = Path(__file__).resolve().parents[2]
 TORCHYARD = (sys.executable, "-P", "-m", "torchyard")
 
@@ -47,6 +45,8 @@ class Server:
     """
 
     def __init__(self, *flags, port=0, command=TORCHYARD, environment=None, cwd=None, **variables):
+        import httpx  # here, since the GPU tests use this module's helpers without it
+
         self._log = tempfile.NamedTemporaryFile("a", prefix="torchyard-log-")  # noqa: SIM115
         self.process = subprocess.Popen(
             [*command, "serve", "--port", str(port), *flags],

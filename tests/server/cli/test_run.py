@@ -37,6 +37,12 @@ print(input().upper(), sys.stdin.read())
 print("to stderr", file=sys.stderr)
 sys.exit(3)
 """
+LONG_OPERATION = """
+import torch
+image = torch.ones(1, 1, 1500, 1500)
+print(image.sum().item(), flush=True)
+torch.max_pool2d(image, 750, 1).sum().item()
+"""
 
 
 def execute(*command, cwd, stdin="", **variables):
@@ -137,13 +143,7 @@ def test_frames_limits_the_frame_loop(tmp_path):
 
 
 def test_ctrl_c_interrupts_a_long_operation_and_ends_the_engine(tmp_path):
-    script = """
-import torch
-image = torch.ones(1, 1, 1500, 1500)
-print(image.sum().item(), flush=True)
-torch.max_pool2d(image, 750, 1).sum().item()
-"""
-    with start(script, tmp_path) as running:
+    with start(LONG_OPERATION, tmp_path) as running:
         running.stdout.readline()
         (engine,) = children(running.pid)
         os.killpg(running.pid, signal.SIGINT)
@@ -180,13 +180,7 @@ def test_a_killed_engine_is_explained(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere an engine ends after its operation")
 def test_the_engine_does_not_outlive_a_killed_script(tmp_path):
-    script = """
-import torch
-image = torch.ones(1, 1, 1500, 1500)
-print(image.sum().item(), flush=True)
-torch.max_pool2d(image, 750, 1).sum().item()
-"""
-    with start(script, tmp_path) as running:
+    with start(LONG_OPERATION, tmp_path) as running:
         running.stdout.readline()
         (engine,) = children(running.pid)
         running.kill()

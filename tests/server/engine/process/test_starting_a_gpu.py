@@ -11,7 +11,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from unittest import mock
 
@@ -22,6 +21,7 @@ from support.jobs import RANDOM_NUMBER, filling, job, op, ref
 from support.pools import started
 from support.second_device import GPUS, SECOND
 from support.second_device.card import CONTEXT_BYTES, MIB, Card, write_probe
+from support.server import wait_until
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.system.driver import is_fitted, version
 from torchyard.engine.system.limits import NO_LIMITS
@@ -39,14 +39,6 @@ OLD_DRIVER = """
 int cuInit(unsigned flags) { return 0; }
 int cuDriverGetVersion(int *version) { *version = 10020; return 0; }
 """
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 @contextlib.contextmanager
@@ -143,7 +135,7 @@ def test_an_allocator_is_not_offered_the_contexts_of_engines_and_spares(shared):
 
         too_much = job(op("torch.ones", [capacity.gpu_bytes // 4], out="big"), op("torch.sum", ref("big")))
         left = capacity.gpu_bytes - 3 * capacity.context_bytes - 2 * capacity.gpu_seat_bytes
-        eventually(lambda: abs(offered() - left) < 64 * MIB)
+        wait_until(lambda: abs(offered() - left) < 64 * MIB)
 
 
 def test_a_run_queues_while_another_program_fills_the_gpu(shared):
@@ -164,7 +156,7 @@ def test_a_run_queues_while_another_program_fills_the_gpu(shared):
             assert answer == Queued(
                 1, "The GPU has no room for another run just now. You are number 1 in the queue."
             )
-        eventually(lambda: not isinstance(shared.wait(runs.start(name, queue=True)), Queued))
+        wait_until(lambda: not isinstance(shared.wait(runs.start(name, queue=True)), Queued))
     finally:
         shared.wait(end())
 
@@ -173,8 +165,8 @@ def test_a_run_queues_while_another_program_fills_the_gpu(shared):
 def test_memory_that_an_idle_engine_only_caches_is_counted_and_then_given_back(shared):
     with shared.engine() as joined:
         assert "result" in joined.outcome(filling(100) | {"steps": 1})
-        eventually(lambda: joined.engine.usage.device_bytes >= 100 * MIB)
-        eventually(lambda: joined.engine.usage.device_bytes < 100 * MIB)
+        wait_until(lambda: joined.engine.usage.device_bytes >= 100 * MIB)
+        wait_until(lambda: joined.engine.usage.device_bytes < 100 * MIB)
 
 
 def test_a_failure_of_nvml_as_memory_runs_out_still_reads_as_that(mocked):
@@ -232,7 +224,7 @@ def test_replicas_fall_back_to_gloo_with_the_reason(mocked, fault, words):
 @pytest.mark.long
 def test_a_new_parent_keeps_the_device_though_a_probe_would_now_fail(mocked):
     os.kill(mocked.pool._parent._process.pid, signal.SIGKILL)
-    eventually(lambda: not mocked.pool._parent.alive)
+    wait_until(lambda: not mocked.pool._parent.alive)
     environment = mock.patch.dict(os.environ, mocked.card.environment)
     with environment, filled(mocked), pytest.raises(NoRoom), mocked.engine():
         pass
