@@ -37,6 +37,8 @@ class Authenticator:
 
     async def admit(self, scope: Scope, headers: Headers, access: Access) -> None:
         person, revoked = await self._identify(bearer_token(headers))
+        if revoked and access is not Access.ACCOUNT:
+            person = None
         if person is None and access is Access.RUNNER and self._settings.public:
             person = visitor(scope)
             self._warn_of_hidden_addresses(scope, headers)
@@ -56,7 +58,7 @@ class Authenticator:
             person, admitted = await self._directory.identify(token) or (None, True)
         except StoreError as error:
             raise Problem(503, "store-unavailable", str(error)) from None
-        return Person(person) if person and admitted else None, not admitted
+        return Person(person) if person else None, not admitted
 
     def _warn_of_hidden_addresses(self, scope: Scope, headers: Headers) -> None:
         forwarded = headers.get("x-forwarded-for")

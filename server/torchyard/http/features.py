@@ -20,6 +20,8 @@ class Access(enum.Enum):
     OWNER = enum.auto()
     MEMBER = enum.auto()
     """The route goes on to check whose thing is asked for."""
+    ACCOUNT = enum.auto()
+    """Also a member whom no link admits any longer. Their own work stays theirs."""
     RUNNER = enum.auto()
     """Members, and on a public server anyone."""
     OPEN = enum.auto()
