@@ -1,7 +1,20 @@
+import { signal } from "@preact/signals";
 import { readStored, writeStored } from "../lib/storage.ts";
 import { percentDecoded } from "./urls.ts";
 
 let token = readStored<string>("localStorage", "token");
+
+interface SignIn {
+  person?: { id: string; name: string | null };
+  isOwnComputer: boolean;
+}
+
+export const signIn = signal(readStored<SignIn>("localStorage", "sign-in"));
+
+export function notePerson(person: SignIn["person"]): void {
+  signIn.value = { ...(person && { person }), isOwnComputer: true };
+  writeStored("localStorage", "sign-in", signIn.value);
+}
 
 export function currentToken(): string | undefined {
   return token;
@@ -19,12 +32,14 @@ export function takeTokenFromAddress(): boolean {
 export function setToken(text: string): void {
   const fromLink = /[#&]token=([^&]*)/.exec(text)?.[1];
   token = (fromLink === undefined ? text : percentDecoded(fromLink)).trim();
+  notePerson(undefined);
   writeStored("localStorage", "token", token);
 }
 
 /** A restarted server prints a new link. Opening it in one tab lets the others back in. They follow a sign-out too. */
 export function followOtherTabs(onChange: () => void): void {
   addEventListener("storage", () => {
+    signIn.value = readStored<SignIn>("localStorage", "sign-in");
     const newest = readStored<string>("localStorage", "token");
     if (newest === undefined || newest === token) return;
     token = newest;
