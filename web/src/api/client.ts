@@ -87,19 +87,28 @@ export async function checkToken(): Promise<Me> {
 
 /** `path` is below api/v1/. A `signal` takes the place of the time limit, and null means none. */
 export async function request(path: string, init: RequestInit = {}): Promise<Response> {
-  const token = currentToken();
   const headers = new Headers(init.headers);
-  if (token && HEADER_SAFE.test(token)) headers.set("Authorization", `Bearer ${token}`);
+  for (const [name, value] of Object.entries(authorization())) headers.set(name, value);
   if (typeof init.body === "string") headers.set("Content-Type", "application/json");
   const { signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS) } = init;
   const response = await fetch(serverUrl(`api/v1/${path}`), { ...init, headers, signal }).catch(() => {
     throw serverGone();
   });
+  return accepted(response);
+}
+
+export function authorization(): Record<string, string> {
+  const token = currentToken();
+  return token && HEADER_SAFE.test(token) ? { Authorization: `Bearer ${token}` } : {};
+}
+
+/** Throws if the answer is a refusal. */
+export async function accepted(response: Response): Promise<Response> {
   if (response.ok) return response;
   const problem = await response.json().catch(() => null);
   if (response.status === 401) {
     if (String(problem?.type).endsWith("revoked")) throw new ServerError("token", problem.detail);
-    throw token ? wrongToken() : noToken();
+    throw currentToken() ? wrongToken() : noToken();
   }
   if (String(problem?.type).endsWith("stale-build")) throw stalePage();
   const { status } = response;

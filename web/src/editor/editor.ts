@@ -2,7 +2,7 @@
 
 import { EditorState, type StateEffect, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightActiveLineGutter, lineNumbers } from "@codemirror/view";
-import { fileAt } from "../projects/project.ts";
+import { fileAt, sizeOf } from "../projects/project.ts";
 import type { SourceLine, WorkspaceState } from "../projects/state.ts";
 import type { Cell, Failure, FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { scriptCells } from "./cells.ts";
@@ -93,10 +93,11 @@ export class Editor {
     this.view.dispatch({ changes, annotations: Transaction.remote.of(true) });
   }
 
-  private createState({ path, content }: ProjectFile): EditorState {
+  private createState(file: ProjectFile): EditorState {
+    const { path, content } = file;
     const label = labelled(`Contents of ${path}`);
     if (typeof content !== "string") {
-      const doc = `${content.length.toLocaleString()} bytes that cannot be edited as text. Scripts can read this file.`;
+      const doc = `${sizeOf(file).toLocaleString()} bytes that cannot be edited as text. Scripts can read this file.`;
       return EditorState.create({ doc, extensions: [theme, label, EditorView.editable.of(false)] });
     }
     const doc = withoutForm(content);

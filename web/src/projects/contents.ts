@@ -1,9 +1,11 @@
 // A project as a share's fields, and back.
 
 import { fromBase64, toBase64 } from "../lib/bytes.ts";
+import { checkSizes } from "../protocol/limits.ts";
 import { checked } from "./edits.ts";
+import { held } from "./large.ts";
 import { isWithin } from "./paths.ts";
-import { bytesOf, contentFrom, fileAt, newProject, type Project } from "./project.ts";
+import { bytesOf, contentFrom, fileAt, newProject, type Project, sizeOf } from "./project.ts";
 
 export interface Contents {
   title: string;
@@ -15,7 +17,12 @@ export interface Contents {
 /** A share holds only files, so this one stands for an empty folder. */
 const PLACEHOLDER = ".keep";
 
-export function contentsOf({ name, entry, args, files, folders }: Project): Contents {
+/** Fetches the files that lie on the server. Throws if they are too large to be passed on. */
+export async function contentsOf({ name, entry, args, files: all, folders }: Project): Promise<Contents> {
+  checkSizes(all.map((file) => ({ path: file.path, size: sizeOf(file) })));
+  const files = await Promise.all(
+    all.map(async ({ path, content }) => ({ path, content: await held(content) })),
+  );
   const empty = folders.filter((folder) => !files.some(({ path }) => isWithin(path, folder)));
   const entries = [
     ...files.map(({ path, content }) => [

@@ -5,14 +5,15 @@ import { saveFile } from "../lib/download.ts";
 import { nextTurn } from "../lib/yield.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { OnProgress } from "./incoming.ts";
+import { blobOf, held } from "./large.ts";
 import { SETTINGS_FILE, SETTINGS_VERSION } from "./opening.ts";
 import { nameOf } from "./paths.ts";
 import { bytesOf, fileAt, type Project } from "./project.ts";
 
 const BYTES_A_TURN = 1_000_000;
 
-export function downloadFile({ path, content }: ProjectFile): void {
-  download(nameOf(path), content);
+export async function downloadFile({ path, content }: ProjectFile): Promise<void> {
+  download(nameOf(path), await blobOf(content));
 }
 
 export async function downloadZip(project: Project, onProgress: OnProgress): Promise<void> {
@@ -32,8 +33,9 @@ export async function zipOf(project: Project, onProgress: OnProgress): Promise<B
     // Weights and pictures hardly shrink, and would take long to try.
     const member = typeof content === "string" ? new ZipDeflate(path) : new ZipPassThrough(path);
     zip.add(member);
-    member.push(bytesOf(content), true);
-    sinceTurn += content.length;
+    const bytes = bytesOf(await held(content));
+    member.push(bytes, true);
+    sinceTurn += bytes.length;
     if (sinceTurn < BYTES_A_TURN) continue;
     sinceTurn = 0;
     onProgress((index + 1) / files.length);

@@ -1,7 +1,7 @@
 // Changes to a project's tree. Each gives a new project, or throws with a sentence for the user.
 
 import { checkCount, checkSizes } from "../protocol/limits.ts";
-import type { ProjectFile } from "../protocol/sandbox.ts";
+import { isLarge, type ProjectFile } from "../protocol/sandbox.ts";
 import { afterMove, checkPath, foldersAbove, isWithin } from "./paths.ts";
 import { type Project, sizeOf } from "./project.ts";
 
@@ -55,7 +55,7 @@ export function allFolders({ files, folders }: Pick<Project, "files" | "folders"
 /** Gives the project back if its paths make a tree, within the limits. */
 export function checked(project: Project): Project {
   const { files } = project;
-  checkSizes(files.map((file) => ({ path: file.path, size: sizeOf(file) })));
+  checkSizes(files.map((file) => ({ path: file.path, size: isLarge(file.content) ? 0 : sizeOf(file) })));
   checkCount(project.folders.length);
   for (const path of [...project.folders, ...files.map((file) => file.path)]) checkPath(path);
   const folders = allFolders(project);

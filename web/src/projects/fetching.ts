@@ -25,7 +25,7 @@ export function fileNameIn(url: URL): string {
 }
 
 /** `onBytes` gets the count so far, and the whole where the site tells it. */
-export async function fetchFile(
+export async function fetchAddress(
   url: URL,
   path: string,
   cancelled: AbortSignal,

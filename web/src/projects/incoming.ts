@@ -3,8 +3,9 @@
 
 import { checkCount, checkSizes, type Sized } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
+import { held } from "./large.ts";
 import { checkPath, isClutter, joined } from "./paths.ts";
-import { contentFrom } from "./project.ts";
+import { bytesOf, contentFrom, sizeOf } from "./project.ts";
 
 export interface Incoming extends Sized {
   read(): Promise<Uint8Array<ArrayBuffer>>;
@@ -15,6 +16,10 @@ export type OnProgress = (fraction: number) => void;
 
 export function fromFile(file: File, path = file.webkitRelativePath || file.name): Incoming {
   return { path, size: file.size, read: async () => new Uint8Array(await file.arrayBuffer()) };
+}
+
+export function fromProject(file: ProjectFile, path = file.path): Incoming {
+  return { path, size: sizeOf(file), read: async () => bytesOf(await held(file.content)) };
 }
 
 export function fromInput(chosen: readonly File[]): Incoming[] {

@@ -2,7 +2,7 @@ import type { Example } from "../api/client.ts";
 import { fromBase64 } from "../lib/bytes.ts";
 import { randomId } from "../lib/ids.ts";
 import { MAX_EDITABLE_BYTES } from "../protocol/limits.ts";
-import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
+import { type HeldContent, isLarge, type ProjectFile } from "../protocol/sandbox.ts";
 
 export const MAX_NAME_CHARS = 80;
 
@@ -59,7 +59,7 @@ export function fileAt(project: Project | null, path: string): ProjectFile | und
 }
 
 /** Text where the editor can take it, and otherwise the bytes themselves. */
-export function contentFrom(bytes: Uint8Array<ArrayBuffer>): FileContent {
+export function contentFrom(bytes: Uint8Array<ArrayBuffer>): HeldContent {
   if (bytes.length > MAX_EDITABLE_BYTES || bytes.includes(0)) return bytes;
   try {
     // The BOM stays, so that a file goes to the script, and back out, byte for byte.
@@ -69,7 +69,7 @@ export function contentFrom(bytes: Uint8Array<ArrayBuffer>): FileContent {
   }
 }
 
-export function bytesOf(content: FileContent): Uint8Array<ArrayBuffer> {
+export function bytesOf(content: HeldContent): Uint8Array<ArrayBuffer> {
   return typeof content === "string" ? new TextEncoder().encode(content) : content;
 }
 
@@ -77,6 +77,7 @@ const sizes = new WeakMap<ProjectFile, number>();
 
 /** In bytes. Each version of a file is measured once. */
 export function sizeOf(file: ProjectFile): number {
+  if (isLarge(file.content)) return file.content.size;
   const size = sizes.get(file) ?? bytesOf(file.content).length;
   sizes.set(file, size);
   return size;

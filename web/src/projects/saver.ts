@@ -5,7 +5,7 @@
 
 import { randomId } from "../lib/ids.ts";
 import { readStored, removeStored, storedKeys, writeStored } from "../lib/storage.ts";
-import type { ProjectFile } from "../protocol/sandbox.ts";
+import { isLarge, type LargeFile, type ProjectFile } from "../protocol/sandbox.ts";
 import { loadProject, type Stored, storeProject, type Writer } from "./database.ts";
 import { PROJECT_DEFAULTS, type Project } from "./project.ts";
 
@@ -23,7 +23,7 @@ interface SaverEvents {
 interface Leftover {
   writer: Writer;
   /** A file without content is as it was stored. */
-  project: Omit<Project, "files"> & { files: { path: string; content?: string | number[] }[] };
+  project: Omit<Project, "files"> & { files: { path: string; content?: string | number[] | LargeFile }[] };
 }
 
 export class Saver {
@@ -46,7 +46,8 @@ export class Saver {
 
   /** Whether closing the page now would lose something, because it is too large to be left behind. */
   get isAtRisk(): boolean {
-    return this.changedFiles().reduce((size, { content }) => size + content.length, 0) > MAX_LEFTOVER_BYTES;
+    const lengths = this.changedFiles().map(({ content }) => (isLarge(content) ? 0 : content.length));
+    return lengths.reduce((sum, length) => sum + length, 0) > MAX_LEFTOVER_BYTES;
   }
 
   save(project: Project): void {
@@ -72,7 +73,7 @@ export class Saver {
     const files = this.unsaved.files.map((file) => {
       const { path, content } = file;
       if (!changed.has(file)) return { path };
-      if (typeof content === "string") return { path, content };
+      if (!(content instanceof Uint8Array)) return { path, content };
       return content.length > MAX_LEFTOVER_BYTES ? { path } : { path, content: Array.from(content) };
     });
     const leftover: Leftover = { writer: this.writer, project: { ...this.unsaved, files } };
@@ -111,7 +112,7 @@ export async function storeLeftovers(): Promise<void> {
     const stored = (await loadProject(leftover.project.id))?.project.files ?? [];
     const files = leftover.project.files.flatMap(({ path, content }) => {
       if (content === undefined) return stored.filter((file) => file.path === path);
-      return [{ path, content: typeof content === "string" ? content : Uint8Array.from(content) }];
+      return [{ path, content: Array.isArray(content) ? Uint8Array.from(content) : content }];
     });
     const project = { ...PROJECT_DEFAULTS, ...leftover.project, files };
     if (!(await storeProject(project, leftover.writer, stored))) {

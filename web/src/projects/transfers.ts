@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import { sizeText } from "../protocol/limits.ts";
 import { downloadZip } from "./download.ts";
-import { fetchFile, fileNameIn, parseAddress } from "./fetching.ts";
+import { fetchAddress, fileNameIn, parseAddress } from "./fetching.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
 import { type Bundle, bundleOf, isWholeProject, projectFrom } from "./opening.ts";
 import { checkPath, joined } from "./paths.ts";
@@ -59,7 +59,7 @@ export class Transfers {
     checkPath(name);
     const label = `Fetching from ${url.host}`;
     const file = await this.showing(label, () =>
-      fetchFile(url, name, this.current.signal, (done, total) => {
+      fetchAddress(url, name, this.current.signal, (done, total) => {
         this.progress.value = { label: `${label}: ${sizeText(done)}`, fraction: total && done / total };
       }),
     );

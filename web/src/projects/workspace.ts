@@ -155,7 +155,7 @@ export class Workspace {
     let project = kept.length < before.files.length ? { ...before, files: kept } : before;
     const files = written.slice(0, MAX_FILES).map(({ path, content }) => ({
       path,
-      content: typeof content === "string" ? content : contentFrom(content),
+      content: content instanceof Uint8Array ? contentFrom(content) : content,
     }));
     try {
       if (files.length > 0) project = withFiles(project, files);

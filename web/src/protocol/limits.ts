@@ -6,6 +6,9 @@ const MB = 2 ** 20;
 export const MAX_FILES = 1000;
 export const MAX_FILE_BYTES = 50 * MB;
 export const MAX_PROJECT_BYTES = 100 * MB;
+/** A larger file of the owner's or a member's lies on the server, and counts toward neither limit above. */
+export const MAX_SMALL_FILE_BYTES = 2 * MB;
+export const MAX_LARGE_FILE_BYTES = 2 ** 31;
 export const MAX_PATH_CHARS = 200;
 /** Longer text is kept as bytes, and previewed instead of edited. */
 export const MAX_EDITABLE_BYTES = 2 * MB;
@@ -75,5 +78,6 @@ export function tooLarge({ path, size }: Sized): string {
 export function sizeText(bytes: number): string {
   if (bytes < 1024) return `${bytes} ${bytes === 1 ? "byte" : "bytes"}`;
   if (bytes < MB) return `${Math.ceil(bytes / 1024)} kB`;
-  return `${Math.ceil((10 * bytes) / MB) / 10} MB`;
+  if (bytes < 1024 * MB) return `${Math.ceil((10 * bytes) / MB) / 10} MB`;
+  return `${Math.ceil((100 * bytes) / (1024 * MB)) / 100} GB`;
 }

@@ -31,7 +31,21 @@ export interface Assignment {
 }
 
 /** Text where it is UTF-8, otherwise bytes. */
-export type FileContent = string | Uint8Array<ArrayBuffer>;
+export type HeldContent = string | Uint8Array<ArrayBuffer>;
+
+/** A file that lies on the server, and is fetched when it is opened. */
+export interface LargeFile {
+  sha256: string;
+  size: number;
+  /** Whose it is, when the owner reads a student's copy of a lesson. */
+  person?: string;
+}
+
+export type FileContent = HeldContent | LargeFile;
+
+export function isLarge(content: FileContent): content is LargeFile {
+  return typeof content === "object" && "sha256" in content;
+}
 
 export interface ProjectFile {
   path: string;

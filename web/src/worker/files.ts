@@ -2,7 +2,14 @@
 // worker may be ended with no warning. A flood of changes is gathered, and goes at a steady rate.
 
 import { LIMITS } from "../protocol/limits.ts";
-import type { FileChanges, FileContent, FromSandbox, Start, TreeChanges } from "../protocol/sandbox.ts";
+import {
+  type FileChanges,
+  type FromSandbox,
+  type HeldContent,
+  isLarge,
+  type Start,
+  type TreeChanges,
+} from "../protocol/sandbox.ts";
 import type { Alarms } from "./alarms.ts";
 
 export const WORKSPACE = "/workspace";
@@ -35,7 +42,7 @@ interface FileSystem {
   chdir(path: string): void;
   readdir(path: string): string[];
   readFile(path: string): Uint8Array<ArrayBuffer>;
-  writeFile(path: string, content: FileContent): void;
+  writeFile(path: string, content: HeldContent): void;
   stat(path: string): { mode: number; size: number };
   lookupPath(path: string): { path: string; node: { mode: number } };
   getPath(node: object): string;
@@ -88,6 +95,7 @@ export class Files {
       this.unwatched(() => this.system.rmdir(`${WORKSPACE}/${path}`));
     for (const path of madeFolders) this.unwatched(() => this.system.mkdirTree(`${WORKSPACE}/${path}`));
     for (const { path, content } of written) {
+      if (isLarge(content)) continue;
       const target = `${WORKSPACE}/${path}`;
       this.known.add(path);
       this.unwatched(() => {

@@ -35,11 +35,15 @@ export function FileChoice({ project, leftOut, setLeftOut }: Props) {
 }
 
 /** Throws if the chosen files cannot run, or if they or `texts` hold this browser's token. */
-export function chosenFiles(project: Project, leftOut: readonly string[], ...texts: string[]): Exercise {
+export async function chosenFiles(
+  project: Project,
+  leftOut: readonly string[],
+  ...texts: string[]
+): Promise<Exercise> {
   if (leftOut.includes(project.entry))
     throw new Error(`${project.entry} is the file that runs, and cannot be left out.`);
   const chosen = { ...project, files: project.files.filter(({ path }) => !leftOut.includes(path)) };
   checkHasNoToken(chosen, ...texts);
-  const { title: _, ...exercise } = contentsOf(chosen);
+  const { title: _, ...exercise } = await contentsOf(chosen);
   return exercise;
 }

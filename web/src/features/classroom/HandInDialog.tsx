@@ -34,7 +34,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
 
   async function send(note: string): Promise<void> {
     const work = {
-      ...chosenFiles(project, leftOut, note),
+      ...(await chosenFiles(project, leftOut, note)),
       ...(await gather(lastRun, project)).results,
       note,
     };

@@ -2,7 +2,7 @@
 
 import { type Form, formOf, inForm, withoutForm } from "../../editor/form.ts";
 import { randomId } from "../../lib/ids.ts";
-import type { FileContent } from "../../protocol/sandbox.ts";
+import { type FileContent, isLarge } from "../../protocol/sandbox.ts";
 
 export const MAX_CELLS = 1000;
 
@@ -28,6 +28,7 @@ const EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_m
 
 /** Throws an error that says what is wrong with the file. An empty file is a new notebook. */
 export function readNotebook(content: FileContent): NotebookFile {
+  if (isLarge(content)) throw new Error("It lies on the server.");
   const whole = (typeof content === "string" ? content : decode(content)) || EMPTY;
   const text = withoutForm(whole);
   let top: Json | null;

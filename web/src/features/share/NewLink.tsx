@@ -94,7 +94,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
     const recording = await pack(allowed);
     const png = choices.withPreview ? await preview?.png.arrayBuffer() : undefined;
     const link = await makeLink({
-      ...contentsOf(shared),
+      ...(await contentsOf(shared)),
       ...{ description: choices.description, open, controls, pinned: choices.pinned },
       preview: png ? { base64: toBase64(new Uint8Array(png)) } : null,
       recording: recording ? { version: VERSION, base64: toBase64(recording) } : null,

@@ -36,7 +36,7 @@ const Packed = v.object({
 /** Nothing, if the project is too large. */
 export async function fragmentOf(project: Project): Promise<string | undefined> {
   if (totalSize(project.files) > MAX_UNPACKED_BYTES) return undefined;
-  const json = new Blob([JSON.stringify(contentsOf(project))]);
+  const json = new Blob([JSON.stringify(await contentsOf(project))]);
   const encoded = toBase64(await gzip(json))
     .replaceAll("+", "-")
     .replaceAll("/", "_")

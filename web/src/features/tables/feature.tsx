@@ -1,4 +1,4 @@
-import { fromFile, type Incoming } from "../../projects/incoming.ts";
+import { fromProject, type Incoming } from "../../projects/incoming.ts";
 import { isTable, nameOf } from "../../projects/paths.ts";
 import { Button } from "../../ui/Button.tsx";
 import type { Dialogs } from "../../ui/dialogs.tsx";
@@ -23,9 +23,9 @@ export function tables({ dialogs, ...needs }: TableNeeds & { dialogs: Dialogs })
       />
     ),
     starter: { label: "Train on your data", icon: "table", act: () => show() },
-    fileButton: ({ path, content }) =>
-      isTable(path) && (
-        <Button class="small" icon="chart" onClick={() => show(fromFile(new File([content], nameOf(path))))}>
+    fileButton: (file) =>
+      isTable(file.path) && (
+        <Button class="small" icon="chart" onClick={() => show(fromProject(file, nameOf(file.path)))}>
           Train on this
         </Button>
       ),

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { MAX_EDITABLE_BYTES, sizeText } from "../../protocol/limits.ts";
-import type { ProjectFile } from "../../protocol/sandbox.ts";
+import { isLarge, type ProjectFile } from "../../protocol/sandbox.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Empty } from "../../ui/Empty.tsx";
 import { downloadFile } from "../download.ts";
@@ -51,7 +51,9 @@ function Picture({ file }: { file: ProjectFile }) {
     const reader = new FileReader();
     reader.onload = () => setAddress(String(reader.result));
     reader.readAsDataURL(
-      new Blob([file.content], { type: /svg$/i.test(file.path) ? "image/svg+xml" : "image/png" }),
+      new Blob([isLarge(file.content) ? "" : file.content], {
+        type: /svg$/i.test(file.path) ? "image/svg+xml" : "image/png",
+      }),
     );
     return () => reader.abort();
   }, [file]);
@@ -59,6 +61,7 @@ function Picture({ file }: { file: ProjectFile }) {
 }
 
 function startOfText({ path, content }: ProjectFile): string | undefined {
+  if (isLarge(content)) return undefined;
   const start = bytesOf(content).subarray(0, SHOWN_BYTES);
   return start.includes(0) || isPicture(path) ? undefined : new TextDecoder().decode(start);
 }

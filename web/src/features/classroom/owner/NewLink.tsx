@@ -22,7 +22,7 @@ export function NewLink({ isLesson, classroom }: { isLesson: boolean; classroom:
 
   async function make({ instructions, ...terms }: Terms): Promise<void> {
     const lesson = project &&
-      instructions !== null && { instructions, ...chosenFiles(project, leftOut, instructions) };
+      instructions !== null && { instructions, ...(await chosenFiles(project, leftOut, instructions)) };
     classroom.showOwner(`${tab}/${(await ask<Link>("POST", tab, { ...terms, ...lesson })).id}`);
   }
 
