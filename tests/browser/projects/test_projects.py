@@ -109,6 +109,40 @@ def test_files_and_folders_are_made_moved_deleted_and_brought_back(quiet_tab):
     }
 
 
+def test_undo_keeps_newer_work_and_a_click_elsewhere_keeps_a_typed_name(quiet_tab):
+    tab, field = quiet_tab, quiet_tab.page.locator(".name-field")
+    tab.open_files({"main.py": b"# main", "model.pt": b"old\0"})
+    expect(tab.editor).to_have_text("# main")
+    tab.show_files()
+    tab.row("model.pt").press("Delete")
+    tab.drop({"model.pt": b"new\0"})
+    expect(tab.row("model.pt")).to_be_visible()
+    tab.page.get_by_role("button", name="Undo").click()
+    expect(tab.notice("The old one is back as model_restored.pt")).to_be_visible()
+
+    tab.pick("This project", "Rename")
+    field.fill("Week 3")
+    tab.console.click()
+    expect(tab.name).to_have_text("Week 3")
+    tab.page.get_by_label("New file").click()
+    field.fill("model.pt")
+    for _ in range(2):
+        tab.console.click()
+    assert "taken by model.pt" in field.evaluate("input => input.validationMessage")
+    expect(field).not_to_be_focused()
+    field.fill("notes.txt")
+    tab.console.click()
+    tab.row("notes.txt").press("F2")
+    field.fill("dropped.txt")
+    field.press("Escape")
+    assert tab.export() == {
+        "main.py": b"# main",
+        "model.pt": b"new\0",
+        "model_restored.pt": b"old\0",
+        "notes.txt": b"",
+    }
+
+
 def test_a_zip_or_a_folder_opens_whole_and_an_export_keeps_the_entry_and_arguments(quiet_tab, tmp_path):
     tab = quiet_tab
     files = {

@@ -26,13 +26,9 @@ import { Saver } from "./saver.ts";
 import { WorkspaceState } from "./state.ts";
 import type { Move } from "./tabs.ts";
 import { TaskQueue } from "./tasks.ts";
+import { type Loss, withRestored } from "./undo.ts";
 
 const MAX_UNDOS = 10;
-
-/** What a deletion or a replacement took away. */
-interface Loss extends Pick<Project, "files" | "folders"> {
-  text: string;
-}
 
 /** Methods that change the tree throw if they cannot, unless they say otherwise. */
 export class Workspace {
@@ -122,7 +118,7 @@ export class Workspace {
     this.change(withFiles(this.project, added));
     if (files.length === 0) return;
     const what = files.length === 1 ? files[0]?.path : `${files.length} files`;
-    this.offerUndo({ text: `Replaced ${what}.`, files, folders: [] });
+    this.offerUndo({ text: `Replaced ${what}.`, files, folders: [], replacements: added });
   }
 
   move(from: string, to: string): void {
@@ -133,15 +129,16 @@ export class Workspace {
     const files = this.project.files.filter((file) => isWithin(file.path, path));
     const folders = this.project.folders.filter((folder) => isWithin(folder, path));
     this.change(without(this.project, path));
-    this.offerUndo({ text: `Deleted ${path}.`, files, folders });
+    this.offerUndo({ text: `Deleted ${path}.`, files, folders, replacements: [] });
   }
 
   /** Brings back what was last deleted or replaced. */
   undo(): void {
     const loss = this.losses.at(-1);
     if (!loss) return;
-    const folders = [...new Set([...this.project.folders, ...loss.folders])];
-    this.change(withFiles({ ...this.project, folders }, loss.files));
+    const { project, note } = withRestored(this.project, loss);
+    this.change(project);
+    if (note) this.notices.show("workspace", note);
     this.losses.pop();
     this.showUndo();
   }

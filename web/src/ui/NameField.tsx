@@ -13,29 +13,46 @@ interface Props {
   close(): void;
 }
 
-/** Asks for a name in place. Enter takes it; Escape, or leaving the field, drops it. */
+/** Asks for a name in place. Enter or leaving the field takes it, and only Escape drops it. */
 export function NameField({ label, value, placeholder, maxLength, selection, take, close }: Props) {
   const field = useRef<HTMLInputElement>(null);
+  const isClosed = useRef(false); // a field that is taken away loses the focus too
   useLayoutEffect(() => {
     field.current?.focus();
     field.current?.setSelectionRange(...(selection ?? [0, value.length]));
+    return () => {
+      isClosed.current = true;
+    };
   }, []);
 
-  function onKey(event: KeyboardEvent): void {
-    const input = event.target as HTMLInputElement;
-    event.stopPropagation();
-    input.setCustomValidity("");
-    if (event.key === "Escape") close();
-    if (event.key !== "Enter" || event.isComposing) return;
-    event.preventDefault(); // or the button that gets the focus next would be pressed
+  function finish(): void {
+    isClosed.current = true;
+    close();
+  }
+
+  function submit(input: HTMLInputElement): void {
     try {
       const name = input.value.trim();
       if (name && name !== value) take(name);
-      close();
+      finish();
     } catch (error) {
       input.setCustomValidity(messageOf(error));
       input.reportValidity();
     }
+  }
+
+  function onKey(event: KeyboardEvent): void {
+    event.stopPropagation();
+    if (event.isComposing) return;
+    if (event.key === "Escape") finish();
+    if (event.key !== "Enter") return;
+    event.preventDefault(); // or the button that gets the focus next would be pressed
+    submit(event.target as HTMLInputElement);
+  }
+
+  /** A look at another window is no answer. A name that was refused stays, and lets the focus go. */
+  function onBlur(input: HTMLInputElement): void {
+    if (!isClosed.current && document.hasFocus() && input.validity.valid) submit(input);
   }
 
   return (
@@ -49,7 +66,8 @@ export function NameField({ label, value, placeholder, maxLength, selection, tak
       autocapitalize="off"
       spellcheck={false}
       onKeyDown={onKey}
-      onBlur={close}
+      onInput={(event) => event.currentTarget.setCustomValidity("")}
+      onBlur={(event) => onBlur(event.currentTarget)}
     />
   );
 }

@@ -50,7 +50,7 @@ export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
   const opened = useRef<Opened>(undefined);
   if (opened.current?.content !== file.content) opened.current = open(file.content);
   const [focus, setFocus] = useState<{ key: number } | null>(null);
-  const [deleted, setDeleted] = useState<{ row: Row; index: number } | null>(null);
+  const [deleted, setDeleted] = useState<{ row: Row; index: number }[]>([]);
 
   // Made once, and always at work on the newest rows, so that a cell is drawn again only when it changes.
   const actions = useMemo(() => {
@@ -111,7 +111,7 @@ export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
         const [index, row] = [indexOf(key), rows()[indexOf(key)]];
         if (!row) return;
         if (!leave(key, 1)) leave(key, -1);
-        setDeleted({ row, index });
+        setDeleted((earlier) => [...earlier, { row, index }]);
         change(rows().toSpliced(index, 1));
       },
       program: () =>
@@ -146,8 +146,9 @@ export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
   const turnOf = (number: number) =>
     work.findIndex((each) => each.kind === "cell" && each.path === path && each.cell === number);
   function restore(): void {
-    if (deleted) actions.insert(deleted.index, deleted.row);
-    setDeleted(null);
+    const last = deleted.at(-1);
+    if (last) actions.insert(last.index, last.row);
+    setDeleted(deleted.slice(0, -1));
   }
 
   return (
@@ -173,7 +174,7 @@ export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
           Add text
         </Button>
       </div>
-      {deleted && (
+      {deleted.length > 0 && (
         <Button class="small notebook-undo" onClick={restore}>
           Bring back the deleted cell
         </Button>
