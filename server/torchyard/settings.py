@@ -49,6 +49,11 @@ def parse_mebibytes(text: str) -> int:
     return parse_count(text, MIB)
 
 
+def describe_size(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 4)
+    return f"{round(size / 1024**power, 1):g} {('bytes', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
 def parse_switch(text: str) -> bool:
     if text not in ("0", "1"):
         raise ValueError(f"must be 0 or 1, not {text!r}")

@@ -21,7 +21,7 @@ def test_units_and_spellings(monkeypatch):
         36_500 * 86_400,
         1001,
     )
-    assert (limits.store_bytes, limits.recording_bytes) == (4096 * 2**20, 16 * 2**20)
+    assert (limits.store_bytes, limits.recording_bytes) == (4 * 2**40, 16 * 2**20)
 
 
 def test_a_profiles_variable_changes_only_that_limit(monkeypatch):

@@ -39,6 +39,8 @@ class Database:
         address = _parse(url) if url else URL.create("sqlite", database=str(data_dir / FILE_NAME))
         self._kind = address.get_backend_name()
         self._engine = _sqlite(address) if self._kind == "sqlite" else _postgresql(address)
+        folders = {data_dir, Path(address.database or "").parent if self._kind == "sqlite" else data_dir}
+        self._engine.update_execution_options(folders=folders)
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(_READERS, "store-reader")
         try:
@@ -98,6 +100,11 @@ class Database:
                 ) from error
             reason = str(cause).partition("\n")[0]
             raise StoreUnavailable(f"The server's database cannot be used: {reason}.") from error
+
+
+def folders_of(connection: Connection) -> list[Path]:
+    """Where on this machine the store is written."""
+    return [folder for folder in connection.get_execution_options()["folders"] if folder.exists()]
 
 
 def _parse(url: str) -> URL:

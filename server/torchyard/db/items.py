@@ -4,13 +4,13 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, delete, func, insert, or_, select, update
 
 from torchyard.db import StoreError
 from torchyard.db.database import Database
-from torchyard.db.tables import blobs, items
+from torchyard.db.tables import blobs, items, totals
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,18 @@ class Gone(StoreError):
     """It was there a moment ago."""
 
 
+class Total(NamedTuple):
+    kind: str
+    size: int
+    items: int
+
+
+def totals_of(connection: Connection, person: str) -> list[Total]:
+    """A person's, or `EVERYONE`'s. It takes the same time however much is stored."""
+    query = select(totals.c.kind, totals.c.size, totals.c["count"]).where(totals.c.person == person)
+    return [Total(*row) for row in connection.execute(query.where(totals.c["count"] > 0))]
+
+
 def unexpired() -> ColumnElement[bool]:
     return or_(items.c.expires.is_(None), items.c.expires > time.time())
 
@@ -37,13 +49,13 @@ def select_with_item(table: Table) -> Select[Any]:
 
 def newest_first(query: Select[Any], person: str, before: str | None = None) -> Select[Any]:
     """A person's unexpired rows. With `before`, those that follow that item."""
-    query = query.where(items.c.person == person, unexpired()).order_by(items.c.created.desc())
+    query = query.where(items.c.person == person, unexpired())
+    query = query.order_by(items.c.created.desc(), items.c.id.desc())
     if before is None:
         return query
     other = items.alias()
-    return query.where(
-        items.c.created < select(other.c.created).where(other.c.id == before).scalar_subquery()
-    )
+    created = select(other.c.created).where(other.c.id == before).scalar_subquery()
+    return query.where(items.c.created <= created, (items.c.created < created) | (items.c.id < before))
 
 
 def add(connection: Connection, contents: Mapping[str, bytes], **fields: Any) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -18,7 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 """The last migration."""
 
 metadata = MetaData(
@@ -41,13 +42,26 @@ items = Table(
     metadata,
     Column("id", String(32), primary_key=True),
     Column("kind", String(16), nullable=False),
-    Column("person", String(64), nullable=False, index=True),
+    Column("person", String(64), nullable=False),
     Column("created", Double, nullable=False),
     Column("expires", Double, index=True),  # null: never
     Column("size", BigInteger, nullable=False),
     Column("idempotency_key", String(255)),
     Column("fingerprint", String(64)),  # of the request that carried the key
     UniqueConstraint("person", "idempotency_key"),
+    Index("ix_items_person_created", "person", "created"),
+)
+
+EVERYONE = ""
+
+# Only triggers on `items` write here, so no statement can put the two out of step.
+totals = Table(
+    "totals",
+    metadata,
+    Column("person", String(64), primary_key=True),  # or EVERYONE
+    Column("kind", String(16), primary_key=True),
+    Column("size", BigInteger, nullable=False),
+    Column("count", BigInteger, nullable=False),
 )
 
 blobs = Table(

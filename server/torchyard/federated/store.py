@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, Row, insert, select, update
 
 from torchyard.accounts.quotas import add_item, check_room
 from torchyard.accounts.rates import RateLimit
@@ -82,10 +82,10 @@ class ExperimentStore:
 
     async def add(self, person: str, name: str, weights: bytes, patience: float) -> Record:
         record = Record(secrets.token_hex(16), person, name, self._expiry(), patience)
-        theirs = _SELECT.where(tables.items.c.person == person, items.unexpired()).subquery()
 
         def write(connection: Connection) -> None:
-            if (connection.scalar(select(func.count()).select_from(theirs)) or 0) >= EXPERIMENTS_A_PERSON:
+            theirs = {total.kind: total.items for total in items.totals_of(connection, person)}
+            if theirs.get("experiment", 0) >= EXPERIMENTS_A_PERSON:
                 raise StoreFull(
                     f"One person may keep {EXPERIMENTS_A_PERSON} experiments. Delete one, "
                     "under Experiments in the project's menu, or use its name again."

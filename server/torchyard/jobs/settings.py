@@ -11,7 +11,7 @@ class JobSettings(StoreSettings):
     job_bytes: Size = 256 * MIB
     job_seconds: Seconds = 3600
     job_kept_seconds: Days = Field(default=30 * DAY, alias="JOB_DAYS")
-    jobs_kept: Count = 1000
+    jobs_kept: Count | None = None
     jobs_a_minute: Count = 300
     running_jobs: Count = 2
     unfinished_jobs: Count = 16

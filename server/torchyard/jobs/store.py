@@ -12,12 +12,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from torchyard.accounts.people import OWNER
-from torchyard.accounts.quotas import add_item
+from torchyard.accounts.quotas import add_item, check_disk
 from torchyard.db import items, tables
-from torchyard.db.database import Database
+from torchyard.db.database import Database, folders_of
 from torchyard.jobs import leases
 from torchyard.jobs.problems import KeyReused, TooManyJobs
 from torchyard.jobs.settings import JobSettings
@@ -140,7 +140,8 @@ class JobStore:
         def write(connection: Connection) -> tuple[Job, bool]:
             if job := _repeated(connection, person, idempotency):
                 return job, False
-            own = connection.execute(_SELECT.where(_UNFINISHED, tables.items.c.person == person)).all()
+            # Not by person in SQL, which could go through all that the person has stored.
+            own = [row for row in connection.execute(_ALL_UNFINISHED) if row.person == person]
             if person != OWNER and len(own) >= self.limits.person_jobs:
                 raise TooManyJobs(
                     f"You are at the limit of {self.limits.person_jobs} unfinished jobs for one person "
@@ -224,7 +225,7 @@ class JobStore:
         """A checkpoint belongs to the step of the latest progress."""
 
         def write(connection: Connection, job: Job) -> None:
-            items.put_blob(connection, job_id, "checkpoint", checkpoint)
+            self._put_checkpoint(connection, job_id, checkpoint)
             position = {"checkpoint_step": job.step, "checkpoint_loss_count": job.loss_count}
             _set(connection, job_id, checkpoint_seconds=seconds, **position)
 
@@ -232,7 +233,7 @@ class JobStore:
 
     async def finish(self, job_id: str, checkpoint: bytes, result: bytes) -> None:
         def write(connection: Connection, job: Job) -> None:
-            items.put_blob(connection, job_id, "checkpoint", checkpoint)
+            self._put_checkpoint(connection, job_id, checkpoint)
             items.put_blob(connection, job_id, "result", result)
             self._end(connection, job_id, "finished", checkpoint_step=job.step)
 
@@ -243,6 +244,13 @@ class JobStore:
         await self._while_held(
             job_id, lambda connection, _: self._end(connection, job_id, "failed", error=text)
         )
+
+    def _put_checkpoint(self, connection: Connection, job_id: str, checkpoint: bytes) -> None:
+        """An accepted job may pass a quota, but waits rather than take the last of the disk."""
+        if (growth := len(checkpoint) - items.blob_size(connection, job_id, "checkpoint")) > 0:
+            for folder in folders_of(connection):
+                check_disk(folder, self.limits, growth)
+        items.put_blob(connection, job_id, "checkpoint", checkpoint)
 
     def _lease(self) -> dict[str, Any]:
         return {"worker": self._worker, "held_until": leases.new_term()}
@@ -260,21 +268,9 @@ class JobStore:
         now = time.time()
         _set(connection, job_id, state=state, ended=now, worker=None, held_until=None, **values)
         items.set_expiry(connection, job_id, now + self.limits.job_kept_seconds)
-
-        # A person's oldest ended jobs give way to their newer ones. What others store never counts: when the
-        # store is full, new things are refused.
-        person = connection.scalar(select(tables.items.c.person).where(tables.items.c.id == job_id))
-        newest_first = jobs.c.ended.desc()
-        ended = (
-            select(
-                jobs.c.id,
-                func.count().over(order_by=newest_first).label("place"),
-                func.sum(tables.items.c.size).over(order_by=newest_first).label("space"),
-            )
-            .select_from(jobs.join(tables.items))
-            .where(jobs.c.ended.is_not(None), tables.items.c.person == person)
-            .subquery()
-        )
-        excess = (ended.c.place > self.limits.jobs_kept) | (ended.c.space > self.limits.store_bytes // 2)
-        dropped = select(ended.c.id).where(excess, ended.c.id != job_id)
-        connection.execute(delete(tables.items).where(tables.items.c.id.in_(dropped)))
+        if self.limits.jobs_kept is not None:
+            person = connection.scalar(select(tables.items.c.person).where(tables.items.c.id == job_id))
+            ended = select(jobs.c.id).join_from(jobs, tables.items).order_by(jobs.c.ended.desc())
+            ended = ended.where(jobs.c.ended.is_not(None), tables.items.c.person == person)
+            oldest = ended.offset(self.limits.jobs_kept).correlate(None)
+            connection.execute(delete(tables.items).where(tables.items.c.id.in_(oldest)))

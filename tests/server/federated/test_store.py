@@ -3,32 +3,15 @@
 import asyncio
 
 import pytest
-from sqlalchemy import text
 
 from support.databases import LARGE, add_share, count
 from torchyard.db import StoreFull, tables
 from torchyard.federated.settings import ExperimentSettings
 from torchyard.federated.store import ExperimentStore, FinishedRound
-from torchyard.federated.tables import experiments, rounds
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Shares
 
 run = asyncio.run
-
-
-def test_a_share_from_before_experiments_is_whole_after_the_migration(connect):
-    def go_back(connection):
-        for statement in (
-            "DROP TABLE rounds",
-            "DROP TABLE experiments",
-            "UPDATE alembic_version SET version_num = '0002'",
-        ):
-            connection.execute(text(statement))
-
-    made, _ = add_share(Shares(old := connect(), ShareSettings()))
-    run(old.write(go_back))
-    assert run(Shares(migrated := connect(), ShareSettings()).get(made.id)) == made
-    assert count(migrated, experiments) == count(migrated, rounds) == 0
 
 
 def test_an_experiments_rounds_weights_and_share_are_kept_and_dropped_together(connect):

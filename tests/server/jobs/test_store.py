@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from support.databases import LARGE
+from torchyard.db import StoreFull
 from torchyard.jobs import leases
 from torchyard.jobs.problems import KeyReused
 from torchyard.jobs.settings import JobSettings
@@ -67,9 +68,17 @@ def test_a_key_gives_one_job_and_is_free_again_once_that_has_expired(connect):
     assert add_job(store, key) != job
 
 
-@pytest.mark.parametrize("limit", [{"jobs_kept": 2}, {"store_bytes": 500_000}])
-def test_the_oldest_ended_jobs_give_way_and_unfinished_ones_never(connect, limit):
-    store = JobStore(connect(), JobSettings(**limit))
+def test_a_full_store_refuses_a_job_and_drops_none(connect):
+    store, ended = JobStore(connect(), JobSettings(store_bytes=500_000)), []
+    with pytest.raises(StoreFull):
+        for _ in range(9):
+            ended.append(add_job(store, tensors=bytes(100_000)))
+            run(store.stop(ended[-1]))
+    assert len(ended) == 4 and [job.id for job in run(store.newest("owner", 9))] == ended[::-1]
+
+
+def test_if_the_owner_says_so_the_oldest_ended_jobs_give_way_and_unfinished_ones_never(connect):
+    store = JobStore(connect(), JobSettings(jobs_kept=2))
     unfinished, ended = add_job(store), []
     for _ in range(4):
         ended.append(add_job(store, tensors=bytes(100_000)))
@@ -77,9 +86,8 @@ def test_the_oldest_ended_jobs_give_way_and_unfinished_ones_never(connect, limit
     assert [job.id for job in run(store.newest("owner", 9))] == [ended[3], ended[2], unfinished]
 
 
-@pytest.mark.parametrize("limit", [{"jobs_kept": 2}, {"store_bytes": 900_000}])
-def test_one_persons_jobs_never_cost_another_their_results(connect, limit):
-    store = JobStore(connect(), JobSettings(**limit))
+def test_one_persons_jobs_never_cost_another_their_results(connect):
+    store = JobStore(connect(), JobSettings(jobs_kept=2))
 
     def ended(person, size):
         job, _ = run(store.add(person, "", 1, {"tensors": bytes(size)}, None))
