@@ -28,6 +28,7 @@ from torchyard.http.problems import Problem
 from torchyard.jobs.feature import jobs_feature
 from torchyard.packages.feature import packages_feature
 from torchyard.pool.base import EngineUnavailable, Pool
+from torchyard.projects.feature import projects_feature
 from torchyard.runs import relay
 from torchyard.runs.feature import runs_feature
 from torchyard.runs.registry import Runs
@@ -60,6 +61,7 @@ class Application:
         self._features = [
             jobs_feature(database, runs),
             shares_feature(shares),
+            projects_feature(database, settings.data_dir),
             classroom_feature(database, runs, directory, settings.token),
             admin_feature(),
             datasets_feature(settings.data_dir, runs),

@@ -11,14 +11,8 @@ from torchyard.classroom.settings import ClassroomSettings
 from torchyard.classroom.store import Work
 from torchyard.http.bodies import Strict, parse_model
 from torchyard.http.problems import Problem, invalid
-from torchyard.shares.bodies import (
-    MAX_CONTROLS,
-    MAX_FILES,
-    MAX_PREVIEW_BYTES,
-    Binary,
-    check_files,
-    checked_picture,
-)
+from torchyard.http.trees import MAX_FILES, Binary
+from torchyard.shares.bodies import MAX_CONTROLS, MAX_PREVIEW_BYTES, check_files, checked_picture
 
 MAX_CAPACITY = 1000
 MAX_LINES = 50

@@ -72,3 +72,19 @@ blobs = Table(
     Column("position", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
 )
+
+hashes = Table(
+    "hashes",  # the large files that lie in the data folder
+    metadata,
+    Column("sha256", String(64), primary_key=True),
+)
+
+files = Table(
+    "files",  # each person's claim on one of those
+    metadata,
+    item_key("id"),
+    Column("sha256", String(64), nullable=False),
+    Column("person", String(64), nullable=False),
+    Column("size", BigInteger, nullable=False),
+    UniqueConstraint("sha256", "person"),
+)

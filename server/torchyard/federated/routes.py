@@ -19,7 +19,7 @@ from torchyard.federated.roster import MAX_NAME_CHARS
 from torchyard.federated.store import FinishedRound, Record
 from torchyard.http.bodies import check_line, read_body, read_model
 from torchyard.http.features import Injected
-from torchyard.http.openapi import json_body, other_answer
+from torchyard.http.openapi import binary_body, json_body, other_answer
 from torchyard.http.problems import Problem
 from torchyard.http.sites import site_of, sites_for_others
 from torchyard.runs.registry import Runs
@@ -38,9 +38,7 @@ _PROJECT_TOO_LARGE = (
 )
 _PIECE_BYTES = 2**18
 _FILE = "application/octet-stream"
-_WEIGHTS_BODY = {
-    "requestBody": {"required": True, "content": {_FILE: {"schema": {"type": "string", "format": "binary"}}}}
-}
+_WEIGHTS_BODY = binary_body(_FILE)
 
 
 async def _count_request(caller: Caller, experiments: Injected[Experiments]) -> None:

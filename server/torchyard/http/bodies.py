@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 import unicodedata
+from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -41,6 +42,16 @@ async def read_body(request: Request, limit: int, refusal: str = "") -> bytes:
             408, "incomplete", f"The body did not arrive within {_READ_SECONDS:g} seconds."
         ) from None
     return b"".join(chunks) if size < _LARGE_BYTES else await asyncio.to_thread(b"".join, chunks)
+
+
+async def stream_body(request: Request) -> AsyncIterator[bytes]:
+    """For a body that is too large to hold, and whose Content-Length has been checked. It may be slow."""
+    chunks = request.stream()
+    try:
+        while chunk := await asyncio.wait_for(anext(chunks), _READ_SECONDS):
+            yield chunk
+    except (TimeoutError, ClientDisconnect):
+        raise Problem(408, "incomplete", "The body stopped arriving before its end.") from None
 
 
 def parse_object(body: bytes, max_values: int | None = None) -> dict[str, Any]:

@@ -30,6 +30,7 @@ class ProblemBody(BaseModel):
     status: int
     detail: str
     field: str = Field("", description="Where in the request the fault lies, if in one place.")
+    hashes: list[str] = Field([], description="Of the files that a save must bring along.")
 
 
 def refuse(scope: Scope, problem: Problem) -> JSONResponse:
@@ -40,6 +41,7 @@ def refuse(scope: Scope, problem: Problem) -> JSONResponse:
         status=problem.status,
         detail=_quotable(str(problem)),
         field=_quotable(problem.field or ""),
+        hashes=list(problem.hashes),
     )
     return JSONResponse(body.model_dump(exclude_defaults=True), problem.status, problem.headers, MEDIA_TYPE)
 

@@ -10,6 +10,7 @@ from torchyard.http.features import Access
 from torchyard.http.handlers import MEDIA_TYPE, ProblemBody
 
 _SCHEMAS = "#/components/schemas/"
+_FILE = {"type": "string", "format": "binary"}
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
@@ -21,9 +22,13 @@ def json_body(model: type[BaseModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema_of(model)}}}}
 
 
+def binary_body(media_type: str) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": _FILE}}}}
+
+
 def other_answer(media_type: str, schema: dict[str, Any] | None = None) -> dict[str, Any]:
     """A route's options for an answer that is not JSON. With no schema it is a file."""
-    content = {media_type: {"schema": schema or {"type": "string", "format": "binary"}}}
+    content = {media_type: {"schema": schema or _FILE}}
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 

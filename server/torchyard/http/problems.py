@@ -10,6 +10,7 @@ class Problem(Exception):
     """`kind` names the reason for a program, and `detail` for a person."""
 
     field: str | None = None
+    hashes: Sequence[str] = ()
 
     def __init__(
         self,

@@ -10,11 +10,10 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from torchyard.http.bodies import MAX_TITLE_LENGTH, Strict, check_line, decode_base64, parse_object
 from torchyard.http.problems import Problem, invalid, invalid_fields
+from torchyard.http.trees import MAX_FILES, MAX_PATH_LENGTH, Binary, check_paths
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Part
 
-MAX_FILES = 1000
-MAX_PATH_LENGTH = 200
 MAX_CONTROLS = 100
 MAX_PREVIEW_BYTES = 2**20
 MAX_PREVIEW_SIDE = 2048
@@ -22,10 +21,6 @@ MAX_PREVIEW_SIDE = 2048
 _MAX_JSON_VALUES = 20_000
 _MAX_NUMBER = 2**53
 _UNPACK_BYTES = 2**20
-
-
-class Binary(Strict):
-    base64: str
 
 
 class NewRecording(Binary):
@@ -106,17 +101,10 @@ def _too_large(field: str, what: str, limit: int) -> Problem:
 
 def check_files(files: dict[str, str | Binary], limit: int) -> dict[str, int]:
     """Gives their sizes."""
+    check_paths(files, "files")
     sizes = {}
     for path, content in files.items():
         field = f"files.{path}"
-        parts = path.split("/", MAX_PATH_LENGTH)
-        if len(path) > MAX_PATH_LENGTH or "\\" in path or {"", ".", ".."} & set(parts):
-            raise invalid(
-                field, f"name a file like model.py or data/train.csv, in up to {MAX_PATH_LENGTH} characters"
-            )
-        check_line(path, field)
-        if any("/".join(parts[:end]) in files for end in range(1, len(parts))):
-            raise invalid(field, "lies in a folder that has the name of another file")
         try:
             sizes[path] = len(
                 content.encode() if isinstance(content, str) else decode_base64(content.base64, field)

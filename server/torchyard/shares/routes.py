@@ -16,8 +16,9 @@ from torchyard.http.features import Injected
 from torchyard.http.openapi import json_body, other_answer
 from torchyard.http.problems import Problem
 from torchyard.http.sites import root_of, site_of
+from torchyard.http.trees import MAX_FILES, Binary
 from torchyard.shares import bodies
-from torchyard.shares.bodies import Binary, NewShare
+from torchyard.shares.bodies import NewShare
 from torchyard.shares.store import ID, Part, Share, Shares
 
 router = APIRouter(tags=["shares"])
@@ -119,7 +120,7 @@ async def get_share_limits(shares: Injected[Shares]) -> ShareLimits:
     """What a share may hold on this server."""
     limits = shares.limits
     return ShareLimits(
-        files=bodies.MAX_FILES,
+        files=MAX_FILES,
         file_bytes=limits.share_bytes,
         recording_bytes=limits.recording_bytes,
         unpacked_recording_bytes=limits.unpacked_recording_bytes,

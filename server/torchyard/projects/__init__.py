@@ -1,0 +1,1 @@
+"""People's projects, with their histories and large files."""
