@@ -6,8 +6,10 @@ export interface ExampleProject { name: string; title: string; description: stri
 export interface ExampleSummary { name: string; title: string; description: string; thumbnail: string | null; }
 export interface ExperimentState { id: string; name: string; link: string | null; generation: number; finished: number; over: boolean; expires: string; manager: string | null; is_yours: boolean; members: MemberState[]; round: OpenRound | null; rounds: FinishedRound[]; }
 export interface ExperimentSummary { id: string; name: string; link: string | null; generation: number; finished: number; over: boolean; expires: string; }
+export interface FileContents { contents: { [k: string]: string | Binary; }; }
 export interface FinishedRound { number: number; epochs: number; ending: "complete" | "deadline" | "manager"; samples: number; loss: number | null; losses: number[]; updates: Contribution[]; missing: string[]; }
 export interface HandInSummary { note: string; run: "none" | "running" | "finished" | "failed" | "stopped"; edited: boolean; changes: number; changed: string[]; last: { [k: string]: number | ("NaN" | "Infinity" | "-Infinity"); }; number: number; created: string; }
+export interface Hashes { hashes: string[]; }
 export interface Health { status: string; build: string; client: string; backend: string; confined: boolean; fallback: string | null; }
 export interface Heartbeat { round: OpenRound | null; over: boolean; }
 export interface Invitation { id: string; title: string; is_lesson: boolean; known_as: string | null; is_yours: boolean; }
@@ -20,6 +22,7 @@ export interface Joining { secret: string; name: string; anew?: boolean; }
 export interface Line { name: string; steps: number[]; values: (number | ("NaN" | "Infinity" | "-Infinity"))[]; logged: number; }
 export interface LinkChange { title?: string | null; instructions?: string | null; capacity?: number | null; revoked?: boolean | null; closed?: boolean | null; }
 export interface LinkSummary { id: string; title: string; urls: string[]; local_only: boolean; instructions: string | null; capacity: number; revoked: boolean; closed: boolean; created: string; joined: number; handed_in: number; }
+export interface ListedProject { id: string; name: string; revision: string; saved: number; size: number; }
 export interface LoggedEvent { time: string; event: string; name: string | null; person?: string; reason?: string; problem?: string; status?: number; limit?: string; [k: string]: unknown; }
 export interface MadeShare { id: string; url: string; embed_url: string; title: string; description: string; entry: string; args: string[]; open: string | null; controls: { [k: string]: boolean | number | string; }; preview: Preview | null; recording: Recording | null; created: string; expires: string | null; pinned: boolean; secret: string; }
 export interface Me { id: string; role: "owner" | "member" | "visitor"; name: string | null; lessons: MyLesson[]; }
@@ -42,19 +45,26 @@ export interface PermitAnswer { kind: "manage" | "join"; subject: string; allowe
 export interface PersonalLink { urls: string[]; }
 export interface Picture { base64: string; title?: string; }
 export interface Preview { url: string; width: number; height: number; }
-export interface Problem { type: string; title: string; status: number; detail: string; field?: string; }
+export interface Problem { type: string; title: string; status: number; detail: string; field?: string; hashes?: string[]; }
 export interface Program { version: number; inputs?: string[]; parameters?: string[]; state?: string[]; outputs: string[]; optimizers?: { [k: string]: unknown; }; ops: Operation[]; default_dtype?: "float32" | "float64" | "float16" | "bfloat16"; }
 export interface Project { files: { [k: string]: string | Binary; }; entry?: string; args?: string[]; }
+export interface ProjectList { projects: ListedProject[]; deleted: string[]; }
+export interface ProjectSave { base?: string | null; writer: string; sequence: number; label?: string | null; name: string; entry: string; args?: string[]; origin?: string | null; folders?: string[]; files: SavedFile[]; }
+export interface ProjectVersion { number: number; saved: number; label: string | null; changed: string[]; }
 export interface QueuedRun { id: string; place: number; detail: string; state?: "queued"; }
 export interface Receipt { number: number; created: string; }
 export interface Recording { url: string; version: number; bytes: number; unpacked_bytes: number; }
+export interface SavedFile { path: string; text?: string | null; base64?: string | null; sha256?: string | null; }
 export interface SeatedRun { id: string; kind: "run" | "job"; person: string; role: "owner" | "member" | "visitor"; name?: string | null; state: "queued" | "starting" | "running" | "idle" | "resting" | "disconnected"; place?: number | null; age_seconds?: number | null; cpu_seconds?: number; memory_bytes?: number; device_bytes?: number; threads?: number; bytes_in?: number; bytes_out?: number; slowed?: boolean; }
 export interface Seats { backend: string; seats: number; cores: number; memory_bytes: number; device_bytes: number; public: boolean; runs: SeatedRun[]; }
 export interface Secret { secret: string; }
 export interface ShareLimits { files: number; file_bytes: number; recording_bytes: number; unpacked_recording_bytes: number; preview_bytes: number; preview_side: number; days: number; }
 export interface ShareSummary { id: string; url: string; embed_url: string; title: string; description: string; entry: string; args: string[]; open: string | null; controls: { [k: string]: boolean | number | string; }; preview: Preview | null; recording: Recording | null; created: string; expires: string | null; pinned: boolean; }
 export interface StartedRun { id: string; ticket: string; backend: string; }
+export interface StoredFile { path: string; sha256: string; size: number; kept: boolean; }
+export interface StoredProject { id: string; name: string; revision: string; saved: number; writer: string; sequence: number; entry: string; args: string[]; origin: string | null; folders: string[]; files: StoredFile[]; }
 export interface TypedValues { dtype?: | "float32" | "float64" | "float16" | "bfloat16" | "complex32" | "complex64" | "complex128" | "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64" | "bool" | "float8_e4m3fn" | "float8_e4m3fnuz" | "float8_e5m2" | "float8_e5m2fnuz"; values?: unknown[] | number | boolean; }
+export interface UploadedFile { sha256: string; size: number; }
 export interface WholeHandIn { files: { [k: string]: string | Binary; }; entry?: string; args?: string[]; note?: string; output?: string; charts?: Line[]; pictures?: Picture[]; controls?: { [k: string]: string; }; run?: "none" | "running" | "finished" | "failed" | "stopped"; edited?: boolean; changed: string[]; }
 export interface WholeJob { id: string; title: string; state: "queued" | "running" | "finished" | "failed" | "stopped"; step: number; steps: number; loss: number | string | null; checkpoint_step: number; stalled: string | null; error: JobError | null; created: string; ended: string | null; expires: string | null; losses: (number | string)[]; result: JobResult | null; }
 export interface WholeLink { id: string; title: string; urls: string[]; local_only: boolean; instructions: string | null; capacity: number; revoked: boolean; closed: boolean; created: string; joined: number; handed_in: number; members: MemberSummary[]; }
