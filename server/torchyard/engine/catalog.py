@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import _torch_docs
+from torch.utils._dtype_abbrs import dtype_abbrs
 
 from torchyard.engine.operations import OPERATIONS
 from torchyard.engine.ops.allowlist import words
@@ -31,6 +32,15 @@ def _limits(dtype: torch.dtype) -> dict[str, Any] | None:
     return {"text": repr(info), **{field: getattr(info, field) for field in fields}}
 
 
+def operators() -> dict[str, list[str]]:
+    """The overloads of each operator that is built into `torch.ops`."""
+    overloads: dict[str, list[str]] = {}
+    for schema in torch._C._jit_get_all_schemas():
+        if schema.name.startswith(("aten::", "inductor::", "profiler::")):
+            overloads.setdefault(schema.name, []).append(schema.overload_name or "default")
+    return overloads
+
+
 def catalog() -> dict[str, Any]:
     notes = ("reproducibility_notes", "sparse_support_notes", "tf32_notes", "factory_common_args")
     return {
@@ -40,6 +50,7 @@ def catalog() -> dict[str, Any]:
         "function_docs": {name: getattr(torch, name).__doc__ for name in sorted(DOCUMENTED_FUNCTIONS)},
         "method_docs": {name: getattr(torch.Tensor, name).__doc__ for name in sorted(DOCUMENTED_METHODS)},
         "limits": {name: _limits(dtype) for name, dtype in DTYPES.items()},
+        "abbreviations": {name: dtype_abbrs[dtype] for name, dtype in DTYPES.items()},
         "built_with": {
             "mkl": torch.backends.mkl.is_available(),  # type: ignore[no-untyped-call]
             "mkldnn": torch.backends.mkldnn.is_available(),  # type: ignore[no-untyped-call]

@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 import typing_extensions
 
-from torchyard.engine.catalog import catalog
+from torchyard.engine.catalog import catalog, operators
 
 SERVED = (
     "__future__.py", "_functorch/functional_call.py",
@@ -23,9 +23,13 @@ SERVED = (
     "testing/_creation.py",
     "torch_version.py", "utils/_contextlib.py", "utils/_foreach_utils.py", "utils/_import_utils.py",
     "utils/_pytree.py", "utils/_typing_utils.py", "utils/data/**/*.py", "utils/hooks.py",
+    "fx/*.py", "fx/experimental/__init__.py", "fx/experimental/unification/**/*.py", "fx/passes/shape_prop.py",
+    "fx/passes/tools_common.py", "fx/passes/utils/*.py",
+    "package/_mangling.py", "package/importer.py", "utils/_inspect.py", "utils/_ordered_set.py",
+    "ao/quantization/stubs.py",
 )  # fmt: skip
-# These need PyTorch's functional transforms or its build tools.
-UNUSABLE = ("_per_sample_grad.py", "gen_pyi.py")
+# These need PyTorch's functional transforms, its compiler or its build tools.
+UNUSABLE = ("_per_sample_grad.py", "_graph_pickler.py", "gen_pyi.py")
 
 
 def write_torch_sources(destination: Path) -> None:
@@ -43,6 +47,7 @@ def write_torch_sources(destination: Path) -> None:
                 destination / f"LICENSE.{package}",
             )
     (destination / "catalog.json").write_text(json.dumps(catalog()))
+    (destination / "operators.json").write_text(json.dumps(operators()))
 
 
 if __name__ == "__main__":

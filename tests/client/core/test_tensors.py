@@ -174,7 +174,7 @@ def test_a_missing_name_says_that_it_is_missing_here():
             except AttributeError as error:
                 print(error)
         try:
-            import torch.fx
+            import torch.utils.cpp_extension
         except ImportError as error:
             print(error)
     """).lines

@@ -10,10 +10,12 @@ from math import e, inf, nan, pi
 from typing import Any as _Any
 
 from torchyard_client.core import conversion as _conversion
+from torchyard_client.core import creation as _creation
 from torchyard_client.core import read_only as _read_only
 from torchyard_client.core import values as _values
 from torchyard_client.core.catalog import CATALOG as _CATALOG
 from torchyard_client.core.dispatch import functions_in as _functions_in
+from torchyard_client.core.overrides import overridable as _overridable
 from torchyard_client.core.tensor import Tensor
 
 # The catalog's functions come first, so that the hand-written ones below replace their namesakes.
@@ -37,12 +39,15 @@ from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_g
 from torch.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from torch.torch_version import __version__
 
-from torchyard_client.core.creation import as_tensor, asarray, frombuffer, tensor
+from torchyard_client.core.creation import frombuffer
 from torchyard_client.core.generators import Generator, default_generator
 from torchyard_client.core.printing import set_printoptions
-from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format
+from torchyard_client.core.values import Size, device, dtype, finfo, iinfo, layout, memory_format, qscheme
 from torchyard_client.transport.errors import OutOfMemoryError
 
+tensor, as_tensor = _overridable(_creation.tensor), _overridable(_creation.as_tensor)
+asarray = _overridable(_creation.asarray)
+tensor.__module__ = as_tensor.__module__ = asarray.__module__ = "torch"
 newaxis = None
 has_cuda, has_mps = _CATALOG["cuda"] is not None, _CATALOG["built_with"]["mps"]
 # `gradcheck` and `assert_close` compare with these layouts; no tensor has them.
@@ -54,9 +59,10 @@ globals().update({name: _values.RefusedType(name) for name in _REFUSED_TYPES.int
 _SUBMODULES = (
     "__future__", "_VF", "_dynamo", "accelerator", "amp", "autograd", "backends", "compiler", "cpu", "cuda",
     "distributed", "distributions", "fft", "functional", "jit", "linalg", "masked", "mps", "multiprocessing", "nn",
-    "ops", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
+    "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
     "storage", "_tensor", "testing", "types", "utils", "version", "xpu", "yard",
     "__config__", "_inductor", "_logging", "func", "hub", "library", "onnx", "profiler",
+    "_guards", "_library", "_ops", "_prims_common", "_subclasses", "ao", "fx", "package",
 )  # fmt: skip
 _ELSEWHERE = {
     "autocast": "torch.amp",
@@ -73,6 +79,10 @@ _ELSEWHERE = {
     "from_dlpack": "torchyard_client.core.arrays",
     "Stream": "torch.cuda",
     "vmap": "torch._functorch.vmap",
+    "ops": "torch._ops",
+    "ScriptModule": "torch.jit",
+    "ScriptFunction": "torch.jit",
+    "ScriptObject": "torch._C",
 }
 
 

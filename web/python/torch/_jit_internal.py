@@ -10,6 +10,7 @@ class _Broadcasting:
 
 
 BroadcastingList1 = BroadcastingList2 = BroadcastingList3 = _Broadcasting()
+boolean_dispatched: dict[Any, Any] = {}
 
 
 def is_scripting() -> bool:

@@ -16,6 +16,12 @@ def refused(name: str, advice: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+def refused_class(name: str, advice: str) -> type:
+    """For a class that libraries import, subclass, annotate with or test against. Making an instance raises."""
+    module, _, short = name.rpartition(".")
+    return type(short, (), {"__module__": module, "__new__": refused(name, advice)})
+
+
 def unavailable(name: str, advice: str = "") -> Exception:
     """What a module's `__getattr__` raises. It must be the direct caller.
 

@@ -1,16 +1,19 @@
 """The functions directly under `torch` that are answered in the client."""
 
 import importlib
+import operator
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from torchyard_client.core import machine
+from torchyard_client.core.creation import tensor
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.labels import label_for
 from torchyard_client.core.modes import modes
+from torchyard_client.core.overrides import overridable
 from torchyard_client.core.tensor import Tensor
-from torchyard_client.core.values import device, dtype
+from torchyard_client.core.values import DTYPES, device, dtype
 
 
 def is_tensor(obj: Any, /) -> bool:
@@ -40,7 +43,8 @@ def _of_tensor(name: str) -> Callable[[Any], Any]:
         return getattr(input, name)()
 
     function.__name__ = function.__qualname__ = name
-    return function
+    function.__module__ = "torch"
+    return overridable(function)
 
 
 numel, get_device = _of_tensor("numel"), _of_tensor("get_device")
@@ -209,7 +213,11 @@ class SymBool:
     pass
 
 
-sym_int, sym_float, sym_max, sym_min = int, float, max, min
+sym_int, sym_float, sym_max, sym_min, sym_not, sym_sum = int, float, max, min, operator.not_, sum
+
+
+def sym_ite(b: bool, t: Any, f: Any) -> Any:
+    return t if b else f
 
 
 def _check_with(error_type: type[Exception], cond: bool, message: Callable[[], str] | None) -> None:
@@ -225,9 +233,35 @@ def _check_value(cond: bool, message: Callable[[], str] | None = None) -> None:
     _check_with(ValueError, cond, message)
 
 
+def _check_tensor_all_with(
+    error_type: type[Exception], cond: Any, message: Callable[[], str] | None = None
+) -> None:
+    _check_with(error_type, cond._is_all_true().item(), message)
+
+
+def _check_tensor_all(cond: Any, message: Callable[[], str] | None = None) -> None:
+    _check_tensor_all_with(RuntimeError, cond, message)
+
+
+@overridable
 def _assert(condition: Any, message: str) -> None:
     if not condition:
         raise AssertionError(message)
+
+
+@overridable
+def _assert_async(
+    input: Any, assert_msg: str = "Expected Tensor with single nonzero value, but got zero"
+) -> None:
+    """It waits, as it does on a CPU."""
+    _check_with(RuntimeError, bool(input), lambda: assert_msg)
+
+
+def _shape_as_tensor(input: Any) -> Any:
+    return tensor(input.shape, dtype=DTYPES["int64"], device="cpu")
+
+
+_assert.__module__ = _assert_async.__module__ = "torch"
 
 
 def _disable_dynamo(fn: Any = None, recursive: bool = True) -> Any:
@@ -235,8 +269,8 @@ def _disable_dynamo(fn: Any = None, recursive: bool = True) -> Any:
     return _disable_dynamo if fn is None else fn
 
 
-def _has_compatible_shallow_copy_type(tensor: Tensor, other: Tensor) -> bool:
-    return bool(tensor.layout is other.layout and tensor.is_meta == other.is_meta)
+def _has_compatible_shallow_copy_type(input: Tensor, other: Tensor) -> bool:
+    return bool(input.layout is other.layout and input.is_meta == other.is_meta)
 
 
 def _use_cudnn_rnn_flatten_weight() -> bool:
@@ -248,11 +282,15 @@ __all__ = [
     "SymFloat",
     "SymInt",
     "_assert",
+    "_assert_async",
     "_check",
+    "_check_tensor_all",
+    "_check_tensor_all_with",
     "_check_value",
     "_check_with",
     "_disable_dynamo",
     "_has_compatible_shallow_copy_type",
+    "_shape_as_tensor",
     "_use_cudnn_rnn_flatten_weight",
     "are_deterministic_algorithms_enabled",
     "autocast_decrement_nesting",
@@ -298,8 +336,11 @@ __all__ = [
     "set_num_threads",
     "sym_float",
     "sym_int",
+    "sym_ite",
     "sym_max",
     "sym_min",
+    "sym_not",
+    "sym_sum",
     "typename",
     "use_deterministic_algorithms",
 ]  # fmt: skip

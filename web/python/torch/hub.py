@@ -6,16 +6,23 @@ import re
 import shutil
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse as urlparse
 
 import torch
 from torch._refusals import missing_from, refused
+from tqdm import tqdm as tqdm  # type: ignore[import-untyped]
 
 from torchyard_client.transport.session import session as _session
 
 _ADVICE = "a script cannot download. Add the file to the project, and read it with torch.load"
 
+HASH_REGEX = re.compile(r"-([a-f0-9]*)\.")
 load = refused("torch.hub.load", _ADVICE)
 __getattr__ = missing_from(__name__)
+
+
+def _get_torch_home() -> str:
+    return os.path.expanduser(os.getenv("TORCH_HOME", "~/.cache/torch"))
 
 
 def download_url_to_file(

@@ -4,7 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from torch import _ops
+from torch._refusals import missing_from
+
 from torchyard_client.core.function import Function
+
+__getattr__ = missing_from(__name__)
+_defined: dict[str, "CustomOpDef"] = {}
 
 
 class CustomOpDef:
@@ -12,6 +18,8 @@ class CustomOpDef:
         functools.update_wrapper(self, function)
         self._name, self._function = name, function
         self.register_autograd(self._no_formula)
+        _defined[name] = self
+        _ops.define(name, self)
 
     def _no_formula(self, ctx: Any, *gradients: Any) -> Any:
         raise RuntimeError(
@@ -42,5 +50,24 @@ def custom_op(name: str, fn: Any = None, /, *, mutates_args: Any, **options: Any
     return functools.partial(CustomOpDef, name) if fn is None else CustomOpDef(name, fn)
 
 
-def __getattr__(name: str) -> Any:
-    raise AttributeError(f"torch.library.{name} is not available in Torchyard")
+def _find(op: Any) -> CustomOpDef:
+    if isinstance(op, CustomOpDef):
+        return op
+    name = op if isinstance(op, str) else f"{op.namespace}::{op.__name__.partition('.')[0]}"
+    if name not in _defined:
+        raise RuntimeError(f"operator {name} does not exist, or was not made by torch.library.custom_op")
+    return _defined[name]
+
+
+def register_autograd(
+    op: Any, backward: Callable[..., Any], /, *, setup_context: Any = None, lib: Any = None
+) -> None:
+    _find(op).register_autograd(backward, setup_context=setup_context)
+
+
+def register_fake(op: Any, func: Any = None, /, **options: Any) -> Any:
+    register = _find(op).register_fake
+    return register if func is None else register(func)
+
+
+register_vmap = register_fake

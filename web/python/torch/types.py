@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import IO
 
-from torch import Size, Tensor, device, dtype, layout
+from torch import Size, SymBool, SymFloat, SymInt, Tensor, device, dtype, layout
 
 _bool, _int, _float, _str = builtins.bool, builtins.int, builtins.float, builtins.str
 _dtype, _device, _layout = dtype, device, layout
@@ -16,3 +16,4 @@ _TensorOrOptionalTensors = Tensor | Sequence[Tensor | None]
 Number = int | float | bool
 Device = device | str | int | None
 FileLike = str | os.PathLike[str] | IO[bytes]
+py_sym_types = (SymInt, SymFloat, SymBool)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch._C import _functions, _nn
+from torch._C._fx import _fx_map_aggregate, _fx_map_arg, _NodeBase, _NodeIter
 from torch._refusals import unavailable
 
 from torchyard_client.core.generators import Generator
@@ -21,6 +22,14 @@ DisableTorchFunctionSubclass = DisableTorchFunction
 
 class ScriptMethod:
     """Nothing is scripted here, so nothing is one."""
+
+
+class ScriptObject:
+    """No C++ class can be loaded here, so nothing is an instance of one."""
+
+
+class FunctionSchema:
+    """An annotation in `torch.fx`."""
 
 
 class _ScalingType:
@@ -99,7 +108,7 @@ def _get_tracing_state() -> None:
 
 
 def _is_torch_function_mode_enabled() -> bool:
-    return False
+    return bool(modes.function_modes)
 
 
 def _log_api_usage_once(event: str) -> None:
@@ -123,9 +132,13 @@ __all__ = [
     "Generator",
     "TensorBase",
     "_LinAlgError",
+    "_NodeBase",
+    "_NodeIter",
     "_TensorMeta",
     "_disabled_torch_function_impl",
     "_functions",
+    "_fx_map_aggregate",
+    "_fx_map_arg",
     "_nn",
     "device",
     "dtype",

@@ -239,6 +239,8 @@ def query(name: str, *args: Any, **kwargs: Any) -> Any:
 
 def function_for(operation: Operation, module: str = "torch") -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
+        if modes.function_modes and modes.overrides:
+            return overrides.handle_call(function, args, kwargs)
         return call(operation, args, kwargs)
 
     function.__name__ = function.__qualname__ = operation.name.rpartition(".")[2]

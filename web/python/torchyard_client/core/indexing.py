@@ -12,7 +12,7 @@ from torchyard_client.core import creation, deferred, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle
-from torchyard_client.core.keys import PLAIN, Loose
+from torchyard_client.core.keys import Loose
 from torchyard_client.core.overrides import handle_call, has_torch_function, overridable
 from torchyard_client.transport.session import session
 
@@ -108,7 +108,7 @@ def _prepare(tensor: Handle, index: Any) -> tuple[Any, int | None]:
 
 
 def get_item(tensor: Any, index: Any) -> Any:
-    if type(tensor) not in PLAIN and has_torch_function((tensor,)):
+    if has_torch_function((tensor, *index) if type(index) is tuple else (tensor, index)):
         return handle_call(get_item, (tensor, index), {})
     if deferred.active and type(index) is int and (row := deferred.active[0].pick(tensor, index)) is not None:
         return row
@@ -125,3 +125,7 @@ def set_item(tensor: Any, index: Any, value: Any) -> None:
     if not isinstance(value, Handle | int | float | complex) and getattr(value, "shape", None) != ():
         raise TypeError(f"can't assign a {creation.type_name(value)} to a {tensor.type()}")
     call(_SET, (tensor, _prepare(tensor, index)[0], value))
+
+
+# A `__torch_function__` tells them by name.
+get_item.__name__, set_item.__name__ = "__getitem__", "__setitem__"

@@ -18,6 +18,7 @@ class Modes:
         self.default_device = CPU
         self.settings: dict[str, Any] = {}  # those of the engine's that a script has changed
         self.overrides = True  # whether `__torch_function__` is honoured
+        self.function_modes: list[Any] = []  # each `TorchFunctionMode` that has been entered
         self._outer_devices: list[device] = []
         self._numbers: dict[object, int] = {}
         self.changed()

@@ -8,6 +8,7 @@ from torchyard_client.core import creation, deferred, indexing, keys, plans
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle
+from torchyard_client.core.modes import modes
 
 
 def binary_operator(generated: Callable[..., Any]) -> Callable[..., Any]:
@@ -17,6 +18,8 @@ def binary_operator(generated: Callable[..., Any]) -> Callable[..., Any]:
 
     def operator(self: Any, other: Any) -> Any:
         kind = type(other)
+        if modes.function_modes and _is_operand(other):
+            return generated(self, other)
         if (
             deferred.active
             and self._deferred is not None

@@ -6,12 +6,15 @@ from typing import Any, TypeVar, cast
 
 from torchyard_client.core.keys import PLAIN, has_override
 from torchyard_client.core.modes import modes
+from torchyard_client.core.values import device, dtype
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_NO_OVERRIDE = {type(None), int, float, bool}
+_NO_OVERRIDE = {type(None), type(...), int, float, bool, str, slice, tuple, list, dtype, device}
 
 
 def has_torch_function(values: Iterable[Any]) -> bool:
+    if modes.function_modes and modes.overrides:
+        return True
     for value in values:
         kind = type(value)
         if kind not in PLAIN and kind not in _NO_OVERRIDE and modes.overrides and has_override(kind):
@@ -20,7 +23,7 @@ def has_torch_function(values: Iterable[Any]) -> bool:
 
 
 def has_torch_function_unary(value: Any) -> bool:
-    return type(value) not in PLAIN and has_torch_function((value,))
+    return (type(value) not in PLAIN or bool(modes.function_modes)) and has_torch_function((value,))
 
 
 def has_torch_function_variadic(*values: Any) -> bool:
@@ -34,6 +37,14 @@ def handle_torch_function(function: Any, relevant: Iterable[Any], /, *args: Any,
             place = next((i for i, other in enumerate(takers) if isinstance(value, type(other))), len(takers))
             takers.insert(place, value)
     types = tuple(map(type, takers))
+    if modes.function_modes:
+        mode = modes.function_modes.pop()  # the calls that it makes go to the next
+        try:
+            result = mode.__torch_function__(function, types, args, kwargs)
+        finally:
+            modes.function_modes.append(mode)
+        if result is not NotImplemented:
+            return result
     for taker in takers:
         result = taker.__torch_function__(function, types, args, kwargs)
         if result is not NotImplemented:
@@ -57,13 +68,13 @@ def handle_call(function: Any, args: Iterable[Any], kwargs: dict[str, Any]) -> A
 
 
 def overridable(method: Function) -> Function:
-    """Let a subclass take over a method that we write by hand, as it can those made from the catalog."""
+    """Let an argument or a mode take over a function that we write by hand, as it can those from the catalog."""
 
     @functools.wraps(method)
-    def checked(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(self) not in PLAIN and has_torch_function((self,)):
-            return handle_call(checked, (self, *args), kwargs)
-        return method(self, *args, **kwargs)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        if has_torch_function(args) or (kwargs and has_torch_function(kwargs.values())):
+            return handle_call(checked, args, kwargs)
+        return method(*args, **kwargs)
 
     return cast(Function, checked)
 

@@ -55,6 +55,12 @@ class memory_format(Named):
     tag = "memory_format"
 
 
+class qscheme(Named):
+    """Only ever an annotation, since no tensor is quantized."""
+
+    __module__ = "torch"
+
+
 class RefusedType(Named):
     """`torch.testing` has tolerances for these dtypes. The engine refuses them by name."""
 

@@ -7,8 +7,9 @@ from torch import nn
 from torch._jit_internal import export, is_scripting, unchanged, unused
 from torch._refusals import unavailable
 from torch._tracing import sharing_copy, trace, trace_module
+from torch.jit import annotations
 
-script_method = script_if_tracing = unchanged
+script_method = script_if_tracing = _script_if_tracing = _overload = _overload_method = interface = unchanged
 is_tracing = is_scripting
 
 
@@ -22,6 +23,10 @@ class RecursiveScriptModule(ScriptModule):
 
 class ScriptFunction:
     pass
+
+
+class Future:
+    """Only ever an annotation."""
 
 
 def script(obj: Any, *args: Any, **kwargs: Any) -> Any:
@@ -53,4 +58,4 @@ def __getattr__(name: str) -> Any:
     raise unavailable(f"torch.jit.{name}")
 
 
-__all__ = ["Final", "export", "is_scripting", "trace", "trace_module", "unused"]
+__all__ = ["Final", "annotations", "export", "is_scripting", "trace", "trace_module", "unused"]

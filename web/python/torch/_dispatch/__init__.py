@@ -1,0 +1,1 @@
+"""The dispatcher is on the engine. Only what `torch.fx` imports is here."""

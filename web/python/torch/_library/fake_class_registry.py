@@ -1,0 +1,5 @@
+"""A class that `torch.fx` tests arguments against."""
+
+
+class FakeScriptObject:
+    pass
