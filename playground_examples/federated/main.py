@@ -8,7 +8,8 @@ copies are then averaged, each weighted by its number of points. Untick a
 member and start again to see what only that member knew.
 
 "Invite people" moves the averaging to the server and prints a link. Whoever
-opens it and presses Run is a member, and can click to add points.
+opens it and presses Run is a member, and can click to add points. The server
+keeps those rounds, and the next invitation goes on from them.
 """
 
 import itertools
@@ -92,12 +93,23 @@ def note(loss):
         print(f"round {len(history):3d}   loss {loss:.4f}")
 
 
-def start_again(with_people):
+def open_experiment(blank, fresh):
+    """A fresh start keeps the old rounds, under Experiments in the menu."""
+    try:
+        return federated.Experiment(name, blank, fresh=fresh)
+    except federated.Refused as refusal:
+        if refusal.reason != "other-model":
+            raise
+        print("The model has changed, so the rounds count from 1 again.")
+        return federated.Experiment(name, blank, fresh=True)
+
+
+def start_again(with_people, fresh=True):
     global model, experiment, rounds_left
     blank = new_model()
     if with_people:
         try:
-            experiment = federated.Experiment(name, blank, fresh=True)
+            experiment = open_experiment(blank, fresh)
         except federated.Refused as refusal:
             print(refusal)
             return
@@ -122,10 +134,10 @@ def update():
     epochs = ui.slider("Local epochs", 1, 30, 10)
     if ui.action("Play 10 rounds"):
         rounds_left += 10
-    if ui.action("Start again", shown=experiment is None):
-        start_again(with_people=False)
+    if ui.action("Start again"):
+        start_again(with_people=experiment is not None)
     if ui.action("Invite people", shown=experiment is None):
-        start_again(with_people=True)
+        start_again(with_people=True, fresh=False)
     taking_part = [
         learner
         for learner in learners

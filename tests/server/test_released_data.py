@@ -1,6 +1,7 @@
 """What a release stored opens whole. `support/releases.py` has the release itself write each folder."""
 
 import json
+import re
 import sqlite3
 import subprocess
 import zipfile
@@ -24,7 +25,9 @@ def released(request, tmp_path_factory):
     zipfile.ZipFile(Path(__file__).parent / f"releases/{request.param}.zip").extractall(folder)
     then, data = json.loads((folder / "answers.json").read_text()), folder / "data"
     log = (data / "events.jsonl").read_text()
-    with closing(sqlite3.connect(f"file:{data}/torchyard.sqlite?mode=ro", uri=True)) as database:
+    with closing(sqlite3.connect(data / "torchyard.sqlite")) as database:
+        with database:  # as if the server had been off for longer than the release kept things
+            database.execute("update items set expires = 1 where expires is not null")
         (progress,) = database.execute("select checkpoint_step, steps from jobs where ended is null")
     with Server(TORCHYARD_DATA_DIR=str(data)) as server:
         now = [[token, path, answer_to(server, token, path)] for token, path, _ in then["answers"]]
@@ -48,10 +51,14 @@ def without_additions(now, then):
     return now
 
 
+def without_expiry(then):
+    return json.loads(re.sub('"expires": "[^"]+"', '"expires": null', json.dumps(then)))
+
+
 def test_every_stored_thing_is_answered_as_the_release_answered_it(released):
     assert sum(answer["status"] == 200 for _, _, answer in released.then) > 20
     for now, then in zip(released.now, released.then, strict=True):
-        assert without_additions(now, then) == then
+        assert without_additions(now, then) == without_expiry(then)
 
 
 def test_an_unfinished_job_ends_with_the_losses_that_the_release_would_have_given(released):

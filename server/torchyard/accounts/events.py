@@ -4,8 +4,10 @@ An event holds only ids, numbers and the server's own words: never a path, a hea
 token, secret or ticket can reach the log, wherever a client puts one.
 """
 
+import contextlib
 import json
 import logging
+import os
 import re
 import sys
 from collections import deque
@@ -18,14 +20,16 @@ from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 from starlette.types import Scope
 
 from torchyard.accounts.auth import PERSON_KEY
+from torchyard.accounts.quotas import check_disk
 from torchyard.accounts.rates import Bucket
+from torchyard.accounts.settings import StoreSettings
+from torchyard.db import StoreFull
 from torchyard.http.problems import Problem
 from torchyard.settings import SettingsError
 
 FORMAT = 1
 
 _FILE_BYTES = 10 * 2**20
-_OLDER_FILES = 4
 _RECENT = 200
 _REFUSALS_A_SECOND = 20
 _LIMIT_STATUSES = (413, 429, 503, 507)  # these name a limit, and quote nothing from the request
@@ -38,7 +42,7 @@ class Events:
         self.recent: deque[dict[str, Any]] = deque(maxlen=_RECENT)
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._handler = _open(log)
+        self._handler, self._log, self._limits_of_store = _open(log), log, StoreSettings()
         self._refusal_lines, self._refusals_skipped = Bucket(_REFUSALS_A_SECOND, _REFUSALS_A_SECOND), 0
         self._events = self.counter("events", "Events, as in the log.", "event")
         self._refusals = self.counter("refusals", "Requests refused.", "status", "problem")
@@ -54,8 +58,8 @@ class Events:
     def refused(self, scope: Scope, problem: Problem) -> None:
         limit = self.limit_in(str(problem)) if problem.status in _LIMIT_STATUSES else None
         self._refusals.labels(problem.status, problem.kind).inc()
-        # Anyone can cause refusals, and must not be able to crowd the rest out of the log at once.
-        if self._refusal_lines.level < 1:
+        # Anyone can cause refusals, and must not be able to flood the log, or fill the disk with it.
+        if self._refusal_lines.level < 1 or not self._has_room():
             self._refusals_skipped += 1
             return
         self._refusal_lines.spend(1)
@@ -73,6 +77,14 @@ class Events:
             self._limits.labels(match[0]).inc()
         return match[0] if match else None
 
+    def _has_room(self) -> bool:
+        try:
+            if self._log is not None:
+                check_disk(self._log.parent, self._limits_of_store, 0)
+        except (StoreFull, OSError):
+            return False
+        return True
+
     def _write(self, event: str, fields: dict[str, Any]) -> None:
         line = {
             "format": FORMAT,
@@ -87,6 +99,14 @@ class Events:
 class _LogFile(RotatingFileHandler):
     _has_failed = False
 
+    def doRollover(self) -> None:
+        """A full file is kept, under the time of its end."""
+        if self.stream:
+            self.stream.close()
+        self.stream = None
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(self.baseFilename, f"{self.baseFilename}.{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+
     def handleError(self, record: logging.LogRecord) -> None:
         """On a full disk every line fails. Say so once, rather than with a traceback for each."""
         if not self._has_failed:
@@ -98,6 +118,6 @@ def _open(log: Path | None) -> logging.Handler:
     if log is None:
         return logging.StreamHandler(sys.stderr)
     try:
-        return _LogFile(log, maxBytes=_FILE_BYTES, backupCount=_OLDER_FILES)
+        return _LogFile(log, maxBytes=_FILE_BYTES)
     except OSError as error:
         raise SettingsError(f"Cannot write the log {log}: {error.strerror}. Choose another --log.") from None

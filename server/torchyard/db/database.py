@@ -57,6 +57,10 @@ class Database:
     async def write(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.wrap_future(self._writer.submit(self._transact, _BEGIN_WRITE, work))
 
+    def write_now(self, work: Callable[[Connection], T]) -> T:
+        """Waits, as connecting does. It is for what must be done before any request or sweep."""
+        return self._transact(_BEGIN_WRITE, work)
+
     async def rows(self, query: Executable) -> Sequence[Row[Any]]:
         """A read that is one query."""
         return await self.read(lambda connection: connection.execute(query).all())

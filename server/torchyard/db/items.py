@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, delete, func, i
 
 from torchyard.db import StoreError
 from torchyard.db.database import Database
-from torchyard.db.tables import blobs, items, totals
+from torchyard.db.tables import blobs, items, terms, totals
 
 logger = logging.getLogger(__name__)
 
@@ -68,8 +68,24 @@ def remove(connection: Connection, *ids: str) -> None:
     connection.execute(delete(items).where(items.c.id.in_(ids)))
 
 
-def set_expiry(connection: Connection, item: str, expires: float | None) -> None:
-    connection.execute(update(items).where(items.c.id == item).values(expires=expires))
+def expiry_after(seconds: float | None) -> float | None:
+    return None if seconds is None else time.time() + seconds
+
+
+def set_expiry(connection: Connection, item: str, expires: float | None, *, pinned: bool = False) -> None:
+    connection.execute(update(items).where(items.c.id == item).values(expires=expires, pinned=pinned))
+
+
+def apply_term(connection: Connection, kind: str, seconds: float | None, *only: ColumnElement[bool]) -> None:
+    """For a server's start. If the term is new, what is stored gets the whole of it, so nothing goes at once."""
+    change = update(items).where(items.c.kind == kind, ~items.c.pinned, *only)
+    if seconds is None:
+        connection.execute(change.where(items.c.expires.is_not(None)).values(expires=None))
+        connection.execute(delete(terms).where(terms.c.kind == kind))
+    elif seconds != connection.scalar(select(terms.c.seconds).where(terms.c.kind == kind)):
+        connection.execute(change.values(expires=expiry_after(seconds)))
+        connection.execute(delete(terms).where(terms.c.kind == kind))
+        connection.execute(insert(terms).values(kind=kind, seconds=seconds))
 
 
 def grow(connection: Connection, item: str, change: int) -> None:

@@ -7,6 +7,7 @@ since 1970.
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -17,9 +18,10 @@ from sqlalchemy import (
     String,
     Table,
     UniqueConstraint,
+    false,
 )
 
-REVISION = "0005"
+REVISION = "0006"
 """The last migration."""
 
 metadata = MetaData(
@@ -45,11 +47,19 @@ items = Table(
     Column("person", String(64), nullable=False),
     Column("created", Double, nullable=False),
     Column("expires", Double, index=True),  # null: never
+    Column("pinned", Boolean, nullable=False, server_default=false()),  # no term applies to it
     Column("size", BigInteger, nullable=False),
     Column("idempotency_key", String(255)),
     Column("fingerprint", String(64)),  # of the request that carried the key
     UniqueConstraint("person", "idempotency_key"),
     Index("ix_items_person_created", "person", "created"),
+)
+
+terms = Table(
+    "terms",  # how long each kind is kept, where the server's owner has set that
+    metadata,
+    Column("kind", String(16), primary_key=True),
+    Column("seconds", Double, nullable=False),
 )
 
 EVERYONE = ""

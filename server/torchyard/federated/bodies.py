@@ -9,10 +9,8 @@ from torchyard.federated.experiments import Experiment
 from torchyard.federated.permits import Kind
 from torchyard.federated.roster import MAX_NAME_CHARS
 from torchyard.federated.rounds import Round
-from torchyard.federated.store import FinishedRound
+from torchyard.federated.store import MAX_TITLE_CHARS, FinishedRound
 from torchyard.http.bodies import Strict
-
-MAX_TITLE_CHARS = 100
 
 
 class PermitAnswer(Strict):
@@ -61,7 +59,7 @@ class ExperimentSummary(BaseModel):
     generation: int = Field(description="Goes up when it begins again, and its rounds count from 1.")
     finished: int = Field(description="How many rounds have ended.")
     over: bool
-    expires: datetime
+    expires: datetime | None
 
 
 class ExperimentState(ExperimentSummary):

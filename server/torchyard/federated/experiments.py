@@ -110,8 +110,10 @@ class Experiment:
         raise no_open_round(number)
 
     async def restart(self, weights: bytes, patience: float) -> None:
-        """Only its id and link stay. Every member must join again, so no old update can pass for a new one."""
+        """Its id and link stay. Every member must join again, so no old update can pass for a new one."""
         async with self.lock:
+            if self.round is not None and self.round.ending is not None:  # the store had refused it
+                await self._finish(self.round)
             self.record = await self._store.restart(self.record, weights, patience)
             self.roster, self.round = Roster(self.record.person), None
 
@@ -157,7 +159,7 @@ class Experiments:
                     raise no_such_experiment()
                 self._in_use.setdefault(experiment_id, Experiment(record, self.store))
         experiment = self._in_use[experiment_id]
-        if experiment.record.expires <= time.time():
+        if experiment.record.has_expired:
             raise no_such_experiment()
         experiment.used = time.monotonic()
         return experiment
@@ -166,7 +168,7 @@ class Experiments:
         """The person's experiment of that name. It starts from `weights` if it is new, or if `fresh`."""
         model = await asyncio.to_thread(averaging.check_model, weights)
         async with self._opening:
-            record = next((each for each in await self.store.listing(person) if each.name == name), None)
+            record = await self.store.named(person, name)
             if record is None:
                 made = await self.store.add(person, name, weights, patience)
                 experiment = self._in_use[made.id] = Experiment(made, self.store)
@@ -210,7 +212,7 @@ class Experiments:
                 await experiment.settle()
                 is_busy = experiment.round or experiment.roster.present
                 is_unused = not is_busy and time.monotonic() - experiment.used > _UNUSED_SECONDS
-                if is_unused or experiment.record.expires <= time.time():
+                if is_unused or experiment.record.has_expired:
                     self._in_use.pop(key, None)
 
     def _expire_members(self) -> None:

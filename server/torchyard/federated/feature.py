@@ -15,6 +15,7 @@ from torchyard.shares.store import Shares
 
 def federated_feature(database: Database, runs: Runs, shares: Shares) -> Feature:
     experiments = Experiments(ExperimentStore(database, ExperimentSettings()), runs)
+    experiments.store.apply_term()
     runs.script_folders.append("experiments")
     shares.successors.append(partial(pages.latest_share, experiments.store))
     return Feature(

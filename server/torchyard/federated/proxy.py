@@ -14,10 +14,11 @@ from starlette.types import Message, Receive, Scope, Send
 
 from torchyard.accounts.auth import PERSON_KEY, Caller
 from torchyard.accounts.people import Person
-from torchyard.federated.bodies import MAX_TITLE_CHARS, PermitAnswer
+from torchyard.federated.bodies import PermitAnswer
 from torchyard.federated.experiments import Experiments
 from torchyard.federated.permits import Kind, Permit
 from torchyard.federated.problems import check_may_open
+from torchyard.federated.store import MAX_TITLE_CHARS
 from torchyard.http.bodies import read_model
 from torchyard.http.features import Injected
 from torchyard.http.handlers import PROBLEM_KEY

@@ -16,7 +16,7 @@ from torchyard.federated.permits import Permit
 from torchyard.federated.problems import check_may_open
 from torchyard.federated.proxy import run_of
 from torchyard.federated.roster import MAX_NAME_CHARS
-from torchyard.federated.store import FinishedRound, Record
+from torchyard.federated.store import ID, MAX_TITLE_CHARS, FinishedRound, Record
 from torchyard.http.bodies import check_line, read_body, read_model
 from torchyard.http.features import Injected
 from torchyard.http.openapi import binary_body, json_body, other_answer
@@ -131,9 +131,11 @@ async def open_experiment(
     caller: Caller,
     experiments: Injected[Experiments],
     uploads: Injected[Uploads],
-    name: Annotated[str, Query(min_length=1, max_length=bodies.MAX_TITLE_CHARS)],
+    name: Annotated[str, Query(min_length=1, max_length=MAX_TITLE_CHARS)],
     patience: Annotated[float, Query(ge=1, le=3600, description="A member's longest silence.")] = 30,
-    fresh: Annotated[bool, Query(description="Begin again from these weights, with no rounds.")] = False,
+    fresh: Annotated[
+        bool, Query(description="Begin again. Past rounds are kept under another name.")
+    ] = False,
 ) -> bodies.ExperimentSummary:
     """Make an experiment from first weights, as safetensors, or go on with yours of that name."""
     check_may_open(caller)
@@ -148,12 +150,16 @@ async def open_experiment(
 
 @router.get("")
 async def list_experiments(
-    request: Request, caller: Caller, experiments: Injected[Experiments]
+    request: Request,
+    caller: Caller,
+    experiments: Injected[Experiments],
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    before: Annotated[str | None, Query(pattern=f"^{ID.pattern}$", description="The last id seen.")] = None,
 ) -> list[bodies.ExperimentSummary]:
     """Your experiments, newest first."""
     if run_of(request):
         raise Problem(403, "token-only", "A script may not list experiments.")
-    return [_summarise(each, request) for each in await experiments.store.listing(caller.id)]
+    return [_summarise(each, request) for each in await experiments.store.newest(caller.id, limit, before)]
 
 
 @router.get("/{experiment_id}")

@@ -14,6 +14,7 @@ from torchyard.wire.program import ProgramError
 def jobs_feature(database: Database, runs: Runs) -> Feature:
     limits = JobSettings()
     jobs = Jobs(JobStore(database, limits), runs, limits)
+    jobs.store.apply_term()
     runs.job_sources.append(jobs.unfinished)
     return Feature(
         api=[routes.router],

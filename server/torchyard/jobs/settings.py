@@ -4,13 +4,13 @@ from pydantic import Field
 
 from torchyard.accounts.settings import StoreSettings
 from torchyard.settings import MIB
-from torchyard.variables import DAY, Count, Days, Seconds, Size
+from torchyard.variables import Count, Days, Seconds, Size
 
 
 class JobSettings(StoreSettings):
     job_bytes: Size = 256 * MIB
     job_seconds: Seconds = 3600
-    job_kept_seconds: Days = Field(default=30 * DAY, alias="JOB_DAYS")
+    job_kept_seconds: Days | None = Field(default=None, alias="JOB_DAYS")
     jobs_kept: Count | None = None
     jobs_a_minute: Count = 300
     running_jobs: Count = 2

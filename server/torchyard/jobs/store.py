@@ -109,6 +109,11 @@ class JobStore:
         self.limits = limits
         self._worker = leases.new_worker_name()
 
+    def apply_term(self) -> None:
+        ended = tables.items.c.id.in_(select(jobs.c.id).where(~_UNFINISHED))
+        seconds = self.limits.job_kept_seconds
+        self._database.write_now(lambda connection: items.apply_term(connection, "job", seconds, ended))
+
     async def read(
         self, job_id: str, *blobs: Blob, losses_after: int = 0, loss_count: int = 0
     ) -> Reading | None:
@@ -265,9 +270,8 @@ class JobStore:
         return await self._database.write(write)
 
     def _end(self, connection: Connection, job_id: str, state: State, **values: Any) -> None:
-        now = time.time()
-        _set(connection, job_id, state=state, ended=now, worker=None, held_until=None, **values)
-        items.set_expiry(connection, job_id, now + self.limits.job_kept_seconds)
+        _set(connection, job_id, state=state, ended=time.time(), worker=None, held_until=None, **values)
+        items.set_expiry(connection, job_id, items.expiry_after(self.limits.job_kept_seconds))
         if self.limits.jobs_kept is not None:
             person = connection.scalar(select(tables.items.c.person).where(tables.items.c.id == job_id))
             ended = select(jobs.c.id).join_from(jobs, tables.items).order_by(jobs.c.ended.desc())

@@ -6,6 +6,7 @@ from torchyard.shares.store import Shares
 
 
 def shares_feature(shares: Shares) -> Feature:
+    shares.apply_term()
     return Feature(
         api=[routes.router],
         pages=[pages.router],

@@ -74,7 +74,7 @@ class ShareLimits(BaseModel):
     unpacked_recording_bytes: int
     preview_bytes: int
     preview_side: int
-    days: float
+    days: float | None = Field(description="How long an unpinned share is kept. Null means for good.")
 
 
 def summarise(share: Share, site: str) -> ShareSummary:
@@ -83,7 +83,7 @@ def summarise(share: Share, site: str) -> ShareSummary:
         if fields[part] is not None:
             fields[part] = {**fields[part], "url": f"{site}/api/v1/shares/{share.id}/{part}"}
     fields |= {"url": f"{site}/s/{share.id}", "embed_url": f"{site}/embed/{share.id}"}
-    fields |= {"created": share.created, "expires": share.expires, "pinned": share.expires is None}
+    fields |= {"created": share.created, "expires": share.expires, "pinned": share.pinned}
     return ShareSummary(id=share.id, title=share.title, **fields)
 
 
@@ -126,7 +126,7 @@ async def get_share_limits(shares: Injected[Shares]) -> ShareLimits:
         unpacked_recording_bytes=limits.unpacked_recording_bytes,
         preview_bytes=bodies.MAX_PREVIEW_BYTES,
         preview_side=bodies.MAX_PREVIEW_SIDE,
-        days=limits.share_seconds / 86_400,
+        days=limits.share_seconds and limits.share_seconds / 86_400,
     )
 
 
@@ -179,13 +179,13 @@ async def delete_share(
 
 @router.put("/shares/{share_id}/pin")
 async def pin_share(share_id: str, request: Request, shares: Injected[Shares]) -> ShareSummary:
-    """Keep a share until it is deleted."""
+    """Keep a share until it is deleted, whatever term the server's owner sets."""
     return await _set_pinned(request, shares, share_id, True)
 
 
 @router.delete("/shares/{share_id}/pin")
 async def unpin_share(share_id: str, request: Request, shares: Injected[Shares]) -> ShareSummary:
-    """Let a share expire, after a whole term from now."""
+    """Let a share expire after a whole term from now, if the server's owner has set one."""
     return await _set_pinned(request, shares, share_id, False)
 
 

@@ -5,7 +5,6 @@ import json
 import re
 import secrets
 import string
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,7 +13,7 @@ from sqlalchemy import Connection, Row, insert
 
 from torchyard.accounts.quotas import add_item
 from torchyard.accounts.rates import RateLimit
-from torchyard.db import items
+from torchyard.db import items, tables
 from torchyard.db.database import Database
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.tables import shares
@@ -37,6 +36,7 @@ class Share:
     sizes: dict[Part, int]
     created: float
     expires: float | None
+    pinned: bool
     secret_hash: str
 
     def has_secret(self, secret: str) -> bool:
@@ -47,7 +47,7 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-_SELECT = items.select_with_item(shares)
+_SELECT = items.select_with_item(shares).add_columns(tables.items.c.pinned)
 
 
 def _share(row: Row[Any]) -> Share:
@@ -60,6 +60,7 @@ def _share(row: Row[Any]) -> Share:
         stored["sizes"],
         row.created,
         row.expires,
+        row.pinned,
         row.secret_hash,
     )
 
@@ -71,6 +72,9 @@ class Shares:
         self.rate = RateLimit(limits.shares_a_minute, "shares", "TORCHYARD_SHARES_A_MINUTE")
         self.successors: list[Callable[[Mapping[str, str]], Awaitable[str | None]]] = []
         """Each is given the query of a link whose share is gone, and may name the share that replaced it."""
+
+    def apply_term(self) -> None:
+        self._database.write_now(lambda each: items.apply_term(each, "share", self.limits.share_seconds))
 
     async def add(
         self, person: str, title: str, details: dict[str, Any], parts: Mapping[Part, bytes], *, pinned: bool
@@ -84,7 +88,7 @@ class Shares:
 
         def write(connection: Connection) -> Share:
             fields = {"id": share_id, "kind": "share", "person": person, "expires": self._expiry(pinned)}
-            add_item(connection, self.limits, contents, **fields)
+            add_item(connection, self.limits, contents, pinned=pinned, **fields)
             items.grow(connection, share_id, len(stored))
             row = {"id": share_id, "secret_hash": _hash(secret), "title": title, "details": stored}
             connection.execute(insert(shares), row)
@@ -107,12 +111,14 @@ class Shares:
 
     async def set_pinned(self, share: Share, pinned: bool) -> None:
         """A share that loses its pin gets a whole term from now."""
-        if pinned != (share.expires is None):
+        if pinned != share.pinned:
             expires = self._expiry(pinned)
-            await self._database.write(lambda connection: items.set_expiry(connection, share.id, expires))
+            await self._database.write(
+                lambda connection: items.set_expiry(connection, share.id, expires, pinned=pinned)
+            )
 
     async def remove(self, share: Share) -> None:
         await self._database.write(lambda connection: items.remove(connection, share.id))
 
     def _expiry(self, pinned: bool) -> float | None:
-        return None if pinned else time.time() + self.limits.share_seconds
+        return None if pinned else items.expiry_after(self.limits.share_seconds)

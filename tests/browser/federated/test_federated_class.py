@@ -64,7 +64,7 @@ def test_a_member_on_a_phone_without_jspi_waits_without_spinning_and_reloads_int
     experiment("DELETE")
 
 
-def test_the_example_stops_its_rounds_when_manage_ends_the_experiment(new_profile, server):
+def test_the_example_stops_when_manage_ends_it_and_keeps_its_rounds_when_run_again(new_profile, server):
     host = Tab(new_profile(), f"{server.url}/examples/federated#token={server.token}")
     host.start()
     host.page.get_by_role("button", name="Invite people").click()
@@ -83,4 +83,21 @@ def test_the_example_stops_its_rounds_when_manage_ends_the_experiment(new_profil
     play.click()
     experiment.wait_for(ended["finished"] + 1)
     host.stop()
+
+    wait_until(lambda: not experiment.state["round"])
+    played = experiment.state["rounds"]
+    host.start()
+    host.page.get_by_role("button", name="Invite people").click()
+    answer(host, "Allow")
+    host.wait_for_output("Manage, above")
+    assert (experiment.state["generation"], experiment.state["rounds"]) == (1, played)
+    host.page.get_by_role("button", name="Start again").click()
+    wait_until(lambda: experiment.state["generation"] == 2 and len(experiment.members) == 4)
+    play.click()
+    experiment.wait_for(1)
+    host.stop()
+    listed = {each["name"]: each["id"] for each in server.http.get("/api/v1/experiments").json()}
+    past = Remote(server, listed["One curve together (run 1)"])
+    assert past.state["rounds"] == played
+    past("DELETE")
     experiment("DELETE")

@@ -239,11 +239,15 @@ def test_a_name_keeps_its_experiment_and_link_through_new_code_and_a_fresh_start
     assert (again.id, again.state["finished"], again.weights["w"][0]) == (experiment.id, 1, 5)
     assert problem(try_to_open(server, {"w": torch.ones(3)}, name="kept")) == (409, "other-model")
 
+    rounds = experiment.state["rounds"]
     experiment.start()
     assert Remote.open(server, {"w": torch.ones(3)}, name="kept", fresh=True).id == experiment.id
     state = experiment.state
     assert [state[name] for name in ("generation", "rounds", "round", "members")] == [2, [], None, []]
     assert (experiment.weights["w"].tolist(), files_behind(server, link)) == ([1, 1, 1], {"main.py": "b"})
+    listed = {each["name"]: each["id"] for each in server.http.get("/api/v1/experiments").json()}
+    past = Remote(server, listed["kept (run 1)"])
+    assert (past.state["rounds"], past.weights["w"][0]) == (rounds, 5)
     assert problem(experiment.send(key, 2, filled(9))) == (410, "not-a-member")
     experiment.send(experiment.join("a"), experiment.start(), {"w": torch.zeros(3)})
     assert [each["number"] for each in experiment.state["rounds"]] == [1]

@@ -27,11 +27,16 @@ def test_an_experiments_rounds_weights_and_share_are_kept_and_dropped_together(c
         run(store.restart(record, 2 * LARGE, 30))
 
     store = ExperimentStore(connect(), limits)
-    assert run(store.listing("owner")) == [record]
+    assert run(store.newest("owner", 9)) == [record]
     assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([summary], LARGE)
     assert run(shares.get(share.id)).expires == record.expires
     record = run(store.restart(record, b"second", 30))
     assert (run(store.get(record.id)), record.generation, record.share) == (record, 2, share.id)
     assert (run(store.rounds(record.id, 0, 9)), run(store.weights(record.id))) == ([], b"second")
+    past = run(store.named("owner", "'); -- (run 1)"))
+    assert (run(store.rounds(past.id, 0, 9)), run(store.weights(past.id))) == ([summary], LARGE)
+    record = run(store.restart(record, b"third", 30))  # with no rounds, there is nothing to keep
+    assert run(store.newest("owner", 9)) == [record, past]
     run(store.remove(record))
+    run(store.remove(past))
     assert count(database, tables.items) == count(database, tables.blobs) == 0

@@ -2,9 +2,7 @@
 
 import gzip
 import json
-import sqlite3
 import textwrap
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -219,8 +217,6 @@ def test_a_job_whose_tensors_came_to_share_memory_does_not_go_on_as_if_they_were
 def test_a_job_stored_in_format_1_gives_the_same_file_and_goes_on(tmp_path):
     """The samples are a store that has one job of 20 steps, and what its server gave for that job and for 5 more."""
     (tmp_path / FILE_NAME).write_bytes(gzip.decompress((SAMPLES / "jobs-v1.sqlite.gz").read_bytes()))
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database, database:
-        database.execute("update items set expires = 1e11")
     then = json.loads((SAMPLES / "jobs-v1.json").read_text())
     with Server(TORCHYARD_DATA_DIR=str(tmp_path)) as server:
         address = f"/api/v1/jobs/{then['id']}"

@@ -137,12 +137,16 @@ def test_the_maker_and_the_owner_can_delete_a_share_and_its_link_then_says_so(si
         assert "<script" not in answer.text
 
 
-def test_a_pin_lifts_the_expiry_and_needs_the_token(site):
+def test_no_share_expires_by_default_and_a_pin_needs_the_token(site):
     made = post(site)
     pin = made.headers["location"] + "/pin"
     assert site.reader.put(pin).status_code == 401
-    assert site.http.put(pin).json()["expires"] is None
-    assert site.http.delete(pin).json()["expires"] > made.json()["expires"]
+    answers = [made.json(), site.http.put(pin).json(), site.http.delete(pin).json()]
+    assert [(each["pinned"], each["expires"]) for each in answers] == [
+        (False, None),
+        (True, None),
+        (False, None),
+    ]
     assert post(site, pinned=True).json()["pinned"]
     assert site.reader.get("/api/v1/shares/limits").json()["file_bytes"] == 3 * 2**20
 

@@ -4,8 +4,8 @@ export interface Binary { base64: string; }
 export interface Contribution { name: string; samples: number; loss: number | null; }
 export interface ExampleProject { name: string; title: string; description: string; thumbnail: string | null; entry: string; files: { [k: string]: string; }; binary_files: { [k: string]: string; }; }
 export interface ExampleSummary { name: string; title: string; description: string; thumbnail: string | null; }
-export interface ExperimentState { id: string; name: string; link: string | null; generation: number; finished: number; over: boolean; expires: string; manager: string | null; is_yours: boolean; members: MemberState[]; round: OpenRound | null; rounds: FinishedRound[]; }
-export interface ExperimentSummary { id: string; name: string; link: string | null; generation: number; finished: number; over: boolean; expires: string; }
+export interface ExperimentState { id: string; name: string; link: string | null; generation: number; finished: number; over: boolean; expires: string | null; manager: string | null; is_yours: boolean; members: MemberState[]; round: OpenRound | null; rounds: FinishedRound[]; }
+export interface ExperimentSummary { id: string; name: string; link: string | null; generation: number; finished: number; over: boolean; expires: string | null; }
 export interface FileContents { contents: { [k: string]: string | Binary; }; }
 export interface FinishedRound { number: number; epochs: number; ending: "complete" | "deadline" | "manager"; samples: number; loss: number | null; losses: number[]; updates: Contribution[]; missing: string[]; }
 export interface HandInSummary { note: string; run: "none" | "running" | "finished" | "failed" | "stopped"; edited: boolean; changes: number; changed: string[]; last: { [k: string]: number | ("NaN" | "Infinity" | "-Infinity"); }; number: number; created: string; }
@@ -58,7 +58,7 @@ export interface SavedFile { path: string; text?: string | null; base64?: string
 export interface SeatedRun { id: string; kind: "run" | "job"; person: string; role: "owner" | "member" | "visitor"; name?: string | null; state: "queued" | "starting" | "running" | "idle" | "resting" | "disconnected"; place?: number | null; age_seconds?: number | null; cpu_seconds?: number; memory_bytes?: number; device_bytes?: number; threads?: number; bytes_in?: number; bytes_out?: number; slowed?: boolean; }
 export interface Seats { backend: string; seats: number; cores: number; memory_bytes: number; device_bytes: number; public: boolean; runs: SeatedRun[]; }
 export interface Secret { secret: string; }
-export interface ShareLimits { files: number; file_bytes: number; recording_bytes: number; unpacked_recording_bytes: number; preview_bytes: number; preview_side: number; days: number; }
+export interface ShareLimits { files: number; file_bytes: number; recording_bytes: number; unpacked_recording_bytes: number; preview_bytes: number; preview_side: number; days: number | null; }
 export interface ShareSummary { id: string; url: string; embed_url: string; title: string; description: string; entry: string; args: string[]; open: string | null; controls: { [k: string]: boolean | number | string; }; preview: Preview | null; recording: Recording | null; created: string; expires: string | null; pinned: boolean; }
 export interface StartedRun { id: string; ticket: string; backend: string; }
 export interface StoredFile { path: string; sha256: string; size: number; kept: boolean; }

@@ -35,8 +35,8 @@ class Experiment:
     """Opens your experiment of this name, or the one that this project's link invites to.
 
     Either way the page first asks whether the script may, and the model gets the experiment's latest weights.
-    `fresh` begins yours again from this model, `files` go into the link beside the code, and `join` is the
-    link or id of an experiment to be a member of.
+    `fresh` begins yours again from this model, and keeps its past rounds under another name. `files` go into
+    the link beside the code, and `join` is the link or id of an experiment to be a member of.
     """
 
     def __init__(

@@ -3,6 +3,7 @@ import type { Session } from "../../api/session.ts";
 import { counted, dateOf } from "../../lib/format.ts";
 import { Empty } from "../../ui/Empty.tsx";
 import { Fault } from "../../ui/Fault.tsx";
+import { Pager, usePages } from "../../ui/Pager.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import type { Summary } from "./api.ts";
 import { ExperimentDetails } from "./ExperimentDetails.tsx";
@@ -35,13 +36,19 @@ export function ExperimentsDialog({ id, session, show, close }: Props) {
 }
 
 function ExperimentList({ onChosen }: { onChosen(id: string): void }) {
-  const { answer, fault } = usePolled<Summary[]>("experiments");
+  const pages = usePages();
+  const { answer, fault } = usePolled<Summary[]>(`experiments?${pages.query}`);
   if (!answer) return <Fault text={fault} />;
   const rows = answer.map(({ id, name, finished, expires }) => ({
     key: id,
     title: name,
-    detail: `${counted(finished, "round")} · kept until ${dateOf(expires)}`,
+    detail: counted(finished, "round") + (expires ? ` · kept until ${dateOf(expires)}` : ""),
     choose: () => onChosen(id),
   }));
-  return <Listing label="Your experiments" rows={rows} empty={NO_EXPERIMENTS} />;
+  return (
+    <>
+      <Listing label="Your experiments" rows={rows} empty={NO_EXPERIMENTS} />
+      <Pager pages={pages} shown={answer} />
+    </>
+  );
 }

@@ -6,6 +6,7 @@ import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
 import { Empty } from "../../ui/Empty.tsx";
 import { Fault } from "../../ui/Fault.tsx";
+import { Pager, usePages } from "../../ui/Pager.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import { type Job, listJobs } from "./api.ts";
 import { JobDetails, progressOf, titleOf } from "./JobDetails.tsx";
@@ -29,8 +30,10 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
   const [shown, setShown] = useState<"new" | "list" | Job>(() =>
     runs.state.alive.peek() && pendingJobs().length === 0 ? "new" : "list",
   );
-  const subject = shown === "new" ? undefined : "jobs";
-  const { answer: jobs, fault, refresh } = usePolling(subject, loadJobs, POLL_MS, retryMs);
+  const pages = usePages();
+  const subject = shown === "new" ? undefined : pages.query;
+  const load = () => (pages.passed.length > 0 ? listJobs(pages.query) : loadNewest(pages.query));
+  const { answer: jobs, fault, refresh } = usePolling(subject, load, POLL_MS, retryMs);
   const rows = jobs?.map((job) => ({
     key: job.id,
     title: titleOf(job),
@@ -40,6 +43,7 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
 
   function showSent(job: Job): void {
     addPendingJob(job.id);
+    pages.turn([]);
     setShown(job);
   }
 
@@ -59,6 +63,7 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
         <Fault text={fault} />
       )}
       {shown === "list" && rows && <Listing label="Your jobs" rows={rows} empty={NO_JOBS} />}
+      {shown === "list" && jobs && <Pager pages={pages} shown={jobs} />}
       {typeof shown === "object" && (
         <JobDetails
           job={jobs?.find(({ id }) => id === shown.id) ?? shown}
@@ -72,9 +77,9 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
 }
 
 /** The server's list. A job that the user sees ended, or gone, is no longer pending. */
-async function loadJobs(): Promise<Job[]> {
+async function loadNewest(query: string): Promise<Job[]> {
   const pending = pendingJobs();
-  const jobs = await listJobs();
+  const jobs = await listJobs(query);
   for (const id of pending) if (jobs.find((job) => job.id === id)?.ended !== null) removePendingJob(id);
   return jobs;
 }

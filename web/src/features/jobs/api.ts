@@ -9,8 +9,8 @@ const RETRY_MS = 1000;
 
 export type Job = Rest.JobSummary;
 
-export async function listJobs(): Promise<Job[]> {
-  return ask("GET", "jobs?limit=200");
+export async function listJobs(query = "limit=200"): Promise<Job[]> {
+  return ask("GET", `jobs?${query}`);
 }
 
 export async function submitJob({ json, safetensors }: JobRequest): Promise<Job> {

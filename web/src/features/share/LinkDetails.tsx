@@ -1,34 +1,37 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { serverUrl } from "../../api/urls.ts";
+import { messageOf } from "../../lib/errors.ts";
 import { dateOf } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { projectOf } from "../../projects/contents.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check, CopyField } from "../../ui/fields.tsx";
-import { getRecording, getShare, shareUrl } from "./api.ts";
+import { getRecording, getShare, getSummary, type ShareSummary, shareUrl } from "./api.ts";
 import { deleteLink, type MadeLink, pinLink } from "./links.ts";
 import { downloadSite } from "./site.ts";
 
 interface Props {
   link: MadeLink;
   canPin: boolean;
-  /** Hears nothing in place of a link that was deleted. */
-  onChanged(link?: MadeLink): void;
+  onDeleted(): void;
 }
 
-export function LinkDetails({ link, canPin, onChanged }: Props) {
+export function LinkDetails({ link, canPin, onDeleted }: Props) {
   const [isBare, setBare] = useState(false);
   const { attempt, isBusy, fault } = useTask();
   const root = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => root.current?.querySelector("button")?.focus(), []);
-  const isPinned = link.expires === null;
+  // Only the server knows the term, which its owner may change at any time.
+  const [share, setShare] = useState<ShareSummary>();
+  const [absence, setAbsence] = useState("");
+  useEffect(() => void getSummary(link.id).then(setShare, (error) => setAbsence(messageOf(error))), []);
 
   async function remove(): Promise<void> {
     if (!confirm(`Delete the link to “${link.title}”? It stops working for everyone, and so do its embeds.`))
       return;
     await deleteLink(link);
-    onChanged();
+    onDeleted();
   }
 
   async function exportSite(): Promise<void> {
@@ -40,12 +43,14 @@ export function LinkDetails({ link, canPin, onChanged }: Props) {
     <div class="stack sheet-details" ref={root}>
       <div class="listed">
         <strong class="clipped">{link.title}</strong>
-        <small>{termOf(link)}. What it shows never changes: after an edit, make a new link.</small>
+        <small>
+          {share && `${termOf(share)}. `}What it shows never changes: after an edit, make a new link.
+        </small>
       </div>
       <CopyField label="Link" text={shareUrl(link.id)} isPrimary />
       <CopyField label="Embed code" text={embedCode(link, isBare)} rows={3} />
       <Check label="Embed just the canvas and controls" checked={isBare} onChange={setBare} />
-      <Fault text={fault} />
+      <Fault text={fault || absence} />
       <div class="actions">
         <Button class="danger" icon="trash" disabled={isBusy} onClick={() => attempt(remove)}>
           Delete
@@ -56,12 +61,12 @@ export function LinkDetails({ link, canPin, onChanged }: Props) {
             Export as static files
           </Button>
         )}
-        {canPin && (
+        {canPin && share && (
           <Button
             disabled={isBusy}
-            onClick={() => attempt(async () => onChanged(await pinLink(link, !isPinned)))}
+            onClick={() => attempt(async () => setShare(await pinLink(link, !share.pinned)))}
           >
-            {isPinned ? "Unpin" : "Pin against expiry"}
+            {share.pinned ? "Unpin" : "Pin against expiry"}
           </Button>
         )}
         <a class="button" href={shareUrl(link.id)} target="_blank" rel="noopener">
@@ -72,9 +77,8 @@ export function LinkDetails({ link, canPin, onChanged }: Props) {
   );
 }
 
-export function termOf({ expires }: MadeLink): string {
-  if (expires === null) return "Pinned";
-  return `${Date.parse(expires) < Date.now() ? "Expired" : "Kept until"} ${dateOf(expires)}`;
+function termOf({ expires, pinned }: ShareSummary): string {
+  return pinned ? "Pinned" : `Kept until ${expires ? dateOf(expires) : "you delete it"}`;
 }
 
 /** The browser writes the markup, so a title cannot break out of it. */

@@ -193,10 +193,11 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
           />
           <h3>How long</h3>
           <small>
-            {limits && `It is kept for ${counted(limits.days, "day")}, unless the server's owner pins it. `}
-            You can delete it at any time.
+            {limits?.days
+              ? `It is kept for ${counted(limits.days, "day")}, unless the server's owner pins it. You can delete it at any time.`
+              : limits && "It is kept until you delete it."}
           </small>
-          {canPin && (
+          {canPin && limits?.days && (
             <Check
               label="Pin against expiry"
               checked={choices.pinned}

@@ -2,7 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 import { dateOf } from "../../lib/format.ts";
 import { Empty } from "../../ui/Empty.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
-import { LinkDetails, termOf } from "./LinkDetails.tsx";
+import { LinkDetails } from "./LinkDetails.tsx";
 import { type MadeLink, madeLinks, mayPin } from "./links.ts";
 import { NewLink, type ShareNeeds } from "./NewLink.tsx";
 
@@ -20,7 +20,7 @@ export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void })
   const rows = madeLinks().map((link) => ({
     key: link.id,
     title: link.title,
-    detail: `${dateOf(link.created)} · ${link.hasRecording ? "Code and its run" : "Code"} · ${termOf(link)}`,
+    detail: `${dateOf(link.created)} · ${link.hasRecording ? "Code and its run" : "Code"}`,
     choose: () => setShown(link),
   }));
   return (
@@ -38,7 +38,7 @@ export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void })
       )}
       {shown === "list" && <Listing label="Your links" rows={rows} empty={NO_LINKS} />}
       {typeof shown === "object" && (
-        <LinkDetails link={shown} canPin={canPin} onChanged={(link) => setShown(link ?? "list")} />
+        <LinkDetails link={shown} canPin={canPin} onDeleted={() => setShown("list")} />
       )}
     </Sheet>
   );

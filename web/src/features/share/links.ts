@@ -8,7 +8,7 @@ import type { ShareSummary } from "./api.ts";
 /** One key a link, so that two tabs cannot lose each other's. */
 const KEY = "link.";
 
-export interface MadeLink extends Pick<ShareSummary, "id" | "title" | "created" | "expires"> {
+export interface MadeLink extends Pick<ShareSummary, "id" | "title" | "created"> {
   secret: string;
   hasRecording: boolean;
 }
@@ -34,13 +34,12 @@ export function madeLinks(): MadeLink[] {
 
 export async function makeLink(share: NewShare): Promise<MadeLink> {
   const response = await request("shares", { method: "POST", body: JSON.stringify(share), signal: null });
-  const { id, title, created, expires, secret }: Rest.MadeShare = await response.json();
-  return storeLink({ id, title, created, expires, secret, hasRecording: share.recording !== null });
+  const { id, title, created, secret }: Rest.MadeShare = await response.json();
+  return storeLink({ id, title, created, secret, hasRecording: share.recording !== null });
 }
 
-export async function pinLink(link: MadeLink, pinned: boolean): Promise<MadeLink> {
-  const response = await request(`shares/${link.id}/pin`, { method: pinned ? "PUT" : "DELETE" });
-  return storeLink({ ...link, expires: (await response.json()).expires });
+export async function pinLink({ id }: MadeLink, pinned: boolean): Promise<ShareSummary> {
+  return ask(pinned ? "PUT" : "DELETE", `shares/${id}/pin`);
 }
 
 export async function deleteLink({ id, secret }: MadeLink): Promise<void> {
