@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from support.experiments import Remote
-from support.people import Stranger
+from support.people import PASSWORD, Stranger, problem
 from support.releases import PROJECT, READ_DATA_SET, answer_to
 from support.server import TORCHYARD, Server, checkout_environment, wait_until
 
@@ -79,6 +79,17 @@ def test_a_lesson_goes_on_with_its_link_and_its_students_tokens(released):
     assert ada("POST", f"lessons/{released.lesson}/hand-in", PROJECT).json()["number"] == 3
     cy = Stranger(released.server).join({"urls": [f"#join={released.secret}"]}, "Cy")
     assert [lesson["id"] for lesson in cy("GET", "me").json()["lessons"]] == [released.lesson]
+
+
+def test_a_member_keeps_their_token_id_and_name_and_chooses_a_password(released):
+    link, newcomer = {"urls": [f"#join={released.secret}"]}, Stranger(released.server)
+    ada = Stranger(released.server, Authorization=f"Bearer {released.student}")
+    before = ada("GET", "me").json()
+    assert not before["has_password"]
+    assert problem(newcomer.try_to_join(link, "ada", PASSWORD)) == (409, "name-taken")
+    assert Stranger(released.server, **ada.headers).join(link, "Ada", PASSWORD).id == before["id"]
+    assert newcomer.sign_in("Ada").json()["id"] == before["id"]
+    assert ada("GET", "me").json() == newcomer("GET", "me").json() == {**before, "has_password": True}
 
 
 def test_an_experiment_goes_on_with_its_next_round(released):

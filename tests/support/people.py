@@ -7,6 +7,7 @@ import httpx
 from torchyard.wire import frames
 
 PROJECT = {"files": {"main.py": "print(1)"}}
+PASSWORD = "correct horse"
 
 
 def problem(answer):
@@ -34,20 +35,29 @@ class Stranger:
     def __call__(self, method, path, body=None) -> httpx.Response:
         return self._server.http.request(method, f"/api/v1/{path}", json=body, headers=self.headers)
 
-    def try_to_join(self, link, name):
-        answer = self("POST", "join", {"secret": secret_of(link), "name": name})
+    def try_to_join(self, link, name, password=None):
+        given = {} if password is None else {"password": password}
+        return self._enter("join", {"secret": secret_of(link), "name": name, **given})
+
+    def join(self, link, name, password=None):
+        answer = self.try_to_join(link, name, password)
+        assert answer.status_code == 200, answer.text
+        return self
+
+    def sign_in(self, name, password=PASSWORD):
+        return self._enter("sign-in", {"name": name, "password": password})
+
+    def start_run(self, **fields):
+        return self(
+            "POST", "runs", {"id": secrets.token_hex(16), "build": self._server.health["build"], **fields}
+        )
+
+    def _enter(self, route, body):
+        answer = self("POST", route, body)
         if answer.is_success:
             self.id, self.token = answer.json()["id"], answer.json()["token"] or self.token
             self.headers["Authorization"] = f"Bearer {self.token}"
         return answer
-
-    def join(self, link, name):
-        answer = self.try_to_join(link, name)
-        assert answer.status_code == 200, answer.text
-        return self
-
-    def start_run(self):
-        return self("POST", "runs", {"id": secrets.token_hex(16), "build": self._server.health["build"]})
 
 
 def seated(server):

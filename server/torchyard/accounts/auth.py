@@ -1,5 +1,6 @@
 """Finds out who is asking, from a token or else from a network address."""
 
+import hashlib
 import hmac
 import ipaddress
 import logging
@@ -27,7 +28,6 @@ _BAD_TOKEN = (
     "The token is missing or wrong. Open your join link or the link that `torchyard serve` printed, "
     "or send a token as `Authorization: Bearer TOKEN`."
 )
-_REVOKED = "The server's owner has revoked your access. Your code is still in this browser."
 
 
 class Authenticator:
@@ -46,19 +46,19 @@ class Authenticator:
         if access is Access.OPEN:
             return
         if person is None:
-            raise Problem(401, "revoked", _REVOKED) if revoked else Problem(401, "bad-token", _BAD_TOKEN)
+            raise Problem(401, "revoked", revoked) if revoked else Problem(401, "bad-token", _BAD_TOKEN)
         if access is Access.OWNER and not person.administers:
             raise Problem(403, "owner-only", "Only the server's owner may do that.")
 
-    async def _identify(self, token: str) -> tuple[Person | None, bool]:
-        """Also says whether the token is one that was revoked."""
+    async def _identify(self, token: str) -> tuple[Person | None, str | None]:
+        """Also says why the person is no longer admitted, if so."""
         if secrets.compare_digest(token.encode(), self._settings.token.encode()):
-            return Person(OWNER), False
+            return Person(OWNER), None
         try:
-            person, admitted = await self._directory.identify(token) or (None, True)
+            person, revoked = await self._directory.identify(token) or (None, None)
         except StoreError as error:
             raise Problem(503, "store-unavailable", str(error)) from None
-        return Person(person) if person else None, not admitted
+        return Person(person) if person else None, revoked
 
     def _warn_of_hidden_addresses(self, scope: Scope, headers: Headers) -> None:
         forwarded = headers.get("x-forwarded-for")
@@ -91,6 +91,11 @@ def visitor(scope: Scope) -> Person:
 def bearer_token(headers: Headers) -> str:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def hash_of(secret: str) -> str:
+    """How a token, or another secret too long to guess, is kept."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 async def _person(connection: HTTPConnection) -> Person | None:

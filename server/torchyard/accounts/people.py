@@ -33,8 +33,8 @@ class Person:
 class Members(Protocol):
     """People who have been given tokens of their own."""
 
-    async def identify(self, token: str) -> tuple[str, bool] | None:
-        """The token's person, and whether they are still admitted."""
+    async def identify(self, token: str) -> tuple[str, str | None] | None:
+        """The token's person, and why they are no longer admitted, if so."""
 
     async def names(self, persons: Collection[str]) -> dict[str, str]: ...
 
@@ -45,7 +45,7 @@ class Directory:
     def __init__(self) -> None:
         self.sources: list[Members] = []
 
-    async def identify(self, token: str) -> tuple[str, bool] | None:
+    async def identify(self, token: str) -> tuple[str, str | None] | None:
         return next(filter(None, [await source.identify(token) for source in self.sources]), None)
 
     async def names(self, persons: Collection[str]) -> dict[str, str]:

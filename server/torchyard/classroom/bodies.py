@@ -39,7 +39,7 @@ _Prose = Annotated[str, Field(max_length=5000), _plain("\n\r\t")]
 _Capacity = Annotated[int, Field(ge=1, le=MAX_CAPACITY, description="How many people may join.")]
 _Short = Annotated[str, Field(max_length=1000)]
 _Value = float | Literal["NaN", "Infinity", "-Infinity"]
-RunState = Literal["none", "running", "finished", "failed", "stopped"]
+RunState = Literal["none", "queued", "running", "finished", "failed", "stopped"]
 
 
 class NewLink(Strict):

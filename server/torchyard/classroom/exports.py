@@ -134,9 +134,9 @@ class Archive:
         self._stream = _Stream()
         self._zip = zipfile.ZipFile(self._stream, "w")
 
-    def add(self, row: Row, work: Work) -> bytes:
+    def add(self, folder: str, hand_in: HandIn, work: Work) -> bytes:
         for path, content in _files_of(work):
-            self._write(f"{row.folder}/{path}", content, row.hand_in.created if row.hand_in else None)
+            self._write(f"{folder}/{path}", content, hand_in.created)
         return self._stream.take()
 
     def finish(self, rows: list[Row]) -> bytes:

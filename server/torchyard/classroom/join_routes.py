@@ -1,35 +1,42 @@
-"""Coming in through a join link, and asking who one is."""
+"""Coming in through a join link."""
 
-import unicodedata
-from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from torchyard.accounts.auth import Caller, CallerIfAny, bearer_token, visitor
+from torchyard.accounts import passwords
+from torchyard.accounts.auth import CallerIfAny, bearer_token, visitor
 from torchyard.accounts.events import Events
-from torchyard.accounts.people import Role
-from torchyard.classroom.links import Links
-from torchyard.classroom.store import Lessons
+from torchyard.classroom import names
+from torchyard.classroom.accounts import Accounts
+from torchyard.classroom.joining import Joining
+from torchyard.classroom.links import Link, Links
 from torchyard.http.bodies import Strict, read_model
 from torchyard.http.features import Injected
 from torchyard.http.openapi import json_body
-from torchyard.http.problems import Problem, invalid
+from torchyard.http.problems import Problem
 
 router = APIRouter(tags=["people"])
 
-MAX_NAME_LENGTH = 60
-
-_JOINERS = "\u200c\u200d"  # invisible, but some scripts are spelt with them
+Name = Annotated[str, Field(max_length=10 * names.MAX_LENGTH)]
+Password = Annotated[str, Field(max_length=passwords.MAX_LENGTH)]
 
 
 class Secret(Strict):
-    secret: str = Field(max_length=100, description="What follows #join= in the link.")
+    secret: str = Field(max_length=100, description="What follows #join= or #reset= in the link.")
 
 
-class Joining(Secret):
-    name: str = Field(max_length=10 * MAX_NAME_LENGTH)
-    anew: bool = Field(False, description="Become another person, whatever token is sent.")
+class Enquiry(Secret):
+    name: Name | None = Field(None, description="To learn whether it has a password.")
+
+
+class NewMember(Secret):
+    name: Name
+    password: Password | None = Field(
+        None, description=f"A new one has at least {passwords.MIN_LENGTH} characters. A guest has none."
+    )
+    anew: bool = Field(False, description="Ignore the token that is sent.")
 
 
 class Invitation(BaseModel):
@@ -38,87 +45,65 @@ class Invitation(BaseModel):
     is_lesson: bool
     known_as: str | None = Field(description="The caller's name there, if they have joined already.")
     is_yours: bool = Field(description="The caller is the owner.")
+    has_password: bool = Field(description="The name that was given belongs to an account.")
 
 
 class Joined(BaseModel):
     id: str
     name: str
     token: str | None = Field(
-        description="Given only this once. Null for someone who sent a token of theirs."
+        description="Given only this once. Null for someone who sent a token of theirs, and no password."
     )
 
 
-class Receipt(BaseModel):
-    number: int
-    created: datetime
+async def _opened(request: Request, links: Links, secret: str) -> Link:
+    """Only wrong secrets count against an address, so that nobody there can keep the others out."""
+    try:
+        return await links.opened_by(secret)
+    except Problem:
+        links.rate.spend(visitor(request.scope).id)
+        raise
 
 
-class MyLesson(BaseModel):
-    id: str
-    title: str
-    instructions: str
-    name: str
-    closed: bool
-    hand_in: Receipt | None
-
-
-class Me(BaseModel):
-    id: str
-    role: Role
-    name: str | None
-    lessons: list[MyLesson] = Field(description="The last joined comes first.")
-
-
-@router.post("/invitation", openapi_extra=json_body(Secret))
-async def read_invitation(request: Request, links: Injected[Links], caller: CallerIfAny) -> Invitation:
+@router.post("/invitation", openapi_extra=json_body(Enquiry))
+async def read_invitation(
+    request: Request, links: Injected[Links], accounts: Injected[Accounts], caller: CallerIfAny
+) -> Invitation:
     """What a join link is for. It changes nothing, and is a POST to keep the secret out of the address."""
-    links.rate.spend(visitor(request.scope).id)
-    link = await links.opened_by((await read_model(request, Secret)).secret)
+    body = await read_model(request, Enquiry)
+    link = await _opened(request, links, body.secret)
     memberships = await links.memberships(caller.id) if caller else []
     return Invitation(
         id=link.id,
         title=link.title,
         is_lesson=link.is_lesson,
-        known_as=next((member.name for member, _ in memberships if member.link == link.id), None),
+        known_as=next((each.name for each in memberships if each.link == link.id and not each.lost), None),
         is_yours=caller is not None and caller.administers,
+        has_password=body.name is not None and await accounts.named(names.checked(body.name)) is not None,
     )
 
 
-@router.post("/join", openapi_extra=json_body(Joining))
+@router.post("/join", openapi_extra=json_body(NewMember))
 async def join(
-    request: Request, links: Injected[Links], events: Injected[Events], caller: CallerIfAny
+    request: Request,
+    links: Injected[Links],
+    joining: Injected[Joining],
+    events: Injected[Events],
+    caller: CallerIfAny,
 ) -> Joined:
-    """Become a member. Send the token that an earlier link gave you, to stay the same person."""
-    links.rate.spend(visitor(request.scope).id)
-    body = await read_model(request, Joining)
-    if caller is not None and caller.administers:
+    """Become a member. The same name and password is always the same person.
+
+    Without a password, send the token that an earlier link gave you to stay the same person.
+    """
+    body = await read_model(request, NewMember)
+    if caller is not None and caller.administers and body.password is None and not body.anew:
         raise Problem(409, "already-owner", "You are the server's owner, and need not join.")
-    held = "" if body.anew else bearer_token(request.headers)
-    member, token = await links.join(body.secret, _name(body.name), held)
+    name, held = names.checked(body.name), "" if body.anew else bearer_token(request.headers)
+    await _opened(request, links, body.secret)
+    if body.password is None:
+        member, token = await joining.without_password(body.secret, name, held)
+    else:
+        address = visitor(request.scope).id
+        member, token = await joining.with_password(body.secret, name, body.password, held, address)
     events.note("joined", person=member.person, link=member.link)
     return Joined(id=member.person, name=member.name, token=token)
-
-
-@router.get("/me")
-async def get_me(links: Injected[Links], lessons: Injected[Lessons], caller: Caller) -> Me:
-    """Who the token belongs to. A public server answers without one too."""
-    memberships = (await links.memberships(caller.id))[::-1] if caller.role == "member" else []
-    mine = []
-    for member, link in memberships:
-        if link.is_lesson:
-            latest = next(iter(await lessons.hand_ins(link.id, caller.id)), None)
-            fields = {**vars(link), "name": member.name, "hand_in": latest and vars(latest)}
-            mine.append(MyLesson.model_validate(fields))
-    name = memberships[0][0].name if memberships else None
-    return Me(id=caller.id, role=caller.role, name=name, lessons=mine)
-
-
-def _name(given: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", given).split())
-    if not any(character.isalnum() for character in name) or len(name) > MAX_NAME_LENGTH:
-        raise invalid("name", f"must have a letter or a digit, and at most {MAX_NAME_LENGTH} characters")
-    if any(unicodedata.category(each) in ("Cc", "Cf", "Cs") and each not in _JOINERS for each in name):
-        raise invalid("name", "may not hold invisible characters")
-    if name.startswith("["):  # the owner's page writes "[owner]"
-        raise invalid("name", "may not begin with [")
-    return name

@@ -7,16 +7,16 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from torchyard.accounts.events import Events
-from torchyard.classroom import revocation
+from torchyard.classroom.accounts import Accounts
 from torchyard.classroom.bodies import LinkChange, MemberChange, NewLink, Summary
 from torchyard.classroom.links import Link, Links, Member
+from torchyard.classroom.revocation import Revocation
 from torchyard.classroom.store import Lessons
 from torchyard.http.bodies import read_model
 from torchyard.http.features import Injected
 from torchyard.http.openapi import json_body
 from torchyard.http.problems import Problem
 from torchyard.http.sites import site_of, sites_for_others
-from torchyard.runs.registry import Runs
 
 router = APIRouter(tags=["owner"])
 
@@ -62,6 +62,12 @@ def summarise(link: Link, request: Request) -> LinkSummary:
     sites = sites_for_others(request)
     urls = [f"{site}/#join={link.secret}" for site in sites or [site_of(request)] if link.secret]
     return LinkSummary.model_validate({**vars(link), "urls": urls, "local_only": not sites})
+
+
+def personal_link(request: Request, fragment: str) -> PersonalLink:
+    return PersonalLink(
+        urls=[f"{site}/#{fragment}" for site in sites_for_others(request) or [site_of(request)]]
+    )
 
 
 async def find_link(links: Links, link_id: str) -> Link:
@@ -111,14 +117,18 @@ async def get_link(
 
 @router.patch("/links/{link_id}", openapi_extra=json_body(LinkChange))
 async def change_link(
-    link_id: str, request: Request, links: Injected[Links], runs: Injected[Runs], events: Injected[Events]
+    link_id: str,
+    request: Request,
+    links: Injected[Links],
+    revocation: Injected[Revocation],
+    events: Injected[Events],
 ) -> LinkSummary:
     """Change the fields that are given."""
     link = await find_link(links, link_id)
     values = (await read_model(request, LinkChange)).model_dump(exclude_none=True)
     if not link.is_lesson:
         values.pop("instructions", None)
-    await _change(links, runs, events, link, values)
+    await _change(links, revocation, events, link, values)
     return summarise(await find_link(links, link_id), request)
 
 
@@ -126,13 +136,13 @@ async def change_link(
 async def revoke_link(
     link_id: str,
     links: Injected[Links],
-    runs: Injected[Runs],
+    revocation: Injected[Revocation],
     events: Injected[Events],
     forget: Annotated[bool, Query(description="Also delete it, with all that was handed in.")] = False,
 ) -> None:
-    """Its members lose their access, and their runs and jobs end, unless another link admits them."""
+    """Runs of its exercise end. So do its members' other runs and jobs, unless another link admits them."""
     link = await find_link(links, link_id)
-    await _change(links, runs, events, link, {"revoked": True})
+    await _change(links, revocation, events, link, {"revoked": True})
     if forget:
         await links.remove(link.id)
         events.note("link_deleted", link=link.id)
@@ -155,30 +165,38 @@ async def change_member(
     request: Request,
     links: Injected[Links],
     events: Injected[Events],
-    runs: Injected[Runs],
+    revocation: Injected[Revocation],
 ) -> None:
     """Remove one member, or let them back in. What they have handed in stays."""
     member = await find_member(links, link_id, person)
     removed = (await read_model(request, MemberChange)).removed
     await links.set_removed(member, removed)
     events.note("member_removed" if removed else "member_restored", person=person, link=link_id)
-    await revocation.end_revoked(links, runs)
+    await revocation.end_runs()
 
 
 @router.post("/links/{link_id}/members/{person}/token")
 async def renew_member(
-    link_id: str, person: str, request: Request, links: Injected[Links], events: Injected[Events]
+    link_id: str,
+    person: str,
+    request: Request,
+    links: Injected[Links],
+    accounts: Injected[Accounts],
+    revocation: Injected[Revocation],
+    events: Injected[Events],
 ) -> PersonalLink:
-    """A link that signs this member in on another browser. Their old token stops working."""
-    token = await links.renew_token((await find_member(links, link_id, person)).person)
+    """A link that holds a new token for this member, and works until they sign out. Their other tokens end."""
+    token = await accounts.renew_token((await find_member(links, link_id, person)).person)
     events.note("token_renewed", person=person)
-    sites = sites_for_others(request) or [site_of(request)]
-    return PersonalLink(urls=[f"{site}/#lesson={link_id}&token={token}" for site in sites])
+    await revocation.end_runs()
+    return personal_link(request, f"lesson={link_id}&token={token}")
 
 
-async def _change(links: Links, runs: Runs, events: Events, link: Link, values: dict[str, Any]) -> None:
+async def _change(
+    links: Links, revocation: Revocation, events: Events, link: Link, values: dict[str, Any]
+) -> None:
     if values:
         await links.change(link.id, **values)
     if values.get("revoked", link.revoked) != link.revoked:
         events.note("link_restored" if link.revoked else "link_revoked", link=link.id)
-    await revocation.end_revoked(links, runs)
+    await revocation.end_runs()

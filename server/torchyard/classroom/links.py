@@ -1,27 +1,25 @@
 """Join links, and the people who came through them. A lesson is a link with an exercise.
 
-A person has one token, and is a member of each link that they have opened. They are admitted while any of
-those links admits them. Tokens and secrets are kept only as hashes. A link's secret is derived from the
+A person is a member of each link that they have opened, and is admitted while any of those admits them.
+Secrets are kept only as hashes. A link's secret is derived from the
 owner's token, so that the owner can be shown it again though the database cannot tell it.
 """
 
-import hashlib
 import hmac
-import itertools
 import re
 import secrets
-import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
+from torchyard.accounts.auth import hash_of
 from torchyard.accounts.people import OWNER
 from torchyard.accounts.quotas import add_item
 from torchyard.accounts.rates import RateLimit
 from torchyard.classroom.settings import ClassroomSettings
-from torchyard.classroom.tables import hand_ins, links, members, people
+from torchyard.classroom.tables import hand_ins, links, members
 from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
 from torchyard.http.problems import Problem
@@ -30,12 +28,11 @@ MAX_LINKS = 500
 ID = re.compile("[0-9a-f]{16}")
 """Of a link or a person."""
 
-_TOKEN = re.compile("member-[A-Za-z0-9_-]{32}")
 _SECRET_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 _SECRET_LENGTH = 16  # 80 bits, and short enough to copy from a wall
 _LOOKALIKES = str.maketrans("oil", "011", "- ")
 
-_ADMITS = ~links.c.revoked & ~members.c.removed
+Loss = Literal["removed", "revoked"]
 
 
 @dataclass(frozen=True)
@@ -66,17 +63,28 @@ class Member:
     removed: bool
 
 
-def _hash(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+@dataclass(frozen=True)
+class Membership:
+    """A link as one of its members sees it."""
+
+    link: str
+    person: str
+    name: str
+    title: str
+    instructions: str | None
+    closed: bool
+    lost: Loss | None
+
+    @property
+    def loss(self) -> str:
+        """What to tell a member who has lost it."""
+        act = "removed you from" if self.lost == "removed" else "revoked your access to"
+        return f"The server's owner has {act} “{self.title}”."
 
 
 def _secret_hash(secret: str) -> str:
     """Forgives what goes wrong in typing."""
-    return _hash(secret.lower().translate(_LOOKALIKES))
-
-
-def _new_token() -> str:
-    return f"member-{secrets.token_urlsafe(24)}"
+    return hash_of(secret.lower().translate(_LOOKALIKES))
 
 
 _SELECT = select(
@@ -87,21 +95,29 @@ _SELECT = select(
 ).select_from(links.join(tables.items))
 
 
-def _members(connection: Connection, *conditions: ColumnElement[bool]) -> list[Member]:
+def members_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Member]:
     query = select(members).join(links).where(*conditions).order_by(members.c.joined)
     return [Member(*row) for row in connection.execute(query)]
 
 
-def _holder(connection: Connection, token: str) -> str | None:
-    person: str | None = connection.scalar(select(people.c.id).where(people.c.token_hash == _hash(token)))
-    return person
+def _memberships(connection: Connection, persons: Collection[str]) -> list[Membership]:
+    query = select(members, links.c.title, links.c.instructions, links.c.closed, links.c.revoked).join(links)
+    found = []
+    for row in connection.execute(
+        query.where(members.c.person.in_(persons)).order_by(members.c.joined.desc())
+    ):
+        lost: Loss | None = "removed" if row.removed else "revoked" if row.revoked else None
+        found.append(
+            Membership(row.link, row.person, row.name, row.title, row.instructions, row.closed, lost)
+        )
+    return found
 
 
 class Links:
     def __init__(self, database: Database, limits: ClassroomSettings, owner_token: str) -> None:
         self._database = database
         self._limits = limits
-        self.rate = RateLimit(limits.joins_a_minute, "tries of a join link", "TORCHYARD_JOINS_A_MINUTE")
+        self.rate = RateLimit(limits.joins_a_minute, "wrong join links", "TORCHYARD_JOINS_A_MINUTE")
         """By network address, which a whole class may share."""
         self._key = owner_token.encode()
 
@@ -135,7 +151,7 @@ class Links:
         return self._link(rows[0]) if rows else None
 
     async def opened_by(self, secret: str) -> Link:
-        return await self._database.read(lambda connection: self._opened_by(connection, secret))
+        return await self._database.read(lambda connection: self.find(connection, secret))
 
     async def change(self, link_id: str, **values: Any) -> None:
         await self._database.execute(update(links).where(links.c.id == link_id).values(**values))
@@ -145,88 +161,40 @@ class Links:
         await self.change(link_id, **self._new_secret())
 
     async def remove(self, link_id: str) -> None:
-        """With its members and their hand-ins."""
+        """With what was handed in to it. Its members keep their accounts and their projects."""
 
         def write(connection: Connection) -> None:
             handed_in = select(hand_ins.c.id).where(hand_ins.c.link == link_id)
             connection.execute(delete(tables.items).where(tables.items.c.id.in_(handed_in)))
             items.remove(connection, link_id)
-            connection.execute(delete(people).where(people.c.id.not_in(select(members.c.person))))
 
         await self._database.write(write)
 
-    async def join(self, secret: str, name: str, token: str) -> tuple[Member, str | None]:
-        """Whoever already has a `token` stays the same person. Anyone else is also given one."""
-
-        def write(connection: Connection) -> tuple[Member, str | None]:
-            link = self._opened_by(connection, secret)
-            person, new_token = _holder(connection, token), None
-            present = _members(connection, members.c.link == link.id)
-            if known := next((member for member in present if member.person == person), None):
-                if known.removed:
-                    detail = "The server's owner has removed you. Ask them to let you back in."
-                    raise Problem(403, "removed", detail)
-                return known, None
-            if link.joined >= link.capacity:
-                detail = (
-                    f"This link is full: it admits {link.capacity}. Ask whoever gave it to you to raise that."
-                )
-                raise Problem(403, "link-full", detail)
-            if person is None:
-                person, new_token = secrets.token_hex(8), _new_token()
-                connection.execute(insert(people), {"id": person, "token_hash": _hash(new_token)})
-            member = Member(link.id, person, _unlike(name, present), time.time(), removed=False)
-            connection.execute(insert(members), vars(member))
-            return member, new_token
-
-        return await self._database.write(write)
-
-    async def identify(self, token: str) -> tuple[str, bool] | None:
-        """The token's person, and whether any link still admits them."""
-
-        def read(connection: Connection) -> tuple[str, bool] | None:
-            person = _holder(connection, token)
-            if person is None:
-                return None
-            return person, bool(_members(connection, members.c.person == person, _ADMITS))
-
-        return await self._database.read(read) if _TOKEN.fullmatch(token) else None
-
     async def members(self, link_id: str) -> list[Member]:
         """In order of joining, removed ones too."""
-        return await self._database.read(lambda connection: _members(connection, members.c.link == link_id))
+        return await self._database.read(
+            lambda connection: members_where(connection, members.c.link == link_id)
+        )
 
-    async def memberships(self, person: str) -> list[tuple[Member, Link]]:
-        """Those that admit this person, oldest first."""
+    async def memberships(self, person: str) -> list[Membership]:
+        """The last joined comes first."""
+        return await self._database.read(lambda connection: _memberships(connection, [person]))
 
-        def read(connection: Connection) -> list[tuple[Member, Link]]:
-            found = _members(connection, members.c.person == person, _ADMITS)
-            return [(member, self._links(connection, links.c.id == member.link)[0]) for member in found]
-
-        return await self._database.read(read)
-
-    async def names(self, persons: Collection[str], *, admitted_only: bool = False) -> dict[str, str]:
-        """The name that each last gave."""
-        conditions = [members.c.person.in_(persons), *([_ADMITS] if admitted_only else [])]
-        found = await self._database.read(lambda connection: _members(connection, *conditions))
-        return {member.person: member.name for member in found}
+    async def standing(self, persons: Collection[str]) -> tuple[set[str], dict[str, str]]:
+        """Those whom some link admits; and by its project's id, why a copy of a lesson may not run."""
+        found = await self._database.read(lambda connection: _memberships(connection, persons))
+        lost = {f"{each.link}-{each.person}": each.loss for each in found if each.lost}
+        return {each.person for each in found if not each.lost}, lost
 
     async def set_removed(self, member: Member, removed: bool) -> None:
         change = update(members).where(members.c.link == member.link, members.c.person == member.person)
         await self._database.execute(change.values(removed=removed))
 
-    async def renew_token(self, person: str) -> str:
-        """The old one stops working."""
-        token = _new_token()
-        await self._database.execute(
-            update(people).where(people.c.id == person).values(token_hash=_hash(token))
-        )
-        return token
-
-    def _opened_by(self, connection: Connection, secret: str) -> Link:
+    def find(self, connection: Connection, secret: str) -> Link:
+        """The link that the secret opens."""
         found = self._links(connection, links.c.secret_hash == _secret_hash(secret))
         if not found:
-            detail = "This join link is not known here. It may be mistyped, or have been replaced."
+            detail = "This join link is not known here. It may be mistyped, or have been replaced or deleted."
             raise Problem(403, "no-such-link", detail)
         if found[0].revoked:
             detail = "This join link has been revoked. Ask whoever gave it to you for a new one."
@@ -251,10 +219,3 @@ class Links:
     def _new_secret(self) -> dict[str, str]:
         salt = secrets.token_hex(16)
         return {"salt": salt, "secret_hash": _secret_hash(self._secret(salt))}
-
-
-def _unlike(name: str, others: list[Member]) -> str:
-    """A name proves nothing, so a second Sam is another person, and is told apart."""
-    taken = {other.name.casefold() for other in others}
-    numbered = (f"{name} ({number})" for number in itertools.count(2))
-    return next(each for each in itertools.chain([name], numbered) if each.casefold() not in taken)

@@ -1,4 +1,4 @@
-"""The tables of join links, their members, and hand-ins."""
+"""The tables of join links, people and their tokens, members, and hand-ins."""
 
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, String, Table, Text, UniqueConstraint
 
@@ -22,7 +22,19 @@ people = Table(
     "people",
     metadata,
     Column("id", String(32), primary_key=True),
-    Column("token_hash", String(64), nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("name_key", Text, index=True),  # null: a guest, who has no claim to the name
+    Column("password_hash", Text),  # null with a key: they joined before there were passwords
+    Column("reset_hash", String(64), unique=True),
+    Column("reset_expires", Double),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", String(64), primary_key=True),
+    Column("person", String(32), ForeignKey("people.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("created", Double, nullable=False),
 )
 
 members = Table(
@@ -35,12 +47,14 @@ members = Table(
     Column("removed", Boolean, nullable=False),
 )
 
+ADMITS = ~links.c.revoked & ~members.c.removed
+
 hand_ins = Table(
     "hand_ins",
     metadata,
     item_key("id"),
     Column("link", String(32), ForeignKey("links.id", ondelete="CASCADE"), nullable=False),
-    Column("person", String(32), nullable=False),
+    Column("person", String(32), nullable=False, index=True),
     Column("number", Integer, nullable=False),
     Column("summary", Text, nullable=False),  # JSON, with a version: what the owner's table shows
     UniqueConstraint("link", "person", "number"),

@@ -15,7 +15,7 @@ from torchyard.pool.base import Engine, EngineUnavailable, NoRoom, Pool
 from torchyard.runs.policy import Policy, Rates
 from torchyard.runs.problems import RunExists, RunStopped, ServerFull, TooManyRuns
 from torchyard.runs.run import Run
-from torchyard.runs.seats import Entry, Kind, Seat, Seating
+from torchyard.runs.seats import Entry, Kind, Origin, Seat, Seating
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.replicas import ReplicaError
 
@@ -52,6 +52,8 @@ class Runs:
         """Each hears of every run and job that leaves, with its last use and the reason."""
         self.job_sources: list[Callable[[], Awaitable[list[UnfinishedJob]]]] = []
         """Each lists jobs that are stored, and so need not have asked for a seat yet."""
+        self.checks: list[Callable[[str, Origin], Awaitable[None]]] = []
+        """Each is given the person and the origin of a run that is asked for, and may raise a `Problem`."""
         self.script_folders: list[str] = []
         """The folders under a run's address that the sandbox's policy lets its script reach."""
         self.pool = pool
@@ -80,11 +82,17 @@ class Runs:
     def person_of(self, run_id: str) -> str | None:
         return seat.person.id if (seat := self._seating.seats.get(run_id)) else None
 
-    async def start(self, run_id: str, person: str = OWNER, *, queue: bool = False) -> Run | Queued:
+    def origin_of(self, run_id: str) -> Origin | None:
+        return seat.origin if (seat := self._seating.seats.get(run_id)) else None
+
+    async def start(
+        self, run_id: str, person: str = OWNER, *, queue: bool = False, origin: Origin | None = None
+    ) -> Run | Queued:
         """With `queue`, a run that must wait is told its place. It keeps that by asking again at once."""
         seat = self._seating.seats.get(run_id)
         if seat is None and run_id not in self._runs:
             seat = self._admit(run_id, Person(person), queue)
+            seat.origin = origin
         elif seat and queue and seat.person.id == person and seat.kind == "run" and not seat.claimed:
             await self._long_poll(seat)
         else:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from torchyard.accounts.auth import Caller
+from torchyard.accounts.auth import Caller, bearer_token, hash_of
 from torchyard.accounts.events import Events
 from torchyard.accounts.people import Person
 from torchyard.assets.build import Build
@@ -15,6 +15,7 @@ from torchyard.http.bodies import parse_object, read_body
 from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
 from torchyard.runs.registry import Queued, Runs
+from torchyard.runs.seats import Origin
 
 router = APIRouter(tags=["runs"])
 
@@ -56,7 +57,12 @@ async def start_run(
     check_build(body.get("build"), build, 409)
     if not isinstance(queue := body.get("queue", False), bool):
         raise Problem(422, "invalid-request", "queue must be true or false.", field="queue")
-    run = await runs.start(run_id, caller.id, queue=queue)
+    if not isinstance(project := body.get("project", ""), str):
+        raise Problem(422, "invalid-request", "project must be a project's id.", field="project")
+    origin = Origin(hash_of(bearer_token(request.headers)), project)
+    for check in runs.checks:
+        await check(caller.id, origin)
+    run = await runs.start(run_id, caller.id, queue=queue, origin=origin)
     if isinstance(run, Queued):
         response.status_code = 202
         return QueuedRun(run_id, run.place, run.detail)

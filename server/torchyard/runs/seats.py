@@ -41,6 +41,15 @@ class Entry:
     slowed: bool
 
 
+@dataclass(frozen=True)
+class Origin:
+    """What a run was started with."""
+
+    token_hash: str
+    project: str
+    """The id of the project that it runs, as its client gave it. It may be empty."""
+
+
 class Seat:
     """One run's or job's claim, from joining the queue until it leaves."""
 
@@ -59,6 +68,7 @@ class Seat:
         """Whether a request has come for the seat since it was given."""
         self.turned_back = False
         """It had a seat but found no room on the GPU, and has had no engine since."""
+        self.origin: Origin | None = None
         self.run: Run | None = None
         self.ending: str | None = None
         self.on_killed: Callable[[str], None] = lambda reason: None

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.echo import echo_server
 from support.jobs import noisy_training
-from support.people import PROJECT, Stranger, make_link, problem, seated, secret_of
+from support.people import PASSWORD, PROJECT, Stranger, make_link, problem, seated, secret_of
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +25,11 @@ def school(folder):
 def test_a_member_is_refused_by_every_route_that_administers(school):
     ada = Stranger(school).join(make_link(school), "Ada")
     allowed = "me|runs.*|experiments.*|submit|jobs.*|shares(/x(/recording|/preview)?|/limits)?|lessons/x/(exercise|hand-in)"
-    allowed += "|health|examples.*|join|invitation"
+    allowed += "|health|examples.*|join|invitation|account|password|sign-in|reset(/person)?|projects.*|files.*"
     refused = 0
     for path, operations in school.http.get("/api/v1/openapi.json").json()["paths"].items():
         path = re.sub("{.*?}", "x", path).removeprefix("/api/v1/")
-        for method in operations:
+        for method in operations if path != "sign-out" else ():
             is_refused = "owner-only" in ada(method, path).text
             assert is_refused != bool(re.fullmatch(allowed, path)), (method, path)
             refused += is_refused
@@ -66,21 +66,23 @@ def test_one_member_cannot_fill_the_store(school):
 
 def test_secrets_reach_neither_the_log_the_metrics_nor_the_database(school, folder):
     link = make_link(school)
-    ada = Stranger(school).join(link, "Ada")
+    ada = Stranger(school).join(link, "Ada Byron", PASSWORD)
     run = ada.start_run().json()
-    hidden = [secret_of(link), secret_of(link).replace("-", ""), ada.token, run["ticket"]]
+    reset = school.http.post(f"/api/v1/people/{ada.id}/reset").json()["urls"][0].partition("=")[2]
+    hidden = [PASSWORD, reset, secret_of(link), secret_of(link).replace("-", ""), ada.token, run["ticket"]]
     for each in hidden:  # wherever a client might put one by mistake
         school.http.get(f"/api/v1/examples/{each}?token={each}", headers={"Referer": each})
         Stranger(school, Authorization=f"Bearer {each}x")("POST", "join", {"secret": each, each: each})
     ada("DELETE", f"runs/{run['id']}")
 
     kept = school.http.get("/metrics").content + b"".join(path.read_bytes() for path in folder.glob("*.*"))
-    assert ada.id.encode() in kept
+    assert ada.id.encode() in kept and b"$argon2id$" in kept
     assert not [each for each in hidden if each.encode() in kept]
     lines = map(json.loads, (folder / "events.jsonl").read_text().splitlines())
     assert [line["event"] for line in lines if line.get("person") == ada.id] == [
         "joined",
         "run_started",
+        "reset_offered",
         "run_ended",
     ]
 

@@ -15,7 +15,12 @@ from support.people import Stranger, make_link, problem
 DATA = {"base64": base64.b64encode(bytes(range(256)) * 1000).decode()}
 EXERCISE = {"files": {"main.py": "lr = ...\n", "data/x.bin": DATA}, "entry": "main.py", "args": ["--fast"]}
 LOSS = {"name": "loss", "steps": [0, 1], "values": ["NaN", -0.25], "logged": 2}
-LIMITS = {"HAND_IN_MIB": 100_000 / 2**20, "HAND_INS_KEPT": 2, "HAND_INS_A_MINUTE": 100, "STORE_MIB": 2}
+LIMITS = {
+    "HAND_IN_MIB": 100_000 / 2**20,
+    "PERSON_HAND_INS_MIB": 0.25,
+    "HAND_INS_A_MINUTE": 100,
+    "STORE_MIB": 2,
+}
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -50,24 +55,40 @@ def members(school, lesson):
     return school.http.get(f"/api/v1/links/{lesson['id']}").json()["members"]
 
 
-def test_hand_ins_outlast_revoking_and_a_restart_and_the_newest_are_kept(school, options, lesson):
+def test_hand_ins_outlast_revoking_and_a_restart_and_all_are_kept(school, options, lesson):
     ada, path = Stranger(school).join(lesson, "Ada"), f"lessons/{lesson['id']}"
     assert ada("GET", f"{path}/exercise").json() == EXERCISE
-    for rate in (1, 2, 3):
+    for rate in range(1, 8):
         assert hand_in(ada, lesson, {"main.py": f"lr = {rate}"}, charts=[LOSS]).json()["number"] == rate
-    assert ada("GET", "me").json()["lessons"][0]["hand_in"]["number"] == 3
-    assert ada("GET", f"{path}/hand-in").json()["files"] == {"main.py": "lr = 3", "data/x.bin": DATA}
+    assert ada("GET", "me").json()["lessons"][0]["hand_in"]["number"] == 7
+    assert ada("GET", f"{path}/hand-in").json()["files"] == {"main.py": "lr = 7", "data/x.bin": DATA}
     school.http.delete(f"/api/v1/links/{lesson['id']}")
 
     with echo_server(**options) as again:
         (member,) = members(again, lesson)
         assert [(each["number"], each["changed"], each["last"]) for each in member["hand_ins"]] == [
-            (number, ["main.py"], {"loss": -0.25}) for number in (3, 2)
+            (number, ["main.py"], {"loss": -0.25}) for number in range(7, 0, -1)
         ]
         work = again.http.get(f"/api/v1/{path}/hand-ins/{ada.id}/2").json()
         assert (work["files"]["main.py"], work["charts"], work["args"]) == ("lr = 2", [LOSS], ["--fast"])
-        assert again.http.get(f"/api/v1/{path}/hand-ins/{ada.id}/1").status_code == 404
+        assert again.http.get(f"/api/v1/{path}/hand-ins/{ada.id}/8").status_code == 404
+        archive = zipfile.ZipFile(io.BytesIO(again.http.get(f"/api/v1/{path}/work.zip?all=true").content))
+        assert {name: archive.read(name) for name in archive.namelist() if name.endswith("main.py")} == {
+            "Ada/code/main.py": b"lr = 7",
+            **{f"Ada/earlier/{number}/code/main.py": b"lr = %d" % number for number in range(1, 7)},
+        }
         assert again.http.get("/api/v1/links").json()[0]["urls"][0][-19:] == lesson["urls"][0][-19:]
+
+
+def test_a_student_at_the_limit_is_refused_and_only_the_owner_can_choose_to_drop_the_oldest(
+    school, options, lesson
+):
+    ada, large = Stranger(school).join(lesson, "Ada"), {"main.py": "#" * 90_000}
+    *taken, refused = (hand_in(ada, lesson, large) for _ in range(3))
+    assert all(each.is_success for each in taken) and "TORCHYARD_PERSON_HAND_INS_MIB" in refused.text
+    with echo_server(**{**options, "limits": {**LIMITS, "HAND_INS_KEPT": 2}}) as thrifty:
+        hand_in(Stranger(thrifty, **ada.headers), lesson, large)
+    assert [each["number"] for each in members(school, lesson)[0]["hand_ins"]] == [3, 2]
 
 
 def test_students_see_only_their_own_lesson_and_work(school, lesson):
