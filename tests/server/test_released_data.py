@@ -18,18 +18,28 @@ from support.releases import PROJECT, READ_DATA_SET, answer_to
 from support.server import TORCHYARD, Server, checkout_environment, wait_until
 
 
-@pytest.fixture(scope="module", params=["44ed852"])
+@pytest.fixture(scope="module", params=["44ed852", pytest.param("44ed852 restored", marks=pytest.mark.long)])
 def released(request, tmp_path_factory):
     """A server on a release's folder, and what it answered before any test changed a thing."""
-    folder = tmp_path_factory.mktemp("released")
-    zipfile.ZipFile(Path(__file__).parent / f"releases/{request.param}.zip").extractall(folder)
+    folder, flags = tmp_path_factory.mktemp("released"), []
+    release, _, restored = request.param.partition(" ")
+    zipfile.ZipFile(Path(__file__).parent / f"releases/{release}.zip").extractall(folder)
     then, data = json.loads((folder / "answers.json").read_text()), folder / "data"
     log = (data / "events.jsonl").read_text()
     with closing(sqlite3.connect(data / "torchyard.sqlite")) as database:
         with database:  # as if the server had been off for longer than the release kept things
             database.execute("update items set expires = 1 where expires is not null")
         (progress,) = database.execute("select checkpoint_step, steps from jobs where ended is null")
-    with Server(TORCHYARD_DATA_DIR=str(data)) as server:
+    if restored:  # as it was before any migration, and into PostgreSQL
+        flags = ["--database-url", request.getfixturevalue("postgresql").new_database()]
+        for command in (
+            ["backup", "--data-dir", data],
+            ["restore", "--data-dir", (data := folder / "new"), *flags],
+        ):
+            subprocess.run(
+                [*TORCHYARD, *command, folder / "backup.zip"], env=checkout_environment(), check=True
+            )
+    with Server(*flags, TORCHYARD_DATA_DIR=str(data)) as server:
         now = [[token, path, answer_to(server, token, path)] for token, path, _ in then["answers"]]
         yield SimpleNamespace(
             server=server,

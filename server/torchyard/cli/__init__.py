@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from torchyard.assets import AssetError
-from torchyard.cli import datasets, packages
+from torchyard.backup import lock
+from torchyard.cli import backups, datasets, packages
 from torchyard.cli.errors import CommandError
-from torchyard.cli.options import DataDir
+from torchyard.cli.options import DatabaseUrl, DataDir
 from torchyard.db import StoreError
 from torchyard.settings import Settings, SettingsError, Site, default_data_dir, stored_token
 
@@ -48,14 +49,7 @@ def serve(
     ] = 8765,
     device: DeviceOption = Device.AUTO,
     data_dir: DataDir = None,
-    database_url: Annotated[
-        str | None,
-        typer.Option(
-            envvar="TORCHYARD_DATABASE_URL",
-            metavar="URL",
-            help="Keep shares, jobs and lessons in this PostgreSQL database, and not in the data folder.",
-        ),
-    ] = None,
+    database_url: DatabaseUrl = None,
     token: Annotated[
         str | None, typer.Option(envvar="TORCHYARD_TOKEN", help="Use this in place of the stored token.")
     ] = None,
@@ -101,24 +95,25 @@ def serve(
     from torchyard.cli.serving import run_server
 
     data_dir = data_dir or default_data_dir()
-    if token is None:
-        token = stored_token(data_dir)
-    run_server(
-        Settings(
-            token,
-            host,
-            port,
-            device.value,
-            data_dir,
-            database_url,
-            allow_unconfined=allow_unconfined,
-            public=public,
-            site=Site.parse(url) if url else None,
-            log=log,
-            ray=ray or None,
-        ),
-        open_browser=not no_open,
-    )
+    with lock.serving(data_dir):
+        if token is None:
+            token = stored_token(data_dir)
+        run_server(
+            Settings(
+                token,
+                host,
+                port,
+                device.value,
+                data_dir,
+                database_url,
+                allow_unconfined=allow_unconfined,
+                public=public,
+                site=Site.parse(url) if url else None,
+                log=log,
+                ray=ray or None,
+            ),
+            open_browser=not no_open,
+        )
 
 
 @app.command()
@@ -158,6 +153,10 @@ def check(device: DeviceOption = Device.AUTO) -> None:
     from torchyard.runs.settings import read_policy
 
     sys.exit(run_check(device.value, read_policy()))
+
+
+app.command()(backups.backup)
+app.command()(backups.restore)
 
 
 def main() -> None:

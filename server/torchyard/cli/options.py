@@ -8,6 +8,14 @@ import typer
 DataDir = Annotated[
     Path | None,
     typer.Option(
-        envvar="TORCHYARD_DATA_DIR", help="Where the token, shares, jobs, data sets and packages are kept."
+        envvar="TORCHYARD_DATA_DIR", help="Where the token, people's work, data sets and packages are kept."
+    ),
+]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        envvar="TORCHYARD_DATABASE_URL",
+        metavar="URL",
+        help="A PostgreSQL database, in place of SQLite in the data folder.",
     ),
 ]

@@ -34,19 +34,19 @@ _DISK_FULL_CODES = {"SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"}
 
 
 class Database:
-    def __init__(self, url: str | None, data_dir: Path) -> None:
+    def __init__(self, url: str | None, data_dir: Path, *, migrating: bool = True) -> None:
         """Connect and migrate, which waits. With no `url`, this is SQLite in the data folder."""
-        address = _parse(url) if url else URL.create("sqlite", database=str(data_dir / FILE_NAME))
+        address, file = _address(url, data_dir), sqlite_file(url, data_dir)
         self._kind = address.get_backend_name()
         self._engine = _sqlite(address) if self._kind == "sqlite" else _postgresql(address)
-        folders = {data_dir, Path(address.database or "").parent if self._kind == "sqlite" else data_dir}
-        self._engine.update_execution_options(folders=folders)
+        self._engine.update_execution_options(folders={data_dir, file.parent if file else data_dir})
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(_READERS, "store-reader")
         try:
-            if self._kind == "sqlite":
+            if file and (migrating or not file.stat().st_size):
                 self._outside_transaction("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-            self._transact(_BEGIN_WRITE, migrate)
+            if migrating:
+                self.write_now(migrate)
         except BaseException:
             self.close()
             raise
@@ -57,8 +57,12 @@ class Database:
     async def write(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.wrap_future(self._writer.submit(self._transact, _BEGIN_WRITE, work))
 
+    def read_now(self, work: Callable[[Connection], T]) -> T:
+        """Waits. It is for a command, which has no event loop."""
+        return self._transact(_BEGIN_READ, work)
+
     def write_now(self, work: Callable[[Connection], T]) -> T:
-        """Waits, as connecting does. It is for what must be done before any request or sweep."""
+        """Waits. It is for a command, and for what a server must do before any request or sweep."""
         return self._transact(_BEGIN_WRITE, work)
 
     async def rows(self, query: Executable) -> Sequence[Row[Any]]:
@@ -111,7 +115,20 @@ def folders_of(connection: Connection) -> list[Path]:
     return [folder for folder in connection.get_execution_options()["folders"] if folder.exists()]
 
 
-def _parse(url: str) -> URL:
+def sqlite_file(url: str | None, data_dir: Path) -> Path | None:
+    address = _address(url, data_dir)
+    return Path(address.database or "").resolve() if address.drivername == "sqlite" else None
+
+
+def sqlite_files(url: str | None, data_dir: Path) -> set[Path]:
+    """With those that SQLite may put beside it."""
+    file = sqlite_file(url, data_dir)
+    return {Path(f"{file}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")} if file else set()
+
+
+def _address(url: str | None, data_dir: Path) -> URL:
+    if not url:
+        return URL.create("sqlite", database=str(data_dir / FILE_NAME))
     try:
         address = sqlalchemy.make_url(url)
     except (exc.ArgumentError, ValueError):

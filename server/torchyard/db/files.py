@@ -85,11 +85,7 @@ class FileFolder:
             target.parent.mkdir(exist_ok=True)
             received.path.replace(target)
             for folder in (target.parent, self._root):
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+                sync_folder(folder)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -140,6 +136,15 @@ class FileFolder:
             yield
         finally:
             os.close(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    """Puts the names of its files on disk."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextlib.contextmanager
