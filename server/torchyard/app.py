@@ -38,6 +38,7 @@ from torchyard.settings import Settings
 from torchyard.shares.feature import shares_feature
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Shares
+from torchyard.storage.feature import storage_feature
 from torchyard.wire.frames import MAX_FRAME_BYTES
 
 _ERRORS: Conversions = {
@@ -71,6 +72,7 @@ class Application:
             runs_feature(runs, events),
             Feature(services=common, tasks=[partial(items.sweep, database)]),
         ]
+        self._features.append(storage_feature(database, settings.data_dir, self._features))
         access_to, admit = access_lookup(self._features), Authenticator(settings, directory).admit
         routes = _routes(self._features, runs, access_to)
         self.config = _server_config(Guard(routes, settings, access_to, admit, events.refused))

@@ -12,6 +12,7 @@ from torchyard.classroom.links import Links
 from torchyard.classroom.revocation import Revocation
 from torchyard.classroom.settings import ClassroomSettings
 from torchyard.classroom.store import Lessons
+from torchyard.classroom.stored import STORED_KINDS
 from torchyard.db.database import Database
 from torchyard.http.features import Access, Feature
 from torchyard.runs.registry import Runs
@@ -35,6 +36,7 @@ def classroom_feature(database: Database, runs: Runs, directory: Directory, owne
             Access.RUNNER: "/api/v1/me",
             Access.OPEN: "/class|/api/v1/(invitation|join|sign-in|reset(/person)?)",
         },
+        stored=STORED_KINDS,
         services=[links, accounts, revocation, Joining(database, links, accounts), Lessons(database, limits)],
         tasks=[revocation.keep_ending_runs],
     )

@@ -46,6 +46,7 @@ class Received:
 
 class FileFolder:
     def __init__(self, data_dir: Path) -> None:
+        self.data_dir = data_dir
         self._root = data_dir / FOLDER_NAME
         self._incoming = self._root / "incoming"
         self._is_due = asyncio.Event()

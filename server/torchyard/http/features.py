@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends
 from starlette.requests import HTTPConnection
 
 from torchyard.http.handlers import Conversions
+from torchyard.http.stored import StoredKind
 
 T = TypeVar("T")
 
@@ -38,6 +39,8 @@ class Feature:
     """Patterns of the paths that others than the owner may ask for."""
     services: Sequence[object] = ()
     """What routes get as `Injected[ItsClass]`."""
+    stored: Mapping[str, StoredKind] = field(default_factory=dict)
+    """The kinds of items that it stores."""
     errors: Conversions = field(default_factory=dict)
     tasks: Sequence[Callable[[], Awaitable[None]]] = ()
     """Each runs until the server stops."""

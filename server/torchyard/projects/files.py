@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection, Row, insert, select
 
-from torchyard.accounts.quotas import add_item, check_room
+from torchyard.accounts.quotas import add_item, check_disk, check_room
 from torchyard.db import StoreError, items
 from torchyard.db.database import Database
 from torchyard.db.files import FileFolder, Received
@@ -54,13 +54,21 @@ class Files:
 
         async with self._turns.setdefault(person, asyncio.Semaphore(_UPLOADS_AT_ONCE)):
             await self.check_room(person, size)
-            async with self._folder.receiving(chunks) as received:
+            check_disk(self._folder.data_dir, self._limits, size)
+            async with self._folder.receiving(self._while_disk_has_room(chunks, size)) as received:
                 await self._database.write(lambda connection: write(connection, received))
         self._folder.sweep_soon()
         return Entry(received.sha256, received.size)
 
     async def check_room(self, person: str, size: int) -> None:
         await self._database.read(lambda connection: check_room(connection, self._limits, person, KIND, size))
+
+    async def _while_disk_has_room(self, chunks: AsyncIterator[bytes], left: int) -> AsyncIterator[bytes]:
+        """Many uploads may have begun when there was room for one."""
+        async for chunk in chunks:
+            check_disk(self._folder.data_dir, self._limits, left)
+            left -= len(chunk)
+            yield chunk
 
     async def find(self, person: str, sha256: str, key_pattern: str = "") -> Path:
         """The file, if a project of theirs uses it whose key matches."""

@@ -25,7 +25,9 @@ def school(folder):
 def test_a_member_is_refused_by_every_route_that_administers(school):
     ada = Stranger(school).join(make_link(school), "Ada")
     allowed = "me|runs.*|experiments.*|submit|jobs.*|shares(/x(/recording|/preview)?|/limits)?|lessons/x/(exercise|hand-in)"
-    allowed += "|health|examples.*|join|invitation|account|password|sign-in|reset(/person)?|projects.*|files.*"
+    allowed += (
+        "|health|examples.*|join|invitation|account|password|sign-in|reset(/person)?|projects.*|files.*"
+    )
     refused = 0
     for path, operations in school.http.get("/api/v1/openapi.json").json()["paths"].items():
         path = re.sub("{.*?}", "x", path).removeprefix("/api/v1/")

@@ -1,5 +1,6 @@
 // The page's requests to its server. Each failure becomes a `ServerError` with a sentence for the user.
 
+import { signal } from "@preact/signals";
 import type * as Rest from "../protocol/rest.ts";
 import { currentToken } from "./token.ts";
 import { serverUrl } from "./urls.ts";
@@ -8,6 +9,9 @@ export const build = document.querySelector<HTMLMetaElement>('meta[name="torchya
 
 const REQUEST_TIMEOUT_MS = 120_000;
 const HEADER_SAFE = /^[\x20-\x7e]+$/;
+
+/** The server has refused something for lack of room, and the user has not yet looked into it. */
+export const isOutOfRoom = signal(false);
 
 export type ExampleSummary = Rest.ExampleSummary;
 export type Example = Rest.ExampleProject;
@@ -106,6 +110,7 @@ export function authorization(): Record<string, string> {
 export async function accepted(response: Response): Promise<Response> {
   if (response.ok) return response;
   const problem = await response.json().catch(() => null);
+  if (response.status === 507) isOutOfRoom.value = true;
   if (response.status === 401) {
     if (String(problem?.type).endsWith("revoked")) throw new ServerError("token", problem.detail);
     throw currentToken() ? wrongToken() : noToken();

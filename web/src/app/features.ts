@@ -7,6 +7,7 @@ import { jobs } from "../features/jobs/feature.tsx";
 import { notebook } from "../features/notebook/feature.tsx";
 import { share } from "../features/share/feature.tsx";
 import { visit } from "../features/share/visit.ts";
+import { storage } from "../features/storage/feature.tsx";
 import { tables } from "../features/tables/feature.tsx";
 import type { Playground } from "./playground.ts";
 
@@ -22,5 +23,6 @@ export function featuresOf(playground: Playground): Feature[] {
     share({ dialogs, workspace: workspace.state, ...lastRun }),
     visit({ notices, workspace, transfers, runs, stage, run, wake }),
     federated({ dialogs, session, workspace: workspace.state, runs }),
+    storage({ dialogs, session, workspace }),
   ];
 }

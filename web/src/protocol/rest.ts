@@ -3,6 +3,7 @@
 export interface Binary { base64: string; }
 export interface Contribution { name: string; samples: number; loss: number | null; }
 export interface Credentials { name: string; password: string; }
+export interface DiskUse { size: number; free: number; reserve: number; }
 export interface Enquiry { secret: string; name?: string | null; }
 export interface ExampleProject { name: string; title: string; description: string; thumbnail: string | null; entry: string; files: { [k: string]: string; }; binary_files: { [k: string]: string; }; }
 export interface ExampleSummary { name: string; title: string; description: string; thumbnail: string | null; }
@@ -20,6 +21,7 @@ export interface JobResult { backend: string; outputs: { [k: string]: unknown; }
 export interface JobSummary { id: string; title: string; state: "queued" | "running" | "finished" | "failed" | "stopped"; step: number; steps: number; loss: number | string | null; checkpoint_step: number; stalled: string | null; error: JobError | null; created: string; ended: string | null; expires: string | null; }
 export interface Joined { id: string; name: string; token: string | null; }
 export interface JoinedExperiment { key: string; name: string; heartbeat_seconds: number; }
+export interface KindUse { kind: string; title: string; size: number; count: number; }
 export interface Line { name: string; steps: number[]; values: (number | ("NaN" | "Infinity" | "-Infinity"))[]; logged: number; }
 export interface LinkChange { title?: string | null; instructions?: string | null; capacity?: number | null; revoked?: boolean | null; closed?: boolean | null; }
 export interface LinkSummary { id: string; title: string; urls: string[]; local_only: boolean; instructions: string | null; capacity: number; revoked: boolean; closed: boolean; created: string; joined: number; handed_in: number; }
@@ -45,7 +47,9 @@ export interface Operation { op: string; args?: unknown[]; kwargs?: { [k: string
 export interface Optimizer { kind: | "Adadelta" | "Adafactor" | "Adagrad" | "Adam" | "AdamW" | "Adamax" | "ASGD" | "Muon" | "NAdam" | "RAdam" | "RMSprop" | "Rprop" | "SGD"; lr?: number; [k: string]: unknown; }
 export interface PasswordChange { password: string; present?: string; name?: string | null; }
 export interface PermitAnswer { kind: "manage" | "join"; subject: string; allowed: boolean; }
+export interface PersonStorage { used: number; limit: number | null; kinds: KindUse[]; items: StoredItem[]; minItems?: 0; }
 export interface PersonSummary { id: string; name: string; has_password: boolean; admitted: boolean; }
+export interface PersonUse { id: string; name: string | null; size: number; kinds: KindUse[]; }
 export interface PersonalLink { urls: string[]; }
 export interface Picture { base64: string; title?: string; }
 export interface Preview { url: string; width: number; height: number; }
@@ -68,6 +72,7 @@ export interface ShareSummary { id: string; url: string; embed_url: string; titl
 export interface SignedIn { id: string; name: string; token: string; }
 export interface StartedRun { id: string; ticket: string; backend: string; }
 export interface StoredFile { path: string; sha256: string; size: number; kept: boolean; }
+export interface StoredItem { id: string; kind: string; name: string; note: string; key: string | null; size: number; created: string; deletable: boolean; }
 export interface StoredProject { id: string; name: string; revision: string; saved: number; writer: string; sequence: number; entry: string; args: string[]; origin: string | null; folders: string[]; files: StoredFile[]; }
 export interface TypedValues { dtype?: | "float32" | "float64" | "float16" | "bfloat16" | "complex32" | "complex64" | "complex128" | "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64" | "bool" | "float8_e4m3fn" | "float8_e4m3fnuz" | "float8_e5m2" | "float8_e5m2fnuz"; values?: unknown[] | number | boolean; }
 export interface UploadedFile { sha256: string; size: number; }
@@ -75,3 +80,4 @@ export interface WholeHandIn { files: { [k: string]: string | Binary; }; entry?:
 export interface WholeJob { id: string; title: string; state: "queued" | "running" | "finished" | "failed" | "stopped"; step: number; steps: number; loss: number | string | null; checkpoint_step: number; stalled: string | null; error: JobError | null; created: string; ended: string | null; expires: string | null; losses: (number | string)[]; result: JobResult | null; }
 export interface WholeLink { id: string; title: string; urls: string[]; local_only: boolean; instructions: string | null; capacity: number; revoked: boolean; closed: boolean; created: string; joined: number; handed_in: number; members: MemberSummary[]; }
 export interface WholeShare { id: string; url: string; embed_url: string; title: string; description: string; entry: string; args: string[]; open: string | null; controls: { [k: string]: boolean | number | string; }; preview: Preview | null; recording: Recording | null; created: string; expires: string | null; pinned: boolean; files?: { [k: string]: string | Binary; }; }
+export interface WholeStorage { used: number; limit: number; disk: DiskUse; kinds: KindUse[]; people: PersonUse[]; }

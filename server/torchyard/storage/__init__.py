@@ -1,0 +1,1 @@
+"""What takes the room in the store, and deleting it."""
