@@ -55,10 +55,8 @@ class Inventory:
 
     async def whole(self) -> WholeStorage:
         totals = defaultdict[str, list[items.Total]](list)
-        for person, kind, size, count in await self._database.rows(
-            select(tables.totals).where(tables.totals.c.size > 0)
-        ):
-            totals[person].append(items.Total(kind, size, count))
+        for row in await self._database.rows(select(tables.totals).where(tables.totals.c.size > 0)):
+            totals[row.person].append(items.Total(row.kind, row.size, row._mapping["count"]))
         kinds, disk = self._by_kind(totals.pop(tables.EVERYONE, [])), shutil.disk_usage(self._data_dir)
         people = [
             PersonUse(id=person, name=None, size=sum(each.size for each in own), kinds=self._by_kind(own))
