@@ -11,3 +11,9 @@ finally:
     sys.path.remove(str(ROOT))
 
 __all__ = ["client", "cutter", "faults", "fuzz", "models", "nuisances", "rig"]
+
+
+def keep_busy(joined):
+    run = client.Client(joined)
+    trainer = models.Trainer(run, models.MODELS["tiny"], 0)
+    joined.send(run.message(*trainer.commands(10**8)))

@@ -65,9 +65,9 @@ def started(pool):
 
 
 @contextlib.contextmanager
-def driving(kind, device="cpu"):
+def driving(kind, device="cpu", **variables):
     with contextlib.ExitStack() as stack:
-        variables = environment() if device == SECOND else {}
+        variables |= environment() if device == SECOND else {}
         with mock.patch.dict(os.environ, variables):
             pool = stack.enter_context(POOLS[kind]("cuda" if device == SECOND else device, **variables))
             driver = stack.enter_context(started(pool))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, EngineLimits, Usage
+from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, UNLIMITED, EngineLimits, Usage
 from torchyard.pool import reasons
 from torchyard.settings import parse_mebibytes, parse_switch, read_variable
 
@@ -28,6 +28,8 @@ class Capacity:
     context_bytes: int = 0
     """What CUDA takes there besides, for each engine."""
     context_host_bytes: int = 0
+    threads: int = UNLIMITED
+    """As many as native PyTorch would use, on the smallest machine."""
 
 
 class EngineUnavailable(Exception):

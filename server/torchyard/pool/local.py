@@ -196,6 +196,7 @@ class LocalPool:
         if replica:
             return engine
         self.backend, self.confinement_gaps = greeting["backend"], greeting["gaps"]
+        self.capacity = replace(self.capacity, threads=greeting["threads"])
         # A program that held part of the GPU at the start may have left since.
         self._offer(greeting["gpu_free"])
         return engine

@@ -107,7 +107,7 @@ class Policy:
             "Further runs queue."
         )
 
-    def engine_limits(self, person: Person, capacity: Capacity, *, steady: bool) -> EngineLimits:
+    def engine_limits(self, person: Person, capacity: Capacity, *, job: bool) -> EngineLimits:
         limits = self.of(person)
 
         def personal(chosen: int | None, total: int, run: int | None) -> int:
@@ -123,7 +123,7 @@ class Policy:
             device_bytes=limits.gpu_bytes or UNLIMITED,
             person_device_bytes=personal(limits.person_gpu_bytes, capacity.gpu_bytes, limits.gpu_bytes),
             threads=limits.threads,
-            steady=steady,
+            job=job,
             operation_seconds=limits.operation_seconds,
             message_bytes=limits.message_bytes,
             prefix=limits.prefix,

@@ -91,7 +91,7 @@ class Seat:
         if self.ending is not None:
             raise ConnectionLost(self.ending)
         self._engine = None
-        limits = self._policy.engine_limits(self.person, self._pool.capacity, steady=self.kind == "job")
+        limits = self._policy.engine_limits(self.person, self._pool.capacity, job=self.kind == "job")
         engine = await self._pool.acquire(limits)
         if self.ending is not None:
             engine.kill()
@@ -103,7 +103,7 @@ class Seat:
         self, claim: Callable[[int], None], engine: Engine, run: EngineListener
     ) -> Multiplexer:
         """Its engine has called for replicas, which get this person's limits too."""
-        limits = self._policy.engine_limits(self.person, self._pool.capacity, steady=False)
+        limits = self._policy.engine_limits(self.person, self._pool.capacity, job=False)
         multiplexer = self._engine = Multiplexer(engine, run, Replicas(self._pool, limits, claim))
         engine.attach(multiplexer)
         return multiplexer

@@ -4,12 +4,10 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-import torch
 
-from support.load import client, models, nuisances
+from support.load import client, keep_busy, nuisances
 from support.pools import KINDS, driving
 from support.server import wait_until
-from torchyard.engine.process.scheduler import CROWD
 from torchyard.wire.connection import ConnectionLost
 
 Client, Refused = client.Client, client.Refused
@@ -26,18 +24,6 @@ def driver(request):
 
 def fill(run, mebibytes):
     return run.make("torch.ones", [mebibytes * MIB // 4])
-
-
-def long_sum(run):
-    """Its last bits depend on how it is divided among threads."""
-    run.call("manual_seed", 0)
-    return run.floats(run.make("torch.sum", run.make("torch.randn", [1_000_003])))[0]
-
-
-def keep_busy(joined):
-    run = Client(joined)
-    trainer = models.Trainer(run, models.MODELS["tiny"], 0)
-    joined.send(run.message(*trainer.commands(10**8)))
 
 
 @linux_only
@@ -85,33 +71,6 @@ def test_a_message_over_the_limit_ends_the_run(driver):
         joined.send(bytes(MIB + 1))
         with pytest.raises(ConnectionLost, match=r"1 MiB \(TORCHYARD_PUBLIC_MESSAGE_MIB\)"):
             joined.receive()
-
-
-def test_a_crowd_takes_threads_only_from_runs_that_have_not_asked_to_keep_them(driver):
-    native = torch.randn(1_000_003, generator=torch.Generator().manual_seed(0)).sum().item()
-    everything = torch.get_num_threads()
-    if everything == 1 or driver.pool.capacity.cores >= everything * CROWD:
-        pytest.skip("a crowd this small takes no threads here")
-    with ExitStack() as stack:
-        plain, steady, asking, capped = (
-            stack.enter_context(driver.engine(**limits))
-            for limits in ({}, {"steady": True}, {}, {"threads": 1})
-        )
-        runs = {joined: Client(joined) for joined in (plain, steady, asking, capped)}
-        runs[asking].call("configure", "threads", everything)
-
-        def threads(joined):
-            runs[joined].call("torch.ones", [1])
-            return joined.engine.usage.threads
-
-        with ExitStack() as crowd:
-            for _ in range(CROWD):
-                keep_busy(crowd.enter_context(driver.engine()))
-            wait_until(lambda: 0 < threads(plain) < everything)
-            assert long_sum(runs[steady]) == long_sum(runs[asking]) == native
-        wait_until(lambda: threads(plain) == everything)
-        assert long_sum(runs[plain]) == native
-        assert wait_until(lambda: threads(capped)) == 1
 
 
 @linux_only

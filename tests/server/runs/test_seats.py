@@ -207,7 +207,7 @@ async def test_a_job_queues_with_the_runs_and_hears_why_it_is_stopped(room):
     seat, listener = await entering, mock.Mock()
     await seat.acquire()
     seat.on_killed = listener.on_lost
-    assert room.limits[-1].steady
+    assert room.limits[-1].job
     room.runs.stop("job", "The owner stopped it.")
     (reason,) = listener.on_lost.call_args.args
     assert reasons.is_final(reason) and reason.endswith("The owner stopped it.")

@@ -1,8 +1,8 @@
 """One engine's life: it serves a single run on the socket that it was given, and exits.
 
-Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "fallback", "gaps", "gpu_free"}`
-when it is ready, which on a GPU means that it has its context, or else `{"error"}`. Usually `parent` forks it. It can
-also start afresh, where SETUP is the JSON of a `Setup`:
+Its first message is a greeting in JSON, meant for whoever started it: `{"backend", "fallback", "gaps", "gpu_free",
+"threads"}` when it is ready, which on a GPU means that it has its context, or else `{"error"}`. Usually `parent`
+forks it. It can also start afresh, where SETUP is the JSON of a `Setup`:
 
     python -m torchyard.engine.process.lifecycle DESCRIPTOR SETUP PARENT_PID [PAGE_DESCRIPTOR]
 """
@@ -145,7 +145,7 @@ def _serve(pipe: Pipe, setup: Setup, local_pool: OpenChannel | None) -> None:
         return greet(
             error=f"The {device} device did not start. {driver.summary(error)} {driver.advice(error)}"
         )
-    greet(backend=backend, fallback=fallback, gaps=gaps, gpu_free=gpu_free)
+    greet(backend=backend, fallback=fallback, gaps=gaps, gpu_free=gpu_free, threads=heartbeat.threads_given)
     try:
         service.serve(pipe, device, local_pool)
     except service.DeviceFailed:

@@ -1,11 +1,12 @@
-"""Shares compute by person: decides which engines wait out the next tick, and how many threads each gets.
+"""Shares compute by person: decides which engines wait out the next tick, and whether there is a crowd.
 
 Each engine has a clock, which advances by the compute that it takes times the number of engines that its
 person keeps busy. Level clocks thus mean equal shares for people, whatever number of runs each has. The
 engines that are furthest behind always run, as many as fill the cores. Others that use one thread run too
 unless they are ahead, and the kernel shares the cores among them finely. An engine that uses several
 threads runs only where there is room for them all, since its threads spin while they wait for each other.
-An engine that mostly waits for its client is never held.
+In a crowd, engines keep their threads but stop them spinning, and then count as using one. An engine that
+mostly waits for its client is never held.
 """
 
 from collections import Counter
@@ -13,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 CROWD = 4
-"""With fewer busy engines than this, each keeps all its threads and they take turns."""
+"""With fewer busy engines than this, their threads go on spinning and they take turns."""
 
 _LEAD_SECONDS = 0.05
 _SMOOTHING = 0.25
@@ -27,7 +28,7 @@ _CALM_SECONDS = 2.0
 class Task:
     person: str
     width: int = 1
-    """How many threads it really computes on."""
+    """How many cores it needs at once."""
     held: bool = False
     duty: float = 0.0
     """The part of recent time in which it had work."""
@@ -42,12 +43,11 @@ class Task:
 class Scheduler:
     def __init__(self, cores: int) -> None:
         self._cores = cores
-        self._crowded_at = 0.0
-        self.threads: int | None = None
-        """The most threads for an engine, while there is a crowd."""
+        self._calm_at = 0.0
+        self.crowded = False
 
     def decide(self, tasks: Sequence[Task], now: float) -> None:
-        """Set `held` on each task, and `threads`."""
+        """Set `held` on each task, and `crowded`."""
         busy = [task for task in tasks if task.duty >= _BUSY_DUTY]
         weights = Counter(task.person for task in busy)
         for task in tasks:
@@ -61,7 +61,9 @@ class Scheduler:
         floor = front - 2 * _LEAD_SECONDS * max(weights.values(), default=1)
         for task in tasks:
             task.clock = max(task.clock, floor)
-        self._count_threads(sum(task.duty >= _ACTIVE_DUTY for task in tasks), now)
+        if sum(task.duty >= _ACTIVE_DUTY for task in tasks) >= CROWD:
+            self._calm_at = now + _CALM_SECONDS
+        self.crowded = now < self._calm_at
 
     def _hold(self, in_order: list[Task], weights: Counter[str]) -> None:
         demand, wide_runs = 0.0, False
@@ -72,10 +74,3 @@ class Scheduler:
             else:
                 lead = (task.clock - in_order[0].clock) / weights[task.person]
                 task.held = wide_runs or task.width > 1 or lead > _LEAD_SECONDS
-
-    def _count_threads(self, active: int, now: float) -> None:
-        # Changing an engine's threads empties PyTorch's caches, so they come back only after a calm.
-        wanted = max(self._cores // active, 1) if active >= CROWD else None
-        no_more = wanted is not None and (self.threads is None or wanted <= self.threads)
-        if no_more or now - self._crowded_at > _CALM_SECONDS:
-            self.threads, self._crowded_at = wanted, now

@@ -45,14 +45,14 @@ class Child:
 
     @property
     def usage(self) -> Usage:
-        threads, device_bytes = heartbeat.read_report(self.page)
+        threads, _, device_bytes = heartbeat.read_report(self.page)
         cpu_seconds = round(self._cpu - self._first_cpu, 3)
         return Usage(cpu_seconds, self._working_seconds, self.memory_bytes, device_bytes, threads)
 
     def meter_time(self, elapsed: float, *, on_cpu: bool) -> None:
         working, silent = bool(self.page[heartbeat.WORKING]), bool(self.page[heartbeat.ASKED])
         spent = own = elapsed * (working and not self._stopped)
-        threads = heartbeat.read_report(self.page).threads if on_cpu else 1
+        threads = heartbeat.read_report(self.page).spinning_threads if on_cpu else 1
         cpu = host.cpu_seconds_of(self.pid)
         if cpu is None:
             self.task.width = max(threads, 1)
@@ -157,6 +157,7 @@ class Supervisor:
 
     def _order(self, child: Child) -> None:
         limits = child.limits
-        threads_now = UNLIMITED if limits.steady else self._scheduler.threads or UNLIMITED
-        orders = heartbeat.Orders(limits.threads, threads_now, limits.message_bytes, child.device_room)
+        orders = heartbeat.Orders(
+            limits.threads, self._scheduler.crowded, limits.message_bytes, child.device_room
+        )
         heartbeat.give_orders(child.page, orders)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from torchyard.engine.system.driver import OUT_OF_MEMORY_SIGNS
 from torchyard.engine.system.limits import UNLIMITED
+from torchyard.engine.system.spinning import SleepingTeam
 from torchyard.wire import MAX_MESSAGE_BYTES
 
 PAGE_BYTES = 4096
@@ -20,7 +21,7 @@ ASKED = 0
 WORKING = 1
 
 _ORDERS, _ORDERS_AT = struct.Struct("<4Q"), 64
-_REPORT, _REPORT_AT = struct.Struct("<2Q"), 128
+_REPORT, _REPORT_AT = struct.Struct("<3Q"), 128
 _NAME_BYTES = 512
 _NAME_AT = {"host": 1024, "device": 2048}
 
@@ -32,14 +33,15 @@ Page = mmap.mmap | bytearray
 
 class Orders(NamedTuple):
     threads: int = UNLIMITED
-    threads_now: int = UNLIMITED
-    """Fewer, while a crowd shares the cores."""
+    crowded: bool = False
     message_bytes: int = MAX_MESSAGE_BYTES
     device_bytes: int = UNLIMITED
 
 
 class Report(NamedTuple):
     threads: int
+    spinning_threads: int
+    """How many keep a core each while they wait for one another."""
     device_bytes: int
 
 
@@ -65,7 +67,8 @@ class Heartbeat:
         self.orders = Orders()
         self._native_threads = 0
         self._threads = 0
-        self._kept_threads: int | None = None
+        self._chosen_threads = UNLIMITED
+        self._sleepers: SleepingTeam | None = None
         self._device_bytes = 0
         self._report_due = 0.0
 
@@ -82,17 +85,21 @@ class Heartbeat:
             self._native_threads = self._threads = torch.get_num_threads()
         return min(self._native_threads, self.orders.threads)
 
-    def keep_threads(self, count: int | None = None) -> None:
-        """From now on use this many threads, whatever the crowd. The default is those already chosen or given."""
-        count = min((self._kept_threads or UNLIMITED) if count is None else count, self.threads_given)
-        self._use_threads(count)
-        self._kept_threads = count
+    def choose_threads(self, count: int) -> None:
+        """Only a script changes its threads, since the last bits of a long sum depend on their number."""
+        self._use_threads(min(count, self.threads_given))
+        self._chosen_threads = count
 
     def answer(self) -> None:
         """Call between operations, when `page[ASKED]` is set."""
         self.page[ASKED] = 0
         before, self.orders = self.orders, Orders(*_ORDERS.unpack_from(self.page, _ORDERS_AT))
-        self._use_threads(self._kept_threads or min(self.threads_given, self.orders.threads_now))
+        self._use_threads(min(self._chosen_threads, self.threads_given))
+        if self.orders.crowded and self._threads > 1:
+            self._sleepers = self._sleepers or SleepingTeam()
+            self._sleepers.form(self._threads)
+        elif self._sleepers:
+            self._sleepers.dismiss()
         if self.orders.device_bytes != UNLIMITED:
             self._mind_the_gpu(before.device_bytes != self.orders.device_bytes)
         self._report()
@@ -117,7 +124,9 @@ class Heartbeat:
         return None
 
     def _report(self) -> None:
-        self.page[_REPORT_AT : _REPORT_AT + _REPORT.size] = _REPORT.pack(self._threads, self._device_bytes)
+        spinning = 0 if self._sleepers and self._sleepers.is_formed else self._threads
+        report = _REPORT.pack(*Report(self._threads, spinning, self._device_bytes))
+        self.page[_REPORT_AT : _REPORT_AT + _REPORT.size] = report
 
     def _use_threads(self, count: int) -> None:
         if count != self._threads:
@@ -125,6 +134,8 @@ class Heartbeat:
 
             torch.set_num_threads(count)
             self._threads = count
+            if self._sleepers:
+                self._sleepers.dismiss()  # its size was chosen for the old count
 
     def _mind_the_gpu(self, limit_changed: bool) -> None:
         import torch

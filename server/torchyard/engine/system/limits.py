@@ -19,8 +19,8 @@ class EngineLimits:
     device_bytes: int = UNLIMITED
     person_device_bytes: int = UNLIMITED
     threads: int = UNLIMITED
-    steady: bool = False
-    """Keep the same threads in a crowd, and so the same last bits in every sum."""
+    job: bool = False
+    """Nobody sits and waits for it."""
     replica: bool = False
     """It is to join a group before it is confined, and serves no client."""
     operation_seconds: float = UNLIMITED

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from torchyard.engine.process.parent import EngineOptions
@@ -106,6 +107,7 @@ class RayPool:
             memory_bytes=sum(part.memory_bytes for part in parts),
             gpu_bytes=sum(part.gpu_bytes for part in parts),
             devices=len(parts),
+            threads=min(part.threads for part in parts),
             gpus=sum(part.gpus for part in parts),
             gpu_seat_bytes=self._options.gpu_seat_bytes,
             context_bytes=max(part.context_bytes for part in parts),
@@ -131,16 +133,17 @@ class RayPool:
         self._maintenance.append(asyncio.create_task(self._maintain()))
 
     async def acquire(self, limits: EngineLimits = NO_LIMITS) -> RemoteEngine:
-        # Only jobs are steady, and nobody sits and waits for one.
-        deadline = time.monotonic() + (_JOB_WAIT_SECONDS if limits.steady else _RUN_WAIT_SECONDS)
+        deadline = time.monotonic() + (_JOB_WAIT_SECONDS if limits.job else _RUN_WAIT_SECONDS)
         full: list[Link] = []
         while not self._closed:
             if links := self.links:
                 link = choose(links, limits, full)
                 if link in full:
                     raise NoRoom(reasons.NO_ROOM)
+                # A crowd decides the node, so the node must not decide the threads.
+                threads = min(limits.threads, self.capacity.threads)
                 try:
-                    return await link.acquire(limits)
+                    return await link.acquire(replace(limits, threads=threads))
                 except NoRoom:
                     full.append(link)
                 except EngineUnavailable:

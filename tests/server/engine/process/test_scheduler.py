@@ -48,13 +48,13 @@ def test_equals_on_one_thread_each_are_never_held(person_of):
     for _ in range(50):
         simulate(2, tasks, 1, scheduler)
         assert not any(task.held for task in tasks)
-    assert scheduler.threads == 1
+    assert scheduler.crowded
 
 
-def test_engines_on_every_core_take_turns_and_keep_their_threads():
+def test_engines_on_every_core_take_turns():
     scheduler, tasks = Scheduler(8), [Task("owner", 8) for _ in range(3)]
     spent, most = simulate(8, tasks, scheduler=scheduler)
-    assert (most, scheduler.threads) == (8, None)
+    assert (most, scheduler.crowded) == (8, False)
     assert list(spent.values()) == pytest.approx([8 / 3] * 3, rel=0.05)
 
 

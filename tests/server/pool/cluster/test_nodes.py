@@ -123,7 +123,7 @@ def test_a_node_that_falls_silent_is_given_up_and_used_again_when_it_answers(clu
         with pytest.raises(EngineUnavailable, match="no node that can run an engine"), driver.engine():
             pass
         node.signal(signal.SIGCONT)
-        with driver.engine(steady=True) as waited:
+        with driver.engine(job=True) as waited:
             run = Client(waited)
             assert run.floats(run.make("torch.ones", [1])) == [1.0]
         assert not set(old) & set(node.engine_pids())

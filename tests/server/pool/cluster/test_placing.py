@@ -49,7 +49,7 @@ def test_an_engine_goes_where_there_is_most_room_unless_its_person_has_limits_el
 
 def test_a_person_gets_no_more_of_a_node_because_there_are_others():
     def limits(capacity):
-        given = Policy().engine_limits(Person("ada"), capacity, steady=False)
+        given = Policy().engine_limits(Person("ada"), capacity, job=False)
         return given.person_memory_bytes, given.person_device_bytes
 
     assert limits(Capacity(32, 256 * GIB, 64 * GIB, devices=4)) == (16 * GIB, 4 * GIB)

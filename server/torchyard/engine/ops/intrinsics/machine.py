@@ -138,12 +138,6 @@ def flush_denormal(mode: bool) -> bool:
     return torch.set_flush_denormal(mode)
 
 
-def _be_deterministic(mode: bool, warn_only: bool) -> None:
-    torch.use_deterministic_algorithms(mode, warn_only=warn_only)
-    if mode:
-        heartbeat.keep_threads()
-
-
 _CUDNN: Any = torch.backends.cudnn
 _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "cudnn.enabled": partial(setattr, torch.backends.cudnn, "enabled"),
@@ -160,11 +154,11 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "math_sdp": torch.backends.cuda.enable_math_sdp,
     "cudnn_sdp": torch.backends.cuda.enable_cudnn_sdp,
     "float32_matmul_precision": torch.set_float32_matmul_precision,
-    "deterministic": lambda value: _be_deterministic(*value),
+    "deterministic": lambda value: torch.use_deterministic_algorithms(value[0], warn_only=value[1]),
     "anomaly": lambda value: torch.set_anomaly_enabled(*value),
     "empty_cache": lambda _: torch.cuda.empty_cache(),
     # A run may use fewer threads than it was given, and never more.
-    "threads": heartbeat.keep_threads,
+    "threads": heartbeat.choose_threads,
 }
 
 
