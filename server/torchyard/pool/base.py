@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, UNLIMITED, EngineLimits, Usage
+from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, UNLIMITED, EngineLimits, Offer, Usage
 from torchyard.pool import reasons
 from torchyard.settings import parse_mebibytes, parse_switch, read_variable
 
@@ -74,6 +74,9 @@ class Engine(Protocol):
     def pause_output(self) -> None: ...
 
     def resume_output(self) -> None: ...
+
+    def offer(self, offer: Offer | None) -> None:
+        """Let the pool end this engine when another needs its memory, or with None take that back."""
 
     def kill(self) -> None:
         """End the engine now, whatever it is doing. Harmless if it has already ended."""

@@ -11,7 +11,7 @@ from typing import Any, cast
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.process.probe import Findings
 from torchyard.engine.system import host
-from torchyard.engine.system.limits import NO_LIMITS, EngineLimits, Usage
+from torchyard.engine.system.limits import NO_LIMITS, EngineLimits, Offer, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import SPARES, Capacity, EngineListener, EngineUnavailable, NoRoom, unavailable
 from torchyard.pool.parent import Forked, ForkParent
@@ -71,6 +71,9 @@ class LocalEngine(asyncio.Protocol):
     def resume_output(self) -> None:
         if not self._transport.is_closing():
             self._transport.resume_reading()
+
+    def offer(self, offer: Offer | None) -> None:
+        self._parent.offer(self._forked, offer)
 
     def kill(self) -> None:
         self._listener = None

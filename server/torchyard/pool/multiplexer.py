@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from torchyard.engine.system.limits import Usage
+from torchyard.engine.system.limits import Offer, Usage
 from torchyard.pool.base import Engine, EngineListener
 from torchyard.pool.replicas import Replicas
 from torchyard.wire import MAX_MESSAGE_BYTES, messages, replicas
@@ -45,6 +45,10 @@ class Multiplexer:
                 self._engine.write(with_length(message))
         except FrameError as error:
             self.on_lost(str(error))
+
+    def offer(self, offer: Offer | None) -> None:
+        for engine in (self._engine, *self._groups.engines):
+            engine.offer(offer)
 
     def kill(self) -> None:
         self._engine.kill()

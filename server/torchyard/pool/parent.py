@@ -14,7 +14,7 @@ from dataclasses import asdict
 from torchyard.engine.process import parent
 from torchyard.engine.process.parent import EngineOptions
 from torchyard.engine.process.probe import Findings
-from torchyard.engine.system.limits import EngineLimits, Usage
+from torchyard.engine.system.limits import EngineLimits, Offer, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import EngineUnavailable
 from torchyard.pool.environment import engine_environment
@@ -98,6 +98,9 @@ class ForkParent:
         engine.limits = limits
         self._command(parent.ASSIGN, engine, json.dumps(asdict(limits)).encode())
         await engine.heard.wait()
+
+    def offer(self, engine: Forked, offer: Offer | None) -> None:
+        self._command(parent.OFFER, engine, json.dumps(offer and asdict(offer)).encode())
 
     def kill(self, engine: Forked) -> None:
         self._command(parent.KILL, engine)

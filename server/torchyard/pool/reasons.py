@@ -15,6 +15,11 @@ DEVICE_FAILED = (
 )
 NO_ROOM = "The GPU has no room for another run just now."
 UNKNOWN_RUN = "The server does not know this run. It may have restarted; run again."
+GAVE_MEMORY = "This run gave its memory to one that needed it, since it was not in use. Its variables are gone; run again."
+
+# Why a run gave its seat.
+AWAY = "its connection was down"
+SCRIPT_OVER = "its code was no longer running"
 
 _ENDED = "The run was ended"
 
@@ -33,6 +38,8 @@ def describe_end(status: int, limits: EngineLimits, limit: str | None = None, na
     """`limit` is the kind that the engine was ended for passing, and `name` the words for a limit on memory."""
     if limit == "memory":
         return f"{OUT_OF_MEMORY}: it passed {name}. Try a smaller batch or model, and keep fewer tensors."
+    if limit == "offer":
+        return GAVE_MEMORY
     if limit == "operation":
         return (
             f"{_ENDED}: one operation computed for longer than the limit of "
@@ -67,15 +74,29 @@ def describe_exit(status: int) -> str:
 
 
 def expired(seconds: float, prefix: str) -> str:
-    return f"The run expired: it was idle for {seconds:g} seconds ({prefix}IDLE_SECONDS). Run again."
+    return f"The run expired: it was idle for {_duration(seconds)} ({prefix}IDLE_SECONDS). Run again."
 
 
 def abandoned(seconds: float) -> str:
-    return f"The run expired: its connection dropped, and did not come back within {seconds:g} seconds."
+    return (
+        f"The run expired: its connection dropped, and did not come back within {_duration(seconds)} "
+        "(TORCHYARD_RESUME_SECONDS). Run again."
+    )
 
 
-def gave_way(idle_seconds: float) -> str:
-    return f"The run had been idle for {idle_seconds:.0f} s, and gave its seat to one that waited. Run again."
+def idle(seconds: float) -> str:
+    return f"it had been idle for {_duration(round(seconds))}"
+
+
+def gave_seat(why: str) -> str:
+    return f"This run gave its seat to one that was waiting, since {why}. Its variables are gone; run again."
+
+
+def _duration(seconds: float) -> str:
+    for unit, name in ((3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * unit:
+            return f"{seconds / unit:.0f} {name}"
+    return f"{seconds:g} second{'s' * (seconds != 1)}"
 
 
 def turn_over(seconds: float, prefix: str) -> str:

@@ -26,8 +26,8 @@ class RunLimits:
     person_part: float = 1 / 4
     """The part of all memory that a person gets by default."""
     threads: int = UNLIMITED
-    operation_seconds: float = 300
-    idle_seconds: float = 1800
+    operation_seconds: float = 12 * 3600
+    idle_seconds: float = 12 * 3600
     turn_seconds: float = math.inf
     message_bytes: int = MAX_MESSAGE_BYTES
     frames_a_second: float = 20_000
@@ -44,7 +44,6 @@ _PUBLIC = RunLimits(
     person_part=1 / 8,
     threads=1,
     operation_seconds=10,
-    idle_seconds=300,
     turn_seconds=600,
     message_bytes=16 * MIB,
     frames_a_second=1000,

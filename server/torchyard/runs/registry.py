@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,8 @@ from torchyard.pool.base import Engine, EngineUnavailable, NoRoom, Pool
 from torchyard.runs.policy import Policy, Rates
 from torchyard.runs.problems import RunExists, RunStopped, ServerFull, TooManyRuns
 from torchyard.runs.run import Run
-from torchyard.runs.seats import Entry, Kind, Origin, Seat, Seating
+from torchyard.runs.seating import Seating
+from torchyard.runs.seats import Entry, Kind, Origin, Seat
 from torchyard.wire.connection import ConnectionLost
 from torchyard.wire.replicas import ReplicaError
 
@@ -25,6 +27,7 @@ ASK_SECONDS = 10.0
 """How long a request waits for news of its place, and how long that place is then kept for the next."""
 
 _ENDED_RUNS_KEPT = 64
+_REASONS_KEPT = 4096
 _MAINTAIN_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 5.0
 _FAREWELL_SECONDS = 0.05
@@ -59,6 +62,8 @@ class Runs:
         self.pool = pool
         self._seating = Seating(lambda: self.seats, lambda seat, reason: self.stop(seat.id, reason))
         self._runs: dict[str, Run] = {}
+        self._ended: deque[str] = deque()
+        self._unexplained: deque[str] = deque()
         self._rates: dict[Person, Rates] = {}
         self._draining = False
 
@@ -106,7 +111,7 @@ class Runs:
         if seat.ending is not None or seat.place is None:
             raise RunStopped(str(seat.ending))
         seat.changed.clear()
-        return Queued(seat.place, f"{self._why_waiting(seat)} You are number {seat.place} in the queue.")
+        return Queued(seat.place, f"You are number {seat.place} in the queue. {self._why_waiting(seat)}")
 
     @contextlib.asynccontextmanager
     async def seat_for_job(self, job_id: str, person: str) -> AsyncIterator[Seat]:
@@ -126,7 +131,7 @@ class Runs:
                 return await self._acquire(seat)
 
     def rest(self, run_id: str) -> None:
-        """Its script has ended. Until it is used again, it is the first to give way."""
+        """Its script has ended. Until it is used again, it gives way to any that waits."""
         if (seat := self._seating.seats.get(run_id)) and seat.run:
             seat.look(time.monotonic())
             seat.resting = True
@@ -154,6 +159,7 @@ class Runs:
             now = time.monotonic()
             for seat in list(self._seating.seats.values()):
                 seat.look(now)
+                seat.offer_memory(now)
                 if reason := seat.expiry(now):
                     self.stop(seat.id, reason)
                 elif seat.kind == "run" and not (seat.claimed or seat.askers):
@@ -270,9 +276,7 @@ class Runs:
         except BaseException:
             self._leave(seat, "The run got no engine.")
             raise
-        ended = [run_id for run_id, run in self._runs.items() if run.ending is not None]
-        for run_id in ended[:-_ENDED_RUNS_KEPT]:
-            del self._runs[run_id]
+        self._forget_ended()
         seat.active_at = time.monotonic()
         rates = self._rates_of(seat.person)
         on_call = partial(seat.open_multiplexer, partial(self._claim_for_replicas, seat))
@@ -280,9 +284,22 @@ class Runs:
         seat.run = self._runs[seat.id] = run
         return run
 
+    def _forget_ended(self) -> None:
+        """One that its client did not stop stays much longer: a laptop may wake many runs later, and ask why."""
+        while len(self._ended) > _ENDED_RUNS_KEPT:
+            run = self._runs[run_id := self._ended.popleft()]
+            if run.ending == reasons.STOPPED:
+                del self._runs[run_id]
+            else:
+                run.end(reasons.STOPPED)  # drops its output, and keeps its reason
+                self._unexplained.append(run_id)
+        while len(self._unexplained) > _REASONS_KEPT:
+            del self._runs[self._unexplained.popleft()]
+
     def _claim_for_replicas(self, seat: Seat, count: int) -> None:
         """Replicas never queue: a run that waited for them would hold its own seat meanwhile."""
         if count > 0:
+            self._seating.make_room_for_replicas(seat, count)
             refusal = f"There is no room for {count} replicas. Each takes a seat, as the run itself does, and"
             advice = "Ask for fewer, dispose of another step's, or stop a run."
             if self._seating.is_at_limit(seat, count):
@@ -316,6 +333,8 @@ class Runs:
         if self._seating.seats.get(seat.id) is seat:
             del self._seating.seats[seat.id]
         seat.close(reason)
+        if seat.run is not None:
+            self._ended.append(seat.id)
         self._seating.arrange()
         logger.info("The %s %s has left: %s", seat.kind, seat.id, reason)
         for listener in self.on_end:

@@ -74,7 +74,7 @@ async def start_run(
 
 @router.post("/runs/{run_id}/rest", status_code=204)
 async def rest_run(run_id: str, caller: Caller, runs: Injected[Runs]) -> None:
-    """Says that the run's script has ended, so that it is the first to give its seat up."""
+    """Says that the run's script has ended, so that it gives its seat to any run that waits."""
     if _may_manage(caller, run_id, runs):
         runs.rest(run_id)
 

@@ -1,14 +1,13 @@
-"""Seats, and the queue for them. Runs and jobs wait in the same queue, by the same rules."""
+"""A run's or a job's seat, and when it must give that up."""
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from torchyard.accounts.people import Person
-from torchyard.engine.system.limits import Usage
+from torchyard.engine.system.limits import Offer, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineListener, Pool
 from torchyard.pool.multiplexer import Multiplexer
@@ -22,7 +21,17 @@ State = Literal["queued", "starting", "running", "idle", "resting", "disconnecte
 
 _IDLE_AFTER_SECONDS = 2.0
 _DROPPED_YIELD_SECONDS = 10.0
-_RETRY_SECONDS = 2.0
+_OWN_YIELD_SECONDS = 10.0
+
+
+class Willingness(NamedTuple):
+    """A run would give its seat, or its memory, to one that needs it."""
+
+    since: float
+    """When it was last used."""
+    to_others: bool
+    """Its grace is over. Until then it gives way only to its own person."""
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,7 @@ class Seat:
         self.traffic = (0, 0)
         self._pool, self._policy = pool, policy
         self._engine: Engine | None = None
+        self._offered: tuple[float, bool] | None = None
 
     async def await_turn(self) -> None:
         while self.place is not None:
@@ -135,26 +145,46 @@ class Seat:
             return None
         if self.run.dropped_at is not None and now - self.run.dropped_at > self._policy.resume_seconds:
             return reasons.abandoned(self._policy.resume_seconds)
-        # Without a socket, only its requests show that a client is still there.
-        since = self.active_at if self.run.evict_socket else min(self.active_at, self.run.last_heard)
-        if now - since > self.limits.idle_seconds:
+        if now - self._used_at(self.run) > self.limits.idle_seconds:
             return reasons.expired(self.limits.idle_seconds, self.limits.prefix)
         return None
 
-    def readiness_to_yield(self, now: float) -> tuple[int, float, str] | None:
-        """If its run should give way to one that waits: a rank, of which the least goes first, and why."""
-        if self.run is None or self.seated_at is None:
+    @property
+    def is_away(self) -> bool:
+        return self.run is not None and self.run.dropped_at is not None
+
+    def willingness(self, now: float) -> Willingness | None:
+        if self.run is None:
             return None
-        idle = now - self.active_at
+        since = self._used_at(self.run)
+        is_due = self.resting or now - since > self._policy.yield_seconds
+        if self.run.dropped_at is not None:
+            away = now - self.run.dropped_at
+            return Willingness(since, is_due or away > _DROPPED_YIELD_SECONDS, reasons.AWAY)
         if self.resting:
-            return 0, -idle, reasons.gave_way(idle)
-        if self.run.dropped_at is not None and now - self.run.dropped_at > _DROPPED_YIELD_SECONDS:
-            return 1, -idle, reasons.abandoned(_DROPPED_YIELD_SECONDS)
-        if idle > self._policy.yield_seconds:
-            return 2, -idle, reasons.gave_way(idle)
-        if now - self.seated_at > self.limits.turn_seconds:
-            return 3, self.seated_at, reasons.turn_over(self.limits.turn_seconds, self.limits.prefix)
+            return Willingness(since, True, reasons.SCRIPT_OVER)
+        if is_due or now - self.active_at > _OWN_YIELD_SECONDS:
+            return Willingness(since, is_due, reasons.idle(now - since))
         return None
+
+    def has_had_its_turn(self, now: float) -> bool:
+        if self.run is None or self.seated_at is None:
+            return False
+        return now - self.seated_at > self.limits.turn_seconds
+
+    def offer_memory(self, now: float) -> None:
+        """Only the pool sees in time that memory is needed, so it is told beforehand whose it may take."""
+        willing = self.willingness(now)
+        offered = willing and (willing.since, willing.to_others)
+        if self._engine is not None and offered != self._offered:
+            self._offered = offered
+            self._engine.offer(willing and Offer(now - willing.since, willing.to_others))
+
+    def _used_at(self, run: Run) -> float:
+        if run.evict_socket:
+            return self.active_at
+        # Without a socket, only its requests show that a client is still there.
+        return min(self.active_at, run.last_heard if run.dropped_at is None else run.dropped_at)
 
     def entry(self, now: float) -> Entry:
         state: State = "running"
@@ -169,105 +199,3 @@ class Seat:
         return Entry(
             self.id, self.kind, self.person.id, state, self.place, age, self.usage, *self.traffic, slowed
         )
-
-
-class Seating:
-    """Whoever holds the fewest seats goes first, and among equals whoever came first.
-
-    A GPU can be full before its seats are, since runs and other programs may hold more than a seat's worth. Then
-    there are only as many seats as are taken, and one more is tried after each success and every two seconds.
-    """
-
-    def __init__(self, count: Callable[[], int], evict: Callable[[Seat, str], object]) -> None:
-        self.seats: dict[str, Seat] = {}
-        """Those that wait too, in order of arrival."""
-        self._count = count
-        self._evict = evict
-        self._arranging = False
-        self._ceiling: int | None = None
-        self._retry_at = 0.0
-
-    @property
-    def gpu_is_full(self) -> bool:
-        """Whether it is the GPU's memory that people wait for, and not the number of seats."""
-        return self._ceiling is not None and self._ceiling < self._count()
-
-    def turn_back(self, seat: Seat) -> None:
-        """Its engine found no room. It waits again, ahead of those who came later."""
-        seat.seated_at, seat.claimed, seat.turned_back = None, False, True
-        seat.asked_at = time.monotonic()
-        self._ceiling, self._retry_at = self.taken(), seat.asked_at + _RETRY_SECONDS
-        self.arrange()
-
-    def confirm(self, seat: Seat) -> None:
-        """Its engine has started."""
-        seat.turned_back = False
-        if self._ceiling is not None:
-            self._retry_at = 0.0
-            self.arrange()
-
-    def waiting(self) -> list[Seat]:
-        return [seat for seat in self.seats.values() if seat.seated_at is None]
-
-    def seated(self) -> list[Seat]:
-        return [seat for seat in self.seats.values() if seat.seated_at is not None]
-
-    def taken(self, person: Person | None = None) -> int:
-        """The seats of one person, or of all."""
-        return sum(
-            1 + seat.replicas for seat in self.seated() if person is None or seat.person.id == person.id
-        )
-
-    def is_at_limit(self, seat: Seat, wanted: int = 1) -> bool:
-        """Whether its person may not have that many more seats."""
-        return not seat.person.administers and self.taken(seat.person) + wanted > seat.limits.person_runs
-
-    def arrange(self) -> None:
-        """Seat those who can be, evicting for them where that is due, and number the rest."""
-        if self._arranging:  # an eviction comes back here
-            return
-        trying = sum(seat.turned_back for seat in self.seated())  # they keep their numbers meanwhile
-        if not self.waiting():
-            self._ceiling = self._ceiling if trying else None
-            return
-        self._arranging = True
-        try:
-            now, place = time.monotonic(), trying
-            if self._ceiling is not None and now >= self._retry_at and not trying:
-                self._ceiling, self._retry_at = self.taken() + 1, now + _RETRY_SECONDS
-            for seat in self.seated():
-                seat.look(now)
-            willing = {seat: rank for seat in self.seated() if (rank := seat.readiness_to_yield(now))}
-            for seat in list(self._in_order()):
-                if self._make_room(seat, willing):
-                    seat.seated_at = seat.active_at = now
-                    seat.place = None
-                    place += seat.turned_back
-                    seat.changed.set()
-                elif seat.place != (place := place + 1):
-                    seat.place = place
-                    seat.changed.set()
-        finally:
-            self._arranging = False
-
-    def _in_order(self) -> Iterator[Seat]:
-        claims = Counter(seat.person.id for seat in self.seated())
-        ranked: list[tuple[int, int, Seat]] = []
-        for seat in self.waiting():
-            ranked.append((claims[seat.person.id], len(ranked), seat))
-            claims[seat.person.id] += 1
-        return (seat for *_, seat in sorted(ranked))
-
-    def _make_room(self, seat: Seat, willing: dict[Seat, tuple[int, float, str]]) -> bool:
-        at_limit = self.is_at_limit(seat)
-        if not at_limit and self._has_free_seat():
-            return True
-        candidates = [other for other in willing if not at_limit or other.person.id == seat.person.id]
-        if not candidates:
-            return False
-        leaver = min(candidates, key=willing.__getitem__)
-        self._evict(leaver, willing.pop(leaver)[2])
-        return self._has_free_seat()
-
-    def _has_free_seat(self) -> bool:
-        return self.taken() < self._count() and (self._ceiling is None or self.taken() < self._ceiling)

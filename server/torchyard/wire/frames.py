@@ -32,7 +32,7 @@ SUBPROTOCOL = "torchyard"
 TICKET_PREFIX = "ticket."
 RESUME_SUBPROTOCOL = "resume"
 """Offered by a socket that takes the place of one that dropped."""
-RESUME_SECONDS = 30.0
+RESUME_SECONDS = 12 * 3600.0
 """How long a run waits for that socket, and how long a client tries."""
 
 

@@ -8,6 +8,7 @@ import pytest
 from support.load import client, keep_busy, nuisances
 from support.pools import KINDS, driving
 from support.server import wait_until
+from torchyard.engine.system.limits import Offer
 from torchyard.wire.connection import ConnectionLost
 
 Client, Refused = client.Client, client.Refused
@@ -52,6 +53,23 @@ def test_a_persons_runs_share_one_limit_on_memory(driver):
             run.receive(10)  # on many cores the room left for threads lets it by, and then it is ended
         assert "400 MiB of memory for one person's runs" in str(error.value)
         fill(Client(other), 380)
+
+
+@linux_only
+def test_an_unused_run_keeps_its_memory_until_another_takes_it(driver):
+    limits = {"person": "cy", "person_memory_bytes": 400 * MIB}
+    with driver.engine(**limits) as unused:
+        kept = fill(old := Client(unused), 300)
+        wait_until(lambda: unused.engine.usage.memory_bytes > 290 * MIB)
+        driver.loop.call_soon_threadsafe(unused.engine.offer, Offer(20, to_others=False))
+        with driver.engine(**limits) as second:
+            fill(run := Client(second), 20)
+            wait_until(lambda: second.engine.usage.memory_bytes > 15 * MIB)
+            assert old.floats(kept) == [1.0]
+            large = fill(run, 300)
+            with pytest.raises(ConnectionLost, match="gave its memory"):
+                unused.receive()
+            assert run.floats(large) == [1.0]
 
 
 def test_one_long_operation_ends_a_run_but_many_short_ones_do_not(driver):

@@ -12,7 +12,7 @@ from torchyard.accounts import rates
 from torchyard.engine.system.limits import UNLIMITED, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import Capacity, EngineUnavailable, NoRoom
-from torchyard.runs import registry, run, seats
+from torchyard.runs import registry, run, seating, seats
 from torchyard.runs.policy import Policy
 from torchyard.runs.problems import RunExists, RunStopped, ServerFull, TooManyRuns
 from torchyard.runs.registry import Queued, Runs
@@ -20,6 +20,7 @@ from torchyard.runs.settings import read_policy
 from torchyard.settings import SettingsError
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
+from torchyard.wire.replicas import ReplicaError
 
 MIB, GIB = 2**20, 2**30
 
@@ -64,7 +65,7 @@ def scenario(**variables):
         @functools.wraps(test)
         def run_test(monkeypatch):
             clock = SimpleNamespace(now=time.monotonic())
-            for module in (registry, seats, rates, run):
+            for module in (registry, seating, seats, rates, run):
                 monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
             monkeypatch.setattr(registry, "_MAINTAIN_SECONDS", 0)
             for name, value in variables.items():
@@ -93,7 +94,7 @@ async def test_the_queue_puts_people_with_fewer_seats_first_and_tells_each_its_p
     await room.ask("ada1"), await room.ask("ada2")
     assert await room.ask("ada3") == Queued(
         1,
-        "The server is at its limit of 2 runs at a time (TORCHYARD_MAX_RUNS). You are number 1 in the queue.",
+        "You are number 1 in the queue. The server is at its limit of 2 runs at a time (TORCHYARD_MAX_RUNS).",
     )
     await room.ask("bo1"), await room.ask("cy1")
     assert room.places() == {"bo1": 1, "cy1": 2, "ada3": 3}
@@ -128,18 +129,22 @@ async def test_the_queue_is_bounded_and_forgets_who_stops_asking(room):
 
 
 @scenario(MAX_RUNS=4)
-async def test_resting_runs_give_way_first_then_dropped_then_idle_and_working_ones_never(room):
+async def test_the_longest_unused_run_gives_way_first_and_working_ones_never(room):
     working, idle, dropped, resting = [await room.ask(f"{name}1") for name in ("ada", "bo", "cy", "di")]
-    await room.wait(55, working=room.engines[:1])
+    working.evict_socket = idle.evict_socket = resting.evict_socket = int
+    await room.wait(50, working=room.engines[::2])
+    dropped.dropped_at = registry.time.monotonic()
+    await room.wait(5, working=room.engines[:1])
     use(resting)
     room.runs.rest("di1")
-    dropped.dropped_at = registry.time.monotonic()
     await room.wait(15, working=room.engines[:1])
     assert [entry.state for entry in room.runs.listing()] == ["running", "idle", "disconnected", "resting"]
     for newcomer in ("ed1", "flo1", "gus1"):
         await room.ask(newcomer)
-    assert [run_id for run_id, _ in room.ended] == ["di1", "cy1", "bo1"]
-    assert "idle for 70 s, and gave its seat" in idle.ending
+    assert [run_id for run_id, _ in room.ended] == ["bo1", "cy1", "di1"]
+    assert "since it had been idle for 70 seconds" in idle.ending
+    assert "since its connection was down" in dropped.ending
+    assert "since its code was no longer running" in resting.ending
     assert (await room.ask("hal1")).place == 1
     assert working.ending is None
 
@@ -154,7 +159,85 @@ async def test_a_resting_run_that_is_used_again_keeps_its_seat(room):
     assert await room.ask("bo1") is room.runs.get("bo1")
 
 
-@scenario(IDLE_SECONDS=100)
+@scenario()
+async def test_runs_last_for_hours_while_nobody_waits(room):
+    runs = [await room.ask(name) for name in ("ada1", "ada2", "guest1", "guest2")]
+    for idle, asleep in (runs[:2], runs[2:]):
+        idle.evict_socket, asleep.dropped_at = int, registry.time.monotonic()
+    room.runs.rest("ada1")
+    await room.wait(11 * 3600)
+    assert room.ended == []
+    await room.wait(2 * 3600)
+    assert ["12 hours" in run.ending for run in runs] == [True] * 4
+
+
+@scenario(MAX_RUNS=2)
+async def test_an_abandoned_run_gives_way_to_its_own_person_at_once_and_to_others_after_a_grace(room):
+    old, other = await room.ask("ada1"), await room.ask("bo1")
+    old.dropped_at = other.dropped_at = registry.time.monotonic()
+    assert (await room.ask("cy1")).place == 1
+    assert isinstance(await room.ask("ada2"), run.Run)
+    assert [name for name, _ in room.ended] == ["ada1"]
+    waiting = asyncio.create_task(room.ask("cy1"))
+    await room.wait(0)
+    await room.wait(11, working=room.engines[2:])
+    assert isinstance(await waiting, run.Run) and "gave its seat" in other.ending
+
+
+@scenario()
+async def test_at_a_persons_limit_their_silent_run_gives_way_but_not_one_that_drops_for_a_moment(room):
+    silent, working = await room.ask("guest1"), await room.ask("guest2")
+    silent.evict_socket = int
+    await room.wait(11, working=room.engines[1:])
+    assert isinstance(await room.ask("guest3"), run.Run)
+    assert (await room.ask("guest4")).place == 1
+    await room.wait(1, working=room.engines[1:])
+    working.dropped_at = registry.time.monotonic()
+    await room.wait(1, working=room.engines[1:])
+    assert [name for name, _ in room.ended] == ["guest1"]
+
+
+@scenario(MAX_RUNS=4)
+async def test_unused_runs_give_way_to_replicas_but_only_if_that_is_enough(room):
+    for name in ("owner1", "bo1", "cy1", "di1"):
+        await room.ask(name)
+    room.runs.rest("bo1"), room.runs.rest("cy1")
+    claim = functools.partial(room.runs._claim_for_replicas, room.runs._seating.seats["owner1"])
+    with pytest.raises(ReplicaError, match="no room for 3"):
+        claim(3)
+    assert room.ended == []
+    claim(2)
+    assert [name for name, _ in room.ended] == ["bo1", "cy1"]
+
+
+@scenario(MAX_RUNS=1)
+async def test_a_run_that_comes_back_many_runs_later_still_hears_why_it_ended(room):
+    (await room.ask("ada1")).dropped_at = registry.time.monotonic()
+    await room.wait(20)
+    for number in range(200):
+        await room.ask(f"owner{number}")
+        room.runs.stop(f"owner{number}")
+    assert b"its connection was down" in room.runs.get("ada1").next_frame()
+    assert room.runs.get("owner0") is None
+
+
+@scenario()
+async def test_a_run_offers_its_memory_while_it_is_unused(room):
+    run = await room.ask("ada1")
+    run.evict_socket = int
+    for seconds in (5, 10, 10, 60):
+        await room.wait(seconds)
+    use(run)
+    await room.wait(1)
+    offers = [call.args[0] for call in room.engines[0].offer.call_args_list]
+    assert [it and (round(it.unused_seconds), it.to_others) for it in offers] == [
+        (15, False),
+        (85, True),
+        None,
+    ]
+
+
+@scenario(IDLE_SECONDS=100, RESUME_SECONDS=30)
 async def test_silent_and_dropped_runs_expire_but_not_one_that_computes_for_its_socket(room):
     computing, silent, dropped, deserted = [await room.ask(f"owner{n}") for n in range(4)]
     computing.evict_socket = silent.evict_socket = int
@@ -189,6 +272,7 @@ async def test_a_person_has_limits_that_spare_everyone_else(room):
 @scenario(MAX_RUNS=1, PUBLIC_TURN_SECONDS=50)
 async def test_the_public_keeps_a_seat_past_its_turn_only_while_nobody_waits(room):
     guest = await room.ask("guest1")
+    guest.evict_socket = int
     await room.wait(60, working=room.engines)
     assert guest.ending is None
     await room.ask("ada1")
@@ -220,7 +304,7 @@ async def test_a_job_queues_with_the_runs_and_hears_why_it_is_stopped(room):
 @scenario()
 async def test_runs_queue_in_order_for_a_full_gpu_and_start_when_another_program_leaves(room):
     room.gpu_holds = 0
-    assert await room.ask("ada1") == Queued(1, f"{reasons.NO_ROOM} You are number 1 in the queue.")
+    assert await room.ask("ada1") == Queued(1, f"You are number 1 in the queue. {reasons.NO_ROOM}")
     assert [(await room.ask(name)).place for name in ("bo1", "cy1")] == [2, 3]
     with pytest.raises(ServerFull, match="GPU has no room"):
         await room.runs.start("di1", "di")

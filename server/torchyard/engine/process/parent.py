@@ -2,9 +2,9 @@
 milliseconds and shares those pages, and it never computes, starts a thread or asks CUDA or NVML.
 
 The server sends it `COMMAND`s: FORK or FORK_REPLICA, along with the new engine's socket and the JSON of the GPU memory
-that all engines may hold; ASSIGN, followed by the JSON of its limits; or KILL. It answers in lines of JSON: first
-`{"findings"}` or `{"error"}`, then `{"engine", "usage"}` once an engine is assigned and whenever that changes, and
-`{"engine", "status", ...}` as each one ends or is refused.
+that all engines may hold; ASSIGN, followed by the JSON of its limits; OFFER, by that of an `Offer` or null; or KILL.
+It answers in lines of JSON: first `{"findings"}` or `{"error"}`, then `{"engine", "usage"}` once an engine is assigned
+and whenever that changes, and `{"engine", "status", ...}` as each one ends or is refused.
 Only this process signals engines, since only it knows that a pid has not been reused. When the server's
 socket closes, for whatever reason, it kills them all and exits.
 """
@@ -30,11 +30,11 @@ from torchyard.engine.process.probe import DeviceUnavailable, Findings, probe
 from torchyard.engine.process.supervisor import TICK_SECONDS, Child, Supervisor
 from torchyard.engine.system import heartbeat, host
 from torchyard.engine.system.confinement.kernel import die_with
-from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits, Usage
+from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits, Offer, Usage
 
 COMMAND = struct.Struct("<BII")
 """An action, an engine's number, and the length of the JSON that follows."""
-FORK, KILL, ASSIGN, FORK_REPLICA = 1, 2, 3, 4
+FORK, KILL, ASSIGN, FORK_REPLICA, OFFER = 1, 2, 3, 4, 5
 
 _REPORT_SECONDS = 0.25
 _ENGINE_DESCRIPTOR = 3
@@ -125,6 +125,8 @@ class _Parent:
             child = Child(*forked, EngineLimits(**details))
             self._supervisor.watch(engine, child)
             _tell(self._control, engine=engine, usage=asdict(child.usage))
+        elif forked and action == OFFER:
+            self._supervisor.children[engine].take_offer(Offer(**details) if details else None)
         elif forked:
             os.kill(forked.pid, signal.SIGKILL)
         return True

@@ -7,11 +7,12 @@ import resource
 import signal
 import sys
 import time
+from dataclasses import replace
 
 from torchyard.engine.process.budgets import Budget, GpuMemory, Holding
 from torchyard.engine.process.scheduler import Scheduler, Task
 from torchyard.engine.system import heartbeat, host
-from torchyard.engine.system.limits import UNLIMITED, EngineLimits, Usage
+from torchyard.engine.system.limits import UNLIMITED, EngineLimits, Offer, Usage
 
 TICK_SECONDS = 0.05
 
@@ -37,6 +38,8 @@ class Child:
         self.operation_seconds = 0.0
         self.verdict: dict[str, str] = {}
         """Why the supervisor ended it, if it did."""
+        self._offer: Offer | None = None
+        self._offered_at = 0.0
         self._stopped = False
         self._working_seconds = 0.0
         self._first_memory = host.memory_of(pid)
@@ -48,6 +51,14 @@ class Child:
         threads, _, device_bytes = heartbeat.read_report(self.page)
         cpu_seconds = round(self._cpu - self._first_cpu, 3)
         return Usage(cpu_seconds, self._working_seconds, self.memory_bytes, device_bytes, threads)
+
+    @property
+    def offer(self) -> Offer | None:
+        since = time.monotonic() - self._offered_at
+        return self._offer and replace(self._offer, unused_seconds=self._offer.unused_seconds + since)
+
+    def take_offer(self, offer: Offer | None) -> None:
+        self._offer, self._offered_at = offer, time.monotonic()
 
     def meter_time(self, elapsed: float, *, on_cpu: bool) -> None:
         working, silent = bool(self.page[heartbeat.WORKING]), bool(self.page[heartbeat.ASKED])
@@ -115,7 +126,7 @@ class Supervisor:
             self._ticked_at = time.monotonic()
         self.children[engine] = child
         self.spares.discard(engine)
-        self._divide_memory(list(self.children.values()))
+        self._divide_memory([other for other in self.children.values() if not other.verdict])
         self._order(child)
 
     def tick(self) -> None:
@@ -140,7 +151,11 @@ class Supervisor:
             child.take_turn()
 
     def _divide_memory(self, children: list[Child]) -> None:
-        holdings = [Holding(child.limits, child.memory_bytes) for child in children]
+        holdings = [Holding(child.limits, child.memory_bytes, child.offer) for child in children]
+        children = children.copy()
+        while (index := self._memory.leaver(holdings)) is not None:
+            del holdings[index]
+            children.pop(index).end(limit="offer")
         for child, room in zip(children, self._memory.rooms(holdings), strict=True):
             child.memory_limit = room.limit
             heartbeat.name_limit(child.page, "host", room.limit)
@@ -150,7 +165,10 @@ class Supervisor:
             children[offender[0]].end(limit="memory", name=offender[1])
         if self.gpu_memory is not None:
             budget = self.gpu_memory.budget(len(children), len(self.spares))
-            holdings = [Holding(child.limits, child.usage.device_bytes) for child in children]
+            holdings = [Holding(child.limits, child.usage.device_bytes, child.offer) for child in children]
+            refused = [heartbeat.take_refusal(child.page) for child in children]
+            if (index := budget.obstacle(holdings, refused)) is not None:
+                children[index].end(limit="offer")
             for child, room in zip(children, budget.rooms(holdings), strict=True):
                 child.device_room = room.most
                 heartbeat.name_limit(child.page, "device", room.limit)

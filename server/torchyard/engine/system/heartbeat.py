@@ -19,6 +19,7 @@ PAGE_BYTES = 4096
 
 ASKED = 0
 WORKING = 1
+_GPU_REFUSED = 2
 
 _ORDERS, _ORDERS_AT = struct.Struct("<4Q"), 64
 _REPORT, _REPORT_AT = struct.Struct("<3Q"), 128
@@ -53,6 +54,13 @@ def give_orders(page: Page, orders: Orders) -> None:
 def name_limit(page: Page, memory: str, name: str) -> None:
     """Leave the words for the limit that the engine would meet first in "host" or "device" memory."""
     page[_NAME_AT[memory] : _NAME_AT[memory] + _NAME_BYTES] = name.encode().ljust(_NAME_BYTES)
+
+
+def take_refusal(page: Page) -> bool:
+    """Whether the engine has been refused GPU memory since this was last asked."""
+    if was_refused := bool(page[_GPU_REFUSED]):
+        page[_GPU_REFUSED] = 0
+    return was_refused
 
 
 def read_report(page: Page) -> Report:
@@ -117,6 +125,7 @@ class Heartbeat:
         """If an error of this type and text is a refusal of memory, the text with the limit named first."""
         for memory, signs in _REFUSALS.items():
             if any(sign in message for sign in signs) or (kind == "MemoryError" and not message):
+                self.page[_GPU_REFUSED] |= memory == "device"
                 name = bytes(self.page[_NAME_AT[memory] : _NAME_AT[memory] + _NAME_BYTES]).strip(b"\0 ")
                 if name and not message.startswith("Out of memory"):
                     advice = "Try a smaller batch or model, and keep fewer tensors."

@@ -33,6 +33,15 @@ NO_LIMITS = EngineLimits()
 
 
 @dataclass(frozen=True)
+class Offer:
+    """An engine whose run is not in use may be ended for another that needs its memory."""
+
+    unused_seconds: float
+    to_others: bool
+    """If not, only for the same person's."""
+
+
+@dataclass(frozen=True)
 class Usage:
     cpu_seconds: float = 0.0
     working_seconds: float = 0.0

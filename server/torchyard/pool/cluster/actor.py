@@ -6,7 +6,7 @@ import logging
 import os
 from dataclasses import replace
 
-from torchyard.engine.system.limits import EngineLimits, Usage
+from torchyard.engine.system.limits import EngineLimits, Offer, Usage
 from torchyard.pool.base import Engine, EngineUnavailable, Pool
 from torchyard.pool.cluster import datasets, messages
 from torchyard.pool.cluster.messages import (
@@ -20,6 +20,7 @@ from torchyard.pool.cluster.messages import (
     Logged,
     Lost,
     Message,
+    Offered,
     Outbox,
     Taken,
     UsageReport,
@@ -60,6 +61,10 @@ class _Relay:
         self._output_taken = total
         if self._engine is not None and self._output - total < OUTPUT_WINDOW_BYTES:
             self._engine.resume_output()
+
+    def offer(self, offer: Offer | None) -> None:
+        if self._engine is not None:
+            self._engine.offer(offer)
 
     def kill(self) -> None:
         self._acquiring.cancel()
@@ -148,6 +153,8 @@ class EngineActor:
                     self._relays[number].output_taken(total)
                 case Acquire(number, limits):
                     self._relays[number] = _Relay(number, self._pool, limits, self._outbox)
+                case Offered(number, offer):
+                    self._relays[number].offer(offer)
                 case Kill(number):
                     self._relays.pop(number).kill()
 

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from torchyard.engine.system.limits import EngineLimits, Usage
+from torchyard.engine.system.limits import EngineLimits, Offer, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import EngineListener, unavailable
 from torchyard.pool.cluster.messages import (
@@ -20,6 +20,7 @@ from torchyard.pool.cluster.messages import (
     Logged,
     Lost,
     Message,
+    Offered,
     Outbox,
     Taken,
     UsageReport,
@@ -80,6 +81,10 @@ class RemoteEngine:
     def resume_output(self) -> None:
         self._paused = False
         asyncio.get_running_loop().call_soon(self._deliver)
+
+    def offer(self, offer: Offer | None) -> None:
+        if self.ending is None:
+            self._outbox.put(Offered(self._number, offer))
 
     def kill(self) -> None:
         self._listener = None

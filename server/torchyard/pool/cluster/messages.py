@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from torchyard.engine.process.parent import EngineOptions
-from torchyard.engine.system.limits import EngineLimits, Usage
+from torchyard.engine.system.limits import EngineLimits, Offer, Usage
 from torchyard.pool.base import Capacity
 from torchyard.sources import PACKAGE, fingerprint, read_tree
 from torchyard.wire.frames import WINDOW_BYTES
@@ -65,6 +65,11 @@ class Acquire(NamedTuple):
     limits: EngineLimits
 
 
+class Offered(NamedTuple):
+    engine: int
+    offer: Offer | None
+
+
 class Kill(NamedTuple):
     engine: int
 
@@ -85,7 +90,7 @@ class Logged(NamedTuple):
     line: str
 
 
-Message = Data | Taken | Acquire | Kill | UsageReport | Lost | Logged
+Message = Data | Taken | Acquire | Offered | Kill | UsageReport | Lost | Logged
 
 
 class Outbox:

@@ -1,7 +1,7 @@
 """How memory is divided among engines."""
 
 from torchyard.engine.process.budgets import Budget, GpuMemory, Holding
-from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits
+from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits, Offer
 
 GIB = 2**30
 
@@ -41,3 +41,36 @@ def test_the_largest_engine_of_an_excess_is_the_one_to_go():
     assert (index, "one person's runs" in limit) == (2, True)
     assert Budget(10 * GIB, device=False).offender(holdings[:2]) is None
     assert Budget(5 * GIB, device=False).offender(holdings[:2])[0] == 1
+
+
+def test_offered_host_memory_counts_as_free_and_its_engine_goes_only_once_that_is_taken():
+    ada, bo, cy = (EngineLimits(name, person_memory_bytes=6 * GIB) for name in ("ada", "bo", "cy"))
+    budget = Budget(10 * GIB, device=False)
+
+    def holdings(adas, bos):
+        unused = [
+            (cy, 2**20, Offer(9000, True)),
+            (cy, 2 * GIB, Offer(100, True)),
+            (ada, 5 * GIB, Offer(20, False)),
+        ]
+        return [Holding(*each) for each in [*unused, (ada, adas), (bo, bos)]]
+
+    assert [room.most for room in budget.rooms(holdings(0, 0))][3:] == [6 * GIB, 5 * GIB - SEAT_BYTES]
+    assert budget.leaver(holdings(GIB, GIB)) is None
+    assert budget.leaver(holdings(2 * GIB, 0)) == 2
+    assert budget.leaver(holdings(0, 4 * GIB)) == 1
+
+
+def test_on_a_gpu_an_offered_engine_goes_if_another_could_not_hold_as_much_or_was_refused():
+    budget, ada = Budget(24 * GIB, device=True), EngineLimits("ada", person_device_bytes=6 * GIB)
+
+    def obstacle(limits, used, refused=False):
+        return budget.obstacle([Holding(limits, used, Offer(100, True)), Holding(ada, 0)], [False, refused])
+
+    assert (obstacle(ada, 2 * GIB), obstacle(ada, 2 * GIB, refused=True), obstacle(ada, 4 * GIB)) == (
+        None,
+        0,
+        0,
+    )
+    owner = EngineLimits("owner")
+    assert (obstacle(owner, 14 * GIB, refused=True), obstacle(owner, 20 * GIB)) == (None, 0)

@@ -154,7 +154,7 @@ def test_a_run_queues_while_another_program_fills_the_gpu(shared):
                 if isinstance(answer := shared.wait(runs.start(name, queue=True)), Queued):
                     break
             assert answer == Queued(
-                1, "The GPU has no room for another run just now. You are number 1 in the queue."
+                1, "You are number 1 in the queue. The GPU has no room for another run just now."
             )
         wait_until(lambda: not isinstance(shared.wait(runs.start(name, queue=True)), Queued))
     finally:
