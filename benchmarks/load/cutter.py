@@ -15,6 +15,8 @@ _RESET = struct.pack("ii", 1, 0)
 class Cutter:
     def __init__(self, port: int) -> None:
         self.cuts = 0
+        self.is_down = False
+        """While set, each new connection is closed at once."""
         self._port = port
         self._fuse: tuple[Direction, int] | None = None
         self._lock = threading.Lock()
@@ -45,6 +47,8 @@ class Cutter:
                 threading.Thread(target=self._carry, args=[self._listener.accept()[0]], daemon=True).start()
 
     def _carry(self, near: socket.socket) -> None:
+        if self.is_down:
+            return near.close()
         self._open.add(near)
         with near, suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as far:
             for stream in (near, far):

@@ -83,6 +83,12 @@ class Tab:
         self.page.get_by_test_id("stop").click()
         expect(self.state).to_have_text("stopped")
 
+    def end_python(self):
+        """For code that Stop does not reach soon."""
+        self.page.get_by_test_id("stop").click()
+        self.page.get_by_test_id("end-python").click()
+        expect(self.state).to_have_text("stopped")
+
     def type_at_start(self, text):
         self.editor.click()
         self.page.keyboard.press("ControlOrMeta+Home")

@@ -7,6 +7,7 @@ import json
 import re
 import secrets
 import sys
+import time
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,11 @@ from torchyard.sources import fingerprint
 
 _ANSWER_SECONDS = 60.0
 _STOP_SECONDS = 2.0
+_QUEUE_TRIES = 60
+
+
+class _Unreachable(CommandError):
+    pass
 
 
 class RemoteServer:
@@ -66,16 +72,27 @@ class RemoteServer:
 
     def start_run(self, build: str) -> tuple[str, str]:
         """The new run's id and ticket, after a wait in the queue if the server is full."""
-        run_id, told = secrets.token_hex(16), None
-        body = {"id": run_id, "build": build, "queue": True}
+        run_id, told, failures = secrets.token_hex(16), None, 0
         try:
-            while (answer := self._json("POST", "/api/v1/runs", body)).get("state") == "queued":
+            while True:
+                try:
+                    answer = self._json("POST", "/api/v1/runs", {"id": run_id, "build": build, "queue": True})
+                except _Unreachable:
+                    # A laptop may sleep in the queue, and its network wakes later than it does.
+                    if told is None or (failures := failures + 1) > _QUEUE_TRIES:
+                        raise
+                    time.sleep(1)
+                    self.stop_run(run_id)  # it may have got a ticket that we never heard of
+                    run_id = secrets.token_hex(16)
+                    continue
+                if answer.get("state") != "queued":
+                    return run_id, answer["ticket"]
+                failures = 0
                 if answer["detail"] != told:
                     print(f"torchyard: {(told := answer['detail'])}", file=sys.stderr, flush=True)
         except KeyboardInterrupt:
             self.stop_run(run_id)
             raise
-        return run_id, answer["ticket"]
 
     def permit(self, run_id: str, kind: str, subject: str) -> None:
         """Nobody is asked, since a script in a terminal could read the token and do as it likes."""
@@ -103,7 +120,7 @@ class RemoteServer:
                 response = connection.getresponse()
                 content = response.read()
         except (OSError, http.client.HTTPException) as error:
-            raise CommandError(
+            raise _Unreachable(
                 f"Cannot reach {self.address}: {error}. Is `torchyard serve` running?"
             ) from None
         if response.status >= 300:

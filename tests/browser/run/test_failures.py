@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
 
+from browser.prompt import ask
 from browser.tab import Tab
 from support.server import Server, wait_until
 
@@ -71,7 +73,43 @@ def seconds_computed(pids):
     }
 
 
-def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, server):
+@pytest.mark.skipif(sys.platform != "linux", reason="stops engines by a signal")
+def test_stop_waits_out_a_long_operation_and_a_long_call_and_keeps_the_variables(tab, server):
+    stop, offer = tab.page.get_by_test_id("stop"), tab.page.get_by_test_id("end-python")
+    tab.start(
+        "import torch\nkept = torch.arange(4)\nprint('begun', kept.sum())\nwhile True: kept.sum().item()"
+    )
+    tab.wait_for_output("begun")
+    engines = server.engine_pids()
+    try:
+        for pid in engines:
+            os.kill(pid, signal.SIGSTOP)  # as silent as in an operation, for just as long as the test likes
+        tab.page.wait_for_timeout(300)
+        stop.evaluate("button => { button.click(); button.click(); }")
+        expect(offer).to_be_visible()
+        tab.page.wait_for_timeout(2500)
+        expect(tab.page.get_by_test_id("status")).to_have_text("Stopping")
+    finally:
+        for pid in engines:
+            os.kill(pid, signal.SIGCONT)
+    tab.wait_for_end("stopped")
+    expect(offer).to_have_count(0)
+    assert ask(tab, "kept") == "tensor([0, 1, 2, 3])"
+
+    # One call that runs no bytecode for four seconds, as NumPy's do.
+    prompt = tab.page.get_by_test_id("python-prompt")
+    prompt.fill(
+        "import itertools, time; print('long' * 2, flush=True); time.sleep(0.1); "
+        "all(itertools.takewhile((time.time() + 4).__gt__, iter(time.time, 0))); time.sleep(600)"
+    )
+    prompt.press("Enter")
+    tab.wait_for_output("longlong")
+    tab.page.wait_for_timeout(300)
+    tab.stop()
+    assert ask(tab, "kept * 2") == "tensor([0, 2, 4, 6])"
+
+
+def test_ending_python_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, server):
     source = """
         import torch
         a = torch.rand(4000, 4000)
@@ -83,7 +121,7 @@ def test_stop_ends_a_long_operation_on_the_engine_and_the_next_run_works(tab, se
     engines = set(server.engine_pids())
     before = seconds_computed(engines)
     wait_until(lambda: any(seconds >= before[pid] + 2 for pid, seconds in seconds_computed(engines).items()))
-    tab.stop()
+    tab.end_python()
     wait_until(lambda: engines - set(server.engine_pids()), seconds=10)
     assert tab.run("import torch; print(torch.arange(4).sum())") == "tensor(6)\n"
 

@@ -172,6 +172,7 @@ def test_files_outlive_a_stop_that_has_to_be_forced(tab):
     tab.wait_for_output("busy")
     tab.page.get_by_test_id("stop").click()
     tab.wait_for_output("caught")
+    tab.page.get_by_role("button", name="End Python").click()
     tab.wait_for_end("stopped")
     expect(tab.page.get_by_test_id("status")).to_contain_text("its variables are gone")
     expect(tab.notice("huge.bin")).to_be_visible()
@@ -183,22 +184,22 @@ def test_files_outlive_a_stop_that_has_to_be_forced(tab):
 
 
 @pytest.mark.long
-def test_a_second_stop_ends_python_and_an_idle_run_is_given_up(new_profile, server):
+def test_a_later_stop_ends_python_and_no_timer_of_the_page_does(new_profile, server):
     profile = new_profile()
     profile.clock.install()
     tab = Tab(profile, f"{server.url}/examples/curve_fit#token={server.token}")
     tab.start("print('busy')\nsum(range(10**15))")
     tab.wait_for_output("busy")
-    tab.page.get_by_test_id("stop").dblclick()
-    tab.wait_for_end("stopped")
+    tab.page.get_by_test_id("stop").dispatch_event("click")
+    profile.clock.fast_forward("08:00:00")
+    expect(tab.page.get_by_test_id("stop")).to_have_text("Force stop")
+    expect(tab.state).to_have_text("running")
+    tab.stop()
 
     tab.run("kept = 1\nunclosed = open('late.txt', 'w')\nunclosed.write('late')")
     assert tab.export()["late.txt"] == b"late"
-    profile.clock.fast_forward("09:00")
+    profile.clock.fast_forward("08:00:00")
     assert ask(tab, "kept") == "1"
-    tab.wait_for_end()
-    profile.clock.fast_forward("10:01")
-    expect(tab.page.get_by_test_id("status")).to_contain_text("10 idle minutes")
 
 
 @pytest.mark.long
@@ -212,5 +213,5 @@ def test_without_jspi_frames_pause_and_a_plain_loop_is_ended(new_profile, server
 
     tab.start(MODEL + "print('training')\nwhile True: step()")
     tab.wait_for_output("training")
-    tab.stop()
+    tab.end_python()
     expect(tab.page.get_by_test_id("status")).to_contain_text("its variables are gone")

@@ -149,20 +149,41 @@ def test_an_http_link_goes_on_after_an_interrupted_request(run):
     assert link.receive() == b"kept"
 
 
-@pytest.mark.parametrize(("failure", "seconds"), [(ConnectionRefusedError, 6), (TimeoutError, 30)])
-def test_an_http_link_gives_up_in_the_end_and_sooner_if_nothing_listens(monkeypatch, failure, seconds):
-    pauses = []
+@pytest.fixture
+def clock(monkeypatch):
+    """Takes the place of the one by which a link retries."""
+    fake = SimpleNamespace(paused=0.0, slept=0.0)
+    fake.time = lambda: fake.paused + fake.slept
+    fake.sleep = lambda seconds: setattr(fake, "paused", fake.paused + seconds)
+    monkeypatch.setattr(sys.modules["torchyard_client.transport.retries"], "time", fake)
+    return fake
 
+
+@pytest.mark.parametrize(("failure", "seconds"), [(ConnectionRefusedError, 6), (TimeoutError, 12 * 3600)])
+def test_an_http_link_gives_up_in_the_end_and_sooner_if_nothing_listens(clock, failure, seconds):
     def down(body):
         raise failure
 
-    clock = SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append)
-    monkeypatch.setattr(sys.modules[HttpConnection.__module__], "time", clock)
     link = HttpConnection(down, "0" * 32)
     for _ in range(2):
         with pytest.raises(ConnectionLost, match=SERVER_GONE):
             link.receive()
-    assert seconds < sum(pauses) <= seconds + 1
+    assert seconds < clock.paused <= seconds + 1
+
+
+def test_an_http_link_outlasts_a_long_sleep_and_a_tunnel_that_comes_back_later(run, clock, capsys):
+    poster = Poster(run.url)
+
+    def post(body):
+        clock.slept = 24 * 3600
+        if clock.paused < 600:
+            raise ConnectionRefusedError
+        return poster(body)
+
+    link = HttpConnection(post, run.ticket)
+    link.send(b"kept")
+    assert link.receive() == b"kept"
+    assert capsys.readouterr().err.endswith("goes on when it can.\ntorchyard: Reconnected.\n")
 
 
 @both_transports

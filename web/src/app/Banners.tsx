@@ -5,6 +5,7 @@ import { withFields } from "../ui/forms.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import type { Notice } from "../ui/notices.ts";
 import type { BlockedDownload, ShellProps } from "./playground.ts";
+import { RunBanner } from "./RunBanner.tsx";
 
 export function Banners({ playground }: ShellProps) {
   const { notices, blocked } = playground;
@@ -17,6 +18,7 @@ export function Banners({ playground }: ShellProps) {
           <IconButton icon="close" label="Dismiss" onClick={() => notices.dismiss(subject)} />
         </div>
       ))}
+      <RunBanner runs={playground.runs} />
       {blocked.value && <BlockedBanner download={blocked.value} playground={playground} />}
     </div>
   );

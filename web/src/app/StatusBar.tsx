@@ -18,7 +18,7 @@ export function StatusBar({ state, workspace }: { state: RunState; workspace: Wo
   const [amount, unit] = sizeText(memory ?? 0).split(" ");
   const text = word === "loading" ? loadingDetail(state) : detail(state);
   return (
-    <footer class="status-bar">
+    <footer class="status-bar" data-state={word}>
       <span
         class="state"
         data-testid="state"
@@ -59,7 +59,8 @@ export function StatusBar({ state, workspace }: { state: RunState; workspace: Wo
 }
 
 function detail(state: RunState): string {
-  if (state.stopping.value) return "Stopping. Press Stop again to end Python at once";
+  if (state.reconnecting.value) return "Reconnecting";
+  if (state.stopping.value) return "Stopping";
   if (state.paused.value) return state.held.value ? "Paused" : "Pausing";
   if (state.prompting.value) return "Waiting for input";
   if (state.work.value.length > 1 && !state.hasFrames.value && !state.status.value) {

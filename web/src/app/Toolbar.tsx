@@ -80,6 +80,7 @@ function RunButtons({ playground }: ShellProps) {
   const { runs } = playground;
   const { state } = runs;
   const [paused, stopping] = [state.paused.value, state.stopping.value];
+  const isForce = state.slowToStop.value;
   return (
     <>
       <div class="button-group">
@@ -102,14 +103,14 @@ function RunButtons({ playground }: ShellProps) {
           onClick={() => runs.stepFrame()}
         />
         <Button
-          icon="stop"
+          icon={isForce ? "close" : "stop"}
           data-testid="stop"
           data-stopping={stopping}
-          title={`Stop (${MODIFIER}+Shift+Enter)`}
+          title={`${isForce ? "Force stop, and lose the variables" : "Stop"} (${MODIFIER}+Shift+Enter)`}
           disabled={!state.isActive}
           onClick={() => playground.stop()}
         >
-          <span class="wide-only">{stopping ? "Force stop" : "Stop"}</span>
+          <span class="wide-only">{isForce ? "Force stop" : "Stop"}</span>
         </Button>
       </div>
       <Button class="primary" icon="play" data-testid="run" onClick={() => playground.run()}>

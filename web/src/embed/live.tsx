@@ -95,7 +95,8 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
   const { state } = live.runs;
   const { word, isActive: isGoing } = state;
   const starting = state.python.value === "ready" ? "Starting an engine…" : "Starting Python…";
-  const detail = state.failure.value?.message || state.status.value || (word === "loading" ? starting : "");
+  const status = state.reconnecting.value ? "Reconnecting…" : state.status.value;
+  const detail = state.failure.value?.message || status || (word === "loading" ? starting : "");
   const bar = (
     <>
       <span class="embed-state" data-testid="state" data-state={word} role="status">

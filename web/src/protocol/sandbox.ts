@@ -178,8 +178,8 @@ const RunMessage = v.variant("type", [
   v.object({ type: v.literal("learned"), signatures: bytes(LIMITS.signatureBytes, "list of signatures") }),
   // The reply, in JSON, to the page's question about the run's prepared steps.
   v.object({ type: v.literal("prepared"), question: sentence, answer: text(LIMITS.answerChars) }),
-  // The worker has an interrupt, and will pass it on.
-  v.object({ type: v.literal("heard") }),
+  // The server is out of reach, or is back.
+  v.object({ type: v.literal("outage"), isDown: flag }),
   // The server has ended the run.
   v.object({ type: v.literal("lost"), reason: sentence }),
   v.object({ type: v.literal("oversized"), path: sentence, size: v.fallback(amount, 0) }),

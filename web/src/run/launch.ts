@@ -1,12 +1,24 @@
 // Joins a spare sandbox and a fresh engine.
 
-import { build, checkToken, createRun, deleteRun, health, runUrl, stalePage } from "../api/client.ts";
+import {
+  build,
+  checkToken,
+  createRun,
+  deleteRun,
+  health,
+  runUrl,
+  ServerError,
+  stalePage,
+} from "../api/client.ts";
 import type { Start } from "../protocol/sandbox.ts";
 import { SandboxPool } from "./pool.ts";
 import { Runtime } from "./runtime.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { Signatures } from "./signatures.ts";
 import type { RunState } from "./state.ts";
+
+const QUEUE_TRIES = 60;
+const RETRY_MS = 1000;
 
 export interface Launched {
   sandbox: Sandbox;
@@ -43,7 +55,15 @@ export class Launcher {
     while (!("ticket" in seat) && !life.aborted) {
       this.state.phase.value = "queued";
       this.state.status.value = seat.detail;
-      seat = await createRun(sandbox.id);
+      try {
+        seat = await createRun(sandbox.id);
+      } catch (error) {
+        // A laptop may sleep in the queue, and its network wakes later than it does.
+        if (!isUnreachable(error) || !(await comesBack(life))) throw error;
+        sandbox.dispose();
+        await deleteRun(sandbox.id); // it may have got a ticket that we never heard of
+        return this.launch(life);
+      }
     }
     if (!("ticket" in seat) || life.aborted) return void deleteRun(sandbox.id);
     const { ticket, backend } = seat;
@@ -57,4 +77,16 @@ export class Launcher {
     this.pool.refillSoon();
     return { sandbox, backend, access: { ticket, runUrl: runUrl(sandbox.id), signatures } };
   }
+}
+
+function isUnreachable(error: unknown): boolean {
+  return error instanceof ServerError && error.subject === "server" && error.status === 0;
+}
+
+async function comesBack(life: AbortSignal): Promise<boolean> {
+  for (let tries = 0; tries < QUEUE_TRIES && !life.aborted; tries++) {
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    if (await health().catch(() => false)) return true;
+  }
+  return false;
 }

@@ -1,5 +1,5 @@
 // A run's life in the page. It begins with its first execution, and lives on between executions, until the next Run,
-// another project, a Stop that has to be forced, or too long a time with nothing to do.
+// another project, or until the user or the server ends it. No timer of the page does.
 
 import { restRun, ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
@@ -8,14 +8,16 @@ import type { Cell, Ended, Failure, Permit, RunMessage, ToSandbox, Work } from "
 import type { StageMessage } from "../protocol/stage.ts";
 import { appendOutput, type ConsolePiece } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
-import { StopDeadline } from "./deadline.ts";
 import { echoOf, placeOf } from "./echo.ts";
 import { Executions } from "./executions.ts";
 import { NO_TREE, RunFiles } from "./files.ts";
 import { type Launched, Launcher } from "./launch.ts";
 import { type Ending, RunState } from "./state.ts";
 
-const IDLE_MINUTES = 10;
+/** Most stops are over by then. Until then a second press, as of a double click, does nothing. */
+const SLOW_STOP_MS = 1500;
+/** On a full server, a run that rests gives its seat up at once. After a cell, another is likely to follow. */
+const NEXT_CELL_MS = 15_000;
 
 /** All that a run shows. After "begun", "ended" comes each time that it has nothing more to do. */
 export type RunEvent =
@@ -42,8 +44,9 @@ interface Run {
   /** How the last script or cell ended. A line at the prompt leaves this as it is. */
   ending: Ending;
   live?: Launched & { files: RunFiles };
-  deadline?: StopDeadline | undefined;
-  idle?: ReturnType<typeof setTimeout>;
+  /** Set from Stop until the code has stopped. */
+  stopTimer?: ReturnType<typeof setTimeout> | undefined;
+  restTimer?: ReturnType<typeof setTimeout>;
 }
 
 export class Runs {
@@ -51,6 +54,8 @@ export class Runs {
   private readonly launcher = new Launcher(this.state);
   private readonly listeners = new Set<(event: RunEvent) => void>();
   private current: Run | undefined;
+  /** Why the server ended the last run, for a cell that would have used its variables. */
+  private loss: string | undefined;
 
   constructor(
     private readonly stage: Stage,
@@ -85,20 +90,24 @@ export class Runs {
     this.submit({ kind: "prompt", source, quiet });
   }
 
-  /** Interrupts the running code. If that does not work soon, or is asked for again, the run is ended. */
+  /** Interrupts the running code, however long that takes. Once the page has offered it, this ends Python instead. */
   stop(): void {
     const run = this.current;
     if (!run || !this.state.isActive) return;
-    const force = () =>
-      this.abandon("stopped", null, run.live ? "Python had to be ended, so its variables are gone" : "");
-    if (!run.live || run.deadline) {
-      force();
-      return;
+    if (!run.live) this.end();
+    else if (this.state.slowToStop.value) this.endPython();
+    else if (!run.stopTimer) {
+      run.executions.dropWaiting();
+      run.stopTimer = setTimeout(() => (this.state.slowToStop.value = true), SLOW_STOP_MS);
+      this.post({ type: "interrupt" });
+      this.state.stopping.value = true;
     }
-    run.executions.dropWaiting();
-    run.deadline = new StopDeadline(force);
-    this.post({ type: "interrupt" });
-    this.state.stopping.value = true;
+  }
+
+  /** As `end`, and says so. */
+  endPython(): void {
+    this.end();
+    this.state.status.value = "Python was ended, so its variables are gone";
   }
 
   /** Ends the run at once, with its variables. */
@@ -138,12 +147,13 @@ export class Runs {
   private submit(work: Work): void {
     const run = this.current;
     if (!run) void this.begin(work);
-    else if (run.deadline) this.say("The run is stopping, so that was not run.");
+    else if (run.stopTimer) this.say("The run is stopping, so that was not run.");
     else if (run.executions.add(work)) this.sendWork(run);
     else this.say("Too many cells are waiting, so that was not run.");
   }
 
   private async begin(work: Work): Promise<void> {
+    const { loss } = this;
     this.release();
     const run: Run = { life: new AbortController(), executions: new Executions(), ending: "finished" };
     run.executions.add(work);
@@ -152,6 +162,7 @@ export class Runs {
     this.state.work.value = run.executions.all;
     this.stage.reset();
     this.announce({ type: "begun" });
+    if (loss && work.kind !== "entry") this.say(`This is a new run. About the last one: ${loss}`);
     try {
       const { files, folders, entry, args } = await this.source.saved();
       const launched = await this.launcher.launch(run.life.signal);
@@ -180,11 +191,11 @@ export class Runs {
   }
 
   /** Sends the next execution if its turn has come, after the edits that it must see. */
-  private sendWork({ live, executions, idle }: Run): void {
+  private sendWork({ live, executions, restTimer }: Run): void {
     const next = live && executions.take(this.state.hasFrames.value, this.state.held.value);
     if (next) {
       const { id, work } = next;
-      clearTimeout(idle);
+      clearTimeout(restTimer);
       const changes = live.files.catchUp(this.source.current() ?? NO_TREE);
       this.post(changes);
       this.post({
@@ -224,11 +235,10 @@ export class Runs {
         this.sendWork(run);
         break;
       case "meters":
-        run.deadline?.extend();
         this.state.meters.value = message;
         break;
-      case "heard":
-        run.deadline?.heard();
+      case "outage":
+        this.state.reconnecting.value = message.isDown;
         break;
       case "files":
         this.announce(message); // first, so that the project has taken what it will
@@ -278,20 +288,21 @@ export class Runs {
       return;
     }
 
-    const ending = run.deadline && run.ending === "finished" ? "stopped" : run.ending;
+    const ending = run.stopTimer && run.ending === "finished" ? "stopped" : run.ending;
     run.ending = ending;
-    run.deadline?.cancel();
-    run.deadline = undefined;
-    const idle = `The run's variables were dropped after ${IDLE_MINUTES} idle minutes`;
-    run.idle = setTimeout(() => this.expire(idle), IDLE_MINUTES * 60_000);
-    if (run.live) void restRun(run.live.sandbox.id);
+    clearTimeout(run.stopTimer);
+    run.stopTimer = undefined;
+    const rest = () => run.live && restRun(run.live.sandbox.id);
+    if (work.kind === "entry") void rest();
+    else run.restTimer = setTimeout(rest, NEXT_CELL_MS);
     const place = stopped && failure?.file ? `Stopped at ${placeOf(failure)}` : "";
     this.rest(ending, ending === "failed" ? this.state.failure.value : null, place);
   }
 
-  private expire(status: string): void {
+  private expire(reason: string): void {
     this.release();
-    this.state.status.value = status;
+    this.state.status.value = this.loss = reason;
+    this.say(reason);
   }
 
   private fail(message: string): void {
@@ -312,10 +323,11 @@ export class Runs {
 
   private release(): void {
     const run = this.current;
+    this.loss = undefined;
     if (!run) return;
     this.current = undefined;
-    clearTimeout(run.idle);
-    run.deadline?.cancel();
+    clearTimeout(run.restTimer);
+    clearTimeout(run.stopTimer);
     run.life.abort();
     this.state.release();
   }

@@ -26,6 +26,10 @@ export class RunState {
   readonly held = signal(false);
   /** Stop has been pressed once. */
   readonly stopping = signal(false);
+  /** That was a while ago, so the page offers to end Python. */
+  readonly slowToStop = signal(false);
+  /** The server is out of reach, and the run waits for it. */
+  readonly reconnecting = signal(false);
   readonly meters = signal(NO_METERS);
   readonly failure = signal<Failure | null>(null);
   readonly console = signal(emptyLog);
@@ -69,14 +73,21 @@ export class RunState {
       this.status.value = status;
       this.work.value = [];
       this.meters.value = { ...this.meters.value, steps: null };
-      for (const flag of [this.hasFrames, this.paused, this.held, this.stopping, this.prompting])
+      for (const flag of [
+        this.hasFrames,
+        this.paused,
+        this.held,
+        this.stopping,
+        this.slowToStop,
+        this.prompting,
+      ])
         flag.value = false;
     });
   }
 
   /** The run's variables and its engine are gone. */
   release(): void {
-    this.alive.value = false;
+    this.alive.value = this.reconnecting.value = false;
     this.meters.value = NO_METERS;
   }
 }

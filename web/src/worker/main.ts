@@ -46,10 +46,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
       } else if (data.type === "typed") page.typed(data.line);
       else if (data.type === "stage") display.receive(data.input);
       else if (data.type === "files") files.apply(data);
-      else {
-        if (data.type === "interrupt") post({ type: "heard" });
-        hear(data);
-      }
+      else hear(data);
       waiter.wake();
     };
     post({ type: "ready" });
@@ -58,6 +55,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   display.open(start.stage);
   const network = new Network(start.runUrl, python.frame_buffer, waiter);
   network.onEnded = (reason) => post({ type: "lost", reason });
+  network.onOutage = (isDown) => post({ type: "outage", isDown });
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
   const { entry, args, runUrl, ticket } = start;
   const settings = { folder: WORKSPACE, entry, args, runUrl, ticket, runtimeUrl: boot.url };

@@ -3,6 +3,7 @@
 // A socket that drops is replaced from here, so that a run also survives while its Python is idle.
 
 import type { PyBuffer } from "pyodide/ffi";
+import { keepTrying, SleepWatch, seemsRefused } from "./retries.ts";
 import type { Waiter } from "./waiting.ts";
 
 // torchyard_client/browser/network.py reads the same numbers.
@@ -11,34 +12,34 @@ const BROKEN = -2;
 const REOPENED = -3;
 const REFUSED = -4;
 
-// As in torchyard/wire/frames.py and torchyard_client/transport/connections.py.
+// As in torchyard/wire/frames.py.
 const HEADER_BYTES = 17;
 const LOST_FRAME = 1;
 const RESUME_PROTOCOL = "resume";
-const RESUME_MS = 30_000;
-const REFUSED_MS = 6_000;
 
 const OPEN_TIMEOUT_MS = 10_000;
-const LONGEST_PAUSE_MS = 1_000;
+const POST_TIMEOUT_MS = 45_000;
 const HEARTBEAT_MS = 5_000;
+const SILENT_BEATS = 2;
 /** Any code but 1000 and 1001 tells the server that we mean to come back. */
 const DROPPING = 4000;
 const SERVER_GONE = "The connection to the server was lost.";
-
-/** A browser does not say why a connection failed. Where nothing listens, it fails at once. */
-const seemsRefused = (triedAt: number) => navigator.onLine && performance.now() - triedAt < 1_000;
 
 export class Network {
   /** The HTTP status of the last `post`. */
   status = 0;
   /** Hears that the run is over, even while Python is not reading. Needs the socket. */
   onEnded: (reason: string) => void = () => {};
+  /** Hears when the server has been out of reach for a while, and when it is back. */
+  onOutage: (isDown: boolean) => void = () => {};
   /** The socket that Python knows of. A newer one carries nothing until Python has taken it from `arrived`. */
   private socket: WebSocket | undefined;
   private closed = false;
   private readonly arrived: (ArrayBuffer | WebSocket)[] = [];
   private missedBeats = 0;
   private toleratedBeats = 4;
+  private postTimeoutMs = POST_TIMEOUT_MS;
+  private readonly sleeps = new SleepWatch();
   private view = new Uint8Array();
 
   constructor(
@@ -75,9 +76,11 @@ export class Network {
     try {
       request.open("POST", `${this.runUrl}/exchange`, false);
       request.responseType = "arraybuffer";
+      request.timeout = this.postTimeoutMs; // after a sleep, the old connection may never answer
       request.send(this.bytes().slice(0, size));
-    } catch {
-      return seemsRefused(triedAt) ? REFUSED : BROKEN;
+    } catch (error) {
+      if ((error as Error).name === "TimeoutError") this.postTimeoutMs += POST_TIMEOUT_MS; // or it is that slow
+      return seemsRefused(this.runUrl, triedAt) ? REFUSED : BROKEN;
     }
     this.status = request.status;
     return this.fill(request.response ?? new ArrayBuffer(0));
@@ -126,9 +129,11 @@ export class Network {
         resolve(frame[0] === LOST_FRAME ? new TextDecoder().decode(frame.subarray(HEADER_BYTES)) : undefined);
       };
       // The server sends a frame at every beat. Without them the path is dead, or slow enough to need more time.
+      // After a sleep it is most likely dead.
       const watch = setInterval(() => {
+        if (this.sleeps.look()) this.missedBeats = this.toleratedBeats - 2;
         if (++this.missedBeats <= this.toleratedBeats) return;
-        this.toleratedBeats *= 2;
+        if (!this.sleeps.hasJustWoken()) this.toleratedBeats *= 2;
         socket.close(DROPPING);
         leave();
       }, HEARTBEAT_MS);
@@ -137,14 +142,14 @@ export class Network {
   }
 
   private async reconnect(protocols: string[]): Promise<WebSocket | undefined> {
-    const since = performance.now();
-    for (let pause = 50; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
-      await new Promise((resolve) => setTimeout(resolve, pause));
-      const triedAt = performance.now();
-      const socket = await this.connect(protocols);
-      if (socket || performance.now() - since > (seemsRefused(triedAt) ? REFUSED_MS : RESUME_MS))
-        return socket;
-    }
+    const socket = await keepTrying(() => this.connect(protocols), {
+      url: this.runUrl,
+      sleeps: this.sleeps,
+      wasSilent: this.missedBeats > SILENT_BEATS,
+      onNoticed: () => this.onOutage(true),
+    });
+    this.onOutage(false);
+    return socket;
   }
 
   private fill(frame: ArrayBuffer): number {

@@ -47,5 +47,5 @@ def post(network: Any, body: bytes) -> tuple[int, bytes]:
     _view[: len(body)] = body
     size = network.post(len(body))
     if size < 0:
-        raise (ConnectionRefusedError if size == _REFUSED else ConnectionError)("The request failed.")
+        raise (ConnectionRefusedError if size == _REFUSED else OSError)("The request failed.")
     return network.status, bytes(_view[:size])

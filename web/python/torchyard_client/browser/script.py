@@ -62,7 +62,7 @@ class Script:
         connection = (
             SocketConnection(WorkerSocket(js_network, waiter))
             if settings["hasSocket"]
-            else HttpConnection(partial(post, js_network), settings["ticket"])
+            else HttpConnection(partial(post, js_network), settings["ticket"], js_network.onOutage)
         )
         self._meter = Meter(connection, self._show_meters, waiter.catch_up)
         server = Server(settings["runUrl"], settings["ticket"], self._ask_permit, not waiter.can_suspend)

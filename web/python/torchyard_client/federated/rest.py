@@ -12,8 +12,8 @@ from torchyard_client.transport.control import control
 from torchyard_client.transport.server import Server
 from torchyard_client.transport.session import session
 
-RETRY_SECONDS = 30.0
-
+_TRIES = 64
+"""About 30 seconds of pauses. They are counted, since the clock jumps when a laptop sleeps."""
 _FIRST_PAUSE_SECONDS = 0.03
 _LONGEST_PAUSE_SECONDS = 0.5
 _PROXY_FAILURES = (502, 503, 504)
@@ -80,7 +80,7 @@ def _connected() -> Server:
 
 def _post(path: str, body: bytes, query: dict[str, Any], may_repeat: bool) -> bytes:
     server, route = _connected(), f"experiments/{path}?{urlencode(query, doseq=True)}"
-    tries, give_up_at = polling(), None
+    tries, failures = polling(), 0
     while True:
         next(tries)
         try:
@@ -93,9 +93,9 @@ def _post(path: str, body: bytes, query: dict[str, Any], may_repeat: bool) -> by
                 return answer
             failure = refusal = _refusal(status, answer)
             is_passing = refusal.reason == "too-often" or (may_repeat and status in _PROXY_FAILURES)
-        give_up_at = give_up_at or time.monotonic() + RETRY_SECONDS
-        if not is_passing or time.monotonic() >= give_up_at:
+        if not is_passing or (failures := failures + 1) >= _TRIES:
             raise failure
+        session.await_connection()
 
 
 def _refusal(status: int, answer: bytes) -> Refused:

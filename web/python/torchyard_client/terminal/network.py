@@ -14,12 +14,12 @@ from websockets.sync import client
 from torchyard.wire import frames
 from torchyard.wire.connection import Connection
 from torchyard_client.transport.connections import (
-    Backoff,
     HttpConnection,
     Reopened,
     SocketConnection,
     subprotocols,
 )
+from torchyard_client.transport.retries import Backoff, SleepWatch, print_outage
 
 _SLACK_SECONDS = 20.0
 _WATCH_SECONDS = 1.0
@@ -48,6 +48,7 @@ class WebSocket:
         self._offered = subprotocols(ticket)
         self._socket = self._newest = self._open(self._offered)
         self._finished = False
+        self._sleeps = SleepWatch()
         self._news = threading.Condition()
         threading.Thread(target=self._keep_open, name="torchyard-socket", daemon=True).start()
 
@@ -93,6 +94,7 @@ class WebSocket:
 
     def _keep_open(self) -> None:
         while not self._finished:
+            self._sleeps.look()
             with self._news:
                 if self._newest.close_code is None:
                     self._news.wait(_WATCH_SECONDS)
@@ -101,7 +103,10 @@ class WebSocket:
                 self._finish()
 
     def _reopen(self) -> bool:
-        backoff = Backoff()
+        we_closed_it = (
+            self._newest.protocol.close_sent is not None and self._newest.protocol.close_rcvd is None
+        )
+        backoff = Backoff(self._sleeps, print_outage, was_silent=we_closed_it)
         while not self._finished:
             try:
                 socket = self._open([*self._offered, frames.RESUME_SUBPROTOCOL])
@@ -109,6 +114,7 @@ class WebSocket:
                 if not backoff.wait(error):
                     break
             else:
+                backoff.succeeded()
                 with self._news:
                     self._newest = socket
                     self._news.notify_all()

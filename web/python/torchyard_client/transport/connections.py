@@ -12,33 +12,15 @@ from typing import Protocol
 
 from torchyard.wire import frames
 from torchyard.wire.connection import ConnectionLost
+from torchyard_client.transport.retries import Backoff, SleepWatch, print_outage
 
 SERVER_GONE = "The connection to the server was lost. Check that Torchyard is still running, then run again."
 
-_REFUSED_SECONDS = 6.0
-_LONGEST_PAUSE_SECONDS = 1.0
 _HOLD_SECONDS = 0.02
 
 
 class Reopened(Exception):
     """A new connection has replaced one that dropped. Frames in either direction may have been lost."""
-
-
-class Backoff:
-    """How long to keep trying: as long as the server keeps a run, or briefly if nothing listens there."""
-
-    def __init__(self) -> None:
-        self._since = time.monotonic()
-        self._pause = 0.0
-
-    def wait(self, error: Exception) -> bool:
-        """Pause before the next try. False when it is time to give up."""
-        seconds = _REFUSED_SECONDS if isinstance(error, ConnectionRefusedError) else frames.RESUME_SECONDS
-        if time.monotonic() - self._since > seconds:
-            return False
-        time.sleep(self._pause)
-        self._pause = min(2 * self._pause + 0.05, _LONGEST_PAUSE_SECONDS)
-        return True
 
 
 class Socket(Protocol):
@@ -145,9 +127,10 @@ class SocketConnection(_RemoteConnection):
 class HttpConnection(_RemoteConnection):
     """Holds the latest message back until the next `receive`, so that a read costs a single request."""
 
-    def __init__(self, post: Post, ticket: str) -> None:
+    def __init__(self, post: Post, ticket: str, on_outage: Callable[[bool], None] = print_outage) -> None:
         super().__init__()
-        self._post = post
+        self._post, self._on_outage = post, on_outage
+        self._sleeps = SleepWatch()
         self._ticket = ticket.encode()
         self._held_since = 0.0
         self._unanswered = False
@@ -170,15 +153,18 @@ class HttpConnection(_RemoteConnection):
         wait = frames.MAX_WAIT_SECONDS if timeout is None else min(timeout, frames.MAX_WAIT_SECONDS)
         if self._channel.frame_due():
             wait = 0  # the engine cannot answer a message whose end is still here
-        backoff = None
+        self._sleeps.look()
+        backoff = Backoff(self._sleeps, self._on_outage)
         while True:
             try:
-                return self._exchange(frame, wait)
+                answer = self._exchange(frame, wait)
             except OSError as error:
-                backoff = backoff or Backoff()
                 if not backoff.wait(error):
                     raise
                 wait = 0  # the answer that was lost may have been the one worth waiting for
+            else:
+                backoff.succeeded()
+                return answer
 
     def _exchange(self, frame: bytes, wait: float) -> bytes:
         status, body = self._post(frames.EXCHANGE.pack(self._ticket, round(wait * 1000)) + frame)

@@ -224,6 +224,10 @@ class Session:
         self.wait_for(self.barrier())
         self._raise_unclaimed(since)
 
+    def await_connection(self) -> None:
+        """Return once the server can be reached, for a request that failed. Raises if the run is lost."""
+        self.wait_for(self.barrier())
+
     def resume(self, since: int) -> None:
         """Calls queued from now on run, even if one from that position on has failed."""
         self.queue((messages.RESUME, since))
