@@ -56,8 +56,11 @@ class Build:
 
 def load_build() -> Build:
     client = assets.client_sources()
-    python = client | _client_dependencies() | read_tree(local_torch_sources(), "layer/")
-    runtime = read_tree(assets.RUNTIME) | {"python.zip": _zip(python)}
+    sources = read_tree(local_torch_sources())
+    # Few scripts need torchvision, so it is fetched when it is imported.
+    vision = {name: sources.pop(name) for name in list(sources) if "torchvision" in name.partition("/")[0]}
+    python = client | _client_dependencies() | {f"layer/{name}": content for name, content in sources.items()}
+    runtime = read_tree(assets.RUNTIME) | {"python.zip": _zip(python), "torchvision.zip": _zip(vision)}
     page = read_tree(assets.PAGE)
     name = fingerprint(runtime, page)
     complete = "index.html" in page and any(assets.BROWSER_WHEELS.glob("*.whl"))

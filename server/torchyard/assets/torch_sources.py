@@ -1,4 +1,4 @@
-"""The part of the installed PyTorch's Python that clients run. A subprocess writes it."""
+"""The part of the installed PyTorch's Python that clients run, and torchvision's. A subprocess writes it."""
 
 import re
 import subprocess
@@ -15,10 +15,10 @@ from torchyard.sources import PACKAGE, fingerprint, read_tree
 _TESTED = ((2, 11), (2, 14))
 
 
-def _version_file() -> Path:
-    spec = find_spec("torch")
+def _version_file(package: str = "torch", title: str = "PyTorch") -> Path:
+    spec = find_spec(package)
     if spec is None or spec.origin is None:
-        raise AssetError("PyTorch is not installed. Install it with `pip install torch`.")
+        raise AssetError(f"{title} is not installed. Install it with `pip install {package}`.")
     return Path(spec.origin).with_name("version.py")
 
 
@@ -33,8 +33,9 @@ def warn_of_untested_pytorch() -> None:
 
 
 def local_torch_sources() -> Path:
-    version = {"torch": _version_file().read_bytes()}
-    key = fingerprint(version, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
+    files = _version_file(), _version_file("torchvision", "torchvision")
+    versions = {file.parent.name: file.read_bytes() for file in files}
+    key = fingerprint(versions, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
     return cached(f"torch-sources-{key}", _write)
 
 

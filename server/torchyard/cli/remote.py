@@ -61,11 +61,16 @@ class RemoteServer:
     def torch_sources(self, build: str) -> Path:
         """The Python sources of the server's PyTorch, which need not be the version installed here."""
 
+        def fetch(name: str) -> zipfile.ZipFile:
+            return zipfile.ZipFile(io.BytesIO(self._request("GET", f"/runtime/{build}/{name}")))
+
         def download(destination: Path) -> None:
-            with zipfile.ZipFile(io.BytesIO(self._request("GET", f"/runtime/{build}/python.zip"))) as archive:
+            with fetch("python.zip") as archive:
                 archive.extractall(
                     destination, [name for name in archive.namelist() if name.startswith("layer/")]
                 )
+            with fetch("torchvision.zip") as archive:
+                archive.extractall(destination / "layer")
 
         # The address is in the key, so that one server cannot leave code behind under another's build.
         return cached(f"served-{fingerprint(salt=[self.address, build])}", download) / "layer"

@@ -57,6 +57,7 @@ def catalog() -> dict[str, Any]:
             "mps": torch.backends.mps.is_built(),
             "openmp": torch.backends.openmp.is_available(),  # type: ignore[no-untyped-call]
         },
+        "cpu_capability": torch.backends.cpu.get_cpu_capability(),
         "config": torch.__config__.show(),
         "return_types": {
             kind.__name__: vars(kind)["__match_args__"] for kind in torch.return_types.all_return_types

@@ -1,9 +1,11 @@
 """Copies the part of the installed PyTorch's Python code that runs in the client, unchanged.
 
-`python -m torchyard.engine.torch_sources DEST`. Beside the sources go PyTorch's licence and the catalog.
+`python -m torchyard.engine.torch_sources DEST`. Beside the sources go PyTorch's licence and the catalog, and
+all of torchvision's Python, which is only copied and never imported.
 """
 
 import importlib.metadata
+import importlib.util
 import json
 import shutil
 import sys
@@ -32,14 +34,22 @@ SERVED = (
 UNUSABLE = ("_per_sample_grad.py", "_graph_pickler.py", "gen_pyi.py")
 
 
-def write_torch_sources(destination: Path) -> None:
-    root = Path(torch.__file__).parent
-    for source in (path for pattern in SERVED for path in root.glob(pattern) if path.name not in UNUSABLE):
-        target = destination / "torch" / source.relative_to(root)
+def _copy(root: Path, patterns: tuple[str, ...], destination: Path) -> None:
+    for source in (path for pattern in patterns for path in root.glob(pattern) if path.name not in UNUSABLE):
+        target = destination / source.relative_to(root.parent)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
+
+
+def write_torch_sources(destination: Path) -> None:
+    _copy(Path(torch.__file__).parent, SERVED, destination)
     shutil.copyfile(typing_extensions.__file__, destination / "typing_extensions.py")
-    for package in ("torch", "typing_extensions"):
+    packages = ["torch", "typing_extensions"]
+    # `torchyard check` also runs on a machine that has nothing but PyTorch.
+    if (found := importlib.util.find_spec("torchvision")) and found.origin:
+        _copy(Path(found.origin).parent, ("**/*.py",), destination)
+        packages.append("torchvision")
+    for package in packages:
         licences = [file for file in importlib.metadata.files(package) or () if file.name == "LICENSE"]
         if licences:
             shutil.copyfile(

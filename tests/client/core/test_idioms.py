@@ -161,7 +161,7 @@ def test_the_profiler_counts_the_engines_operations_and_the_scripts_labels():
 
 def test_importing_a_missing_name_says_that_it_is_missing_here():
     lines = yard("""
-        for names in ("torch import from_file", "torch.cuda import nccl", "torchvision.models import resnet18"):
+        for names in ("torch import from_file", "torch.cuda import nccl"):
             try:
                 exec(f"from {names}")
             except ImportError as error:
@@ -171,7 +171,6 @@ def test_importing_a_missing_name_says_that_it_is_missing_here():
     assert lines == [
         "torch.from_file is not available in Torchyard",
         "torch.cuda.nccl is not available in Torchyard",
-        "torchvision.models.resnet18 is not available in Torchyard. Write the network with torch.nn.",
         "False",
     ]
 

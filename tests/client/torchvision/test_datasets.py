@@ -39,6 +39,28 @@ class TestBesideTorchvision:
     def test_so_do_the_scripts_own_files(self, files):
         assert_shows_the_same(BATCHES + EVERY_SET, files=files, local=True)
 
+    def test_the_other_data_sets_run_from_torchvisions_source(self, files):
+        script = """
+import os, pickle, shutil
+augment = T.Compose([T.Resize((12, 12)), T.TrivialAugmentWide(), T.ToTensor()])
+shutil.copytree("data/MNIST", "data/KMNIST", dirs_exist_ok=True)
+os.makedirs("data/cifar-100-python", exist_ok=True)
+pixels = np.random.default_rng(0).integers(0, 256, (20, 3072), np.uint8)
+for name, content in (("train", {"data": pixels, "fine_labels": list(range(20))}), ("meta", {"fine_label_names": ["a"]})):
+    with open(f"data/cifar-100-python/{name}", "wb") as file:
+        pickle.dump(content, file)
+datasets.cifar.check_integrity = lambda *_: True
+for each in (
+    Subset(datasets.KMNIST("data", transform=augment), range(20)),
+    datasets.CIFAR100("data", transform=augment),
+    datasets.FakeData(5, (3, 9, 9), transform=augment),
+    datasets.DatasetFolder("data/Insects/val", datasets.folder.pil_loader, (".bmp",), augment),
+):
+    show_batches(type(each).__name__, each)
+show("names", repr(sorted(datasets.__all__)))
+"""
+        assert_shows_the_same(BATCHES + script, files=files, local=True)
+
     def test_a_scripts_own_code_is_never_bypassed(self, files, served):
         script = """
 class Noisy(datasets.MNIST):
@@ -111,13 +133,15 @@ print(json.dumps({{name: (value - before[name]) / count for name, value in torch
     [
         "random_split(datasets.MNIST('data', transform=augment), [200, 0])[0]",
         "Subset(datasets.ImageFolder('insects', T.Compose([T.RandomResizedCrop(9), T.ToTensor()])), list(range(50)) * 4)",
+        "datasets.MNIST('data', transform=v2.Compose([v2.RandAugment(), v2.AugMix(), v2.ToImage()]))",
+        "Subset(datasets.ImageFolder('insects', torchvision.models.ResNet18_Weights.DEFAULT.transforms()), [0, 9] * 100)",
     ],
 )
 def test_an_augmented_batch_is_two_calls_and_no_pixel_travels(served, dataset):
     each_batch = traffic(served, dataset)
     assert each_batch["round_trips"] < 0.4  # those of the last read
     assert each_batch["operations"] < 3
-    assert each_batch["bytes_sent"] < 600
+    assert each_batch["bytes_sent"] < 700
     assert each_batch["bytes_received"] < 100
 
 

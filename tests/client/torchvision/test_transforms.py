@@ -12,11 +12,11 @@ pils = [TF.to_pil_image(colour), TF.to_pil_image(gray)]
 floats, integers = [colour / 255, gray / 255, torch.rand(2, 3, 17, 18)], [colour, gray]
 BILINEAR, BICUBIC, NEAREST = T.InterpolationMode.BILINEAR, T.InterpolationMode.BICUBIC, T.InterpolationMode.NEAREST
 
-def try_all(sources, images, modules=(T, v2)):
+def try_all(sources, images, modules=(T, v2), times=3):
     for module in modules:
         for source in sources:
             transform = eval(source, {**globals(), **vars(module)})
-            for number, image in enumerate(images * 3):
+            for number, image in enumerate(images * times):
                 show((module.__name__, source, number), transform(image))
             show((module.__name__, source, "the next draw"), torch.rand(1))
 """
@@ -33,6 +33,12 @@ RESAMPLING = [
     "RandomResizedCrop(12)", "RandomResizedCrop((8, 9), scale=(0.9, 1), ratio=(3, 4))", "Grayscale()", "Grayscale(3)",
     "RandomGrayscale(0.5)", "ColorJitter(0.4)", "ColorJitter(contrast=(0.5, 2))", "ColorJitter(saturation=0.9)",
     "ColorJitter(hue=0.5)",
+]  # fmt: skip
+AUTOMATIC = [
+    "AutoAugment()", "AutoAugment(AutoAugmentPolicy.CIFAR10, BILINEAR, 9)", "AutoAugment(AutoAugmentPolicy.SVHN)",
+    "RandAugment()", "RandAugment(4, 5, 12, fill=[200])", "TrivialAugmentWide()", "TrivialAugmentWide(9, BILINEAR)",
+    "AugMix()", "AugMix(10, 2, 1, 0.4, False, NEAREST, 30)", "RandomInvert()", "RandomPosterize(3)",
+    "RandomSolarize(0.7)", "RandomAdjustSharpness(1.7)", "RandomAutocontrast()", "RandomEqualize()",
 ]  # fmt: skip
 WARPING = [
     "RandomRotation(40)", "RandomRotation((10, 80), BILINEAR, fill=1)", "RandomRotation(90, expand=True)",
@@ -51,6 +57,107 @@ def test_every_transform_of_a_pil_image_is_exact():
         "PILToTensor()",
     ]
     assert_shows_the_same(f"{IMAGES}try_all({sources}, pils)")
+
+
+def test_the_automatic_augmentations_are_exact():
+    assert_shows_the_same(
+        f"{IMAGES}try_all({AUTOMATIC}, pils + integers + [torch.stack([colour] * 2)], times=8)"
+    )
+
+
+def test_v2_augments_floats_automatically_too():
+    assert_shows_the_same(f"{IMAGES}try_all({AUTOMATIC[:2] + AUTOMATIC[3:]}, floats, [v2])", tolerance=2e-5)
+
+
+def test_mixup_and_cutmix_are_exact_and_wait_for_nothing():
+    script = """
+    images, labels = torch.rand(5, 3, 9, 12), torch.randint(4, (5,))
+    mixers = v2.MixUp(num_classes=4), v2.CutMix(num_classes=4, alpha=0.3)
+    """
+    assert_shows_the_same(f"""{script}
+    from torchvision import tv_tensors
+    named = v2.CutMix(labels_getter=lambda batch: batch["y"])
+    for mix in (*mixers, v2.RandomChoice(mixers)) * 3:
+        for batch in (mix(images, labels), mix([tv_tensors.Image(images), F.one_hot(labels, 4)])):
+            show("kinds", repr([type(batch), type(batch[0])])), show("images", batch[0]), show("labels", batch[1])
+        show("by name", named({{"x": images, "y": torch.rand(5, 2)}})["y"])
+    """)
+    run = ours(f"""{script}
+    for step in range(9):
+        [mix(images, labels) for mix in mixers]
+        before = before if step else torch.yard.stats()["round_trips"]
+    print(torch.yard.stats()["round_trips"] - before)
+    """)
+    assert run.lines == ["0"]
+
+
+def test_the_other_transforms_run_from_torchvisions_source():
+    both = [
+        "RandomPerspective(p=0.8)",
+        "ElasticTransform(9.0, 1.0)",
+        "Compose([TenCrop(5), lambda crops: crops[7]])",
+    ]
+    only_v2 = [
+        "RandomZoomOut()",
+        "ScaleJitter((9, 9))",
+        "RandomChannelPermutation()",
+        "RGB()",
+        "Resize(None, max_size=9)",
+    ]
+    assert_shows_the_same(
+        IMAGES
+        + f"""
+try_all({both}, [*pils, floats[0]], times=1)
+try_all({only_v2} + ["RandomPhotometricDistort()"], [pils[0], floats[0]], [v2], times=1)
+try_all(["JPEG(50)"], pils, [v2], times=1)
+try_all(["GaussianNoise()"], floats, [v2], times=1)
+palette = pils[0].convert("P")
+try_all(["Resize(9, NEAREST)", "RandomCrop(9, 2)", "PILToTensor()"], [palette, palette.convert("I")], times=1)
+print(json.dumps([repr(v2.Compose([v2.Resize(3), v2.RandAugment()])) + repr(T.RandomAffine(4)), 0, "", 0, 0]))
+""",
+        tolerance=2e-5,
+    )
+
+
+def test_v2_moves_boxes_and_masks_with_their_image():
+    assert_shows_the_same(
+        IMAGES
+        + """
+import PIL.Image
+from torchvision import tv_tensors
+boxes = tv_tensors.BoundingBoxes([[2, 3, 15, 12], [0, 0, 2, 2], [9, 9, 25, 20]], format="XYXY", canvas_size=(21, 26))
+target = {"boxes": boxes, "masks": tv_tensors.Mask(torch.rand(3, 21, 26) > 0.5), "labels": torch.arange(3)}
+detection = v2.Compose([
+    v2.ToImage(), v2.RandomZoomOut({tv_tensors.Image: (1, 2, 3), "others": 0}), v2.RandomIoUCrop(),
+    v2.RandomHorizontalFlip(), v2.SanitizeBoundingBoxes(), v2.ToDtype(torch.float32, scale=True),
+])
+for _ in range(3):
+    image, moved = detection(pils[0], target)
+    show("kinds", repr([type(each) for each in (image, *moved.values())])), show("image", image)
+    [show(name, each) for name, each in moved.items()]
+show("fill", v2.Pad(1, {PIL.Image.Image: 9, "others": 0})(pils[0]))
+"""
+    )
+
+
+def test_our_image_can_be_used_as_one_of_pillows():
+    assert_shows_the_same(
+        IMAGES
+        + """
+import copy, PIL.Image, PIL.ImageDraw, PIL.ImageEnhance, PIL.ImageFilter
+image = T.CenterCrop(12)(pils[0])
+before = copy.deepcopy(image)
+show("is one", isinstance(image, PIL.Image.Image))
+show("enhanced", PIL.ImageEnhance.Color(pils[0]).enhance(2)), show("blurred", image.filter(PIL.ImageFilter.BLUR))
+PIL.ImageDraw.Draw(image).line([0, 0, 9, 9], "red")
+image.paste(pils[1].crop((0, 0, 3, 3)))
+image.thumbnail((9, 9))
+show("changed", T.ToTensor()(image)), show("size", image.size), show("its copy", before)
+sheet = PIL.Image.new("RGB", (20, 20))
+sheet.paste(before, (1, 1))
+show("pasted", sheet)
+"""
+    )
 
 
 def test_moving_a_tensors_pixels_is_exact():
@@ -142,14 +249,11 @@ for transform in (crop, v2.Lambda(crop), *containers):
         for part in transform(*sample):
             show(type(transform).__name__, part)
 show("nested", crop({"boxes": other, "views": [image]})["views"][0])
+for sample in ((image, pil), (other, image.clone()), (image, 3), (other, other.clone())):
+    for part in v2.RandomCrop(3)(*sample):
+        show(type(part).__name__.replace("Sample", "Image"), part)
 """
     )
-    for sample, refusal in (
-        ("image, {'mask': pil}", "takes one image at a time"),
-        ("image, v2.ToImage()(other)", "takes one image at a time"),
-        ("other, image.clone()", "cannot tell which tensor"),
-    ):
-        assert refusal in ours(f"{start}crop({sample})").err
 
 
 def test_read_image_refuses_to_cut_sixteen_bits_down_to_eight():
@@ -235,7 +339,7 @@ def test_new_angles_and_positions_cost_no_round_trip():
     assert ours(script).lines == ["0"]
 
 
-def test_mistakes_and_absent_parts_are_named():
+def test_mistakes_are_named():
     attempts = {
         "T.Normalize(0.5, 0.5)(TF.to_pil_image(x))": "TypeError Normalize takes a tensor, and got a PIL image",
         "T.ToTensor()(x)": "TypeError ToTensor takes a PIL image, and got a tensor",
@@ -243,15 +347,13 @@ def test_mistakes_and_absent_parts_are_named():
         "T.Normalize(0, 0)(x)": "ValueError std evaluated to zero",
         "T.RandomCrop(9)(x)": "ValueError Required crop size (9, 9) is larger than input image size (4, 4)",
         "T.Resize(10**6)(x)": "ValueError An image's sides are 1 to 16,384 pixels",
-        "T.Resize(5)('cat.png')": "TypeError img should be PIL Image or Tensor",
-        "T.Pad((1, 2, 3))": "ValueError padding should have 1 or 2 or 4 values",
+        "T.Resize(5)('cat.png')": "TypeError Unexpected type <class 'str'>",
+        "T.Pad((1, 2, 3))": "ValueError Padding must be an int or a 1, 2, or 4 element tuple",
         "T.Compose([T.Pad(0)] * 101)(x)": "ValueError A pipeline has at most 100 transforms",
-        "T.Compose(T.ToTensor())": "TypeError Compose takes a list of transforms",
-        "T.AutoAugment": "AttributeError torchvision.transforms.AutoAugment is not available",
-        "v2.MixUp": "AttributeError torchvision.transforms.v2.MixUp is not available",
-        "torchvision.models.resnet18": "AttributeError torchvision.models.resnet18 is not available",
-        "datasets.SVHN": "AttributeError torchvision.datasets.SVHN is not available",
-        "__import__('torchvision.ops')": "ModuleNotFoundError No module named 'torchvision.ops': it is not available",
+        "T.RandAugment(10**4)(x)": "ValueError An automatic augmentation has at most 1,000 operations",
+        "T.RandAugment(magnitude=31)(x)": "IndexError RandAugment's magnitude should be below",
+        "v2.MixUp()(x[None], torch.zeros(1).long())": "ValueError num_classes must be passed",
+        "v2.MixUp(num_classes=2)(x[None], torch.tensor([2]))": "RuntimeError Class values must be smaller",
     }
     script = f"""
     x = torch.rand(1, 4, 4)

@@ -68,6 +68,16 @@ def test_the_python_archive_holds_the_client_and_nothing_of_the_server(server):
     assert all(name.startswith(("torchyard/wire/", "torchyard/__init__.py")) for name in ours)
 
 
+def test_torchvisions_source_is_kept_out_of_the_first_load(server):
+    first, later = (
+        zipfile.ZipFile(io.BytesIO(runtime(server, f"{name}.zip").content))
+        for name in ("python", "torchvision")
+    )
+    assert not [name for name in first.namelist() if name.startswith("layer/torchvision")]
+    assert {"torchvision/models/resnet.py", "LICENSE.torchvision"} <= set(later.namelist())
+    assert not [name for name in later.namelist() if name.endswith(".so")]
+
+
 def test_another_builds_files_and_paths_that_escape_are_not_found(server):
     assert "Reload" in server.http.get("/runtime/0123456789abcdef/sandbox.js").json()["detail"]
     for escape in ("%2e%2e/page/index.html", "..%2f..%2f..%2fpyproject.toml"):

@@ -1,65 +1,90 @@
 """Stands in for a PIL image whose pixels are on the engine.
 
-It goes through transforms without being fetched. `numpy.asarray` and matplotlib fetch it, and any other
-method of a PIL image is that of a real one, made from the fetched pixels.
+It goes through transforms without being fetched. `numpy.asarray` and matplotlib fetch it. Any other use makes
+one of Pillow's images of the fetched pixels, and from then on this is only a way to that one.
 """
 
+import io
 import os
-import weakref
+import sys
 from collections.abc import Sequence
 from typing import Any
 
-from torchvision import _steps
-from torchvision._steps import Shape, Step
+from torchvision._fast import steps as _steps
+from torchvision._fast.steps import Shape, Step
 
 from torchyard_client.core import creation, reading
-from torchyard_client.core.handle import Handle
 from torchyard_client.core.values import DTYPES
 from torchyard_client.files.png import encode_png
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+# Libraries probe for these to tell arrays from images, which should not load Pillow.
+_NOT_OF_AN_IMAGE = ("shape", "dtype", "ndim", "to_numpy", "values", "mask", "to", "numpy", "pixels")
 
-_marked: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-marks_were_made = False
+
+def pillows_class() -> Any:
+    return getattr(sys.modules.get("PIL.Image"), "Image", None)
+
+
+def upload(picture: Any) -> Any:
+    """One of Pillow's images, of a byte a channel, as a C x H x W tensor."""
+    shape = (picture.height, picture.width, len(picture.getbands()))
+    return creation.from_bytes(picture.tobytes(), DTYPES["uint8"], shape).permute(2, 0, 1)
 
 
 class Image:
+    _pillow: Any = None
+
     def __init__(self, pixels: Any) -> None:
         self._pixels = pixels
 
     @property
     def pixels(self) -> Any:
         """A uint8 tensor, C x H x W."""
+        return self._on_engine() if self._pillow is None else upload(self._pillow)
+
+    def _on_engine(self) -> Any:
         return self._pixels
 
-    @property
-    def _shape(self) -> tuple[int, int, int]:
-        channels, height, width = self._pixels.shape
-        return channels, height, width
+    def _shape_on_engine(self) -> Sequence[int]:
+        return self._pixels.shape  # type: ignore[no-any-return]
 
     def _transformed(self, steps: Sequence[Step]) -> Any:
         return _steps.transform_image(self.pixels, True, steps)
 
-    mode = property(lambda self: MODES[self._shape[0]])
-    height = property(lambda self: self._shape[1])
-    width = property(lambda self: self._shape[2])
-    size = property(lambda self: (self.width, self.height))
+    @property
+    def mode(self) -> str:
+        return MODES[self._shape_on_engine()[0]] if self._pillow is None else str(self._pillow.mode)
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return tuple(self._shape_on_engine()[:0:-1] if self._pillow is None else self._pillow.size)
+
+    width = property(lambda self: self.size[0])
+    height = property(lambda self: self.size[1])
+    __class__ = property(lambda self: pillows_class() or type(self))
+    """So that `isinstance` takes it for one of Pillow's."""
 
     def __repr__(self) -> str:
         return f"<torchvision.image.Image image mode={self.mode} size={self.width}x{self.height}>"
 
+    def _repr_png_(self) -> bytes:
+        self.save(file := io.BytesIO(), "png")
+        return file.getvalue()
+
     def getbands(self) -> tuple[str, ...]:
         return tuple(self.mode)
 
-    def tobytes(self) -> bytes:
+    def tobytes(self, *args: Any) -> bytes:
+        if args or self._pillow is not None:
+            return bytes(self.to_pillow().tobytes(*args))
         return reading.read_bytes(self.pixels.permute(1, 2, 0))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         import numpy as np
 
-        channels, height, width = self._shape
-        array = np.frombuffer(self.tobytes(), np.uint8).reshape(height, width, channels)
-        return np.array(array[..., 0] if channels == 1 else array, dtype)
+        array = np.frombuffer(self.tobytes(), np.uint8).reshape(self.height, self.width, len(self.mode))
+        return np.array(array[..., 0] if self.mode == "L" else array, dtype)
 
     def copy(self) -> "Image":
         return Image(self.pixels)  # nothing ever writes to them
@@ -75,13 +100,9 @@ class Image:
         if args or kwargs or mode not in ("L", "RGB"):
             return self.to_pillow().convert(mode, *args, **kwargs)
         if mode == self.mode:
-            return self
-        step = (
-            Step("to_rgb", {}, Shape.DERIVED)
-            if mode == "RGB"
-            else Step("grayscale", {"channels": 1}, Shape.DERIVED)
-        )
-        return Image(self._transformed([step]))
+            return self.copy()
+        name, keywords = ("to_rgb", {}) if mode == "RGB" else ("grayscale", {"channels": 1})
+        return Image(self._transformed([Step(name, keywords, Shape.DERIVED)]))
 
     def save(self, fp: Any, format: str | None = None, **options: Any) -> None:
         """PNG needs no Pillow."""
@@ -98,21 +119,20 @@ class Image:
             fp.write(content)
 
     def to_pillow(self) -> Any:
+        """A copy."""
         import PIL.Image
 
-        return PIL.Image.frombytes(self.mode, self.size, self.tobytes())
+        if self._pillow is not None:
+            return self._pillow.copy()
+        return PIL.Image.frombytes(self.mode, (self.width, self.height), self.tobytes())
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in _NOT_OF_AN_IMAGE:
+        is_private = name.startswith("__") or (name.startswith("_") and not hasattr(pillows_class(), name))
+        if is_private or name in _NOT_OF_AN_IMAGE:
             raise AttributeError(f"'Image' object has no attribute '{name}'")
-        if name in _IN_PLACE:
-            raise AttributeError(f"Image.{name} would change a copy. Call it on the result of .to_pillow().")
-        return getattr(self.to_pillow(), name)
-
-
-# Libraries probe for these to tell arrays from images, which should not load Pillow.
-_NOT_OF_AN_IMAGE = ("shape", "dtype", "ndim", "to_numpy", "values", "mask", "to", "numpy", "pixels")
-_IN_PLACE = ("paste", "putpixel", "putdata", "putalpha", "thumbnail", "alpha_composite", "load", "im")
+        if self._pillow is None:
+            self._pillow = self.to_pillow()
+        return getattr(self._pillow, name)
 
 
 class Sample(Image):
@@ -121,57 +141,15 @@ class Sample(Image):
     def __init__(self, source: Any, index: int, shape: tuple[Any, ...]) -> None:
         self._source, self._index, self._known_shape = source, index, shape
 
-    @property
-    def pixels(self) -> Any:
+    def _on_engine(self) -> Any:
         if "_pixels" not in vars(self):
             self._pixels = self._transformed([])
         return self._pixels
 
-    @property
-    def _shape(self) -> tuple[int, int, int]:
+    def _shape_on_engine(self) -> Sequence[int]:
         return self._known_shape
 
     def _transformed(self, steps: Sequence[Step]) -> Any:
+        if self._pillow is not None:
+            return super()._transformed(steps)
         return _steps.transform_samples(self._source, self._index, self._known_shape[1:], steps)
-
-
-def is_pil(value: Any) -> bool:
-    """Whether it is ours or Pillow's, without importing Pillow."""
-    return isinstance(value, Image) or any(kind.__module__ == "PIL.Image" for kind in type(value).__mro__)
-
-
-def as_image(picture: Any) -> Image:
-    """Upload one of Pillow's images."""
-    if isinstance(picture, Image):
-        return picture
-    if picture.mode not in MODES.values():
-        raise NotImplementedError(
-            f"Transforms in Torchyard take images of mode L, LA, RGB or RGBA, not {picture.mode}. "
-            "Call .convert('RGB') first, or make a tensor of it through NumPy."
-        )
-    shape = (picture.height, picture.width, len(picture.mode))
-    return Image(creation.from_bytes(picture.tobytes(), DTYPES["uint8"], shape).permute(2, 0, 1))
-
-
-def apply(image: Any, steps: Sequence[Step]) -> Any:
-    """Run steps on a tensor or a PIL image."""
-    if is_pil(image):
-        pil, result = True, as_image(image)._transformed(steps)
-    elif isinstance(image, Handle):
-        pil, result = False, _steps.transform_image(image, False, steps)
-    else:
-        raise TypeError(f"img should be PIL Image or Tensor. Got {type(image)}")
-    if _steps.gives_pil(steps, pil):
-        return Image(result)
-    return mark_as_image(result) if _steps.gives_marked(steps, is_marked(image)) else result
-
-
-def mark_as_image(tensor: Any) -> Any:
-    """v2 tells the images of a sample from its other tensors by their class, and we by this mark."""
-    global marks_were_made
-    _marked[id(tensor)], marks_were_made = tensor, True
-    return tensor
-
-
-def is_marked(value: Any) -> bool:
-    return id(value) in _marked

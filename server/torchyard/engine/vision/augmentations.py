@@ -23,7 +23,7 @@ def _between(low: float, high: float) -> float:
     return torch.empty(1).uniform_(low, high).item()
 
 
-def _up_to(highest: int) -> int:
+def up_to(highest: int) -> int:
     return int(torch.randint(highest + 1, ()))
 
 
@@ -58,7 +58,7 @@ def random_crop(
         rows, columns = (max(0, -each) for each in spare)
         image = geometry.pad(image, (columns, rows, columns, rows), fill, mode)
         spare = list(map(abs, spare))
-    top, left = (_up_to(each) if (each if v2 else any(spare)) else 0 for each in spare)
+    top, left = (up_to(each) if (each if v2 else any(spare)) else 0 for each in spare)
     return geometry.crop(image, top, left, size)
 
 
@@ -68,7 +68,7 @@ def random_resized_crop(image: Image, scale: Range, ratio: Range, **resizing: An
     for _ in range(_ATTEMPTS):
         width, height = _patch(image, scale, ratio)
         if 0 < height <= rows and 0 < width <= columns:
-            top, left = _up_to(rows - height), _up_to(columns - width)
+            top, left = up_to(rows - height), up_to(columns - width)
             break
     else:  # the largest central patch of an allowed shape
         height = round(columns / min(ratio)) if columns / rows < min(ratio) else rows
@@ -102,13 +102,13 @@ def random_affine(
 
 
 @step
-def color_jitter(image: Image, ranges: Sequence[Range | None]) -> Image:
+def color_jitter(image: Image, ranges: Sequence[Range | None], v2: bool = False) -> Image:
     changes = (colours.brightness, colours.contrast, colours.saturation, colours.hue)
     order = torch.randperm(4).tolist()
     factors = [None if each is None else _between(*each) for each in ranges]
     for index in order:
         if (factor := factors[index]) is not None:
-            image = changes[index](image, factor)
+            image = changes[index](image, factor, v2)
     return image
 
 
@@ -135,7 +135,7 @@ def random_erasing(image: Image, p: float, scale: Range, ratio: Range, value: Fi
                 patch = torch.empty(image.channels, height, width, dtype=torch.float32).normal_()
             else:
                 patch = torch.tensor(per_channel(value, image.channels)).view(-1, 1, 1)
-            top, left = _up_to(rows - height), _up_to(columns - width)
+            top, left = up_to(rows - height), up_to(columns - width)
             pixels = image.pixels.clone()
             pixels[..., top : top + height, left : left + width] = patch.to(pixels.device)
             return image.but(pixels)

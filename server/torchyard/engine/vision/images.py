@@ -101,7 +101,7 @@ def pil_to_tensor(image: Image, v2: bool) -> Image:
 
 
 @step
-def to_pil(image: Image, v2: bool) -> Image:
+def to_pil(image: Image, v2: bool, mode: str | None = None) -> Image:
     if not v2:
         _require(image, False, "ToPILImage")
     pixels = image.pixels.detach()
@@ -111,6 +111,8 @@ def to_pil(image: Image, v2: bool) -> Image:
         )
     if not (pixels.is_floating_point() or pixels.dtype is torch.uint8):
         raise TypeError(f"ToPILImage takes uint8 or floating-point values in Torchyard, not {pixels.dtype}")
+    if mode not in (None, _MODES[image.channels]):
+        raise ValueError(f"Incorrect mode ({mode!r:.20}) for an image of {image.channels} channels")
     if pixels.is_floating_point():
         pixels = pixels.mul(255).long().to(torch.uint8)
     return Image(pixels.reshape(image.channels, *image.size), True)

@@ -9,7 +9,7 @@ import torch
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.describe import storage_key
 from torchyard.engine.tensors.devices import is_gpu
-from torchyard.engine.vision import augmentations
+from torchyard.engine.vision import augmentations, automatic  # noqa: F401  (for its steps)
 from torchyard.engine.vision.images import STEPS, Image, step
 
 Steps = Sequence[tuple[str, dict[str, Any]]]
@@ -41,7 +41,7 @@ def _own(image: Image, device: torch.device) -> torch.Tensor:
     return image.pixels.to(device, copy=True, memory_format=torch.contiguous_format)
 
 
-def _refuse_capture(device: torch.device) -> None:
+def refuse_capture(device: torch.device) -> None:
     if is_gpu(device) and torch.cuda.is_current_stream_capturing():
         raise RuntimeError(
             "Image transforms draw their random numbers on the CPU, which a CUDA graph would skip"
@@ -49,7 +49,7 @@ def _refuse_capture(device: torch.device) -> None:
 
 
 def transform(pixels: torch.Tensor, pil: bool, steps: Steps) -> torch.Tensor:
-    _refuse_capture(pixels.device)
+    refuse_capture(pixels.device)
     if pixels.ndim < 2:
         raise TypeError(f"An image is a tensor of size (..., H, W), not {list(pixels.shape)}")
     image = _run(Image(pixels.cpu() if pil else pixels, pil), steps)
@@ -70,7 +70,7 @@ def transform_batch(
     samples: torch.Tensor | list[torch.Tensor], steps: Steps, device: torch.device
 ) -> torch.Tensor:
     """Each sample starts as a PIL image."""
-    _refuse_capture(device)
+    refuse_capture(device)
     if samples[0].dtype is not torch.uint8 or samples[0].ndim != 3:
         raise TypeError(
             f"A data set's images must be uint8, N x H x W or N x H x W x C; these are {samples[0].dtype}"

@@ -1,14 +1,31 @@
-"""Data sets that live on the engine."""
+"""torchvision's data sets. Each module is imported when it is first used, since a script needs one of fifty."""
 
-from torch._refusals import missing_from
-from torchvision.datasets.cifar import CIFAR10
-from torchvision.datasets.folder import ImageFolder
-from torchvision.datasets.mnist import MNIST, FashionMNIST
-from torchvision.datasets.vision import VisionDataset
+import ast
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
 
-__all__ = ["CIFAR10", "MNIST", "FashionMNIST", "ImageFolder", "VisionDataset"]
-__getattr__ = missing_from(
-    __name__,
-    "It has MNIST, FashionMNIST, CIFAR10 and ImageFolder; the server's owner adds other data with "
-    "`torchyard datasets add`.",
-)
+from torchyard_client.interpreter.importer import torch_sources
+
+_FOLDER = Path(torch_sources(), "torchvision", "datasets")
+_HOMES = {
+    alias.name: f"{__name__}.{statement.module}" if statement.level else str(statement.module)
+    for statement in ast.walk(ast.parse((_FOLDER / "__init__.py").read_bytes()))
+    if isinstance(statement, ast.ImportFrom)
+    for alias in statement.names
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+        return globals()[name]
+    if any(module.name == name for module in pkgutil.iter_modules([str(_FOLDER)])):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

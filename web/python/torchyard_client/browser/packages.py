@@ -58,6 +58,14 @@ def _unpack(content: bytes, folder: str) -> None:
             archive.extract(entry, target)
 
 
+def fetch_sources(url: str) -> None:
+    """Add an archive of the server's to PyTorch's sources."""
+    try:
+        _unpack(_fetch(url), importer.torch_sources())
+    except _Unavailable as reason:
+        raise ImportError(f"Could not load {url.rpartition('/')[2]}. {reason}") from None
+
+
 def _is_a_library_being_imported() -> bool:
     """Whether the innermost module whose own lines are running is a package's or PyTorch's."""
     libraries = (os.path.join(importer.torch_sources(), ""), os.path.join(sys.prefix, "lib", "python"))

@@ -16,9 +16,10 @@ from torchyard_client.browser import downloads
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
-from torchyard_client.browser.packages import AfterImport, Packages
+from torchyard_client.browser.packages import AfterImport, Packages, fetch_sources
 from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
+from torchyard_client.interpreter import importer
 from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.runner.kernel import Kernel, Message
 from torchyard_client.stage.screen import screen
@@ -76,6 +77,7 @@ class Script:
             "urllib.request": partial(downloads.patch_urllib, local_copy),
         }
         self._packages = Packages(f"{settings['runtimeUrl']}packages/", js_page.showStatus)
+        importer.fetchers["torchvision"] = partial(fetch_sources, f"{settings['runtimeUrl']}torchvision.zip")
         sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
         display = PageDisplay(js_display, waiter, js_page.showFigure)
         self._kernel = Kernel(Path(settings["folder"]), settings["entry"], settings["args"], display, self)

@@ -1,14 +1,14 @@
-"""Makes `import torch` mean ours, with PyTorch's own Python sources beneath the same name.
+"""Makes `import torch` mean ours, with PyTorch's own Python sources beneath the same name. So too `torchvision`.
 
-A module is looked for in our `torch` folder first and in the served sources second. The real package is never
-reached, even where it is installed, and neither is the real torchvision.
+A module is looked for in our folder first and in the served sources second. The installed packages are never
+reached.
 """
 
 import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import ModuleType
@@ -22,9 +22,24 @@ _PATCHES = {
     "torch.optim": "torchyard_client.patches.optim",
     "torch.utils.data": "torchyard_client.patches.data",
     "torch.nn.functional": "torchyard_client.patches.functional",
+    "torchvision.datasets.cifar": "torchvision._fast.cifar",
+    "torchvision.datasets.folder": "torchvision._fast.folder",
+    "torchvision.datasets.mnist": "torchvision._fast.mnist",
+    "torchvision.io.image": "torchvision._fast.codecs",
+    "torchvision.transforms": "torchvision._fast.transforms",
+    "torchvision.transforms._presets": "torchvision._fast.transforms",
+    "torchvision.transforms.functional": "torchvision._fast.functions",
+    "torchvision.transforms.v2": "torchvision._fast.transforms",
+    "torchvision.transforms.v2._utils": "torchvision._fast.fills",
+    "torchvision.transforms.v2.functional._utils": "torchvision._fast.functions",
+    "torchvision.utils": "torchvision._fast.grids",
 }
 # These try whether NumPy is there, which would load it for every script. Their patches make up for it.
 _PROBING_NUMPY = ("torch.nn.functional", "torch.utils.data._utils")
+
+
+fetchers: dict[str, Callable[[], None]] = {}
+"""By module, what brings the sources that it needs, where they did not come with the others."""
 
 
 @contextlib.contextmanager
@@ -39,9 +54,19 @@ def _without_numpy() -> Iterator[None]:
             sys.modules["numpy"] = loaded
 
 
+def _surroundings(module: ModuleType) -> contextlib.AbstractContextManager[None]:
+    if module.__name__ in _PROBING_NUMPY:
+        return _without_numpy()
+    if str(module.__file__).startswith(os.path.join(torch_sources(), "torchvision", "")):
+        return importlib.import_module("torchvision._fast.lazy_imports").lazily(vars(module))  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
+
+
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        with _without_numpy() if module.__name__ in _PROBING_NUMPY else contextlib.nullcontext():
+        if module.__name__ in fetchers:
+            fetchers[module.__name__]()
+        with _surroundings(module):
             super().exec_module(module)
         if module.__name__ in _PATCHES:
             importlib.import_module(_PATCHES[module.__name__]).patch(module)

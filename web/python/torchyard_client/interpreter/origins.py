@@ -44,7 +44,7 @@ def is_scripts(value: Any) -> bool:
 class _TorchFiles(dict[str, bool]):
     def __missing__(self, path: str) -> bool:
         folders = [os.path.join(OURS, name) for name in ("torch", "torchvision", "torchyard_client")]
-        folders.append(os.path.join(torch_sources(), "torch"))
+        folders += [os.path.join(torch_sources(), name) for name in ("torch", "torchvision")]
         self[path] = is_within(path, *folders) or os.path.basename(path) == "contextlib.py"
         return self[path]
 

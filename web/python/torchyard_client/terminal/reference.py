@@ -174,6 +174,8 @@ def _is_borrowed(module: ModuleType, name: str, value: Any) -> bool:
     home = getattr(value, "__module__", None) if callable(value) else None
     if not isinstance(home, str):
         return name in ("TYPE_CHECKING", "annotations")
+    if home == "torchvision._fast.lazy_imports":
+        return True
     if module.__name__ == "ui":
         return home != "ui"
     if home.startswith(("torchyard", "torch._refusals")) and module.__name__ != "torch":

@@ -4,6 +4,7 @@ from torchyard.engine.ops.intrinsics import (  # noqa: F401
     autograd,
     checkpoints,
     data,
+    detection,
     inspecting,
     journal,
     machine,

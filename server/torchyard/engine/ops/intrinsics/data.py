@@ -11,7 +11,7 @@ from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.forks import Fork
 from torchyard.engine.ops.intrinsics.tensors import view_storage
 from torchyard.engine.ops.registry import intrinsic
-from torchyard.engine.vision import pipeline
+from torchyard.engine.vision import mixing, pipeline
 
 
 @intrinsic
@@ -61,6 +61,14 @@ def transform_samples(
         images = rows.unsqueeze(1) if rows.ndim == 3 else rows.permute(0, 3, 1, 2)
         batch = pipeline.transform_batch(images, json.loads(steps), context.device)
     return batch[0].detach() if isinstance(at, int) else batch
+
+
+@intrinsic
+def mix_batch(
+    images: torch.Tensor, labels: torch.Tensor, classes: int | None, concentration: torch.Tensor, cuts: bool
+) -> list[torch.Tensor]:
+    pipeline.refuse_capture(images.device)
+    return mixing.mix(images, labels, classes, concentration, cuts)
 
 
 @intrinsic

@@ -1,10 +1,9 @@
-"""Lays images out in a grid, and saves them."""
+"""`make_grid` and `save_image`. torchvision's would wait for the engine at each image, and need Pillow for a PNG."""
 
 import math
 from typing import Any
 
 import torch
-from torch._refusals import missing_from
 from torchvision.image import Image
 
 
@@ -60,4 +59,5 @@ def save_image(tensor: Any, fp: Any, format: str | None = None, **kwargs: Any) -
     Image(grid.mul(255).add(0.5).clamp(0, 255).to("cpu", torch.uint8)).save(fp, format)
 
 
-__getattr__ = missing_from(__name__)
+def patch(module: Any) -> None:
+    module.make_grid, module.save_image = make_grid, save_image

@@ -33,7 +33,7 @@ class Step(NamedTuple):
     pil: bool | None = None  # whether it gives a PIL image; None if it gives what it gets
     loose: tuple[str, ...] = ()  # keywords that cannot change the result's form, so a new value costs no trip
     random: bool = False
-    marked: bool | None = None  # likewise, whether it gives a tensor that v2 knows for an image
+    marked: bool | None = None  # likewise, whether it gives a `tv_tensors.Image`
     in_place: bool = False  # torchvision would write its result to its input
 
     @property

@@ -1,0 +1,33 @@
+"""torchvision's own source, in the sandbox."""
+
+from support.datasets import real
+
+SCRIPT = """
+import torch
+from torchvision import models, ops
+from torchvision.transforms import v2
+
+torch.manual_seed(0)
+model = models.resnet18(num_classes=3)
+prepare = v2.Compose([v2.ToPILImage(), v2.TrivialAugmentWide(), models.ResNet18_Weights.DEFAULT.transforms(crop_size=32)])
+images = torch.stack([prepare(each) for each in torch.rand(4, 3, 40, 50)])
+images, labels = v2.CutMix(num_classes=3)(images, torch.tensor([0, 1, 2, 0]))
+optimizer = torch.optim.SGD(model.fc.parameters(), 0.01)
+for _ in range(2):
+    optimizer.zero_grad()
+    loss = torch.nn.functional.cross_entropy(model(images), labels)
+    loss.backward()
+    optimizer.step()
+    print(f"loss {loss.item():.3f}")
+"""
+
+
+def test_a_model_is_trained_with_a_source_that_is_fetched_at_its_import(tab):
+    fetched = []
+    tab.page.context.on("request", note := lambda request: fetched.append(request.url.rpartition("/")[2]))
+    tab.run("import torch; print(torch.ones(1))")
+    assert "torchvision.zip" not in fetched
+    output = tab.run(SCRIPT + "print(ops.nms(torch.tensor([[0., 0, 2, 2]] * 2), torch.tensor([1., 2]), 0.5))")
+    tab.page.context.remove_listener("request", note)
+    assert fetched.count("torchvision.zip") == 1
+    assert output.splitlines() == [*real(SCRIPT).lines, "tensor([1])"]

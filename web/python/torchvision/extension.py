@@ -1,0 +1,41 @@
+"""Stands in for torchvision's compiled libraries. The engine has the operators, and Pillow reads the pictures."""
+
+import importlib
+from functools import partial
+from typing import Any
+
+from torch._ops import define
+
+from torchyard_client.core.dispatch import ask, run
+
+
+def _with_no_indices(name: str, *args: Any) -> tuple[Any, None]:
+    """Compiled, these also give indices for their backward pass, which torchvision's functions drop."""
+    return run(name, *args), None
+
+
+def register_operators() -> None:
+    define("torchvision::nms", partial(ask, "nms"))  # how many boxes it keeps cannot be predicted
+    for name in ("box_iou_rotated", "deform_conv2d", "roi_align"):
+        define(f"torchvision::{name}", partial(run, name))
+    for name in ("ps_roi_align", "ps_roi_pool", "roi_pool"):
+        define(f"torchvision::{name}", partial(_with_no_indices, name))
+
+
+def _load_library(name: str) -> bool:
+    """Only `torchvision.io` asks, for `image`."""
+    for operator, function in importlib.import_module("torchvision._fast.codecs").OPERATORS.items():
+        define(f"{name}::{operator}", function)
+    return True
+
+
+def _has_ops() -> bool:
+    return True
+
+
+def _check_cuda_version() -> int:
+    return -1
+
+
+def _assert_has_ops() -> None:
+    """It always has."""

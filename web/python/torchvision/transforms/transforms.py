@@ -1,3 +1,0 @@
-"""Where torchvision defines its transforms, and so where some scripts import them from."""
-
-from torchvision.transforms import *  # noqa: F403
