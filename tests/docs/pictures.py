@@ -89,6 +89,7 @@ def classroom(new_profile, server):
     for name, rate in (("Ada", "0.05"), ("Grace", "0.001"), ("Alan", "1.0")):
         student = Tab(new_profile(), link)
         student.dialog.get_by_label("Your name").fill(name)
+        student.dialog.get_by_label("Password").fill("a long password")
         press(student.dialog, "Join")
         press(student.dialog, "Go to my copy")
         expect(student.name).to_contain_text("Week 1")

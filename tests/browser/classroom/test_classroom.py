@@ -2,15 +2,15 @@
 
 import csv
 import io
-import json
 import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from browser.app import test_access
+from browser.classroom.steps import bar, check_access, open_as, press
 from browser.tab import Tab
-from support.people import Stranger, make_link, secret_of
+from support.people import PASSWORD, make_link, secret_of
 from support.proxy import free_port, tls_proxy
 from support.server import Server
 
@@ -23,24 +23,6 @@ EXERCISE = """
     print("sum", torch.ones(3).sum().item())
 """
 NAME = "=Zoë <b>"
-
-
-def press(tab, name, within=None):
-    (within or tab.dialog).get_by_role("button", name=name, exact=True).click()
-
-
-def check_access(tab):
-    assert test_access.findings(tab) == []
-
-
-def bar(tab):
-    return tab.page.get_by_role("region", name="Lesson")
-
-
-def open_as(profile, address):
-    tab = Tab(profile, address)
-    tab.page.on("dialog", lambda question: question.accept())
-    return tab
 
 
 def download(tab, button):
@@ -72,15 +54,22 @@ def test_a_lesson_from_making_to_export_without_a_secure_context_or_jspi(new_pro
     press(teacher, "Make a lesson from this project")
     teacher.dialog.get_by_label("Title").fill("Week 1")
     teacher.dialog.get_by_label("Instructions").fill("Make the loss fall.")
+    press(teacher, "People")
+    press(teacher, "Lessons")
+    press(teacher, "Make a lesson from this project")
+    expect(teacher.dialog.get_by_label("Instructions")).to_have_value("Make the loss fall.")
     teacher.dialog.get_by_text("2 files from").click()
     teacher.dialog.get_by_label("solution.py").uncheck()
     check_access(teacher)
+    teacher.page.mouse.click(2, 2)
+    expect(teacher.dialog.get_by_label("solution.py")).not_to_be_checked()
     press(teacher, "Make the lesson")
     link = teacher.dialog.get_by_label("The link to hand out").input_value()
 
     student = open_as(without_jspi(new_profile(color_scheme="dark", **test_access.PHONE), school), link)
     assert not student.page.evaluate("isSecureContext")
     student.dialog.get_by_label("Your name").fill(NAME)
+    student.dialog.get_by_label("Password").fill(PASSWORD)
     check_access(student)
     press(student, "Join")
     expect(student.dialog).to_contain_text("Make the loss fall.")
@@ -90,6 +79,9 @@ def test_a_lesson_from_making_to_export_without_a_secure_context_or_jspi(new_pro
     student.wait_until_saved()
     student.page.goto("about:blank")
     student.page.goto(link)
+    with student.page.expect_request("**/api/v1/account") as asked:
+        student.page.reload()
+    token = asked.value.headers["authorization"].removeprefix("Bearer ")
     press(student, "Continue")
     expect(student.editor).to_contain_text("# mine")
     assert "sum 3.0" in student.run()
@@ -134,33 +126,9 @@ def test_a_lesson_from_making_to_export_without_a_secure_context_or_jspi(new_pro
     expect(student.notice("revoked your access")).to_be_visible()
     assert teacher.errors == student.errors == []
 
-    token = json.loads(student.page.evaluate("localStorage['torchyard.token']"))["value"]
     log = school.output.replace(school.link, "")
     assert '"event": "handed_in"' in log and "/class" in log
-    assert not [each for each in (token, school.token, link.partition("=")[2]) if each in log]
-
-
-def test_a_personal_link_restores_a_hand_in_and_a_shared_browser_keeps_students_apart(new_profile, server):
-    lesson = make_link(server, "lessons", files={"main.py": "# as set"})
-    ada = Stranger(server).join(lesson, "Ada")
-    ada("POST", f"lessons/{lesson['id']}/hand-in", {"files": {"main.py": "# by Ada"}})
-    (personal,) = server.http.post(f"/api/v1/links/{lesson['id']}/members/{ada.id}/token").json()["urls"]
-    tab = open_as(new_profile(python=False), personal)
-    expect(tab.editor).to_have_text("# by Ada")
-    assert "#" not in tab.page.url
-
-    tab.page.goto(lesson["urls"][0])
-    press(tab, "I am someone else")
-    tab.dialog.get_by_label("Your name").fill("Ben")
-    tab.page.keyboard.press("Enter")
-    expect(bar(tab)).to_contain_text("Ben")
-    expect(tab.editor).to_have_text("# as set")
-    bar(tab).get_by_title("The lesson's instructions").click()
-    press(tab, "Sign out")
-    expect(bar(tab)).to_be_hidden()
-    tab.page.goto(f"{server.url}/#join={secret_of(lesson)}x")
-    expect(tab.dialog.get_by_role("alert")).to_contain_text("may be mistyped")
-    assert tab.errors == []
+    assert not [each for each in (token, PASSWORD, school.token, link.partition("=")[2]) if each in log]
 
 
 @pytest.mark.long

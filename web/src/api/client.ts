@@ -44,13 +44,13 @@ export const stalePage = () =>
 const noToken = () =>
   new ServerError(
     "token",
-    "To run code here, open the link ending in #token=… that “torchyard serve” printed, or a join link, or paste it here.",
+    "To run code here, sign in, or open the link ending in #token=… that “torchyard serve” printed, or a join link, or paste it here.",
   );
 
 const wrongToken = () =>
   new ServerError(
     "token",
-    "The server did not accept this browser's token. Open your join link, or the link that “torchyard serve” last printed, or paste it here.",
+    "The server did not accept this browser's token. Sign in again, or open the link that “torchyard serve” last printed, or paste it here.",
   );
 
 export async function health(): Promise<Rest.Health> {
@@ -66,8 +66,8 @@ export async function getExample(name: string): Promise<Example> {
 }
 
 /** On a full server this waits for a change in the queue, and then gives the place in a sentence. */
-export async function createRun(id: string): Promise<Rest.StartedRun | Rest.QueuedRun> {
-  return ask("POST", "runs", { id, build, queue: true });
+export async function createRun(id: string, project: string): Promise<Rest.StartedRun | Rest.QueuedRun> {
+  return ask("POST", "runs", { id, build, project, queue: true });
 }
 
 /** Says that a run has nothing to do, so that a full server takes its seat before a busy one's. Never fails. */
@@ -91,8 +91,8 @@ export async function checkToken(): Promise<Me> {
 
 /** `path` is below api/v1/. A `signal` takes the place of the time limit, and null means none. */
 export async function request(path: string, init: RequestInit = {}): Promise<Response> {
-  const headers = new Headers(init.headers);
-  for (const [name, value] of Object.entries(authorization())) headers.set(name, value);
+  const headers = new Headers(authorization());
+  for (const [name, value] of new Headers(init.headers)) headers.set(name, value);
   if (typeof init.body === "string") headers.set("Content-Type", "application/json");
   const { signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS) } = init;
   const response = await fetch(serverUrl(`api/v1/${path}`), { ...init, headers, signal }).catch(() => {

@@ -60,6 +60,7 @@ export function Toolbar({ playground }: ShellProps) {
           onClick={() => dialogs.show(<Help onClose={dialogs.close} />)}
         />
       </div>
+      {features.map(({ badge }) => badge)}
       <RunButtons playground={playground} />
     </header>
   );

@@ -3,7 +3,7 @@
 import { effect, signal } from "@preact/signals";
 import { type ExampleSummary, health, listExamples, serverGone } from "../api/client.ts";
 import { Session } from "../api/session.ts";
-import { followOtherTabs, setToken, takeTokenFromAddress } from "../api/token.ts";
+import { takeLinkFromAddress } from "../api/token.ts";
 import { pagePath } from "../api/urls.ts";
 import type { Feature } from "../features/feature.ts";
 import { readStored, writeStored } from "../lib/storage.ts";
@@ -56,9 +56,13 @@ export class Playground {
 
   start(features: readonly Feature[]): void {
     this.features = features;
-    takeTokenFromAddress();
-    addEventListener("hashchange", () => takeTokenFromAddress() && this.connect());
-    followOtherTabs(this.connect);
+    this.session.start(this.connect);
+    const arrival = takeLinkFromAddress();
+    if (arrival) this.session.takeLink(arrival).catch((error) => this.tasks.report(error));
+    addEventListener("hashchange", () => {
+      const link = takeLinkFromAddress();
+      if (link) this.useToken(link);
+    });
     addEventListener("pagehide", () => this.runs.end());
     this.runs.subscribe((event) => this.follow(event));
     this.workspace.state.opened.subscribe(() => {
@@ -114,7 +118,8 @@ export class Playground {
   }
 
   useToken(text: string): void {
-    if (!this.features.some((each) => each.claimLink?.(text))) setToken(text);
+    if (!this.features.some((each) => each.claimLink?.(text)))
+      this.session.takeLink(text).catch((error) => this.tasks.report(error));
     void this.connect();
   }
 

@@ -9,6 +9,8 @@ import type { MenuItem } from "../ui/Menu.tsx";
 export interface Feature {
   /** In the toolbar. */
   button?: ComponentChildren;
+  /** In the toolbar, next to the buttons that run, at every width. */
+  badge?: ComponentChildren;
   /** Between the toolbar and the panes. */
   bar?: ComponentChildren;
   /** Over the page. */

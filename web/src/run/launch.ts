@@ -37,7 +37,7 @@ export class Launcher {
   }
 
   /** `life` ends the sandbox and the engine, at whatever stage they are; this then gives nothing. */
-  async launch(life: AbortSignal): Promise<Launched | undefined> {
+  async launch(life: AbortSignal, project: string): Promise<Launched | undefined> {
     // Bad news should not wait for a download, and neither should an engine.
     if (!this.runtime.isLoaded) {
       if ((await health()).build !== build) throw stalePage();
@@ -51,18 +51,18 @@ export class Launcher {
       void deleteRun(sandbox.id);
     });
 
-    let seat = await createRun(sandbox.id);
+    let seat = await createRun(sandbox.id, project);
     while (!("ticket" in seat) && !life.aborted) {
       this.state.phase.value = "queued";
       this.state.status.value = seat.detail;
       try {
-        seat = await createRun(sandbox.id);
+        seat = await createRun(sandbox.id, project);
       } catch (error) {
         // A laptop may sleep in the queue, and its network wakes later than it does.
         if (!isUnreachable(error) || !(await comesBack(life))) throw error;
         sandbox.dispose();
         await deleteRun(sandbox.id); // it may have got a ticket that we never heard of
-        return this.launch(life);
+        return this.launch(life, project);
       }
     }
     if (!("ticket" in seat) || life.aborted) return void deleteRun(sandbox.id);
@@ -71,7 +71,7 @@ export class Launcher {
     if (life.aborted) return undefined;
     if (!isReady && sandbox.usesSnapshot) {
       void deleteRun(sandbox.id);
-      return this.launch(life); // the runtime has dropped its snapshot by now
+      return this.launch(life, project); // the runtime has dropped its snapshot by now
     }
     if (!isReady) throw await sandbox.broken;
     this.pool.refillSoon();

@@ -164,8 +164,8 @@ export class Runs {
     this.announce({ type: "begun" });
     if (loss && work.kind !== "entry") this.say(`This is a new run. About the last one: ${loss}`);
     try {
-      const { files, folders, entry, args } = await this.source.saved();
-      const launched = await this.launcher.launch(run.life.signal);
+      const { id, files, folders, entry, args } = await this.source.saved();
+      const launched = await this.launcher.launch(run.life.signal, id);
       if (!launched || this.current !== run) return;
       const { sandbox, backend, access } = launched;
       run.live = { ...launched, files: new RunFiles({ files, folders }) };

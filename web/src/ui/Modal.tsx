@@ -9,10 +9,15 @@ interface Props {
   children: ComponentChildren;
 }
 
-/** The browser keeps the focus inside, closes it on Escape, and gives the focus back. */
+/**
+ * The browser keeps the focus inside, closes it on Escape, and gives the focus back. A click beside it closes it
+ * too, unless it shows a field that the user has filled in.
+ */
 export function Modal({ title, class: kind, onClose, children }: Props) {
   const heading = useId();
   const dialog = useRef<HTMLDialogElement>(null);
+  const edited = useRef(new Set<HTMLInputElement>());
+  const holdsInput = () => [...edited.current].some((field) => field.isConnected && field.type !== "search");
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
@@ -27,7 +32,8 @@ export function Modal({ title, class: kind, onClose, children }: Props) {
       tabIndex={-1}
       aria-labelledby={heading}
       onCancel={onClose}
-      onPointerDown={(event) => event.target === dialog.current && onClose()}
+      onInput={(event) => edited.current.add(event.target as HTMLInputElement)}
+      onPointerDown={(event) => event.target === dialog.current && !holdsInput() && onClose()}
     >
       <div class="modal-head">
         <h2 id={heading} class="clipped spacer">

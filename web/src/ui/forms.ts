@@ -1,8 +1,8 @@
-/** A form's submit handler, which is given its fields as text. */
+/** A handler for a form's event, such as submit, which is given its fields as text. */
 export function withFields(take: (field: (name: string) => string) => unknown) {
-  return (event: SubmitEvent): void => {
+  return (event: Event): void => {
     event.preventDefault();
-    const fields = new FormData(event.target as HTMLFormElement);
+    const fields = new FormData(event.currentTarget as HTMLFormElement);
     take((name) => String(fields.get(name) ?? ""));
   };
 }

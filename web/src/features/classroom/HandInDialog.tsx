@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { ask, type MyLesson } from "../../api/client.ts";
 import { counted, dateOf } from "../../lib/format.ts";
-import { readStored, writeStored } from "../../lib/storage.ts";
+import { readStored, removeStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
 import type { Project } from "../../projects/project.ts";
 import type * as Rest from "../../protocol/rest.ts";
@@ -14,6 +14,7 @@ import { Modal } from "../../ui/Modal.tsx";
 import { MAX_CHARS } from "./api.ts";
 import { type Classroom, copyId } from "./classroom.ts";
 import { chosenFiles, FileChoice } from "./FileChoice.tsx";
+import { LastHandIn, noteHandedInHere } from "./LastHandIn.tsx";
 import { type Gathered, gather, type LastRun } from "./results.ts";
 
 interface Props {
@@ -31,6 +32,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
   const draft = `note.${copyId(lesson.id, classroom.me?.id ?? "")}`;
   const close = () => classroom.show(undefined);
   useEffect(() => void attempt(async () => setGathered(await gather(lastRun, project))), []);
+  useEffect(classroom.refresh, []); // to hear of a hand-in from elsewhere
 
   async function send(note: string): Promise<void> {
     const work = {
@@ -38,7 +40,10 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
       ...(await gather(lastRun, project)).results,
       note,
     };
-    setReceipt(await ask<Rest.Receipt>("POST", `lessons/${lesson.id}/hand-in`, work));
+    const taken = await ask<Rest.Receipt>("POST", `lessons/${lesson.id}/hand-in`, work);
+    removeStored("localStorage", draft);
+    noteHandedInHere(lesson.id, taken.number);
+    setReceipt(taken);
     await classroom.session.identify().catch(() => {}); // the work is in, even if the bar does not hear of it
   }
 
@@ -67,6 +72,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
           </Field>
           <FileChoice project={project} leftOut={leftOut} setLeftOut={setLeftOut} />
           {gathered && <WhatGoes {...gathered} />}
+          <LastHandIn lesson={lesson} project={project} classroom={classroom} />
           {!classroom.isOpen(lesson) && (
             <p class="callout">
               The open project is not your copy of the exercise. It is “{project.name}” that will be sent.
@@ -82,6 +88,12 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
 }
 
 function WhatGoes({ results: { run, edited, charts, pictures }, omissions }: Gathered) {
+  if (run === "queued")
+    return (
+      <p class="callout">
+        Your run is still in the queue, so no results go with it. Wait for it to send them.
+      </p>
+    );
   if (run === "none")
     return (
       <p class="callout">

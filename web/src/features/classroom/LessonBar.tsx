@@ -1,11 +1,13 @@
 import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import type { Classroom } from "./classroom.ts";
+import { LostBar } from "./LostBar.tsx";
 import "./bar.css";
 
 export function LessonBar({ classroom }: { classroom: Classroom }) {
-  const { lesson } = classroom;
-  if (!lesson) return null;
+  const { lesson, me } = classroom;
+  if (me?.role !== "member") return null;
+  if (!lesson) return classroom.lessonId || !me.admitted ? <LostBar me={me} classroom={classroom} /> : null;
   const time = lesson.hand_in && new Date(lesson.hand_in.created);
   const when = time?.toLocaleString("en", {
     month: "short",
@@ -22,7 +24,7 @@ export function LessonBar({ classroom }: { classroom: Classroom }) {
         onClick={() => classroom.show({ name: "lesson", lesson: lesson.id })}
       >
         <strong class="clipped">{lesson.title}</strong>
-        <span class="clipped desktop-only">{lesson.name}</span>
+        <span class="clipped lesson-name">{lesson.name}</span>
       </Button>
       <span class="spacer" />
       <span class="lesson-status" role="status">

@@ -1,5 +1,4 @@
 import type { MyLesson } from "../../api/client.ts";
-import { setToken } from "../../api/token.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Modal } from "../../ui/Modal.tsx";
 import type { Classroom } from "./classroom.ts";
@@ -14,18 +13,6 @@ export function LessonDialog({ lesson, classroom }: { lesson: MyLesson; classroo
       close();
       act();
     };
-  }
-
-  function signOut(): void {
-    if (
-      !confirm(
-        "Sign out of this browser? To come back under the same name, you will need a link from your teacher.",
-      )
-    )
-      return;
-    setToken("");
-    classroom.leaveFor((workspace) => workspace.openBlank());
-    classroom.connect();
   }
 
   return (
@@ -43,7 +30,7 @@ export function LessonDialog({ lesson, classroom }: { lesson: MyLesson; classroo
           </Button>
         ))}
         <div class="actions">
-          <Button class="quiet" onClick={signOut}>
+          <Button class="quiet" onClick={() => classroom.signOut()}>
             Sign out
           </Button>
           <Button

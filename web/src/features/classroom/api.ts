@@ -16,3 +16,4 @@ export type HandIn = Rest.HandInSummary;
 
 /** The server's limits on text. */
 export const MAX_CHARS = { name: 60, title: 80, prose: 5000 } as const;
+export const MIN_PASSWORD_CHARS = 8;

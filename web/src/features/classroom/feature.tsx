@@ -3,6 +3,8 @@ import type { Workspace } from "../../projects/workspace.ts";
 import { lazy } from "../../ui/lazy.tsx";
 import { ToolbarButton } from "../../ui/ToolbarButton.tsx";
 import type { Feature } from "../feature.ts";
+import { AccountBar } from "./account/AccountBar.tsx";
+import { AccountMenu } from "./account/AccountMenu.tsx";
 import { Classroom } from "./classroom.ts";
 import { LessonBar } from "./LessonBar.tsx";
 import type { LastRun } from "./results.ts";
@@ -16,16 +18,19 @@ interface Needs extends LastRun {
 
 export function classroom({ session, workspace, connect, reportMissing, ...lastRun }: Needs): Feature {
   const room = new Classroom(session, workspace, connect);
+  // The server ends a run when its lesson or its sign-in has ended.
+  lastRun.run.phase.subscribe((phase) => phase === "failed" && room.refresh());
   const show = () => room.showOwner("lessons");
   const Screens = lazy(
     async () => (await import("./Screens.tsx")).Screens,
     (): undefined => {
       room.show(undefined);
+      session.offer.value = undefined;
       reportMissing();
     },
   );
   const Overlay = () =>
-    room.screen.value && <Screens screen={room.screen.value} classroom={room} lastRun={lastRun} />;
+    (room.screen.value || session.offer.value) && <Screens classroom={room} lastRun={lastRun} />;
   const ClassButton = () =>
     session.isOwner && (
       <ToolbarButton
@@ -38,9 +43,15 @@ export function classroom({ session, workspace, connect, reportMissing, ...lastR
   return {
     button: <ClassButton />,
     phoneItem: () => session.isOwner && { label: "Class", icon: "people", act: show },
-    bar: <LessonBar classroom={room} />,
+    badge: <AccountMenu classroom={room} />,
+    bar: (
+      <>
+        <LessonBar classroom={room} />
+        <AccountBar classroom={room} />
+      </>
+    ),
     overlay: <Overlay />,
-    claimLink: (text) => room.takeJoinLink(text),
-    isSigningIn: () => room.screen.value?.name === "join",
+    claimLink: (text) => room.takeLink(text),
+    isSigningIn: () => room.isSigningIn,
   };
 }

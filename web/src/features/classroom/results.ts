@@ -42,7 +42,7 @@ export async function gather({ run, stage, recorder }: LastRun, project: Project
         .filter(({ kind }) => kind !== "action")
         .map(({ label, value }) => [label, String(value)]),
     ),
-    run: phase === "starting" || phase === "queued" ? "running" : phase,
+    run: phase === "starting" ? "none" : phase,
     edited: tape !== undefined && editsSince(tape, project).length > 0,
   };
   const omissions = [

@@ -1,9 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
 import { dateOf } from "../../lib/format.ts";
+import { useTask } from "../../lib/task.ts";
+import { Button } from "../../ui/Button.tsx";
 import { Empty } from "../../ui/Empty.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { Listing, Sheet } from "../../ui/Sheet.tsx";
 import { LinkDetails } from "./LinkDetails.tsx";
-import { type MadeLink, madeLinks, mayPin } from "./links.ts";
+import { fetchLinks, type MadeLink, madeLinks, mayPin } from "./links.ts";
 import { NewLink, type ShareNeeds } from "./NewLink.tsx";
 
 const NO_LINKS = (
@@ -17,6 +20,7 @@ export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void })
   const [shown, setShown] = useState<"new" | "list" | MadeLink>("new");
   const [canPin, setCanPin] = useState(false);
   useEffect(() => void mayPin().then(setCanPin, () => {}), []);
+  const { isBusy, fault, attempt } = useTask();
   const rows = madeLinks().map((link) => ({
     key: link.id,
     title: link.title,
@@ -36,7 +40,17 @@ export function ShareDialog({ close, ...needs }: ShareNeeds & { close(): void })
       {shown === "new" && project && (
         <NewLink {...needs} project={project} canPin={canPin} onMade={setShown} />
       )}
-      {shown === "list" && <Listing label="Your links" rows={rows} empty={NO_LINKS} />}
+      {shown === "list" && (
+        <>
+          <Listing label="Your links" rows={rows} empty={NO_LINKS} />
+          <Fault text={fault} />
+          <div class="actions">
+            <Button class="quiet" disabled={isBusy} onClick={() => attempt(() => fetchLinks())}>
+              Add those from other sign-ins
+            </Button>
+          </div>
+        </>
+      )}
       {typeof shown === "object" && (
         <LinkDetails link={shown} canPin={canPin} onDeleted={() => setShown("list")} />
       )}

@@ -7,6 +7,7 @@ import type { ShareSummary } from "./api.ts";
 
 /** One key a link, so that two tabs cannot lose each other's. */
 const KEY = "link.";
+const PAGE = 200;
 
 export interface MadeLink extends Pick<ShareSummary, "id" | "title" | "created"> {
   secret: string;
@@ -30,6 +31,16 @@ export function madeLinks(): MadeLink[] {
   return storedKeys("localStorage", KEY)
     .flatMap((key) => readStored<MadeLink>("localStorage", key) ?? [])
     .sort((one, other) => other.created.localeCompare(one.created));
+}
+
+/** Adds those that this person made in another browser, or before signing out. Their token deletes those. */
+export async function fetchLinks(before = ""): Promise<void> {
+  const page = await ask<ShareSummary[]>("GET", `shares?limit=${PAGE}${before && `&before=${before}`}`);
+  for (const { id, title, created, recording } of page) {
+    const { secret = "" } = readStored<MadeLink>("localStorage", KEY + id) ?? {};
+    storeLink({ id, title, created, secret, hasRecording: recording !== null });
+  }
+  if (page.length === PAGE) await fetchLinks(page.at(-1)?.id);
 }
 
 export async function makeLink(share: NewShare): Promise<MadeLink> {

@@ -10,7 +10,7 @@ import type { Classroom } from "../classroom.ts";
 const TEXTS = {
   lessons: {
     about:
-      "A lesson is one link. It asks each student's name, opens their own copy of your project, and collects what they hand in.",
+      "A lesson is one link. It asks each student's name and password, opens their own copy of your project, and collects what they hand in.",
     make: "Make a lesson from this project",
     none: "No lessons yet",
   },

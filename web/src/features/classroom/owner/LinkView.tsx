@@ -42,27 +42,27 @@ export function LinkView({ id, classroom }: { id: string; classroom: Classroom }
   }
   if (isEditing) {
     const take = (terms: object) => ask("PATCH", path, terms).then(() => act(async () => setEditing(false)));
-    return <LinkForm start={link} verb="Save" take={take} cancel={() => setEditing(false)} />;
+    return <LinkForm id={id} start={link} verb="Save" take={take} cancel={() => setEditing(false)} />;
   }
 
   const change = (fields: object) => act(() => ask("PATCH", path, fields));
-  const download = (file: string, ending: string) =>
+  const download = (file: string, ending: string, query = "") =>
     act(async () =>
       saveFile(
         `${link.title}.${ending}`,
-        await (await request(`lessons/${id}/${file}.${ending}`, { signal: null })).blob(),
+        await (await request(`lessons/${id}/${file}.${ending}${query}`, { signal: null })).blob(),
       ),
     );
   const revoke = () =>
     confirm(
-      "Revoke this link? Its members' runs end, and they can neither run nor hand in. You can restore it.",
+      `Revoke “${link.title}”? ${isLesson ? "Runs of its exercise end, and nobody can hand in to it. " : ""}Its members can no longer run, unless another lesson or link admits them. You can restore it.`,
     ) && change({ revoked: true });
   const renew = () =>
     confirm("The present address will stop working. Those who have joined stay.") &&
     act(() => ask("POST", `${path}/secret`));
   const forget = () =>
     confirm(
-      `Delete “${link.title}” for good${isLesson ? `, with the work of ${counted(link.handed_in, "student")}` : ""}?`,
+      `Delete “${link.title}” for good${isLesson ? `, with the hand-ins of ${counted(link.handed_in, "student")}` : ""}? Its members keep their accounts and projects.`,
     ) &&
     act(() =>
       ask("DELETE", `${path}?forget=true`).then(() => classroom.showOwner(isLesson ? "lessons" : "links")),
@@ -75,6 +75,11 @@ export function LinkView({ id, classroom }: { id: string; classroom: Classroom }
       label: link.closed ? "Take hand-ins again" : "Close to hand-ins",
       icon: link.closed ? "upload" : "check",
       act: () => change({ closed: !link.closed }),
+    },
+    isLesson && {
+      label: "Export every hand-in",
+      icon: "download",
+      act: () => download("work", "zip", "?all=true"),
     },
     { label: "Change the address", icon: "link", act: renew },
     { label: "Delete", icon: "trash", class: "danger", act: forget },

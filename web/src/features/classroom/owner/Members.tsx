@@ -1,13 +1,11 @@
-import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import type { PolledRoute } from "../../../api/polling.ts";
 import { brief, counted, dateOf } from "../../../lib/format.ts";
-import type * as Rest from "../../../protocol/rest.ts";
 import { Icon } from "../../../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../../../ui/Menu.tsx";
 import { Badge, Table } from "../../../ui/Table.tsx";
 import type { HandIn, Link, Member } from "../api.ts";
-import { Address } from "./Address.tsx";
+import { useReset } from "./People.tsx";
 import { RunBadge } from "./RunBadge.tsx";
 
 const CHART_COLUMNS = 3;
@@ -20,7 +18,7 @@ interface Props {
 }
 
 export function Members({ link, members, read, act }: Props) {
-  const [personal, setPersonal] = useState<{ name: string; urls: string[] }>();
+  const { reset, resetLink } = useReset(act);
   const isLesson = link.instructions !== null;
   const charts = commonestLines(members);
   const columns = isLesson
@@ -29,14 +27,10 @@ export function Members({ link, members, read, act }: Props) {
 
   function itemsFor({ person, name, removed }: Member): MenuItem[] {
     const path = `links/${link.id}/members/${person}`;
-    const signIn = () =>
-      confirm(
-        `Make a link that signs ${name} in on another browser? It signs them out of the one that they have used.`,
-      ) && act(async () => setPersonal({ name, ...(await ask<Rest.PersonalLink>("POST", `${path}/token`)) }));
     return [
-      { label: "Sign in elsewhere", icon: "link", act: signIn },
+      { label: "Reset password", icon: "link", act: () => reset(person, name) },
       {
-        label: removed ? "Let back in" : "Remove",
+        label: removed ? "Let back in" : `Remove from this ${isLesson ? "lesson" : "link"}`,
         icon: removed ? "undo" : "close",
         act: () => act(() => ask("PATCH", path, { removed: !removed })),
       },
@@ -45,7 +39,7 @@ export function Members({ link, members, read, act }: Props) {
 
   return (
     <>
-      {personal && <Address label={`For ${personal.name} alone, and shown only now`} urls={personal.urls} />}
+      {resetLink}
       <Table label="Members" columns={["Name", ...columns]}>
         {members.map((member) => {
           const {

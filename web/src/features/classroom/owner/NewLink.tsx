@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
+import { readStored, removeStored, writeStored } from "../../../lib/storage.ts";
 import { useTask } from "../../../lib/task.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Field, InputField, Submit } from "../../../ui/fields.tsx";
@@ -33,6 +34,8 @@ export function NewLink({ isLesson, classroom }: { isLesson: boolean; classroom:
   };
   return (
     <LinkForm
+      key={tab}
+      id={tab}
       start={start}
       verb={isLesson ? "Make the lesson" : "Make the link"}
       take={make}
@@ -47,6 +50,8 @@ export function NewLink({ isLesson, classroom }: { isLesson: boolean; classroom:
 }
 
 interface FormProps {
+  /** What is typed is kept under this until it is taken or cancelled, whatever else closes the form. */
+  id: string;
   start: Terms;
   verb: string;
   take(terms: Terms): Promise<unknown>;
@@ -54,20 +59,23 @@ interface FormProps {
   children?: ComponentChildren;
 }
 
-export function LinkForm({ start, verb, take, cancel, children }: FormProps) {
+export function LinkForm({ id, start: given, verb, take, cancel, children }: FormProps) {
   const { isBusy, fault, attempt } = useTask();
+  const draft = `form.${id}`;
+  const [start] = useState(() => readStored<Terms>("sessionStorage", draft) ?? given);
   const isLesson = start.instructions !== null;
-  const submit = withFields((field) =>
-    attempt(() =>
-      take({
-        title: field("title"),
-        instructions: isLesson ? field("instructions") : null,
-        capacity: Number(field("capacity")),
-      }),
-    ),
-  );
+  const discard = () => removeStored("sessionStorage", draft);
+  const termsOf = (field: (name: string) => string): Terms => ({
+    title: field("title"),
+    instructions: isLesson ? field("instructions") : null,
+    capacity: Number(field("capacity")),
+  });
   return (
-    <form class="stack class-form" onSubmit={submit}>
+    <form
+      class="stack class-form"
+      onInput={withFields((field) => writeStored("sessionStorage", draft, termsOf(field)))}
+      onSubmit={withFields((field) => attempt(() => take(termsOf(field)).then(discard)))}
+    >
       <InputField
         label="Title"
         name="title"
@@ -96,7 +104,14 @@ export function LinkForm({ start, verb, take, cancel, children }: FormProps) {
       />
       {children}
       <Fault text={fault} />
-      <Submit verb={verb} disabled={isBusy} cancel={cancel} />
+      <Submit
+        verb={verb}
+        disabled={isBusy}
+        cancel={() => {
+          discard();
+          cancel();
+        }}
+      />
     </form>
   );
 }

@@ -4,15 +4,23 @@ import { Activity } from "./Activity.tsx";
 import { LinkList } from "./LinkList.tsx";
 import { LinkView } from "./LinkView.tsx";
 import { NewLink } from "./NewLink.tsx";
+import { People } from "./People.tsx";
 import { Runs } from "./Runs.tsx";
 
-const TABS = { lessons: "Lessons", links: "Join links", runs: "Runs", activity: "Activity" };
+const TABS = {
+  lessons: "Lessons",
+  links: "Join links",
+  people: "People",
+  runs: "Runs",
+  activity: "Activity",
+};
 
 export function OwnerPage({ view, classroom }: { view: string; classroom: Classroom }) {
   const [tab, detail] = view.split("/");
   const { isOwner } = classroom.session;
 
   function content() {
+    if (tab === "people") return <People />;
     if (tab === "runs") return <Runs />;
     if (tab === "activity") return <Activity />;
     if (detail === "new") return <NewLink classroom={classroom} isLesson={tab === "lessons"} />;
