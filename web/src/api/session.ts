@@ -78,11 +78,13 @@ export class Session {
     if (this.lapsed) this.clearing = this.wipe(this.lapsed, true);
     const follow = () => {
       const [present, newest] = [signIn.value, readSignIn()];
-      if (this.isLeaving || JSON.stringify(newest) === JSON.stringify(present)) return;
+      if (this.isLeaving) return;
       const person = present?.person?.id;
-      if (person && person !== newest?.person?.id) return void this.restart(person);
-      signIn.value = newest;
-      if (newest?.token !== present?.token) onToken();
+      const isNewToken = newest?.token !== present?.token;
+      if (!person || person === newest?.person?.id) {
+        signIn.value = newest;
+        if (isNewToken) onToken();
+      } else if (isNewToken) void this.restart(person);
     };
     addEventListener("storage", ({ key }) => (key === null || key.endsWith("sign-in")) && follow());
     addEventListener("pageshow", ({ persisted }) => persisted && follow()); // Back, to a page kept in memory
@@ -90,13 +92,13 @@ export class Session {
 
   /** Waits until `person` is right, which takes the server's answer if a token is new here. Never fails. */
   async known(): Promise<void> {
-    await this.clearing;
-    if (currentToken() && !this.person.value) await this.identify().catch(() => {});
+    await Promise.all([this.clearing, this.considering]);
+    if (currentToken() && !this.person.value) await this.fetchMe().catch(() => {});
   }
 
   /** Asks the server again. Throws unless it knows the token, or lets anyone run. */
   async identify(): Promise<void> {
-    await this.considering;
+    await Promise.all([this.clearing, this.considering]);
     await this.fetchMe();
   }
 
@@ -123,8 +125,7 @@ export class Session {
       await this.leave(next, fragment);
       return false;
     }
-    keep(next);
-    if (present?.person && present.token !== next.token) await endToken(present.token).catch(() => {});
+    await replaceToken(next);
     return true;
   }
 
@@ -167,7 +168,7 @@ export class Session {
         : error;
     });
     const { id, name }: Me = await response.json();
-    if (id === present.person.id) await this.become({ ...present, token: next.token });
+    if (id === present.person.id) await replaceToken({ ...present, token: next.token });
     else this.offer.value = { next: { ...next, person: { id, name } }, lesson };
   }
 
@@ -211,6 +212,13 @@ export function nameOf(signedIn: SignIn | undefined): string | undefined {
 function keep(next: SignIn): void {
   writeSignIn(next);
   signIn.value = next;
+}
+
+/** For the same person, or where nobody was signed in. */
+async function replaceToken(next: SignIn): Promise<void> {
+  const present = signIn.value;
+  keep(next);
+  if (present?.person && present.token !== next.token) await endToken(present.token).catch(() => {});
 }
 
 function isMembers(token: string): boolean {
