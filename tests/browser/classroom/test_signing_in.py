@@ -220,7 +220,7 @@ def test_a_member_from_before_passwords_chooses_one_and_the_teacher_resets_it(ne
 
     teacher = open_as(new_profile(python=False), f"{school.url}/class#token={school.token}")
     press(teacher, "People")
-    press(teacher, "Reset the password of Olga")
+    press(teacher, "Reset password of Olga")
     link = teacher.dialog.get_by_label("For Olga alone").input_value()
     check_access(teacher)
     teacher.page.goto(link)

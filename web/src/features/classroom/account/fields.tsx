@@ -58,10 +58,10 @@ export function PasswordInput({ label = "Password", name = "password", isNew, is
 /** The form's field `own` is empty unless it is ticked. */
 export function OwnComputer() {
   return (
-    <label class="check">
+    <label class="check explained">
       <input type="checkbox" name="own" />
       <span>This is my own computer</span>
-      <small>You then stay signed in. Otherwise closing the browser signs you out.</small>
+      <small class="faint">You then stay signed in. Otherwise closing the browser signs you out.</small>
     </label>
   );
 }

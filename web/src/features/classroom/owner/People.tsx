@@ -29,7 +29,7 @@ export function People() {
               <td>
                 <Button
                   class="small"
-                  aria-label={`Reset the password of ${name}`}
+                  aria-label={`Reset password of ${name}`}
                   onClick={() => reset(id, name)}
                 >
                   Reset password
