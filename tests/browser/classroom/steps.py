@@ -12,7 +12,8 @@ def press(tab, name, within=None):
 
 
 def check_access(tab):
-    assert test_access.findings(tab) == []
+    found = test_access.findings(tab)
+    assert not found, found
 
 
 def bar(tab):
