@@ -40,6 +40,7 @@ class Tab:
         self.editor = self.page.locator(".cm-content")
         self.dialog = self.page.get_by_role("dialog")
         self.name = self.page.get_by_test_id("project-name")
+        self.save = self.page.get_by_test_id("save")
         self.tabs = self.page.locator(".tab")
         self.rows = self.page.locator(".row-name")
         self.page.goto(address)
@@ -94,8 +95,8 @@ class Tab:
         self.page.keyboard.press("ControlOrMeta+Home")
         self.page.keyboard.insert_text(text)
 
-    def wait_until_saved(self):
-        expect(self.page.get_by_text("Saved in this browser")).to_be_attached()
+    def wait_until_saved(self, where="on the server"):
+        expect(self.save).to_have_text(f"Saved {where}")
 
     def choose(self, name):
         """Open an example or a saved project from the gallery."""

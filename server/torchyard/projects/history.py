@@ -5,7 +5,6 @@ a new one begins every two minutes, with another writer, and around anything tha
 """
 
 import json
-import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -57,11 +56,11 @@ def record(
     manifest: Manifest,
     new_contents: Mapping[str, bytes],
     *,
+    now: float,
     writer: str,
     label: str | None,
 ) -> tuple[int, int]:
     """Gives the number of the version that the project is now at, and how many bytes it has grown by."""
-    now = time.time()
     number, started, growth = last.number + 1 if last else 1, now, 0
     earlier = Manifest.decode(last.manifest) if last else None
     if last and earlier and not label:

@@ -68,6 +68,7 @@ class FileContents(BaseModel):
 class ProjectVersion(BaseModel):
     number: int
     saved: float
+    writer: str
     label: str | None
     changed: list[str] = Field(description="Up to 100 of the paths that differ from the version before.")
 

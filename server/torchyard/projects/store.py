@@ -181,8 +181,10 @@ class Projects:
 
         item = project.id if project else self._add(connection, person, key)
         manifest, new = _manifest(connection, person, item, save)
+        # A browser knows a restored backup by a time that has gone back, so a clock that does must not show.
+        saved = max(time.time(), project.saved + 0.001 if project else 0)
         number, growth = history.record(
-            connection, item, last, manifest, new, writer=given.writer, label=given.label
+            connection, item, last, manifest, new, now=saved, writer=given.writer, label=given.label
         )
         if growth > 0:
             check_room(connection, self._limits, person, KIND, growth)
@@ -191,8 +193,6 @@ class Projects:
         if has_other_large_files:
             self._uses(connection, person, key).follow(manifest)
 
-        # A browser knows a restored backup by a time that has gone back, so a clock that does must not show.
-        saved = max(time.time(), project.saved + 0.001 if project else 0)
         row = {"name": given.name, "writer": given.writer, "sequence": given.sequence, "version": number}
         row |= {"revision": secrets.token_hex(16), "saved": saved}
         write = (

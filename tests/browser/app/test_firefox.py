@@ -96,7 +96,7 @@ def test_an_example_runs_and_a_zipped_table_is_trained_on_and_kept(firefox, serv
     firefox.click("[data-testid=run]")
     firefox.find("[data-testid=console]", "Held-out accuracy")
     firefox.find(".row-name", "weights.pt")
-    firefox.find("footer", "Saved in this browser")
+    firefox.find("footer", "Saved on the server")
 
     firefox.visit(server.url)
     firefox.find(".cm-line", "# typed in Firefox")

@@ -1,16 +1,15 @@
-"""The user's code is never lost."""
+"""A visitor's code is kept in the browser, and never lost."""
 
 import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
+from browser.projects.computers import FILL_STORAGE
 from browser.tab import Tab
 
 COPY = "Fit a curve (my copy)"
-FILL_STORAGE = """() => {
-    IDBObjectStore.prototype.put = () => { throw new DOMException("No room.", "QuotaExceededError"); };
-}"""
+HERE = "in this browser"
 LIST_WRITES = """() => {
     const { put } = IDBObjectStore.prototype;
     window.written = [];
@@ -39,13 +38,18 @@ STORE_FIRST_FORMAT = """() => new Promise((done) => {
 
 
 @pytest.fixture
-def edited(quiet_tab):
-    quiet_tab.type_at_start("# mine\n")
-    quiet_tab.wait_until_saved()
-    return quiet_tab
+def edited(new_profile, server):
+    tab = Tab(new_profile(python=False), f"{server.url}/examples/curve_fit")
+    expect(tab.editor).to_contain_text("Fit a curve")
+    tab.type_at_start("# mine\n")
+    tab.wait_until_saved(HERE)
+    yield tab
+    assert not tab.errors
 
 
 def test_an_edited_example_is_a_copy_that_a_reload_opens_and_does_not_run(edited, server):
+    edited.page.goto(server.link)
+    expect(edited.notice("This browser has 1 project")).to_be_visible()
     edited.page.reload()
     expect(edited.editor).to_contain_text("# mine")
     expect(edited.page).to_have_url(f"{server.url}/")
@@ -71,10 +75,10 @@ def test_two_tabs_that_edit_one_project_both_keep_their_work(edited, server):
     other = Tab(edited.page.context, server.url)
     expect(other.editor).to_contain_text("# mine")
     other.type_at_start("# second tab\n")
-    other.wait_until_saved()
+    other.wait_until_saved(HERE)
     edited.type_at_start("# first tab\n")
     expect(edited.notice("Both versions are kept")).to_be_visible()
-    edited.wait_until_saved()
+    edited.wait_until_saved(HERE)
 
     for tab, kept, absent in [
         (edited, "# first tab", "# second tab"),
@@ -109,11 +113,11 @@ def test_full_storage_is_loud_and_the_change_is_still_kept(edited):
 def test_a_keystroke_writes_only_its_own_file(edited):
     edited.drop({"a.bin": bytes(1000), "b.bin": bytes(1000)})
     expect(edited.row("b.bin")).to_be_visible()
-    edited.wait_until_saved()
+    edited.wait_until_saved(HERE)
     edited.page.reload()
     edited.page.evaluate(LIST_WRITES)
     edited.type_at_start("#")
-    edited.wait_until_saved()
+    edited.wait_until_saved(HERE)
     assert edited.page.evaluate("written") == ["main.py"]
 
 
@@ -123,7 +127,7 @@ def test_projects_in_the_first_format_open_whole_and_stay_whole_once_edited(new_
     tab.page.goto(server.url)
     expect(tab.editor).to_have_text("# from before")
     tab.type_at_start("#")
-    tab.wait_until_saved()
+    tab.wait_until_saved(HERE)
     tab.page.reload()
     files = tab.export()
     assert (files["train.py"], files["data/bytes.bin"]) == (b"## from before", b"\x00\xff")

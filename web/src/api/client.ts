@@ -24,6 +24,8 @@ export class ServerError extends Error {
     message: string,
     /** The answer's, if it was a refusal of some other kind than the token or the build. */
     readonly status = 0,
+    /** All that such a refusal said. */
+    readonly problem: Record<string, unknown> = {},
   ) {
     super(message);
   }
@@ -117,7 +119,8 @@ export async function accepted(response: Response): Promise<Response> {
   }
   if (String(problem?.type).endsWith("stale-build")) throw stalePage();
   const { status } = response;
-  throw new ServerError("server", problem?.detail ?? `The server answered with status ${status}.`, status);
+  const detail = problem?.detail ?? `The server answered with status ${status}.`;
+  throw new ServerError("server", detail, status, problem ?? {});
 }
 
 export async function ask<Answer = undefined>(method: string, path: string, body?: object): Promise<Answer> {

@@ -4,6 +4,7 @@ import { chooseFiles } from "../ui/chooseFiles.ts";
 import { withFields } from "../ui/forms.ts";
 import { IconButton } from "../ui/IconButton.tsx";
 import type { Notice } from "../ui/notices.ts";
+import { MoveDialog } from "./MoveDialog.tsx";
 import type { BlockedDownload, ShellProps } from "./playground.ts";
 import { RunBanner } from "./RunBanner.tsx";
 
@@ -69,7 +70,19 @@ function Remedy({ subject, playground }: ShellProps & Pick<Notice, "subject">) {
       );
     case "stale":
       return <Button onClick={() => location.reload()}>Reload</Button>;
+    case "move":
+      return (
+        <>
+          <Button onClick={() => playground.dialogs.show(<MoveDialog playground={playground} />)}>
+            Choose
+          </Button>
+          <Button class="quiet" onClick={() => playground.workspace.library.declineMoving()}>
+            Not now
+          </Button>
+        </>
+      );
     case "storage":
+    case "refused":
       return <Button onClick={() => playground.exportZip()}>Download files</Button>;
     case "fetched":
       return <Button onClick={() => playground.run()}>Run again</Button>;

@@ -4,11 +4,14 @@ import { useState } from "preact/hooks";
 import type { ExampleSummary } from "../api/client.ts";
 import { serverUrl } from "../api/urls.ts";
 import { FetchDialog } from "../projects/files/FetchDialog.tsx";
+import type { ProjectSummary } from "../projects/project.ts";
+import { Button } from "../ui/Button.tsx";
 import { chooseFiles } from "../ui/chooseFiles.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
 import type { MenuItem } from "../ui/Menu.tsx";
 import { Modal } from "../ui/Modal.tsx";
+import { MoveDialog } from "./MoveDialog.tsx";
 import type { ShellProps } from "./playground.ts";
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -102,22 +105,26 @@ function Starts({ playground }: ShellProps) {
 
 function Projects({ playground }: ShellProps) {
   const { workspace, dialogs } = playground;
-  const [projects, project] = [workspace.projects.value, workspace.state.project.value];
+  const [synced, inBrowser] = [workspace.library.synced.value, workspace.library.inBrowser.value];
+  const onServer = synced?.projects.value.filter(({ id }) => !inBrowser.some((each) => each.id === id));
+  const count = inBrowser.length + (onServer?.length ?? 0);
   const [sought, setSought] = useState("");
-  const found = projects.filter(({ name }) => name.toLowerCase().includes(sought.toLowerCase()));
-
-  function open(id: string): void {
-    dialogs.close();
-    playground.open({ project: id });
-  }
+  const found = (projects: readonly ProjectSummary[]) => (
+    <ProjectList
+      playground={playground}
+      projects={projects.filter(({ name }) => name.toLowerCase().includes(sought.toLowerCase()))}
+    />
+  );
 
   return (
     <section class="stack">
       <h3>Your projects</h3>
-      {projects.length === 0 && (
-        <p class="faint">Edit an example, and your copy is kept here, in this browser.</p>
+      {(onServer ?? inBrowser).length === 0 && (
+        <p class="faint">
+          Edit an example, and your copy is kept here, {synced ? "on the server" : "in this browser"}.
+        </p>
       )}
-      {(projects.length > FEW_PROJECTS || sought) && (
+      {(count > FEW_PROJECTS || sought) && (
         <input
           type="search"
           aria-label="Find a project"
@@ -125,21 +132,43 @@ function Projects({ playground }: ShellProps) {
           onInput={(event) => setSought(event.currentTarget.value)}
         />
       )}
-      <ul class="projects">
-        {found.map((saved) => (
-          <li key={saved.id} data-active={saved.id === project?.id}>
-            <button type="button" aria-current={saved.id === project?.id} onClick={() => open(saved.id)}>
-              <strong class="clipped">{saved.name}</strong>
-              <small>{TIME.format(saved.savedAt)}</small>
-            </button>
-            <IconButton
-              icon="trash"
-              label={`Delete ${saved.name}`}
-              onClick={() => playground.askToDelete(saved)}
-            />
-          </li>
-        ))}
-      </ul>
+      {found(onServer ?? inBrowser)}
+      {synced && inBrowser.length > 0 && (
+        <>
+          <h3>Only in this browser</h3>
+          {found(inBrowser)}
+          <Button icon="upload" onClick={() => dialogs.show(<MoveDialog playground={playground} />)}>
+            Move to the server
+          </Button>
+        </>
+      )}
     </section>
+  );
+}
+
+function ProjectList({ playground, projects }: ShellProps & { projects: readonly ProjectSummary[] }) {
+  const openId = playground.workspace.state.project.value?.id;
+
+  function open(id: string): void {
+    playground.dialogs.close();
+    playground.open({ project: id });
+  }
+
+  return (
+    <ul class="projects">
+      {projects.map((saved) => (
+        <li key={saved.id} data-active={saved.id === openId}>
+          <button type="button" aria-current={saved.id === openId} onClick={() => open(saved.id)}>
+            <strong class="clipped">{saved.name}</strong>
+            <small>{TIME.format(saved.savedAt)}</small>
+          </button>
+          <IconButton
+            icon="trash"
+            label={`Delete ${saved.name}`}
+            onClick={() => playground.askToDelete(saved)}
+          />
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -14,8 +14,8 @@ export function Help({ onClose }: { onClose(): void }) {
             them. With <code>import ui</code> it can draw, show sliders and log charts.
           </p>
           <p>
-            Every change is saved in this browser. Editing an example makes a copy. Drop files, a folder, a
-            zip or a table anywhere on the page.
+            Every change is saved: on the server once you are signed in, and otherwise in this browser.
+            Editing an example makes a copy. Drop files, a folder, a zip or a table anywhere on the page.
           </p>
           <p>
             A project holds up to {MAX_FILES} files and {sizeText(MAX_PROJECT_BYTES)}, and a file up to{" "}

@@ -27,7 +27,7 @@ export function ProjectMenu({ playground }: ShellProps) {
     );
   }
 
-  const stored = workspace.projects.value.find(({ id }) => id === project.id);
+  const isKept = workspace.state.save.value !== "unedited";
   const original = project.example ? null : project.origin;
   const openOriginal = () => original && playground.open({ example: original });
   const phoneItems = (): (MenuItem | false)[] => [
@@ -42,11 +42,11 @@ export function ProjectMenu({ playground }: ShellProps) {
     { label: "Export as a zip", icon: "download", act: () => playground.exportZip() },
     original !== null && { label: "Open the original", icon: "undo", act: openOriginal },
     ...features.map(({ menuItem }) => menuItem ?? false),
-    stored !== undefined && {
+    isKept && {
       label: "Delete",
       icon: "trash",
       class: "danger",
-      act: () => playground.askToDelete(stored),
+      act: () => playground.askToDelete(project),
     },
     ...phoneItems().map((item) => item && { ...item, class: "phone-only" }),
   ];

@@ -1,14 +1,13 @@
 import type { Workspace } from "../projects/workspace.ts";
 import { sizeText } from "../protocol/limits.ts";
 import type { RunState } from "../run/state.ts";
+import { SaveStatus } from "./SaveStatus.tsx";
 import "./status.css";
 
-const SAVE_LABELS = { unedited: "", saving: "Saving…", saved: "Saved in this browser", failed: "Not saved" };
 const FRAMES_GO_ON = "Frames keep this script running: it defines update() or draw()";
 const ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 export function StatusBar({ state, workspace }: { state: RunState; workspace: Workspace }) {
-  const save = workspace.state.save.value;
   const isOpening =
     workspace.tasks.opening.value > 0 || (state.word === "ready" && !workspace.state.project.value);
   const word = isOpening ? "loading" : state.word;
@@ -32,9 +31,7 @@ export function StatusBar({ state, workspace }: { state: RunState; workspace: Wo
       <span class="clipped spacer" data-testid="status" title={text}>
         {text}
       </span>
-      <span class="save wide-only" data-save={save}>
-        {SAVE_LABELS[save]}
-      </span>
+      <SaveStatus workspace={workspace} />
       {steps !== null && !state.held.value && (
         <span class="meter" data-testid="steps" title="Optimizer steps and prepared steps">
           <b>{ROUNDED.format(steps)}</b> steps/s

@@ -3,6 +3,7 @@
 import { classroom } from "../features/classroom/feature.tsx";
 import type { Feature } from "../features/feature.ts";
 import { federated } from "../features/federated/feature.tsx";
+import { history } from "../features/history/feature.tsx";
 import { jobs } from "../features/jobs/feature.tsx";
 import { notebook } from "../features/notebook/feature.tsx";
 import { share } from "../features/share/feature.tsx";
@@ -17,6 +18,7 @@ export function featuresOf(playground: Playground): Feature[] {
   const lastRun = { run: runs.state, stage, recorder };
   return [
     notebook({ workspace, runs }),
+    history({ dialogs, workspace }),
     tables({ dialogs, workspace, transfers }),
     classroom({ session, workspace, connect, reportMissing: dialogs.reportMissing, ...lastRun }),
     jobs({ dialogs, workspace, runs }),

@@ -10,7 +10,6 @@ import { readStored, writeStored } from "../lib/storage.ts";
 import { fromInput } from "../projects/incoming.ts";
 import { type Place, placeToOpen } from "../projects/place.ts";
 import type { ProjectSummary } from "../projects/project.ts";
-import { storeLeftovers } from "../projects/saver.ts";
 import { Transfers } from "../projects/transfers.ts";
 import { Workspace } from "../projects/workspace.ts";
 import { Recorder } from "../replay/recorder.ts";
@@ -33,7 +32,7 @@ export class Playground {
   readonly dialogs = new Dialogs(() => this.notices.show("stale", serverGone().message));
   readonly session = new Session();
   readonly stage = new Stage();
-  readonly workspace: Workspace = new Workspace(this.notices, () => {
+  readonly workspace: Workspace = new Workspace(this.session, this.notices, () => {
     this.runs.end();
     this.stage.clear();
   });
@@ -75,8 +74,6 @@ export class Playground {
       if (reveal || prompting) this.view.value = "all";
     });
 
-    this.tasks.enqueue(() => storeLeftovers().catch(() => {}));
-    this.tasks.enqueue(() => this.workspace.listProjects());
     this.tasks.enqueue(() => this.openFirst());
     for (const feature of features) this.tasks.enqueue(() => feature.onArrival?.());
     if (!features.some(({ defersPython }) => defersPython)) this.wake();
@@ -113,7 +110,7 @@ export class Playground {
     this.tasks.perform(() => this.transfers.exportZip());
   }
 
-  askToDelete({ id, name }: ProjectSummary): void {
+  askToDelete({ id, name }: Pick<ProjectSummary, "id" | "name">): void {
     if (confirm(`Delete “${name}” for good?`)) this.tasks.enqueue(() => this.workspace.delete(id));
   }
 
@@ -169,8 +166,8 @@ export class Playground {
   }
 
   private async openFirst(): Promise<void> {
-    const wanted = placeToOpen();
-    const examples = await listExamples().catch(() => []);
+    const [examples] = await Promise.all([listExamples().catch(() => []), this.workspace.library.ready()]);
+    const wanted = placeToOpen(this.session.person.value?.id);
     this.examples.value = examples;
     for (const feature of this.features) {
       if (await feature.openAddress?.().catch((error) => this.tasks.report(error))) return;

@@ -1,6 +1,6 @@
 // One CodeMirror view that follows the workspace. Each file keeps its own undo history and cursor.
 
-import { EditorState, type StateEffect, Transaction } from "@codemirror/state";
+import { EditorState, type StateEffect } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightActiveLineGutter, lineNumbers } from "@codemirror/view";
 import { fileAt, sizeOf } from "../projects/project.ts";
 import type { SourceLine, WorkspaceState } from "../projects/state.ts";
@@ -9,6 +9,7 @@ import { scriptCells } from "./cells.ts";
 import { setMark } from "./failure.ts";
 import { labelled, pythonFeatures, revealLine, textFeatures } from "./features.ts";
 import { type Form, formOf, inForm, withoutForm } from "./form.ts";
+import { isFromOutside, takeText } from "./outside.ts";
 import { theme } from "./theme.ts";
 
 const NOTHING: ProjectFile = { path: "", content: new Uint8Array() };
@@ -58,7 +59,7 @@ export class Editor {
     }
     const shown = file.path === this.shown?.path ? this.shown : this.switchTo(file);
     for (const path of this.parked.keys()) if (!fileAt(project, path)) this.parked.delete(path);
-    if (file.content !== shown.content) this.reload(shown, file);
+    if (file.content !== shown.content) this.reload(shown, file, !state.received.has(file));
     if (failure !== shown.failure) this.mark(shown, failure);
     if (reveal !== this.revealed && reveal?.path === file.path) revealLine(this.view, reveal.line);
     this.revealed = reveal;
@@ -78,19 +79,15 @@ export class Editor {
     return this.shown;
   }
 
-  /** Takes a change from outside, such as a script's. Only the part that differs moves, and it can be undone. */
-  private reload(shown: Shown, file: ProjectFile): void {
+  /** Takes a change from outside. A script's can be undone, and one that was made in another place cannot. */
+  private reload(shown: Shown, file: ProjectFile, canBeUndone: boolean): void {
     const wasText = typeof shown.content === "string";
     Object.assign(shown, { content: file.content, form: formOf(textOf(file)) });
     if (!wasText || typeof file.content !== "string") {
       this.view.setState(this.createState(file));
       return;
     }
-    const [old, text] = [this.view.state.doc.toString(), withoutForm(file.content)];
-    let from = 0;
-    while (from < old.length && old[from] === text[from]) from += 1;
-    const changes = { from, to: old.length, insert: text.slice(from) };
-    this.view.dispatch({ changes, annotations: Transaction.remote.of(true) });
+    takeText(this.view, withoutForm(file.content), canBeUndone);
   }
 
   private createState(file: ProjectFile): EditorState {
@@ -112,8 +109,7 @@ export class Editor {
         label,
         path.endsWith(".py") ? [pythonFeatures(doc), scriptCells(run)] : [],
         EditorView.updateListener.of(({ docChanged, state, transactions }) => {
-          if (docChanged && !transactions.some((each) => each.annotation(Transaction.remote)))
-            this.save(state);
+          if (docChanged && !isFromOutside(transactions)) this.save(state);
         }),
       ],
     });

@@ -12,6 +12,6 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
   return `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 }
 
-export function dateOf(time: string): string {
+export function dateOf(time: string | number): string {
   return new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 }

@@ -1,11 +1,13 @@
-// The user's projects in IndexedDB. A write never replaces something that its writer has not seen.
+// The projects that only this browser has: a visitor's, and those from before they were kept on the server.
+// A write never replaces something that its writer has not seen.
 //
 // A project is a header, an outline under its id, and each file's content under [id, path], so a keystroke
 // writes one file. Format 1 kept the contents inside the outline; such a project is rewritten when next saved.
 
-import { type DBSchema, type IDBPDatabase, openDB } from "idb";
+import type { DBSchema } from "idb";
 import { randomId } from "../lib/ids.ts";
 import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
+import { connector, whole } from "./connection.ts";
 import { PROJECT_DEFAULTS, type Project, type ProjectSummary } from "./project.ts";
 
 const FORMAT_VERSION = 2;
@@ -20,6 +22,7 @@ export interface Writer {
 export interface Stored {
   project: Project;
   revision: string;
+  savedAt: number;
 }
 
 interface Header extends ProjectSummary {
@@ -37,24 +40,10 @@ interface Schema extends DBSchema {
   contents: { key: string | [string, string]; value: Outline | FirstFormat | FileContent };
 }
 
-let connection: Promise<IDBPDatabase<Schema>> | undefined;
-
-async function database(): Promise<IDBPDatabase<Schema>> {
-  const forgetConnection = () => {
-    connection?.then((old) => old.close()).catch(() => {});
-    connection = undefined;
-  };
-  connection ??= openDB<Schema>("torchyard", 1, {
-    upgrade(created) {
-      created.createObjectStore("headers", { keyPath: "id" });
-      created.createObjectStore("contents");
-    },
-    blocking: forgetConnection,
-    terminated: forgetConnection,
-  });
-  connection.catch(forgetConnection);
-  return connection;
-}
+const database = connector<Schema>("torchyard", (created) => {
+  created.createObjectStore("headers", { keyPath: "id" });
+  created.createObjectStore("contents");
+});
 
 /** Newest first. Projects in a later format than this page knows are left alone. */
 export async function listProjects(): Promise<ProjectSummary[]> {
@@ -74,7 +63,8 @@ export async function loadProject(id: string): Promise<Stored | undefined> {
     return { ...rest, files: await Promise.all(paths.map(read)) };
   }
   const fields = "files" in outline ? outline : await withContents(outline);
-  return { project: { ...PROJECT_DEFAULTS, ...fields, id, name: header.name }, revision: header.revision };
+  const { name, revision, savedAt } = header;
+  return { project: { ...PROJECT_DEFAULTS, ...fields, id, name }, revision, savedAt };
 }
 
 /** Stores a project, or gives false if another writer has changed it meanwhile. `before` is what this
@@ -113,23 +103,17 @@ export async function storeProject(
     return true;
   }
 
-  // A request that throws leaves its transaction open, and half a project must not be committed.
-  function undo(error: unknown): never {
-    if (!transaction.error) transaction.abort();
-    throw error;
-  }
-  const [written] = await Promise.all([write().catch(undo), transaction.done]);
-  return written;
+  return whole(transaction, write);
 }
 
-export async function deleteProject(id: string): Promise<void> {
+/** With a `revision`, a project that has changed since then stays. */
+export async function deleteProject(id: string, revision?: string): Promise<void> {
   const transaction = (await database()).transaction(["headers", "contents"], "readwrite");
-  await Promise.all([
-    transaction.objectStore("headers").delete(id),
-    transaction.objectStore("contents").delete(id),
-    transaction.objectStore("contents").delete(filesOf(id)),
-    transaction.done,
-  ]);
+  const [headers, contents] = [transaction.objectStore("headers"), transaction.objectStore("contents")];
+  await whole(transaction, async () => {
+    if (revision && (await headers.get(id))?.revision !== revision) return;
+    await Promise.all([headers.delete(id), contents.delete(id), contents.delete(filesOf(id))]);
+  });
 }
 
 /** An array sorts after every string. */

@@ -36,6 +36,11 @@ export function newProject(fields: Pick<Project, "name" | "entry" | "files"> & P
   return { id: randomId(), ...PROJECT_DEFAULTS, ...fields, name: name.slice(0, MAX_NAME_CHARS), files };
 }
 
+/** Whose copy of a lesson a project is. Only such an id has a dash: it is LESSON-PERSON. */
+export function studentOf(id: string): string | undefined {
+  return /-(.+)/.exec(id)?.[1];
+}
+
 export function blankProject(): Project {
   const files = [{ path: "main.py", content: "import torch\n\nprint(torch.randn(2, 3))\n" }];
   return newProject({ name: "Untitled", entry: "main.py", files });

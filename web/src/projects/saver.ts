@@ -1,4 +1,4 @@
-// Saves one open project after every change, one write at a time.
+// Saves an open project that only this browser has, after every change and one write at a time.
 //
 // When another tab has changed the project, this tab goes on in a copy, so both versions are kept. A closing
 // page cannot wait for IndexedDB, so it leaves what is unsaved in localStorage for the next page to store.
@@ -7,11 +7,27 @@ import { randomId } from "../lib/ids.ts";
 import { readStored, removeStored, storedKeys, writeStored } from "../lib/storage.ts";
 import { isLarge, type LargeFile, type ProjectFile } from "../protocol/sandbox.ts";
 import { loadProject, type Stored, storeProject, type Writer } from "./database.ts";
-import { PROJECT_DEFAULTS, type Project } from "./project.ts";
+import { PROJECT_DEFAULTS, type Project, studentOf } from "./project.ts";
 
 const LEFTOVER = "unsaved.";
 /** localStorage holds a few million characters, and a byte takes up to four. */
 const MAX_LEFTOVER_BYTES = 500_000;
+
+/** Keeps one open project. */
+export interface Saver {
+  /** Whether leaving the project now would lose something. */
+  readonly hasUnsaved: boolean;
+  /** Whether closing the page now would lose something, or keep it from the server. */
+  readonly isAtRisk: boolean;
+  /** A `label` names the change in the project's history. */
+  save(project: Project, label?: string): void;
+  /** Resolves when this browser has stored the latest change, or has failed once more. */
+  settle(): Promise<void>;
+  /** Gives up on what is unsaved, because the project is being left or deleted. */
+  close(): Promise<void>;
+  /** Does what a closing page still can. */
+  leaveUnsaved(): void;
+}
 
 interface SaverEvents {
   saved(): void;
@@ -26,7 +42,7 @@ interface Leftover {
   project: Omit<Project, "files"> & { files: { path: string; content?: string | number[] | LargeFile }[] };
 }
 
-export class Saver {
+export class BrowserSaver implements Saver {
   private readonly writer: Writer;
   private stored: readonly ProjectFile[];
   private unsaved: Project | undefined;
@@ -44,7 +60,6 @@ export class Saver {
     return this.unsaved !== undefined;
   }
 
-  /** Whether closing the page now would lose something, because it is too large to be left behind. */
   get isAtRisk(): boolean {
     const lengths = this.changedFiles().map(({ content }) => (isLarge(content) ? 0 : content.length));
     return lengths.reduce((sum, length) => sum + length, 0) > MAX_LEFTOVER_BYTES;
@@ -55,14 +70,12 @@ export class Saver {
     void this.settle();
   }
 
-  /** Resolves when the latest change has been stored, or has failed once more. */
   settle(): Promise<void> {
     this.writing = this.writing.then(() => this.write()).catch((error) => this.events.failed(error));
     return this.writing;
   }
 
-  /** Gives up on what is unsaved, because the project is being deleted. */
-  abandon(): Promise<void> {
+  close(): Promise<void> {
     this.unsaved = undefined;
     return this.writing;
   }
@@ -122,6 +135,7 @@ export async function storeLeftovers(): Promise<void> {
   }
 }
 
-function copyIdentity({ name }: Project): Pick<Project, "id" | "name"> {
-  return { id: randomId(), name: `${name} (other tab)` };
+function copyIdentity({ id, name }: Project): Pick<Project, "id" | "name"> {
+  const student = studentOf(id);
+  return { id: student ? `${randomId()}-${student}` : randomId(), name: `${name} (other tab)` };
 }

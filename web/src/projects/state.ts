@@ -5,6 +5,7 @@ import type { ProjectFile } from "../protocol/sandbox.ts";
 import { fileAt, type Project } from "./project.ts";
 import { firstTabs, type Move, type Tabs, tabsAfterChange, withoutTab, withTab } from "./tabs.ts";
 
+/** How far the open project's last edit has got in this browser. */
 export type SavePhase = "unedited" | "saving" | "saved" | "failed";
 
 /** In a notebook, the line counts within its `cell`. */
@@ -24,6 +25,8 @@ export class WorkspaceState {
   readonly reveal = signal<SourceLine | null>(null);
   /** Says what Undo would bring back. */
   readonly undo = signal<string | null>(null);
+  /** Versions of files that came from another place, and so are not the editor's to undo. */
+  readonly received = new WeakSet<ProjectFile>();
 
   get activeFile(): ProjectFile | undefined {
     return fileAt(this.project.value, this.tabs.value.activePath);
@@ -45,6 +48,12 @@ export class WorkspaceState {
       this.project.value = project;
       this.tabs.value = tabsAfterChange(this.tabs.value, project, move);
     });
+  }
+
+  receive(project: Project): void {
+    const present = new Set(this.project.value?.files);
+    for (const file of project.files) if (!present.has(file)) this.received.add(file);
+    this.change(project);
   }
 
   showFile(path: string): void {

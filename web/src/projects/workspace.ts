@@ -1,15 +1,15 @@
 // The open project: how one is opened, edited and kept. Opening never overwrites anything, since each
 // edited example and each set of opened files is a project of its own.
 
-import { signal } from "@preact/signals";
 import { getExample } from "../api/client.ts";
+import type { Session } from "../api/session.ts";
 import { serverUrl } from "../api/urls.ts";
 import { messageOf } from "../lib/errors.ts";
 import { MAX_FILES, tooLarge } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { Notices } from "../ui/notices.ts";
-import { deleteProject, listProjects, loadProject, type Stored } from "./database.ts";
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
+import { type Kept, Library } from "./library.ts";
 import { isWithin } from "./paths.ts";
 import { markPlace, type Place } from "./place.ts";
 import {
@@ -19,11 +19,11 @@ import {
   MAX_NAME_CHARS,
   newProject,
   type Project,
-  type ProjectSummary,
   projectFromExample,
 } from "./project.ts";
-import { Saver } from "./saver.ts";
+import { BrowserSaver, type Saver } from "./saver.ts";
 import { WorkspaceState } from "./state.ts";
+import { SyncedSaver } from "./sync/saver.ts";
 import type { Move } from "./tabs.ts";
 import { TaskQueue } from "./tasks.ts";
 import { type Loss, withRestored } from "./undo.ts";
@@ -34,24 +34,25 @@ const MAX_UNDOS = 10;
 export class Workspace {
   readonly state = new WorkspaceState();
   readonly tasks: TaskQueue;
-  /** Those in this browser, newest first. */
-  readonly projects = signal<readonly ProjectSummary[]>([]);
-  private saver = this.newSaver(undefined);
+  readonly library: Library;
+  /** There is none until the open project is kept somewhere. */
+  private saver: Saver | undefined;
   private losses: Loss[] = [];
   /** The open project came by a link, and is unedited. */
   private isBorrowed = false;
 
   /** `onLeave` is called just before another project replaces the open one. */
   constructor(
+    session: Session,
     private readonly notices: Notices,
     private readonly onLeave: () => void,
   ) {
     this.tasks = new TaskQueue(notices);
-    addEventListener("pagehide", () => this.saver.leaveUnsaved());
+    this.library = new Library(session, notices);
+    addEventListener("pagehide", () => this.saver?.leaveUnsaved());
     addEventListener("beforeunload", (event) => {
-      if (this.state.save.value === "failed" || this.saver.isAtRisk) event.preventDefault();
+      if (this.state.save.value === "failed" || this.saver?.isAtRisk) event.preventDefault();
     });
-    addEventListener("focus", () => void this.listProjects());
   }
 
   get project(): Project {
@@ -60,12 +61,22 @@ export class Workspace {
     return project;
   }
 
+  /** Whether the open project is kept on the server, or will be from its first change. */
+  get isOnServer(): boolean {
+    return this.saver ? this.saver instanceof SyncedSaver : this.library.synced.value !== undefined;
+  }
+
   async open(place: Place): Promise<void> {
     if ("example" in place) return this.show(projectFromExample(await getExample(place.example)));
-    await this.saver.settle();
-    const stored = await loadProject(place.project);
-    if (!stored) throw new Error("That project is no longer in this browser.");
-    await this.show(stored.project, stored);
+    if (!(await this.openKept(place.project))) throw new Error("That project is no longer there.");
+  }
+
+  /** Opens the newest version of one of the user's projects, and says whether there is one with that id. */
+  async openKept(id: string): Promise<boolean> {
+    await this.saver?.settle();
+    const kept = await this.library.load(id);
+    if (kept) await this.show(kept.project, kept);
+    return kept !== undefined;
   }
 
   /** Opens a project that is not stored yet, and stores it. */
@@ -94,8 +105,37 @@ export class Workspace {
 
   /** The open project, once its latest change has been written. */
   async saved(): Promise<Project> {
-    await this.saver.settle();
+    await this.saver?.settle();
     return this.project;
+  }
+
+  /** Resolves when the server has the latest change, if that is where the project is kept. Throws if a try fails. */
+  async stored(): Promise<void> {
+    await (this.saver instanceof SyncedSaver ? this.saver.store() : this.saver?.settle());
+  }
+
+  /** Goes back to something from the history. The present state is saved first, and so stays in the history. */
+  async restore(restored: (present: Project) => Project, label: string): Promise<void> {
+    const opened = this.state.opened.value;
+    await this.stored();
+    if (opened !== this.state.opened.value) return;
+    this.change(checked(restored(this.project)), undefined, label);
+    await this.stored();
+  }
+
+  /** Moves projects from this browser to the server. The open one stays open, and its run goes on. */
+  async moveToServer(ids: readonly string[]): Promise<void> {
+    for (const id of ids) {
+      await this.saver?.settle();
+      const before = this.state.project.value;
+      await this.library.move(id);
+      const kept = id === before?.id ? await this.library.load(id) : undefined;
+      if (!kept || this.state.project.value !== before) continue;
+      void this.saver?.close();
+      this.saver = this.saverOf(kept.project, kept);
+      this.state.change(kept.project);
+      this.markPlace(kept.project);
+    }
   }
 
   edit(path: string, content: string): void {
@@ -184,17 +224,13 @@ export class Workspace {
     const isOpen = id === this.state.project.value?.id;
     if (isOpen) {
       this.onLeave(); // or its script could write a file, and so store it again
-      await this.saver.abandon();
+      await this.saver?.settle();
     }
-    await deleteProject(id);
-    if (isOpen) await this.openBlank();
-    else await this.saver.settle(); // there may be room now for what could not be saved
-    await this.listProjects();
-  }
-
-  async listProjects(): Promise<void> {
-    const projects = await listProjects().catch(() => undefined);
-    if (projects) this.projects.value = projects;
+    await this.library.delete(id);
+    if (!isOpen) return this.saver?.settle(); // there may be room now for what could not be saved
+    await this.saver?.close();
+    this.saver = undefined;
+    await this.openBlank();
   }
 
   private withOutput(project: Project, file: ProjectFile): Project {
@@ -215,30 +251,36 @@ export class Workspace {
     this.state.undo.value = this.losses.at(-1)?.text ?? null;
   }
 
-  private async show(project: Project, stored?: Stored): Promise<void> {
-    await this.saver.settle();
-    if (this.saver.hasUnsaved && !confirm("Your changes could not be saved. Leave them behind?")) {
+  private async show(project: Project, kept?: Kept): Promise<void> {
+    await this.saver?.settle();
+    if (this.saver?.hasUnsaved && !confirm("Your changes could not be saved. Leave them behind?")) {
       throw new Error("Nothing was opened, so your unsaved changes are still here.");
     }
     this.onLeave();
     this.leaveLink();
-    this.saver = this.newSaver(stored);
+    void this.saver?.close();
+    this.saver = kept && this.saverOf(project, kept);
     this.losses = [];
     this.notices.dismiss("storage", "output", "fetched");
-    this.state.open(project, stored ? "saved" : "unedited");
+    this.state.open(project, kept ? "saved" : "unedited");
     // An untouched blank project is not stored, so there is nothing to come back to.
-    if (project.example || stored) markPlace(project);
+    if (project.example || kept) this.markPlace(project);
     else history.replaceState(null, "", serverUrl(""));
   }
 
-  private change(changed: Project, move?: Move): void {
+  private change(changed: Project, move?: Move, label?: string): void {
     const isCopy = changed.example || this.isBorrowed;
     const project = isCopy ? { ...changed, example: null, name: `${changed.name} (my copy)` } : changed;
     this.leaveLink();
     this.state.change(project, move);
     if (this.state.save.value !== "failed") this.state.save.value = "saving";
-    markPlace(project);
-    this.saver.save(project);
+    this.saver ??= this.saverOf(project, undefined);
+    this.markPlace(project);
+    this.saver.save(project, label);
+  }
+
+  private markPlace(project: Project): void {
+    markPlace(project, this.saver instanceof SyncedSaver ? this.saver.synced.person : undefined);
   }
 
   private leaveLink(): void {
@@ -246,12 +288,28 @@ export class Workspace {
     this.isBorrowed = false;
   }
 
-  private newSaver(stored: Stored | undefined): Saver {
-    return new Saver(stored, {
+  private saverOf(project: Project, kept: Kept | undefined): Saver {
+    const synced = this.library.synced.value;
+    if (!synced || kept?.inBrowser) return this.browserSaver(kept);
+    return new SyncedSaver(synced, project, kept?.project, {
+      saved: () => (this.state.save.value = "saved"),
+      received: (merged) => this.state.receive(merged),
+      deleted: () =>
+        this.tasks.enqueue(async () => {
+          if (this.project.id !== project.id || this.state.save.value !== "saved") return;
+          const { name } = this.project;
+          await this.openBlank();
+          this.notices.show("workspace", `“${name}” has been deleted in another place.`);
+        }),
+    });
+  }
+
+  private browserSaver(kept: Kept | undefined): Saver {
+    return new BrowserSaver(kept?.inBrowser, {
       saved: () => {
         this.state.save.value = "saved";
         this.notices.dismiss("storage");
-        void this.listProjects();
+        void this.library.list();
       },
       failed: (error) => {
         this.state.save.value = "failed";
@@ -263,7 +321,7 @@ export class Workspace {
       copied: (identity) => {
         const project = { ...this.project, ...identity };
         this.state.change(project);
-        markPlace(project);
+        this.markPlace(project);
         this.notices.show(
           "workspace",
           `Another tab changed this project too. Both versions are kept: this one is now “${project.name}”.`,

@@ -58,7 +58,7 @@ export interface Program { version: number; inputs?: string[]; parameters?: stri
 export interface Project { files: { [k: string]: string | Binary; }; entry?: string; args?: string[]; }
 export interface ProjectList { projects: ListedProject[]; deleted: string[]; }
 export interface ProjectSave { base?: string | null; writer: string; sequence: number; label?: string | null; name: string; entry: string; args?: string[]; origin?: string | null; folders?: string[]; files: SavedFile[]; }
-export interface ProjectVersion { number: number; saved: number; label: string | null; changed: string[]; }
+export interface ProjectVersion { number: number; saved: number; writer: string; label: string | null; changed: string[]; }
 export interface QueuedRun { id: string; place: number; detail: string; state?: "queued"; }
 export interface Receipt { number: number; created: string; }
 export interface Recording { url: string; version: number; bytes: number; unpacked_bytes: number; }

@@ -2,7 +2,18 @@ import { signal } from "@preact/signals";
 
 /** There is at most one notice on a subject. The subject decides what its banner offers to do. */
 export interface Notice {
-  subject: "token" | "stale" | "server" | "device" | "storage" | "workspace" | "output" | "fetched";
+  subject:
+    | "token"
+    | "stale"
+    | "server"
+    | "device"
+    | "storage"
+    | "workspace"
+    | "output"
+    | "fetched"
+    | "merged"
+    | "move"
+    | "refused";
   text: string;
 }
 

@@ -2,14 +2,12 @@
 
 import { ask, type MyLesson } from "../../api/client.ts";
 import { projectOf } from "../../projects/contents.ts";
-import { loadProject } from "../../projects/database.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { Exercise } from "./api.ts";
 
-/** The copy that this browser has. Failing that, one made from the last hand-in, or else from the exercise. */
+/** The student's own copy. If there is none yet, one made from the last hand-in, or else from the exercise. */
 export async function openCopy(workspace: Workspace, lesson: MyLesson, id: string): Promise<void> {
-  if (workspace.state.project.value?.id === id) return;
-  if (await loadProject(id).catch(() => undefined)) return workspace.open({ project: id });
+  if (workspace.state.project.value?.id === id || (await workspace.openKept(id))) return;
   const start = await ask<Exercise>("GET", `lessons/${lesson.id}/${lesson.hand_in ? "hand-in" : "exercise"}`);
   await workspace.openNew({ ...projectOf({ ...start, title: lesson.title }), id });
 }

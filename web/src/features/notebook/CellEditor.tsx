@@ -14,6 +14,8 @@ import {
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { setMark } from "../../editor/failure.ts";
 import { pythonFeatures, revealLine, textFeatures } from "../../editor/features.ts";
+import { withoutForm } from "../../editor/form.ts";
+import { isFromOutside, takeText } from "../../editor/outside.ts";
 import type { Failure } from "../../protocol/sandbox.ts";
 
 interface CellActions {
@@ -26,7 +28,6 @@ interface CellActions {
 }
 
 interface Props {
-  /** What it begins with. From then on the editor has the truth. */
   source: string;
   isCode: boolean;
   label: string;
@@ -66,14 +67,17 @@ export function CellEditor({ source, isCode, label, failure, reveal, focus, acti
         EditorView.contentAttributes.of(() => ({ "aria-label": latest.current.label, tabindex: "0" })),
         textFeatures,
         isCode ? [lineNumbers(), pythonFeatures(source, () => latest.current.actions.program())] : prose,
-        EditorView.updateListener.of(({ docChanged, state }) => {
-          if (docChanged) latest.current.actions.edit(state.doc.toString());
+        EditorView.updateListener.of(({ docChanged, state, transactions }) => {
+          if (docChanged && !isFromOutside(transactions)) latest.current.actions.edit(state.doc.toString());
         }),
       ],
     });
     return () => view.current?.destroy();
   }, []);
 
+  useLayoutEffect(() => {
+    if (view.current) takeText(view.current, withoutForm(source), false);
+  }, [source]);
   useLayoutEffect(() => {
     const mark = failure?.line ? { line: failure.line, message: failure.message } : null;
     view.current?.dispatch({ effects: setMark.of(mark) });

@@ -1,5 +1,6 @@
 // An .ipynb file as a column of cells. Every edit is written straight back into the file.
 
+import { diffComm } from "node-diff3";
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { FileViewProps } from "../../editor/EditorPane.tsx";
 import { messageOf } from "../../lib/errors.ts";
@@ -31,10 +32,28 @@ type Opened = { content: FileContent } & ({ notebook: NotebookFile; rows: Row[] 
 let lastKey = 0;
 const rowOf = (cell: NotebookCell): Row => ({ key: ++lastKey, cell });
 
-function open(content: FileContent): Opened {
+/** When the file changes from outside, a cell keeps its row by its id, or else by its text or its place. */
+function rowsOf(cells: readonly NotebookCell[], old: readonly Row[]): Row[] {
+  const mark = (cell: NotebookCell) => `${cell.cell_type} ${cell.id ?? sourceOf(cell)}`;
+  const [olds, news] = [[...old], [...cells]];
+  return diffComm(
+    old.map(({ cell }) => mark(cell)),
+    cells.map(mark),
+  ).flatMap((part) => {
+    const rows = olds.splice(0, (part.common ?? part.buffer1).length);
+    return news.splice(0, (part.common ?? part.buffer2).length).map((cell, at) => {
+      const row = rows[at];
+      return row?.cell.cell_type === cell.cell_type && row.cell.id === cell.id
+        ? { ...row, cell }
+        : rowOf(cell);
+    });
+  });
+}
+
+function open(content: FileContent, before: Opened | undefined): Opened {
   try {
     const notebook = readNotebook(content);
-    return { content, notebook, rows: notebook.cells.map(rowOf) };
+    return { content, notebook, rows: rowsOf(notebook.cells, before && "rows" in before ? before.rows : []) };
   } catch (error) {
     return { content, problem: messageOf(error) };
   }
@@ -48,7 +67,7 @@ export interface NotebookProps extends FileViewProps {
 export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
   const { path } = file;
   const opened = useRef<Opened>(undefined);
-  if (opened.current?.content !== file.content) opened.current = open(file.content);
+  if (opened.current?.content !== file.content) opened.current = open(file.content, opened.current);
   const [focus, setFocus] = useState<{ key: number } | null>(null);
   const [deleted, setDeleted] = useState<{ row: Row; index: number }[]>([]);
 

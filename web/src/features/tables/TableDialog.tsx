@@ -79,7 +79,8 @@ export function TableDialog({ workspace, transfers, file, show, close }: Props) 
         </div>
         <p class="faint">
           From {MIN_ROWS} to {MAX_ROWS.toLocaleString("en")} rows, up to {sizeText(MAX_TABLE_BYTES)}. The file
-          stays in this browser. Training sends its values to the server as tensors.
+          is read in this browser. It then becomes part of the project, which is saved on the server if you
+          are signed in.
         </p>
       </div>
     </Modal>

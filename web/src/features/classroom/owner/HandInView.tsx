@@ -45,11 +45,6 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
       const project = projectOf({ ...chosen, title: `${name}: ${lesson.title}` });
       classroom.leaveFor((workspace) => workspace.openNew(project));
     });
-  const neighbour = (label: string, member: Member | undefined) => (
-    <Button disabled={!member} onClick={() => read(member?.person)}>
-      {label}
-    </Button>
-  );
 
   return (
     <>
@@ -68,10 +63,7 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
           )}
           onChange={setNumber}
         />
-        <div class="button-group">
-          {neighbour("Previous", authors[place - 1])}
-          {neighbour("Next", authors[place + 1])}
-        </div>
+        <Neighbours people={authors} place={place} read={read} />
         <Button class="primary" disabled={!work} onClick={() => work && open(work)}>
           Open as a project
         </Button>
@@ -88,6 +80,24 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
   );
 }
 
+export function Neighbours({
+  people,
+  place,
+  read,
+}: { people: Member[]; place: number } & Pick<Props, "read">) {
+  const neighbour = (label: string, member: Member | undefined) => (
+    <Button disabled={!member} onClick={() => read(member?.person)}>
+      {label}
+    </Button>
+  );
+  return (
+    <div class="button-group">
+      {neighbour("Previous", people[place - 1])}
+      {neighbour("Next", people[place + 1])}
+    </div>
+  );
+}
+
 function Text({ label, text }: { label: string; text: string }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
@@ -101,7 +111,11 @@ function Text({ label, text }: { label: string; text: string }) {
   );
 }
 
-function Code({ work: { files, entry, changed } }: { work: Work }) {
+interface CodeProps {
+  work: Pick<Work, "entry" | "changed"> & { files: Record<string, unknown> };
+}
+
+export function Code({ work: { files, entry, changed } }: CodeProps) {
   const [path, setPath] = useState(
     changed.includes(entry) ? entry : (changed.find((each) => each.endsWith(".py")) ?? entry),
   );

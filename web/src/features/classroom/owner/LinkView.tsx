@@ -13,6 +13,7 @@ import type { WholeLink } from "../api.ts";
 import type { Classroom } from "../classroom.ts";
 import { openExercise } from "../copies.ts";
 import { Address } from "./Address.tsx";
+import { CopyView } from "./CopyView.tsx";
 import { HandInView } from "./HandInView.tsx";
 import { LinkState } from "./LinkList.tsx";
 import { Members } from "./Members.tsx";
@@ -23,10 +24,16 @@ export function LinkView({ id, classroom }: { id: string; classroom: Classroom }
   const { answer: link, fault, act } = usePolled<WholeLink>(path);
   const [isEditing, setEditing] = useState(false);
   const [reading, setReading] = useState<string>();
+  const [copyOf, setCopyOf] = useState<string>();
   if (!link) return <Fault text={fault} />;
 
   const isLesson = link.instructions !== null;
   const members = link.members.toSorted((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+  if (copyOf) {
+    return (
+      <CopyView key={copyOf} lesson={link} person={copyOf} read={setCopyOf} {...{ members, classroom }} />
+    );
+  }
   if (reading) {
     const authors = members.filter(({ hand_ins }) => hand_ins.length > 0);
     return (
@@ -115,7 +122,9 @@ export function LinkView({ id, classroom }: { id: string; classroom: Classroom }
           </>
         )}
       </div>
-      {members.length > 0 && <Members link={link} members={members} read={setReading} act={act} />}
+      {members.length > 0 && (
+        <Members link={link} members={members} read={setReading} readCopy={setCopyOf} act={act} />
+      )}
     </>
   );
 }

@@ -14,10 +14,11 @@ interface Props {
   link: Link;
   members: Member[];
   read(person: string): void;
+  readCopy(person: string): void;
   act: PolledRoute<unknown>["act"];
 }
 
-export function Members({ link, members, read, act }: Props) {
+export function Members({ link, members, read, readCopy, act }: Props) {
   const { reset, resetLink } = useReset(act);
   const isLesson = link.instructions !== null;
   const charts = commonestLines(members);
@@ -25,9 +26,10 @@ export function Members({ link, members, read, act }: Props) {
     ? ["Handed in", "Run", "Changed", ...charts.map((name) => `Last ${name}`), "Note"]
     : ["Joined"];
 
-  function itemsFor({ person, name, removed }: Member): MenuItem[] {
+  function itemsFor({ person, name, removed }: Member): (MenuItem | false)[] {
     const path = `links/${link.id}/members/${person}`;
     return [
+      isLesson && { label: "Read their copy", icon: "code", act: () => readCopy(person) },
       { label: "Reset password", icon: "link", act: () => reset(person, name) },
       {
         label: removed ? "Let back in" : `Remove from this ${isLesson ? "lesson" : "link"}`,
