@@ -23,7 +23,7 @@ interface Arrival {
   isNew: boolean;
 }
 
-const REFRESH_MS = 15_000;
+const REFRESH_MS = 20_000;
 
 /** The id of a student's own copy of an exercise. Two students who share a browser have one each. */
 export function copyId(lesson: string, person: string): string {
