@@ -12,6 +12,8 @@ import torch
 
 from support.jobs import ENDLESS_OPERATION, RANDOM_NUMBER, filling, job, op
 from support.links import SERVER_GONE, TRANSPORTS, Run, finish_job, start_job
+from support.load import cutter
+from support.scripts import native
 from support.server import TORCHYARD, Server, checkout_environment, processes, wait_until
 from torchyard.wire.connection import ConnectionLost
 
@@ -179,3 +181,22 @@ def test_no_process_outlives_the_server_and_the_client_is_told(how, explanation)
         with pytest.raises(ConnectionLost, match=explanation):
             link.receive()
         assert "Traceback" not in server.output
+
+
+@pytest.mark.long
+def test_the_command_line_waits_out_an_outage_and_goes_on_with_natives_numbers(server, tmp_path):
+    source = "import sys, torch\ntorch.manual_seed(0)\nfor _ in range(2): print(torch.randn(3).tolist(), flush=True)"
+    (script := tmp_path / "main.py").write_text(source + "; sys.stdin.readline()")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with contextlib.closing(cutter.Cutter(server.port)) as proxy:
+        command = [*TORCHYARD, "run", script, "--server", f"{proxy.address}/#token={server.token}"]
+        with subprocess.Popen(command, env=checkout_environment(), text=True, **pipes) as client:
+            first = client.stdout.readline()
+            proxy.is_down = True
+            proxy.cut_now()
+            client.stdin.close()
+            assert "The run waits" in client.stderr.readline()
+            proxy.is_down = False
+            assert (first + client.stdout.read()).splitlines() == native(source).lines
+            assert client.stderr.read() == "torchyard: Reconnected.\n"
+    assert client.returncode == 0

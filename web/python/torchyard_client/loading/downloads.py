@@ -5,6 +5,8 @@ engine of its own does it in this process.
 """
 
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from torchyard_client.transport.session import session
 
@@ -16,7 +18,7 @@ def download(name: str, title: str) -> None:
     if (poll := session.services.poll_download) is None:
         raise RuntimeError(f"{title} is not on this engine, and there is no server to download it.")
     shown = None
-    while (progress := poll(name))["state"] == "downloading":
+    while (progress := _ask(poll, name))["state"] == "downloading":
         done, total = progress["done"], progress["total"]
         step = _STEPS * done // total if total else 0
         if step != shown:
@@ -28,3 +30,11 @@ def download(name: str, title: str) -> None:
     if progress["state"] != "ready":
         raise RuntimeError(progress["detail"])
     print(f"{title} is ready, and stays on the server for later runs.", file=sys.stderr)
+
+
+def _ask(poll: Callable[[str], dict[str, Any]], name: str) -> dict[str, Any]:
+    try:
+        return poll(name)
+    except ConnectionError:  # as when a laptop sleeps through the download
+        session.await_connection()
+        return poll(name)
