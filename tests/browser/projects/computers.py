@@ -52,10 +52,6 @@ def type_after(tab, line, text):
     tab.page.keyboard.insert_text(text)
 
 
-def come_back(tab):
-    tab.page.evaluate("dispatchEvent(new Event('focus'))")
-
-
 def all_storage(tab):
     """As JSON."""
     return tab.page.evaluate(_READ_STORAGE)

@@ -7,8 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from browser.app.test_access import PHONE, findings
-from browser.projects.computers import EXERCISE, FILL_STORAGE, Student, come_back, type_after
+from browser.classroom.steps import come_back, join, person, submit
+from browser.projects.computers import EXERCISE, FILL_STORAGE, Student, type_after
 from browser.tab import Tab
+from support.people import make_link
 from support.projects import MIB, Writer, sha256
 from support.server import Server, wait_until
 
@@ -246,3 +248,20 @@ def test_a_restored_server_and_a_new_one_get_the_browsers_newer_work(new_profile
             tab.page.goto(server.link)
             expect(tab.editor).to_contain_text("# newer")
             wait_until(lambda server=server: on_server(server) == newer)
+
+
+@pytest.mark.long
+def test_a_student_who_joins_a_new_server_from_their_own_computer_keeps_their_work(new_profile, tmp_path):
+    with Server("--data-dir", str(tmp_path / "lost")) as server:
+        lesson, port = make_link(server, "lessons", files={"main.py": "# as set"}), server.port
+        tab = join(new_profile(python=False), lesson, "Ann", own=True)
+        tab.type_at_start("# mine\n")
+        tab.wait_until_saved()
+    with Server("--data-dir", str(tmp_path / "new"), port=port) as server:
+        tab.page.goto(make_link(server, "lessons", title="Week 2", files={"main.py": ""})["urls"][0])
+        submit(tab, "Ann", own=True)
+        expect(tab.name).to_have_text("Week 2")
+        expect(person(tab)).to_have_text("Ann")
+        tab.choose("Week 1")
+        expect(tab.editor).to_contain_text("# mine")
+        tab.wait_until_saved()

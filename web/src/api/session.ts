@@ -25,6 +25,8 @@ const SIGN_OUT_MS = 10_000;
 export interface Keeper {
   /** Saves what it can while the token still works, and gives the number of changes that are left unsaved. */
   settle(): Promise<number>;
+  /** Gives what it has to the same human's new account, since the server has lost their old one. */
+  handOver(heir: string): Promise<void>;
   /** Stops writing, and removes what this browser has of the person's. */
   wipe(person: string, options: { keepUnsaved: boolean }): Promise<void>;
 }
@@ -175,7 +177,10 @@ export class Session {
   private async leave(next: SignIn | undefined, fragment: string): Promise<void> {
     const present = signIn.value;
     if (!present?.person || this.isLeaving) return;
-    const counts = await Promise.all(this.keepers.map((keeper) => keeper.settle().catch(() => 1)));
+    const isReturning = this.hasEnded.value && present.isOwnComputer && nameOf(next) === nameOf(present);
+    const heir = isReturning ? next?.person?.id : undefined;
+    const secure = (keeper: Keeper) => (heir ? keeper.handOver(heir).then(() => 0) : keeper.settle());
+    const counts = await Promise.all(this.keepers.map((keeper) => secure(keeper).catch(() => 1)));
     const unsaved = counts.reduce((sum, count) => sum + count, 0);
     const loss = `${nameOf(present)} has ${counted(unsaved, "change")} that the server has not saved.`;
     if (unsaved > 0 && !confirm(`${loss} Sign out, and lose what is not saved?`)) return;

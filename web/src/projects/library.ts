@@ -4,12 +4,14 @@
 import { computed, signal } from "@preact/signals";
 import type { Keeper, Session } from "../api/session.ts";
 import { counted } from "../lib/format.ts";
+import { randomId } from "../lib/ids.ts";
 import { readStored, removeStored, writeStored } from "../lib/storage.ts";
 import type { Notices } from "../ui/notices.ts";
 import { deleteProject, listProjects, loadProject, type Stored } from "./database.ts";
 import { type Project, type ProjectSummary, studentOf } from "./project.ts";
 import { storeLeftovers } from "./saver.ts";
 import { Cache, eraseCache } from "./sync/cache.ts";
+import { edited } from "./sync/entry.ts";
 import { dropLeftovers, takeLeftovers } from "./sync/leftovers.ts";
 import { isOffline, refusalNews } from "./sync/news.ts";
 import { Synced } from "./sync/synced.ts";
@@ -110,6 +112,21 @@ export class Library implements Keeper {
     const saving = Promise.all([synced.catchUp(), this.moveLessons(synced.person)]);
     await Promise.race([saving, new Promise((done) => setTimeout(done, SIGN_OUT_MS))]);
     return synced.unsaved.value.length + this.lessonsOf(synced.person).length;
+  }
+
+  async handOver(heir: string): Promise<void> {
+    const synced = this.synced.value;
+    if (!synced) return;
+    const inherited = new Cache(heir);
+    await synced.catchUp();
+    for (const old of synced.cache.summaries.value.keys()) {
+      const entry = await synced.update(old, (entry) => ({ entry }));
+      if (!entry) continue;
+      const id = studentOf(old) ? randomId() : old;
+      const project = { ...entry.project, id };
+      await inherited.update(id, (there) => edited(there, { seen: undefined, project, at: entry.editedAt }));
+    }
+    if (inherited.detached.size > 0) throw new Error("This browser's storage is full.");
   }
 
   async wipe(person: string, { keepUnsaved }: { keepUnsaved: boolean }): Promise<void> {

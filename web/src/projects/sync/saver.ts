@@ -60,7 +60,7 @@ export class SyncedSaver implements Saver {
 
   settle(): Promise<void> {
     // Only a closed cache fails, once its person has signed out.
-    this.turn = this.turn.then(() => this.write()).catch(() => {});
+    this.turn = this.turn.then(() => this.writeAll()).catch(() => {});
     return this.turn;
   }
 
@@ -100,15 +100,21 @@ export class SyncedSaver implements Saver {
     return this.hasUnsaved ? edited(entry, { seen, project, label, at: Date.now() }).entry : entry;
   }
 
+  private async writeAll(): Promise<void> {
+    while (!this.isClosed) {
+      await this.write();
+      if (!this.hasUnsaved) return;
+    }
+  }
+
   private async write(): Promise<void> {
-    if (this.isClosed) return;
     const { synced, project, seen, label } = this;
     const isEdit = project !== seen;
     [this.writing, this.label] = [project, undefined];
     const entry = await synced.update(project.id, (entry) =>
       isEdit ? edited(entry, { seen, project, label, at: Date.now() }) : { entry },
     );
-    [this.writing, this.seen] = [undefined, entry?.project];
+    [this.writing, this.seen] = [undefined, entry?.project ?? project]; // only a new edit undoes a deletion
     if (isEdit) synced.saveSoon(project.id);
     if (this.isClosed) return;
 
