@@ -62,6 +62,7 @@ def _own_settings(tmp_path_factory):
         nothing = str(tmp_path_factory.mktemp("empty-mirror"))
         patch.setenv("TORCHYARD_PACKAGE_MIRROR", nothing)
         patch.setenv("TORCHYARD_DATASET_MIRROR", nothing)
+        patch.setenv("TORCHYARD_FETCH", "0")
         yield
 
 

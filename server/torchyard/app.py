@@ -19,7 +19,9 @@ from torchyard.classroom.feature import classroom_feature
 from torchyard.datasets.feature import datasets_feature
 from torchyard.db import StoreError, StoreFull, StoreUnavailable, items
 from torchyard.db.database import Database
+from torchyard.downloads.feature import downloads_feature
 from torchyard.federated.feature import federated_feature
+from torchyard.fetching.fetcher import Fetcher
 from torchyard.http import openapi
 from torchyard.http.features import Access, Feature, access_lookup
 from torchyard.http.guard import Guard
@@ -66,6 +68,7 @@ class Application:
             classroom_feature(database, runs, directory, settings.token),
             admin_feature(),
             datasets_feature(settings.data_dir, runs),
+            downloads_feature(database, runs, Fetcher(settings.data_dir)),
             federated_feature(database, runs, shares),
             packages_feature(settings.data_dir),  # before the runtime's other files, which match any path
             assets_feature(build),

@@ -52,7 +52,8 @@ def download(
 
 def _copy(url: str, file: IO[bytes], max_bytes: int, on_progress: Callable[[int], object]) -> str:
     digest, done = hashlib.sha256(), 0
-    request = urllib.request.Request(url, headers={"User-Agent": "torchyard"})
+    # `Via` keeps `torchyard run` from taking this for its script's request.
+    request = urllib.request.Request(url, headers={"User-Agent": "torchyard", "Via": "1.1 torchyard"})
     with urllib.request.urlopen(request, timeout=SILENCE_SECONDS) as response:
         announced = int(response.headers.get("Content-Length") or 0)
         while block := response.read(_BLOCK_BYTES):

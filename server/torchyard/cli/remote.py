@@ -105,6 +105,9 @@ class RemoteServer:
             "PUT", f"/api/v1/runs/{run_id}/permit", {"kind": kind, "subject": subject, "allowed": True}
         )
 
+    def permit_download(self, run_id: str, host: str) -> None:
+        self._request("PUT", f"/api/v1/runs/{run_id}/download-permit", {"host": host, "allowed": True})
+
     def stop_run(self, run_id: str) -> None:
         with contextlib.suppress(CommandError):
             self._request("DELETE", f"/api/v1/runs/{run_id}", timeout=_STOP_SECONDS)

@@ -12,6 +12,7 @@ from types import ModuleType
 from torchyard import assets
 from torchyard.assets.torch_sources import local_torch_sources, warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
+from torchyard.cli.own_cache import OwnCache
 from torchyard.cli.own_engine import OwnEngine
 from torchyard.datasets.standard import StandardSets
 from torchyard.datasets.store import Datasets, datasets_folder
@@ -27,11 +28,11 @@ def run_script(
     entry = _find_entry(path)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
-    connection, torch_sources, services = (
+    connection, torch_sources, services, source = (
         _use_own_engine(device, data_dir) if link is None else _use_server(link)
     )
     status: int = _client("terminal.script").run(
-        entry, args, torch_sources, connection, frames=frames, services=services
+        entry, args, torch_sources, connection, frames=frames, services=services, download_source=source
     )
     return status
 
@@ -63,7 +64,7 @@ def _find_entry(path: Path) -> Path:
 # Both clean up through `atexit`, so that the script's own threads and exit handlers still have an engine.
 
 
-def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path, object]:
+def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path, object, object]:
     warn_of_untested_pytorch()
     datasets = Datasets(datasets_folder(data_dir))
     engine = OwnEngine(device, datasets.folder)
@@ -71,10 +72,11 @@ def _use_own_engine(device: str, data_dir: Path) -> tuple[Connection, Path, obje
     # Before the client is on the path, while `torch` still means PyTorch.
     torch_sources = local_torch_sources()
     standard_sets = StandardSets(datasets, mirror("TORCHYARD_DATASET_MIRROR"))
-    return engine, torch_sources, _client("transport.server").Services(poll_download=standard_sets.poll)
+    services = _client("transport.server").Services(poll_download=standard_sets.poll)
+    return engine, torch_sources, services, OwnCache(data_dir)
 
 
-def _use_server(link: str) -> tuple[Connection, Path, object]:
+def _use_server(link: str) -> tuple[Connection, Path, object, object]:
     from torchyard.cli.remote import RemoteServer
 
     server = RemoteServer(link)
@@ -85,4 +87,5 @@ def _use_server(link: str) -> tuple[Connection, Path, object]:
     run_url = f"{server.address}/api/v1/runs/{run_id}"
     remote = _client("transport.server").Server(run_url, ticket, partial(server.permit, run_id))
     services = _client("transport.server").Services(remote, remote.poll_download)
-    return _client("terminal.network").connect(run_url, ticket), torch_sources, services
+    source = _client("downloads.client").ServerSource(remote, partial(server.permit_download, run_id))
+    return _client("terminal.network").connect(run_url, ticket), torch_sources, services, source

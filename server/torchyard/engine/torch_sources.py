@@ -21,6 +21,7 @@ SERVED = (
     "_vendor/__init__.py", "_vendor/packaging/*.py", "_weights_only_unpickler.py",
     "amp/*.py", "autograd/anomaly_mode.py", "autograd/functional.py", "autograd/grad_mode.py",
     "autograd/gradcheck.py", "backends/mha/*.py", "cpu/amp/*.py", "cuda/amp/*.py", "distributions/*.py",
+    "hub.py", "utils/model_zoo.py",
     "nn/*.py", "nn/modules/*.py", "nn/utils/*.py", "optim/*.py", "signal/**/*.py", "testing/_comparison.py",
     "testing/_creation.py",
     "torch_version.py", "utils/_contextlib.py", "utils/_foreach_utils.py", "utils/_import_utils.py",

@@ -63,7 +63,7 @@ class ProjectSave(Strict):
     name: _Line
     entry: _Line
     args: list[Annotated[_Text, Field(max_length=10_000)]] = Field([], max_length=1000)
-    origin: _Line | None = Field(None, description="The example that it began as.")
+    origin: _Line | None = Field(None, description="The example that it began as, or /borrowed for a link.")
     folders: list[str] = Field([], max_length=10 * MAX_FILES, description="These stay when they are empty.")
     files: list[SavedFile] = Field(max_length=MAX_FILES)
 

@@ -90,11 +90,11 @@ class Run:
             self._notify()
         return self._unpaced_frames >= _PACE_FRAMES or self._unpaced_bytes >= _PACE_BYTES
 
-    async def pace(self) -> None:
-        """Wait until the client is within its rates."""
+    async def pace(self, more_bytes: int = 0) -> None:
+        """Wait until the client is within its rates. `more_bytes` are those that pass beside its frames."""
         limits, count = self._limits, self._unpaced_frames
         for_frames = self._rates.frames.spend(count)
-        for_bytes = self._rates.bytes.spend(self._unpaced_bytes)
+        for_bytes = self._rates.bytes.spend(self._unpaced_bytes + more_bytes)
         self._unpaced_frames = self._unpaced_bytes = 0
         if (for_frames or for_bytes) and not self.slowed:
             self.slowed = True

@@ -108,7 +108,7 @@ def test_the_federated_example_plays_rounds_on_the_server(firefox, server):
     firefox.find(".cm-content", "federated")
     firefox.click("[data-testid=run]")
     firefox.click("button", "Invite people")
-    firefox.click(".experiment-question button:enabled", "Allow")
+    firefox.click(".consent button:enabled", "Allow")
     firefox.find("[data-testid=experiment-progress]", "4 members")
     firefox.click("button", "Play 10 rounds")
     firefox.find("[data-testid=experiment-progress]", "10 rounds finished")

@@ -243,7 +243,7 @@ def test_a_script_gets_its_arguments_and_a_download_and_what_it_writes_is_kept(t
     tab.page.get_by_label("Arguments").fill(r"""a\ b "c \"d\"" '' e'f g'""")
     tab.start()
     for count, folder in enumerate("ab"):
-        assert "a script has no network" in tab.wait_for_end("failed")
+        assert "Cannot download" in tab.wait_for_end("failed")
         assert len(site.seen) == count
         tab.notice(f"/open/{folder}/data.txt").get_by_role("button", name="Fetch it").click()
         tab.page.get_by_role("button", name="Run again").click()

@@ -132,15 +132,13 @@ def test_sdpa_kernel_allows_only_the_given_kernels_and_then_restores_them():
 def test_what_is_seldom_called_can_be_imported_and_is_refused_at_the_call():
     lines = yard("""
         import torch.distributed as dist, torch.multiprocessing as mp, torch.onnx
-        from torch.hub import load_state_dict_from_url
-        from torch.utils import model_zoo
-        for refused in (dist.init_process_group, mp.spawn, torch.onnx.export, load_state_dict_from_url, model_zoo.load_url):
+        for refused in (dist.init_process_group, mp.spawn, torch.onnx.export):
             try:
                 refused("anything")
             except NotImplementedError as error:
                 print(error)
     """).lines
-    assert ["is not available in Torchyard: " in line for line in lines] == [True] * 5
+    assert ["is not available in Torchyard: " in line for line in lines] == [True] * 3
 
 
 def test_the_profiler_counts_the_engines_operations_and_the_scripts_labels():

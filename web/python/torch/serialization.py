@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from torchyard_client.core.values import LAYOUTS, device, layout
@@ -23,6 +23,7 @@ __all__ = [
 ]
 
 DEFAULT_PROTOCOL = 2
+MAP_LOCATION = Callable[[Any, str], Any] | device | str | dict[str, str] | None
 FileLike = str | os.PathLike[str] | IO[bytes]
 
 _restricted = importlib.import_module("torch._weights_only_unpickler")

@@ -39,8 +39,8 @@ function BlockedBanner({ download: { url, path }, playground }: ShellProps & { d
   return (
     <div class="strip notice" role="alert">
       <p>
-        The script has no network, and asked for <code>{url}</code>. This page can fetch that into the
-        project.
+        The server did not download <code>{url}</code> for the script. Your browser can try to fetch that into
+        the project.
       </p>
       <Button icon="download" onClick={() => answer(() => transfers.fetch(url, path))}>
         Fetch it

@@ -1,7 +1,7 @@
 // The open project's name, and what can be done with the project as a whole.
 
 import { useState } from "preact/hooks";
-import { MAX_NAME_CHARS } from "../projects/project.ts";
+import { BORROWED, MAX_NAME_CHARS } from "../projects/project.ts";
 import { Button } from "../ui/Button.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { Menu, type MenuItem } from "../ui/Menu.tsx";
@@ -28,7 +28,7 @@ export function ProjectMenu({ playground }: ShellProps) {
   }
 
   const isKept = workspace.state.save.value !== "unedited";
-  const original = project.example ? null : project.origin;
+  const original = project.example || project.origin === BORROWED ? null : project.origin;
   const openOriginal = () => original && playground.open({ example: original });
   const phoneItems = (): (MenuItem | false)[] => [
     // Those whose buttons are nearest to Run come first.

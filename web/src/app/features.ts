@@ -1,6 +1,7 @@
 // The one place that names the page's features. Their buttons and bars appear in this order.
 
 import { classroom } from "../features/classroom/feature.tsx";
+import { downloads } from "../features/downloads/feature.tsx";
 import type { Feature } from "../features/feature.ts";
 import { federated } from "../features/federated/feature.tsx";
 import { history } from "../features/history/feature.tsx";
@@ -26,5 +27,6 @@ export function featuresOf(playground: Playground): Feature[] {
     visit({ notices, workspace, transfers, runs, stage, run, wake }),
     federated({ dialogs, session, workspace: workspace.state, runs }),
     storage({ dialogs, session, workspace }),
+    downloads({ dialogs, session, workspace: workspace.state, runs }),
   ];
 }

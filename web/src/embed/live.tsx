@@ -2,6 +2,8 @@
 
 import type { ComponentChildren, FunctionComponent } from "preact";
 import { checkToken, ServerError } from "../api/client.ts";
+import { DownloadStrip } from "../features/downloads/DownloadStrip.tsx";
+import { DownloadPermits } from "../features/downloads/permits.ts";
 import { ExperimentStrip } from "../features/federated/ExperimentStrip.tsx";
 import { Permits } from "../features/federated/permits.ts";
 import type { LinkView } from "../features/share/address.ts";
@@ -52,6 +54,7 @@ class LiveRun {
   readonly stage = new Stage();
   readonly runs = new Runs(this.stage, { current: () => this.project, saved: async () => this.project });
   readonly permits = new Permits(this.runs);
+  readonly downloadPermits = new DownloadPermits(this.runs, () => true);
   private onLeave = (_why: string) => {};
   private isInView = true;
   private unseen: ReturnType<typeof setTimeout> | undefined;
@@ -123,6 +126,7 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
   return (
     <Viewer title={title} link={link} bar={bar}>
       <ExperimentStrip permits={live.permits} />
+      <DownloadStrip permits={live.downloadPermits} />
       <Output stage={live.stage} log={state.console.value} isLive={state.phase.value === "running"} />
       {state.prompting.value && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
     </Viewer>

@@ -5,7 +5,7 @@ import { checkSizes } from "../protocol/limits.ts";
 import { checked } from "./edits.ts";
 import { held } from "./large.ts";
 import { isWithin } from "./paths.ts";
-import { bytesOf, contentFrom, fileAt, newProject, type Project, sizeOf } from "./project.ts";
+import { BORROWED, bytesOf, contentFrom, fileAt, newProject, type Project, sizeOf } from "./project.ts";
 
 export interface Contents {
   title: string;
@@ -38,6 +38,7 @@ export async function contentsOf({ name, entry, args, files: all, folders }: Pro
 export function projectOf({ title, entry, args, files }: Contents): Project {
   const project = newProject({
     name: title.trim() || entry,
+    origin: BORROWED,
     entry,
     args,
     files: Object.entries(files).map(([path, given]) => ({

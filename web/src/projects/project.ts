@@ -6,12 +6,15 @@ import { type HeldContent, isLarge, type ProjectFile } from "../protocol/sandbox
 
 export const MAX_NAME_CHARS = 80;
 
+/** The `origin` of code that came from a link or a hand-in, and so may be a stranger's. No example has this name. */
+export const BORROWED = "/borrowed";
+
 export interface Project {
   id: string;
   name: string;
   /** The name of the server's example, while this is that example unedited. */
   example: string | null;
-  /** The name of the example that this began as. */
+  /** The name of the example that this began as, or `BORROWED`. */
   origin: string | null;
   entry: string;
   /** The script's `sys.argv[1:]`. */

@@ -1,9 +1,13 @@
 // Generated from the server's OpenAPI document by scripts/rest-types. Do not edit.
 
+export interface AllowedHost { host: string; allowed: string; }
 export interface Binary { base64: string; }
 export interface Contribution { name: string; samples: number; loss: number | null; }
 export interface Credentials { name: string; password: string; }
 export interface DiskUse { size: number; free: number; reserve: number; }
+export interface DownloadAnswer { host: string; allowed: boolean; }
+export interface DownloadQuestion { host: string; url: string; listed: boolean; }
+export interface DownloadSites { fetches: boolean; standing: string[]; hosts: AllowedHost[]; cache_bytes: number; cache_limit: number; }
 export interface Enquiry { secret: string; name?: string | null; }
 export interface ExampleProject { name: string; title: string; description: string; thumbnail: string | null; entry: string; files: { [k: string]: string; }; binary_files: { [k: string]: string; }; }
 export interface ExampleSummary { name: string; title: string; description: string; thumbnail: string | null; }
@@ -15,6 +19,7 @@ export interface HandInSummary { note: string; run: "none" | "queued" | "running
 export interface Hashes { hashes: string[]; }
 export interface Health { status: string; build: string; client: string; backend: string; confined: boolean; fallback: string | null; }
 export interface Heartbeat { round: OpenRound | null; over: boolean; }
+export interface HostRequest { host: string; url: string; name: string; asked: string; }
 export interface Invitation { id: string; title: string; is_lesson: boolean; known_as: string | null; is_yours: boolean; has_password: boolean; }
 export interface JobError { type: string; message: string; field: string | null; }
 export interface JobResult { backend: string; outputs: { [k: string]: unknown; } | null; tensors: { [k: string]: unknown; } | null; }

@@ -183,6 +183,9 @@ const RunMessage = v.variant("type", [
   // The server has ended the run.
   v.object({ type: v.literal("lost"), reason: sentence }),
   v.object({ type: v.literal("oversized"), path: sentence, size: v.fallback(amount, 0) }),
+  // The server has a question about a download, which the page gets from the server itself.
+  v.object({ type: v.literal("downloadAsked") }),
+  // The server did not fetch this address. The script will look for it at this path.
   v.object({ type: v.literal("downloadWanted"), url: sentence, path: sentence }),
 ]);
 

@@ -26,6 +26,7 @@ export type RunEvent =
   | { type: "stage"; message: StageMessage }
   | Extract<RunMessage, { type: "files" | "oversized" | "downloadWanted" | "prepared" }>
   | ({ type: "permit"; run: string } & Permit)
+  | { type: "downloadAsked"; run: string }
   | { type: "failed"; failure: Failure }
   /** The server would not start the run. */
   | { type: "refused"; error: ServerError }
@@ -250,6 +251,7 @@ export class Runs {
         this.announce(message);
         break;
       case "permit":
+      case "downloadAsked":
         if (run.live) this.announce({ ...message, run: run.live.sandbox.id });
         break;
       case "lost":

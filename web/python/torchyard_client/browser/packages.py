@@ -5,7 +5,6 @@ synchronous, which works at any depth of the stack and without JSPI. Packages tr
 they are imported themselves; those load nothing, since all that a package needs comes with it.
 """
 
-import copy
 import importlib
 import io
 import json
@@ -13,15 +12,14 @@ import os
 import sys
 import sysconfig
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from importlib.abc import Loader
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
 from urllib.parse import quote
 
 from torchyard_client.interpreter import importer, javascript
-from torchyard_client.interpreter.origins import is_script_file
 
 _FOLDERS = {"site": os.path.realpath(sysconfig.get_path("purelib")), "dynlib": "/usr/lib"}
 _INDEX_VERSION = 1
@@ -142,28 +140,3 @@ class Packages(Loader):
             error.add_note(
                 f"A package uses {name} without declaring it. Put `import {name}` before that package."
             )
-
-
-class AfterImport:
-    """Calls a function with a library's module, once that has run. Goes before Python's own finders."""
-
-    def __init__(self, functions: Mapping[str, Callable[[Any], object]]) -> None:
-        self._functions = functions
-        for name in functions.keys() & sys.modules.keys():
-            functions[name](sys.modules[name])
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self._functions else None
-        if spec is None or is_script_file(spec.origin or ""):
-            return None
-        loader: Any = copy.copy(spec.loader)  # one loader serves a whole zipped package
-        execute = loader.exec_module
-
-        def execute_and_call(module: ModuleType) -> None:
-            execute(module)
-            self._functions[name](module)
-
-        spec.loader, loader.exec_module = loader, execute_and_call
-        return spec

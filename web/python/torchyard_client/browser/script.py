@@ -12,18 +12,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torchyard_client.browser import downloads
 from torchyard_client.browser.display import PageDisplay
+from torchyard_client.browser.downloads import respond
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
-from torchyard_client.browser.packages import AfterImport, Packages, fetch_sources
+from torchyard_client.browser.packages import Packages, fetch_sources
 from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
+from torchyard_client.downloads import transports
+from torchyard_client.downloads.client import ServerSource, downloads
 from torchyard_client.interpreter import importer
+from torchyard_client.interpreter.after_import import AfterImport
 from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.runner.kernel import Kernel, Message
 from torchyard_client.stage.screen import screen
 from torchyard_client.transport.connections import HttpConnection, SocketConnection, subprotocols
+from torchyard_client.transport.control import control
 from torchyard_client.transport.meter import Meter
 from torchyard_client.transport.server import Server, Services
 from torchyard_client.transport.session import session
@@ -67,14 +71,16 @@ class Script:
         )
         self._meter = Meter(connection, self._show_meters, waiter.catch_up)
         server = Server(settings["runUrl"], settings["ticket"], self._ask_permit, not waiter.can_suspend)
-        local_copy = partial(downloads.local_copy, Path.cwd(), self._ask_for_download)
-        session.connect(self._meter, Services(server, server.poll_download, local_copy))
+        session.connect(self._meter, Services(server, server.poll_download))
+        downloads.connect(ServerSource(server, self._ask_to_download), self._show_download, self._hear_stop)
+        self._download_status = ""
+        os.environ["HF_HUB_DISABLE_XET"] = "1"  # its client would need sockets
         send_before_sleeping(self._send_everything)
         sys.stdin = open_keyboard(js_page, waiter, self._prepare_for_typing)
         os.environ["MPLBACKEND"] = f"module://{_FIGURES}"
         adjustments: dict[str, Callable[[Any], object]] = {
             "matplotlib": lambda _: importlib.import_module(_FIGURES),
-            "urllib.request": partial(downloads.patch_urllib, local_copy),
+            **transports.adjustments(partial(respond, Path.cwd(), self._offer_download)),
         }
         self._packages = Packages(f"{settings['runtimeUrl']}packages/", js_page.showStatus)
         importer.fetchers["torchvision"] = partial(fetch_sources, f"{settings['runtimeUrl']}torchvision.zip")
@@ -128,7 +134,21 @@ class Script:
         self._send_everything()
         self._send({"type": "permit", "kind": kind, "subject": subject})
 
-    def _ask_for_download(self, url: str, path: str) -> None:
+    def _ask_to_download(self, host: str) -> None:
+        """The page learns the host from the server."""
+        self._send({"type": "downloadAsked"})
+
+    def _show_download(self, text: str) -> None:
+        if text != self._download_status:
+            self._download_status = text
+            self._page.flushOutput()
+            self._page.showStatus(text)
+
+    def _hear_stop(self) -> None:
+        self._waiter.catch_up()
+        control.safe_point()
+
+    def _offer_download(self, url: str, path: str) -> None:
         self._send({"type": "downloadWanted", "url": url, "path": path})
 
     def _show_meters(self, meters: Message) -> None:

@@ -9,9 +9,7 @@ _COMMAND = re.compile(
 _QUESTION = re.compile(r"(\s*)(?:\?\??([\w.]+)|([\w.]+)\?\??)\s*")
 
 _PACKAGES = "A package needs no installing here: it is loaded when it is imported."
-_DOWNLOADS = (
-    "A script cannot download. Add the file to the project: drop it in, or have the page fetch its address."
-)
+_DOWNLOADS = "To download a file, use urllib.request.urlretrieve(url, path)."
 _TIMING = "To time it, use time.perf_counter() and torch.cuda.synchronize()."
 _ADVICE = {
     **dict.fromkeys(("pip", "pip3", "conda", "mamba", "uv", "apt", "apt-get"), _PACKAGES),

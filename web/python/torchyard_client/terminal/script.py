@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchyard.wire.connection import Connection
+from torchyard_client.downloads.client import Source
 from torchyard_client.interpreter import importer
 from torchyard_client.runner.lifecycle import run_headless
+from torchyard_client.terminal import downloads
 from torchyard_client.transport.server import Services
 from torchyard_client.transport.session import session
 from torchyard_client.transport.sleep import send_before_sleeping
@@ -19,9 +21,12 @@ def run(
     *,
     frames: int | None = None,
     services: Services | None = None,
+    download_source: Source | None = None,
 ) -> int:
     """Run the script to its end, and return its exit status."""
     importer.install(torch_sources)
     session.connect(connection, services or Services())
+    if download_source is not None:
+        downloads.install(download_source)
     send_before_sleeping(session.flush)
     return run_headless(entry, session, args=args, frames=frames)

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from torchyard_client.interpreter import javascript
@@ -36,8 +35,6 @@ class Services(NamedTuple):
     server: Server | None = None
     poll_download: Callable[[str], dict[str, Any]] | None = None
     """Starts a data set's download if need be, waits a moment, and gives `state`, `done`, `total` and `detail`."""
-    local_copy: Callable[[str], Path] | None = None
-    """In the browser, gives the project's file for an address."""
 
 
 def _post_directly(url: str, body: bytes) -> tuple[int, bytes]:

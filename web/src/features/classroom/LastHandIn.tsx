@@ -49,7 +49,10 @@ export function LastHandIn({ lesson: { id, title, hand_in: last }, project, clas
   const { work, paths } = other;
   const open = () =>
     classroom.leaveFor((workspace) =>
-      workspace.openNew(projectOf({ ...work, title: `${title} (hand-in ${last.number})` })),
+      workspace.openNew({
+        ...projectOf({ ...work, title: `${title} (hand-in ${last.number})` }),
+        origin: null,
+      }),
     );
   return (
     <div class="callout stack">

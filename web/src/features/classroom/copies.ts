@@ -9,7 +9,7 @@ import type { Exercise } from "./api.ts";
 export async function openCopy(workspace: Workspace, lesson: MyLesson, id: string): Promise<void> {
   if (workspace.state.project.value?.id === id || (await workspace.openKept(id))) return;
   const start = await ask<Exercise>("GET", `lessons/${lesson.id}/${lesson.hand_in ? "hand-in" : "exercise"}`);
-  await workspace.openNew({ ...projectOf({ ...start, title: lesson.title }), id });
+  await workspace.openNew({ ...projectOf({ ...start, title: lesson.title }), id, origin: null });
 }
 
 /** As a project of its own. */
@@ -18,5 +18,8 @@ export async function openExercise(
   lesson: { id: string; title: string },
 ): Promise<void> {
   const exercise = await ask<Exercise>("GET", `lessons/${lesson.id}/exercise`);
-  await workspace.openNew(projectOf({ ...exercise, title: `${lesson.title} (as it was set)` }));
+  await workspace.openNew({
+    ...projectOf({ ...exercise, title: `${lesson.title} (as it was set)` }),
+    origin: null,
+  });
 }

@@ -1,15 +1,11 @@
 // Asks the user whether a script may use an experiment. What it says of one comes from the server, not the script.
 
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
 import { usePolled } from "../../api/polling.ts";
 import { counted } from "../../lib/format.ts";
-import { Button } from "../../ui/Button.tsx";
+import { Consent } from "../../ui/Consent.tsx";
 import { type Experiment, MAX_ROUNDS, type Summary } from "./api.ts";
 import type { Permits, Question } from "./permits.ts";
-
-/** A script can have the user clicking away at its canvas, just where the button is about to appear. */
-const SETTLE_MS = 700;
 
 interface Props {
   question: Question;
@@ -77,23 +73,9 @@ function Banner({
   verb,
   children,
 }: Props & { verb?: string; children: ComponentChildren }) {
-  const [hasSettled, setSettled] = useState(false);
-  useEffect(() => {
-    setSettled(false);
-    const timer = setTimeout(() => setSettled(true), SETTLE_MS);
-    return () => clearTimeout(timer);
-  }, [verb]);
   return (
-    <div class="strip experiment-question" role="alert">
-      <p>
-        {children} {permits.fault.value}
-      </p>
-      {verb && (
-        <Button class="primary" disabled={!hasSettled} onClick={() => permits.answer(question, true)}>
-          {verb}
-        </Button>
-      )}
-      <Button onClick={() => permits.answer(question, false)}>{verb ? "Refuse" : "Close"}</Button>
-    </div>
+    <Consent verb={verb} onAnswer={(allowed) => permits.answer(question, allowed)}>
+      {children} {permits.fault.value}
+    </Consent>
   );
 }

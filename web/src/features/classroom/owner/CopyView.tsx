@@ -6,7 +6,7 @@ import { dateOf } from "../../../lib/format.ts";
 import { useTask } from "../../../lib/task.ts";
 import { projectOf } from "../../../projects/contents.ts";
 import { fetchFile, uploadFile } from "../../../projects/large.ts";
-import { fileAt, newProject, type Project } from "../../../projects/project.ts";
+import { BORROWED, fileAt, newProject, type Project } from "../../../projects/project.ts";
 import type { Snapshot } from "../../../projects/sync/entry.ts";
 import { isSameFile } from "../../../projects/sync/merge.ts";
 import { RemoteProject } from "../../../projects/sync/remote.ts";
@@ -44,7 +44,7 @@ async function readCopy(lesson: Link, person: string, last: Reading | undefined)
 
 /** A hash gives nobody else access to a large file, so the teacher's project gets its own. */
 async function ownProject({ id: _, ...fields }: Project, name: string): Promise<Project> {
-  const project = newProject({ ...fields, name });
+  const project = newProject({ ...fields, name, origin: BORROWED });
   const files: ProjectFile[] = [];
   for (const { path, content } of project.files) {
     const own = isLarge(content) ? await uploadFile(project.id, path, await fetchFile(content)) : content;

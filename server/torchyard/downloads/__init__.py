@@ -1,0 +1,1 @@
+"""Scripts' downloads: who may have what fetched, and the owner's list of sites."""

@@ -1,0 +1,1 @@
+"""Takes a script's requests for web addresses to the server, which fetches and caches them."""
