@@ -64,7 +64,7 @@ class Application:
         self._features = [
             jobs_feature(database, runs),
             shares_feature(shares),
-            projects_feature(database, settings.data_dir),
+            projects_feature(database, settings.data_dir, runs),
             classroom_feature(database, runs, directory, settings.token),
             admin_feature(),
             datasets_feature(settings.data_dir, runs),

@@ -141,7 +141,7 @@ def check_hand_in(
         largest = max(own, key=sizes.__getitem__)
         detail = (
             f"The files that you added or changed are over the limit of {limits.hand_in_bytes / 2**20:g} MiB "
-            f"(TORCHYARD_HAND_IN_MIB). Leave the largest out."
+            f"(TORCHYARD_HAND_IN_MIB). The largest is {max(own, key=sizes.__getitem__)}: leave it out."
         )
         raise Problem(413, "too-large", detail, field=f"files.{largest}")
     work["files"] = dict.fromkeys(work["files"]) | {path: work["files"][path] for path in own}

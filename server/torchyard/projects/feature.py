@@ -6,20 +6,29 @@ from pathlib import Path
 from torchyard.db.database import Database
 from torchyard.db.files import FileFolder
 from torchyard.http.features import Access, Feature
-from torchyard.projects import file_routes, routes
+from torchyard.projects import exports, file_routes, routes, run_routes
 from torchyard.projects.files import Files
+from torchyard.projects.grants import Grants
 from torchyard.projects.settings import ProjectSettings
 from torchyard.projects.store import Projects
 from torchyard.projects.stored import stored_kinds
+from torchyard.runs.feature import RUN_PATH
+from torchyard.runs.registry import Runs
 
 
-def projects_feature(database: Database, data_dir: Path) -> Feature:
+def projects_feature(database: Database, data_dir: Path, runs: Runs) -> Feature:
     folder, limits = FileFolder(data_dir), ProjectSettings()
     projects, files = Projects(database, folder, limits), Files(database, folder, limits)
+    runs.script_folders.append("files")
     return Feature(
-        api=[routes.router, file_routes.router],
-        access={Access.MEMBER: "/api/v1/files", Access.ACCOUNT: "/api/v1/(projects(/.+)?|files/[^/]+)"},
-        services=[projects, files],
+        api=[routes.router, file_routes.router, run_routes.router, exports.router],
+        access={
+            Access.MEMBER: f"/api/v1/files|{RUN_PATH}/files",
+            Access.ACCOUNT: "/api/v1/(projects(/.+)?|files/[^/]+(/export)?)",
+            Access.OPEN: "/api/v1/exports/[^/]+",
+            Access.SANDBOX: f"{RUN_PATH}/files/[^/]+",
+        },
+        services=[projects, files, Grants(runs), exports.Exports()],
         stored=stored_kinds(database, projects, files),
         tasks=[partial(folder.keep_sweeping, database)],
     )

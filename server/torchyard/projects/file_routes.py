@@ -21,7 +21,7 @@ router = APIRouter(tags=["projects"])
 
 Sha256 = Annotated[str, Path(pattern=bodies.SHA256)]
 
-_BYTES = "application/octet-stream"
+BYTES = "application/octet-stream"
 
 
 class UploadedFile(BaseModel):
@@ -29,11 +29,18 @@ class UploadedFile(BaseModel):
     size: int
 
 
-class _Download(FileResponse):
+class Download(FileResponse):
     chunk_size = 2**20
 
 
-@router.post("/files", status_code=201, openapi_extra=binary_body(_BYTES))
+def check_upload(path: str, size: int) -> None:
+    check_paths({path}, "path")
+    check_size(size, MAX_FILE_BYTES, f"{path} is over the limit of 2 GiB for one file.")
+    if size <= SMALL_FILE_BYTES:
+        raise invalid("", "must be over 2 MiB, since a smaller file is saved with its project")
+
+
+@router.post("/files", status_code=201, openapi_extra=binary_body(BYTES))
 async def upload_file(
     request: Request,
     files: Injected[Files],
@@ -42,20 +49,17 @@ async def upload_file(
     path: str,
 ) -> UploadedFile:
     """Keep a file of over 2 MiB for that place in a project. Then save the project with its hash."""
-    check_paths({path}, "path")
     if "content-length" not in request.headers:
         raise Problem(411, "length-required", "Give the file's size, in Content-Length.")
     size = int(request.headers["content-length"])
-    check_size(size, MAX_FILE_BYTES, f"{path} is over the limit of 2 GiB for one file.")
-    if size <= SMALL_FILE_BYTES:
-        raise invalid("", "must be over 2 MiB, since a smaller file is saved with its project")
+    check_upload(path, size)
     return UploadedFile(**(await files.add(caller.id, project, path, size, stream_body(request)))._asdict())
 
 
-@router.get("/files/{sha256}", **other_answer(_BYTES))
+@router.get("/files/{sha256}", **other_answer(BYTES))
 async def download_file(sha256: Sha256, files: Injected[Files], reader: Reader) -> FileResponse:
     """It takes a Range header."""
-    return _Download(await files.find(reader.person, sha256, reader.key_pattern), media_type=_BYTES)
+    return Download(await files.find(reader.person, sha256, reader.key_pattern), media_type=BYTES)
 
 
 @router.delete("/files/{sha256}", status_code=204)

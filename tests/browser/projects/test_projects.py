@@ -38,7 +38,7 @@ class Site(BaseHTTPRequestHandler):
         self.send_response(404 if "missing" in self.path else 200)
         if self.path.startswith("/open/"):
             self.send_header("Access-Control-Allow-Origin", "*")
-        self.send_header("Content-Length", str(60 * MB if "huge" in self.path else len(body)))
+        self.send_header("Content-Length", str(3000 * MB if "huge" in self.path else len(body)))
         self.end_headers()
         self.wfile.write(body)
 
@@ -187,8 +187,11 @@ def test_files_that_make_no_project_are_refused_with_the_reason(quiet_tab, tmp_p
         ({"a.zip": zipped({"main.py": "", "../up.py": ""})}, "“../up.py” leads outside"),
         ({"a.zip": zipped({"main.py": "", "/top.py": ""})}, "“/top.py” leads outside"),
         ({"a.zip": zipped({"main.py": "", "a\\..\\..\\up.py": ""})}, "“a/../../up.py” leads outside"),
-        ({"a.zip": declaring(script, 4000 * MB)}, "a file can be up to 50 MB"),
-        ({"a.zip": declaring(zipped(dict.fromkeys(["a", "b", "main.py"], "")), 40 * MB)}, "up to 100 MB"),
+        ({"a.zip": declaring(script, 4000 * MB)}, "a file can be up to 2 GB"),
+        (
+            {"a.zip": declaring(zipped(dict.fromkeys([*map(str, range(50)), "main.py"], "")), 2 * MB)},
+            "up to 100 MB",
+        ),
         ({"a.zip": declaring(zipped({"bomb.py": bytes(20 * MB)}), MB)}, "bomb.py does not match"),
         ({"a.zip": script.replace(b"some", b"same")}, "main.py does not match"),
         ({"a.zip": script[:-30]}, "is cut short"),
@@ -196,9 +199,9 @@ def test_files_that_make_no_project_are_refused_with_the_reason(quiet_tab, tmp_p
         tab.open_files(files)
         expect(tab.notice(reason)).to_be_visible()
     with (tmp_path / "main.py").open("wb") as file:
-        file.truncate(51 * MB)
+        file.truncate(2**31 + 1)
     tab.page.get_by_test_id("open-files").set_input_files(tmp_path / "main.py")
-    expect(tab.notice("main.py is 51 MB")).to_be_visible()
+    expect(tab.notice("main.py is 2.01 GB")).to_be_visible()
     expect(tab.name).to_have_text("Fit a curve")
 
 
@@ -212,7 +215,7 @@ def test_the_page_fetches_an_address_with_no_credentials_and_explains_a_failure(
         ("ftp://127.0.0.1/a.txt", "starts with https://"),
         (f"{site.url}/closed/a.txt", "(CORS)"),
         (f"{site.url}/open/missing.txt", "status 404"),
-        (f"{site.url}/open/huge.txt", "up to 50 MB"),
+        (f"{site.url}/open/huge.txt", "up to 2 GB"),
     ]:
         address.fill(url)
         address.press("Enter")

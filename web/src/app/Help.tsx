@@ -1,4 +1,10 @@
-import { MAX_FILE_BYTES, MAX_FILES, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.ts";
+import {
+  MAX_FILE_BYTES,
+  MAX_FILES,
+  MAX_LARGE_FILE_BYTES,
+  MAX_PROJECT_BYTES,
+  sizeText,
+} from "../protocol/limits.ts";
 import { Modal } from "../ui/Modal.tsx";
 import { SHORTCUTS } from "./keys.ts";
 
@@ -19,7 +25,8 @@ export function Help({ onClose }: { onClose(): void }) {
           </p>
           <p>
             A project holds up to {MAX_FILES} files and {sizeText(MAX_PROJECT_BYTES)}, and a file up to{" "}
-            {sizeText(MAX_FILE_BYTES)}.
+            {sizeText(MAX_FILE_BYTES)}. One that is kept on the server also holds files of up to{" "}
+            {sizeText(MAX_LARGE_FILE_BYTES)} each, within your quota.
           </p>
         </section>
         {Object.entries(SHORTCUTS).map(([place, shortcuts]) => (

@@ -60,7 +60,7 @@ export function Panes({ playground }: ShellProps) {
                 views={views}
               />
             </div>
-            {previewed && <Preview file={previewed} />}
+            {previewed && <Preview key={previewed.path} file={previewed} />}
           </section>
           <Splitter name="editor-size" label="Height of the editor" isStacked />
           <div class="console-place">

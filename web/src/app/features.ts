@@ -22,7 +22,7 @@ export function featuresOf(playground: Playground): Feature[] {
     history({ dialogs, workspace }),
     tables({ dialogs, workspace, transfers }),
     classroom({ session, workspace, connect, reportMissing: dialogs.reportMissing, ...lastRun }),
-    jobs({ dialogs, workspace, runs }),
+    jobs({ dialogs, workspace, transfers, runs }),
     share({ dialogs, workspace: workspace.state, ...lastRun }),
     visit({ notices, workspace, transfers, runs, stage, run, wake }),
     federated({ dialogs, session, workspace: workspace.state, runs }),

@@ -42,6 +42,7 @@ export class Playground {
   readonly runs = new Runs(this.stage, {
     current: () => this.workspace.state.project.value,
     saved: () => this.workspace.saved(),
+    store: { id: () => this.transfers.uploadsTo, stored: () => this.workspace.stored() },
   });
   readonly recorder = new Recorder(this.workspace.state, this.runs, this.stage);
   readonly examples = signal<readonly ExampleSummary[]>([]);
@@ -145,9 +146,6 @@ export class Playground {
         break;
       case "files":
         workspace.receiveFiles(event.written, event.removed);
-        break;
-      case "oversized":
-        workspace.refuseFile(event.path, event.size);
         break;
       case "downloadWanted":
         // The first one stands until it is answered: a script cannot swap the address under the user's click.

@@ -1,8 +1,32 @@
-// Compression and base64, for recordings and for projects that travel in an address.
+// Blobs, compression and base64, for recordings and for projects that travel in an address.
 
 type Bytes = Uint8Array<ArrayBuffer>;
 
 const BYTES_A_CALL = 0x6000;
+const BYTES_A_BLOB = 2 ** 24;
+
+/** Gathers a long stream in blobs, which a browser can keep on disk. */
+export class BlobWriter {
+  private readonly blobs: Blob[] = [];
+  private pieces: Bytes[] = [];
+  private size = 0;
+
+  write(piece: Bytes): void {
+    this.pieces.push(piece);
+    this.size += piece.length;
+    if (this.size < BYTES_A_BLOB) return;
+    this.blobs.push(new Blob(this.pieces));
+    [this.pieces, this.size] = [[], 0];
+  }
+
+  get blob(): Blob {
+    return new Blob([...this.blobs, ...this.pieces]);
+  }
+}
+
+export async function bytesOfBlob(blob: Blob): Promise<Bytes> {
+  return new Uint8Array(await blob.arrayBuffer());
+}
 
 export async function gzip(content: Blob): Promise<Bytes> {
   const packed = content.stream().pipeThrough(new CompressionStream("gzip"));
@@ -11,7 +35,7 @@ export async function gzip(content: Blob): Promise<Bytes> {
 
 /** Gives nothing as soon as there are more than `most` bytes. Throws if `packed` is not gzip. */
 export async function gunzip(packed: Blob, most: number): Promise<Bytes | undefined> {
-  const reader = inSmallPieces(new Uint8Array(await packed.arrayBuffer()))
+  const reader = inSmallPieces(await bytesOfBlob(packed))
     .pipeThrough(new DecompressionStream("gzip"))
     .getReader();
   const pieces: Bytes[] = [];

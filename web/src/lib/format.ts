@@ -15,3 +15,10 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
 export function dateOf(time: string | number): string {
   return new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 }
+
+/** The first few, and how many more there are. */
+export function named(names: readonly string[]): string {
+  const most = 4;
+  const more = names.length - most;
+  return names.slice(0, most).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}

@@ -1,11 +1,21 @@
 // A project as a share's fields, and back.
 
 import { fromBase64, toBase64 } from "../lib/bytes.ts";
-import { checkSizes } from "../protocol/limits.ts";
+import { MAX_FILE_BYTES, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.ts";
+import type { ProjectFile } from "../protocol/sandbox.ts";
 import { checked } from "./edits.ts";
 import { held } from "./large.ts";
 import { isWithin } from "./paths.ts";
-import { BORROWED, bytesOf, contentFrom, fileAt, newProject, type Project, sizeOf } from "./project.ts";
+import {
+  BORROWED,
+  bytesOf,
+  contentFrom,
+  fileAt,
+  newProject,
+  type Project,
+  sizeOf,
+  totalSize,
+} from "./project.ts";
 
 export interface Contents {
   title: string;
@@ -17,9 +27,24 @@ export interface Contents {
 /** A share holds only files, so this one stands for an empty folder. */
 const PLACEHOLDER = ".keep";
 
+/** Whoever gets a project may have to keep it in a browser. */
+export function isTooLargeToSend(file: ProjectFile): boolean {
+  return sizeOf(file) > MAX_FILE_BYTES;
+}
+
+/** A sentence for files that are too much together. */
+export function largestOf(files: readonly ProjectFile[]): string {
+  const largest = files.reduce((one, other) => (sizeOf(other) > sizeOf(one) ? other : one));
+  return `The largest is ${largest.path}, with ${sizeText(sizeOf(largest))}.`;
+}
+
 /** Fetches the files that lie on the server. Throws if they are too large to be passed on. */
 export async function contentsOf({ name, entry, args, files: all, folders }: Project): Promise<Contents> {
-  checkSizes(all.map((file) => ({ path: file.path, size: sizeOf(file) })));
+  if (totalSize(all) > MAX_PROJECT_BYTES) {
+    throw new Error(
+      `The files come to ${sizeText(totalSize(all))}, which is too much to send. ${largestOf(all)}`,
+    );
+  }
   const files = await Promise.all(
     all.map(async ({ path, content }) => ({ path, content: await held(content) })),
   );

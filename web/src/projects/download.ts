@@ -1,25 +1,51 @@
-// Saves a file, or a project as a zip, to the user's computer. It needs no server, and no storage.
+// Saves a file, or a project as a zip, to the user's computer. That needs no server and no storage, except for
+// large files: those the browser downloads from the server itself, straight to the disk.
 
 import { Zip, ZipDeflate, ZipPassThrough } from "fflate";
-import { saveFile } from "../lib/download.ts";
+import { ask } from "../api/client.ts";
+import { serverUrl } from "../api/urls.ts";
+import { saveAddress, saveFile } from "../lib/download.ts";
+import { messageOf } from "../lib/errors.ts";
+import { named } from "../lib/format.ts";
 import { nextTurn } from "../lib/yield.ts";
-import type { ProjectFile } from "../protocol/sandbox.ts";
+import { isLarge, type ProjectFile } from "../protocol/sandbox.ts";
 import type { OnProgress } from "./incoming.ts";
-import { blobOf, held } from "./large.ts";
+import { held } from "./large.ts";
 import { SETTINGS_FILE, SETTINGS_VERSION } from "./opening.ts";
 import { nameOf } from "./paths.ts";
 import { bytesOf, fileAt, type Project } from "./project.ts";
+import type { Workspace } from "./workspace.ts";
 
 const BYTES_A_TURN = 1_000_000;
 
 export async function downloadFile({ path, content }: ProjectFile): Promise<void> {
-  download(nameOf(path), await blobOf(content));
+  const name = nameOf(path);
+  if (!isLarge(content)) return download(name, content);
+  await downloadFromServer(name, `files/${content.sha256}/export?${new URLSearchParams({ name })}`);
 }
 
-export async function downloadZip(project: Project, onProgress: OnProgress): Promise<void> {
-  download(`${project.name}.zip`, await zipOf(project, onProgress));
+/** Where the server cannot make the zip, the user still gets all that this browser has, and hears of the rest. */
+export async function downloadZip(workspace: Workspace, onProgress: OnProgress): Promise<void> {
+  const { project } = workspace;
+  const name = `${project.name}.zip`;
+  const large = project.files.filter(({ content }) => isLarge(content)).map(({ path }) => path);
+  if (large.length === 0) return download(name, await zipOf(project, onProgress));
+  try {
+    await workspace.stored();
+    const settings = settingsOf(project)[0]?.content ?? null;
+    await downloadFromServer(name, `projects/${project.id}/export`, { settings });
+  } catch (error) {
+    const files = project.files.filter(({ content }) => !isLarge(content));
+    download(name, await zipOf({ ...project, files }, onProgress));
+    throw new Error(`The zip lacks what lies on the server: ${named(large)}. ${messageOf(error)}`);
+  }
 }
 
+async function downloadFromServer(name: string, route: string, body?: object): Promise<void> {
+  saveAddress(name, serverUrl((await ask<{ path: string }>("POST", route, body)).path));
+}
+
+/** The page holds each file in turn, so this is not for the largest. */
 export async function zipOf(project: Project, onProgress: OnProgress): Promise<Blob> {
   const folders = project.folders.map((path) => ({ path: `${path}/`, content: new Uint8Array() }));
   const files = [...project.files, ...folders, ...settingsOf(project)];

@@ -1,7 +1,8 @@
 // Fetches an address from this browser, never from the server, and with no token, cookie or referrer.
 
 import { percentDecoded } from "../api/urls.ts";
-import { MAX_FILE_BYTES, sizeText, tooLarge } from "../protocol/limits.ts";
+import { BlobWriter } from "../lib/bytes.ts";
+import { checkSizes, fileTooLarge } from "../protocol/limits.ts";
 import { fromFile, type Incoming } from "./incoming.ts";
 import { nameOf } from "./paths.ts";
 
@@ -28,6 +29,7 @@ export function fileNameIn(url: URL): string {
 export async function fetchAddress(
   url: URL,
   path: string,
+  keepsLarge: boolean,
   cancelled: AbortSignal,
   onBytes: (done: number, total: number | null) => void,
 ): Promise<Incoming> {
@@ -45,9 +47,10 @@ export async function fetchAddress(
       ),
     );
     const total = Number(response.headers.get("Content-Length")) || null;
-    checkResponse(response, url, path, total ?? 0);
+    checkResponse(response, url, path);
+    checkSizes([{ path, size: total ?? 0 }], keepsLarge);
 
-    const pieces: BlobPart[] = [];
+    const writer = new BlobWriter();
     const reader = response.body?.getReader();
     for (let done = 0; reader; ) {
       const { value } = await reader.read().catch(failing(`${url.host} broke off before the file's end.`));
@@ -55,23 +58,22 @@ export async function fetchAddress(
       clearTimeout(silence);
       silence = setTimeout(giveUp, SILENCE_MS);
       done += value.length;
-      if (done > MAX_FILE_BYTES)
-        throw new Error(`${path} is more than ${sizeText(MAX_FILE_BYTES)}, a file's limit.`);
-      pieces.push(value);
+      const fault = fileTooLarge(done, keepsLarge);
+      if (fault) throw new Error(`${path} is too large. ${fault}`);
+      writer.write(value);
       onBytes(done, total && done <= total ? total : null);
     }
-    return fromFile(new File(pieces, path), path);
+    return fromFile(new File([writer.blob], path), path);
   } finally {
     clearTimeout(silence);
     request.abort();
   }
 }
 
-function checkResponse({ ok, status, headers }: Response, url: URL, path: string, size: number): void {
+function checkResponse({ ok, status, headers }: Response, url: URL, path: string): void {
   if (status === 401 || status === 403)
     throw new Error(`${url.host} wants a login (status ${status}). ${BY_HAND}`);
   if (!ok) throw new Error(`${url.host} answered with status ${status}. Check the address.`);
-  if (size > MAX_FILE_BYTES) throw new Error(tooLarge({ path, size }));
   if (headers.get("Content-Type")?.startsWith("text/html") && !/\.html?$/i.test(path)) {
     throw new Error("That address gives a web page, not a file. Look there for a “raw” or “download” link.");
   }

@@ -2,10 +2,11 @@
 
 import { request, serverGone } from "../api/client.ts";
 import { upload } from "../api/upload.ts";
+import { bytesOfBlob } from "../lib/bytes.ts";
 import type { FileContent, HeldContent, LargeFile } from "../protocol/sandbox.ts";
 import { isLarge } from "../protocol/sandbox.ts";
 
-/** The server holds the file from now on, but drops it after a while unless a saved project has it. */
+/** The server keeps the file for that place in the project, whose next save can name it. */
 export async function uploadFile(
   projectId: string,
   path: string,
@@ -27,8 +28,9 @@ export async function fetchFile(file: LargeFile, size = file.size): Promise<Blob
   });
 }
 
-export async function held(content: FileContent): Promise<HeldContent> {
-  return isLarge(content) ? new Uint8Array(await (await fetchFile(content)).arrayBuffer()) : content;
+/** Of a file on the server, at most its first `most` bytes. */
+export async function held(content: FileContent, most?: number): Promise<HeldContent> {
+  return isLarge(content) ? bytesOfBlob(await fetchFile(content, most)) : content;
 }
 
 export async function blobOf(content: FileContent): Promise<Blob> {

@@ -1,5 +1,6 @@
 // Makes a project of loose files, a folder or a zip.
 
+import { randomId } from "../lib/ids.ts";
 import { checkSizes } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
@@ -30,8 +31,13 @@ export function isWholeProject({ files, zipName }: Bundle): boolean {
   return Boolean(zipName ?? commonFolder(files)) && files.some(({ path }) => isScript(path));
 }
 
-export async function projectFrom(bundle: Bundle, onProgress: OnProgress): Promise<Project> {
-  checkSizes(bundle.files);
+/** One that `keepsLarge` is to be kept on the server. */
+export async function projectFrom(
+  bundle: Bundle,
+  onProgress: OnProgress,
+  keepsLarge: boolean,
+): Promise<Project> {
+  checkSizes(bundle.files, keepsLarge);
   const top = commonFolder(bundle.files);
   const inside = (path: string) => (top && path.startsWith(`${top}/`) ? path.slice(top.length + 1) : path);
   const incoming = bundle.files.map((file) => ({ ...file, path: inside(file.path) }));
@@ -39,8 +45,16 @@ export async function projectFrom(bundle: Bundle, onProgress: OnProgress): Promi
   const bundleName = bundle.zipName ?? top;
   const entry = chooseEntry(paths, bundleName !== undefined);
   const name = bundleName || [entry, ...paths.filter((path) => path !== entry)].slice(0, 3).join(", ");
-  const files = await readAll(incoming, onProgress);
-  return newProject({ name, entry, files, folders: bundle.emptyFolders.map(inside), ...settingsIn(files) });
+  const id = randomId();
+  const files = await readAll(incoming, onProgress, keepsLarge ? id : undefined);
+  return newProject({
+    id,
+    name,
+    entry,
+    files,
+    folders: bundle.emptyFolders.map(inside),
+    ...settingsIn(files),
+  });
 }
 
 function commonFolder(files: readonly Incoming[]): string | undefined {

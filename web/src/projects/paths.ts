@@ -1,16 +1,14 @@
 // Paths inside a project: relative, with forward slashes.
 
-import { MAX_PATH_CHARS } from "../protocol/limits.ts";
+import { isSoundPath, MAX_PATH_CHARS } from "../protocol/limits.ts";
 
 const CLUTTER =
   /(^|\/)(__MACOSX|__pycache__|\.git|\.venv|\.ipynb_checkpoints|node_modules|\.DS_Store|Thumbs\.db)(\/|$)/;
 
-/** Throws unless `path` names a place inside the project, here and wherever its zip is unpacked. */
+/** Throws unless `path` names a place inside the project. */
 export function checkPath(path: string): void {
-  const parts = path.split("/");
-  const escapes = parts.includes("..") || /^(\/|[a-z]:)/i.test(path);
-  const wellFormed = parts.every((part) => /^[^\\\p{Cc}\p{Cs}]+$/u.test(part) && part !== ".");
-  if (!escapes && wellFormed && path.length <= MAX_PATH_CHARS) return;
+  if (isSoundPath(path)) return;
+  const escapes = path.split("/").includes("..") || /^(\/|[a-z]:)/i.test(path);
   const fault = escapes ? "leads outside the project" : "will not do as a name";
   throw new Error(
     `“${path.slice(0, 60)}” ${fault}. Name a file like model.py or data/train.csv, in up to ${MAX_PATH_CHARS} characters.`,

@@ -26,10 +26,15 @@ export class Transfers {
     private readonly claim: (file: Incoming) => boolean,
   ) {}
 
+  /** The open project's id, if it is kept on the server. */
+  get uploadsTo(): string | undefined {
+    return this.workspace.isOnServer ? this.workspace.project.id : undefined;
+  }
+
   /** Opens the files, or the one zip among them, as a new project. */
   open(incoming: Incoming[]): Promise<void> {
     return this.showing("Opening files", async (onProgress) => {
-      await this.workspace.openNew(await projectFrom(await bundleOf(incoming), onProgress));
+      await this.openBundle(await bundleOf(incoming), onProgress);
     });
   }
 
@@ -47,7 +52,7 @@ export class Transfers {
       const [file] = incoming;
       if (file && incoming.length === 1 && this.claim(file)) return;
       const bundle = await bundleOf(incoming);
-      if (isWholeProject(bundle)) await this.workspace.openNew(await projectFrom(bundle, onProgress));
+      if (isWholeProject(bundle)) await this.openBundle(bundle, onProgress);
       else await this.addBundle(bundle, "", onProgress);
     });
   }
@@ -59,7 +64,7 @@ export class Transfers {
     checkPath(name);
     const label = `Fetching from ${url.host}`;
     const file = await this.showing(label, () =>
-      fetchAddress(url, name, this.current.signal, (done, total) => {
+      fetchAddress(url, name, this.workspace.isOnServer, this.current.signal, (done, total) => {
         this.progress.value = { label: `${label}: ${sizeText(done)}`, fraction: total && done / total };
       }),
     );
@@ -69,23 +74,28 @@ export class Transfers {
   /** Adds one file just as it is, even a zip. */
   place(file: Incoming): Promise<void> {
     return this.showing("Adding the file", async (onProgress) => {
-      this.workspace.addFiles(await readAll([file], onProgress));
+      this.workspace.addFiles(await readAll([file], onProgress, this.uploadsTo));
     });
   }
 
   exportZip(): Promise<void> {
-    return this.showing("Making the zip", (onProgress) => downloadZip(this.workspace.project, onProgress));
+    return this.showing("Making the zip", (onProgress) => downloadZip(this.workspace, onProgress));
   }
 
   cancel(): void {
     this.current.abort(new Cancelled());
   }
 
+  private async openBundle(bundle: Bundle, onProgress: OnProgress): Promise<void> {
+    const keepsLarge = this.workspace.library.synced.value !== undefined;
+    await this.workspace.openNew(await projectFrom(bundle, onProgress, keepsLarge));
+  }
+
   private async addBundle({ files }: Bundle, folder: string, onProgress: OnProgress): Promise<void> {
     if (files.length === 0) throw new Error("There are no files in that.");
     const placed = files.map((file) => ({ ...file, path: joined(folder, file.path) }));
     for (const { path } of files) checkPath(path);
-    this.workspace.addFiles(await readAll(placed, onProgress));
+    this.workspace.addFiles(await readAll(placed, onProgress, this.uploadsTo));
     if (placed[0] && placed.length === 1) this.workspace.state.showFile(placed[0].path);
   }
 

@@ -1,12 +1,14 @@
-// Reads a zip's directory, so that its sizes and names can be refused before anything is unpacked.
+// Reads a zip's directory, so that its sizes and names can be refused before anything is unpacked. The
+// zip is read a part at a time, and so is never held whole.
 //
 // fflate does the inflating. Its own zip readers are not used, because they check no checksum, and unpack
 // a file to its end however much longer that is than the zip declared.
 
 import { Inflate } from "fflate";
+import { BlobWriter, bytesOfBlob } from "../lib/bytes.ts";
 import { nextTurn } from "../lib/yield.ts";
-import { checkCount, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.ts";
-import type { Incoming } from "./incoming.ts";
+import { checkCount } from "../protocol/limits.ts";
+import type { Incoming, OnProgress } from "./incoming.ts";
 import { isClutter } from "./paths.ts";
 
 const END = 0x06054b50;
@@ -17,7 +19,10 @@ const STORED = 0;
 const DEFLATED = 8;
 /** Inflates to 16 MB at most. */
 const PIECE_BYTES = 16_384;
-const PIECES_A_TURN = 128;
+const BYTES_A_READ = 128 * PIECE_BYTES;
+/** Room for the end record with its longest comment, and for the Zip64 locator before it. */
+const TAIL_BYTES = 0x10016 + 20;
+const MAX_DIRECTORY_BYTES = 2 ** 26;
 
 interface Entry {
   path: string;
@@ -35,15 +40,10 @@ interface Unzipped {
 }
 
 export async function openZip(zip: Incoming): Promise<Unzipped> {
-  if (zip.size > MAX_PROJECT_BYTES) {
-    throw new Error(
-      `${zip.path} is ${sizeText(zip.size)}, and a zip can be up to ${sizeText(MAX_PROJECT_BYTES)}.`,
-    );
-  }
-  const view = new DataView((await zip.read()).buffer);
+  const blob = await zip.read();
   const entries: Entry[] = [];
   try {
-    for (const entry of directory(view)) {
+    for (const entry of directory(await directoryOf(blob))) {
       if (entry.path && !isClutter(entry.path)) checkCount(entries.push(entry));
     }
   } catch (error) {
@@ -61,26 +61,43 @@ export async function openZip(zip: Incoming): Promise<Unzipped> {
   const isEmptyFolder = ({ path }: Entry) =>
     path.endsWith("/") && !files.some((file) => file.path.startsWith(path));
   return {
-    files: files.map((entry) => ({ path: entry.path, size: entry.size, read: () => unpack(view, entry) })),
+    files: files.map((entry) => ({
+      path: entry.path,
+      size: entry.size,
+      read: (onProgress) => unpack(blob, entry, onProgress),
+    })),
     emptyFolders: entries.filter(isEmptyFolder).map(({ path }) => path.slice(0, -1)),
   };
 }
 
-/** Throws a RangeError where the bytes are no zip. */
-function* directory(view: DataView<ArrayBuffer>): Generator<Entry> {
+async function viewOf(zip: Blob, start: number, length: number): Promise<DataView<ArrayBuffer>> {
+  return new DataView(await zip.slice(start, start + length).arrayBuffer());
+}
+
+interface Directory {
+  view: DataView<ArrayBuffer>;
+  count: number;
+}
+
+/** This and `directory` throw a RangeError where the bytes are no zip. */
+async function directoryOf(zip: Blob): Promise<Directory> {
+  const tail = await viewOf(zip, Math.max(0, zip.size - TAIL_BYTES), TAIL_BYTES);
+  let end = tail.byteLength - 22;
+  while (tail.getUint32(end, true) !== END) end--;
+  let [count, start] = [tail.getUint16(end + 10, true), tail.getUint32(end + 16, true)];
+  if (end >= 20 && tail.getUint32(end - 20, true) === END_64_LOCATOR) {
+    const end64 = await viewOf(zip, Number(tail.getBigUint64(end - 12, true)), 56);
+    [count, start] = [Number(end64.getBigUint64(32, true)), Number(end64.getBigUint64(48, true))];
+  }
+  return { view: await viewOf(zip, start, MAX_DIRECTORY_BYTES), count };
+}
+
+function* directory({ view, count }: Directory): Generator<Entry> {
   const short = (at: number) => view.getUint16(at, true);
   const word = (at: number) => view.getUint32(at, true);
   const long = (at: number) => Number(view.getBigUint64(at, true));
 
-  let end = view.byteLength - 22;
-  while (word(end) !== END) {
-    if (view.byteLength - --end > 0x10016) throw new RangeError();
-  }
-  const end64 = end >= 20 && word(end - 20) === END_64_LOCATOR ? long(end - 12) : undefined;
-  const count = end64 === undefined ? short(end + 10) : long(end64 + 32);
-  let at = end64 === undefined ? word(end + 16) : long(end64 + 48);
-
-  for (let index = 0; index < count; index++) {
+  for (let index = 0, at = 0; index < count; index++) {
     if (word(at) !== ENTRY) throw new RangeError();
     // Zip64 moves the numbers that do not fit into the extra field with id 1, in this order.
     let extra = at + 46 + short(at + 28);
@@ -107,30 +124,41 @@ function decodePath(bytes: Uint8Array): string {
   return path.replaceAll("\\", "/").replace(/^(\.\/)+/, "");
 }
 
-async function unpack(view: DataView<ArrayBuffer>, entry: Entry): Promise<Uint8Array<ArrayBuffer>> {
-  const { offset, packedSize, size } = entry;
-  const bytes = new Uint8Array(size);
-  let filled = 0;
+async function unpack(zip: Blob, entry: Entry, onProgress: OnProgress = () => {}): Promise<Blob> {
+  const { offset, packedSize, size, method } = entry;
+  const damaged = new Error(
+    `The zip is damaged: ${entry.path} does not match the size and checksum that it declares.`,
+  );
+  const header = await viewOf(zip, offset, 30);
+  if (header.byteLength < 30 || packedSize > 2 * size + 1024) throw damaged;
+  const start = offset + 30 + header.getUint16(26, true) + header.getUint16(28, true);
+  const packed = zip.slice(start, start + packedSize);
+  const inflated = new BlobWriter();
+  let [filled, checksum] = [0, 0];
   function take(piece: Uint8Array): void {
-    bytes.set(piece, filled); // throws as soon as there is more than was declared
     filled += piece.length;
+    if (filled > size) throw damaged;
+    checksum = crc32(piece, checksum);
+    if (method === DEFLATED) inflated.write(piece as Uint8Array<ArrayBuffer>);
   }
-  const inflater = entry.method === DEFLATED ? new Inflate(take) : { push: take };
-  try {
-    if (packedSize > 2 * size + 1024) throw new RangeError();
-    const start = offset + 30 + view.getUint16(offset + 26, true) + view.getUint16(offset + 28, true);
-    const packed = new Uint8Array(view.buffer, start, packedSize);
-    for (let at = 0, pieces = 1; at < packedSize; at += PIECE_BYTES, pieces++) {
-      inflater.push(packed.subarray(at, at + PIECE_BYTES), at + PIECE_BYTES >= packedSize);
-      if (pieces % PIECES_A_TURN === 0) await nextTurn();
+  const inflater = method === DEFLATED ? new Inflate(take) : { push: take };
+  for (let read = 0; read < packed.size; read += BYTES_A_READ) {
+    const bytes = await bytesOfBlob(packed.slice(read, read + BYTES_A_READ));
+    for (let at = 0, lastTurn = filled; at < bytes.length; at += PIECE_BYTES) {
+      try {
+        inflater.push(bytes.subarray(at, at + PIECE_BYTES), read + at + PIECE_BYTES >= packed.size);
+      } catch {
+        throw damaged;
+      }
+      if (filled - lastTurn <= BYTES_A_READ) continue;
+      lastTurn = filled;
+      onProgress(filled / size);
+      await nextTurn();
     }
-    if (filled !== size || crc32(bytes) !== entry.checksum) throw new RangeError();
-  } catch {
-    throw new Error(
-      `The zip is damaged: ${entry.path} does not match the size and checksum that it declares.`,
-    );
+    onProgress(filled / (size || 1));
   }
-  return bytes;
+  if (filled !== size || checksum !== entry.checksum) throw damaged;
+  return method === DEFLATED ? inflated.blob : packed;
 }
 
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
@@ -139,8 +167,8 @@ const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
   return value;
 });
 
-function crc32(bytes: Uint8Array): number {
-  let value = -1;
+function crc32(bytes: Uint8Array, before: number): number {
+  let value = ~before;
   for (let at = 0; at < bytes.length; at++) {
     value = (value >>> 8) ^ (CRC_TABLE[(value ^ (bytes[at] as number)) & 255] as number);
   }

@@ -5,7 +5,7 @@ import { getExample } from "../api/client.ts";
 import type { Session } from "../api/session.ts";
 import { serverUrl } from "../api/urls.ts";
 import { messageOf } from "../lib/errors.ts";
-import { MAX_FILES, tooLarge } from "../protocol/limits.ts";
+import { MAX_FILES } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { Notices } from "../ui/notices.ts";
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
@@ -183,7 +183,8 @@ export class Workspace {
     this.showUndo();
   }
 
-  /** Takes what the script wrote and deleted. Never throws: the user hears of each file that is not kept. */
+  /** Takes what the script wrote and deleted. The worker has checked it against the project as the run knows it.
+   * Never throws: the user hears of a file that their own changes have since left no place for. */
   receiveFiles(written: readonly ProjectFile[], removed: readonly string[] = []): void {
     const before = this.project;
     const gone = new Set(removed);
@@ -194,17 +195,14 @@ export class Workspace {
       path,
       content: content instanceof Uint8Array ? contentFrom(content) : content,
     }));
+    // The page hears of no empty folder that a script removes.
+    const folders = project.folders.filter((folder) => !files.some(({ path }) => isWithin(folder, path)));
     try {
-      if (files.length > 0) project = withFiles(project, files);
+      if (files.length > 0) project = withFiles({ ...project, folders }, files);
     } catch {
       project = files.reduce((partial, file) => this.withOutput(partial, file), project);
     }
     if (project !== before) this.change(project);
-  }
-
-  /** Says that a file which the script wrote is too large to keep. */
-  refuseFile(path: string, size: number): void {
-    this.notices.show("output", `A file that the script wrote was not kept. ${tooLarge({ path, size })}`);
   }
 
   setEntry(entry: string): void {

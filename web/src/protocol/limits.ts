@@ -53,12 +53,15 @@ export interface Sized {
   size: number;
 }
 
-/** Throws unless these files, together, fit in a project. */
-export function checkSizes(files: readonly Sized[]): void {
+/** Throws unless these files, together, fit in a project. One that `keepsLarge` lies on the server. */
+export function checkSizes(files: readonly Sized[], keepsLarge = false): void {
   checkCount(files.length);
-  const large = files.find(({ size }) => size > MAX_FILE_BYTES);
-  if (large) throw new Error(tooLarge(large));
-  const total = files.reduce((bytes, { size }) => bytes + size, 0);
+  for (const { path, size } of files) {
+    const fault = fileTooLarge(size, keepsLarge);
+    if (fault) throw new Error(`${path} is ${sizeText(size)}. ${fault}`);
+  }
+  const held = files.filter(({ size }) => !keepsLarge || size <= MAX_SMALL_FILE_BYTES);
+  const total = held.reduce((bytes, { size }) => bytes + size, 0);
   if (total > MAX_PROJECT_BYTES) {
     throw new Error(
       `The files would come to ${sizeText(total)}, and a project holds up to ${sizeText(MAX_PROJECT_BYTES)}.`,
@@ -70,8 +73,21 @@ export function checkCount(count: number): void {
   if (count > MAX_FILES) throw new Error(`That is too many files: a project holds up to ${MAX_FILES} files.`);
 }
 
-export function tooLarge({ path, size }: Sized): string {
-  return `${path} is ${sizeText(size)}, and a file can be up to ${sizeText(MAX_FILE_BYTES)}.`;
+export function largestFile(keepsLarge: boolean): number {
+  return keepsLarge ? MAX_LARGE_FILE_BYTES : MAX_FILE_BYTES;
+}
+
+/** The limit in a sentence, if that size is over it. */
+export function fileTooLarge(size: number, keepsLarge: boolean): string | undefined {
+  const most = largestFile(keepsLarge);
+  const where = keepsLarge ? "In a project" : "In a project that is kept in the browser";
+  return size > most ? `${where}, a file can be up to ${sizeText(most)}.` : undefined;
+}
+
+/** Whether `path` names a place inside a project, here and wherever its zip is unpacked. */
+export function isSoundPath(path: string): boolean {
+  const isName = (part: string) => /^[^\\\p{Cc}\p{Cs}]+$/u.test(part) && part !== "." && part !== "..";
+  return path.length <= MAX_PATH_CHARS && !/^[a-z]:/i.test(path) && path.split("/").every(isName);
 }
 
 /** Rounded up, so that a size over a limit never reads as the limit itself. */

@@ -56,6 +56,8 @@ export interface Start {
   type: "start";
   files: readonly ProjectFile[];
   folders: readonly string[];
+  /** The project lies on the server, and so can have large files. */
+  keepsLarge: boolean;
   entry: string;
   args: readonly string[];
   runUrl: string;
@@ -86,9 +88,13 @@ export type Work =
 /** `edited` names the files that have changed since the last execution. */
 type Execution = Work & { id: number; edited: readonly string[] };
 
-/** The user's changes to the tree, which has empty folders too. */
-export interface TreeChanges extends Omit<FileChanges, "written"> {
+/** What a script has written and removed, small or large. */
+export interface Changes extends Omit<FileChanges, "written"> {
   written: ProjectFile[];
+}
+
+/** The user's changes to the tree, which has empty folders too. */
+export interface TreeChanges extends Changes {
   madeFolders: readonly string[];
   removedFolders: readonly string[];
 }
@@ -164,6 +170,17 @@ const FileChanges = v.object({
   removed: list(sentence, LIMITS.changedPaths),
 });
 
+/** Changes to large files. The script waits for the answer, which the page leaves with the server. */
+const Keep = v.object({
+  type: v.literal("keep"),
+  number: ordinal,
+  written: list(
+    v.object({ path: sentence, content: v.object({ sha256: text(64), size: amount }) }),
+    LIMITS.changedPaths,
+  ),
+  removed: list(sentence, LIMITS.changedPaths),
+});
+
 /** Its options are tried in turn, so the frequent ones come first. */
 const RunMessage = v.variant("type", [
   StageMessage,
@@ -172,6 +189,7 @@ const RunMessage = v.variant("type", [
   Mode,
   Ended,
   FileChanges,
+  Keep,
   Permit,
   v.object({ type: v.literal("status"), text: sentence }),
   v.object({ type: v.literal("prompt") }),
@@ -182,7 +200,6 @@ const RunMessage = v.variant("type", [
   v.object({ type: v.literal("outage"), isDown: flag }),
   // The server has ended the run.
   v.object({ type: v.literal("lost"), reason: sentence }),
-  v.object({ type: v.literal("oversized"), path: sentence, size: v.fallback(amount, 0) }),
   // The server has a question about a download, which the page gets from the server itself.
   v.object({ type: v.literal("downloadAsked") }),
   // The server did not fetch this address. The script will look for it at this path.
@@ -207,5 +224,6 @@ export type Output = Of<typeof Output>;
 export type Failure = Of<typeof Failure>;
 export type Ended = Of<typeof Ended>;
 export type FileChanges = Of<typeof FileChanges>;
+export type Keep = Of<typeof Keep>;
 export type Meters = Of<typeof Meters>;
 export type Permit = Omit<Of<typeof Permit>, "type">;

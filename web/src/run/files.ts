@@ -3,7 +3,7 @@
 import { allFolders } from "../projects/edits.ts";
 import { foldersAbove } from "../projects/paths.ts";
 import type { Project } from "../projects/project.ts";
-import type { FileChanges, FileContent, TreeChanges } from "../protocol/sandbox.ts";
+import type { Changes, FileContent, TreeChanges } from "../protocol/sandbox.ts";
 
 type Tree = Pick<Project, "files" | "folders">;
 
@@ -33,7 +33,7 @@ export class RunFiles {
   }
 
   /** Notes that the run's own changes are in `tree` now, as far as the project took them. */
-  acknowledge({ written, removed }: FileChanges, tree: Tree): void {
+  acknowledge({ written, removed }: Changes, tree: Tree): void {
     const changed = new Set([...written.map(({ path }) => path), ...removed]);
     for (const path of changed) this.held.delete(path);
     for (const { path, content } of tree.files) if (changed.has(path)) this.held.set(path, content);

@@ -3,14 +3,25 @@
 
 import { restRun, ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
-import type { Project } from "../projects/project.ts";
-import type { Cell, Ended, Failure, Permit, RunMessage, ToSandbox, Work } from "../protocol/sandbox.ts";
+import { fileAt, type Project } from "../projects/project.ts";
+import type {
+  Cell,
+  Changes,
+  Ended,
+  Failure,
+  Keep,
+  Permit,
+  RunMessage,
+  ToSandbox,
+  Work,
+} from "../protocol/sandbox.ts";
 import type { StageMessage } from "../protocol/stage.ts";
 import { appendOutput, type ConsolePiece } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
 import { echoOf, placeOf } from "./echo.ts";
 import { Executions } from "./executions.ts";
 import { NO_TREE, RunFiles } from "./files.ts";
+import { Keeper, type ProjectStore } from "./keeping.ts";
 import { type Launched, Launcher } from "./launch.ts";
 import { type Ending, RunState } from "./state.ts";
 
@@ -24,7 +35,8 @@ export type RunEvent =
   | { type: "begun" }
   | { type: "output"; pieces: readonly ConsolePiece[]; skipped: boolean }
   | { type: "stage"; message: StageMessage }
-  | Extract<RunMessage, { type: "files" | "oversized" | "downloadWanted" | "prepared" }>
+  | Changes
+  | Extract<RunMessage, { type: "downloadWanted" | "prepared" }>
   | ({ type: "permit"; run: string } & Permit)
   | { type: "downloadAsked"; run: string }
   | { type: "failed"; failure: Failure }
@@ -37,6 +49,7 @@ interface ProjectSource {
   current(): Project | null;
   /** The same, once its latest change is safe. */
   saved(): Promise<Project>;
+  store?: ProjectStore;
 }
 
 interface Run {
@@ -44,7 +57,7 @@ interface Run {
   executions: Executions;
   /** How the last script or cell ended. A line at the prompt leaves this as it is. */
   ending: Ending;
-  live?: Launched & { files: RunFiles };
+  live?: Launched & { files: RunFiles; keeper: Keeper };
   /** Set from Stop until the code has stopped. */
   stopTimer?: ReturnType<typeof setTimeout> | undefined;
   restTimer?: ReturnType<typeof setTimeout>;
@@ -169,7 +182,9 @@ export class Runs {
       const launched = await this.launcher.launch(run.life.signal, id);
       if (!launched || this.current !== run) return;
       const { sandbox, backend, access } = launched;
-      run.live = { ...launched, files: new RunFiles({ files, folders }) };
+      const keeper = new Keeper(sandbox.id, this.source.store, run.life.signal);
+      keeper.allow(files);
+      run.live = { ...launched, files: new RunFiles({ files, folders }), keeper };
       sandbox.onMessage = (message) => this.receive(run, message);
       sandbox.broken.then((error) => this.current === run && this.fail(error.message));
       const main = work.kind === "cell" ? work.path : entry;
@@ -177,6 +192,7 @@ export class Runs {
         type: "start",
         files,
         folders,
+        keepsLarge: this.source.store?.id() !== undefined,
         entry: main,
         args,
         ...access,
@@ -198,6 +214,7 @@ export class Runs {
       const { id, work } = next;
       clearTimeout(restTimer);
       const changes = live.files.catchUp(this.source.current() ?? NO_TREE);
+      live.keeper.allow(changes.written);
       this.post(changes);
       this.post({
         type: "execute",
@@ -242,10 +259,11 @@ export class Runs {
         this.state.reconnecting.value = message.isDown;
         break;
       case "files":
-        this.announce(message); // first, so that the project has taken what it will
-        run.live?.files.acknowledge(message, this.source.current() ?? NO_TREE);
+        this.takeFiles(run, message);
         break;
-      case "oversized":
+      case "keep":
+        this.keep(run, message);
+        break;
       case "downloadWanted":
       case "prepared":
         this.announce(message);
@@ -265,6 +283,21 @@ export class Runs {
         this.stage.receive(message);
         this.announce({ type: "stage", message });
     }
+  }
+
+  private takeFiles(run: Run, changes: Changes): void {
+    this.announce(changes); // first, so that the project has taken what it will
+    run.live?.files.acknowledge(changes, this.source.current() ?? NO_TREE);
+  }
+
+  private keep(run: Run, message: Keep): void {
+    void run.live?.keeper.answer(message, (written) => {
+      this.takeFiles(run, { type: "files", written, removed: message.removed });
+      const isTaken = written.every(
+        ({ path, content }) => fileAt(this.source.current(), path)?.content === content,
+      );
+      if (!isTaken) throw new Error("The project has changed since the run began, and has no place for it.");
+    });
   }
 
   private finish(run: Run, { execution, status, failure, connectionLost, stopped }: Ended): void {

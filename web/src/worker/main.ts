@@ -5,7 +5,8 @@ import type { Boot, Command, FromSandbox, FromSnapshotMaker, Start, ToSandbox } 
 import { Alarms, type Task } from "./alarms.ts";
 import { bootPython, makeSnapshot } from "./boot.ts";
 import { Display } from "./display.ts";
-import { Files, WORKSPACE } from "./files.ts";
+import { Files, WORKSPACE } from "./files/files.ts";
+import { Voice } from "./files/voice.ts";
 import { Network } from "./network.ts";
 import { OutputBuffer } from "./output.ts";
 import { Page } from "./page.ts";
@@ -34,19 +35,24 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   pyodide.setStdout(output.writer("stdout"));
   pyodide.setStderr(output.writer("stderr"));
 
-  const files = new Files(pyodide.FS, post, alarms);
+  const voice = new Voice(post, (text) => output.write("stderr", text), page.showStatus);
+  const heap = () => (pyodide as unknown as { _module: { HEAPU8: Uint8Array } })._module.HEAPU8;
+  let files: Files | undefined;
   const early: Command[] = [];
   let hear = (command: Command): unknown => early.push(command);
 
   const start = await new Promise<Start>((resolve) => {
     port.onmessage = ({ data }: MessageEvent<ToSandbox>) => {
       if (data.type === "start") {
-        files.layOut(data);
+        files = new Files(pyodide.FS, heap, voice, alarms, data);
         resolve(data);
       } else if (data.type === "typed") page.typed(data.line);
       else if (data.type === "stage") display.receive(data.input);
-      else if (data.type === "files") files.apply(data);
-      else hear(data);
+      else if (data.type === "files") files?.apply(data);
+      else {
+        if (data.type === "interrupt") files?.noteStop();
+        hear(data);
+      }
       waiter.wake();
     };
     post({ type: "ready" });

@@ -45,7 +45,7 @@ export class OutputBuffer {
     );
   };
 
-  private write(stream: OutputPiece["stream"], text: string): void {
+  write(stream: OutputPiece["stream"], text: string): void {
     const last = this.pieces.at(-1);
     if (last?.stream === stream) last.text += text;
     else this.pieces.push({ stream, text });

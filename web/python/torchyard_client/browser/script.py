@@ -14,6 +14,7 @@ from typing import Any
 
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.downloads import respond
+from torchyard_client.browser.files import ProjectFiles
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.packages import Packages, fetch_sources
@@ -56,7 +57,7 @@ class Script:
         js_network: Any,
     ) -> None:
         settings = json.loads(settings_json)
-        self._page, self._files = js_page, js_files
+        self._page, self._files = js_page, ProjectFiles(js_files)
         self._waiter = waiter = Waiter(js_waiter, settings["canSuspend"])
         waiter.replace_pyodide_waits()
         # Unbuffered, so that part of a line shows too. The worker does the batching.
@@ -125,7 +126,10 @@ class Script:
             pyplot.show()
 
     def has_open_files(self) -> bool:
-        return bool(self._files.hasOpenFiles())
+        return self._files.has_open_files()
+
+    def keep_files(self) -> None:
+        self._files.finish()
 
     def _send(self, message: Message) -> None:
         self._page.send(json.dumps(message))

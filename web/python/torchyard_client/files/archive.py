@@ -1,6 +1,7 @@
 """PyTorch's checkpoint format: a zip of one pickle and a record for each storage, all in one folder."""
 
 import contextlib
+import errno
 import io
 import struct
 import zipfile
@@ -57,7 +58,7 @@ def _reporting_damage() -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError) as error:
-        if isinstance(error, ConnectionError):
+        if isinstance(error, ConnectionError) or getattr(error, "errno", None) in (errno.EIO, errno.ENOMEM):
             raise
         raise RuntimeError(f"This checkpoint is damaged or was cut short: {error}") from None
 

@@ -80,13 +80,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         with open(path, "wb") as file:  # a device, a pipe, or an error that names the right path
             yield file
         return
-    partial = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.partial")
+    folder, name = os.path.split(target)
+    partial = os.path.join(
+        folder, f".{name[:50]}.{os.urandom(6).hex()}.partial"
+    )  # no project keeps this name
     try:
         with open(partial, "wb") as file:
             yield file
         if exists:
             os.chmod(partial, os.stat(target).st_mode)
         os.replace(partial, target)
+    except OSError as error:
+        if isinstance(first := error.__context__, OSError) and first.args == error.args:
+            raise OSError(*error.args) from None  # each layer has failed again as it closed
+        raise
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.remove(partial)

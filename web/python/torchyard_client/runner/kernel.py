@@ -6,6 +6,7 @@ nested: it runs between two frames, or where the script is held. web/src/run/exe
 
 import atexit
 import dataclasses
+import errno
 import gc
 import importlib
 import io
@@ -17,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
+from weakref import WeakSet
 
 from torchyard.wire.connection import ConnectionLost
 from torchyard_client.runner import cells
@@ -28,6 +30,8 @@ from torchyard_client.transport.session import session
 UNTIL_WOKEN = math.inf
 
 Message = dict[str, Any]
+
+_refusing_files = WeakSet[io.IOBase]()
 
 
 class Frontend(Protocol):
@@ -42,6 +46,9 @@ class Frontend(Protocol):
     def show_figures(self) -> None: ...
 
     def has_open_files(self) -> bool: ...
+
+    def keep_files(self) -> None:
+        """Raises OSError for a file that has been written and cannot be kept."""
 
 
 class Kernel(Runner):
@@ -185,8 +192,12 @@ class Kernel(Runner):
             self._frontend.show_figures()
         except BaseException as error:
             outcome = self.report(error)
-        if self._frontend.has_open_files():
-            _flush_open_files()
+        try:
+            if self._frontend.has_open_files():
+                _flush_open_files()
+            self._frontend.keep_files()
+        except OSError as error:
+            outcome = self.report(error)
         screen.settle()
         return outcome
 
@@ -220,7 +231,16 @@ def _mention_stale_modules(edited: Iterator[Path]) -> None:
 
 
 def _flush_open_files() -> None:
+    """Raises, once for each, if a file does not take what was left in its buffer."""
+    refusals = []
     for each in gc.get_objects():
         if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with suppress(ValueError, OSError):
-                each.flush()
+            try:
+                with suppress(ValueError):
+                    each.flush()
+            except OSError as error:
+                if error.errno != errno.EBADF and each not in _refusing_files:
+                    _refusing_files.add(each)
+                    refusals.append(error)
+    if refusals:
+        raise refusals[0]

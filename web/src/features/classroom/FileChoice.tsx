@@ -1,8 +1,10 @@
 import { counted } from "../../lib/format.ts";
-import { contentsOf } from "../../projects/contents.ts";
+import { contentsOf, isTooLargeToSend } from "../../projects/contents.ts";
+import { TooLargeToSend } from "../../projects/files/TooLargeToSend.tsx";
 import { type Project, sizeOf, totalSize } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
+import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { Check } from "../../ui/fields.tsx";
 import type { Exercise } from "./api.ts";
 
@@ -14,24 +16,31 @@ interface Props {
 
 /** Which of a project's files are sent. */
 export function FileChoice({ project, leftOut, setLeftOut }: Props) {
-  const sent = project.files.filter(({ path }) => !leftOut.includes(path));
+  const sent = sentOf(project, leftOut);
   return (
-    <details class="file-choice">
-      <summary>
-        {counted(sent.length, "file")} from “{project.name}”, {sizeText(totalSize(sent))}
-      </summary>
-      {project.files.map((file) => (
-        <Check
-          key={file.path}
-          label={`${file.path} (${sizeText(sizeOf(file))})`}
-          checked={!leftOut.includes(file.path)}
-          onChange={(isSent) =>
-            setLeftOut(isSent ? leftOut.filter((path) => path !== file.path) : [...leftOut, file.path])
-          }
-        />
-      ))}
-    </details>
+    <>
+      <details class="file-choice">
+        <summary>
+          {counted(sent.length, "file")} from “{project.name}”, {sizeText(totalSize(sent))}
+        </summary>
+        {sentOf(project, []).map((file) => (
+          <Check
+            key={file.path}
+            label={`${file.path} (${sizeText(sizeOf(file))})`}
+            checked={!leftOut.includes(file.path)}
+            onChange={(isSent) =>
+              setLeftOut(isSent ? leftOut.filter((path) => path !== file.path) : [...leftOut, file.path])
+            }
+          />
+        ))}
+      </details>
+      <TooLargeToSend project={project} />
+    </>
   );
+}
+
+function sentOf({ files }: Project, leftOut: readonly string[]): ProjectFile[] {
+  return files.filter((file) => !leftOut.includes(file.path) && !isTooLargeToSend(file));
 }
 
 /** Throws if the chosen files cannot run, or if they or `texts` hold this browser's token. */
@@ -42,7 +51,7 @@ export async function chosenFiles(
 ): Promise<Exercise> {
   if (leftOut.includes(project.entry))
     throw new Error(`${project.entry} is the file that runs, and cannot be left out.`);
-  const chosen = { ...project, files: project.files.filter(({ path }) => !leftOut.includes(path)) };
+  const chosen = { ...project, files: sentOf(project, leftOut) };
   checkHasNoToken(chosen, ...texts);
   const { title: _, ...exercise } = await contentsOf(chosen);
   return exercise;

@@ -2,7 +2,9 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { saveFile } from "../../lib/download.ts";
 import { brief } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
+import { fromFile } from "../../projects/incoming.ts";
 import { fileAt } from "../../projects/project.ts";
+import type { Transfers } from "../../projects/transfers.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import { ChartPane } from "../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../stage/charts/model.ts";
@@ -23,11 +25,12 @@ const STATES = {
 interface Props {
   job: Job;
   workspace: Workspace;
+  transfers: Transfers;
   onChanged(): void;
   onDeleted(): void;
 }
 
-export function JobDetails({ job, workspace, onChanged, onDeleted }: Props) {
+export function JobDetails({ job, workspace, transfers, onChanged, onDeleted }: Props) {
   const { attempt, isBusy, fault } = useTask();
   const [remark, setRemark] = useState("");
   const [added, setAdded] = useState<{ path: string; usage: string }>();
@@ -42,11 +45,11 @@ export function JobDetails({ job, workspace, onChanged, onDeleted }: Props) {
   }, [job.id, charts]);
 
   async function addWeights(): Promise<void> {
-    const content = new Uint8Array(await (await getWeights(job.id)).arrayBuffer());
+    const weights = await getWeights(job.id);
     let path = "weights.safetensors";
     for (let count = 2; fileAt(workspace.project, path); count++) path = `weights-${count}.safetensors`;
-    workspace.addFiles([{ path, content }]);
-    setAdded({ path, usage: usageOf(content, path) });
+    await transfers.place(fromFile(new File([weights], path)));
+    setAdded({ path, usage: await usageOf(weights, path) });
   }
 
   async function remove(): Promise<void> {

@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { ServerError } from "../../api/client.ts";
 import { usePolling } from "../../api/polling.ts";
 import { dateOf } from "../../lib/format.ts";
+import type { Transfers } from "../../projects/transfers.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
 import { Empty } from "../../ui/Empty.tsx";
@@ -23,10 +24,11 @@ const NO_JOBS = (
 
 export interface JobsNeeds {
   workspace: Workspace;
+  transfers: Transfers;
   runs: Runs;
 }
 
-export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): void }) {
+export function JobsDialog({ workspace, transfers, runs, close }: JobsNeeds & { close(): void }) {
   const [shown, setShown] = useState<"new" | "list" | Job>(() =>
     runs.state.alive.peek() && pendingJobs().length === 0 ? "new" : "list",
   );
@@ -68,6 +70,7 @@ export function JobsDialog({ workspace, runs, close }: JobsNeeds & { close(): vo
         <JobDetails
           job={jobs?.find(({ id }) => id === shown.id) ?? shown}
           workspace={workspace}
+          transfers={transfers}
           onChanged={refresh}
           onDeleted={() => setShown("list")}
         />

@@ -6,8 +6,8 @@ const FOR_ANY_FILE = `import safetensors.torch
 trained = safetensors.torch.load_file(${USUAL_PATH})
 model.load_state_dict({name: trained[name] for name in model.state_dict()})`;
 
-export function usageOf(file: Uint8Array<ArrayBuffer>, path: string): string {
-  const length = new DataView(file.buffer, file.byteOffset).getUint32(0, true);
-  const { usage } = JSON.parse(new TextDecoder().decode(file.subarray(8, 8 + length))).__metadata__;
+export async function usageOf(file: Blob, path: string): Promise<string> {
+  const length = new DataView(await file.slice(0, 8).arrayBuffer()).getUint32(0, true);
+  const { usage } = JSON.parse(await file.slice(8, 8 + length).text()).__metadata__;
   return String(usage ?? FOR_ANY_FILE).replaceAll(USUAL_PATH, JSON.stringify(path));
 }

@@ -4,10 +4,14 @@ import { diffComm } from "node-diff3";
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { FileViewProps } from "../../editor/EditorPane.tsx";
 import { messageOf } from "../../lib/errors.ts";
+import { useContent } from "../../projects/files/useContent.ts";
+import { sizeOf } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
-import type { FileContent } from "../../protocol/sandbox.ts";
+import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
+import type { HeldContent } from "../../protocol/sandbox.ts";
 import type { Runs } from "../../run/runs.ts";
 import { Button } from "../../ui/Button.tsx";
+import { Empty } from "../../ui/Empty.tsx";
 import { CellView, type RowActions } from "./CellView.tsx";
 import {
   MAX_CELLS,
@@ -27,7 +31,7 @@ interface Row {
   cell: NotebookCell;
 }
 
-type Opened = { content: FileContent } & ({ notebook: NotebookFile; rows: Row[] } | { problem: string });
+type Opened = { content: HeldContent } & ({ notebook: NotebookFile; rows: Row[] } | { problem: string });
 
 let lastKey = 0;
 const rowOf = (cell: NotebookCell): Row => ({ key: ++lastKey, cell });
@@ -50,7 +54,7 @@ function rowsOf(cells: readonly NotebookCell[], old: readonly Row[]): Row[] {
   });
 }
 
-function open(content: FileContent, before: Opened | undefined): Opened {
+function open(content: HeldContent, before: Opened | undefined): Opened {
   try {
     const notebook = readNotebook(content);
     return { content, notebook, rows: rowsOf(notebook.cells, before && "rows" in before ? before.rows : []) };
@@ -64,7 +68,20 @@ export interface NotebookProps extends FileViewProps {
   runs: Runs;
 }
 
-export function Notebook({ file, showAsText, workspace, runs }: NotebookProps) {
+export function Notebook({ file, ...rest }: NotebookProps) {
+  const isTooLarge = sizeOf(file) > MAX_FILE_BYTES;
+  const { held, fault } = useContent(isTooLarge ? "" : file.content, MAX_FILE_BYTES);
+  if (held !== undefined && !isTooLarge) return <Cells {...rest} file={{ path: file.path, content: held }} />;
+  return (
+    <Empty icon="file" title={file.path}>
+      {isTooLarge
+        ? `A notebook over ${sizeText(MAX_FILE_BYTES)} is not shown. It can still be run.`
+        : (fault ?? "Fetching…")}
+    </Empty>
+  );
+}
+
+function Cells({ file, showAsText, workspace, runs }: NotebookProps & { file: { content: HeldContent } }) {
   const { path } = file;
   const opened = useRef<Opened>(undefined);
   if (opened.current?.content !== file.content) opened.current = open(file.content, opened.current);

@@ -2,7 +2,7 @@
 
 import { type Form, formOf, inForm, withoutForm } from "../../editor/form.ts";
 import { randomId } from "../../lib/ids.ts";
-import { type FileContent, isLarge } from "../../protocol/sandbox.ts";
+import type { HeldContent } from "../../protocol/sandbox.ts";
 
 export const MAX_CELLS = 1000;
 
@@ -27,8 +27,7 @@ type SavedOutput = { text: string } | { png: string };
 const EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n';
 
 /** Throws an error that says what is wrong with the file. An empty file is a new notebook. */
-export function readNotebook(content: FileContent): NotebookFile {
-  if (isLarge(content)) throw new Error("It lies on the server.");
+export function readNotebook(content: HeldContent): NotebookFile {
   const whole = (typeof content === "string" ? content : decode(content)) || EMPTY;
   const text = withoutForm(whole);
   let top: Json | null;

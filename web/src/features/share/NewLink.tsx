@@ -3,13 +3,15 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { ServerError } from "../../api/client.ts";
 import { toBase64 } from "../../lib/bytes.ts";
-import { counted } from "../../lib/format.ts";
+import { counted, named } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
-import { contentsOf } from "../../projects/contents.ts";
+import { contentsOf, isTooLargeToSend, largestOf } from "../../projects/contents.ts";
+import { TooLargeToSend } from "../../projects/files/TooLargeToSend.tsx";
 import { fileAt, type Project, sizeOf, totalSize } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
 import type { WorkspaceState } from "../../projects/state.ts";
 import { sizeText } from "../../protocol/limits.ts";
+import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { VERSION } from "../../replay/format.ts";
 import { editsSince, type Recorder } from "../../replay/recorder.ts";
 import { clock } from "../../replay/Scrubber.tsx";
@@ -25,7 +27,6 @@ import { downloadSite } from "./site.ts";
 import { UnstoredLink } from "./UnstoredLink.tsx";
 import "./share.css";
 
-const MAX_NAMED = 4;
 const PREVIEW_SECONDS = 3;
 const NO_ACCESS =
   "This server stores links only for people whom its owner has let in. A link that stores nothing works for anyone.";
@@ -46,7 +47,7 @@ interface Props extends ShareNeeds {
 export function NewLink({ workspace, run, stage, recorder, project, canPin, onMade }: Props) {
   const latest = recorder.tape.value;
   const tape = latest?.isEmpty ? undefined : latest;
-  const outputs = outputsOf(latest, project);
+  const outputs = outputsOf(latest, project).filter((file) => !isTooLargeToSend(file));
   const edits = tape ? editsSince(tape, project) : [];
   const values = stage.controls.values();
 
@@ -72,7 +73,8 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
 
   const name = choices.title.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim() || project.entry;
   const shared = useMemo(() => {
-    const files = project.files.filter((file) => choices.withOutputs || !outputs.includes(file));
+    const isChosen = (file: ProjectFile) => choices.withOutputs || !outputs.includes(file);
+    const files = project.files.filter((file) => isChosen(file) && !isTooLargeToSend(file));
     return { ...project, name, files };
   }, [project, name, choices.withOutputs]);
   const open = choices.open !== project.entry && fileAt(shared, choices.open) ? choices.open : null;
@@ -89,7 +91,9 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
     const allowed = limits ?? (await getLimits());
     if (totalSize(shared.files) > allowed.file_bytes) {
       const sizes = [totalSize(shared.files), allowed.file_bytes].map(sizeText);
-      throw new Error(`The files come to ${sizes[0]}, and a link on this server holds up to ${sizes[1]}.`);
+      throw new Error(
+        `The files come to ${sizes[0]}, and a link on this server holds up to ${sizes[1]}. ${largestOf(shared.files)}`,
+      );
     }
     const recording = await pack(allowed);
     const png = choices.withPreview ? await preview?.png.arrayBuffer() : undefined;
@@ -152,6 +156,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
               ))}
             </ul>
           </details>
+          <TooLargeToSend project={project} />
           <Check
             label="The recorded run"
             checked={choices.withRun}
@@ -237,9 +242,4 @@ function usePreview(
   }, moment);
   useEffect(() => () => preview && URL.revokeObjectURL(preview.url), [preview]);
   return preview;
-}
-
-function named(names: string[]): string {
-  const more = names.length - MAX_NAMED;
-  return names.slice(0, MAX_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }

@@ -1,6 +1,7 @@
 // "Your own data": previews a table, takes the user's choices, and opens a project that trains on it.
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { bytesOfBlob } from "../../lib/bytes.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { fromFile, type Incoming } from "../../projects/incoming.ts";
 import { nameOf } from "../../projects/paths.ts";
@@ -91,7 +92,7 @@ function Loader({ file, ...exits }: Exits & { file: Incoming }) {
   const [loaded, setLoaded] = useState<{ file: Incoming; bytes?: Uint8Array<ArrayBuffer>; fault?: string }>();
   useEffect(() => {
     const tooLarge = `This file is ${sizeText(file.size)}, and a table can be up to ${sizeText(MAX_TABLE_BYTES)}.`;
-    (file.size > MAX_TABLE_BYTES ? Promise.reject(tooLarge) : file.read()).then(
+    (file.size > MAX_TABLE_BYTES ? Promise.reject(tooLarge) : file.read().then(bytesOfBlob)).then(
       (bytes) => setLoaded({ file, bytes }),
       (error) => setLoaded({ file, fault: messageOf(error) }),
     );

@@ -1,5 +1,5 @@
 import { useTask } from "../../lib/task.ts";
-import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
+import { largestFile, sizeText } from "../../protocol/limits.ts";
 import type { Dialogs } from "../../ui/dialogs.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { InputField, Submit } from "../../ui/fields.tsx";
@@ -35,8 +35,9 @@ export function FetchDialog({ transfers, dialogs }: { transfers: Transfers; dial
           autofocus
         />
         <p class="faint">
-          Your browser fetches it, with no login or cookie, up to {sizeText(MAX_FILE_BYTES)}. The site must
-          let other pages read its files.
+          Your browser fetches it, with no login or cookie, up to{" "}
+          {sizeText(largestFile(transfers.uploadsTo !== undefined))}. The site must let other pages read its
+          files.
         </p>
         <Fault text={fault} />
         {progress && <ProgressBar {...progress} />}

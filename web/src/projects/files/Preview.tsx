@@ -1,13 +1,16 @@
 // What takes the editor's place for a file that it cannot edit: a picture, the start of a long text, or a size.
 
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { MAX_EDITABLE_BYTES, sizeText } from "../../protocol/limits.ts";
-import { isLarge, type ProjectFile } from "../../protocol/sandbox.ts";
+import { useTask } from "../../lib/task.ts";
+import { MAX_EDITABLE_BYTES, MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
+import type { HeldContent, ProjectFile } from "../../protocol/sandbox.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Empty } from "../../ui/Empty.tsx";
+import { Fault } from "../../ui/Fault.tsx";
 import { downloadFile } from "../download.ts";
 import { isPicture, nameOf } from "../paths.ts";
 import { bytesOf, sizeOf } from "../project.ts";
+import { useContent } from "./useContent.ts";
 
 const SHOWN_BYTES = 50_000;
 
@@ -16,27 +19,31 @@ export function isPreviewed({ path, content }: ProjectFile): boolean {
 }
 
 export function Preview({ file }: { file: ProjectFile }) {
-  const text = useMemo(() => startOfText(file), [file]);
   const size = sizeOf(file);
+  const showsPicture = isPicture(file.path) && size <= MAX_FILE_BYTES;
+  const { held, fault } = useContent(file.content, showsPicture ? size : SHOWN_BYTES);
+  const text = useMemo(() => (held && !isPicture(file.path) ? startOfText(held) : undefined), [held]);
+  const saving = useTask();
   const reason = size > MAX_EDITABLE_BYTES ? "too long to edit" : "not UTF-8, so not editable";
   return (
     <div class="preview" data-testid="preview">
-      {isPicture(file.path) ? (
-        <Picture file={file} />
+      {showsPicture && held !== undefined ? (
+        <Picture path={file.path} content={held} />
       ) : text ? (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
         <pre tabIndex={0}>{text}</pre>
       ) : (
         <Empty icon="file" title={nameOf(file.path)}>
-          This is not text. A script can read it.
+          {fault ?? (held === undefined ? "Fetching…" : "This is not text. A script can read it.")}
         </Empty>
       )}
+      <Fault text={saving.fault} />
       <div class="preview-foot">
         <span class="spacer faint">
           {sizeText(size)}
           {text && `, ${reason}.${size > SHOWN_BYTES ? " This is its start." : ""}`}
         </span>
-        <Button class="small" icon="download" onClick={() => downloadFile(file)}>
+        <Button class="small" icon="download" onClick={() => saving.attempt(() => downloadFile(file))}>
           Download
         </Button>
       </div>
@@ -44,24 +51,23 @@ export function Preview({ file }: { file: ProjectFile }) {
   );
 }
 
-function Picture({ file }: { file: ProjectFile }) {
+function Picture({ path, content }: { path: string; content: HeldContent }) {
   const [address, setAddress] = useState<string>();
   // A data: address, unlike a blob: one, would not have this page's origin if an SVG were opened in a tab.
   useLayoutEffect(() => {
     const reader = new FileReader();
     reader.onload = () => setAddress(String(reader.result));
     reader.readAsDataURL(
-      new Blob([isLarge(file.content) ? "" : file.content], {
-        type: /svg$/i.test(file.path) ? "image/svg+xml" : "image/png",
+      new Blob([content], {
+        type: /svg$/i.test(path) ? "image/svg+xml" : "image/png",
       }),
     );
     return () => reader.abort();
-  }, [file]);
-  return <div class="picture">{address && <img src={address} alt={file.path} />}</div>;
+  }, [path, content]);
+  return <div class="picture">{address && <img src={address} alt={path} />}</div>;
 }
 
-function startOfText({ path, content }: ProjectFile): string | undefined {
-  if (isLarge(content)) return undefined;
+function startOfText(content: HeldContent): string | undefined {
   const start = bytesOf(content).subarray(0, SHOWN_BYTES);
-  return start.includes(0) || isPicture(path) ? undefined : new TextDecoder().decode(start);
+  return start.includes(0) ? undefined : new TextDecoder().decode(start);
 }

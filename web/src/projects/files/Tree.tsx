@@ -58,7 +58,7 @@ export function Tree({ project, activePath, workspace, naming, setNaming, onChos
 
   function download(path: string): void {
     const file = fileAt(workspace.project, path);
-    if (file) downloadFile(file);
+    if (file) downloadFile(file).catch((error) => workspace.tasks.report(error));
   }
 
   function choose({ path, isFile, isOpen }: Row): void {
