@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.checks import BenchmarkError
 from benchmarks.command import _between, names_among, run_command, say
-from benchmarks.load import crowd, faults, fuzz, soak
+from benchmarks.load import crowd, faults, fuzz, soak, term
 from benchmarks.load.models import MODELS
 from benchmarks.load.rig import Finding, natively, subject
 from benchmarks.machine import describe_machine
@@ -63,10 +63,16 @@ def _soak(options: Options) -> list[Finding]:
         return soak.soak(server, options.soak_seconds)
 
 
+def _term(options: Options, database: str) -> list[Finding]:
+    return term.play(database, options.students, options.weeks, options.seed)
+
+
 _PARTS: dict[str, Callable[[Options], list[Finding]]] = {
     "class": _class,
     "nuisances": lambda options: _class(options, with_nuisances=True),
     "faults": _faults,
+    "term": lambda options: _term(options, "sqlite"),
+    "term-postgresql": lambda options: _term(options, "postgresql"),
     "gpu": _gpu,
     "fuzz": _fuzz,
     "soak": _soak,
@@ -82,12 +88,14 @@ def _options() -> Options:
     add("--model", choices=list(MODELS), default="mlp", help="that the class trains on the CPU" + default)
     add("--seconds", type=_between(1.0, 300.0), default=20.0, help="for which it trains, roughly" + default)
     add("--faults", type=_between(1, 10_000), default=200, help="to inject" + default)
+    add("--students", type=_between(30, 1000), default=300, help="in the term" + default)
+    add("--weeks", type=_between(5, 52), default=12, help="of the term" + default)
     add("--messages", type=_between(1, 10**8), default=10**6, help="to fuzz with" + default)
     add(
         "--tally", type=Path, help="a file in which the fuzzer keeps its count, so that it can stop and go on"
     )
     add("--soak-seconds", type=_between(5.0, 86_400.0), default=600.0, help="of the soak" + default)
-    add("--seed", type=int, default=0, help="of the faults and the fuzz" + default)
+    add("--seed", type=int, default=0, help="of the faults, the term and the fuzz" + default)
     return parser.parse_args()
 
 

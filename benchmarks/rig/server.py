@@ -29,15 +29,16 @@ class Server:
 
 
 @contextmanager
-def serve(device: str) -> Iterator[Server]:
+def serve(device: str, *flags: str, data_dir: Path | None = None) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="torchyard-benchmark-") as folder:
-        log, data_dir = Path(folder, "log"), Path(folder, "data")
+        log, data_dir = Path(folder, "log"), data_dir or Path(folder, "data")
         options = [
             "--port=0",
             "--host=127.0.0.1",
             "--no-open",
             f"--device={device}",
             f"--data-dir={data_dir}",
+            *flags,
         ]
         with (
             log.open("w") as output,

@@ -6,11 +6,12 @@ from support.server import ROOT
 
 sys.path.append(str(ROOT))
 try:
-    from benchmarks.load import client, cutter, faults, fuzz, models, nuisances, rig
+    from benchmarks.load import client, cutter, faults, fuzz, models, nuisances, rig, term
+    from benchmarks.rig import postgresql
 finally:
     sys.path.remove(str(ROOT))
 
-__all__ = ["client", "cutter", "faults", "fuzz", "models", "nuisances", "rig"]
+__all__ = ["client", "cutter", "faults", "fuzz", "models", "nuisances", "postgresql", "rig", "term"]
 
 
 def keep_busy(joined):
