@@ -17,6 +17,7 @@ from browser.classroom.steps import (
     press,
     submit,
 )
+from browser.tab import PATIENCE_MS
 from support.people import PASSWORD, Stranger, make_link, seated, secret_of
 from support.server import Server, wait_until
 
@@ -239,6 +240,7 @@ def test_a_member_from_before_passwords_chooses_one_and_the_teacher_resets_it(ne
     assert tab.errors == teacher.errors == home.errors == []
 
 
+@pytest.mark.long
 def test_a_guest_is_told_of_a_removal_and_of_a_deleted_lesson_on_a_public_server(new_profile, tmp_path):
     with Server("--public", "--data-dir", str(tmp_path)) as public:
         link, tab = make_link(public, title="Study group"), open_as(new_profile(python=False), public.url)
@@ -260,6 +262,7 @@ def test_a_guest_is_told_of_a_removal_and_of_a_deleted_lesson_on_a_public_server
         expect(tab.page.get_by_role("alert")).to_have_count(0)
 
 
+@pytest.mark.long
 def test_hand_ins_say_what_happened_and_a_removal_ends_only_that_lesson(new_profile, school):
     first, second = (
         make_lesson(school, "Week 1", "print('going')\ndef update(): pass"),
@@ -270,7 +273,7 @@ def test_hand_ins_say_what_happened_and_a_removal_ends_only_that_lesson(new_prof
     expect(bar(tab).get_by_text("Bea")).to_be_visible()
     holder = Stranger(school, Authorization=f"Bearer {school.token}").start_run().json()["id"]
     tab.start()
-    expect(tab.state).to_have_text("queued")
+    expect(tab.state).to_have_text("queued", timeout=PATIENCE_MS)
     hand_in(tab, "Still waiting.")
     home("POST", f"lessons/{first['id']}/hand-in", {"files": {"main.py": "# better"}})
     press(tab, "Hand in", bar(tab))

@@ -20,6 +20,8 @@ import { serverUrl } from "./urls.ts";
 const PERSONAL_KEYS = ["place", "note.", "handed-in.", "link.", "job."];
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 const SIGN_OUT_MS = 10_000;
+/** A member may call themselves anything that does not begin with a bracket. */
+export const OWNER_NAME = "[owner]";
 
 /** A part of the page that keeps something of a person's in this browser. */
 export interface Keeper {
@@ -209,9 +211,8 @@ export class Session {
   }
 }
 
-/** A member may call themselves anything that does not begin with a bracket. */
 export function nameOf(signedIn: SignIn | undefined): string | undefined {
-  return signedIn?.person && (signedIn.person.name ?? "[owner]");
+  return signedIn?.person && (signedIn.person.name ?? OWNER_NAME);
 }
 
 function keep(next: SignIn): void {

@@ -20,8 +20,8 @@ export function LessonDialog({ lesson, classroom }: { lesson: MyLesson; classroo
       <div class="modal-body stack">
         {lesson.instructions && <p class="prose">{lesson.instructions}</p>}
         <p class="faint">
-          You are here as {lesson.name}. Your copy is saved in this browser as you type. Hand in sends it to
-          your teacher, and you can hand in again.
+          You are here as {lesson.name}. Your copy is saved on the server as you type, and your teacher can
+          read it. Hand in sends it with your results, and you can hand in again.
         </p>
         {others.length > 0 && <h3>Your other lessons</h3>}
         {others.map((other) => (

@@ -2,12 +2,11 @@ import { nameOf, type Offer, type Session } from "../../../api/session.ts";
 import { Button } from "../../../ui/Button.tsx";
 import { Modal } from "../../../ui/Modal.tsx";
 import { wayBack } from "../classroom.ts";
+import { spoken } from "./fields.tsx";
 
 /** Asks before a link changes who is signed in. */
 export function OfferDialog({ offer: { next, lesson }, session }: { offer: Offer; session: Session }) {
-  const [present, other] = [session.name.value, nameOf(next)].map((name) =>
-    name === "[owner]" ? "the owner" : name,
-  );
+  const [present, other] = [session.name.value, nameOf(next)].map(spoken);
   const close = () => (session.offer.value = undefined);
   return (
     <Modal title="Sign in as someone else?" class="narrow classroom" onClose={close}>

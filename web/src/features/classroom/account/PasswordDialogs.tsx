@@ -66,6 +66,7 @@ export function ResetDialog({ secret, classroom }: { secret: string; classroom: 
   const { fault, attempt } = useTask();
   const [person, setPerson] = useState<Rest.PersonSummary>();
   useEffect(() => void attempt(async () => setPerson(await ask("POST", "reset/person", { secret }))), []);
+  useEffect(classroom.refresh, []); // to know what signing them out would mean for whoever is signed in
   const close = () => classroom.close();
 
   async function save(field: Fields): Promise<void> {

@@ -1,7 +1,7 @@
 // What the forms that sign someone in have in common.
 
 import { useState } from "preact/hooks";
-import type { Session } from "../../../api/session.ts";
+import { OWNER_NAME, type Session } from "../../../api/session.ts";
 import { Button } from "../../../ui/Button.tsx";
 import { InputField } from "../../../ui/fields.tsx";
 import { MAX_CHARS, MIN_PASSWORD_CHARS } from "../api.ts";
@@ -66,14 +66,18 @@ export function OwnComputer() {
   );
 }
 
+/** A name as it stands in a sentence. */
+export function spoken(name: string | undefined): string | undefined {
+  return name === OWNER_NAME ? "the owner" : name;
+}
+
 /** What it means for whoever is signed in that someone else signs in. */
 export function Displacing({ session }: { session: Session }) {
   const name = session.name.value;
   if (!name) return null;
   return (
     <p class="callout">
-      Anyone else who signs in here signs {session.isOwner ? "the owner" : name} out, in all tabs.{" "}
-      {wayBack(session)}
+      Anyone else who signs in here signs {spoken(name)} out, in all tabs. {wayBack(session)}
     </p>
   );
 }
