@@ -15,7 +15,7 @@ from support.server import Server
 
 LIBRARIES = """
     requests urllib3 charset-normalizer idna certifi httpx httpcore h11 httpx2 huggingface_hub filelock fsspec
-    packaging pyyaml anyio
+    packaging pyyaml anyio httpcore2 truststore
 """.split()  # noqa: SIM905
 # httpx2's transport for browsers needs Python 3.12, so the tests' own Python cannot install it.
 JSFETCH = """

@@ -1,5 +1,6 @@
 import { fromFile } from "../projects/incoming.ts";
 import { Button } from "../ui/Button.tsx";
+import { useSettled } from "../ui/Consent.tsx";
 import { chooseFiles } from "../ui/chooseFiles.ts";
 import { withFields } from "../ui/forms.ts";
 import { IconButton } from "../ui/IconButton.tsx";
@@ -27,6 +28,7 @@ export function Banners({ playground }: ShellProps) {
 
 function BlockedBanner({ download: { url, path }, playground }: ShellProps & { download: BlockedDownload }) {
   const { workspace, transfers, notices, blocked } = playground;
+  const hasSettled = useSettled(url);
   const dismiss = () => (blocked.value = null);
   const answer = (bring: () => Promise<void>) =>
     workspace.tasks.perform(async () => {
@@ -42,7 +44,7 @@ function BlockedBanner({ download: { url, path }, playground }: ShellProps & { d
         The server did not download <code>{url}</code> for the script. Your browser can try to fetch that into
         the project.
       </p>
-      <Button icon="download" onClick={() => answer(() => transfers.fetch(url, path))}>
+      <Button icon="download" disabled={!hasSettled} onClick={() => answer(() => transfers.fetch(url, path))}>
         Fetch it
       </Button>
       <Button class="quiet" onClick={() => chooseFiles(useFile, { multiple: false })}>

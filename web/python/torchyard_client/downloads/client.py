@@ -8,12 +8,14 @@ import contextlib
 import io
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
 
 from torchyard.wire.downloads import PIECE_BYTES
 from torchyard_client.transport.server import Server
+from torchyard_client.transport.session import session
 
 _FIRST_PIECE_BYTES = 2**19
 
@@ -67,7 +69,13 @@ class ServerSource:
 
     def _post(self, path: str, body: bytes = b"") -> bytes:
         try:
-            status, content = self._server.post(f"downloads/{path}", body)
+            try:
+                status, content = self._server.post(f"downloads/{path}", body)
+            except ConnectionError:  # as when a laptop sleeps through the download
+                if threading.current_thread() is not threading.main_thread():
+                    raise
+                session.await_connection()
+                status, content = self._server.post(f"downloads/{path}", body)
         except ConnectionError as error:
             raise DownloadError("no-server", str(error)) from None
         if status == 200:
