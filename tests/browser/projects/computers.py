@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from browser.classroom.test_signing_in import ALL_STORED
 from browser.tab import Tab
 from support.people import Stranger, make_link
 from support.projects import Writer
@@ -9,18 +10,6 @@ from support.projects import Writer
 EXERCISE = "rate = 1\n\n\nsteps = 1\n\n\nprint(rate, steps)\n"
 FILL_STORAGE = """() => {
     IDBObjectStore.prototype.put = () => { throw new DOMException("No room.", "QuotaExceededError"); };
-}"""
-_READ_STORAGE = """async () => {
-    const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
-    const all = [{ ...localStorage }, { ...sessionStorage }];
-    for (const { name } of await indexedDB.databases()) {
-        const database = await done(indexedDB.open(name));
-        for (const store of database.objectStoreNames) {
-            all.push(await done(database.transaction(store).objectStore(store).getAll()));
-        }
-        database.close();
-    }
-    return JSON.stringify(all);
 }"""
 
 
@@ -33,10 +22,10 @@ class Student:
         self.person = Stranger(server).join(self.lesson, name)
         self.copy = Writer(server, self.person, f"{self.lesson['id']}-{self.person.id}")
 
-    def computer(self, profile=None, host="127.0.0.1", **options):
-        """Their copy of the lesson, open in a new tab."""
-        link = f"http://{host}:{self.server.port}/#token={self.person.token}&lesson={self.lesson['id']}"
-        tab = Tab(profile or self._new_profile(python=False, **options), link)
+    def computer(self, **options):
+        """Their copy of the lesson, open in a new browser."""
+        link = f"{self.server.url}/#token={self.person.token}&lesson={self.lesson['id']}"
+        tab = Tab(self._new_profile(python=False, **options), link)
         expect(tab.name).to_have_text(self.lesson["title"])
         tab.wait_until_saved()
         return tab
@@ -54,4 +43,4 @@ def type_after(tab, line, text):
 
 def all_storage(tab):
     """As JSON."""
-    return tab.page.evaluate(_READ_STORAGE)
+    return tab.page.evaluate(ALL_STORED)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from browser.app.test_access import PHONE, findings
 from browser.classroom.steps import come_back, join, person, submit
-from browser.projects.computers import EXERCISE, FILL_STORAGE, Student, type_after
+from browser.projects.computers import EXERCISE, FILL_STORAGE, Student, all_storage, type_after
 from browser.tab import Tab
 from support.people import make_link
 from support.projects import MIB, Writer, sha256
@@ -162,6 +162,32 @@ def test_a_refusal_or_a_full_browser_is_told_and_loses_nothing(ann):
     assert ann.copy.read() == {
         "main.py": EXERCISE.replace("1", "1 # refused, then left over, and with no cache", 1)
     }
+
+
+def test_a_lab_computer_that_was_closed_keeps_only_unsaved_work_and_only_for_its_owner(server, new_profile):
+    lesson = make_link(server, "lessons", files={"main.py": "# as set"})
+    name = f"Ann {lesson['id']}"
+    tab = join(new_profile(python=False), lesson, name)
+    tab.type_at_start("# saved_work\n")
+    tab.wait_until_saved()
+    tab.page.route("**/api/v1/projects/*", lambda route: route.abort())
+    tab.open(draft="# unsaved_work")
+    expect(tab.save).to_contain_text("Offline")
+    tab.page.context.clear_cookies()  # as closing the browser does
+    tab.page.reload()
+    expect(tab.editor).to_contain_text("import torch")
+    tab.page.unroute("**/api/v1/projects/*")
+    assert "# saved_work" not in all_storage(tab)
+    tab.page.get_by_title("Examples and your projects").click()
+    expect(tab.dialog).to_contain_text("Edit an example, and your copy is kept here")
+    tab.page.keyboard.press("Escape")
+
+    tab.page.goto(lesson["urls"][0])
+    submit(tab, name)
+    expect(tab.editor).to_contain_text("# saved_work")
+    tab.choose("draft.py")
+    expect(tab.editor).to_have_text("# unsaved_work")
+    tab.wait_until_saved()
 
 
 def test_the_history_shows_each_change_and_restores_a_file_or_all(ann):

@@ -44,11 +44,11 @@ export function HistoryDialog({ workspace, remote, close }: Props) {
             {versions.map(({ number, saved, label, changed }, index) => (
               <li key={number}>
                 <button type="button" aria-current={index === place} onClick={() => setPlace(index)}>
-                  <strong>
-                    {dateOf(saved * 1000)}
-                    {index === 0 && " (latest)"}
-                  </strong>
-                  <small class="clipped">{label ?? (changed.join(", ") || "Name or settings")}</small>
+                  <strong>{dateOf(saved * 1000)}</strong>
+                  <small class="clipped">
+                    {index === 0 && "Latest: "}
+                    {label ?? (changed.join(", ") || "Name or settings")}
+                  </small>
                 </button>
               </li>
             ))}
