@@ -41,6 +41,7 @@ def test_the_sandbox_may_reach_only_the_runtime_and_its_own_run(server):
         f"{server.url}/runtime/",
         f"{server.url}/api/v1/runs/{ID}/exchange",
         f"ws://127.0.0.1:{server.port}/api/v1/runs/{ID}/socket",
+        f"{server.url}/api/v1/runs/{ID}/files/",
         f"{server.url}/api/v1/runs/{ID}/datasets/",
         f"{server.url}/api/v1/runs/{ID}/downloads/",
         f"{server.url}/api/v1/runs/{ID}/experiments/",
