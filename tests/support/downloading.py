@@ -2,7 +2,10 @@
 
 import io
 import json
+import subprocess
 import zipfile
+
+from support.server import TORCHYARD, checkout_environment
 
 BIG = bytes(range(256)) * 20_000
 
@@ -77,3 +80,13 @@ def add_sites(origin):
         "/github.com/a/b/zipball/main": (302, {"Location": "https://codeload.github.com/a/b.zip"}, b""),
         "/codeload.github.com/a/b.zip": repository.getvalue(),
     }
+
+
+def run(folder, source, *flags, **variables):
+    (folder / "main.py").write_text(source)
+    homes = {name: str(folder / name) for name in ("HF_HOME", "TORCH_HOME", "TORCHYARD_DATA_DIR")}
+    environment = checkout_environment(TORCHYARD_DEVICE="cpu", HF_TOKEN="", **homes) | variables
+    command = [*TORCHYARD, "run", "main.py", *flags]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return [line for line in done.stdout.splitlines() if not line.startswith("Downloading: ")]

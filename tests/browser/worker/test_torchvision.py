@@ -31,3 +31,30 @@ def test_a_model_is_trained_with_a_source_that_is_fetched_at_its_import(tab):
     tab.page.context.remove_listener("request", note)
     assert fetched.count("torchvision.zip") == 1
     assert output.splitlines() == [*real(SCRIPT).lines, "tensor([1])"]
+
+
+def test_a_model_leaves_as_files_that_others_load(tab, tmp_path):
+    model = """
+import torch
+from torch import nn
+torch.manual_seed(0)
+class Net(nn.Sequential):
+    def forward(self, x):
+        rows, *_ = x.shape
+        return super().forward(x.view(len(x), -1)) / rows
+model, x = Net(nn.Linear(6, 2)), torch.randn(2, 2, 3)
+"""
+    output = tab.run(f"""{model}
+model(x), torch.onnx.export(model, x, "net.onnx", dynamic_axes={{"x": [0]}}), torch.jit.script(model).save("net.pt")
+for name in ("net.onnx", "net.pt"):
+    print(name, open(name, "rb").read().hex())
+""")
+    for name, content in map(str.split, output.splitlines()):
+        (tmp_path / name).write_bytes(bytes.fromhex(content))
+    check = """
+import onnxruntime
+y = torch.randn(5, 2, 3)
+print(torch.jit.load("net.pt")(y).allclose(model(y)))
+print(np.allclose(onnxruntime.InferenceSession("net.onnx").run(None, {"x": y.numpy()})[0], model(y).detach(), atol=1e-6))
+"""
+    assert real(model + check, tmp_path).lines == ["True", "True"]

@@ -131,8 +131,8 @@ def test_sdpa_kernel_allows_only_the_given_kernels_and_then_restores_them():
 
 def test_what_is_seldom_called_can_be_imported_and_is_refused_at_the_call():
     lines = yard("""
-        import torch.distributed as dist, torch.multiprocessing as mp, torch.onnx
-        for refused in (dist.init_process_group, mp.spawn, torch.onnx.export):
+        import torch.distributed as dist, torch.multiprocessing as mp, torch.export
+        for refused in (dist.init_process_group, mp.spawn, torch.export.export):
             try:
                 refused("anything")
             except NotImplementedError as error:

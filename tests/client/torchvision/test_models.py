@@ -18,7 +18,7 @@ if not torchvision.extension._has_ops():
             kept.append(left[0].item())
             left = left[1:][~(ops.box_iou(boxes[left[:1]], boxes[left[1:]])[0] > threshold)]
         return torch.tensor(kept, dtype=torch.long)
-    ops.boxes.nms = nms
+    ops.nms = ops.boxes.nms = nms
     aligning = sys.modules["torchvision.ops.roi_align"]
     aligning._roi_align = aligning._roi_align.__wrapped__
 
@@ -75,6 +75,33 @@ drawn = torchvision.utils.draw_bounding_boxes((images[0] * 255).byte(), found[0]
 show("drawn", torchvision.utils.draw_segmentation_masks(drawn, found[0]["masks"][:, 0] > 0.3))
 """,
         tolerance=1e-4,
+    )
+
+
+def test_a_compiled_step_can_mix_its_batch_and_pool_regions():
+    assert_shows_the_same(
+        START
+        + """
+model = nn.Sequential(ops.Conv2dNormActivation(3, 4), ops.SqueezeExcitation(4, 2), ops.StochasticDepth(0.3, "row"))
+optimizer, mix = torch.optim.SGD(model.parameters(), 0.1), v2.CutMix(num_classes=4)
+images, labels, rois = torch.rand(3, 3, 8, 8), torch.arange(3), torch.tensor([[at, 1., 1, 5, 6] for at in range(3)])
+def step():
+    optimizer.zero_grad()
+    mixed, targets = mix(images, labels)
+    loss = F.cross_entropy(ops.roi_align(model(mixed), rois, 1, sampling_ratio=2).flatten(1), targets)
+    loss.backward()
+    optimizer.step()
+    return loss
+keep = lambda scores: ops.nms(rois[:, 1:] + scores[:, None], scores, 0.5)
+if hasattr(torch, "yard"):
+    torch.compile(step).prepare().run(4)
+    keep = torch.compile(keep)
+else:
+    [step() for _ in range(4)]
+show_all("weights", list(model.parameters()))
+show_all("kept", [keep(torch.rand(3) * spread) for spread in (0.1, 0.1, 90, 0.1)])
+""",
+        tolerance=1e-5,
     )
 
 

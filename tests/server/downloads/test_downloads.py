@@ -3,14 +3,14 @@
 import hashlib
 import json
 import os
-import subprocess
 
 import pytest
 
 from support import downloading
+from support.downloading import run
 from support.origin import Origin
 from support.people import Stranger, make_link, problem
-from support.server import TORCHYARD, Server, checkout_environment
+from support.server import Server
 
 NAMES = "https://raw.githubusercontent.com/a/b/main/names.txt"
 
@@ -107,16 +107,6 @@ for send in (
 ):
     send()
 """
-
-
-def run(folder, source, *flags, **variables):
-    (folder / "main.py").write_text(source)
-    homes = {name: str(folder / name) for name in ("HF_HOME", "TORCH_HOME", "TORCHYARD_DATA_DIR")}
-    environment = checkout_environment(TORCHYARD_DEVICE="cpu", HF_TOKEN="", **homes) | variables
-    command = [*TORCHYARD, "run", "main.py", *flags]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return [line for line in done.stdout.splitlines() if not line.startswith("Downloading: ")]
 
 
 @pytest.mark.parametrize("where", ["server", pytest.param("own engine", marks=pytest.mark.long)])

@@ -62,7 +62,7 @@ _SUBMODULES = (
     "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special",
     "storage", "_tensor", "testing", "types", "utils", "version", "xpu", "yard",
     "__config__", "_inductor", "_logging", "func", "hub", "library", "onnx", "profiler",
-    "_guards", "_library", "_ops", "_prims_common", "_subclasses", "ao", "fx", "package",
+    "_guards", "_library", "_ops", "_prims_common", "_subclasses", "ao", "export", "fx", "package",
 )  # fmt: skip
 _ELSEWHERE = {
     "autocast": "torch.amp",

@@ -1,6 +1,7 @@
 """TorchScript's markers and annotations. Nothing is scripted here, so each leaves its function as it is."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -15,6 +16,32 @@ boolean_dispatched: dict[Any, Any] = {}
 
 def is_scripting() -> bool:
     return False
+
+
+_traces: list[None] = []
+
+
+def is_tracing() -> bool:
+    return bool(_traces)
+
+
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """Inside, a model takes the path that it would take under PyTorch's tracer."""
+    from torch.backends import mha  # these import this
+    from torch.nn.modules import transformer
+
+    was_fast, detect = mha.get_fastpath_enabled(), transformer._detect_is_causal_mask
+    # It reads a mask only to choose a kernel, and a file must work for any mask.
+    transformer._detect_is_causal_mask = lambda mask, is_causal=None, size=None: is_causal is True
+    mha.set_fastpath_enabled(False)  # which would depend on `no_grad`
+    _traces.append(None)
+    try:
+        yield
+    finally:
+        _traces.pop()
+        mha.set_fastpath_enabled(was_fast)
+        transformer._detect_is_causal_mask = detect
 
 
 def unchanged(function: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from torch._ops import define
 
 from torchyard_client.core.dispatch import ask, run
+from torchyard_client.transport.session import session
 
 
 def _with_no_indices(name: str, *args: Any) -> tuple[Any, None]:
@@ -14,8 +15,14 @@ def _with_no_indices(name: str, *args: Any) -> tuple[Any, None]:
     return run(name, *args), None
 
 
+def _nms(*args: Any) -> Any:
+    if session.recorder is not None:
+        session.recorder.refuse("calls nms, whose result's shape depends on values; call it on the results")
+    return ask("nms", *args)
+
+
 def register_operators() -> None:
-    define("torchvision::nms", partial(ask, "nms"))  # how many boxes it keeps cannot be predicted
+    define("torchvision::nms", _nms)
     for name in ("box_iou_rotated", "deform_conv2d", "roi_align"):
         define(f"torchvision::{name}", partial(run, name))
     for name in ("ps_roi_align", "ps_roi_pool", "roi_pool"):

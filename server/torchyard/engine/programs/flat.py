@@ -32,6 +32,7 @@ _INTRINSICS = words("""
     alias autograd_grad backward clear_autocast_cache clear_grads convolution_backward from_bytes from_list
     grad make_leaf manual_seed require retain_grad seed_generator set_data set_grad set_requires_grad
     transform_image zero_grads
+    box_iou_rotated deform_conv2d mix_batch ps_roi_align ps_roi_pool roi_align roi_pool
 """)
 
 
@@ -217,4 +218,7 @@ class FlatProgram:
                 slots[slot] = None
         if not all(isinstance(output, torch.Tensor) for output in outputs):
             raise ProgramError("program.outputs", "must be tensors")
-        return [output.detach() for output in outputs]
+        return [self._finished(output) for output in outputs]
+
+    def _finished(self, output: torch.Tensor) -> torch.Tensor:
+        return output.detach()

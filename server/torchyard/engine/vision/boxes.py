@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from torchyard.engine.vision.pipeline import refuse_capture
+
 _PAIRS_AT_ONCE = 2**20
 
 
@@ -47,6 +49,7 @@ def rotated_overlaps(first: Tensor, second: Tensor) -> Tensor:
     """Each pair's intersection over union. A box is its centre, its sides, and an angle in degrees."""
     if first.ndim != 2 or second.ndim != 2 or first.shape[1] != 5 or second.shape[1] != 5:
         raise RuntimeError(f"Rotated boxes are N x 5, not {list(first.shape)} and {list(second.shape)}")
+    refuse_capture(first.device, "Rotated boxes get their corners")
     others = second.detach().double()
     parts = torch.split(first.detach().double(), max(1, _PAIRS_AT_ONCE // max(1, len(second))))
     return torch.cat([_rotated_overlaps(part[:, None], others) for part in parts]).float()

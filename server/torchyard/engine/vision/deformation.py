@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from torchyard.engine.vision.pipeline import refuse_capture
+
 
 def convolve(
     features: Tensor,
@@ -37,6 +39,7 @@ def convolve(
     if list(offset.shape) != [count, 2 * taps[1], *size] or (mask is not None and list(mask.shape) != taps):
         raise RuntimeError(f"The mask should have the shape {taps}, and the offset twice as many channels")
 
+    refuse_capture(features.device, "A deformable convolution lays out its taps")
     exact = torch.promote_types(features.dtype, torch.float32)
     planes = features.to(exact).reshape(count, sets, channels // sets, lengths[0] * lengths[1])
     moves = offset.to(exact).reshape(count, sets, 1, *kernel, 2, *size)

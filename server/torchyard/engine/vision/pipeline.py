@@ -41,11 +41,9 @@ def _own(image: Image, device: torch.device) -> torch.Tensor:
     return image.pixels.to(device, copy=True, memory_format=torch.contiguous_format)
 
 
-def refuse_capture(device: torch.device) -> None:
+def refuse_capture(device: torch.device, doing: str = "Image transforms draw their random numbers") -> None:
     if is_gpu(device) and torch.cuda.is_current_stream_capturing():
-        raise RuntimeError(
-            "Image transforms draw their random numbers on the CPU, which a CUDA graph would skip"
-        )
+        raise RuntimeError(f"{doing} on the CPU, which a CUDA graph would skip")
 
 
 def transform(pixels: torch.Tensor, pil: bool, steps: Steps) -> torch.Tensor:

@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torchyard.engine.vision.pipeline import refuse_capture
+
 MAX_POINTS = 2**24
 """How many pixels one region may read. Regions are also pooled in groups of about this many."""
 
@@ -27,6 +29,7 @@ class _Map:
     """With `by_bin`, each bin has channels of its own, as in the position-sensitive operators."""
 
     def __init__(self, features: Tensor, rois: Tensor, bins: tuple[int, int], by_bin: bool) -> None:
+        refuse_capture(features.device, "Regions are sorted by size")
         if features.ndim != 4 or rois.ndim != 2 or rois.shape[1] != 5:
             raise RuntimeError(
                 f"Expected a map of N x C x H x W and rois of K x 5, not {list(features.shape)} and {list(rois.shape)}"

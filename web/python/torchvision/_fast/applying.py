@@ -29,9 +29,12 @@ def unmarked(value: Any) -> Any:
 
 
 def is_image(value: Any) -> bool:
-    """Not so boxes, masks, videos, arrays, and Pillow's images with a palette or more than a byte a channel."""
+    """Not so boxes, masks, videos, arrays, and Pillow's images with a palette or more than a byte a channel.
+
+    Nor a tensor in a model that is traced, whose file can hold only PyTorch's operations.
+    """
     if type(value) in PLAIN or is_marked(value):
-        return len(value.shape) > 1 and 0 not in value.shape
+        return not torch.jit.is_tracing() and len(value.shape) > 1 and 0 not in value.shape
     picture: Any = value
     return isinstance(value, lazy_imports.Image) and picture.mode in image.MODES.values()
 

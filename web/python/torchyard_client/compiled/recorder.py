@@ -134,6 +134,17 @@ class Recorder:
     def refuse_read(self) -> NoReturn:
         self.refuse("reads a tensor's value; return the tensor and read it in the callback")
 
+    def check_read(self, tensor: Handle) -> None:
+        self.refuse_read()
+
+    def check_static(self, operation: str, plan: Plan) -> None:
+        if not plan.answer.static:
+            if not plan.count:
+                self.refuse_read()
+            self.refuse(
+                f"calls {operation}, whose result's shape depends on values; use torch.where or a mask"
+            )
+
     def refuse_hooks(self) -> NoReturn:
         self.refuse("uses an autograd hook or a custom Function")
 
@@ -179,12 +190,7 @@ class Recorder:
         if self.is_paused:
             return
         definition = signature.definition
-        if not plan.answer.static:
-            if not plan.count:
-                self.refuse_read()
-            self.refuse(
-                f"calls {definition.operation}, whose result's shape depends on values; use torch.where or a mask"
-            )
+        self.check_static(definition.operation, plan)
         if definition.operation == "torch.broadcast_tensors" and not plan.count:
             return  # many losses begin with this, which gives equal shapes back as they are
         if definition.operation == "set_grad":

@@ -43,6 +43,8 @@ forget_too: list[Callable[[], None]] = []
 """Called when the signatures are dropped, by whatever remembers their numbers."""
 watchers: list[Any] = []
 """Each sees every call, through `before(handles, plan)` and `after(signature, plan, handles, numbers)`."""
+on_definition: list[Callable[[], None]] = []
+"""Called whenever a call has a new key."""
 interceptors: list[Callable[..., Any]] = []
 """A DataLoader's. Each sees a call first, with its signature if it has one, and may give its result instead."""
 
@@ -145,6 +147,8 @@ def _define(
     key: tuple[Any, ...], handles: list[Any], number_count: int, predict: Predictor | None, kind: int
 ) -> Signature:
     operation = key[0]
+    for listener in on_definition:
+        listener()
     args, kwargs = keys.template(key[2:-1])
     label = labels.result_label(operation, handles, kwargs.get("device"))
     if len(signatures) >= messages.MAX_SIGNATURES and not session.hook_depth:

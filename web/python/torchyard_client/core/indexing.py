@@ -4,21 +4,34 @@ An int within bounds is checked here and sent as a number, and a slice is keyed 
 else, and anything out of bounds, goes to the engine as it is, for PyTorch to judge.
 """
 
+import contextlib
 import operator
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 from torchyard_client.core import creation, deferred, reading
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.handle import Handle
-from torchyard_client.core.keys import Loose
+from torchyard_client.core.keys import Loose, StandIn
 from torchyard_client.core.overrides import handle_call, has_torch_function, overridable
 from torchyard_client.transport.session import session
 
 _GET, _SET = OPERATIONS["Tensor.__getitem__"], OPERATIONS["Tensor.__setitem__"]
 _MASKS = ("bool", "uint8")
 _BASIC = (int, slice, bool, type(None), type(...))
+_is_as_given: list[None] = []
+
+
+@contextlib.contextmanager
+def as_given() -> Iterator[None]:
+    """Inside, an index is sent as it was written, since `-3:` means something else for another size."""
+    _is_as_given.append(None)
+    try:
+        yield
+    finally:
+        _is_as_given.pop()
 
 
 def known_int(tensor: Handle) -> int | None:
@@ -74,6 +87,9 @@ def _prepare(tensor: Handle, index: Any) -> tuple[Any, int | None]:
         return index, None  # PyTorch has a message of its own for this, which it omits for a tuple
     if not isinstance(index, tuple):
         index = tuple(index) if type(index) is list and _is_tuple_in_disguise(index) else (index,)
+    if _is_as_given:
+        kept = (*_BASIC, StandIn)
+        return tuple(part if issubclass(type(part), kept) else _plain_part(part) for part in index), None
     parts = [part if type(part) in _BASIC else _plain_part(part) for part in index]
     shape, strides = tensor._meta.shape, tensor._meta.form.strides
     spare = len(shape) - sum(map(_width, parts))

@@ -89,7 +89,7 @@ class Fetch:
 
 def _check_readable(tensor: Handle) -> None:
     if session.recorder is not None:
-        session.recorder.refuse_read()
+        session.recorder.check_read(tensor)
     if not tensor._meta.dense:
         raise RuntimeError(
             "Cannot access data pointer of Tensor that doesn't have storage; call .to_dense() first"

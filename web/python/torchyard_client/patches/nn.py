@@ -2,10 +2,13 @@
 
 from types import ModuleType
 
+from torchyard_client.core import dispatch
 from torchyard_client.core.keys import PLAIN
+from torchyard_client.exporting.examples import note_running_modules
 from torchyard_client.patches.gradients import patch_zero_grad
 
 
 def patch(nn: ModuleType) -> None:
     PLAIN.add(nn.Parameter)
+    dispatch.on_definition.append(note_running_modules)
     patch_zero_grad(nn.Module, lambda module: module.parameters())

@@ -17,6 +17,7 @@ from torchyard_client.interpreter.after_import import AfterImport
 
 _IMMATERIAL_HEADERS = {
     "accept", "accept-encoding", "connection", "host", "user-agent", "x-amzn-trace-id", "x-hf-download-counter",
+    "method",  # torchvision's data sets send this, and sites ignore it
 }  # fmt: skip
 _ANY_TYPE = ("*/*", "application/vnd.github.v3+json", "application/vnd.xet-fileinfo+json")
 # Any other query may be a signature, which is as private as a token.

@@ -4,16 +4,19 @@ A real trace repeats the operations that it saw, whatever has changed since. Whe
 branch or uses another number, the two would give different results, so the call raises.
 """
 
-import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
 from torch import nn
-from torch.backends import mha
+from torch._jit_internal import tracing
+from torch.jit._saving import save_traced
+from torch.utils._pytree import tree_map_only
 
 from torchyard_client.core.observers import ObservedCall, observing
+from torchyard_client.exporting.files import in_modes
 
 _CHECKING_RUNS = 4
 """PyTorch traces again, then runs both traces and the Python, which buffers and generators show. It leaves out the
@@ -25,12 +28,14 @@ _MAY_BE_SKIPPED = {
     "detach",
     "expand",
     "flatten",
+    "getitem",
     "reshape",
     "to",
     "type_as",
+    "unbind",
     "view",
 }
-"""These change no values, and whether they are called can depend on an input's layout."""
+"""These change no values, and whether they are called can depend on an input's layout or the grad mode."""
 
 
 def sharing_copy(module: Any) -> Any:
@@ -60,18 +65,14 @@ def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, lis
         ):
             calls.append((call.name, [each for each in call.constants() if isinstance(each, float | bool)]))
 
-    was_fast = mha.get_fastpath_enabled()
-    mha.set_fastpath_enabled(False)  # which would depend on `no_grad`
-    try:
-        with observing(observe):
-            return function(*args, **kwargs), calls
-    finally:
-        mha.set_fastpath_enabled(was_fast)
+    with tracing(), observing(observe):
+        return function(*args, **kwargs), calls
 
 
 class _Trace:
     def __init__(self, function: Callable[..., Any], example: Any, is_checked: bool) -> None:
         args, kwargs = ((), example) if isinstance(example, Mapping) else (example, {})
+        self.example = tree_map_only(torch.Tensor, torch.Tensor.detach, (args, dict(kwargs)))
         drawn: list[bool] = []
         with observing(lambda call: drawn.append(call.is_draw())):
             self._first = self._later = _run(function, args, kwargs)[1]
@@ -102,6 +103,13 @@ class TracedModule(nn.Module):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._call("forward", *args, **kwargs)
 
+    def save(self, f: Any, _extra_files: Any = None) -> None:
+        traces = {
+            name: (getattr(self._twin, name), functools.partial(self._call, name), trace.example)
+            for name, trace in self._traces.items()
+        }
+        save_traced(self, traces, f, _extra_files)
+
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("_traces", ()):
             return functools.partial(self._call, name)
@@ -111,20 +119,8 @@ class TracedModule(nn.Module):
         return self._twin if name == "forward" else getattr(self._twin, name)
 
     def _call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        with _in_modes(self._twin, self._modes):
+        with in_modes(self._twin, self._modes):
             return self._traces[name].run(self._method(name), *args, **kwargs)
-
-
-@contextlib.contextmanager
-def _in_modes(module: Any, modes: list[bool]) -> Iterator[None]:
-    before = [(part, part.training) for part in module.modules()]
-    for (part, _), mode in zip(before, modes, strict=True):
-        part.training = mode
-    try:
-        yield
-    finally:
-        for part, mode in before:
-            part.training = mode
 
 
 def trace(
@@ -146,8 +142,11 @@ def trace(
         func = func.__self__
     if isinstance(func, nn.Module):
         return TracedModule(func, {"forward": example}, check_trace)
-    run = _Trace(func, example, check_trace).run
-    return functools.wraps(func, updated=())(lambda *args, **kwargs: run(func, *args, **kwargs))
+    first = _Trace(func, example, check_trace)
+    traced: Any = functools.wraps(func, updated=())(lambda *args, **kwargs: first.run(func, *args, **kwargs))
+    traces = {"forward": (func, traced, first.example)}
+    traced.save = lambda f, _extra_files=None: save_traced(nn.Module(), traces, f, _extra_files)
+    return traced
 
 
 def trace_module(
