@@ -34,7 +34,7 @@ export class ServerError extends Error {
 export const serverGone = () =>
   new ServerError(
     "server",
-    "The server cannot be reached. Check that Torchyard is still running, then run again. Your code is kept in this browser.",
+    "The server cannot be reached. Check that Torchyard is still running, then run again. Your code is kept.",
   );
 
 export const stalePage = () =>

@@ -304,7 +304,7 @@ export class Runs {
     const work = run.executions.finish(execution);
     if (!work) return;
     if (connectionLost) {
-      this.say("Your code is kept in this browser. Run starts afresh, on a new engine.");
+      this.say("Your code is kept. Run starts afresh, on a new engine.");
       this.abandon("failed", failure, "");
       return;
     }

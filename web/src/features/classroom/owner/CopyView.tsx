@@ -11,11 +11,11 @@ import type { Snapshot } from "../../../projects/sync/entry.ts";
 import { isSameFile } from "../../../projects/sync/merge.ts";
 import { RemoteProject } from "../../../projects/sync/remote.ts";
 import { isLarge, type ProjectFile } from "../../../protocol/sandbox.ts";
-import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import type { Exercise, Link, Member } from "../api.ts";
 import { type Classroom, copyId } from "../classroom.ts";
-import { Code, Neighbours } from "./HandInView.tsx";
+import { Code } from "./HandInView.tsx";
+import { ReadingRow } from "./ReadingRow.tsx";
 
 const PAUSE_MS = 2000;
 
@@ -68,19 +68,15 @@ export function CopyView({ lesson, members, person, read, classroom }: Props) {
 
   return (
     <>
-      <div class="class-row">
-        <Button class="quiet" icon="table" onClick={() => read(undefined)}>
-          Back
-        </Button>
-        <h3 class="class-title">{name}</h3>
-        <span class="faint spacer">{copy && `Their own copy, saved ${dateOf(copy.saved * 1000)}`}</span>
-        <Neighbours people={members} place={place} read={read} />
-        <Button class="primary" disabled={!copy || opening.isBusy} onClick={() => copy && open(copy.project)}>
-          Open as a project
-        </Button>
-      </div>
+      <ReadingRow
+        people={members}
+        place={place}
+        read={read}
+        open={copy && !opening.isBusy ? () => open(copy.project) : undefined}
+      />
       <Fault text={opening.fault || fault} />
       {copy === null && <p class="faint">The server has no copy of this lesson from {name} yet.</p>}
+      {copy && <p class="faint">Their own copy, saved {dateOf(copy.saved * 1000)}</p>}
       {copy && <Code work={workOf(copy.project, answer.exercise)} />}
     </>
   );

@@ -7,11 +7,11 @@ import { useTask } from "../../../lib/task.ts";
 import { projectOf } from "../../../projects/contents.ts";
 import Charts from "../../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../../stage/charts/model.ts";
-import { Button } from "../../../ui/Button.tsx";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Select } from "../../../ui/Select.tsx";
 import type { ChartLine, Link, Member, Work } from "../api.ts";
 import type { Classroom } from "../classroom.ts";
+import { ReadingRow } from "./ReadingRow.tsx";
 import { RunBadge } from "./RunBadge.tsx";
 
 const MAX_SHOWN_CHARS = 200_000;
@@ -48,11 +48,7 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
 
   return (
     <>
-      <div class="class-row">
-        <Button class="quiet" icon="table" onClick={() => read(undefined)}>
-          Back
-        </Button>
-        <h3 class="class-title">{name}</h3>
+      <ReadingRow people={authors} place={place} read={read} open={work && (() => open(work))}>
         {work && <RunBadge {...work} />}
         <span class="spacer" />
         <Select
@@ -63,11 +59,7 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
           )}
           onChange={setNumber}
         />
-        <Neighbours people={authors} place={place} read={read} />
-        <Button class="primary" disabled={!work} onClick={() => work && open(work)}>
-          Open as a project
-        </Button>
-      </div>
+      </ReadingRow>
       <Fault text={fault} />
       {work?.note && <p class="prose class-quote">{work.note}</p>}
       {work && (
@@ -77,24 +69,6 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
         </div>
       )}
     </>
-  );
-}
-
-export function Neighbours({
-  people,
-  place,
-  read,
-}: { people: Member[]; place: number } & Pick<Props, "read">) {
-  const neighbour = (label: string, member: Member | undefined) => (
-    <Button disabled={!member} onClick={() => read(member?.person)}>
-      {label}
-    </Button>
-  );
-  return (
-    <div class="button-group">
-      {neighbour("Previous", people[place - 1])}
-      {neighbour("Next", people[place + 1])}
-    </div>
   );
 }
 
