@@ -271,12 +271,14 @@ def test_hand_ins_say_what_happened_and_a_removal_ends_only_that_lesson(new_prof
     home = Stranger(school).join(first, "Bea", PASSWORD).join(second, "Bea", PASSWORD)
     tab = join(new_profile(viewport={"width": 768, "height": 1024}), first, "Bea")
     expect(bar(tab).get_by_text("Bea")).to_be_visible()
-    held = []
-    tab.page.route("**/api/v1/runs", lambda route: held.append(route), times=1)
-    queued = {"place": 1, "detail": "You are number 1 in the queue.", "state": "queued"}
-    tab.page.route(
-        "**/api/v1/runs", lambda route: route.fulfill(status=202, json=queued), times=1
-    )  # comes first
+    asked, queued = [], {"place": 1, "detail": "You are number 1 in the queue.", "state": "queued"}
+
+    def keep_waiting(route):
+        asked.append(route)
+        if len(asked) == 1:
+            route.fulfill(status=202, json=queued)
+
+    tab.page.route("**/api/v1/runs", keep_waiting)
     tab.start()
     expect(tab.state).to_have_text("queued", timeout=PATIENCE_MS)
     hand_in(tab, "Still waiting.")
@@ -290,7 +292,7 @@ def test_hand_ins_say_what_happened_and_a_removal_ends_only_that_lesson(new_prof
     handed_in = members(school, first)["Bea"]["hand_ins"]
     assert [(each["run"], each["note"]) for each in handed_in] == [("none", ""), ("queued", "Still waiting.")]
 
-    held[0].continue_()
+    asked[1].continue_()
     tab.wait_for_output("going")
     remove(school, first, "Bea")
     assert "removed you from “Week 1”" in tab.wait_for_end("failed")
