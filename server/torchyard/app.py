@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from torchyard.accounts.auth import Authenticator
 from torchyard.accounts.events import Events
 from torchyard.accounts.people import Directory
+from torchyard.accounts.settings import StoreSettings
 from torchyard.accounts.uploads import Uploads
 from torchyard.admin.feature import admin_feature
 from torchyard.assets.build import Build
@@ -68,7 +69,7 @@ class Application:
             classroom_feature(database, runs, directory, settings.token),
             admin_feature(),
             datasets_feature(settings.data_dir, runs),
-            downloads_feature(database, runs, Fetcher(settings.data_dir)),
+            downloads_feature(database, runs, Fetcher(settings.data_dir, store=StoreSettings())),
             federated_feature(database, runs, shares),
             packages_feature(settings.data_dir),  # before the runtime's other files, which match any path
             assets_feature(build),

@@ -22,11 +22,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from torchyard.accounts.settings import StoreSettings
 from torchyard.fetching.answers import Answer
 from torchyard.fetching.errors import NoRoom
 
 MAX_FILES = 50_000
-SPARE_DISK_BYTES = 512 * 2**20
+_SPARE_DISK_BYTES = 512 * 2**20
 _TURN_SECONDS = 0.05
 _PARTS = ("files", "answers", "drafts")
 _ANSWERS_BETWEEN_TRIMS = 100
@@ -58,8 +59,9 @@ class HeldFile:
 
 
 class Cache:
-    def __init__(self, folder: Path, quota: int) -> None:
-        self.folder, self.quota = folder, quota
+    def __init__(self, folder: Path, quota: int, store: StoreSettings | None) -> None:
+        """With a `store` on the same disk, it leaves free that one's reserve, and as much again for its bulk."""
+        self.folder, self.quota, self._store = folder, quota, store
         self._promised: dict[str, int] = {}
         """By path, the size that each draft under way may reach."""
         self._lock = threading.Lock()
@@ -161,7 +163,9 @@ class Cache:
         sizes = {path: status.st_size for path, status in contents}
         to_come = sum(max(size - sizes.get(path, 0), 0) for path, size in self._promised.items())
         over_quota = sum(sizes.values()) + to_come - self.quota
-        over_disk = to_come + SPARE_DISK_BYTES - shutil.disk_usage(self.folder).free
+        disk = shutil.disk_usage(self.folder)
+        spare = 2 * self._store.reserve_of(disk.total) if self._store else _SPARE_DISK_BYTES
+        over_disk = to_come + spare - disk.free
         excess, surplus, unused = max(over_quota, over_disk), len(sizes) - MAX_FILES, list[str]()
         for path, size in sizes.items():
             if excess <= 0 and len(unused) >= surplus:

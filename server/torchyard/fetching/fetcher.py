@@ -15,6 +15,7 @@ import httpx
 
 from torchyard.accounts.people import Person
 from torchyard.accounts.rates import Bucket, RateLimit
+from torchyard.accounts.settings import StoreSettings
 from torchyard.fetching import origins
 from torchyard.fetching.answers import Answer
 from torchyard.fetching.cache import Cache, HeldFile, cache_folder
@@ -38,9 +39,10 @@ class Fetcher:
         data_dir: Path,
         settings: FetchSettings | None = None,
         resolver: origins.Resolver = origins.resolve,
+        store: StoreSettings | None = None,
     ) -> None:
         self.settings = settings = settings or FetchSettings()
-        self.cache = Cache(cache_folder(data_dir), settings.download_cache_bytes)
+        self.cache = Cache(cache_folder(data_dir), settings.download_cache_bytes, store)
         self.standing_sites = (*DEFAULT_SITES, *settings.download_sites)
         self.allowed_hosts: Collection[str] = ()
         """Those that the owner has allowed in the page."""
