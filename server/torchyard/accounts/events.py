@@ -26,12 +26,14 @@ from torchyard.accounts.settings import StoreSettings
 from torchyard.db import StoreFull
 from torchyard.http.problems import Problem
 from torchyard.settings import SettingsError
+from torchyard.variables import DAY
 
 FORMAT = 1
 
 _FILE_BYTES = 10 * 2**20
 _RECENT = 200
 _REFUSALS_A_SECOND = 20
+_REFUSALS_A_DAY = 20_000
 _LIMIT_STATUSES = (413, 429, 503, 507)  # these name a limit, and quote nothing from the request
 _SETTING = re.compile(r"TORCHYARD_[A-Z_]+")
 
@@ -43,7 +45,11 @@ class Events:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._handler, self._log, self._limits_of_store = _open(log), log, StoreSettings()
-        self._refusal_lines, self._refusals_skipped = Bucket(_REFUSALS_A_SECOND, _REFUSALS_A_SECOND), 0
+        self._refusal_lines = (
+            Bucket(_REFUSALS_A_SECOND, _REFUSALS_A_SECOND),
+            Bucket(_REFUSALS_A_DAY / DAY, _REFUSALS_A_DAY),
+        )
+        self._refusals_skipped = 0
         self._events = self.counter("events", "Events, as in the log.", "event")
         self._refusals = self.counter("refusals", "Requests refused.", "status", "problem")
         self._limits = self.counter("limits_hit", "Requests refused, and runs ended, by a limit.", "limit")
@@ -59,10 +65,11 @@ class Events:
         limit = self.limit_in(str(problem)) if problem.status in _LIMIT_STATUSES else None
         self._refusals.labels(problem.status, problem.kind).inc()
         # Anyone can cause refusals, and must not be able to flood the log, or fill the disk with it.
-        if self._refusal_lines.level < 1 or not self._has_room():
+        if any(each.level < 1 for each in self._refusal_lines) or not self._has_room():
             self._refusals_skipped += 1
             return
-        self._refusal_lines.spend(1)
+        for each in self._refusal_lines:
+            each.spend(1)
         skipped, self._refusals_skipped = self._refusals_skipped, 0
         person, route = scope.get(PERSON_KEY), getattr(scope.get("route"), "name", "none")
         fields = {"status": problem.status, "problem": problem.kind, "route": route, "limit": limit}

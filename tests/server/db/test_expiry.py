@@ -2,15 +2,17 @@
 
 import asyncio
 import time
+import types
 
 import pytest
 from sqlalchemy import insert, select, update
 
 from support.databases import add_share
-from torchyard.accounts import events
+from torchyard.accounts import events, rates
 from torchyard.db import items, tables
 from torchyard.federated.settings import ExperimentSettings
 from torchyard.federated.store import ExperimentStore
+from torchyard.http.problems import Problem
 from torchyard.jobs.settings import JobSettings
 from torchyard.jobs.store import JobStore
 from torchyard.shares.settings import ShareSettings
@@ -79,3 +81,16 @@ def test_the_log_keeps_every_line(tmp_path, monkeypatch):
     log.close()
     files = list(tmp_path.iterdir())
     assert len(files) > 10 and sum(path.read_text().count("\n") for path in files) == 50
+
+
+def test_a_days_flood_of_refusals_adds_little_to_the_log(tmp_path, monkeypatch):
+    monkeypatch.setattr(events, "_REFUSALS_A_DAY", 50)
+    clock = types.SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(rates, "time", clock)
+    now, path = 0, tmp_path / "events.jsonl"
+    log = events.Events(path)
+    for minute in range(24 * 60):
+        now = 60 * minute
+        log.refused({}, Problem(401, "bad-token", "That token is wrong."))
+    log.close()
+    assert len(path.read_text().splitlines()) == 99
