@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, exists, insert, select
@@ -109,17 +110,19 @@ class FileFolder:
                 await asyncio.wait_for(self._is_due.wait(), _SWEEP_SECONDS)
 
     async def sweep(self, database: Database) -> None:
-        def remove_some(connection: Connection) -> None:
-            unused = connection.scalars(_UNUSED.limit(_SWEEP_FILES)).all()
+        """The search goes through all the hashes, so it is a read, which holds up no write."""
+
+        def remove(found: list[str], connection: Connection) -> None:
+            unused = connection.scalars(_UNUSED.where(hashes.c.sha256.in_(found))).all()
             for sha256 in unused:  # first, since a full disk may refuse the database's write
                 self.path(sha256).unlink(missing_ok=True)
             connection.execute(delete(hashes).where(hashes.c.sha256.in_(unused)))
 
         await asyncio.to_thread(self._remove_abandoned)
         with contextlib.suppress(BlockingIOError):
-            while await database.rows(_UNUSED.limit(1)):
+            while rows := await database.rows(_UNUSED.limit(_SWEEP_FILES)):
                 with self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    await database.write(remove_some)
+                    await database.write(partial(remove, [row.sha256 for row in rows]))
 
     def _remove_abandoned(self) -> None:
         """A server that was killed leaves the uploads that were under way."""

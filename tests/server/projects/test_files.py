@@ -7,11 +7,12 @@ import random
 import socket
 
 import pytest
+from sqlalchemy import insert
 
 from support.people import Stranger, make_link, problem
 from support.projects import MIB, Writer, sha256
 from support.server import Server, wait_until
-from torchyard.db import StoreFull
+from torchyard.db import StoreFull, tables
 from torchyard.db.database import Database
 from torchyard.db.files import FileFolder
 from torchyard.projects.files import Files
@@ -125,3 +126,32 @@ def test_the_sweep_spares_what_is_held_shared_or_of_another_database(connect, tm
         assert not list(tmp_path.glob("files/*/*"))
 
     asyncio.run(play())
+
+
+def test_the_sweeps_write_takes_as_many_steps_among_many_files_as_among_few(tmp_path, monkeypatch):
+    database, steps = Database(None, tmp_path), []
+
+    async def counting(work):
+        def counted(connection):
+            connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+            work(connection)
+            connection.connection.set_progress_handler(None, 1)
+
+        database.write_now(counted)
+
+    def cost(numbers):
+        def fill(connection):
+            rows = [{"id": str(n), "sha256": f"{n:064}", "person": "ada", "size": 1} for n in numbers]
+            connection.execute(insert(tables.items).values(kind="file", created=0), rows)
+            connection.execute(insert(tables.files), rows)
+            connection.execute(insert(tables.hashes), [*rows, {"sha256": "f" * 64}])
+
+        database.write_now(fill)
+        steps.clear()
+        asyncio.run(FileFolder(tmp_path).sweep(database))
+        return len(steps)
+
+    monkeypatch.setattr(database, "write", counting)
+    few = cost(range(2))
+    assert 0 < cost(range(2, 500)) < 1.1 * few
+    database.close()
