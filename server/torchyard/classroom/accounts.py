@@ -27,7 +27,7 @@ RESET_DAYS = 7
 _TOKEN = re.compile("member-[A-Za-z0-9_-]{32}")
 _IS_ADMITTED = exists().select_from(members.join(links)).where(members.c.person == people.c.id, ADMITS)
 
-_REVOKED = "The server's owner has revoked your access. Your code is still in this browser."
+_REVOKED = "The server's owner has revoked your access. Your projects are still yours."
 _DELETED = (
     "The server's owner has deleted the lesson or link that you joined. Your projects are still yours. "
     "To run them, open a new join link."

@@ -138,8 +138,12 @@ class Jobs:
             except NotHeld:
                 raise
             except TimeoutError:
-                seconds = self.limits.job_seconds
-                error = _error("TimeoutError", f"The job passed this server's limit of {seconds:g} seconds.")
+                error = _error(
+                    "TimeoutError",
+                    f"The job passed this server's limit of {self.limits.job_seconds:g} seconds "
+                    "(TORCHYARD_JOB_SECONDS). Its losses are kept, and so is its last checkpoint if it "
+                    "reached one, from which another job can go on.",
+                )
             except Exception:
                 logger.exception("A job failed inside the server")
                 error = _error("ServerError", "The job failed inside the server. Its log says why.")

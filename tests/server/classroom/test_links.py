@@ -22,7 +22,8 @@ def test_revoking_ends_the_runs_of_those_whom_no_other_link_admits(school):
     assert school.http.delete(f"/api/v1/links/{first['id']}").status_code == 204
     assert adas["id"] not in seated(school) and bens["id"] in seated(school)
     assert b"revoked your access" in last_words(school, adas)
-    assert problem(ada.start_run()) == (401, "revoked")
+    assert problem(refusal := ada.start_run()) == (401, "revoked")
+    assert "Your projects are still yours" in refusal.text
     assert problem(Stranger(school).try_to_join(first, "Cy")) == (403, "revoked")
 
     school.http.patch(f"/api/v1/links/{second['id']}/members/{ben.id}", json={"removed": True})

@@ -141,7 +141,7 @@ def test_the_command_line_waits_in_the_queue_until_a_run_rests(small, tmp_path):
 def test_a_job_is_ended_at_its_time_limit(small):
     failed = small.http.post("/api/v1/submit?wait=60", json=ENDLESS_OPERATION).json()
     assert failed["state"] == "failed"
-    assert "limit of 1 seconds" in failed["error"]["message"]
+    assert "limit of 1 seconds (TORCHYARD_JOB_SECONDS). Its losses are kept" in failed["error"]["message"]
 
 
 def test_spares_that_died_while_waiting_are_passed_over(small):
