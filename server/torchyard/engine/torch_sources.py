@@ -15,6 +15,7 @@ import torch
 import typing_extensions
 
 from torchyard.engine.catalog import catalog, operators
+from torchyard.wire.safe_format import LIBRARY_VERSION
 
 SERVED = (
     "__future__.py", "_functorch/functional_call.py",
@@ -45,12 +46,12 @@ def _copy(root: Path, patterns: tuple[str, ...], destination: Path) -> None:
 def write_torch_sources(destination: Path) -> None:
     _copy(Path(torch.__file__).parent, SERVED, destination)
     shutil.copyfile(typing_extensions.__file__, destination / "typing_extensions.py")
-    packages = ["torch", "typing_extensions"]
+    packages = ["torch"]
     # `torchyard check` also runs on a machine that has nothing but PyTorch.
     if (found := importlib.util.find_spec("torchvision")) and found.origin:
         _copy(Path(found.origin).parent, ("**/*.py",), destination)
         packages.append("torchvision")
-    for package in packages:
+    for package in (*packages, "typing_extensions"):
         licences = [file for file in importlib.metadata.files(package) or () if file.name == "LICENSE"]
         if licences:
             shutil.copyfile(
@@ -59,6 +60,17 @@ def write_torch_sources(destination: Path) -> None:
             )
     (destination / "catalog.json").write_text(json.dumps(catalog()))
     (destination / "operators.json").write_text(json.dumps(operators()))
+    _write_metadata(destination / "distributions", packages)
+
+
+def _write_metadata(folder: Path, packages: list[str]) -> None:
+    """What `importlib.metadata` tells a script of the packages that the client stands in for."""
+    versions = {name: importlib.metadata.version(name) for name in packages}
+    for name, version in (versions | {"safetensors": LIBRARY_VERSION}).items():
+        record = folder / f"{name}-{version}.dist-info"
+        record.mkdir(parents=True, exist_ok=True)
+        (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        (record / "top_level.txt").write_text(f"{name}\n")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ REPLAY = 8  # [REPLAY, recording, outside ids, changed numbers, first new id]
 JOB = 9  # [JOB, job]
 BARRIER = 10  # [BARRIER]: its result is None
 RESUME = 11  # [RESUME, position]: stop skipping calls, if the failure that began that is at or after it
+REHEARSE = 12  # [REHEARSE, Definition, forms, aliasing, numbers]: its result is the Answer on zeros, or None
 
 # What the engine sends.
 REPLY = 0  # [REPLY, position, [[position, result], ...], failures, warnings]
@@ -33,6 +34,8 @@ MAX_RECORDINGS = 256
 MAX_HANDLES = 2_000_000
 MAX_DEPTH = 40
 """How deeply the lists in one argument may nest."""
+MAX_REHEARSED_BYTES = 8 * 2**20
+"""Of a call's arguments, and of its results. A larger one takes longer to repeat than to wait for."""
 CHUNK_BYTES = 8 * 2**20
 """A tensor's values travel in pieces of at most this size."""
 

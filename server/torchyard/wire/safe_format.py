@@ -13,6 +13,9 @@ MAX_DIMENSIONS = 255
 _LENGTH = struct.Struct("<Q")
 
 # Tensors are laid out in this order, widest first, so that each is aligned.
+LIBRARY_VERSION = "0.8.0"
+"""The release of safetensors whose files and interface ours are checked against."""
+
 CODES = {
     "uint64": "U64", "int64": "I64", "float64": "F64", "complex64": "C64", "float32": "F32", "uint32": "U32",
     "int32": "I32", "bfloat16": "BF16", "float16": "F16", "uint16": "U16", "int16": "I16",

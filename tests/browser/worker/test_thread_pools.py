@@ -11,7 +11,7 @@ from multiprocessing.pool import ThreadPool
 w = torch.ones(2, 2, requires_grad=True)
 place = contextvars.ContextVar("place", default="nowhere")
 place.set("main")
-def modes(): return (w @ w).requires_grad, (w @ w).dtype, place.get()
+def modes(): return (w @ w).requires_grad, (w @ w).dtype, place.get(), torch.ones(1).device
 
 started = []
 with ThreadPoolExecutor(1, initializer=started.append, initargs=("once",)) as pool:
@@ -19,7 +19,7 @@ with ThreadPoolExecutor(1, initializer=started.append, initargs=("once",)) as po
     print(sorted(each.result() for each in as_completed([pool.submit(abs, -n) for n in range(3)])))
     failed = pool.submit(int, "x")
     print(len(wait([failed]).done), repr(failed.exception()))
-    with torch.no_grad(), torch.autocast("cpu"):
+    with torch.no_grad(), torch.autocast("cpu"), torch.device("meta"):
         print(pool.submit(modes).result(), modes())
 try: pool.submit(abs, 1)
 except RuntimeError as error: print(error)

@@ -3,21 +3,24 @@
 import os
 from typing import IO, Any, Self
 
-from torchyard.wire.safe_format import CODES, Entry, SafetensorError, read_header
+from torchyard.wire.safe_format import CODES, LIBRARY_VERSION, Entry, SafetensorError, read_header
 from torchyard_client.core.creation import view_storage
 from torchyard_client.core.handle import contiguous_form
 from torchyard_client.files import transfer
+from torchyard_client.transport.turns import in_turn
 
 __all__ = ["SafetensorError", "safe_open"]
-__version__ = "0.8.0"  # the release whose files and interface these are checked against
+__version__ = LIBRARY_VERSION
 
 
+@in_turn
 def read_tensor(file: IO[bytes], entry: Entry, device: Any) -> Any:
     file.seek(entry.start)
     data = transfer.upload(file, entry.size).to(device)
     return view_storage(data, contiguous_form(tuple(entry.shape), entry.dtype), 0)
 
 
+@in_turn
 def read_array(file: IO[bytes], entry: Entry) -> Any:
     import numpy as np
 
@@ -28,7 +31,11 @@ def read_array(file: IO[bytes], entry: Entry) -> Any:
 class safe_open:
     """An open file, whose tensors are read when they are asked for."""
 
-    def __init__(self, filename: str | os.PathLike[str], framework: str, device: Any = "cpu") -> None:
+    def __init__(
+        self, filename: str | os.PathLike[str], framework: str, device: Any = "cpu", *, backend: str = "mmap"
+    ) -> None:
+        if backend not in ("mmap", "pread"):
+            raise SafetensorError(f"backend {backend!r} is invalid; it is 'mmap' or 'pread'")
         if framework not in ("pt", "torch", "pytorch", "np", "numpy"):
             raise SafetensorError(f"framework {framework} is invalid; Torchyard has 'pt' and 'np'")
         self._arrays, self._device = framework in ("np", "numpy"), device
@@ -83,4 +90,5 @@ class _Slice:
         return CODES[self._entry.dtype]
 
     def __getitem__(self, index: Any) -> Any:
-        return self._source.get_tensor(self._name)[index]
+        whole = self._source.get_tensor(self._name)
+        return whole if index is ... else whole[index]

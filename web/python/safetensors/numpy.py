@@ -32,6 +32,6 @@ def load(data: bytes) -> dict[str, Any]:
     return {name: read_array(file, entry) for name, entry in read_header(file)[0].items()}
 
 
-def load_file(filename: str | os.PathLike[str]) -> dict[str, Any]:
-    with safe_open(filename, "np") as file:
+def load_file(filename: str | os.PathLike[str], *, backend: str = "mmap") -> dict[str, Any]:
+    with safe_open(filename, "np", backend=backend) as file:
         return file.get_tensors()

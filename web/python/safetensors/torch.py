@@ -9,15 +9,33 @@ import torch
 
 from safetensors import read_tensor, safe_open
 from torchyard.wire.safe_format import header_for, read_header
-from torchyard_client.core.internals import known_offset, meta_of, storage_of, storage_size
+from torchyard_client.core import internals
+from torchyard_client.core.internals import known_offset, meta_of, storage_of
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.files import transfer
 
-__all__ = ["load", "load_file", "load_model", "save", "save_file", "save_model"]
+__all__ = [
+    "load",
+    "load_file",
+    "load_model",
+    "save",
+    "save_file",
+    "save_model",
+    "storage_ptr",
+    "storage_size",
+]
 
 Tensors = dict[str, Any]
 Metadata = dict[str, str] | None
 Path = str | os.PathLike[str]
+
+
+def storage_ptr(tensor: Any) -> int:
+    return int(tensor.untyped_storage().data_ptr())
+
+
+def storage_size(tensor: Any) -> int:
+    return internals.storage_size(tensor)
 
 
 def _span(tensor: Any) -> tuple[int, int]:
@@ -91,8 +109,8 @@ def load(data: bytes) -> Tensors:
     return {name: read_tensor(file, entry, "cpu") for name, entry in read_header(file)[0].items()}
 
 
-def load_file(filename: Path, device: Any = "cpu") -> Tensors:
-    with safe_open(filename, "pt", device) as file:
+def load_file(filename: Path, device: Any = "cpu", *, backend: str = "mmap") -> Tensors:
+    with safe_open(filename, "pt", device, backend=backend) as file:
         return file.get_tensors()
 
 
@@ -119,10 +137,10 @@ def save_model(model: Any, filename: Path, metadata: Metadata = None, force_cont
 
 
 def load_model(
-    model: Any, filename: Path, strict: bool = True, device: Any = "cpu"
+    model: Any, filename: Path, strict: bool = True, device: Any = "cpu", *, backend: str = "mmap"
 ) -> tuple[set[str], list[str]]:
     """Load a model's state. Gives the names that the file lacks, and those that the model does."""
-    state = load_file(filename, device)
+    state = load_file(filename, device, backend=backend)
     covered = _duplicates(model.state_dict(), preferred=state)
     absent, extra = model.load_state_dict(state, strict=False)
     missing = set(absent) - set(covered)

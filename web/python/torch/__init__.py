@@ -83,6 +83,7 @@ _ELSEWHERE = {
     "ScriptModule": "torch.jit",
     "ScriptFunction": "torch.jit",
     "ScriptObject": "torch._C",
+    "PyTorchFileReader": "torch._C",
 }
 
 

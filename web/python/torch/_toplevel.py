@@ -8,7 +8,7 @@ from typing import Any
 
 from torchyard_client.core import machine
 from torchyard_client.core.creation import tensor
-from torchyard_client.core.dispatch import query, tell
+from torchyard_client.core.dispatch import query, run, tell
 from torchyard_client.core.labels import label_for
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import overridable
@@ -184,6 +184,18 @@ def is_deterministic_algorithms_warn_only_enabled() -> bool:
     return modes.settings.get("deterministic") in ((True, True), (False, True))
 
 
+def get_deterministic_debug_mode() -> int:
+    return are_deterministic_algorithms_enabled() * (2 - is_deterministic_algorithms_warn_only_enabled())
+
+
+def _grouped_mm(input: Any, mat2: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None) -> Any:
+    if bias is not None:
+        raise RuntimeError("Bias not supported yet")
+    if out_dtype not in (None, input.dtype):
+        raise RuntimeError("Grouped gemm output dtype must match `mat_a` dtype")
+    return run("grouped_mm", input, mat2, offs)
+
+
 def set_flush_denormal(mode: bool) -> bool:
     return bool(query("flush_denormal", mode))
 
@@ -289,6 +301,7 @@ __all__ = [
     "_check_value",
     "_check_with",
     "_disable_dynamo",
+    "_grouped_mm",
     "_has_compatible_shallow_copy_type",
     "_shape_as_tensor",
     "_use_cudnn_rnn_flatten_weight",
@@ -301,6 +314,7 @@ __all__ = [
     "get_autocast_gpu_dtype",
     "get_default_device",
     "get_default_dtype",
+    "get_deterministic_debug_mode",
     "get_device",
     "get_device_module",
     "get_float32_matmul_precision",

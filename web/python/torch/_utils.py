@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from torchyard_client.core.dispatch import run
 from torchyard_client.core.internals import RESERVED_NAMES, attributes_of
+from torchyard_client.core.labels import label_for
 
 __all__ = ["IMPORT_MAPPING", "NAME_MAPPING", "ExceptionWrapper", "cpu_count"]
 
@@ -16,6 +17,19 @@ _sparse_tensors_to_validate: list[Any] = []
 
 def cpu_count() -> int | None:
     return os.cpu_count()
+
+
+def _element_size(dtype: Any) -> int:
+    return int(dtype.itemsize)
+
+
+def _get_device_index(device: Any, optional: bool = False, allow_cpu: bool = False) -> int:
+    """A run has one device."""
+    if device is None or label_for(device).type != "cpu":
+        return 0
+    if not allow_cpu:
+        raise ValueError(f"Expected a non cpu device, but got: {device}")
+    return -1
 
 
 def _get_obj_state(tensor: Any) -> Any:

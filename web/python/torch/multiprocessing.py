@@ -10,11 +10,13 @@ from multiprocessing import (
     set_start_method,
 )
 
-from torch._refusals import missing_from, refused
+from torch._refusals import missing_from, refused, refused_class
 
-spawn, Process, Pool, Queue = (
-    refused(f"torch.multiprocessing.{name}", "a script is one process")
-    for name in ("spawn", "Process", "Pool", "Queue")
+_ADVICE = "a script is one process"
+spawn, start_processes = (refused(f"{__name__}.{name}", _ADVICE) for name in ("spawn", "start_processes"))
+Manager, Pool, Process, Queue, SimpleQueue = (
+    refused_class(f"{__name__}.{name}", _ADVICE)
+    for name in ("Manager", "Pool", "Process", "Queue", "SimpleQueue")
 )
 __getattr__ = missing_from(__name__)
 

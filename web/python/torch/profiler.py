@@ -4,11 +4,26 @@ import enum
 from collections.abc import Iterable
 from typing import Any
 
-from torch._refusals import missing_from
+from torch._refusals import missing_from, refused
 from torch.autograd import profiler
 from torch.autograd.profiler import record_function
 
+schedule, tensorboard_trace_handler = (
+    refused(f"{__name__}.{name}", "profile the steps that you want, and print key_averages().table()")
+    for name in ("schedule", "tensorboard_trace_handler")
+)
 __getattr__ = missing_from(__name__)
+
+
+def kineto_available() -> bool:
+    return True
+
+
+class ProfilerAction(enum.Enum):
+    NONE = 0
+    WARMUP = 1
+    RECORD = 2
+    RECORD_AND_SAVE = 3
 
 
 class ProfilerActivity(enum.Enum):

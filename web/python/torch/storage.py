@@ -36,6 +36,9 @@ class _Storage:
     def nbytes(self) -> int:
         return len(self._data)
 
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.nbytes()
+
     def element_size(self) -> int:
         return self.dtype.itemsize
 

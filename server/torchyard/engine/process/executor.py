@@ -1,5 +1,6 @@
 """Runs one client's commands in order, and replies to each message."""
 
+import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ import torch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.gpu.faults import Fault, Faults
 from torchyard.engine.ops.modes import Modes
+from torchyard.engine.ops.rehearsal import rehearse
 from torchyard.engine.ops.signature import Signature
 from torchyard.engine.process.handles import Handles, Poisoned
 from torchyard.engine.programs import jobs
@@ -21,7 +23,7 @@ from torchyard.engine.tensors import values
 from torchyard.engine.tensors.describe import Observer
 from torchyard.engine.tensors.devices import is_gpu, name_of
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, messages
-from torchyard.wire.answers import read_answer
+from torchyard.wire.answers import read_answer, read_form
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Definition, Failure, Mode, ProtocolError
 from torchyard.wire.replicas import Channel, OpenChannel, ReplicaError
@@ -75,6 +77,7 @@ class Executor:
             messages.RECORD: self._record,
             messages.JOB: self._job,
             messages.RESUME: self._resume,
+            messages.REHEARSE: self._rehearse,
             messages.BARRIER: lambda: self._reply.results.append((self._reply.position, None)),
         }
 
@@ -234,6 +237,15 @@ class Executor:
             if faults is not None:
                 faults.settle()
         self.handles.add(first, new)
+        self._reply.results.append((self._reply.position, answer))
+
+    def _rehearse(self, definition: list[Any], forms: list[Any], aliasing: Any, numbers: list[Any]) -> None:
+        self._settle()
+        answer = None
+        with contextlib.suppress(Exception):  # the real call is then asked, and fails at its own line
+            answer = rehearse(
+                self.context, Definition(*definition), [*map(read_form, forms)], aliasing, numbers
+            )
         self._reply.results.append((self._reply.position, answer))
 
     def _read(self, handle: int, storage_limit: int, start: int, count: int) -> None:

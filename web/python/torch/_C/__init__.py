@@ -6,10 +6,11 @@ from typing import Any
 
 from torch._C import _functions, _nn
 from torch._C._fx import _fx_map_aggregate, _fx_map_arg, _NodeBase, _NodeIter
-from torch._refusals import unavailable
+from torch._refusals import refused_class, unavailable
 
 from torchyard_client.core.generators import Generator
 from torchyard_client.core.keys import disabled_torch_function as _disabled_torch_function_impl
+from torchyard_client.core.machine import facts
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction
 from torchyard_client.core.tensor import Tensor as TensorBase
@@ -18,6 +19,7 @@ from torchyard_client.core.values import Size, device, dtype
 from torchyard_client.transport.errors import LinAlgError as _LinAlgError
 
 DisableTorchFunctionSubclass = DisableTorchFunction
+PyTorchFileReader = refused_class("torch.PyTorchFileReader", "use torch.load")
 
 
 class ScriptMethod:
@@ -97,6 +99,10 @@ def _is_autocast_available(device_type: str) -> bool:
 
 def _is_any_autocast_enabled() -> bool:
     return any(modes.autocast_on.values())
+
+
+def _get_accelerator() -> device:
+    return device(facts()["device"])
 
 
 def _get_privateuse1_backend_name() -> str:

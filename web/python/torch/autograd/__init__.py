@@ -16,7 +16,7 @@ def _profiler_enabled() -> bool:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("functional", "profiler", "forward_ad", "anomaly_mode"):
+    if name in ("functional", "graph", "profiler", "forward_ad", "anomaly_mode"):
         return importlib.import_module(f"torch.autograd.{name}")
     if name in ("detect_anomaly", "set_detect_anomaly"):
         return getattr(importlib.import_module("torch.autograd.anomaly_mode"), name)

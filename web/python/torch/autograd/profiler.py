@@ -4,7 +4,7 @@ from contextlib import ContextDecorator
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
-from torch._refusals import missing_from
+from torch._refusals import missing_from, refused_class
 
 from torchyard_client.core.dispatch import query, tell
 from torchyard_client.core.handle import Remote, new_remote
@@ -12,6 +12,10 @@ from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.transport.session import session
 
+EventList, emit_nvtx = (
+    refused_class(f"{__name__}.{name}", "use a profile's key_averages()")
+    for name in ("EventList", "emit_nvtx")
+)
 __getattr__ = missing_from(__name__)
 
 

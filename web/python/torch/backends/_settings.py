@@ -14,7 +14,7 @@ def setting(name: str, default: bool | str) -> Any:
     )
 
 
-def add_settings(module: str, **defaults: bool) -> None:
+def add_settings(module: str, **defaults: bool | str) -> None:
     prefix = module.rpartition(".")[2]
     members = {name: setting(f"{prefix}.{name}", default) for name, default in defaults.items()}
     sys.modules[module].__class__ = type("module", (ModuleType,), members)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from torch._refusals import unavailable
-from torch.cuda.streams import Event, Stream, current_stream, default_stream, stream
+from torch._refusals import refused_class, unavailable
+from torch.cuda.streams import Event, Stream, StreamContext, current_stream, default_stream, stream
 
 from torchyard_client.core.conversion import legacy_types_in
 from torchyard_client.core.dispatch import query
@@ -17,6 +17,10 @@ from torchyard_client.core.machine import empty_cache, facts, synchronize
 from torchyard_client.transport.errors import OutOfMemoryError
 
 globals().update(legacy_types_in("torch.cuda"))
+CUDAGraph, graph = (
+    refused_class(f"torch.cuda.{name}", "a prepared step is captured as a graph by itself")
+    for name in ("CUDAGraph", "graph")
+)
 
 
 def is_available() -> bool:
@@ -115,6 +119,10 @@ def memory_summary(device: Any = None, abbreviated: bool = False) -> str:
     return str(query("cuda_memory_summary", abbreviated))
 
 
+def memory_stats(device: Any = None) -> dict[str, int]:
+    return dict(query("cuda_memory_stats")) if is_available() else {}
+
+
 def _memory_figure(name: str) -> Callable[..., int]:
     def figure(device: Any = None) -> int:
         return int(query("memory", False)[name])
@@ -144,6 +152,8 @@ memory_cached, max_memory_cached = memory_reserved, max_memory_reserved
 def __getattr__(name: str) -> Any:
     if name == "amp":
         return importlib.import_module("torch.cuda.amp")
+    if name == "default_generators":
+        return (accelerator_generator,) * device_count()
     if name in ("memory", "random"):  # natively, the modules that some of these functions come from
         return importlib.import_module(__name__)
     raise unavailable(f"torch.cuda.{name}")
@@ -153,6 +163,7 @@ __all__ = [
     "Event",
     "OutOfMemoryError",
     "Stream",
+    "StreamContext",
     "current_stream",
     "default_stream",
     "empty_cache",

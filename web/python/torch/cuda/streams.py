@@ -81,5 +81,9 @@ def current_stream(device: Any = None) -> Stream:
 default_stream = current_stream
 
 
-def stream(stream: Stream | None) -> contextlib.nullcontext[None]:
-    return contextlib.nullcontext()
+class StreamContext(contextlib.nullcontext[None]):
+    def __init__(self, stream: Stream | None) -> None:
+        super().__init__()
+
+
+stream = StreamContext

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from torch._refusals import refused_class
+
+TorchDispatchMode = refused_class(f"{__name__}.TorchDispatchMode", "use torch.overrides.TorchFunctionMode")
+
 
 def is_traceable_wrapper_subclass(tensor: Any) -> bool:
     return False

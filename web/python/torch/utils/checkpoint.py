@@ -18,6 +18,7 @@ from torchyard_client.core.hooks import Callback
 from torchyard_client.core.internals import id_of, meta_of, node_of
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
+from torchyard_client.transport import turns
 from torchyard_client.transport.errors import notice
 from torchyard_client.transport.session import session
 
@@ -37,6 +38,7 @@ class _Region(Callback):
         self._autocast = dict(modes.autocast_on), dict(modes.autocast_dtypes)
         self._remote = new_remote()
 
+    @turns.section()
     def run(self, preserve_rng_state: bool) -> Any:
         dispatch.tell("open_region", Loose(id_of(self._remote)), Loose(self.number), preserve_rng_state)
         dispatch.watchers.append(self)

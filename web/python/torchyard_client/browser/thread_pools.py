@@ -57,15 +57,9 @@ def _initialize(executor: Any) -> None:
 
 
 def _as_another_thread(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A new thread has no context variables, and is outside `no_grad`, `inference_mode` and `autocast`."""
-    outer = modes.grad, modes.inference, modes.autocast_on
-    modes.grad, modes.inference, modes.autocast_on = True, False, {}
-    modes.changed()
-    try:
+    """A new thread has no context variables, and is outside `no_grad`, `autocast` and `with torch.device`."""
+    with modes.as_new_thread():
         return contextvars.Context().run(function, *args, **kwargs)
-    finally:
-        modes.grad, modes.inference, modes.autocast_on = outer
-        modes.changed()
 
 
 class AsyncResult:

@@ -76,11 +76,8 @@ def _constant(value: Any) -> Any:
 
 
 def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
-    """The modes, without the table of their numbers, which only grows."""
     return {
-        name: copy.copy(value) if type(value) in (dict, list) else value
-        for name, value in attributes.items()
-        if name != "_numbers"
+        name: copy.copy(value) if type(value) in (dict, list) else value for name, value in attributes.items()
     }
 
 

@@ -16,6 +16,7 @@ from torchyard_client.core import gradients, lost_history
 from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Remote, contiguous_form, meta_for
 from torchyard_client.core.internals import Slot, gradient_of, id_of, is_hooked, meta_of, storage_of
 from torchyard_client.core.results import map_tensors, tensors_in
+from torchyard_client.transport import turns
 from torchyard_client.transport.session import session
 
 
@@ -81,6 +82,7 @@ class Recording:
 
     remote: Remote | None = None  # the program on the engine
 
+    @turns.section()
     def __init__(self, step: Step, varying: Sequence[Place] = ()) -> None:
         self._formulas = formulas = Formulas([place.value for place in varying])
         reads = Reads([step.function, step.arguments, step.traits])

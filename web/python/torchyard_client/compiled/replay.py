@@ -6,6 +6,7 @@ from typing import Any
 from torchyard.wire import messages
 from torchyard_client.core import dispatch
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 MAX_CALLS = 20_000
 """A longer run of calls is sent as it comes."""
@@ -24,6 +25,7 @@ def _is_same(new: Any, old: Any) -> bool:
 class Capture:
     """Holds back the calls queued inside it, and on leaving replaces them if it can."""
 
+    @in_turn
     def __enter__(self) -> "Capture":
         session.queue_frees()
         self._sent, self._commands, self._lines = session.sent, len(session.commands), len(session.lines)
@@ -32,8 +34,10 @@ class Capture:
         self.replayed = False
         return self
 
+    @in_turn
     def __exit__(self, error: object, *_: object) -> None:
-        session.batch = self._batch
+        if self._batch != MAX_CALLS:  # or it lies within another, which may be another thread's
+            session.batch = self._batch
         calls = session.commands[self._commands :]
         whole = error is None and session.sent == self._sent and self._batch != MAX_CALLS
         if whole and calls and all(call[0] == messages.CALL for call in calls):

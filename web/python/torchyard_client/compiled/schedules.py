@@ -11,6 +11,7 @@ from torchyard_client.compiled.cache import Replay
 from torchyard_client.compiled.optimizers import membership
 from torchyard_client.compiled.recording import Recording
 from torchyard_client.core import dispatch
+from torchyard_client.transport import turns
 from torchyard_client.transport.session import session
 
 Schedule = list[dict[str, Any] | None]
@@ -24,6 +25,7 @@ def settings_of(recording: Recording) -> dict[str, Any]:
 class Scheduled:
     """Takes up to `most` steps through `submit`, whose result it keeps."""
 
+    @turns.section()
     def __init__(self, replay: Replay, scheduler: Any, most: int, submit: Callable[[Schedule], Any]) -> None:
         self.schedule: Schedule = []
         self.result: Any = None

@@ -15,6 +15,7 @@ from torchyard_client.core.modes import modes
 from torchyard_client.core.values import CPU
 from torchyard_client.core.views import current_meta
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 _NUMPY_DTYPES = {*reading.FORMATS, "complex64", "complex128"}
 _MAX_SHARED_BYTES = sys.maxsize // 2 + 1  # 1 GiB in the browser
@@ -67,6 +68,7 @@ def _check_convertible(tensor: Handle) -> None:
         session.recorder.refuse_read()
 
 
+@in_turn
 def to_numpy(tensor: Any) -> Any:
     _check_convertible(tensor)
     meta, storage = tensor._meta, tensor._storage
@@ -125,6 +127,7 @@ class _ReadOnlyMirror:
                 owner.flags.writeable = False
 
 
+@in_turn
 def from_numpy(ndarray: Any) -> Any:
     """A tensor that shares the array's memory: a write to either shows in the other."""
     if not isinstance(ndarray, np.ndarray):

@@ -22,6 +22,7 @@ from torchyard_client.core.handle import Handle, Meta, Storage
 from torchyard_client.core.modes import modes
 from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 MAX_DEPTH = 24
 """How many deferred calls may lead up to one."""
@@ -47,11 +48,14 @@ class Step:
         self.meta: Meta
 
 
+@in_turn
 def send(tensor: Any) -> int:
     """Queue the call that makes a deferred tensor, and give its id.
 
     `_deferred` holds the call's step, arguments and numbers, and how many deferred calls lead up to it.
     """
+    if tensor._deferred is None:  # another thread was first
+        return int(tensor._id)
     step, args, numbers, _ = tensor._deferred
     ids = [arg._id for arg in args if isinstance(arg, Handle)]
     tensor._id = number = session.new_id()
@@ -132,13 +136,15 @@ class Deferral:
         self._steps, self._picks, self._with_numbers = _learned.setdefault(self.mode, _Learned({}, {}, {}))
         self._collects = gc.isenabled()
 
+    @in_turn
     def __enter__(self) -> None:
         active.append(self)
         dispatch.interceptors.append(self.intercept)
         gc.disable()  # the samples are soon freed, and collections on the way would take a quarter of the time
 
+    @in_turn
     def __exit__(self, *_: object) -> None:
-        active.pop()
+        active.remove(self)
         dispatch.interceptors.remove(self.intercept)
         try:
             self.send_all()
@@ -221,8 +227,11 @@ class Deferral:
         self._waiting.append(weakref.ref(tensor))
         return tensor
 
+    @in_turn
     def with_number(self, operation: Operation, source: Any, number: Any) -> Any:
         """An operator on a deferred tensor and a number, or None if that has to go the long way."""
+        if source._deferred is None:
+            return None
         step, depth = self._with_numbers.get((operation, source._meta, type(number))), source._deferred[3]
         if step is None or modes.key != self.mode or depth >= MAX_DEPTH or not -9e18 < number < 9e18:
             return None
@@ -243,3 +252,8 @@ def _stacks_first(args: Any, kwargs: Any) -> bool:
 
 
 active: list[Deferral] = []
+
+
+@in_turn
+def pick(source: Any, index: int) -> Any:
+    return active[0].pick(source, index) if active else None

@@ -11,7 +11,7 @@ from typing import Any
 from torchyard.wire import catalog, messages
 from torchyard.wire.answers import Answer, read_answer
 from torchyard.wire.messages import CALL, Definition
-from torchyard_client.core import keys, labels, lost_history, overrides, signature_cache
+from torchyard_client.core import keys, labels, lost_history, overrides, rehearsal, signature_cache
 from torchyard_client.core.catalog import OPERATIONS, Operation
 from torchyard_client.core.keys import KEYWORDS, split
 from torchyard_client.core.modes import modes
@@ -20,16 +20,18 @@ from torchyard_client.core.values import device
 from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport import catching
 from torchyard_client.transport.session import MAX_SKIPPED_CALLS, session
+from torchyard_client.transport.turns import in_turn
 
 Predictor = Callable[[list[Any]], Answer | None]
 """Works out a call's answer from its handles, so that even its first use need not wait."""
 
 
 class Signature:
-    __slots__ = ("definition", "label", "name", "number", "numbers", "plan", "ranges")
+    __slots__ = ("definition", "key", "label", "name", "number", "numbers", "plan", "ranges")
 
-    def __init__(self, number: int, definition: Definition, label: device) -> None:
+    def __init__(self, number: int, key: tuple[Any, ...], definition: Definition, label: device) -> None:
         self.number = number
+        self.key = key
         self.definition = definition
         self.label = label
         self.name = b""  # what another run would know it by
@@ -49,6 +51,7 @@ interceptors: list[Callable[..., Any]] = []
 """A DataLoader's. Each sees a call first, with its signature if it has one, and may give its result instead."""
 
 
+@in_turn
 def call(
     operation: Operation,
     args: Sequence[Any],
@@ -89,7 +92,7 @@ def call(
         known = signatures.get(key)
         for watcher in watchers:
             watcher.before(handles, known and known.plan)
-    signature = signatures.get(key) or _define(key, handles, len(numbers), predict, kind)
+    signature = signatures.get(key) or _define(key, handles, numbers, predict, kind)
     plan = signature.plan
     first = session.next_id
     if plan is None or kind != CALL:
@@ -144,7 +147,7 @@ def _aliasing(handles: list[Any]) -> tuple[int, ...]:
 
 
 def _define(
-    key: tuple[Any, ...], handles: list[Any], number_count: int, predict: Predictor | None, kind: int
+    key: tuple[Any, ...], handles: list[Any], numbers: list[Any], predict: Predictor | None, kind: int
 ) -> Signature:
     operation = key[0]
     for listener in on_definition:
@@ -157,13 +160,17 @@ def _define(
         for forget in forget_too:
             forget()
     mode = modes.for_label(label.type)
-    definition = Definition(operation.name, args, kwargs, len(handles), number_count, mode, label.type)
-    signature = signatures[key] = Signature(len(signatures), definition, label)
+    definition = Definition(operation.name, args, kwargs, len(handles), len(numbers), mode, label.type)
+    signature = Signature(len(signatures), key, definition, label)
     answer = predict(handles) if predict else None
     recalled = answer is None and kind == CALL
     if recalled:
-        signature.name = signature_cache.name_of(key, definition)
-        answer = signature_cache.recall(signature.name, definition, handles)
+        if (answer := rehearsal.answer_for(key)) is None:
+            signature.name = signature_cache.name_of(key, definition)
+            answer = signature_cache.recall(signature.name, definition, handles)
+        if answer is not None:
+            rehearsal.look_ahead(key, definition, numbers, answer, signatures)
+    signatures[key] = signature
     if answer is not None:
         signature.plan = Plan(answer, label, handles)
     session.trace.names[signature.number] = operation.name
@@ -201,6 +208,7 @@ def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list
                 handle._storage.written()
         session.raise_failures(request)
     plan = signature.plan
+    is_new = plan is None
     if plan is None or kind != CALL or plan.answer != answer:
         plan = Plan(answer, signature.label, handles)
     synchronous = OPERATIONS[signature.definition.operation].flags & catalog.SYNCHRONOUS
@@ -209,6 +217,8 @@ def _ask(signature: Signature, handles: list[Any], ids: list[int], numbers: list
         signature.plan = plan
         if signature.name:
             signature_cache.remember(signature.name, answer)
+        if is_new:
+            rehearsal.look_ahead(signature.key, signature.definition, numbers, answer, signatures)
     result = plan.follow(handles, first)
     if lost_history.tensors:
         lost_history.follow(OPERATIONS[signature.definition.operation], handles, plan.writes, result)

@@ -8,6 +8,7 @@ from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.values import device as Device
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 
 def _seed(seed: Any) -> Loose:
@@ -26,6 +27,7 @@ class Generator:
         self._kept: Remote | None = None
 
     @property
+    @in_turn
     def _remote(self) -> Remote:
         """Made at first use, since the default generators exist before there is an engine."""
         if self._kept is None:

@@ -18,6 +18,7 @@ from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, label
 from torchyard_client.core.keys import Loose
 from torchyard_client.transport.catching import could_catch
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 active_roots: list[list[Node]] = []
 """The roots of each backward pass in progress."""
@@ -78,6 +79,7 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return (value,) if value is None or isinstance(value, Handle) else tuple(value)
 
 
+@in_turn
 def backward(
     tensors: Any,
     grad_tensors: Any = None,
@@ -207,6 +209,7 @@ def mark_stale(tensors: Sequence[Handle]) -> None:
             tensor._gradient._storage.written()
 
 
+@in_turn
 def refresh(*tensors: Handle) -> None:
     mark_stale(tensors)
     _adopt(tensors, query("grads", list(tensors), [tensor._gradient for tensor in tensors]), None)
@@ -284,6 +287,7 @@ def retain_grad(tensor: Handle) -> None:
         leaves[tensor._id] = tensor
 
 
+@in_turn
 def grad(
     outputs: Any,
     inputs: Any,

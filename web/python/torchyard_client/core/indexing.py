@@ -126,7 +126,7 @@ def _prepare(tensor: Handle, index: Any) -> tuple[Any, int | None]:
 def get_item(tensor: Any, index: Any) -> Any:
     if has_torch_function((tensor, *index) if type(index) is tuple else (tensor, index)):
         return handle_call(get_item, (tensor, index), {})
-    if deferred.active and type(index) is int and (row := deferred.active[0].pick(tensor, index)) is not None:
+    if deferred.active and type(index) is int and (row := deferred.pick(tensor, index)) is not None:
         return row
     prepared, start = _prepare(tensor, index)
     result = call(_GET, (tensor, prepared))

@@ -15,6 +15,7 @@ from torchyard_client.core import creation, dispatch, reading
 from torchyard_client.core.handle import Handle, Node, Storage, contiguous_form
 from torchyard_client.core.plans import Plan
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 BLOCK_BYTES = 2**14
 _ZEROS = bytes(BLOCK_BYTES)
@@ -87,6 +88,7 @@ class Mirror:
         # Each count includes our attribute and the argument.
         return sys.getrefcount(self.owner) <= 2 and (self._sole or sys.getrefcount(self.anchor._storage) <= 2)
 
+    @in_turn
     def upload_changes(self, tensor: Handle | None = None) -> None:
         """Bring the engine up to date for `tensor`, or for the whole storage."""
         if self._busy:
@@ -161,6 +163,7 @@ def mirror_storage(tensor: Handle, owner: Any, bytes_of: Callable[[Any], memoryv
     return Mirror(owner, bytes_of, anchor, sole=True)
 
 
+@in_turn
 def tensor_over(
     owner: Any, bytes_of: Callable[[Any], memoryview], sole: bool, form: Form, offset: int
 ) -> Any:
@@ -219,6 +222,7 @@ _WATCHER = _Watcher()
 _sweep_at = 0
 
 
+@in_turn
 def sweep() -> None:
     """Drop the mirrors whose arrays the script no longer has."""
     global _sweep_at

@@ -1,34 +1,92 @@
-"""The grad, inference and autocast modes and the defaults. They travel with each call's signature."""
+"""The grad, inference and autocast modes and the defaults. They travel with each call's signature.
 
-from typing import Any
+Each thread has its own, as natively, except that all share the default dtype and the engine's settings.
+"""
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from torchyard.wire.messages import Mode
 from torchyard_client.core.values import CPU, DTYPES, device, dtype
+from torchyard_client.transport.turns import HAS_THREADS, in_turn
+
+_numbers: dict[object, int] = {}
+_shared: dict[str, Any] = {"default_dtype": DTYPES["float32"], "settings": {}}
 
 
-class Modes:
+class _Thread:
+    """Leads to one thread's modes from the others, for as long as it lives."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.state = state
+
+
+_threads: weakref.WeakSet[_Thread] = weakref.WeakSet()
+
+
+def _renew_key(state: dict[str, Any]) -> None:
+    """`key` is the one small value that stands for all the modes in a call's key."""
+    dtypes = state["autocast_dtypes"]
+    autocast = tuple((label, dtypes.get(label)) for label, on in state["autocast_on"].items() if on)
+    others = (state[name] for name in ("inference", "autocast_cache", "default_dtype", "default_device"))
+    number = _numbers.setdefault((autocast, *others, *state["settings"].items()), len(_numbers))
+    state["key"] = 2 * number + state["grad"]
+
+
+# Pyodide has one thread, but gives each suspended call a thread state, and so thread-local data, of its own.
+if TYPE_CHECKING or HAS_THREADS:  # noqa: SIM108  (a base class must be a plain alias to be checked)
+    _PerThread = threading.local
+else:
+    _PerThread = object
+
+
+class Modes(_PerThread):
+    key: int
+    default_dtype: dtype
+    settings: dict[str, Any]  # those of the engine's that a script has changed
+
+    @in_turn
     def __init__(self) -> None:
+        self._thread = _Thread(vars(self))
+        _threads.add(self._thread)
+        self.default_dtype, self.settings = _shared["default_dtype"], dict(_shared["settings"])
+        self._begin_thread()
+
+    def _begin_thread(self) -> None:
         self.grad = True
         self.inference = False
         self.autocast_on: dict[str, bool] = {}
         self.autocast_dtypes = {"cpu": DTYPES["bfloat16"]}
         self.autocast_cache = True
         self.autocast_depth = 0
-        self.default_dtype = DTYPES["float32"]
         self.default_device = CPU
-        self.settings: dict[str, Any] = {}  # those of the engine's that a script has changed
         self.overrides = True  # whether `__torch_function__` is honoured
         self.function_modes: list[Any] = []  # each `TorchFunctionMode` that has been entered
         self._outer_devices: list[device] = []
-        self._numbers: dict[object, int] = {}
         self.changed()
 
+    @contextlib.contextmanager
+    def as_new_thread(self) -> Iterator[None]:
+        """For a task that runs on this thread because there can be no other."""
+        outer = {name: value for name, value in vars(self).items() if name not in _shared}
+        self._begin_thread()
+        try:
+            yield
+        finally:
+            vars(self).update(outer)
+            self.changed()
+
+    @in_turn
     def changed(self) -> None:
-        """Renew `key`, the one small value that stands for all of this in a call's key."""
-        autocast = tuple((label, self.autocast_dtype(label)) for label, on in self.autocast_on.items() if on)
-        state = (self.inference, autocast, self.autocast_cache, self.default_dtype, self.default_device)
-        number = self._numbers.setdefault((state, tuple(self.settings.items())), len(self._numbers))
-        self.key = 2 * number + self.grad
+        if (self.default_dtype, self.settings) != (_shared["default_dtype"], _shared["settings"]):
+            _shared.update(default_dtype=self.default_dtype, settings=dict(self.settings))
+            for thread in list(_threads):
+                thread.state.update(_shared, settings=dict(self.settings))
+                _renew_key(thread.state)
+        _renew_key(vars(self))
 
     def set_grad(self, enabled: bool) -> None:
         self.key += enabled - self.grad

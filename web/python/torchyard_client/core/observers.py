@@ -8,6 +8,7 @@ from torchyard.wire.catalog import DRAWS
 from torchyard.wire.messages import Definition
 from torchyard_client.core import dispatch
 from torchyard_client.core.handle import Handle
+from torchyard_client.transport import turns
 
 _OUR_OWN = ("write_storage", "view_storage")
 """These keep NumPy's memory in step, whenever that is due."""
@@ -70,8 +71,9 @@ class Observer:
 def observing(observe: Callable[[ObservedCall], None]) -> Iterator[None]:
     """`observe` gets each call once it is made, and may raise."""
     observer = Observer(observe)
-    dispatch.watchers.insert(0, observer)
-    try:
-        yield
-    finally:
-        dispatch.watchers.remove(observer)
+    with turns.section():
+        dispatch.watchers.insert(0, observer)
+        try:
+            yield
+        finally:
+            dispatch.watchers.remove(observer)

@@ -14,6 +14,7 @@ from torchyard_client.core.handle import Handle, Meta
 from torchyard_client.core.values import DTYPES
 from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 SMALL_STORAGE_BYTES = 4096
 MISSES_BEFORE_WHOLE = 2
@@ -42,6 +43,7 @@ def _gather(data: bytes, offset: int, meta: Meta) -> bytes:
     return b"".join(words[start : start + size * stride : stride].tobytes() for start in starts)
 
 
+@in_turn
 def cached(tensor: Handle) -> bytes | None:
     storage, meta = tensor._storage, tensor._meta
     if storage.mirror is not None:
@@ -56,6 +58,7 @@ def cached(tensor: Handle) -> bytes | None:
 class Fetch:
     """A queued read of at most one chunk. With `values` off it only finds out whether the tensor was made."""
 
+    @in_turn
     def __init__(self, tensor: Handle, values: bool = True) -> None:
         storage, meta = tensor._storage, tensor._meta
         self._tensor, self._values = tensor, values
@@ -72,6 +75,7 @@ class Fetch:
             (messages.READ, tensor._id, limit, 0, meta.numel * values), script_line()
         )
 
+    @in_turn
     def finish(self) -> bytes:
         """Once the request is done and has not failed: remember what came, and give the values."""
         storage, version, meta = self._state
@@ -96,6 +100,7 @@ def _check_readable(tensor: Handle) -> None:
         )
 
 
+@in_turn
 def read_into(tensor: Handle, target: memoryview) -> None:
     """Fetch a tensor of any size into `target`, a chunk at a time."""
     _check_readable(tensor)
@@ -104,6 +109,7 @@ def read_into(tensor: Handle, target: memoryview) -> None:
     _read_elements(flat, 0, target)
 
 
+@in_turn
 def read_range(tensor: Any, start: int, target: memoryview) -> None:
     """Fetch part of a tensor of bytes, from `start` on, into `target`."""
     if tensor._storage.paged:
@@ -127,6 +133,7 @@ def _read_elements(flat: Handle, first: int, target: memoryview) -> None:
             target[at : at + len(request.result[0])] = request.result[0]
 
 
+@in_turn
 def read_bytes(tensor: Handle) -> bytes:
     """The tensor's values in row-major order. Waits for the engine unless they are remembered."""
     _check_readable(tensor)
@@ -149,6 +156,7 @@ def _fetch(tensor: Handle) -> bytes:
     return fetch.finish()
 
 
+@in_turn
 def read_storage(tensor: Handle) -> bytes | None:
     """All of a tensor's storage, or None if that is more than a chunk."""
     storage = tensor._storage

@@ -15,6 +15,7 @@ from torchyard_client.core.modes import modes
 from torchyard_client.core.values import MEMORY_FORMATS
 from torchyard_client.core.views import current_meta
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 PREFETCH_BYTES = 2**20
 Callback = Callable[[Any], Any]
@@ -107,6 +108,7 @@ class Submission:
         self.positions = range(first, session.position)
         self.hears_errors = on_error is not None
 
+    @in_turn
     def send(self) -> None:
         if self.hears_errors:
             session.resume(self.positions.start)
@@ -170,6 +172,7 @@ class Submittable:
         return snapshot
         yield
 
+    @in_turn
     def _submission(self, on_done: Callback | None, on_error: Callback | None) -> tuple[Submission, Any]:
         """A later call may write to the tensors before the callback runs, so that gets copies of them."""
         if self._since is None:

@@ -14,8 +14,10 @@ from torchyard_client.core.handle import Handle, Meta
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.tensor import Tensor
 from torchyard_client.transport.session import session
+from torchyard_client.transport.turns import in_turn
 
 
+@in_turn
 def stack(samples: Sequence[Any]) -> Any:
     """What `torch.stack` gives, or None if there is no shorter way to it."""
     if not deferred.active or not deferred.active[0].is_usual() or set(map(type, samples)) != {Tensor}:

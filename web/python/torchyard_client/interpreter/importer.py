@@ -8,10 +8,11 @@ import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import spec_from_file_location
+from importlib.util import find_spec, spec_from_file_location
 from types import ModuleType
+from typing import Any
 
 OURS = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
 
@@ -89,7 +90,18 @@ class _Finder:
                     return spec_from_file_location(
                         name, file, loader=loader, submodule_search_locations=folders
                     )
+        if sys._getframe(2).f_code is find_spec.__code__:  # which a library asks, and expects None from
+            return None
         raise ModuleNotFoundError(f"No module named {name!r}: it is not available in Torchyard", name=name)
+
+    def find_distributions(self, context: Any) -> Iterable[Any]:
+        """For `importlib.metadata`, which so finds ours before any that are installed."""
+        from importlib.metadata import DistributionFinder, MetadataPathFinder
+
+        ours = DistributionFinder.Context(
+            name=context.name, path=[os.path.join(self.folder, "distributions")]
+        )
+        return MetadataPathFinder.find_distributions(ours) if context.path is sys.path else ()
 
 
 def install(folder: str | os.PathLike[str]) -> None:

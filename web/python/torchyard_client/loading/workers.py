@@ -23,6 +23,7 @@ from torchyard_client.core.modes import modes
 from torchyard_client.loading.forks import Fork
 from torchyard_client.loading.handover import handed_over
 from torchyard_client.loading.snapshot import Snapshot
+from torchyard_client.transport import turns
 
 _MODES = ("grad", "inference", "autocast_on", "autocast_dtypes", "default_dtype", "default_device")
 
@@ -77,16 +78,17 @@ class _Worker:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        _utils.worker._worker_info = self._info
-        self._swap_generators()
-        self._swap_modes()
-        try:
-            with self._fork.turn():
-                yield
-        finally:
-            _utils.worker._worker_info = None
-            self._swap_modes()
+        with turns.section():
+            _utils.worker._worker_info = self._info
             self._swap_generators()
+            self._swap_modes()
+            try:
+                with self._fork.turn():
+                    yield
+            finally:
+                _utils.worker._worker_info = None
+                self._swap_modes()
+                self._swap_generators()
 
     def _swap_modes(self) -> None:
         mine, self._modes = self._modes, dict(_modes())
@@ -106,6 +108,7 @@ class _Worker:
 class InProcessWorkersIter(dataloader._BaseDataLoaderIter):
     """Takes the place of PyTorch's iterator for several processes."""
 
+    @turns.section()
     def __init__(self, loader: Any) -> None:
         super().__init__(loader)
         if loader.prefetch_factor <= 0:

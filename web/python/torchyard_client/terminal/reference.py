@@ -111,7 +111,8 @@ class _Writer:
             value = _attribute(owner, name)
             if value is inspect.Parameter.empty and isinstance(owner, ModuleType):
                 value = _find(f"{scope}.{name}") or value
-            is_refused = inspect.isfunction(value) and value.__code__.co_qualname.startswith("refused.")
+            called = value.__new__ if isinstance(value, type) else value
+            is_refused = inspect.isfunction(called) and called.__code__.co_qualname.startswith("refused.")
             if value is inspect.Parameter.empty or is_refused:
                 self.lacking.append(f"{scope}.{name}")
             elif not isinstance(owner, ModuleType) or not _is_borrowed(owner, name, value):

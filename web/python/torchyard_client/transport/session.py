@@ -7,6 +7,7 @@ When a queued call fails, the engine skips what follows, as native PyTorch would
 on once the error has been raised here, or at the end of a submission whose `on_error` will hear of it.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -20,6 +21,7 @@ from torchyard_client.interpreter.origins import Line
 from torchyard_client.transport import catching, errors
 from torchyard_client.transport.server import Services
 from torchyard_client.transport.trace import Trace
+from torchyard_client.transport.turns import in_turn
 
 BATCH_COMMANDS = 96
 WINDOW_MESSAGES = 16
@@ -95,6 +97,7 @@ class Session:
         """Calls made inside are bookkeeping, and no part of a step that is being prepared."""
         return nullcontext() if self.recorder is None else self.recorder.paused()
 
+    @in_turn
     def new_id(self) -> int:
         self.next_id += 1
         return self.next_id - 1
@@ -103,6 +106,7 @@ class Session:
         freed, self.freed = self.freed, []
         return freed
 
+    @in_turn
     def queue(self, command: Any, line: Line | None = None) -> None:
         self.commands.append(command)
         self.lines.append(line)
@@ -111,12 +115,14 @@ class Session:
         if self.freed:
             self.queue((messages.FREE, self.take_freed()))
 
+    @in_turn
     def make_room(self, size: int) -> None:
         """Call before queueing `size` bytes of data, so that no message grows far past one chunk."""
         if self._queued_bytes + size > messages.CHUNK_BYTES:
             self.flush()
         self._queued_bytes += size
 
+    @in_turn
     def request(self, command: Any, line: Line | None) -> Request:
         request = self._requests[self.position] = Request()
         self.queue(command, line)
@@ -126,6 +132,7 @@ class Session:
         """A request that is done once everything queued before it has run."""
         return self.request((messages.BARRIER,), None)
 
+    @in_turn
     def flush(self) -> None:
         self.queue_frees()
         if not self.commands:
@@ -150,6 +157,7 @@ class Session:
             raise ConnectionLost("This script is not connected to an engine.")
         return self._connection
 
+    @in_turn
     def wait(self, timeout: float | None) -> bool:
         """Take one message from the engine, if one comes within `timeout` seconds."""
         started = perf_counter()
@@ -195,6 +203,7 @@ class Session:
         for position, category, text in warnings:
             errors.warn(category, text, lines[position - first])
 
+    @in_turn
     def wait_for(self, request: Request) -> None:
         """One round trip. The caller takes what it needs from the result, then calls `raise_failures`."""
         if request.done:
@@ -208,6 +217,7 @@ class Session:
     def error_for(self, failure: Failure) -> Exception:
         return errors.late_error(failure, self._origins.get(failure.origin))
 
+    @in_turn
     def raise_failures(self, request: Request | None = None) -> None:
         """Raise the earliest failure that no callback will hear of, or else the request's own."""
         if self.failures:
@@ -219,6 +229,7 @@ class Session:
             self._origins.pop(failure.origin, None)
             raise errors.error_of(failure)
 
+    @in_turn
     def confirm(self, since: int) -> None:
         """Wait for the calls from that position on, so that an error of theirs is raised here and now."""
         self.wait_for(self.barrier())
@@ -245,6 +256,8 @@ class Session:
             return
         self._drain()
         failure = self._unclaimed()[0]
+        if on_time_since is None and threading.current_thread() is not threading.main_thread():
+            raise self.error_for(failure)  # and the main thread, whose calls are being skipped, must hear too
         self.failures = [other for other in self.failures if other.position < failure.position]
         # What was submitted after it has been skipped, and so has no result to tell of.
         self.submissions = deque(it for it in self.submissions if it.positions.stop <= failure.position)
@@ -269,6 +282,7 @@ class Session:
     def callbacks_pending(self) -> bool:
         return bool(self.submissions)
 
+    @in_turn
     def run_callbacks(self) -> None:
         """Send what is queued and run the callbacks that are due, in order, without waiting."""
         self.flush()
@@ -281,6 +295,7 @@ class Session:
             self.submissions.popleft().deliver()
         self.flush()
 
+    @in_turn
     def finish(self) -> None:
         """Wait until every callback has run and every call has ended."""
         while self.submissions or self.commands or self._in_flight:

@@ -14,7 +14,7 @@ def send_before_sleeping(send: Callable[[], None]) -> None:
 
     @functools.wraps(sleep)
     def send_and_sleep(seconds: float, /) -> None:
-        # Our own pauses can fall in the middle of a send, and the queue belongs to the main thread.
+        # Our own pauses can fall in the middle of a send, and another thread's must not wait for its turn.
         from_script = not is_library[sys._getframe(1).f_code.co_filename]
         if from_script and threading.current_thread() is threading.main_thread():
             send()

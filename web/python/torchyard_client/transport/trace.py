@@ -8,7 +8,12 @@ from typing import Any
 
 from torchyard.wire import messages
 
-_KINDS = {messages.READ: "(read)", messages.REPLAY: "(replay)", messages.RECORD: "(record)"}
+_KINDS = {
+    messages.READ: "(read)",
+    messages.REPLAY: "(replay)",
+    messages.RECORD: "(record)",
+    messages.REHEARSE: "(rehearse)",
+}
 
 
 class Trace:

@@ -5,6 +5,7 @@ from torchyard.engine.ops.intrinsics import (  # noqa: F401
     checkpoints,
     data,
     detection,
+    flops,
     inspecting,
     journal,
     machine,

@@ -129,6 +129,11 @@ def cuda_memory_info() -> tuple[int, int]:
 
 
 @intrinsic
+def cuda_memory_stats() -> dict[str, Any]:
+    return dict(torch.cuda.memory_stats())
+
+
+@intrinsic
 def cuda_memory_summary(abbreviated: bool) -> str:
     return torch.cuda.memory_summary(abbreviated=abbreviated)
 
@@ -140,6 +145,7 @@ def flush_denormal(mode: bool) -> bool:
 
 _CUDNN: Any = torch.backends.cudnn
 _SETTINGS: dict[str, Callable[[Any], Any]] = {
+    "backends.fp32_precision": partial(setattr, torch.backends, "fp32_precision"),
     "cudnn.enabled": partial(setattr, torch.backends.cudnn, "enabled"),
     "cudnn.benchmark": partial(setattr, torch.backends.cudnn, "benchmark"),
     "cudnn.deterministic": partial(setattr, torch.backends.cudnn, "deterministic"),

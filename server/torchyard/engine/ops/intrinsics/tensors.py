@@ -129,3 +129,22 @@ def format_tensor(tensor: torch.Tensor, label: str, prefix: str, options: list[A
 @intrinsic
 def convolution_backward(*args: Any) -> Any:
     return torch.ops.aten.convolution_backward(*args)
+
+
+@intrinsic
+def grouped_mm(left: torch.Tensor, right: torch.Tensor, ends: torch.Tensor | None) -> torch.Tensor:
+    """`torch._grouped_mm`, one product at a time. PyTorch's own trusts the offsets, and leaves rows uninitialised."""
+    if {left.ndim, right.ndim} - {2, 3} or (ends is None) != (left.ndim == right.ndim == 3):
+        raise RuntimeError("grouped_mm takes 2-d or 3-d matrices, with offsets unless both are 3-d")
+    if ends is None:
+        return torch.bmm(left, right)
+    stops = ends.tolist()
+    groups = [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+    if left.ndim == right.ndim:
+        return torch.stack([left[:, group] @ right[group] for group in groups])
+    if left.ndim == 3:
+        return grouped_mm(right.mT, left.mT, ends).mT.contiguous()
+    if len(stops) != len(right) or stops != sorted(stops) or not 0 <= stops[0] <= stops[-1] <= len(left):
+        raise RuntimeError(f"grouped_mm needs {len(right)} ascending offsets, from 0 to {len(left)}")
+    products = [left[group] @ matrix for group, matrix in zip(groups, right.unbind(), strict=True)]
+    return torch.cat([*products, products[0].new_zeros(len(left) - stops[-1], right.shape[2])])

@@ -3,6 +3,7 @@
 import os
 import platform
 import time
+from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
@@ -71,6 +72,12 @@ class SummaryWriter:
             scalars.announce(scalars.Scalar(run, tag, moment[1], number, moment[0]))
 
         when_known(value, write)
+
+    def _get_file_writer(self) -> SimpleNamespace:
+        def add_summary(summary: bytes, global_step: Any = None, walltime: float | None = None) -> None:
+            self._add(summary, global_step, walltime)
+
+        return SimpleNamespace(add_summary=add_summary)
 
     def get_logdir(self) -> str | os.PathLike[str]:
         return self.log_dir
