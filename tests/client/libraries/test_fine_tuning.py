@@ -1,5 +1,7 @@
 """transformers' Trainer, peft and accelerate as published, against native PyTorch."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from support.libraries import TRANSFORMERS, script
@@ -97,9 +99,9 @@ def test_other_adapters_and_settings():
 
 
 @pytest.mark.long
+@pytest.mark.skipif(find_spec("transformers") is None, reason="`pytest -m gpu` may have only PyTorch")
 @pytest.mark.parametrize("device", GPUS)
 def test_they_find_and_use_a_gpu(device):
-    pytest.importorskip("transformers")
     placed = """
         written = tiny("llama").cuda().eval().generate(ids.cuda(), max_new_tokens=8, min_new_tokens=8, do_sample=True)
         print(trainer.model.device, loaded.weight.device, written.device, written.shape[1])

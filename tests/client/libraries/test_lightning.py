@@ -1,5 +1,7 @@
 """Lightning and torchmetrics as published, against native PyTorch."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from support.libraries import COMMON, script
@@ -89,8 +91,8 @@ def test_fitting_checkpoints_loggers_and_metrics():
 
 
 @pytest.mark.long
+@pytest.mark.skipif(find_spec("lightning") is None, reason="`pytest -m gpu` may have only PyTorch")
 @pytest.mark.parametrize("device", GPUS)
 def test_it_finds_and_uses_a_gpu(device):
-    pytest.importorskip("lightning")
     placed = "print(resuming.strategy.root_device, resuming.callback_metrics['accuracy'].item() > 0.6)"
     assert yard(script(COMMON, FITTING, placed), device=device).lines[-1] == "cuda:0 True"

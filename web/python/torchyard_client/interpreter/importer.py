@@ -106,6 +106,8 @@ class _Finder:
 
 def install(folder: str | os.PathLike[str]) -> None:
     """`folder` has PyTorch's Python sources and the catalog, as the server's PyTorch wrote them."""
+    # On a GPU, transformers would download compiled kernels, and they could not run.
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     sys.meta_path.insert(0, _Finder(os.path.abspath(folder)))
     sys.path.append(os.path.abspath(folder))  # for typing_extensions, where it is not installed
 
