@@ -32,7 +32,7 @@ class Hosts:
         """Since when."""
         self.requests: dict[str, Request] = {}
         """By host, until the owner answers or the server stops."""
-        self.loaded = asyncio.Event()
+        self._is_loaded = False
         self._database, self._fetcher = database, fetcher
         self._turn = asyncio.Lock()
 
@@ -61,16 +61,21 @@ class Hosts:
         self.requests.pop(host, None)
         await self._load()
 
+    async def ready(self) -> None:
+        """Before `allowed`, or the fetcher's sites, are read."""
+        if not self._is_loaded:
+            await self._load()
+
     async def maintain(self) -> None:
         """Until cancelled, follow other servers that share the database."""
         while True:
             with contextlib.suppress(StoreError):
                 await self._load()
-            self.loaded.set()
             await asyncio.sleep(_REFRESH_SECONDS)
 
     async def _load(self) -> None:
         async with self._turn:  # or an older reading could replace a newer one
             rows = await self._database.rows(select(download_hosts).order_by(download_hosts.c.host))
             self._fetcher.allowed_hosts = self.allowed = {row.host: row.allowed for row in rows}
+            self._is_loaded = True
         self.requests = {host: each for host, each in self.requests.items() if host not in self.allowed}

@@ -53,7 +53,7 @@ class DownloadAnswer(Strict):
 @router.get("/downloads")
 async def get_downloads(caller: Caller, fetcher: Injected[Fetcher], hosts: Injected[Hosts]) -> DownloadSites:
     """The sites that scripts may download from, and how full the cache is."""
-    await hosts.loaded.wait()
+    await hosts.ready()
     return DownloadSites(
         fetches=fetcher.refusal_for(caller) is None,
         standing=list(fetcher.standing_sites),

@@ -71,7 +71,7 @@ async def read_piece(
 async def _admit(run_id: str, request: Request) -> tuple[Run, ScriptDownloads, bytes]:
     runs = service(request, Runs)
     body = await read_body(request, _MAX_BODY_BYTES)
-    await service(request, Hosts).loaded.wait()
+    await service(request, Hosts).ready()
     run, person = runs.get(run_id), runs.person_of(run_id)
     if run is None or person is None or not run.admits(body[:_TICKET_BYTES]) or run.ending is not None:
         raise no_such_run()
