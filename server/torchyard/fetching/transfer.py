@@ -129,7 +129,7 @@ class Transfer:
         draft.seek(0)
         digest = hashlib.file_digest(draft, "sha256")  # type: ignore[call-overload]
         self.done, self.total = draft.tell(), total
-        room = self._room_for(draft, total or self.done)
+        room, measured = self._room_for(draft, total or self.done), self.done
         for block in reply.response.iter_raw():
             if time.monotonic() > self._deadline:
                 limit = f"{self._settings.download_seconds:g} seconds (TORCHYARD_DOWNLOAD_SECONDS)"
@@ -138,6 +138,8 @@ class Transfer:
                 )
             if (size := self.done + len(block)) > room:
                 room = self._room_for(draft, size, min(max(size // 4, _LEAST_GROWTH), _MOST_GROWTH))
+            elif size > measured + _MOST_GROWTH:  # others fill the disk too
+                room, measured = self._room_for(draft, room), size
             draft.write(block)
             draft.flush()
             digest.update(block)

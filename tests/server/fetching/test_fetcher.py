@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import random
+import shutil
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -207,6 +209,21 @@ def test_a_file_over_the_limit_is_refused_and_leaves_nothing(origin, start, head
         get(fetcher)
     assert not list(fetcher.cache.folder.glob("drafts/*"))
     assert get(start(download_bytes=len(DATA))) == DATA
+
+
+def test_a_transfer_stops_when_others_fill_the_disk_and_goes_on_later(origin, start, monkeypatch):
+    disk = SimpleNamespace(total=2**40, free=3 * 2**30)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: disk)
+    monkeypatch.setattr(transfer, "_MOST_GROWTH", 1000)
+    fetcher = start()
+    origin.gate.clear()
+    asking = begin(fetcher)
+    disk.free = 2**20
+    origin.gate.set()
+    with pytest.raises(errors.NoRoom, match="disk has no room"):
+        wait_until(asking.poll)
+    disk.free = 3 * 2**30
+    assert get(fetcher) == DATA
 
 
 def test_time_rates_and_redirects_have_limits(origin, start):
