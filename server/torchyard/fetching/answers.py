@@ -27,13 +27,15 @@ class Answer:
     """The beginning of any other GET's body, as Latin-1."""
     checked: float = 0
     """When the origin last said so, or zero if it has since said otherwise."""
+    may_be_cut: bool = False
+    """Only the connection's end marked the body's, so a validator does not vouch for this copy."""
 
     @property
     def is_outage(self) -> bool:
         return self.status >= 500 or self.status in (408, 429)
 
     def is_immutable(self, asked: httpx.URL) -> bool:
-        return self.status == 200 and self.checked > 0 and hub.is_immutable(asked)
+        return self.status == 200 and self.checked > 0 and not self.may_be_cut and hub.is_immutable(asked)
 
     def is_fresh(self, asked: httpx.URL) -> bool:
         """Whether it may be given without asking the origin again."""
@@ -49,6 +51,8 @@ class Answer:
 
     def validator(self, url: httpx.URL) -> tuple[str, str] | None:
         """The header that tells this version from others at `url`. A CDN signs each address anew, in its query."""
+        if self.may_be_cut:
+            return None
         etag, date = self.headers.get("etag"), self.headers.get("last-modified")
         if etag and etag.isascii() and str(url).partition("?")[0] == self.url.partition("?")[0]:
             return "etag", etag

@@ -154,8 +154,9 @@ class Transfer:
             )
         self._held = self._cache.finish(draft, sha256)
         headers = answer.headers | {"content-length": str(self.done)}
+        may_be_cut = total is None and "transfer-encoding" not in reply.response.headers
         return dataclasses.replace(
-            answer, headers=headers, sha256=sha256, size=self.done, checked=time.time()
+            answer, headers=headers, sha256=sha256, size=self.done, checked=time.time(), may_be_cut=may_be_cut
         )
 
     def _room_for(self, draft: BinaryIO, size: int, spare: int = 0) -> int:

@@ -114,6 +114,13 @@ def test_after_a_restart_a_draft_is_continued_unless_the_file_has_changed(origin
     assert [(each.status, each.headers["range"]) for each in again.seen] == [(status, "bytes=150000-")]
 
 
+def test_a_body_that_may_have_been_cut_unnoticed_is_not_confirmed_by_its_etag(origin, start, monkeypatch):
+    origin.pages[PAGE], origin.cuts = (200, {"Content-Length": None}, DATA), 1
+    get(start())
+    later(monkeypatch, 61)
+    assert get(start()) == DATA
+
+
 def test_what_can_change_is_asked_about_again_and_outlasts_an_outage(origin, start, monkeypatch):
     fetcher = start()
     assert get(fetcher) == get(fetcher) == DATA
