@@ -160,10 +160,16 @@ class Asking:
         self._fetcher, self._method, self._person = fetcher, method, person
         self._further_sites, self._revalidate = sites, revalidate
         self._transfer: Transfer | None = None
+        self._has_copy = False
 
     @property
     def progress(self) -> tuple[int, int | None]:
         return (self._transfer.done, self._transfer.total) if self._transfer else (0, None)
+
+    @property
+    def silence(self) -> float:
+        """The seconds that count toward a script's timeout: none in the queue, or while a copy can stand in."""
+        return self._transfer.silence if self._transfer and not self._has_copy else 0
 
     def poll(self, may_fetch: Callable[[], bool] = lambda: True) -> Answer | None:
         """The answer, or None for now. `may_fetch` is asked before anything would be sent to the origin."""
@@ -193,6 +199,7 @@ class Asking:
         if cached and fetcher.is_down(self.url):
             self.is_stale = True
             return cached[0]
+        self._has_copy = bool(cached)
         if may_fetch():
             self._transfer = fetcher.start(self._method, self.url, self._person, sites)
         return None

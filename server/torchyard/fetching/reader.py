@@ -42,7 +42,7 @@ class Reader:
                 if len(self._waiting) > _MOST_WAITING:
                     del self._waiting[next(iter(self._waiting))]
                 done, total = asking.progress
-                return {"state": "fetching", "done": done, "total": total}
+                return {"state": "fetching", "done": done, "total": total, "silence": asking.silence}
             if asking.file is not None:
                 self._hold(asking.file)
             return {"state": "ready", "stale": asking.is_stale, **vars(answer)}

@@ -51,6 +51,12 @@ class Transfer:
         self._began = time.time()
         self._deadline = time.monotonic() + settings.download_seconds
         self._held: HeldFile | None = None
+        self._waiting_since: float | None = None
+
+    @property
+    def silence(self) -> float:
+        """For how many seconds it has been waiting for the origin's next bytes."""
+        return 0 if (since := self._waiting_since) is None else time.monotonic() - since
 
     def release(self) -> None:
         if self._held is not None:
@@ -66,6 +72,7 @@ class Transfer:
         return answer
 
     def _head(self) -> Answer:
+        self._waiting_since = time.monotonic()
         with self._origins.open("HEAD", self.url, self._sites) as reply:
             answer = self._answer_to(reply)
             reply.response.read()  # nothing, but it frees the connection for the next request
@@ -107,6 +114,7 @@ class Transfer:
                 return {_CONDITIONS[validator[0]]: validator[1]}
             return {}
 
+        self._waiting_since = time.monotonic()
         with self._origins.open("GET", self.url, self._sites, conditions) as reply:
             answer, status = self._answer_to(reply), reply.response.status_code
             if status == 304 and known:
@@ -126,11 +134,14 @@ class Transfer:
         return self._try(draft, known)
 
     def _receive(self, reply: Reply, draft: BinaryIO, answer: Answer, total: int | None) -> Answer:
+        self._waiting_since = None
         draft.seek(0)
         digest = hashlib.file_digest(draft, "sha256")  # type: ignore[call-overload]
         self.done, self.total = draft.tell(), total
         room, measured = self._room_for(draft, total or self.done), self.done
+        self._waiting_since = time.monotonic()
         for block in reply.response.iter_raw():
+            self._waiting_since = None
             if time.monotonic() > self._deadline:
                 limit = f"{self._settings.download_seconds:g} seconds (TORCHYARD_DOWNLOAD_SECONDS)"
                 raise FetchError(
@@ -144,6 +155,8 @@ class Transfer:
             draft.flush()
             digest.update(block)
             self.done, self.received = size, self.received + len(block)
+            self._waiting_since = time.monotonic()
+        self._waiting_since = None
         if total is not None and self.done < total:
             raise Unreachable(f"{host_of(reply.url)} sent only {self.done:,} of {total:,} bytes.")
         sha256 = digest.hexdigest()

@@ -1,8 +1,8 @@
 """What a script and its server agree on about downloads.
 
 A script asks about an address until the answer's `state` is "ready" or "failed", and then reads the body in
-pieces by its SHA-256. Before that the state is "fetching", with `done` and `total`, or "asking" while a person
-has yet to say whether the script may. A failure has a `kind` and a `detail`.
+pieces by its SHA-256. Before that the state is "fetching", with `done`, `total` and the site's `silence` in
+seconds, or "asking" while a person has yet to say whether the script may. A failure has a `kind` and a `detail`.
 """
 
 from collections.abc import Iterable

@@ -9,6 +9,7 @@ import io
 import json
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
@@ -102,10 +103,18 @@ class Downloads:
             raise DownloadError("no-server", "This run has no server to download through.")
         return self._source
 
-    def look_up(self, url: str, method: str = "GET", *, revalidate: bool = False) -> Found:
-        """Any status is an answer. With `revalidate` the origin is asked even about a recent copy."""
+    def look_up(
+        self, url: str, method: str = "GET", *, revalidate: bool = False, timeout: float | None = None
+    ) -> Found:
+        """Any status is an answer. With `revalidate` the origin is asked even about a recent copy.
+
+        As a socket's, `timeout` is for the site's silence, and not for the whole download.
+        """
+        began = time.monotonic()
         try:
             while (state := self.source.ask(method, url, revalidate))["state"] not in ("ready", "failed"):
+                if timeout is not None and min(state.get("silence", 0), time.monotonic() - began) > timeout:
+                    raise DownloadError("timeout", f"{urlsplit(url).hostname} timed out after {timeout:g} s.")
                 self._show(_progress(url, state))
                 self._pause()
         finally:

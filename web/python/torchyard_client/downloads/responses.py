@@ -16,6 +16,7 @@ class Request(NamedTuple):
     headers: Mapping[str, str]
     """By their names in lower case. None of them leaves this process for the server."""
     has_body: bool
+    timeout: float | None
 
 
 class Response(NamedTuple):
@@ -41,7 +42,9 @@ def respond(request: Request, *, revalidate: bool = False) -> Response:
     The library is still given one, to the last address, so that it ends where it would natively.
     """
     first = asked_for(request.url)
-    found = downloads.look_up(first, request.method, revalidate=revalidate and first == request.url)
+    found = downloads.look_up(
+        first, request.method, revalidate=revalidate and first == request.url, timeout=request.timeout
+    )
     if first != request.url and found.url.partition("?")[0] != request.url.partition("?")[0]:
         _redirected_from.pop(request.url, None)  # it leads elsewhere by now
         return respond(request, revalidate=revalidate)

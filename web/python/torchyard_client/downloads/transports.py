@@ -23,9 +23,13 @@ def adjustments(respond: Responder) -> dict[str, Callable[[Any], object]]:
     return {name: functools.partial(hook, respond) for name, hook in hooks.items()}
 
 
-def _request(method: str, url: str, headers: Iterable[tuple[Any, Any]], has_body: bool) -> Request:
+def _request(
+    method: str, url: str, headers: Iterable[tuple[Any, Any]], has_body: bool, timeout: object
+) -> Request:
+    """Each library has an object of its own for "no timeout was given"."""
     named = {str(name).lower(): str(value) for name, value in headers}
-    return Request(method.upper(), url.partition("#")[0], named, has_body)
+    seconds = timeout if isinstance(timeout, int | float) else None
+    return Request(method.upper(), url.partition("#")[0], named, has_body, seconds)
 
 
 def _parsed(response: Response, method: str) -> Any:
@@ -46,11 +50,13 @@ def _urllib(respond: Responder, module: Any) -> None:
 
     @functools.wraps(otherwise)
     def do_open(handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
-        request = _request(req.get_method(), req.full_url, req.header_items(), req.data is not None)
+        request = _request(
+            req.get_method(), req.full_url, req.header_items(), req.data is not None, req.timeout
+        )
         try:
             response = respond(request)
         except DownloadError as error:
-            raise module.URLError(str(error)) from None
+            raise (TimeoutError if error.kind == "timeout" else module.URLError)(str(error)) from None
         if response is None:
             return otherwise(handler, http_class, req, **options)
         parsed = _parsed(response, request.method)
@@ -70,7 +76,15 @@ def _urllib3(respond: Responder, module: Any) -> None:
         port = "" if pool.port in (None, _USUAL_PORTS[pool.scheme]) else f":{pool.port}"
         address = f"{pool.scheme}://{pool.host}{port}{url}" if url.startswith("/") else url
         sent = pool.headers if headers is None else headers
-        response = respond(request := _request(method, address, sent.items(), bool(body)))
+        timeout = options.get("timeout", pool.timeout)
+        if isinstance(timeout, module.Timeout):
+            timeout = timeout.total or timeout._read
+        try:
+            response = respond(request := _request(method, address, sent.items(), bool(body), timeout))
+        except DownloadError as error:
+            if error.kind == "timeout":
+                raise module.exceptions.ReadTimeoutError(pool, url, str(error)) from None
+            raise
         if response is None:
             return otherwise(pool, method, url, body, headers, *args, **options)
         parsed = _parsed(response, request.method)
@@ -113,9 +127,14 @@ def _httpx(respond: Responder, httpx: Any) -> None:
 
     def answer(request: Any) -> Any:
         has_body = request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers
+        timeout = request.extensions.get("timeout", {}).get("read")
         try:
-            response = respond(_request(request.method, str(request.url), request.headers.items(), has_body))
+            response = respond(
+                _request(request.method, str(request.url), request.headers.items(), has_body, timeout)
+            )
         except DownloadError as error:
+            if error.kind == "timeout":
+                raise httpx.ReadTimeout(str(error)) from None
             # `huggingface_hub` would retry a ConnectError, and then put its own words in place of these.
             raise httpx.ProxyError(str(error)) from None
         if response is None:

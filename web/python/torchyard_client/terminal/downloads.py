@@ -54,7 +54,7 @@ class _Router:
                 return None
             response = responses.respond(request, revalidate=True)
         except DownloadError as error:
-            if error.kind in ("unreachable", "private-address"):
+            if error.kind in ("unreachable", "private-address", "timeout"):
                 self._out_of_reach.add(url.hostname)
             return None
         # A site may turn the server away and yet answer this machine.
