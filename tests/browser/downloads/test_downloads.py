@@ -142,7 +142,7 @@ def test_a_strangers_script_asks_before_anything_leaves_also_once_it_is_ones_own
     tab.page.reload()
     expect(tab.editor).to_contain_text("mine now")
     tab.start()
-    question = tab.notice("This script is someone else's, and wants to download from github.com")
+    question = tab.notice("This script may be someone else's, and wants to download from github.com")
     expect(question).to_contain_text("https://github.com/slow?secret")
     assert not [each for each in origin.seen if "secret" in each.path]
     question.get_by_role("button", name="Allow").click()

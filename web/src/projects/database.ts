@@ -3,14 +3,15 @@
 //
 // A project is a header, an outline under its id, and each file's content under [id, path], so a keystroke
 // writes one file. Format 1 kept the contents inside the outline; such a project is rewritten when next saved.
+// Before format 3, the copy of a link could not be told from a project that its user began.
 
 import type { DBSchema } from "idb";
 import { randomId } from "../lib/ids.ts";
 import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { connector, whole } from "./connection.ts";
-import { PROJECT_DEFAULTS, type Project, type ProjectSummary } from "./project.ts";
+import { BORROWED, PROJECT_DEFAULTS, type Project, type ProjectSummary, studentOf } from "./project.ts";
 
-const FORMAT_VERSION = 2;
+const FORMAT_VERSION = 3;
 
 /** One opening of a project in one tab. */
 export interface Writer {
@@ -64,7 +65,13 @@ export async function loadProject(id: string): Promise<Stored | undefined> {
   }
   const fields = "files" in outline ? outline : await withContents(outline);
   const { name, revision, savedAt } = header;
-  return { project: { ...PROJECT_DEFAULTS, ...fields, id, name }, revision, savedAt };
+  const project = { ...PROJECT_DEFAULTS, ...fields, id, name };
+  return { project: { ...project, origin: originOf(project, header.version) }, revision, savedAt };
+}
+
+/** What may be a stranger's code counts as that, so that it downloads nothing unasked. */
+export function originOf({ id, origin }: Pick<Project, "id" | "origin">, format: number): string | null {
+  return origin ?? (format < 3 && !studentOf(id) ? BORROWED : null);
 }
 
 /** Stores a project, or gives false if another writer has changed it meanwhile. `before` is what this

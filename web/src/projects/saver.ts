@@ -122,12 +122,14 @@ export async function storeLeftovers(): Promise<void> {
   for (const key of storedKeys("localStorage", LEFTOVER)) {
     const leftover = readStored<Leftover>("localStorage", key);
     if (!leftover) continue;
-    const stored = (await loadProject(leftover.project.id))?.project.files ?? [];
+    const before = (await loadProject(leftover.project.id))?.project;
+    const stored = before?.files ?? [];
     const files = leftover.project.files.flatMap(({ path, content }) => {
       if (content === undefined) return stored.filter((file) => file.path === path);
       return [{ path, content: Array.isArray(content) ? Uint8Array.from(content) : content }];
     });
-    const project = { ...PROJECT_DEFAULTS, ...leftover.project, files };
+    const origin = before?.origin ?? leftover.project.origin ?? null;
+    const project = { ...PROJECT_DEFAULTS, ...leftover.project, origin, files };
     if (!(await storeProject(project, leftover.writer, stored))) {
       await storeProject({ ...project, ...copyIdentity(project) }, leftover.writer, []);
     }

@@ -39,7 +39,7 @@ export function Strip({ permits, onDetails }: StripProps) {
 function Wording({ question: { host, listed, isBorrowed } }: { question: Question }) {
   return (
     <>
-      {isBorrowed ? "This script is someone else's, and" : "This script"} wants to download from{" "}
+      {isBorrowed ? "This script may be someone else's, and" : "This script"} wants to download from{" "}
       <strong>{host}</strong>
       {listed
         ? "."
