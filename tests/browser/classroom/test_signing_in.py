@@ -19,7 +19,7 @@ from browser.classroom.steps import (
 )
 from browser.tab import PATIENCE_MS
 from support.people import PASSWORD, Stranger, make_link, seated, secret_of
-from support.server import Server, wait_until
+from support.server import Server
 
 SECRET = "solution_of_ann"
 ALL_STORED = """async () => {
@@ -295,8 +295,9 @@ def test_hand_ins_say_what_happened_and_a_removal_ends_only_that_lesson(new_prof
     asked[1].continue_()
     tab.wait_for_output("going")
     remove(school, first, "Bea")
-    assert "removed you from “Week 1”" in tab.wait_for_end("failed")
-    wait_until(lambda: not seated(school))
+    assert not seated(school)
+    come_back(tab)
+    tab.wait_for_end("stopped")
     expect(bar(tab)).to_contain_text("removed you from “Week 1”")
     expect(bar(tab).get_by_role("button", name="Hand in")).to_have_count(0)
     check_access(tab)

@@ -1,6 +1,6 @@
 // This browser's lessons, and which of the classroom's screens is open. The screens load when wanted.
 
-import { effect, signal } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 import type { Me, MyLesson } from "../../api/client.ts";
 import type { Session } from "../../api/session.ts";
 import { pagePath } from "../../api/urls.ts";
@@ -42,6 +42,10 @@ export class Classroom {
   readonly screen = signal(readStored<Screen>("sessionStorage", "classroom"));
   /** The bar stays with this lesson until another's copy is opened, even if the lesson is lost. */
   private readonly lastLesson = signal(readStored<string>("sessionStorage", "lesson"));
+  /** The open project is a copy of a lesson that has been lost, or no link admits this member any more. */
+  readonly isShutOut = computed(
+    () => this.me !== undefined && (!this.me.admitted || (this.openLessonId !== undefined && !this.lesson)),
+  );
   /** What the address asks to be opened, once the server has said who is signed in. */
   private wanted: Arrival | undefined;
 

@@ -13,13 +13,23 @@ interface Needs extends LastRun {
   session: Session;
   workspace: Workspace;
   connect(): void;
+  endRun(): void;
   reportMissing(): void;
 }
 
-export function classroom({ session, workspace, connect, reportMissing, ...lastRun }: Needs): Feature {
+export function classroom({
+  session,
+  workspace,
+  connect,
+  endRun,
+  reportMissing,
+  ...lastRun
+}: Needs): Feature {
   const room = new Classroom(session, workspace, connect);
   // The server ends a run when its lesson or its sign-in has ended.
   lastRun.run.phase.subscribe((phase) => phase === "failed" && room.refresh());
+  // A script that asks nothing of its engine never hears of that.
+  room.isShutOut.subscribe((isShutOut) => isShutOut && endRun());
   const show = () => room.showOwner("lessons");
   const Screens = lazy(
     async () => (await import("./Screens.tsx")).Screens,
