@@ -165,10 +165,10 @@ def choose_files(tab, *paths):
 
 
 @pytest.mark.parametrize(
-    ("width", "megabytes"), [(2600, 51), pytest.param(8100, 500, marks=pytest.mark.long)]
+    ("width", "megabytes", "jspi"), [(2600, 51, False), pytest.param(8100, 500, True, marks=pytest.mark.long)]
 )
 def test_training_resumes_from_a_checkpoint_in_another_browser_after_a_restart(
-    new_profile, tmp_path, width, megabytes
+    new_profile, tmp_path, width, megabytes, jspi
 ):
     source = TRAINING.format(width=width)
     (tmp_path / "native").mkdir()
@@ -185,7 +185,7 @@ def test_training_resumes_from_a_checkpoint_in_another_browser_after_a_restart(
         assert printed == first
 
     with Server(**data) as server:
-        elsewhere = new_profile(jspi=False)
+        elsewhere = new_profile(jspi=jspi)
         fetched = count_fetched(elsewhere)
         tab = Tab(elsewhere, f"{server.url}/examples/curve_fit#token={ann.token}")
         tab.choose("main.py")
