@@ -256,6 +256,21 @@ for sample in ((image, pil), (other, image.clone()), (image, 3), (other, other.c
     )
 
 
+def test_a_checkpoint_that_names_transforms_by_their_former_modules_opens():
+    run = ours("""
+        import sys, types
+        former = sys.modules["torchvision.transforms._geometry"] = types.ModuleType("former")
+        former.CenterCrop = type("CenterCrop", (nn.Module,), {"__module__": "torchvision.transforms._geometry"})
+        crop = former.CenterCrop()
+        crop.size = (2, 2)
+        torch.save({"crop": crop, "weights": torch.ones(4, 4)}, "old.pt")
+        del sys.modules["torchvision.transforms._geometry"]
+        loaded = torch.load("old.pt", weights_only=False)
+        print(loaded["crop"](loaded["weights"]).shape)
+    """)
+    assert run.lines == ["torch.Size([2, 2])"]
+
+
 def test_read_image_refuses_to_cut_sixteen_bits_down_to_eight():
     run = ours("""
         import PIL.Image

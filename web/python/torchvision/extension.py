@@ -30,9 +30,9 @@ def register_operators() -> None:
 
 
 def _load_library(name: str) -> bool:
-    """Only `torchvision.io` asks, for `image`."""
+    """Only `torchvision.io` asks, for the library of its codecs."""
     for operator, function in importlib.import_module("torchvision._fast.codecs").OPERATORS.items():
-        define(f"{name}::{operator}", function)
+        define(f"image::{operator}", function)
     return True
 
 

@@ -23,6 +23,11 @@ _UNAVAILABLE = {
     "torch._utils._rebuild_wrapper_subclass": "tensor subclasses with __torch_dispatch__",
 }
 
+# Checkpoints from when the transforms were Torchyard's own name them by these modules.
+_FORMER_TRANSFORMS = {
+    f"torchvision.transforms._{name}" for name in ("arguments", "base", "colours", "conversions", "geometry")
+}
+
 
 class _StorageType:
     """Stands in for a storage class, so that a restricted pickle can name one but not change it."""
@@ -105,6 +110,9 @@ class Loader:
                 _refuse_unavailable(f"{module}.{name}")
                 if name == "_VariableFunctionsClass":  # where PyTorch keeps `torch.relu` and its like
                     return torch
+                if module in _FORMER_TRANSFORMS:
+                    is_v2 = name in ("Identity", "ToDtype", "ToImage", "ToPureTensor")
+                    module = "torchvision.transforms" + ".v2" * is_v2
                 return storages.get(f"{module}.{name}") or super().find_class(module, name)
 
         return Unpickler(file, **self._options).load()
