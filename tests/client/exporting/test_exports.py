@@ -218,6 +218,8 @@ def test_a_frozen_size_is_an_error_and_never_a_wrong_result(tmp_path):
         except RuntimeError as error:
             print(name, str(error).split(": ")[1].split(", it")[0])
     torch.jit.trace(lambda x: x * x.dim(), x).save("rank.pt")
+    torch.jit.trace(lambda x: x * x.squeeze().dim(), x).save("squeezed.pt")
+    torch.jit.trace(lambda x: x.squeeze(), x).save("free.pt")
     """
     natively = """
     for name, function in frozen.items():
@@ -227,6 +229,8 @@ def test_a_frozen_size_is_an_error_and_never_a_wrong_result(tmp_path):
         torch.testing.assert_close(run_onnx(f"{name}.onnx", -x), [frozen[name](-x)])
         assert "has_a_size_that_the_model_was_not_exported_for" in error_of(run_onnx, f"{name}.onnx", other)
     assert "as a constant" in error_of(torch.jit.load("rank.pt"), x[None])
+    assert "as a constant" in error_of(torch.jit.load("squeezed.pt"), x[:1])
+    assert torch.jit.load("free.pt")(x[:1]).shape == (3,)
     """
     lines = both(tmp_path, shared, here, natively)
     assert [line.split()[0] for line in lines] == ["int", "root", "range", "iterated", "listed", "pooled"]

@@ -55,7 +55,8 @@ def run_all(transforms: Sequence[Any], value: Any) -> Any:
     """Apply them in order, with one call for each stretch that the engine can run."""
     while transforms:
         steps, rest = leading_steps(transforms) if applying.is_image(value) else ([], [])
-        if steps and not applying.writes_to(value, steps):
+        gains_a_channel = torch.is_tensor(value) and value.ndim == 2 and any(step.marked for step in steps)
+        if steps and not gains_a_channel and not applying.writes_to(value, steps):
             value, transforms = applying.apply(value, steps), rest
         else:
             value, transforms = transforms[0](value), transforms[1:]
@@ -99,7 +100,9 @@ def _mix(own: Callable[..., Any], self: Any, *inputs: Any) -> Any:
     """MixUp and CutMix, of a batch of images and its labels."""
     pair = inputs[0] if len(inputs) == 1 else inputs
     is_usual = (
-        self._labels_getter.__name__ == "_find_labels_default_heuristic" if type(self) in _mixers else False
+        getattr(self._labels_getter, "__name__", "") == "_find_labels_default_heuristic"
+        if type(self) in _mixers
+        else False
     )
     if is_usual and type(pair) in (list, tuple) and len(pair) == 2 and _is_labelled_batch(self, *pair):
         images, labels = pair

@@ -20,13 +20,15 @@ _calls: dict[tuple[str, int], dict[Any, int]] = {}
 """For a class, by its name and identity, the forms of its last calls, each with the identity of the module."""
 
 
-def _form(value: Any) -> Any:
+def _form(value: Any, depth: int = 0) -> Any:
+    """With `...` for whatever could not be a saved model's argument."""
     if isinstance(value, Handle):
         return meta_of(value)
-    if type(value) is dict:
-        return dict, *((key, _form(item)) for key, item in value.items())
-    if type(value) in (list, tuple) and len(value) <= 100:
-        return type(value), *map(_form, value)
+    if type(value) in (dict, list, tuple) and len(value) <= _KEPT and depth < 4:
+        if type(value) is not dict:
+            return type(value), *(_form(item, depth + 1) for item in value)
+        if all(type(key) is str for key in value):
+            return dict, *((key, _form(item, depth + 1)) for key, item in value.items())
     return value if value is None or type(value) in (bool, int, float) else ...
 
 
@@ -46,7 +48,7 @@ def note_running_modules() -> None:
         if frame.f_code is code:
             module, args, kwargs = (frame.f_locals[name] for name in ("self", "args", "kwargs"))
             forms = _calls.setdefault((type(module).__name__, id(type(module))), {})
-            forms.pop(form := _form((args, kwargs)), None)
+            forms.pop(form := (tuple, _form(args), _form(kwargs)), None)
             forms[form] = id(module)
             if len(forms) > _KEPT:
                 del forms[next(iter(forms))]

@@ -85,8 +85,10 @@ class _Exporter(Recorder):
         if not plan.answer.leaves() and not written:  # its result is Python's, and no part of the program
             if varies and not plan.answer.static:
                 self.refuse_read()
-            self._freeze(call.inputs)
+            self._freeze([] if call.name == "result_type" else call.inputs)
             return
+        if call.name == "squeeze":
+            self._note_squeeze(call)
         # In the file a float is a tensor of doubles, which would make doubles of integers.
         takes_floats = call.name in _TAKING_NUMBERS and all(each.is_floating_point() for each in call.inputs)
         self.sizes.followed = (int,) * (call.name in _TAKING_SIZES) + (float,) * takes_floats
@@ -105,6 +107,14 @@ class _Exporter(Recorder):
             self.refuse("draws from a torch.Generator of its own; leave `generator` out")
         if call.definition.mode.autocast:
             self.refuse("runs under autocast; export it outside the `with` block")
+
+    def _note_squeeze(self, call: ObservedCall) -> None:
+        (tensor,) = call.inputs
+        if call.written:  # its sizes from before are gone
+            self.refuse("calls squeeze_; use squeeze")
+        rank = len(meta_of(tensor).shape)
+        dims = [each for each in call.constants() if type(each) is int] or range(rank)
+        self.sizes.squeezed += [self.size(tensor, dim) for dim in dims if rank]
 
     def _watch_views(self, call: ObservedCall) -> None:
         """ONNX has no views, so there a change in place reaches only the tensor that it was made to."""

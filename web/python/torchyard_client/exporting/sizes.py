@@ -26,6 +26,8 @@ class Sizes(Formulas):
         super().__init__([])
         self.is_open = True
         self.rank_matters = False
+        self.squeezed: list[Any] = []
+        """The sizes on which a rank depends, by being 1 or not. They get guards once a rank is asked for."""
         self.followed: tuple[type, ...] = ()
         """The kinds of symbol that the call now being written down can take. It freezes any other."""
         self._add = add
@@ -44,6 +46,11 @@ class Sizes(Formulas):
         if repr(args) not in self._guards:
             self._guards.add(repr(args))
             self._add("guard", args, None)
+
+    def note_rank(self) -> None:
+        self.rank_matters = True
+        while self.squeezed:
+            operator.eq(self.squeezed.pop(), 1)
 
     def send(self, numbers: list[Any], symbol: "Symbol") -> None:
         self._pending.append((numbers, len(numbers), symbol))
@@ -205,7 +212,7 @@ class Shape(Size):
         return shape
 
     def _all(self) -> tuple[Any, ...]:
-        self.sizes.rank_matters = True
+        self.sizes.note_rank()
         return tuple(tuple.__iter__(self))
 
     def __iter__(self) -> Iterator[Any]:
