@@ -84,8 +84,11 @@ function Remedy({ subject, playground }: ShellProps & Pick<Notice, "subject">) {
         </>
       );
     case "storage":
-    case "refused":
       return <Button onClick={() => playground.exportZip()}>Download files</Button>;
+    case "refused": {
+      const { trouble } = playground.workspace.library;
+      return <Button onClick={() => playground.exportZip(trouble.value?.project)}>Download files</Button>;
+    }
     case "fetched":
       return <Button onClick={() => playground.run()}>Run again</Button>;
     default:

@@ -107,8 +107,9 @@ export class Playground {
     this.tasks.open(() => this.transfers.open(fromInput(files)));
   }
 
-  exportZip(): void {
-    this.tasks.perform(() => this.transfers.exportZip());
+  /** Of the open project, unless another is named. */
+  exportZip(id?: string): void {
+    this.tasks.perform(() => this.transfers.exportZip(id));
   }
 
   askToDelete({ id, name }: Pick<ProjectSummary, "id" | "name">): void {

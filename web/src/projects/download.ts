@@ -25,13 +25,16 @@ export async function downloadFile({ path, content }: ProjectFile): Promise<void
 }
 
 /** Where the server cannot make the zip, the user still gets all that this browser has, and hears of the rest. */
-export async function downloadZip(workspace: Workspace, onProgress: OnProgress): Promise<void> {
-  const { project } = workspace;
+export async function downloadZip(workspace: Workspace, id: string, onProgress: OnProgress): Promise<void> {
+  const { library } = workspace;
+  const isOpen = id === workspace.project.id;
+  const project = isOpen ? workspace.project : (await library.load(id))?.project;
+  if (!project) throw new Error("That project is no longer there.");
   const name = `${project.name}.zip`;
   const large = project.files.filter(({ content }) => isLarge(content)).map(({ path }) => path);
   if (large.length === 0) return download(name, await zipOf(project, onProgress));
   try {
-    await workspace.stored();
+    await (isOpen ? workspace.stored() : library.synced.value?.sync(id));
     const settings = settingsOf(project)[0]?.content ?? null;
     await downloadFromServer(name, `projects/${project.id}/export`, { settings });
   } catch (error) {

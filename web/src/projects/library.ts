@@ -27,6 +27,8 @@ export interface Kept {
 /** Why the server lacks some changes. While it is "offline", the cache has them and nothing need be done. */
 export interface Trouble {
   kind: "offline" | "refused";
+  /** The id of the project that has them. */
+  project: string;
   text: string;
 }
 
@@ -47,7 +49,7 @@ export class Library implements Keeper {
       if (failure === undefined) return [];
       const isCached = !synced?.cache.detached.has(id);
       const kind = isCached && isOffline(failure) ? "offline" : "refused";
-      return [{ kind, text: refusalNews(name, failure, isCached) }];
+      return [{ kind, project: id, text: refusalNews(name, failure, isCached) }];
     });
     return troubles.find(({ kind }) => kind === "refused") ?? troubles[0];
   });

@@ -78,8 +78,8 @@ export class Transfers {
     });
   }
 
-  exportZip(): Promise<void> {
-    return this.showing("Making the zip", (onProgress) => downloadZip(this.workspace, onProgress));
+  exportZip(id = this.workspace.project.id): Promise<void> {
+    return this.showing("Making the zip", (onProgress) => downloadZip(this.workspace, id, onProgress));
   }
 
   cancel(): void {
