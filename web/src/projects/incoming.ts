@@ -14,6 +14,7 @@ import type { FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { blobOf, uploadFile } from "./large.ts";
 import { checkPath, isClutter, joined } from "./paths.ts";
 import { contentFrom, sizeOf } from "./project.ts";
+import { isOffline } from "./sync/news.ts";
 
 export interface Incoming extends Sized {
   read(onProgress?: OnProgress): Promise<Blob>;
@@ -84,7 +85,7 @@ async function contentOf(
     } catch (error) {
       if (!(error instanceof ServerError)) throw error;
       // With no server to be reached, the browser keeps what it can until there is one.
-      if (error.status !== 0 || size > MAX_FILE_BYTES)
+      if (!isOffline(error) || size > MAX_FILE_BYTES)
         throw new Error(`${path} was not added. ${error.message}`);
     }
   }
