@@ -30,6 +30,9 @@ interface Options {
 }
 
 export class RemoteProject implements Remote {
+  /** By hash, what was uploaded for a save that met a conflict. The other save may have the same bytes. */
+  private readonly offered = new Map<string, ProjectFile>();
+
   constructor(
     private readonly id: string,
     private readonly options: Options = {},
@@ -85,7 +88,13 @@ export class RemoteProject implements Remote {
       try {
         return snapshotOf(await this.ask("PUT", "", bodyOf(entry, hashes)), project);
       } catch (error) {
-        if (isProblem(error, "conflict")) return "conflict";
+        if (isProblem(error, "conflict")) {
+          for (const file of project.files) {
+            const hash = uploaded.get(file);
+            if (hash) this.offered.set(hash, file);
+          }
+          return "conflict";
+        }
         if (!isProblem(error, "missing-files")) throw error;
         const missing = new Set(error.problem.hashes as string[]);
         const files = project.files.filter(({ path }) => missing.has(hashes.get(path) ?? ""));
@@ -106,6 +115,7 @@ export class RemoteProject implements Remote {
   async withContents(stored: Rest.StoredProject, known: Snapshot | null): Promise<Snapshot | "changed"> {
     const { person } = this.options;
     const held = new Map(known?.project.files.map((file) => [known.hashes.get(file.path), file]));
+    for (const [sha256, file] of this.offered) if (!held.has(sha256)) held.set(sha256, file);
     const fetched = await this.contents(
       stored.files.filter(({ sha256, size }) => !held.has(sha256) && size <= MAX_SMALL_FILE_BYTES),
     );
