@@ -14,6 +14,7 @@ import { isLarge, type ProjectFile } from "../../../protocol/sandbox.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import type { Exercise, Link, Member } from "../api.ts";
 import { type Classroom, copyId } from "../classroom.ts";
+import { withHashes } from "./comparing.ts";
 import { Code } from "./HandInView.tsx";
 import { ReadingRow } from "./ReadingRow.tsx";
 
@@ -39,7 +40,8 @@ async function readCopy(lesson: Link, person: string, last: Reading | undefined)
   const known = last?.copy ?? null;
   const head = await new RemoteProject(copyId(lesson.id, person), { person }).head(known);
   if (head === "changed") return last ?? readCopy(lesson, person, last);
-  return { exercise, copy: typeof head === "string" ? null : head };
+  if (typeof head === "string") return { exercise, copy: null };
+  return { exercise: await withHashes(exercise, head.project, known?.project ?? null), copy: head };
 }
 
 /** A hash gives nobody else access to a large file, so the teacher's project gets its own. */
