@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from browser.app.test_access import PHONE, findings
-from browser.classroom.steps import come_back, join, person, submit
+from browser.classroom.steps import bar, come_back, join, person, press, submit
 from browser.projects.computers import EXERCISE, FILL_STORAGE, Student, all_storage, type_after
 from browser.tab import Tab
 from support.people import make_link
@@ -164,6 +165,48 @@ def test_a_refusal_or_a_full_browser_is_told_and_loses_nothing(ann):
     }
 
 
+def test_the_zip_is_of_the_refused_project_and_a_refused_upload_holds_up_no_save(ann):
+    tab = ann.computer()
+    full = {"type": "urn:torchyard:store-full", "detail": "The store is full."}
+    tab.page.route(f"**/projects/{ann.copy.key}", lambda route: route.fulfill(status=507, json=full))
+    type_after(tab, "rate = 1", " # refused")
+    tab.open("# another project")
+    expect(tab.editor).to_have_text("# another project")
+    with tab.page.expect_download() as download:
+        press(tab, "Download files", tab.notice("“Week 1” is not being saved"))
+    with zipfile.ZipFile(download.value.path()) as archive:
+        assert b"# refused" in archive.read("main.py")
+
+    tab.page.unroute(f"**/projects/{ann.copy.key}")
+    tab.choose("Week 1")
+    ann.server.http.delete(f"/api/v1/links/{ann.lesson['id']}")
+    type_after(tab, "# refused", ", and revoked")
+    tab.drop({"model.pt": bytes(3 * MIB)})
+    expect(tab.notice("model.pt was not added. The server's owner has revoked")).to_be_visible()
+    tab.wait_until_saved()
+    assert ann.copy.read() == {"main.py": EXERCISE.replace("1", "1 # refused, and revoked", 1)}
+
+
+def test_a_lessons_large_file_is_uploaded_and_a_checkpoint_hides_no_other_hand_in(server, new_profile):
+    data = "1,2\n" * MIB
+    ann = Student(server, new_profile, **{"data.csv": data})
+    tab = ann.computer()
+    assert ann.copy.ask("GET", f"files/{sha256(data)}").text == data
+
+    files = ann.copy.read() | {"data.csv": {"sha256": sha256(data)}}
+    ann.copy.save(files | {"model.pt": ann.copy.upload("model.pt", bytes(101 * MIB))}, name="Week 1")
+    ann.person("POST", f"lessons/{ann.lesson['id']}/hand-in", {"files": {"main.py": "# better"}})
+    come_back(tab)
+    tab.show_files()
+    expect(tab.row("model.pt")).to_be_visible()
+    press(tab, "Hand in", bar(tab))
+    expect(tab.dialog).to_contain_text("It differs from this in main.py")
+    press(tab, "Hand in again")
+    press(tab, "Done")
+    handed_in = ann.person("GET", f"lessons/{ann.lesson['id']}/hand-in").json()
+    assert handed_in["files"].keys() == {"main.py", "data.csv"}
+
+
 def test_a_lab_computer_that_was_closed_keeps_only_unsaved_work_and_only_for_its_owner(server, new_profile):
     lesson = make_link(server, "lessons", files={"main.py": "# as set"})
     name = f"Ann {lesson['id']}"
@@ -229,6 +272,12 @@ def test_the_teacher_reads_a_copy_as_it_changes_and_opens_it_with_its_large_file
     ann.copy.save(files)
     assert server.http.patch(f"/api/v1/links/{ann.lesson['id']}", json={"title": ann.person.id}).is_success
     teacher = Tab(new_profile(python=False), f"{server.url}/class#token={server.token}")
+    wide = teacher.page.viewport_size
+    teacher.page.set_viewport_size({"width": 360, "height": 740})
+    tabs = teacher.dialog.get_by_role("navigation", name="Class")
+    assert tabs.evaluate("(tabs) => tabs.scrollWidth <= tabs.clientWidth")
+    expect(tabs.get_by_role("button").last).to_be_in_viewport(ratio=1)
+    teacher.page.set_viewport_size(wide)
     teacher.dialog.get_by_role("button", name=ann.person.id).click()
     teacher.pick("More for Ann", "Read their copy")
     code = teacher.dialog.get_by_role("region", name="Code")

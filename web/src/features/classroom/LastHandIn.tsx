@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { ask, type MyLesson } from "../../api/client.ts";
 import { dateOf } from "../../lib/format.ts";
 import { readStored, writeStored } from "../../lib/storage.ts";
-import { contentsOf, projectOf } from "../../projects/contents.ts";
+import { contentsOf, isTooLargeToSend, projectOf } from "../../projects/contents.ts";
 import type { Project } from "../../projects/project.ts";
 import { Button } from "../../ui/Button.tsx";
 import type { Work } from "./api.ts";
@@ -27,10 +27,9 @@ export function LastHandIn({ lesson: { id, title, hand_in: last }, project, clas
   useEffect(() => {
     if (!last || readStored("localStorage", `handed-in.${id}`) === last.number) return;
     const compare = async () => {
-      const [work, { files }] = await Promise.all([
-        ask<Work>("GET", `lessons/${id}/hand-in`),
-        contentsOf(project),
-      ]);
+      const work = await ask<Work>("GET", `lessons/${id}/hand-in`);
+      const compared = project.files.filter((file) => file.path in work.files && !isTooLargeToSend(file));
+      const { files } = await contentsOf({ ...project, files: compared });
       const differs = (path: string) => JSON.stringify(work.files[path]) !== JSON.stringify(files[path]);
       setOther({ work, paths: Object.keys(work.files).filter(differs) });
     };
