@@ -1,7 +1,7 @@
 """What torchvision has in C++: the operators of `ops`, and the codecs of `io`.
 
-PyPI's torchvision loads its extension only beside PyPI's PyTorch, so `compiled.txt` has what it printed. Wherever
-it does load, a test holds that file to it, and rewrites the file if RECORD is set.
+PyPI's torchvision loads its extension only beside PyPI's PyTorch, so `compiled.txt` has what conda-forge's CPU build
+of 0.28.0 printed. Wherever it does load, a test holds that file to it, and rewrites the file if RECORD is set.
 """
 
 import json
