@@ -10,3 +10,4 @@ def is_opaque_reference_type(cls: object) -> bool:
 
 
 is_opaque_type = is_opaque_value_type = is_opaque_symbolic_type = is_custom_class = is_opaque_reference_type
+is_opaque_constant_type = is_opaque_value_type  # its name from PyTorch 2.14 on
