@@ -1,6 +1,10 @@
 """What libraries ask of `torch` before they use it."""
 
+import subprocess
+from textwrap import dedent
+
 from support.scripts import same, yard
+from support.server import TORCHYARD, checkout_environment
 
 
 def test_metadata_knows_our_packages():
@@ -55,3 +59,24 @@ def test_grouped_products():
         wide, weights = torch.randn(4, 12), weights.detach()
         print(F.grouped_mm(weights, wide, offs=ends), F.grouped_mm(wide, wide.T, offs=ends), F.grouped_mm(weights, weights))
     """)
+
+
+def test_a_confined_engine_counts_flops_and_rehearses(server, tmp_path):
+    (tmp_path / "main.py").write_text(
+        dedent("""
+        import torch
+        from torch.utils.flop_counter import FlopCounterMode
+        torch.set_grad_enabled(False)
+        with FlopCounterMode(display=False) as counter:
+            for rows in range(1, 6):
+                torch.ones(rows, 3) @ torch.ones(3, 4)
+        trips = []
+        for rows in range(1, 9):
+            torch.ones(rows, 2).sum().item()
+            trips.append(torch.yard.stats()["round_trips"])
+        print(counter.get_total_flops(), trips[-1] - trips[-2])
+        """)
+    )
+    command = [*TORCHYARD, "run", tmp_path, "--server", server.link]
+    printed = subprocess.check_output(command, env=checkout_environment(), text=True)
+    assert printed.split() == [str(2 * (1 + 2 + 3 + 4 + 5) * 3 * 4), "1"]
