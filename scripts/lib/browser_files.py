@@ -1,9 +1,11 @@
-"""Makes what the browser loads and git does not hold: the page, Pyodide and the browser's wheels."""
+"""Makes what the browser loads and git does not hold: the page, Pyodide, wheels and torchvision's source."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +14,10 @@ from steps import ROOT, SetupError, run, say, when_changed
 WEB = ROOT / "web"
 
 _PINS = ROOT / "requirements/browser.txt"
-_PYODIDE = ("--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14", "--only-binary=:all:")
+_PYODIDE = ("--platform=pyemscripten_2026_0_wasm32", "--python-version=3.14")
+_TORCHVISION_PIN = ROOT / "requirements/torchvision.txt"
+_TORCHVISION_PLATFORM = ("--platform=manylinux_2_28_x86_64", "--python-version=3.11")
+_COMPILED = re.compile(r"\.so$|\.libs/")
 _NODE = (20, 19)
 _NOT_PAGE_SOURCES = {"node_modules", "dist", "python", "scripts", "tests", "wheels"}
 
@@ -24,7 +29,7 @@ def build(python: str | Path = sys.executable) -> None:
 
 
 def fetch_wheels(python: str | Path) -> None:
-    when_changed(WEB / "wheels/.stamp", [_PINS], lambda: _download_wheels(python))
+    when_changed(WEB / "wheels/.stamp", [_PINS, _TORCHVISION_PIN], lambda: _download_wheels(python))
 
 
 def build_page() -> None:
@@ -38,8 +43,30 @@ def install_node_packages() -> None:
 def _download_wheels(python: str | Path) -> None:
     say("Fetching the browser's Python packages")
     shutil.rmtree(WEB / "wheels", ignore_errors=True)
-    download = ("download", "--quiet", "--no-deps", "--require-hashes", *_PYODIDE)
-    run(python, "-m", "pip", *download, "--requirement", _PINS, "--dest", WEB / "wheels")
+    download = (
+        python,
+        "-m",
+        "pip",
+        "download",
+        "--quiet",
+        "--no-deps",
+        "--require-hashes",
+        "--only-binary=:all:",
+    )
+    run(*download, *_PYODIDE, "--requirement", _PINS, "--dest", WEB / "wheels")
+    # Installing torchvision would have pip replace any PyTorch but the one that it was compiled for.
+    run(
+        *download,
+        *_TORCHVISION_PLATFORM,
+        "--requirement",
+        _TORCHVISION_PIN,
+        "--dest",
+        WEB / "wheels/unpacked",
+    )
+    (wheel,) = (WEB / "wheels/unpacked").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(wheel.parent, [name for name in archive.namelist() if not _COMPILED.search(name)])
+    wheel.unlink()
 
 
 def _page_sources() -> Iterator[Path]:

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parents[1]
+"""Of what we serve. A wheel carries that as data, laid out as in a checkout."""
+UNPACKED_WHEELS = ROOT / "web/wheels/unpacked"
 
 
 def read_tree(folder: Path, prefix: str = "") -> dict[str, bytes]:

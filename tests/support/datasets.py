@@ -11,10 +11,12 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-import numpy as np
+import pytest
 
 from support import scripts
 from torchyard.wire.datasets import FOLDER_VARIABLE
+
+np = pytest.importorskip("numpy")  # `pytest -m gpu` may have only PyTorch
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 

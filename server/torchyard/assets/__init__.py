@@ -1,8 +1,6 @@
-"""Where the files that we serve lie. A wheel carries them as data, laid out as in a checkout."""
+"""Where the files that we serve lie."""
 
-from torchyard.sources import PACKAGE, read_tree
-
-ROOT = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parents[1]
+from torchyard.sources import PACKAGE, ROOT, read_tree
 
 PAGE = ROOT / "web/dist/page"
 RUNTIME = ROOT / "web/dist/runtime"

@@ -10,15 +10,15 @@ from typing import Any
 from torchyard.assets import AssetError
 from torchyard.assets.cache import cached
 from torchyard.pool.environment import engine_environment
-from torchyard.sources import PACKAGE, fingerprint, read_tree
+from torchyard.sources import PACKAGE, UNPACKED_WHEELS, fingerprint, read_tree
 
 _TESTED = ((2, 11), (2, 14))
 
 
-def _version_file(package: str = "torch", title: str = "PyTorch") -> Path:
-    spec = find_spec(package)
+def _version_file() -> Path:
+    spec = find_spec("torch")
     if spec is None or spec.origin is None:
-        raise AssetError(f"{title} is not installed. Install it with `pip install {package}`.")
+        raise AssetError("PyTorch is not installed. Install it with `pip install torch`.")
     return Path(spec.origin).with_name("version.py")
 
 
@@ -33,7 +33,7 @@ def warn_of_untested_pytorch() -> None:
 
 
 def local_torch_sources() -> Path:
-    files = _version_file(), _version_file("torchvision", "torchvision")
+    files = _version_file(), *UNPACKED_WHEELS.glob("*/version.py")
     versions = {file.parent.name: file.read_bytes() for file in files}
     key = fingerprint(versions, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
     return cached(f"torch-sources-{key}", _write)

@@ -4,17 +4,17 @@
 all of torchvision's Python, which is only copied and never imported.
 """
 
-import importlib.metadata
-import importlib.util
 import json
 import shutil
 import sys
+from importlib.metadata import Distribution, distribution, distributions
 from pathlib import Path
 
 import torch
 import typing_extensions
 
 from torchyard.engine.catalog import catalog, operators
+from torchyard.sources import UNPACKED_WHEELS
 from torchyard.wire.safe_format import LIBRARY_VERSION
 
 SERVED = (
@@ -46,26 +46,22 @@ def _copy(root: Path, patterns: tuple[str, ...], destination: Path) -> None:
 def write_torch_sources(destination: Path) -> None:
     _copy(Path(torch.__file__).parent, SERVED, destination)
     shutil.copyfile(typing_extensions.__file__, destination / "typing_extensions.py")
-    packages = ["torch"]
-    # `torchyard check` also runs on a machine that has nothing but PyTorch.
-    if (found := importlib.util.find_spec("torchvision")) and found.origin:
-        _copy(Path(found.origin).parent, ("**/*.py",), destination)
-        packages.append("torchvision")
-    for package in (*packages, "typing_extensions"):
-        licences = [file for file in importlib.metadata.files(package) or () if file.name == "LICENSE"]
-        if licences:
+    _copy(UNPACKED_WHEELS / "torchvision", ("**/*.py",), destination)
+    packages = [distribution("torch"), *distributions(path=[str(UNPACKED_WHEELS)])]
+    for package in (*packages, distribution("typing_extensions")):
+        if licences := [file for file in package.files or () if file.name == "LICENSE"]:
             shutil.copyfile(
                 str(min(licences, key=lambda file: len(file.parts)).locate()),
-                destination / f"LICENSE.{package}",
+                destination / f"LICENSE.{package.name}",
             )
     (destination / "catalog.json").write_text(json.dumps(catalog()))
     (destination / "operators.json").write_text(json.dumps(operators()))
     _write_metadata(destination / "distributions", packages)
 
 
-def _write_metadata(folder: Path, packages: list[str]) -> None:
+def _write_metadata(folder: Path, packages: list[Distribution]) -> None:
     """What `importlib.metadata` tells a script of the packages that the client stands in for."""
-    versions = {name: importlib.metadata.version(name) for name in packages}
+    versions = {package.name: package.version for package in packages}
     for name, version in (versions | {"safetensors": LIBRARY_VERSION}).items():
         record = folder / f"{name}-{version}.dist-info"
         record.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """Files that are written here, and then run by ONNX Runtime and native PyTorch beside the same model."""
 
 import textwrap
+from importlib.util import find_spec
 
 import pytest
 
@@ -133,6 +134,7 @@ def test_resnet18_leaves_too(tmp_path):
     assert both(tmp_path, shared, WRITE, COMPARE) == ["resnet"]
 
 
+@pytest.mark.skipif(find_spec("onnxruntime") is None, reason="`pytest -m gpu` may have only PyTorch")
 @pytest.mark.parametrize("device", GPUS)
 def test_a_model_on_a_gpu_is_saved_for_the_cpu(tmp_path, device):
     shared = MODELS + "cases = {'cnn': cases['cnn']}\n"

@@ -8,12 +8,12 @@ import json
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from support.datasets import ours, real
+from support.datasets import np, ours, real
 from support.scripts import yard
 from support.second_device import GPUS
+from torchyard.sources import UNPACKED_WHEELS
 
 RECORDED = Path(__file__).with_name("compiled.txt")
 OPERATORS = """
@@ -106,6 +106,7 @@ def test_operators_and_codecs_agree_with_the_compiled_ones():
     assert_as_recorded(ours(OPERATORS + OTHERS).lines)
 
 
+@pytest.mark.skipif(not UNPACKED_WHEELS.exists(), reason="needs web/wheels, which `scripts/test` fetches")
 @pytest.mark.parametrize("device", GPUS)
 def test_the_operators_run_on_a_gpu(device):
     lines = yard(OPERATORS, device=device).lines

@@ -1,7 +1,9 @@
 import { gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { fragmentOf, projectInFragment } from "../../../src/features/share/fragment.ts";
 import { newProject } from "../../../src/projects/project.ts";
+
+vi.mock("../../../src/projects/large.ts", () => ({ held: (content: unknown) => content }));
 
 const CONTENTS = { title: "Sent", entry: "main.py", args: [], files: { "main.py": "print(1)" } };
 const packed = (changes: object) =>
