@@ -136,7 +136,11 @@ def check_hand_in(
         content, _ = checked_picture(picture, f"pictures.{index}")
         work["pictures"][index]["base64"] = base64.b64encode(content).decode()
 
-    own = [path for path, content in work["files"].items() if store.digest(content) != exercise.get(path)]
+    own = [
+        path
+        for path, content in work["files"].items()
+        if path not in exercise or not store.has_digest(content, exercise[path])
+    ]
     if sum(sizes[path] for path in own) > limits.hand_in_bytes:
         largest = max(own, key=sizes.__getitem__)
         detail = (

@@ -4,6 +4,8 @@ A hand-in stores only the files that differ from the exercise's, so a data file 
 """
 
 import asyncio
+import base64
+import contextlib
 import hashlib
 import json
 import secrets
@@ -27,6 +29,8 @@ MAX_HAND_INS = 1000
 
 Work = dict[str, Any]
 """JSON with at least `files`, `entry` and `args`."""
+Content = str | dict[str, str]
+"""Of a file: its text, or `{"base64": …}`."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +52,24 @@ def _decoded(stored: bytes | str) -> dict[str, Any]:
     return value
 
 
-def digest(content: object) -> str:
+def _digest(content: Content) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def has_digest(content: Content, digest: str) -> bool:
+    """A digest is of a file as it was spelt, as text or in base64. The same bytes may come back as the other."""
+    if _digest(content) == digest:
+        return True
+    data = content.encode() if isinstance(content, str) else base64.b64decode(content["base64"])
+    with contextlib.suppress(UnicodeDecodeError):
+        if not isinstance(content, str) and _digest(data.decode()) == digest:
+            return True
+    return _digest({"base64": base64.b64encode(data).decode()}) == digest
 
 
 def exercise_blobs(exercise: Work) -> dict[str, bytes]:
     """For the lesson's link to be stored with."""
-    digests = {path: digest(content) for path, content in exercise["files"].items()}
+    digests = {path: _digest(content) for path, content in exercise["files"].items()}
     return {"exercise": _encoded(exercise), "digests": _encoded({"files": digests})}
 
 

@@ -91,6 +91,22 @@ def test_a_student_at_the_limit_is_refused_and_only_the_owner_can_choose_to_drop
     assert [each["number"] for each in members(school, lesson)[0]["hand_ins"]] == [3, 2]
 
 
+def test_a_file_is_unchanged_whether_it_comes_as_text_or_in_base64(school):
+    def binary(text):
+        return {"base64": base64.b64encode(text.encode()).decode()}
+
+    table = "\ufeffé,1\r\n" * 20_000  # over the limit of what a student may change
+    files = {"main.py": "", "a.csv": table, "b.csv": binary(table), "c.csv": "1", "d.csv": binary("1")}
+    lesson = make_link(school, "lessons", files=files)
+    ada, path = Stranger(school).join(lesson, "Ada"), f"lessons/{lesson['id']}/hand-in"
+    work = {"main.py": "", "a.csv": binary(table), "b.csv": table, "c.csv": binary("2"), "d.csv": "2"}
+    assert ada("POST", path, {"files": work}).status_code == 201
+    taken = ada("GET", path).json()
+    assert taken["changed"] == ["c.csv", "d.csv"]
+    assert taken["files"] == files | {"c.csv": binary("2"), "d.csv": "2"}
+    school.http.delete(f"/api/v1/links/{lesson['id']}?forget=true")
+
+
 def test_students_see_only_their_own_lesson_and_work(school, lesson):
     ada, ben = Stranger(school).join(lesson, "Ada"), Stranger(school).join(lesson, "Ben")
     outsider = Stranger(school).join(make_link(school), "Cy")
