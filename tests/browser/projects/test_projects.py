@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
+from browser.classroom.steps import choose
+
 MB = 2**20
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"/>'
 
@@ -258,3 +260,28 @@ def test_a_script_gets_its_arguments_and_a_download_and_what_it_writes_is_kept(t
         tab.page.get_by_test_id("preview").get_by_role("button", name="Download").click()
     assert download.value.path().read_bytes() == bytes(range(256))
     tab.page.get_by_role("button", name="Files", exact=True).click()
+
+
+def test_escape_asks_before_it_drops_typed_text(quiet_tab):
+    tab, asked = quiet_tab, []
+
+    def answer(question):
+        asked.append(question.message)
+        (question.accept if len(asked) > 3 else question.dismiss)()
+
+    tab.page.on("dialog", answer)
+    tab.page.get_by_role("button", name="Share").click()
+    tab.dialog.get_by_label("Description").fill("Worth keeping")
+    for _ in range(3):
+        tab.page.keyboard.press("Escape")
+        expect(tab.dialog).to_be_visible()
+    expect(tab.dialog.get_by_label("Description")).to_have_value("Worth keeping")
+    tab.page.keyboard.press("Escape")
+    expect(tab.page.locator("dialog")).to_have_count(0)
+
+    choose(tab, "Switch to another person")
+    tab.dialog.get_by_label("Your name").fill("Ann")
+    tab.dialog.get_by_label("Password").fill("half of")
+    tab.page.keyboard.press("Escape")
+    expect(tab.page.locator("dialog")).to_have_count(0)
+    assert asked == ["Close this, and lose what you have typed?"] * 4

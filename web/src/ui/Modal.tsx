@@ -9,15 +9,24 @@ interface Props {
   children: ComponentChildren;
 }
 
+const TEXT = "textarea, input:not([type]), input[type=text], input[type=url]";
+/** A form with `data-draft` keeps what is typed in it. A name and a password are meant to be forgotten. */
+const NO_LOSS = "[data-draft] *, [autocomplete=username], [autocomplete$=password]";
+
 /**
- * The browser keeps the focus inside, closes it on Escape, and gives the focus back. A click beside it closes it
- * too, unless it shows a field that the user has filled in.
+ * The browser keeps the focus inside, and gives it back. Escape closes it, and asks first if typed text would be
+ * lost. A click beside it closes it too, unless it shows a field that the user has filled in.
  */
 export function Modal({ title, class: kind, onClose, children }: Props) {
   const heading = useId();
   const dialog = useRef<HTMLDialogElement>(null);
   const edited = useRef(new Set<HTMLInputElement>());
-  const holdsInput = () => [...edited.current].some((field) => field.isConnected && field.type !== "search");
+  const filled = () => [...edited.current].filter((field) => field.isConnected && field.type !== "search");
+  function onEscape(event: Event): void {
+    const isLoss = filled().some((field) => field.value && field.matches(TEXT) && !field.matches(NO_LOSS));
+    if (!isLoss || confirm("Close this, and lose what you have typed?")) onClose();
+    else event.preventDefault();
+  }
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
@@ -31,9 +40,10 @@ export function Modal({ title, class: kind, onClose, children }: Props) {
       class={`modal ${kind}`}
       tabIndex={-1}
       aria-labelledby={heading}
-      onCancel={onClose}
+      onCancel={onEscape}
+      onClose={() => dialog.current?.showModal()} // a browser lets a page refuse only one Escape in a row
       onInput={(event) => edited.current.add(event.target as HTMLInputElement)}
-      onPointerDown={(event) => event.target === dialog.current && !holdsInput() && onClose()}
+      onPointerDown={(event) => event.target === dialog.current && filled().length === 0 && onClose()}
     >
       <div class="modal-head">
         <h2 id={heading} class="clipped spacer">

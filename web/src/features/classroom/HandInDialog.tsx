@@ -59,7 +59,11 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
           <Button onClick={close}>Done</Button>
         </div>
       ) : (
-        <form class="modal-body stack" onSubmit={withFields((field) => attempt(() => send(field("note"))))}>
+        <form
+          class="modal-body stack"
+          data-draft
+          onSubmit={withFields((field) => attempt(() => send(field("note"))))}
+        >
           <Field label={`A note for your teacher, from ${lesson.name}`}>
             <textarea
               name="note"

@@ -1,3 +1,4 @@
+import { useRef } from "preact/hooks";
 import { ask } from "../../api/client.ts";
 import { usePolled } from "../../api/polling.ts";
 import { dateOf } from "../../lib/format.ts";
@@ -24,6 +25,11 @@ function hostIn(text: string): string {
 
 export function DownloadsDialog({ isOwner, close }: { isOwner: boolean; close(): void }) {
   const { answer, fault, act, refresh } = usePolled<DownloadSites>("downloads");
+  const form = useRef<HTMLFormElement>(null);
+  async function allow(site: string): Promise<void> {
+    await ask("PUT", pathOf(hostIn(site)));
+    form.current?.reset();
+  }
   return (
     <Sheet title="Downloads" class="downloads" onClose={close}>
       <Fault text={fault} />
@@ -56,9 +62,7 @@ export function DownloadsDialog({ isOwner, close }: { isOwner: boolean; close():
             </Table>
           )}
           {isOwner ? (
-            <form
-              onSubmit={withFields((field) => act(async () => ask("PUT", pathOf(hostIn(field("host"))))))}
-            >
+            <form ref={form} onSubmit={withFields((field) => act(() => allow(field("host"))))}>
               <InputField
                 label="Another site"
                 name="host"

@@ -73,6 +73,7 @@ export function LinkForm({ id, start: given, verb, take, cancel, children }: For
   return (
     <form
       class="stack class-form"
+      data-draft
       onInput={withFields((field) => writeStored("sessionStorage", draft, termsOf(field)))}
       onSubmit={withFields((field) => attempt(() => take(termsOf(field)).then(discard)))}
     >
