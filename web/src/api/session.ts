@@ -28,9 +28,9 @@ export interface Keeper {
   /** Saves what it can while the token still works, and gives the number of changes that are left unsaved. */
   settle(): Promise<number>;
   /** Gives what it has to the same human's new account, since the server has lost their old one. */
-  handOver(heir: string): Promise<void>;
+  handOver?(heir: string): Promise<void>;
   /** Stops writing, and removes what this browser has of the person's. */
-  wipe(person: string, options: { keepUnsaved: boolean }): Promise<void>;
+  wipe?(person: string, options: { keepUnsaved: boolean }): Promise<void>;
 }
 
 /** A link that would sign someone else in, and waits for an answer. */
@@ -181,7 +181,8 @@ export class Session {
     if (!present?.person || this.isLeaving) return;
     const isReturning = this.hasEnded.value && present.isOwnComputer && nameOf(next) === nameOf(present);
     const heir = isReturning ? next?.person?.id : undefined;
-    const secure = (keeper: Keeper) => (heir ? keeper.handOver(heir).then(() => 0) : keeper.settle());
+    const secure = (keeper: Keeper) =>
+      heir && keeper.handOver ? keeper.handOver(heir).then(() => 0) : keeper.settle();
     const counts = await Promise.all(this.keepers.map((keeper) => secure(keeper).catch(() => 1)));
     const unsaved = counts.reduce((sum, count) => sum + count, 0);
     const loss = `${nameOf(present)} has ${counted(unsaved, "change")} that the server has not saved.`;
@@ -207,7 +208,7 @@ export class Session {
   }
 
   private wipe(person: string, keepUnsaved: boolean): Promise<unknown> {
-    return Promise.allSettled(this.keepers.map((keeper) => keeper.wipe(person, { keepUnsaved })));
+    return Promise.allSettled(this.keepers.map((keeper) => keeper.wipe?.(person, { keepUnsaved })));
   }
 }
 

@@ -10,6 +10,7 @@ import { readStored, writeStored } from "../lib/storage.ts";
 import { fromInput } from "../projects/incoming.ts";
 import { type Place, placeToOpen } from "../projects/place.ts";
 import type { ProjectSummary } from "../projects/project.ts";
+import { isOffline } from "../projects/sync/news.ts";
 import { Transfers } from "../projects/transfers.ts";
 import { Workspace } from "../projects/workspace.ts";
 import { Recorder } from "../replay/recorder.ts";
@@ -17,6 +18,8 @@ import { type RunEvent, Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
 import { Dialogs } from "../ui/dialogs.tsx";
 import { Notices } from "../ui/notices.ts";
+
+const RECONNECT_MS = 5000;
 
 /** What a script tried to download, and the file in which it will look for it next time. */
 export interface BlockedDownload {
@@ -53,9 +56,11 @@ export class Playground {
   private readonly tasks = this.workspace.tasks;
   private readonly cameToFrontPage = pagePath() === "";
   private isAwake = false;
+  private reconnecting: ReturnType<typeof setTimeout> | undefined;
 
   start(features: readonly Feature[]): void {
     this.features = features;
+    this.session.keepers.push(this.transfers);
     this.session.start(this.connect);
     const arrival = takeLinkFromAddress();
     if (arrival) this.session.takeLink(arrival).catch((error) => this.tasks.report(error));
@@ -133,8 +138,21 @@ export class Playground {
       this.tasks.enqueue(() => this.welcome());
     } catch (error) {
       this.tasks.report(error);
+      if (isOffline(error)) this.awaitServer();
     }
   };
+
+  /** The page has started from its cache, and takes up the rest when the server answers. */
+  private awaitServer(): void {
+    clearTimeout(this.reconnecting);
+    this.reconnecting = setTimeout(async () => {
+      const examples = await listExamples().catch(() => undefined);
+      if (!examples) return this.awaitServer();
+      this.examples.value = examples;
+      this.notices.dismiss("server");
+      await this.connect();
+    }, RECONNECT_MS);
+  }
 
   /** What a run's news means for the project and the notices. */
   private follow(event: RunEvent): void {

@@ -1,6 +1,7 @@
 // Moves files in and out of the workspace, showing the progress of each wait and letting it be cancelled.
 
 import { signal } from "@preact/signals";
+import type { Keeper } from "../api/session.ts";
 import { sizeText } from "../protocol/limits.ts";
 import { downloadZip } from "./download.ts";
 import { fetchAddress, fileNameIn, parseAddress } from "./fetching.ts";
@@ -16,7 +17,9 @@ interface Progress {
   fraction: number | null;
 }
 
-export class Transfers {
+const ZIPPING = "Making the zip";
+
+export class Transfers implements Keeper {
   readonly progress = signal<Progress | null>(null);
   private current = new AbortController();
 
@@ -79,7 +82,12 @@ export class Transfers {
   }
 
   exportZip(id = this.workspace.project.id): Promise<void> {
-    return this.showing("Making the zip", (onProgress) => downloadZip(this.workspace, id, onProgress));
+    return this.showing(ZIPPING, (onProgress) => downloadZip(this.workspace, id, onProgress));
+  }
+
+  /** Files that are still on their way in are in no project yet. */
+  async settle(): Promise<number> {
+    return [undefined, ZIPPING].includes(this.progress.value?.label) ? 0 : 1;
   }
 
   cancel(): void {
