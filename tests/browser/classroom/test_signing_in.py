@@ -6,67 +6,34 @@ import pytest
 from playwright.sync_api import expect
 
 from browser.classroom.steps import (
+    ALL_STORED,
+    SECRET,
     bar,
     check_access,
     choose,
     come_back,
     hand_in,
+    is_live,
     join,
+    make_lesson,
+    members,
     open_as,
     person,
     press,
+    remove,
+    signed_out,
     submit,
+    token_of,
 )
 from browser.tab import PATIENCE_MS
 from support.people import PASSWORD, Stranger, make_link, seated, secret_of
 from support.server import Server
-
-SECRET = "solution_of_ann"
-ALL_STORED = """async () => {
-    const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
-    const found = [{ ...localStorage }, { ...sessionStorage }, document.cookie, document.body.innerHTML];
-    for (const { name } of await indexedDB.databases()) {
-        const database = await done(indexedDB.open(name));
-        for (const store of database.objectStoreNames)
-            found.push(await done(database.transaction(store).objectStore(store).getAll()));
-        database.close();
-    }
-    return JSON.stringify(found);
-}"""
 
 
 @pytest.fixture(scope="module")
 def school(tmp_path_factory):
     with Server("--data-dir", str(tmp_path_factory.mktemp("school"))) as running:
         yield running
-
-
-def make_lesson(school, title="Week 1", source="# as set"):
-    return make_link(school, "lessons", title=title, files={"main.py": source})
-
-
-def members(school, lesson):
-    return {each["name"]: each for each in school.http.get(f"/api/v1/links/{lesson['id']}").json()["members"]}
-
-
-def remove(school, lesson, name):
-    path = f"/api/v1/links/{lesson['id']}/members/{members(school, lesson)[name]['person']}"
-    school.http.patch(path, json={"removed": True})
-
-
-def token_of(tab):
-    with tab.page.expect_request("**/api/v1/account") as asked:
-        come_back(tab)
-    return asked.value.headers["authorization"].removeprefix("Bearer ")
-
-
-def is_live(school, token):
-    return Stranger(school, Authorization=f"Bearer {token}")("GET", "account").is_success
-
-
-def signed_out(tab):
-    expect(tab.page.get_by_role("button", name="Sign in", exact=True)).to_be_visible()
-    expect(tab.editor).to_contain_text("Fit a curve")
 
 
 def reopened(new_profile, profile, address):
@@ -111,7 +78,7 @@ def test_a_second_student_is_never_the_first(new_profile, school, state):
     assert tab.errors == anns.errors == []
 
 
-def test_signing_out_leaves_nothing_in_any_tab_and_loses_nothing(new_profile, school):
+def test_signing_out_leaves_the_next_student_nothing_and_loses_nothing(new_profile, school):
     lesson, profile = make_lesson(school), new_profile(python=False)
     tab = join(profile, lesson, "Ann Out")
     token = token_of(tab)
@@ -144,12 +111,33 @@ def test_signing_out_leaves_nothing_in_any_tab_and_loses_nothing(new_profile, sc
         assert not [it for it in (SECRET, "Ann Out", token, share["id"]) if it in left]
     assert not is_live(school, token)
 
+    dan = join(profile, lesson, "Dan Out")
+    expect(dan.editor).to_have_text("# as set")
+    hand_in(dan)
+    assert SECRET not in dan.page.evaluate(ALL_STORED)
+    roll = members(school, lesson)
+    dans = Stranger(school, Authorization=f"Bearer {token_of(dan)}")
+    anns_copy = f"projects/{lesson['id']}-{roll['Ann Out']['person']}"
+    assert dans("GET", anns_copy).status_code == 404
+    assert dans("GET", f"{anns_copy}?person={roll['Ann Out']['person']}").status_code == 403
+    assert dans("GET", f"lessons/{lesson['id']}/hand-in").json()["files"] == {"main.py": "# as set"}
+    assert roll["Ann Out"]["hand_ins"] == []
+    dans("DELETE", anns_copy)
+    dan.page.get_by_title("Examples and your projects").click()
+    expect(dan.dialog.get_by_text("Week 1", exact=True)).to_have_count(1)
+    dan.page.keyboard.press("Escape")
+    dan.pick("This project", "Delete")
+    expect(dan.name).to_have_text("Untitled")
+    choose(dan, "Sign out")
+    signed_out(dan)
+    signed_out(tab)
+
     press(tab, "Sign in", tab.page)
     check_access(tab)
     submit(tab, "ann out", verb="Sign in")
     expect(tab.editor).to_contain_text(SECRET)
     expect(person(other)).to_have_text("Ann Out")
-    assert tab.errors == other.errors == away.errors == []
+    assert tab.errors == other.errors == away.errors == dan.errors == []
 
 
 def test_a_sign_in_outlasts_a_tab_but_not_the_browser_unless_the_computer_is_theirs(new_profile, school):

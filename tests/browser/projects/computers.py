@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from browser.classroom.test_signing_in import ALL_STORED
+from browser.classroom.steps import ALL_STORED
 from browser.tab import Tab
 from support.people import Stranger, make_link
 from support.projects import Writer

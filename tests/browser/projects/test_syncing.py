@@ -141,6 +141,28 @@ def test_an_offline_phone_catches_up_by_itself_and_a_clash_keeps_both(ann):
     }
 
 
+@pytest.mark.long
+def test_a_page_that_starts_without_the_server_opens_its_cache_and_catches_up(ann):
+    tab = ann.computer()
+    tab.page.route("**/api/v1/**", lambda route: route.abort())
+    tab.page.reload()
+    expect(tab.notice("The server cannot be reached")).to_be_visible()
+    expect(person(tab)).to_have_text("Ann")
+    type_after(tab, "rate = 1", " # with no server")
+    expect(tab.save).to_contain_text("Offline")
+    ann.copy.save(ann.copy.read() | {"main.py": EXERCISE + "# from home\n"}, name="Week 1")
+
+    tab.page.unroute("**/api/v1/**")
+    expect(tab.editor).to_contain_text("# from home")
+    tab.wait_until_saved()
+    assert ann.copy.read() == {"main.py": EXERCISE.replace("1", "1 # with no server", 1) + "# from home\n"}
+    expect(bar(tab)).to_contain_text("Week 1")
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+    tab.page.get_by_title("Examples and your projects").click()
+    expect(tab.dialog).to_contain_text("Fit a curve")
+    assert tab.errors == []
+
+
 def test_a_refusal_or_a_full_browser_is_told_and_loses_nothing(ann):
     tab = ann.computer()
     full = {"type": "urn:torchyard:store-full", "detail": "The store is full."}
@@ -204,7 +226,7 @@ def test_a_lessons_large_file_is_uploaded_and_a_checkpoint_hides_no_other_hand_i
     press(tab, "Hand in again")
     press(tab, "Done")
     handed_in = ann.person("GET", f"lessons/{ann.lesson['id']}/hand-in").json()
-    assert handed_in["files"].keys() == {"main.py", "data.csv"}
+    assert handed_in["files"].keys() == {"main.py", "data.csv"} and handed_in["changed"] == []
 
 
 def test_a_lab_computer_that_was_closed_keeps_only_unsaved_work_and_only_for_its_owner(server, new_profile):
@@ -263,6 +285,41 @@ def test_the_history_shows_each_change_and_restores_a_file_or_all(ann):
     labels = [each["label"] for each in ann.copy.versions()]
     assert labels[0].startswith("Restored from") and labels[1].startswith("Restored main.py from")
     assert tab.errors == []
+
+
+@pytest.mark.long
+def test_a_large_file_comes_back_from_the_history_and_outlasts_its_project_in_a_copy(ann):
+    first, second = b"1" * 3 * MIB, b"2" * 4 * MIB
+    tab = ann.computer()
+    tab.show_files()
+    for weights in (first, second):
+        with tab.page.expect_response(lambda answer: answer.request.method == "PUT"):
+            tab.drop({"model.pt": weights})
+        tab.wait_until_saved()
+    tab.page.context.close()
+
+    def restore(place):
+        tab.pick("This project", "History")
+        tab.dialog.get_by_role("list", name="Versions").get_by_role("button").nth(place).click()
+        tab.dialog.get_by_label("File").select_option("model.pt")
+        press(tab, "Restore this file")
+        expect(tab.dialog).to_have_count(0)
+        return sha256(tab.export()["model.pt"])
+
+    tab = ann.computer()
+    assert restore(1) == sha256(first)
+    assert restore(1) == sha256(second)
+
+    tab.pick("This project", "Make a copy")
+    expect(tab.name).to_have_text("Week 1 (copy)")
+    tab.wait_until_saved()
+    assert ann.copy.own("DELETE").is_success
+    ann.copy.ask("DELETE", f"files/{sha256(second)}")  # as Storage does, to free what no project has
+    home = ann.computer()
+    home.choose("Week 1 (copy)")
+    expect(home.name).to_have_text("Week 1 (copy)")
+    assert sha256(home.export()["model.pt"]) == sha256(second)
+    assert tab.errors == home.errors == []
 
 
 def test_the_teacher_reads_a_copy_as_it_changes_and_opens_it_with_its_large_file(server, new_profile, ann):
