@@ -62,3 +62,19 @@ def test_a_guess_that_runs_past_the_end_is_harmless():
     ours, expected = yard(source), native(source)
     assert ours.out == expected.out
     assert ours.err.splitlines()[-1] == expected.err.splitlines()[-1]
+
+
+def test_a_hook_does_not_wait_for_a_rehearsal_that_was_sent_with_its_backward_pass():
+    same("""
+        def total(count):
+            with torch.no_grad():
+                return torch.ones(count).sum()
+        weight = torch.ones(3, requires_grad=True)
+        weight.register_hook(lambda gradient: gradient * total(count + 1))
+        for count in range(6, 30, 6):
+            loss = (weight * 2).sum()
+            for shorter in (2, 1, 0):
+                total(count - shorter)
+            loss.backward()
+        print(weight.grad)
+    """)

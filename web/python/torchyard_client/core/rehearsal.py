@@ -143,5 +143,7 @@ def look_ahead(
 def answer_for(key: Key) -> Answer | None:
     if (request := _rehearsals.pop(key, None)) is None:
         return None
+    if session.hook_depth and not request.done:
+        return None  # its reply may be that of the backward pass, which is waiting for this hook
     session.wait_for(request)
     return None if request.result is None else read_answer(request.result)
