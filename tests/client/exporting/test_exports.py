@@ -267,6 +267,45 @@ def test_a_scripted_module_keeps_both_modes_and_saving_changes_nothing(tmp_path)
     assert here_printed == natively_printed
 
 
+def test_a_scripted_file_does_not_freeze_what_its_python_would_decide_anew(tmp_path):
+    shared = """
+    class Scaled(nn.Module):
+        def __init__(self, factor):
+            super().__init__()
+            self.factor, self.calls, self.kept = factor, 0, torch.ones(())
+            self.live, self.average = nn.Parameter(torch.tensor(2.0)), nn.Parameter(torch.tensor(5.0))
+        def forward(self, x):
+            return x * self.factor(self, x)
+    def counting(model, x):
+        model.calls += 1
+        return model.calls
+    def replacing(model, x):
+        model.kept = model.kept + 1
+        return model.kept
+    x = torch.ones(1)
+    """
+    here = """
+    def script(factor):
+        return torch.jit.script(Scaled(factor), example_inputs=[(x,)])
+    script(lambda model, x: model.live if model.training else model.average).save("modes.pt")
+    script(lambda model, x: 1 / 255 if x.dtype == torch.uint8 else 3.0).save("dtype.pt")
+    for model in (script(counting), script(replacing)):
+        try:
+            model.save("state.pt")
+        except RuntimeError as error:
+            print("second call" in str(error), model.calls, model.kept.item())
+    """
+    natively = """
+    modes, by_dtype = torch.jit.load("modes.pt"), torch.jit.load("dtype.pt")
+    print(modes(x).item(), modes.eval()(x).item(), by_dtype(x).item())
+    try:
+        by_dtype(x.byte())
+    except torch.jit.Error as error:
+        print("looked at the dtype" in str(error))
+    """
+    assert both(tmp_path, shared, here, natively) == ["True 0 1.0", "True 0 1.0", "2.0 5.0 3.0", "True"]
+
+
 def test_the_engine_checks_every_name_that_would_be_part_of_the_source():
     lines = yard("""
         from torchyard_client.exporting import files

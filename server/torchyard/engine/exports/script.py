@@ -14,6 +14,7 @@ from torch import Tensor
 
 from torchyard.engine.exports.replay import Call, Model, checked_name
 from torchyard.engine.ops.context import Context
+from torchyard.engine.tensors.arguments import named
 from torchyard.wire.messages import MAX_DEPTH
 from torchyard.wire.program import ProgramError, expect
 
@@ -21,6 +22,7 @@ MAX_METHODS = 32
 
 _TEXT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_ ./:-]{0,199}")
 _FROZEN = "The model used the size or rank of its example input as a constant, and this input has another"
+_FROZEN_DTYPE = "The model looked at the dtype of its example input, and this input has another"
 
 
 def save(description: dict[str, Any], tensors: Sequence[Tensor], context: Context) -> bytes:
@@ -84,6 +86,8 @@ def _method(name: str, method: dict[str, Any], traced: list[str]) -> Iterator[st
         yield from _unpacked(each, structure, inputs)
     for each, rank in zip(inputs, method["ranks"], strict=False):
         yield f"    assert {each}.dim() == {expect(rank, int, 'ranks')}, {_FROZEN!r}"
+    for each, dtype in zip(inputs, method.get("dtypes", ()), strict=False):
+        yield f"    assert {each}.dtype == {named('dtype', dtype)}, {_FROZEN_DTYPE!r}"
     calls, training = (
         [f"self.{inner}({', '.join(inputs)})" for inner in traced],
         method["calls"][0]["training"],

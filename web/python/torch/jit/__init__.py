@@ -9,7 +9,9 @@ from torch._jit_internal import export, is_scripting, is_tracing, unchanged, unu
 from torch._refusals import refused, unavailable
 from torch.jit import annotations
 from torch.jit._saving import save_scripted
-from torch.jit._trace import TracedModule, sharing_copy, trace, trace_module
+from torch.jit._trace import TracedModule, trace, trace_module
+
+from torchyard_client.exporting.files import sharing_copy
 
 script_method = script_if_tracing = _script_if_tracing = _overload = _overload_method = interface = unchanged
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from torch import nn
@@ -32,6 +32,20 @@ class _Method:
 
     def record(self) -> Recording:
         return files.record_call(self._call, self._inputs, "TorchScript")
+
+    def record_steady(self) -> Recording:
+        """A scripted module's Python would run at every call, and the file repeats only this one."""
+        if not (recording := self.record()).is_like(self.record()):
+            raise ExportError(
+                "This model cannot be saved as TorchScript: its second call is not like its first, as when it counts "
+                "its calls, draws Python's random numbers or replaces a tensor that it keeps. Instead, keep its "
+                "state in a buffer and change that in place. If it only fills a cache, call it once first."
+            )
+        return recording
+
+    def dtypes(self, recordings: Iterable[Recording]) -> list[str]:
+        """Those that the inputs must have, since the model has looked at one."""
+        return [each.dtype.name for each in self._inputs] * any(each.dtype_matters for each in recordings)
 
     def described(
         self, request: files.Request, recordings: Mapping[bool | None, Recording]
@@ -69,26 +83,29 @@ def save_scripted(
     module: nn.Module, original: int, given: Sequence[Example], f: Any, _extra_files: Any = None
 ) -> None:
     """The file has the other mode too, since `train()` and `eval()` work on a scripted module."""
-    method, recording = _first_that_runs(module, [*given] or examples(module, (id(module), original)))
+    candidates = [*given] or examples(module, (id(module), original))
+    module = files.sharing_copy(module)  # whose attributes the recorded calls may change
+    method, recording = _first_that_runs(module, candidates)
     recordings: dict[bool | None, Recording] = {module.training: recording}
     # A model may need more for training, such as targets. The file then raises in that mode.
     with (
         contextlib.suppress(Exception),
         files.in_modes(module, [not module.training for _ in module.modules()]),
     ):
-        if (other := method.record()).result == recording.result:
+        if (other := method.record_steady()).result == recording.result:
             recordings[module.training] = other
-    if len(recordings) == 2 and recording.program == other.program:
-        recordings = {None: recording}
+    if len(recordings) == 2 and recording.is_like(other):
+        recordings = {None: other if other.dtype_matters else recording}
     request = files.Request(module)
-    _write(request, {"forward": method.described(request, recordings)}, module.training, f, _extra_files)
+    forward = method.described(request, recordings) | {"dtypes": method.dtypes(recordings.values())}
+    _write(request, {"forward": forward}, module.training, f, _extra_files)
 
 
 def _first_that_runs(module: Any, candidates: Any) -> tuple[_Method, Recording]:
     first = None
     for example in candidates:
         try:
-            return (method := _Method(module.forward, module, example)), method.record()
+            return (method := _Method(module.forward, module, example)), method.record_steady()
         except ExportError:
             raise
         except Exception as error:

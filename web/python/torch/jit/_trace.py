@@ -4,7 +4,6 @@ A real trace repeats the operations that it saw, whatever has changed since. Whe
 branch or uses another number, the two would give different results, so the call raises.
 """
 
-import copy
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,7 +15,7 @@ from torch.jit._saving import save_traced
 from torch.utils._pytree import tree_map_only
 
 from torchyard_client.core.observers import ObservedCall, observing
-from torchyard_client.exporting.files import in_modes
+from torchyard_client.exporting.files import in_modes, sharing_copy
 
 _CHECKING_RUNS = 4
 """PyTorch traces again, then runs both traces and the Python, which buffers and generators show. It leaves out the
@@ -36,21 +35,6 @@ _MAY_BE_SKIPPED = {
     "view",
 }
 """These change no values, and whether they are called can depend on an input's layout or the grad mode."""
-
-
-def sharing_copy(module: Any) -> Any:
-    """Other modules with the same tensors, so that their modes and attributes go their own way."""
-    twins = {id(part): object.__new__(type(part)) for part in module.modules()}
-    for part in module.modules():
-        state: dict[str, Any] = {
-            name: copy.copy(each) if isinstance(each, dict | list | set) else each
-            for name, each in vars(part).items()
-        }
-        state["_modules"].update(
-            {name: twins[id(child)] for name, child in part._modules.items() if child is not None}
-        )
-        vars(twins[id(part)]).update(state)
-    return twins[id(module)]
 
 
 def _run(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, list[Any]]:

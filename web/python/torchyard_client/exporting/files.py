@@ -1,6 +1,7 @@
 """What the two formats share: recording a model as a tracer would see it, and getting the engine's file."""
 
 import contextlib
+import copy
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,21 @@ def own_copies(arguments: Any) -> Any:
     return tree_map_only(
         torch.Tensor, lambda tensor: tensor.detach().as_subclass(torch.Tensor).clone(), arguments
     )
+
+
+def sharing_copy(module: Any) -> Any:
+    """Other modules with the same tensors, so that their modes and attributes go their own way."""
+    twins = {id(part): object.__new__(type(part)) for part in module.modules()}
+    for part in module.modules():
+        state: dict[str, Any] = {
+            name: copy.copy(each) if isinstance(each, dict | list | set) else each
+            for name, each in vars(part).items()
+        }
+        state["_modules"].update(
+            {name: twins[id(child)] for name, child in part._modules.items() if child is not None}
+        )
+        vars(twins[id(part)]).update(state)
+    return twins[id(module)]
 
 
 def record_call(call: Callable[[], Any], inputs: Sequence[Any], format: str) -> Recording:

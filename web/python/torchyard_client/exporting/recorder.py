@@ -9,7 +9,7 @@ from torchyard.wire import program as program_format
 from torchyard_client.compiled.recorder import Abandoned, Recorder
 from torchyard_client.core import dispatch, indexing
 from torchyard_client.core.handle import Handle, Storage
-from torchyard_client.core.internals import meta_of, storage_of
+from torchyard_client.core.internals import id_of, meta_of, storage_of
 from torchyard_client.core.modes import modes
 from torchyard_client.core.observers import ObservedCall
 from torchyard_client.core.plans import Plan
@@ -43,7 +43,13 @@ class Recording(NamedTuple):
     result: Any
     """How the model's result is made of the program's outputs."""
     rank_matters: bool
+    dtype_matters: bool
     has_shapes_from_values: bool
+
+    def is_like(self, other: "Recording") -> bool:
+        """A program names tensors by their order, so equal programs may still use different ones."""
+        same_tensors = [*map(id_of, self.tensors)] == [*map(id_of, other.tensors)]
+        return same_tensors and (self.program, self.result) == (other.program, other.result)
 
 
 class _Exporter(Recorder):
@@ -52,7 +58,7 @@ class _Exporter(Recorder):
         super().__init__(self.sizes)
         self.varying: set[Storage] = set()
         """The memory of tensors that may be others in another call."""
-        self.has_shapes_from_values = False
+        self.has_shapes_from_values = self.dtype_matters = False
         self._loses_views = loses_views
         self._stale: set[str] = set()  # tensors whose memory was changed through another
 
@@ -168,7 +174,13 @@ class _Exporter(Recorder):
             self._freeze([tensor])
             return own["stride"](tensor, dim)
 
+        def dtype(tensor: Any) -> Any:
+            self.dtype_matters |= storage_of(tensor) in self.varying
+            return meta_of(tensor).dtype
+
         changes = {
+            "dtype": property(dtype),
+            "is_floating_point": lambda tensor: dtype(tensor).is_floating_point,
             "shape": property(self.shape),
             "size": size,
             **dict.fromkeys(("numel", "nelement"), lambda tensor: self.size(tensor, None)),
@@ -222,7 +234,8 @@ def record(call: Callable[[], Any], inputs: Sequence[Any], format: str) -> Recor
     program["ops"] = _needed(program["ops"])
     by_name = {entry.name: entry.value for entry in exporter.outside.values()}
     tensors = [by_name[name] for role in program_format.NAME_LISTS for name in program[role]]
-    return Recording(program, tensors, result, exporter.sizes.rank_matters, exporter.has_shapes_from_values)
+    matters = exporter.sizes.rank_matters, exporter.dtype_matters
+    return Recording(program, tensors, result, *matters, exporter.has_shapes_from_values)
 
 
 def _needed(ops: list[dict[str, Any]]) -> list[dict[str, Any]]:
