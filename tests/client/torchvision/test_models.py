@@ -137,6 +137,8 @@ def test_importing_needs_no_pillow_and_transforming_no_numpy():
         from torchvision.datasets import *
         from torchvision.transforms import v2
         v2.Compose([v2.ToPILImage(), v2.RandomCrop(3), v2.ToImage()])(torch.rand(3, 4, 4))
+        F = torchvision.transforms.functional
+        F.to_tensor(pic=F.resize(img=F.to_pil_image(pic=torch.rand(3, 4, 4)), size=[2, 2]))
         print("numpy" in sys.modules, "torch.fx" in sys.modules)
         from torchvision import io, models, ops, tv_tensors, utils
         print("PIL" in sys.modules, torchvision.__version__)

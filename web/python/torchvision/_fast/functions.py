@@ -4,6 +4,7 @@ Each function here takes whether it is v2's, and then torchvision's arguments bu
 """
 
 import functools
+import inspect
 import numbers
 import operator
 from collections.abc import Callable
@@ -170,6 +171,8 @@ FUNCTIONS: dict[str, Describer] = {
 def _shortcut(own: Callable[..., Any], describe: Describer, v2: bool) -> Callable[..., Any]:
     @functools.wraps(own)
     def function(*args: Any, **kwargs: Any) -> Any:
+        if not args and (first := next(iter(inspect.signature(own).parameters))) in kwargs:
+            args = (kwargs.pop(first),)
         if args and applying.is_image(args[0]) and _is_for_the_engine(args[0], describe):
             steps = arguments.described(describe, v2, *args[1:], **kwargs)
             if steps is not None:
