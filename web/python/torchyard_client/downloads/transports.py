@@ -78,7 +78,7 @@ def _urllib3(respond: Responder, module: Any) -> None:
         sent = pool.headers if headers is None else headers
         timeout = options.get("timeout", pool.timeout)
         if isinstance(timeout, module.Timeout):
-            timeout = timeout.total or timeout._read
+            timeout = timeout.total or timeout.read_timeout
         try:
             response = respond(request := _request(method, address, sent.items(), bool(body), timeout))
         except DownloadError as error:
