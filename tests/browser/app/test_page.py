@@ -115,7 +115,7 @@ def test_the_toolbar_has_room_for_the_name_and_run_at_every_width(quiet_tab):
     page = quiet_tab.page
     quiet_tab.type_at_start("# a change brings one more button\n")
     expect(page.get_by_role("button", name="Original")).to_be_visible()
-    for width in (1521, 1440, 1280, 1261, 1024, 971, 821, 600):  # among them the narrowest of each stage
+    for width in (1581, 1440, 1361, 1280, 1001, 971, 901, 821, 600):  # the narrowest of each stage, too
         page.set_viewport_size({"width": width, "height": 800})
         assert quiet_tab.name.bounding_box()["width"] >= 70, width
         run = page.get_by_test_id("run").bounding_box()
