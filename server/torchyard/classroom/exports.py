@@ -6,7 +6,6 @@ import io
 import itertools
 import json
 import re
-import time
 import unicodedata
 import zipfile
 from collections import Counter
@@ -16,6 +15,7 @@ from datetime import UTC, datetime
 
 from torchyard.classroom.links import Member
 from torchyard.classroom.store import HandIn, Work
+from torchyard.http.zips import ZipStream
 
 _TABLE = "table.csv"
 _MAX_CHART_COLUMNS = 200
@@ -114,40 +114,19 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
 
 
-class _Stream(io.RawIOBase):
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def write(self, data: object) -> int:
-        self._pieces.append(bytes(data))  # type: ignore[call-overload]
-        return len(self._pieces[-1])
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
 class Archive:
-    """A zip that is sent as it is made: each method gives the next of its bytes."""
+    """Each method gives the next of the zip's bytes."""
 
     def __init__(self) -> None:
-        self._stream = _Stream()
-        self._zip = zipfile.ZipFile(self._stream, "w")
+        self._zip = ZipStream(zipfile.ZIP_DEFLATED)
 
     def add(self, folder: str, hand_in: HandIn, work: Work) -> bytes:
-        for path, content in _files_of(work):
-            self._write(f"{folder}/{path}", content, hand_in.created)
-        return self._stream.take()
+        return b"".join(
+            self._zip.add(f"{folder}/{path}", content, hand_in.created) for path, content in _files_of(work)
+        )
 
     def finish(self, rows: list[Row]) -> bytes:
-        self._write(_TABLE, table(rows), None)
-        self._zip.close()
-        return self._stream.take()
-
-    def _write(self, path: str, content: bytes, made: float | None) -> None:
-        entry = zipfile.ZipInfo(path, time.localtime(made)[:6])
-        entry.external_attr = 0o100644 << 16
-        self._zip.writestr(entry, content, zipfile.ZIP_DEFLATED)
+        return self._zip.add(_TABLE, table(rows)) + self._zip.finish()
 
 
 def _files_of(work: Work) -> Iterator[tuple[str, bytes]]:

@@ -5,6 +5,7 @@ A browser sends no token with a download, so the page asks for an address that w
 
 import secrets
 import time
+import zipfile
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -14,12 +15,12 @@ from anyio import from_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
-from zipstream import ZipStream
 
 from torchyard.accounts.auth import Caller
 from torchyard.http.bodies import Strict, parse_model, read_body
 from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
+from torchyard.http.zips import ZipStream
 from torchyard.projects.file_routes import BYTES, Download, Sha256
 from torchyard.projects.files import Files
 from torchyard.projects.routes import Key
@@ -111,20 +112,22 @@ async def export_project(
     manifest = (await projects.get(person, id)).manifest
     large = {sha256: await files.find(person, sha256) for sha256 in manifest.large_paths()}
 
-    def small(sha256: str) -> Iterator[bytes]:
-        yield from_thread.run(projects.contents, person, id, [sha256])[sha256]
-
-    async def respond() -> Response:
-        archive = ZipStream(sized=True)
+    def pieces() -> Iterator[bytes]:
+        archive = ZipStream(zipfile.ZIP_STORED)
         # The small files first, since a later save may drop one from the store.
         for path, (sha256, size) in sorted(manifest.files.items(), key=lambda item: item[1].is_large):
-            archive.add(_chunks(large[sha256]) if sha256 in large else small(sha256), path, size=size)
+            if sha256 in large:
+                yield from archive.add_chunks(path, _chunks(large[sha256]), size)
+            else:
+                yield archive.add(path, from_thread.run(projects.contents, person, id, [sha256])[sha256])
         for folder in manifest.folders:
-            archive.mkdir(folder)
+            yield archive.add(f"{folder}/", b"")
         if settings is not None:
-            archive.add(settings.encode(errors="replace"), _SETTINGS_FILE)
-        headers = {**_attachment(f"{manifest.name}.zip"), "Content-Length": str(len(archive))}
-        return StreamingResponse(archive, headers=headers, media_type=BYTES)
+            yield archive.add(_SETTINGS_FILE, settings.encode(errors="replace"))
+        yield archive.finish()
+
+    async def respond() -> Response:
+        return StreamingResponse(pieces(), headers=_attachment(f"{manifest.name}.zip"), media_type=BYTES)
 
     return exports.offer(caller.id, respond)
 
