@@ -5,6 +5,8 @@ no preflight.
 """
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
@@ -12,7 +14,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from torchyard.accounts.auth import Caller
-from torchyard.http.bodies import Strict, parse_model, read_body
+from torchyard.http.bodies import Strict, check_size, parse_model, read_body, stream_body
 from torchyard.http.features import Injected
 from torchyard.http.trees import MAX_FILES
 from torchyard.projects import bodies
@@ -52,9 +54,23 @@ async def list_written(run_id: str, grants: Injected[Grants], caller: Caller) ->
     return grants.of_person(run_id, caller.id).written
 
 
-async def _admit(run_id: str, request: Request, grants: Grants, most: int = 0) -> tuple[Grant, bytes]:
-    body = await read_body(request, _TICKET_BYTES + most)
-    return grants.of_ticket(run_id, body[:_TICKET_BYTES]), body[_TICKET_BYTES:]
+async def _admit(run_id: str, request: Request, grants: Grants) -> Grant:
+    return grants.of_ticket(run_id, await read_body(request, _TICKET_BYTES))
+
+
+@contextlib.asynccontextmanager
+async def _receiving(run_id: str, request: Request, grants: Grants) -> AsyncIterator[tuple[Grant, bytes]]:
+    """The piece is read only after its ticket, and in the run's turn: a run has one in memory, a stranger none."""
+    body, chunks = bytearray(), stream_body(request)
+    while len(body) < _TICKET_BYTES and (chunk := await anext(chunks, b"")):
+        body += chunk
+    grant = grants.of_ticket(run_id, bytes(body[:_TICKET_BYTES]))
+    del body[:_TICKET_BYTES]
+    async with grant.turn:
+        async for chunk in chunks:
+            body += chunk
+            check_size(len(body), _PIECE_BYTES)
+        yield grant, bytes(body)
 
 
 async def _read(files: Files, grant: Grant, sha256: str, start: int, count: int) -> bytes:
@@ -73,7 +89,7 @@ async def _read(files: Files, grant: Grant, sha256: str, start: int, count: int)
 async def await_answer(
     run_id: str, number: int, request: Request, grants: Injected[Grants]
 ) -> dict[str, int | str | None]:
-    grant, _ = await _admit(run_id, request, grants)
+    grant = await _admit(run_id, request, grants)
     await grant.wait_for_answer(number, _WAIT_SECONDS)
     return {"answered": grant.answered, "refusal": grant.refusal}
 
@@ -88,7 +104,7 @@ async def read_range(
     grants: Injected[Grants],
     files: Injected[Files],
 ) -> Response:
-    grant, _ = await _admit(run_id, request, grants)
+    grant = await _admit(run_id, request, grants)
     async with grant.turn:
         return Response(await _read(files, grant, sha256, start, count), media_type=BYTES)
 
@@ -97,7 +113,7 @@ async def read_range(
 async def check_room(
     run_id: str, size: Offset, request: Request, grants: Injected[Grants], files: Injected[Files]
 ) -> None:
-    grant, _ = await _admit(run_id, request, grants)
+    grant = await _admit(run_id, request, grants)
     await files.check_room(grant.person, size)
 
 
@@ -114,8 +130,7 @@ async def write_piece(
     count: PieceSize = 0,
 ) -> dict[str, int | str]:
     """The piece is the body, or `count` bytes from the same place in the stored file `source`."""
-    grant, piece = await _admit(run_id, request, grants, _PIECE_BYTES)
-    async with grant.turn:
+    async with _receiving(run_id, request, grants) as (grant, piece):
         if start == 0:
             check_upload(path, size)
             if grant.upload:
