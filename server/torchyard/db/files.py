@@ -78,10 +78,17 @@ class FileFolder:
         finally:
             await asyncio.to_thread(Path(name).unlink, missing_ok=True)
 
+    async def expect(self, database: Database, received: Received) -> None:
+        """For just before the write that keeps a file, so that the sweep finds it if that never commits.
+
+        One that is on the disk already is either listed or another database's.
+        """
+        if not self.path(received.sha256).exists():
+            await database.write(partial(_list, received.sha256))
+
     def keep(self, connection: Connection, received: Received) -> None:
         """For the end of the write that adds a row to `files`."""
-        if not connection.scalar(select(exists().where(hashes.c.sha256 == received.sha256))):
-            connection.execute(insert(hashes).values(sha256=received.sha256))
+        _list(received.sha256, connection)  # a sweep may have come between
         target = self.path(received.sha256)
         with _explaining():
             target.parent.mkdir(exist_ok=True)
@@ -140,6 +147,11 @@ class FileFolder:
             yield
         finally:
             os.close(descriptor)
+
+
+def _list(sha256: str, connection: Connection) -> None:
+    if not connection.scalar(select(exists().where(hashes.c.sha256 == sha256))):
+        connection.execute(insert(hashes).values(sha256=sha256))
 
 
 def sync_folder(folder: Path) -> None:

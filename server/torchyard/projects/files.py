@@ -56,6 +56,7 @@ class Files:
             await self.check_room(person, size)
             check_disk(self._folder.data_dir, self._limits, size)
             async with self._folder.receiving(self._while_disk_has_room(chunks, size)) as received:
+                await self._folder.expect(self._database, received)
                 await self._database.write(lambda connection: write(connection, received))
         self._folder.sweep_soon()
         return Entry(received.sha256, received.size)

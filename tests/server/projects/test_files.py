@@ -128,6 +128,32 @@ def test_the_sweep_spares_what_is_held_shared_or_of_another_database(connect, tm
     asyncio.run(play())
 
 
+def test_a_file_whose_write_never_commits_is_swept_unless_it_was_there_before(connect, tmp_path, monkeypatch):
+    database, another, folder = connect(), Database(None, tmp_path / "another"), FileFolder(tmp_path)
+
+    async def add(database, seed):
+        async def chunks():
+            yield checkpoint(seed)
+
+        return await Files(database, folder, ProjectSettings()).add("ann", "key", "a.pt", 3 * MIB, chunks())
+
+    def killed(_):
+        raise RuntimeError("just after the rename")
+
+    async def play():
+        theirs = await add(another, "theirs")
+        monkeypatch.setattr("torchyard.db.files.sync_folder", killed)
+        for seed in ("theirs", "new"):
+            with pytest.raises(RuntimeError):
+                await add(database, seed)
+        assert len(list(tmp_path.glob("files/*/*"))) == 2
+        await folder.sweep(database)
+        assert [path.name for path in tmp_path.glob("files/*/*")] == [theirs.sha256]
+
+    asyncio.run(play())
+    another.close()
+
+
 def test_the_sweeps_write_takes_as_many_steps_among_many_files_as_among_few(tmp_path, monkeypatch):
     database, steps = Database(None, tmp_path), []
 
