@@ -266,6 +266,23 @@ for name, megabytes in [("a", 45), ("a", 51), ("b", 45), ("c", 45)]:
         assert sizes == {"a": 45 * MIB, "b": 45 * MIB}
 
 
+@pytest.mark.long
+def test_small_writes_raise_while_the_server_refuses_the_projects_saves(new_profile, tmp_path):
+    source = """
+import itertools, os, pathlib, time
+try:
+    for number in itertools.count():
+        pathlib.Path(f"{number}.bin").write_bytes(os.urandom(2**20 if number < 6 else 1))
+        time.sleep(0.2)
+except OSError as error:
+    print(error)
+"""
+    with Server(TORCHYARD_DATA_DIR=str(tmp_path), TORCHYARD_PERSON_STORE_MIB="3") as server:
+        ann = Stranger(server).join(make_link(server), "Ann")
+        tab = Tab(new_profile(), f"{server.url}/examples/curve_fit#token={ann.token}")
+        assert ".bin cannot be kept. You have no room" in tab.run(source)
+
+
 def test_a_script_that_names_the_hash_of_another_projects_file_does_not_get_it(tab, server):
     secret = Writer(server).upload("secret.bin", b"secret" * MIB)
     tab.start(f"""

@@ -45,7 +45,11 @@ export class Playground {
   readonly runs = new Runs(this.stage, {
     current: () => this.workspace.state.project.value,
     saved: () => this.workspace.saved(),
-    store: { id: () => this.transfers.uploadsTo, stored: () => this.workspace.stored() },
+    store: {
+      id: () => this.transfers.uploadsTo,
+      stored: () => this.workspace.stored(),
+      full: this.workspace.full,
+    },
   });
   readonly recorder = new Recorder(this.workspace.state, this.runs, this.stage);
   readonly examples = signal<readonly ExampleSummary[]>([]);

@@ -1,6 +1,7 @@
 // The open project: how one is opened, edited and kept. Opening never overwrites anything, since each
 // edited example and each set of opened files is a project of its own.
 
+import { computed } from "@preact/signals";
 import { getExample } from "../api/client.ts";
 import type { Session } from "../api/session.ts";
 import { serverUrl } from "../api/urls.ts";
@@ -23,6 +24,7 @@ import {
 } from "./project.ts";
 import { BrowserSaver, type Saver } from "./saver.ts";
 import { WorkspaceState } from "./state.ts";
+import { isProblem } from "./sync/remote.ts";
 import { SyncedSaver } from "./sync/saver.ts";
 import type { Move } from "./tabs.ts";
 import { TaskQueue } from "./tasks.ts";
@@ -35,6 +37,12 @@ export class Workspace {
   readonly state = new WorkspaceState();
   readonly tasks: TaskQueue;
   readonly library: Library;
+  /** The server's refusal, while it has no room for the open project's saves. */
+  readonly full = computed(() => {
+    const open = this.state.project.value?.id;
+    const failure = this.library.synced.value?.unsaved.value.find(({ id }) => id === open)?.failure;
+    return isProblem(failure, "store-full") ? failure : undefined;
+  });
   /** There is none until the open project is kept somewhere. */
   private saver: Saver | undefined;
   private losses: Loss[] = [];

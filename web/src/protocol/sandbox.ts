@@ -73,6 +73,12 @@ interface Typed {
   line: string;
 }
 
+/** Why the server had no room for the project's last save, or null once it has. */
+interface Full {
+  type: "full";
+  reason: string | null;
+}
+
 /** A piece of a file. In a notebook `cell` counts from 1; in a script it is null, and the piece begins at `line`. */
 export interface Cell {
   path: string;
@@ -103,7 +109,7 @@ export interface TreeChanges extends Changes {
 export type Command =
   { type: "execute"; execution: Execution } | { type: "interrupt" | "pause" | "resume" | "step" };
 
-export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | TreeChanges | Command;
+export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | Full | TreeChanges | Command;
 
 export type FromSnapshotMaker =
   { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };

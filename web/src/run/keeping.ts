@@ -1,6 +1,7 @@
 // Answers a script that waits for its large files to be kept, or for leave to read them. The answer goes by way
 // of the server (torchyard/projects/run_routes.py), since a worker that waits hears no message.
 
+import type { ReadonlySignal } from "@preact/signals";
 import { ask, ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
 import { isLarge, type Keep, type LargeFile, type ProjectFile } from "../protocol/sandbox.ts";
@@ -15,6 +16,8 @@ export interface ProjectStore {
   id(): string | undefined;
   /** Resolves when the server has the latest change. */
   stored(): Promise<void>;
+  /** The refusal, while the server has no room for its saves. Each try brings a new one. */
+  full: ReadonlySignal<Error | undefined>;
 }
 
 export class Keeper {

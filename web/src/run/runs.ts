@@ -77,6 +77,7 @@ export class Runs {
   ) {
     stage.onInput = (input) => this.post({ type: "stage", input });
     stage.onWarning = (text) => this.say(text);
+    source.store?.full.subscribe(() => this.sendFull());
   }
 
   async warm(): Promise<void> {
@@ -198,6 +199,7 @@ export class Runs {
         ...access,
         stage: this.stage.opening(),
       });
+      this.sendFull();
       this.state.backend.value = backend;
       this.sendWork(run);
     } catch (error) {
@@ -231,6 +233,10 @@ export class Runs {
       }
     }
     this.state.work.value = executions.all;
+  }
+
+  private sendFull(): void {
+    this.post({ type: "full", reason: this.source.store?.full.peek()?.message ?? null });
   }
 
   private receive(run: Run, message: RunMessage): void {

@@ -13,7 +13,7 @@ export type Task = (pythonIsBusy: boolean) => number | undefined;
 export class Alarms {
   private readonly due = new Map<Task, number>();
   private earliest = 0;
-  private timer: number | undefined;
+  private timer: ReturnType<typeof setInterval> | undefined;
   private readonly probe = Object.defineProperty({}, 0, {
     get: () => (Date.now() < this.earliest ? 0 : this.ring(true)),
     set: () => {},

@@ -49,6 +49,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
       } else if (data.type === "typed") page.typed(data.line);
       else if (data.type === "stage") display.receive(data.input);
       else if (data.type === "files") files?.apply(data);
+      else if (data.type === "full") files?.noteFull(data.reason);
       else {
         if (data.type === "interrupt") files?.noteStop();
         hear(data);

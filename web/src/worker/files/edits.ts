@@ -101,6 +101,7 @@ export class Edits {
   }
 
   remove(file: File): void {
+    if (file.path !== undefined) this.ledger.serverFull = null; // the page says so again, if that made no room
     this.ledger.leave(file);
     this.outbox.sendSoon();
   }

@@ -3,9 +3,10 @@
 
 import { isLarge, type Start, type TreeChanges } from "../../protocol/sandbox.ts";
 import type { Alarms } from "../alarms.ts";
-import { BLOCK_BYTES, Body } from "./body.ts";
+import { Body } from "./body.ts";
 import { Edits } from "./edits.ts";
 import { type File, Ledger } from "./ledger.ts";
+import { Mappings } from "./mappings.ts";
 import { Outbox } from "./outbox.ts";
 import { type Code, Refusal, refusalOf } from "./refusal.ts";
 import { Remote } from "./remote.ts";
@@ -22,6 +23,7 @@ export class Files {
   /** How many of the script's calls that unpack an archive are under way. */
   unpacking = 0;
   private readonly files = new WeakMap<Node, File>();
+  private readonly mappings = new Mappings(() => this.emptyBody());
   private readonly remote: Remote;
   private readonly ledger: Ledger;
   private readonly outbox: Outbox;
@@ -76,6 +78,11 @@ export class Files {
       outbox.known.set(path, sha256);
       outbox.forget(path);
     }
+  }
+
+  /** Why the server has no room for the project's last save, or null once it has. */
+  noteFull(reason: string | null): void {
+    this.ledger.serverFull = reason;
   }
 
   noteStop(): void {
@@ -204,16 +211,16 @@ export class Files {
         noting(() => write(bytesIn(from, offset, length), position)),
       mmap: (stream, length, position, protection, flags) => {
         const mapping = stream_ops.mmap(stream, length, position, protection, flags);
-        noting(() => this.read(file, bytesIn(this.heap(), mapping.ptr >>> 0, length), position));
+        const bytes = bytesIn(this.heap(), mapping.ptr >>> 0, length);
+        noting(() => {
+          const count = this.read(file, bytes, position);
+          this.mappings.add(stream, bytes.subarray(0, count), position, protection, flags);
+        });
         return mapping;
       },
       msync: (stream, from, position, length) => {
         const inFile = Math.max(0, Math.min(length, file.body.size - position));
-        // Most of a mapping is often as it was, and need not be stored again.
-        for (let at = 0; at < inFile && canWrite(stream); at += BLOCK_BYTES) {
-          const part = from.subarray(at, Math.min(inFile, at + BLOCK_BYTES));
-          noting(() => file.body.holds(part, position + at) || write(part, position + at));
-        }
+        noting(() => this.mappings.writeBack(stream, from.subarray(0, inFile), position, write));
         return 0;
       },
       close: (stream) => {

@@ -52,6 +52,8 @@ class ProjectFull extends Refusal {}
 export class Ledger {
   /** Hears of each path that has lost its file. */
   onLeave: (path: string) => void = () => {};
+  /** Why the server refuses the project's saves, while it does so for want of room. */
+  serverFull: string | null = null;
   private readonly members = new Map<string, { file: File; bytes: number }>();
   /** Of the files that the page holds itself. */
   private bytes = 0;
@@ -140,6 +142,7 @@ export class Ledger {
     if (!member && this.members.size >= MAX_FILES) {
       throw new ProjectFull("ENOSPC", `That is too many files: a project holds up to ${MAX_FILES} files.`);
     }
+    if (this.serverFull !== null && size >= file.body.size) throw new Refusal("ENOSPC", this.serverFull);
     this.checkSize(file, size);
     const growth = (this.isLarge(file, size) ? 0 : size) - (member?.bytes ?? 0);
     if (growth > 0 && this.bytes + growth > MAX_PROJECT_BYTES) {
