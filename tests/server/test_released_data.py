@@ -61,14 +61,16 @@ def without_additions(now, then):
     return now
 
 
-def without_expiry(then):
-    return json.loads(re.sub('"expires": "[^"]+"', '"expires": null', json.dumps(then)))
+def as_upgraded(then):
+    """Nothing expires, and work is no longer in one browser."""
+    text = re.sub('"expires": "[^"]+"', '"expires": null', json.dumps(then))
+    return json.loads(text.replace("Your code is still in this browser", "Your projects are still yours"))
 
 
 def test_every_stored_thing_is_answered_as_the_release_answered_it(released):
     assert sum(answer["status"] == 200 for _, _, answer in released.then) > 20
     for now, then in zip(released.now, released.then, strict=True):
-        assert without_additions(now, then) == without_expiry(then)
+        assert without_additions(now, then) == as_upgraded(then)
 
 
 def test_an_unfinished_job_ends_with_the_losses_that_the_release_would_have_given(released):

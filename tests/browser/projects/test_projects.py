@@ -238,7 +238,7 @@ def test_a_script_gets_its_arguments_and_a_download_and_what_it_writes_is_kept(t
         import torch
 
         urllib.request.urlretrieve("{site.url}/open/a/data.txt", "copy.txt")
-        torch.hub.download_url_to_file("{site.url}/open/b/data.txt", "other.txt")
+        torch.hub.download_url_to_file("{site.url}/open/b/data.txt", "other.txt", progress=False)
         print(sys.argv[1:], open("copy.txt").read(), open("other.txt").read())
         os.makedirs("out")
         open("out/bytes.bin", "wb").write(bytes(range(256)))

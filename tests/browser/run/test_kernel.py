@@ -157,7 +157,7 @@ def test_files_outlive_a_stop_that_has_to_be_forced(tab):
         for number in range(150):
             pathlib.Path(f"many{number}.bin").write_bytes(bytes([number]))
         with open("huge.bin", "wb") as huge:
-            huge.truncate(60_000_000)
+            huge.truncate(3_000_000)
         log = open("log.txt", "w")
         print("flushed", file=log, flush=True)
         print("busy")
@@ -175,12 +175,11 @@ def test_files_outlive_a_stop_that_has_to_be_forced(tab):
     tab.page.get_by_role("button", name="End Python").click()
     tab.wait_for_end("stopped")
     expect(tab.page.get_by_test_id("status")).to_contain_text("its variables are gone")
-    expect(tab.notice("huge.bin")).to_be_visible()
     files = {
         name: content for name, content in tab.export().items() if name not in ("main.py", "torchyard.json")
     }
     many = {f"many{number}.bin": bytes([number]) for number in range(150)}
-    assert files == {"results/draft.txt": b"renamed", "log.txt": b"flushed\n", **many}
+    assert files == {"results/draft.txt": b"renamed", "log.txt": b"flushed\n", "huge.bin": bytes(3_000_000), **many}
 
 
 @pytest.mark.long

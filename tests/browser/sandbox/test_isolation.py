@@ -134,6 +134,7 @@ def test_a_script_has_no_token_or_storage_and_reaches_no_other_path_or_origin(ta
     (start,) = tab.page.evaluate("sent")
     assert set(json.loads(start)) == {
         "folders",
+        "keepsLarge",
         "args",
         "type",
         "files",

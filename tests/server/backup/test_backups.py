@@ -54,6 +54,7 @@ def fill(data, url=None):
     async def chunks():
         yield LARGE
 
+    data.mkdir(exist_ok=True)
     database = Database(url, data)
     add_share(Shares(database, ShareSettings()), LARGE, pinned=True)
     run(

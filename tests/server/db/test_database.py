@@ -55,7 +55,7 @@ def test_sqlites_file_is_private_shrinks_and_is_named_when_damaged(tmp_path):
     add_share(Shares(database, ShareSettings(share_seconds=-1)), LARGE)
     run(items.drop_expired(database))
     database.close()
-    assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_size < 2**18) == (0o600, True)
+    assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_size < len(LARGE) / 4) == (0o600, True)
     path.write_bytes(b"not a database, " * 1000)
     with pytest.raises(StoreError, match="file is not a database"):
         Database(None, tmp_path)

@@ -7,7 +7,7 @@ import type { SourceLine, WorkspaceState } from "../projects/state.ts";
 import type { Cell, Failure, FileContent, ProjectFile } from "../protocol/sandbox.ts";
 import { scriptCells } from "./cells.ts";
 import { setMark } from "./failure.ts";
-import { labelled, pythonFeatures, revealLine, textFeatures } from "./features.ts";
+import { labelled, noCompletion, pythonFeatures, revealLine, textFeatures } from "./features.ts";
 import { type Form, formOf, inForm, withoutForm } from "./form.ts";
 import { isFromOutside, takeText } from "./outside.ts";
 import { theme } from "./theme.ts";
@@ -95,7 +95,8 @@ export class Editor {
     const label = labelled(`Contents of ${path}`);
     if (typeof content !== "string") {
       const doc = `${sizeOf(file).toLocaleString()} bytes that cannot be edited as text. Scripts can read this file.`;
-      return EditorState.create({ doc, extensions: [theme, label, EditorView.editable.of(false)] });
+      const extensions = [theme, label, noCompletion, EditorView.editable.of(false)];
+      return EditorState.create({ doc, extensions });
     }
     const doc = withoutForm(content);
     const run = (source: string, line: number) => this.actions.run({ path, source, line, cell: null });
@@ -107,7 +108,7 @@ export class Editor {
         highlightActiveLineGutter(),
         textFeatures,
         label,
-        path.endsWith(".py") ? [pythonFeatures(doc), scriptCells(run)] : [],
+        path.endsWith(".py") ? [pythonFeatures(doc), scriptCells(run)] : noCompletion,
         EditorView.updateListener.of(({ docChanged, state, transactions }) => {
           if (docChanged && !isFromOutside(transactions)) this.save(state);
         }),

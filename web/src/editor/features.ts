@@ -72,6 +72,9 @@ export function pythonFeatures(text: string, program?: () => string): Extension 
   ];
 }
 
+/** The completion of the file before may still have a timer running, which looks for its field in the view's state. */
+export const noCompletion = autocompletion({ override: [], defaultKeymap: false });
+
 /** In an import, the name that is half typed would count as one of the script's own. */
 function ownNames(context: CompletionContext) {
   return context.matchBefore(/^\s*(?:from|import) .*/) ? null : localCompletionSource(context);
