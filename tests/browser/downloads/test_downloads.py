@@ -90,6 +90,7 @@ def test_the_usual_libraries_download_through_the_server(new_profile, school, or
     assert not [each for each in origin.seen if "mine" in str(each) or school.token in str(each)]
 
 
+@pytest.mark.long
 def test_progress_stop_and_consent(new_profile, school, origin):
     tab = Tab(new_profile(), f"{school.url}/examples/curve_fit#token={school.token}")
     origin.gate.clear()

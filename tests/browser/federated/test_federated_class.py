@@ -88,7 +88,6 @@ def test_the_example_stops_when_manage_ends_it_and_keeps_its_rounds_when_run_aga
     played = experiment.state["rounds"]
     host.start()
     host.page.get_by_role("button", name="Invite people").click()
-    answer(host, "Allow")
     host.wait_for_output("Manage, above")
     assert (experiment.state["generation"], experiment.state["rounds"]) == (1, played)
     host.page.get_by_role("button", name="Start again").click()

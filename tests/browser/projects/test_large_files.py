@@ -164,9 +164,8 @@ def choose_files(tab, *paths):
     tab.page.get_by_test_id("open-files").set_input_files(paths)
 
 
-@pytest.mark.parametrize(
-    ("width", "megabytes", "jspi"), [(2600, 51, False), pytest.param(8100, 500, True, marks=pytest.mark.long)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize(("width", "megabytes", "jspi"), [(2600, 51, False), (8100, 500, True)])
 def test_training_resumes_from_a_checkpoint_in_another_browser_after_a_restart(
     new_profile, tmp_path, width, megabytes, jspi
 ):

@@ -156,7 +156,8 @@ def test_a_killed_engine_a_killed_server_and_a_new_build_are_explained_and_lose_
 
         tab.page.route(f"{server.url}/", serve_an_older_page, times=1)
         tab.page.reload()
-        assert "has been updated" in tab.run(ending="failed")
+        tab.start()  # Python has failed to load already, so the state does not tell when this has
+        expect(tab.console).to_contain_text("has been updated")
         tab.page.get_by_role("button", name="Reload").click()
         expect(tab.page.get_by_role("alert")).to_have_count(0)
         expect(tab.editor).to_contain_text("# typed with no server# precious")
