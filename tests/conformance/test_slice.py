@@ -13,7 +13,7 @@ SAMPLES_OF_EACH = {"cpu": 2, SECOND: 1}
 REFUSED = ("jiterator", "unsafe_", "_backward", "slice")
 
 
-@pytest.fixture(scope="module", params=SAMPLES_OF_EACH)
+@pytest.fixture(scope="module", params=["cpu", pytest.param(SECOND, marks=pytest.mark.long)])
 def found(request, tmp_path_factory):
     target = tmp_path_factory.mktemp("conformance") / "verdicts"
     assert (

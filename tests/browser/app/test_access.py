@@ -73,6 +73,7 @@ def test_the_workspace_and_its_dialogs(new_profile, server, theme, device):
         expect(tab.dialog).to_have_count(0)
 
 
+@pytest.mark.long
 def test_a_run_with_everything_that_it_can_show(tab):
     assert "on purpose" in tab.run(BUSY_SCRIPT, ending="failed")
     for theme in ("dark", "light"):

@@ -140,6 +140,7 @@ def test_signing_out_leaves_the_next_student_nothing_and_loses_nothing(new_profi
     assert tab.errors == other.errors == away.errors == dan.errors == []
 
 
+@pytest.mark.long
 def test_a_sign_in_outlasts_a_tab_but_not_the_browser_unless_the_computer_is_theirs(new_profile, school):
     lesson, profile = make_lesson(school), new_profile(python=False)
     tab = join(profile, lesson, "Lab")
@@ -158,6 +159,7 @@ def test_a_sign_in_outlasts_a_tab_but_not_the_browser_unless_the_computer_is_the
     expect(tab.editor).to_contain_text(SECRET)
 
 
+@pytest.mark.long
 def test_a_personal_link_asks_first_and_ends_with_signing_out(new_profile, school):
     lesson, profile = make_lesson(school), new_profile(python=False)
     ada = Stranger(school).join(lesson, "Ada")

@@ -131,6 +131,7 @@ def test_progress_stop_and_consent(new_profile, school, origin):
     expect(tab.dialog.get_by_role("rowheader")).to_have_text(["lab.test"])
 
 
+@pytest.mark.long
 def test_a_strangers_script_asks_before_anything_leaves_also_once_it_is_ones_own_copy(
     new_profile, school, origin
 ):

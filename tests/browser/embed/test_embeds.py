@@ -44,6 +44,7 @@ def blog(tmp_path):
         yield open_post
 
 
+@pytest.mark.long
 def test_the_first_version_plays_in_a_blog_with_little_script_and_no_python(blog, new_profile, server):
     share = post_share(server, SAMPLE.read_bytes(), title=MARKUP)
     profile, responses = new_profile(), []

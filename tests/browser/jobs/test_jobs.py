@@ -46,6 +46,7 @@ def fill(tab, name, steps, title):
     tab.dialog.get_by_label("Title").fill(title)
 
 
+@pytest.mark.long
 def test_a_prepared_step_becomes_a_request_or_a_job_that_outlives_its_tab(tab, server, tmp_path):
     sender = Tab(tab.page.context, server.url)
     sender.run(MODEL + PREPARING)

@@ -65,6 +65,7 @@ def test_typing_that_never_pauses_is_saved_every_second(ann):
         assert str(round) in ann.copy.read()["main.py"].partition("#")[2]
 
 
+@pytest.mark.long
 def test_an_open_editor_takes_changes_from_a_tab_and_a_computer_and_keeps_its_cursor_and_undo(ann):
     tab, home = ann.computer(), ann.computer()
     other_tab = Tab(tab.page.context, ann.server.url)

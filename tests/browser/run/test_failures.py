@@ -73,6 +73,7 @@ def seconds_computed(pids):
     }
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="stops engines by a signal")
 def test_stop_waits_out_a_long_operation_and_a_long_call_and_keeps_the_variables(tab, server):
     stop, offer = tab.page.get_by_test_id("stop"), tab.page.get_by_test_id("end-python")

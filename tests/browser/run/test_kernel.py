@@ -179,7 +179,12 @@ def test_files_outlive_a_stop_that_has_to_be_forced(tab):
         name: content for name, content in tab.export().items() if name not in ("main.py", "torchyard.json")
     }
     many = {f"many{number}.bin": bytes([number]) for number in range(150)}
-    assert files == {"results/draft.txt": b"renamed", "log.txt": b"flushed\n", "huge.bin": bytes(3_000_000), **many}
+    assert files == {
+        "results/draft.txt": b"renamed",
+        "log.txt": b"flushed\n",
+        "huge.bin": bytes(3_000_000),
+        **many,
+    }
 
 
 @pytest.mark.long

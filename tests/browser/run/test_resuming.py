@@ -75,7 +75,8 @@ SLEEPING_CLOCK = """{
 }"""
 
 
-@pytest.mark.parametrize("jspi", [True, pytest.param(False, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("jspi", [True, False])
 def test_a_run_goes_on_with_natives_numbers_after_a_night_and_a_network_that_wakes_late(
     new_profile, server, jspi
 ):

@@ -149,6 +149,7 @@ def test_python_boots_plainly_where_no_snapshot_can_be_made(new_profile, address
     assert Tab(profile, address).run(RESTORED + SUM) == "restored False\n6\n"
 
 
+@pytest.mark.long
 def test_a_transformers_first_step_takes_few_trips_on_a_later_run_and_a_later_visit(tab):
     source = models.script("transformer", "AdamW")
     first = tab.run(source)

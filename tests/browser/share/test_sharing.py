@@ -49,6 +49,7 @@ def fragment(title="Sent", entry="main.py", **files):
     return "#project=1." + base64.urlsafe_b64encode(gzip.compress(content)).decode().rstrip("=")
 
 
+@pytest.mark.long
 def test_a_shared_project_replays_and_then_runs_in_another_profile_after_a_restart(new_profile, tmp_path):
     with Server("--data-dir", str(tmp_path)) as first:
         maker = Tab(new_profile(), f"{first.url}/examples/curve_fit#token={first.token}")

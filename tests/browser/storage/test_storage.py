@@ -5,6 +5,7 @@ import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from playwright.sync_api import expect
 
 from browser.app.test_access import findings
@@ -25,6 +26,7 @@ async def add_ended_jobs(store, person, count):
         await store.stop(job.id)
 
 
+@pytest.mark.long
 def test_a_refusal_leads_to_what_takes_the_room_and_deleting_there_makes_room(new_profile, tmp_path):
     with Server("--data-dir", str(tmp_path), TORCHYARD_PERSON_STORE_MIB="8") as server:
         ada = Stranger(server).join(make_link(server), "Ada", PASSWORD)

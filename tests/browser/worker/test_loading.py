@@ -7,6 +7,7 @@ from client.loading.worker_scripts import OWN, START
 from support.scripts import PRELUDE, native
 
 
+@pytest.mark.long
 def test_each_worker_has_its_own_state(tab):
     source = START + "".join(OWN.values())
     assert tab.run(PRELUDE + source).splitlines() == native(source).lines

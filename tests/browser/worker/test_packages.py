@@ -78,6 +78,7 @@ def address(mirror):
         yield f"{server.url}/examples/curve_fit#token={server.token}"
 
 
+@pytest.mark.long
 def test_imports_load_what_they_need_even_without_jspi(new_profile, address, mirror):
     source = """
         import importlib.metadata, importlib.util, os

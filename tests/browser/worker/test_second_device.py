@@ -69,6 +69,7 @@ def draw():
 """
 
 
+@pytest.mark.long
 def test_a_script_with_callbacks_trains_with_natives_losses_and_outlives_a_bad_label(
     new_profile, second_server
 ):

@@ -1,5 +1,7 @@
 """torchvision's own source, in the sandbox."""
 
+import pytest
+
 from support.datasets import real
 
 SCRIPT = """
@@ -22,6 +24,7 @@ for _ in range(2):
 """
 
 
+@pytest.mark.long
 def test_a_model_is_trained_with_a_source_that_is_fetched_at_its_import(tab):
     fetched = []
     tab.page.context.on("request", note := lambda request: fetched.append(request.url.rpartition("/")[2]))

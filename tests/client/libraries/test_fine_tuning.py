@@ -78,6 +78,7 @@ ACCELERATE = """
 """
 
 
+@pytest.mark.long
 def test_the_trainer_lora_and_accelerate():
     whole, predicted, resumed, predicted_again, *_ = same(
         script(TRANSFORMERS, TRAINING, TRAINER, LORA, ACCELERATE)

@@ -86,6 +86,7 @@ METRICS = """
 """
 
 
+@pytest.mark.long
 def test_fitting_checkpoints_loggers_and_metrics():
     same(script(COMMON, FITTING, LOGGED, METRICS))
 

@@ -107,6 +107,7 @@ def test_saved_models_go_both_ways(tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_a_token_costs_at_most_three_round_trips():
     counting = """
         def trips(model, count, **options):

@@ -8,11 +8,13 @@ from client.loading.worker_scripts import OWN, START
 from support.scripts import same, yard
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("subject", OWN)
 def test_each_worker_has_its_own(subject):
     same(START + OWN[subject])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "rows",
     [
@@ -135,6 +137,7 @@ list(DataLoader(data_set(lambda self, i: next(self.source), source=source), num_
     assert "needs its own copy of the iterator `lines`" in run.err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "rows", ["np.ones((512, 2**13))", "torch.ones(512, 2**14)", "[np.ones(2**13) for _ in range(512)]"]
 )

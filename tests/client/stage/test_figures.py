@@ -1,5 +1,7 @@
 """The figure backend, under CPython with real Matplotlib."""
 
+import pytest
+
 from support.scripts import yard
 
 BACKEND = """
@@ -19,6 +21,7 @@ plt.rcParams["figure.figsize"] = (3, 2)
 """
 
 
+@pytest.mark.long
 def test_show_pause_savefig_and_the_scripts_end_present_figures(tmp_path):
     source = """
 x = torch.linspace(0, 1, 20)

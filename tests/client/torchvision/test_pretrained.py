@@ -24,7 +24,8 @@ print([weights.meta["categories"][at] for at in scores.argmax(1)], [f"{each:.3f}
 """
 
 
-@pytest.mark.parametrize("name", ["squeezenet1_1", pytest.param("resnet18", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("name", WEIGHTS)
 def test_a_model_gets_its_weights_and_gives_natives_answers(name, files, tmp_path):
     start = f"""
 import torch

@@ -20,6 +20,7 @@ def refusal(*flags, **variables):
     return done.stderr
 
 
+@pytest.mark.long
 def test_serve_opens_its_link_and_a_restart_keeps_that_link_working(tmp_path):
     opened, browser = tmp_path / "opened", tmp_path / "browser"
     browser.write_text(f'#!/bin/sh\necho "$1" >> "{opened}"\n')

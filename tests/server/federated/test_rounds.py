@@ -27,6 +27,7 @@ def filled(value):
     return {"w": torch.full((2,), float(value))}
 
 
+@pytest.mark.long
 def test_unequal_members_recover_ten_coefficients_though_one_leaves(server, tmp_path):
     experiment = Remote.open(server, {"weight": torch.zeros(1, 10), "bias": torch.zeros(1)})
     keys = {samples: experiment.join(str(samples)) for samples in (40, 90, 250)}
@@ -256,6 +257,7 @@ def test_a_name_keeps_its_experiment_and_link_through_new_code_and_a_fresh_start
     assert [server.http.get(each).status_code for each in (link, shares[2])] == [404, 404]
 
 
+@pytest.mark.long
 def test_finished_rounds_survive_a_kill_and_visitors_may_only_join(tmp_path):
     flags = "--data-dir", str(tmp_path), "--public"
     with Server(*flags) as server:

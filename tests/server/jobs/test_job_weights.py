@@ -119,6 +119,7 @@ def usage_in(content):
     return json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]["usage"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", SCRIPTS)
 def test_native_pytorch_loads_what_it_would_have_trained(server, tmp_path, kind):
     script, kept = OPENING + textwrap.dedent(SCRIPTS[kind][0]) + SHOWING, SCRIPTS[kind][1]

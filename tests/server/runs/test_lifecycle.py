@@ -167,6 +167,7 @@ def test_the_pool_recovers_when_the_fork_parent_dies(small):
     assert "Traceback" not in small.output
 
 
+@pytest.mark.long
 @linux_only
 @pytest.mark.parametrize(
     ("how", "explanation"), [(signal.SIGINT, "The server is shutting down"), (signal.SIGKILL, SERVER_GONE)]
