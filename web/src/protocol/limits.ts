@@ -28,6 +28,24 @@ export const LIMITS = {
   messagesPerSecond: 2000,
 } as const;
 
+export const CELL_LIMITS = {
+  /** Of a key, a display's id, a completion or a variable's description. */
+  nameChars: 200,
+  /** One output, as JSON. */
+  outputChars: 30_000_000,
+  /** What a cell keeps, from its start or its last `clear_output`. After that it shows only its last lines. */
+  outputs: 2000,
+  streamChars: 1_000_000,
+  displayChars: 60_000_000,
+  batchChars: 100_000_000,
+  batchEvents: 5000,
+  depth: 100,
+  tracebackParts: 1000,
+  completions: 1000,
+  variables: 1000,
+  dimensions: 64,
+} as const;
+
 export const STAGE_LIMITS = {
   canvasSide: 4096,
   batchShapes: 10_000,

@@ -2,6 +2,7 @@
 // post anything, so only what passes `FromSandbox` reaches the rest of the page.
 
 import * as v from "valibot";
+import { Answer, CellEvents, Focus, type Question } from "./cells.ts";
 import { LIMITS } from "./limits.ts";
 import { anyNumber, bytes, clipped, flag, list, type Of, text } from "./schema.ts";
 import { type StageInput, StageMessage, type StageOpening } from "./stage.ts";
@@ -85,11 +86,18 @@ export interface Cell {
   source: string;
   line: number;
   cell: number | null;
+  /** The page's name for a notebook's cell. Its outputs then come as its events, and not in the console. */
+  key?: string;
+  /** Its error drops no waiting cells. */
+  mayRaise?: boolean;
 }
 
-/** A `quiet` line is the page's own, and the console does not repeat it. */
+/** A `quiet` line is the page's own, and the console does not repeat it. "frames" is a notebook's frame loop. */
 export type Work =
-  { kind: "entry" } | ({ kind: "cell" } & Cell) | { kind: "prompt"; source: string; quiet: boolean };
+  | { kind: "entry" }
+  | { kind: "frames" }
+  | ({ kind: "cell" } & Cell)
+  | { kind: "prompt"; source: string; quiet: boolean };
 
 /** `edited` names the files that have changed since the last execution. */
 type Execution = Work & { id: number; edited: readonly string[] };
@@ -107,7 +115,9 @@ export interface TreeChanges extends Changes {
 
 /** What torchyard_client/runner/kernel.py hears. */
 export type Command =
-  { type: "execute"; execution: Execution } | { type: "interrupt" | "pause" | "resume" | "step" };
+  | { type: "execute"; execution: Execution }
+  | { type: "ask"; question: Question & { id: number } }
+  | { type: "interrupt" | "pause" | "resume" | "step" };
 
 export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | Full | TreeChanges | Command;
 
@@ -147,6 +157,8 @@ const Ended = v.object({
   connectionLost: flag,
   /** Stop ended it, at the place in `failure`. */
   stopped: flag,
+  /** A notebook's cell has asked for a frame loop, which is to begin when no cell waits. */
+  wantsFrames: flag,
 });
 
 /** It is `held` once a pause has taken effect. */
@@ -191,6 +203,9 @@ const Keep = v.object({
 const RunMessage = v.variant("type", [
   StageMessage,
   Output,
+  CellEvents,
+  Focus,
+  Answer,
   v.object({ type: v.literal("meters"), ...Meters.entries }),
   Mode,
   Ended,

@@ -7,7 +7,7 @@ export function placeOf({ file, cell, line }: Omit<Failure, "message">): string 
 }
 
 /** What the console shows above an execution's output. */
-export function echoOf(work: Exclude<Work, { kind: "entry" }>): string {
+export function echoOf(work: Extract<Work, { source: string }>): string {
   if (work.kind === "prompt") return `>>> ${work.source.trimEnd().replaceAll("\n", "\n... ")}\n`;
   return `▸ ${placeOf({ file: work.path, cell: work.cell, line: work.cell ? null : work.line })}\n`;
 }

@@ -4,6 +4,7 @@
 import { restRun, ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
 import { fileAt, type Project } from "../projects/project.ts";
+import type { Answer, CellEvent, CellStatus, Completions, Question, Variable } from "../protocol/cells.ts";
 import type {
   Cell,
   Changes,
@@ -19,10 +20,11 @@ import type { StageMessage } from "../protocol/stage.ts";
 import { appendOutput, type ConsolePiece } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
 import { echoOf, placeOf } from "./echo.ts";
-import { Executions } from "./executions.ts";
+import { Executions, keyOf } from "./executions.ts";
 import { NO_TREE, RunFiles } from "./files.ts";
 import { Keeper, type ProjectStore } from "./keeping.ts";
 import { type Launched, Launcher } from "./launch.ts";
+import { Questions } from "./questions.ts";
 import { type Ending, RunState } from "./state.ts";
 
 /** Most stops are over by then. Until then a second press, as of a double click, does nothing. */
@@ -34,7 +36,10 @@ const NEXT_CELL_MS = 15_000;
 export type RunEvent =
   | { type: "begun" }
   | { type: "output"; pieces: readonly ConsolePiece[]; skipped: boolean }
-  | { type: "stage"; message: StageMessage }
+  /** `key` names the notebook's cell that it belongs to. */
+  | { type: "stage"; message: StageMessage; key?: string }
+  /** Each cell that has a key gets one "ended". Its frames and callbacks may add outputs after that. */
+  | { type: "cell"; key: string; event: CellEvent }
   | Changes
   | Extract<RunMessage, { type: "downloadWanted" | "prepared" }>
   | ({ type: "permit"; run: string } & Permit)
@@ -58,6 +63,8 @@ interface Run {
   /** How the last script or cell ended. A line at the prompt leaves this as it is. */
   ending: Ending;
   live?: Launched & { files: RunFiles; keeper: Keeper };
+  /** The cell whose outputs and stage messages are coming. */
+  focus?: string | undefined;
   /** Set from Stop until the code has stopped. */
   stopTimer?: ReturnType<typeof setTimeout> | undefined;
   restTimer?: ReturnType<typeof setTimeout>;
@@ -67,6 +74,7 @@ export class Runs {
   readonly state = new RunState();
   private readonly launcher = new Launcher(this.state);
   private readonly listeners = new Set<(event: RunEvent) => void>();
+  private readonly questions = new Questions();
   private current: Run | undefined;
   /** Why the server ended the last run, for a cell that would have used its variables. */
   private loss: string | undefined;
@@ -103,6 +111,16 @@ export class Runs {
   /** Runs what was typed at the prompt, in the same way. */
   evaluate(source: string, quiet = false): void {
     this.submit({ kind: "prompt", source, quiet });
+  }
+
+  /** What could be typed at `cursor`, by the live variables. Null if there is no Python, or it is busy. */
+  async complete(source: string, cursor: number): Promise<Completions | null> {
+    return (await this.ask({ kind: "complete", source, cursor }))?.completions ?? null;
+  }
+
+  /** The user's variables, or null in the same way. */
+  async variables(): Promise<Variable[] | null> {
+    return (await this.ask({ kind: "variables" }))?.variables ?? null;
   }
 
   /** Interrupts the running code, however long that takes. Once the page has offered it, this ends Python instead. */
@@ -149,7 +167,7 @@ export class Runs {
   /** Answers the script's `input()`, and echoes the line as a terminal does. */
   sendLine(line: string): void {
     this.state.prompting.value = false;
-    this.print([{ stream: "stdout", text: line }]);
+    if (this.current?.focus === undefined) this.print([{ stream: "stdout", text: line }]);
     this.post({ type: "typed", line });
   }
 
@@ -159,18 +177,30 @@ export class Runs {
     this.state.paused.value = paused;
   }
 
+  private async ask(question: Question): Promise<Answer | null> {
+    const run = this.current;
+    if (!run?.live || run.executions.isBusy(this.state.hasFrames.peek())) return null;
+    return this.questions.ask(question, (message) => this.post(message));
+  }
+
   private submit(work: Work): void {
     const run = this.current;
     if (!run) void this.begin(work);
-    else if (run.stopTimer) this.say("The run is stopping, so that was not run.");
+    else if (run.stopTimer) this.refuse(work, "The run is stopping, so that was not run.");
     else if (run.executions.add(work)) this.sendWork(run);
-    else this.say("Too many cells are waiting, so that was not run.");
+    else this.refuse(work, "Too many cells are waiting, so that was not run.");
+  }
+
+  private refuse(work: Work, reason: string): void {
+    this.say(reason);
+    this.tellCell(keyOf(work), { kind: "ended", status: "dropped" });
   }
 
   private async begin(work: Work): Promise<void> {
     const { loss } = this;
     this.release();
-    const run: Run = { life: new AbortController(), executions: new Executions(), ending: "finished" };
+    const executions = new Executions((key, status) => this.tellCell(key, { kind: "ended", status }));
+    const run: Run = { life: new AbortController(), executions, ending: "finished" };
     run.executions.add(work);
     this.current = run;
     this.state.clear("starting");
@@ -223,7 +253,7 @@ export class Runs {
         execution: { ...work, id, edited: changes.written.map(({ path }) => path) },
       });
       if (this.state.paused.value) this.post({ type: "pause" }); // the execution before may have ended first
-      if (work.kind === "cell" || (work.kind === "prompt" && !work.quiet))
+      if ((work.kind === "cell" && work.key === undefined) || (work.kind === "prompt" && !work.quiet))
         this.print([{ stream: "echo", text: echoOf(work) }]);
       if (work.kind === "cell") this.state.failure.value = null;
       if (this.state.phase.value !== "running") {
@@ -246,6 +276,15 @@ export class Runs {
         break;
       case "output":
         this.print(message.pieces, message.skipped);
+        break;
+      case "cellEvents":
+        for (const event of message.events) this.tellCell(run.focus, event);
+        break;
+      case "focus":
+        run.focus = message.key !== null && run.executions.knows(message.key) ? message.key : undefined;
+        break;
+      case "answer":
+        this.questions.receive(message);
         break;
       case "status":
         this.state.status.value = message.text;
@@ -287,7 +326,7 @@ export class Runs {
         break;
       default:
         this.stage.receive(message);
-        this.announce({ type: "stage", message });
+        this.announce({ type: "stage", message, ...(run.focus !== undefined && { key: run.focus }) });
     }
   }
 
@@ -306,9 +345,10 @@ export class Runs {
     });
   }
 
-  private finish(run: Run, { execution, status, failure, connectionLost, stopped }: Ended): void {
-    const work = run.executions.finish(execution);
-    if (!work) return;
+  private finish(run: Run, ended: Ended): void {
+    const { execution, status, failure, connectionLost, stopped, wantsFrames } = ended;
+    const work = run.executions.finish(execution, stopped ? "stopped" : status === 0 ? "ok" : "error");
+    if (!work || this.current !== run) return;
     if (connectionLost) {
       this.say("Your code is kept. Run starts afresh, on a new engine.");
       this.abandon("failed", failure, "");
@@ -316,6 +356,7 @@ export class Runs {
     }
     if (status !== 0 && !failure && !stopped) this.say(`The script exited with status ${status}.`);
     if (stopped) run.ending = "stopped";
+    else if (work.kind === "cell" && work.mayRaise) run.ending = "finished";
     else if (work.kind !== "prompt") {
       run.ending = status === 0 ? "finished" : "failed";
       if (status !== 0) run.executions.dropWaiting("prompt");
@@ -324,6 +365,8 @@ export class Runs {
         this.announce({ type: "failed", failure });
       }
     }
+    if (wantsFrames && !run.stopTimer && run.executions.all.length === 0)
+      run.executions.add({ kind: "frames" });
     if (run.executions.all.length > 0) {
       this.sendWork(run);
       return;
@@ -352,7 +395,7 @@ export class Runs {
   }
 
   private abandon(ending: Ending, failure: Failure | null, status: string): void {
-    this.release();
+    this.release(ending === "failed" ? "error" : "stopped");
     this.rest(ending, failure, status);
   }
 
@@ -362,7 +405,7 @@ export class Runs {
     this.announce({ type: "ended", run, failure });
   }
 
-  private release(): void {
+  private release(status: CellStatus = "stopped"): void {
     const run = this.current;
     this.loss = undefined;
     if (!run) return;
@@ -371,6 +414,8 @@ export class Runs {
     clearTimeout(run.stopTimer);
     run.life.abort();
     this.state.release();
+    this.questions.abandon();
+    run.executions.close(status);
   }
 
   private post(message: ToSandbox): void {
@@ -384,6 +429,10 @@ export class Runs {
   private print(pieces: readonly ConsolePiece[], skipped = false): void {
     this.state.console.value = appendOutput(this.state.console.value, pieces, skipped);
     this.announce({ type: "output", pieces, skipped });
+  }
+
+  private tellCell(key: string | undefined, event: CellEvent): void {
+    if (key !== undefined) this.announce({ type: "cell", key, event });
   }
 
   private announce(event: RunEvent): void {
