@@ -7,6 +7,7 @@ const ROWS = [
   ["features/feature[.]ts$"],
   ["replay/"],
   ["editor/", "run/"],
+  ["notebook/"],
   ["projects/", "stage/", "worker/", "sandbox/"],
   ["ui/", "api/"],
   ["protocol/"],

@@ -183,8 +183,7 @@ def test_files_that_make_no_project_are_refused_with_the_reason(quiet_tab, tmp_p
     tab = quiet_tab
     script = zipped({"main.py": "# some script"}, zipfile.ZIP_STORED)
     for files, reason in [
-        ({"a.py": b"", "b.py": b""}, "must be called main.py"),
-        ({"data.csv": b"1,2"}, "at least one .py file"),
+        ({"data.csv": b"1,2"}, "at least one .py or .ipynb file"),
         ({"a.zip": zipped({f"{number}.py": "" for number in range(1001)})}, "up to 1000 files"),
         ({"a.zip": zipped({"main.py": "", "../up.py": ""})}, "“../up.py” leads outside"),
         ({"a.zip": zipped({"main.py": "", "/top.py": ""})}, "“/top.py” leads outside"),

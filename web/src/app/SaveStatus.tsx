@@ -12,12 +12,12 @@ const LOOKS = {
   failed: { icon: "close", label: ["Not saved", ""] },
 } as const;
 
-function phaseOf({ state, library, isOnServer }: Workspace): keyof typeof LOOKS | undefined {
+function phaseOf({ state, library, drafts, isOnServer }: Workspace): keyof typeof LOOKS | undefined {
   const [save, trouble] = [state.save.value, library.trouble.value];
   const unsaved = library.synced.value?.unsaved.value ?? [];
   if (save === "failed" || trouble?.kind === "refused") return "failed";
   if (trouble) return "offline";
-  if (save === "saving" || unsaved.length > 0) return "saving";
+  if (save === "saving" || drafts.areAny.value || unsaved.length > 0) return "saving";
   if (save === "saved") return isOnServer ? "server" : "browser";
 }
 

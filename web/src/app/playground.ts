@@ -78,6 +78,8 @@ export class Playground {
       this.runs.state.clear("none");
       this.blocked.value = null;
     });
+    // A dialog may share, hand in or compare the files.
+    this.dialogs.shown.subscribe(() => this.workspace.drafts.flush());
     // An error or a question must not go unseen behind a view that hides the editor or the console.
     effect(() => {
       const [reveal, prompting] = [this.workspace.state.reveal.value, this.runs.state.prompting.value];
@@ -100,7 +102,7 @@ export class Playground {
   readonly run = (): void => {
     this.tasks.userHasActed = true;
     // Opening a project stops the run before it, so a run begins only when the openings are done.
-    this.tasks.enqueue(() => this.runs.start());
+    this.tasks.enqueue(() => this.begin());
   };
 
   stop(): void {
@@ -145,6 +147,11 @@ export class Playground {
       if (isOffline(error)) this.awaitServer();
     }
   };
+
+  private async begin(): Promise<void> {
+    for (const feature of this.features) if (await feature.claimRun?.()) return;
+    this.runs.start();
+  }
 
   /** The page has started from its cache, and takes up the rest when the server answers. */
   private awaitServer(): void {

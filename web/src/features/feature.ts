@@ -30,6 +30,9 @@ export interface Feature {
   /** Says whether it deals with a file that was dropped or fetched. */
   claimFile?(file: Incoming): boolean;
 
+  /** Says whether it has started what Run should start, in place of the entry file. */
+  claimRun?(): Promise<boolean>;
+
   /** Opens the project that the page's address names, and says whether there is one. */
   openAddress?(): Promise<boolean>;
   /** Called once, when the visit's first project is open. */

@@ -27,6 +27,7 @@ export async function downloadFile({ path, content }: ProjectFile): Promise<void
 /** Where the server cannot make the zip, the user still gets all that this browser has, and hears of the rest. */
 export async function downloadZip(workspace: Workspace, id: string, onProgress: OnProgress): Promise<void> {
   const { library } = workspace;
+  workspace.drafts.flush();
   const isOpen = id === workspace.project.id;
   const project = isOpen ? workspace.project : (await library.load(id))?.project;
   if (!project) throw new Error("That project is no longer there.");

@@ -4,7 +4,7 @@ import { randomId } from "../lib/ids.ts";
 import { checkSizes } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
-import { isScript, isZip, nameOf } from "./paths.ts";
+import { isNotebook, isScript, isZip, nameOf } from "./paths.ts";
 import { newProject, type Project } from "./project.ts";
 
 /** In an exported zip: what the files themselves do not say. */
@@ -43,7 +43,7 @@ export async function projectFrom(
   const incoming = bundle.files.map((file) => ({ ...file, path: inside(file.path) }));
   const paths = incoming.map(({ path }) => path);
   const bundleName = bundle.zipName ?? top;
-  const entry = chooseEntry(paths, bundleName !== undefined);
+  const entry = chooseEntry(paths);
   const name = bundleName || [entry, ...paths.filter((path) => path !== entry)].slice(0, 3).join(", ");
   const id = randomId();
   const files = await readAll(incoming, onProgress, keepsLarge ? id : undefined);
@@ -62,17 +62,14 @@ function commonFolder(files: readonly Incoming[]): string | undefined {
   return top && top !== ".." && files.every(({ path }) => path.startsWith(`${top}/`)) ? top : undefined;
 }
 
-/** Among a folder's scripts it `mayGuess`, since the page shows the entry file and lets it be changed. */
-function chooseEntry(paths: readonly string[], mayGuess: boolean): string {
+/** A guess will do, since the page shows the entry file and lets it be changed. Python files beside a notebook are its helpers. */
+function chooseEntry(paths: readonly string[]): string {
   if (paths.includes("main.py")) return "main.py";
-  const python = paths.filter((path) => path.endsWith(".py"));
-  const scripts = python.length > 0 ? python : paths.filter(isScript);
-  const rank = (path: string) => 2 * path.split("/").length - Number(/^(main|train)/.test(nameOf(path)));
-  const [best] = scripts.toSorted((a, b) => rank(a) - rank(b) || a.localeCompare(b));
-  if (!best) throw new Error("None of these files is a Python script. Choose at least one .py file.");
-  if (python.length > 1 && !mayGuess) {
-    throw new Error("Among several .py files, the one to run must be called main.py.");
-  }
+  const kind = (path: string) => (isNotebook(path) ? 1 : /^(main|train)/.test(nameOf(path)) ? 0 : 2);
+  const rank = (path: string) => 3 * path.split("/").length + kind(path);
+  const [best] = paths.filter(isScript).sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));
+  if (!best)
+    throw new Error("None of these files is a Python script. Choose at least one .py or .ipynb file.");
   return best;
 }
 

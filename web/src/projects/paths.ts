@@ -49,7 +49,11 @@ export function foldersAbove(path: string): string[] {
 }
 
 export function isScript(path: string): boolean {
-  return /\.(py|ipynb)$/.test(path);
+  return path.endsWith(".py") || isNotebook(path);
+}
+
+export function isNotebook(path: string): boolean {
+  return /\.ipynb$/i.test(path);
 }
 
 export function isTable(path: string): boolean {

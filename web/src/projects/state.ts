@@ -28,6 +28,9 @@ export class WorkspaceState {
   /** Versions of files that came from another place, and so are not the editor's to undo. */
   readonly received = new WeakSet<ProjectFile>();
 
+  /** The last rename. Each is a new object, set before `project` changes. */
+  move: Move | undefined;
+
   get activeFile(): ProjectFile | undefined {
     return fileAt(this.project.value, this.tabs.value.activePath);
   }
@@ -44,6 +47,7 @@ export class WorkspaceState {
   }
 
   change(project: Project, move?: Move): void {
+    this.move = move ?? this.move;
     batch(() => {
       this.project.value = project;
       this.tabs.value = tabsAfterChange(this.tabs.value, project, move);

@@ -9,6 +9,7 @@ import { messageOf } from "../lib/errors.ts";
 import { MAX_FILES } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { Notices } from "../ui/notices.ts";
+import { Drafts } from "./drafts.ts";
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
 import { type Kept, Library } from "./library.ts";
 import { isWithin } from "./paths.ts";
@@ -24,6 +25,8 @@ import {
 } from "./project.ts";
 import { BrowserSaver, type Saver } from "./saver.ts";
 import { WorkspaceState } from "./state.ts";
+import { isSameFile, merge } from "./sync/merge.ts";
+import { clashNews } from "./sync/news.ts";
 import { isProblem } from "./sync/remote.ts";
 import { SyncedSaver } from "./sync/saver.ts";
 import type { Move } from "./tabs.ts";
@@ -35,6 +38,7 @@ const MAX_UNDOS = 10;
 /** Methods that change the tree throw if they cannot, unless they say otherwise. */
 export class Workspace {
   readonly state = new WorkspaceState();
+  readonly drafts = new Drafts();
   readonly tasks: TaskQueue;
   readonly library: Library;
   /** The server's refusal, while it has no room for the open project's saves. */
@@ -57,8 +61,13 @@ export class Workspace {
   ) {
     this.tasks = new TaskQueue(notices);
     this.library = new Library(session, notices);
-    addEventListener("pagehide", () => this.saver?.leaveUnsaved());
+    addEventListener("visibilitychange", () => this.drafts.flush());
+    addEventListener("pagehide", () => {
+      this.drafts.flush();
+      this.saver?.leaveUnsaved();
+    });
     addEventListener("beforeunload", (event) => {
+      this.drafts.flush();
       if (this.state.save.value === "failed" || this.saver?.isAtRisk) event.preventDefault();
     });
   }
@@ -81,7 +90,7 @@ export class Workspace {
 
   /** Opens the newest version of one of the user's projects, and says whether there is one with that id. */
   async openKept(id: string): Promise<boolean> {
-    await this.saver?.settle();
+    await this.settle();
     const kept = await this.library.load(id);
     if (kept) await this.show(kept.project, kept);
     return kept !== undefined;
@@ -107,18 +116,20 @@ export class Workspace {
   }
 
   openCopy(): Promise<void> {
+    this.drafts.flush();
     const { id: _, name, ...fields } = this.project;
     return this.openNew(newProject({ ...fields, name: `${name} (copy)`, example: null }));
   }
 
   /** The open project, once its latest change has been written. */
   async saved(): Promise<Project> {
-    await this.saver?.settle();
+    await this.settle();
     return this.project;
   }
 
   /** Resolves when the server has the latest change, if that is where the project is kept. Throws if a try fails. */
   async stored(): Promise<void> {
+    this.drafts.flush();
     await (this.saver instanceof SyncedSaver ? this.saver.store() : this.saver?.settle());
   }
 
@@ -134,7 +145,7 @@ export class Workspace {
   /** Moves projects from this browser to the server. The open one stays open, and its run goes on. */
   async moveToServer(ids: readonly string[]): Promise<void> {
     for (const id of ids) {
-      await this.saver?.settle();
+      await this.settle();
       const before = this.state.project.value;
       await this.library.move(id);
       const kept = id === before?.id ? await this.library.load(id) : undefined;
@@ -151,6 +162,21 @@ export class Workspace {
     this.change({ ...this.project, files });
   }
 
+  /** Takes a file that was made from the version `seen`. What has happened to that since is merged in. */
+  editSince(seen: ProjectFile, edited: ProjectFile): void {
+    const { project } = this;
+    const having = (file: ProjectFile) => ({
+      ...project,
+      files: fileAt(project, file.path)
+        ? project.files.map((each) => (each.path === file.path ? file : each))
+        : [...project.files, file],
+    });
+    if (isSameFile(seen, edited)) return;
+    const { project: merged, clashes } = merge(having(seen), having(edited), project);
+    this.change(merged);
+    if (clashes.length > 0) this.notices.show("merged", clashNews(merged, clashes));
+  }
+
   addFile(path: string): void {
     this.change(withNewFile(this.project, path));
     this.state.showFile(path);
@@ -162,6 +188,7 @@ export class Workspace {
 
   /** Adds the user's files. Those that they replace can be had back. */
   addFiles(added: readonly ProjectFile[]): void {
+    this.drafts.flush();
     const files = added.flatMap(({ path }) => fileAt(this.project, path) ?? []);
     this.change(withFiles(this.project, added));
     if (files.length === 0) return;
@@ -174,6 +201,7 @@ export class Workspace {
   }
 
   remove(path: string): void {
+    this.drafts.flush();
     const files = this.project.files.filter((file) => isWithin(file.path, path));
     const folders = this.project.folders.filter((folder) => isWithin(folder, path));
     this.change(without(this.project, path));
@@ -230,13 +258,18 @@ export class Workspace {
     const isOpen = id === this.state.project.value?.id;
     if (isOpen) {
       this.onLeave(); // or its script could write a file, and so store it again
-      await this.saver?.settle();
+      await this.settle();
     }
     await this.library.delete(id);
     if (!isOpen) return this.saver?.settle(); // there may be room now for what could not be saved
     await this.saver?.close();
     this.saver = undefined;
     await this.openBlank();
+  }
+
+  private async settle(): Promise<void> {
+    this.drafts.flush();
+    await this.saver?.settle();
   }
 
   private withOutput(project: Project, file: ProjectFile): Project {
@@ -258,11 +291,12 @@ export class Workspace {
   }
 
   private async show(project: Project, kept?: Kept): Promise<void> {
-    await this.saver?.settle();
+    await this.settle();
     if (this.saver?.hasUnsaved && !confirm("Your changes could not be saved. Leave them behind?")) {
       throw new Error("Nothing was opened, so your unsaved changes are still here.");
     }
     this.onLeave();
+    if (this.drafts.areAny.peek()) await this.settle(); // what the run put out meanwhile, and as it ended
     this.leaveLink();
     void this.saver?.close();
     this.saver = kept && this.saverOf(project, kept);

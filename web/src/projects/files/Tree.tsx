@@ -57,6 +57,7 @@ export function Tree({ project, activePath, workspace, naming, setNaming, onChos
   }
 
   function download(path: string): void {
+    workspace.drafts.flush();
     const file = fileAt(workspace.project, path);
     if (file) downloadFile(file).catch((error) => workspace.tasks.report(error));
   }

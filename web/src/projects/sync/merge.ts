@@ -5,7 +5,9 @@ import { diff3Merge } from "node-diff3";
 import { MAX_PATH_CHARS } from "../../protocol/limits.ts";
 import { type FileContent, isLarge, type ProjectFile } from "../../protocol/sandbox.ts";
 import { allFolders } from "../edits.ts";
+import { isNotebook } from "../paths.ts";
 import { bytesOf, fileAt, type Project } from "../project.ts";
+import { mergeNotebooks } from "./notebooks.ts";
 
 /** Comparing longer files could hold up the page. */
 export const MAX_COMPARED_LINES = 20_000;
@@ -80,15 +82,16 @@ function mergeFile(...[old, first, second]: (ProjectFile | undefined)[]): (Proje
   if (isSameFile(old, second) || isSameFile(first, second)) return [first];
   if (isSameFile(old, first)) return [second];
   if (!first || !second) return [first ?? second];
-  const content = mergeLines(old?.content, first.content, second.content);
-  if (content === undefined || (first.path.endsWith(".ipynb") && !isNotebook(content)))
-    return [first, second];
-  return [{ path: first.path, content }];
+  const [before, a, b] = [old?.content, first.content, second.content];
+  if (typeof before !== "string" || typeof a !== "string" || typeof b !== "string") return [first, second];
+  const content = isNotebook(first.path)
+    ? mergeNotebooks([before, a, b], mergeLines)
+    : mergeLines(before, a, b);
+  return content === undefined ? [first, second] : [{ path: first.path, content }];
 }
 
-function mergeLines(...contents: (FileContent | undefined)[]): string | undefined {
-  const [old, first, second] = contents.map((each) => (typeof each === "string" ? each.split("\n") : null));
-  if (!old || !first || !second) return undefined;
+function mergeLines(...texts: string[]): string | undefined {
+  const [old = [], first = [], second = []] = texts.map((text) => text.split("\n"));
   if (Math.max(old.length, first.length, second.length) > MAX_COMPARED_LINES) return undefined;
   const lines = diff3Merge(first, old, second).flatMap(({ ok, conflict }) =>
     conflict ? lineByLine(conflict) : ok,
@@ -102,16 +105,6 @@ function lineByLine({ a, o, b }: Record<"a" | "o" | "b", string[]>): (string | u
   return o.map((line, at) =>
     a[at] === line ? b[at] : b[at] === line || b[at] === a[at] ? a[at] : undefined,
   );
-}
-
-function isNotebook(text: string): boolean {
-  try {
-    const cells: { cell_type?: unknown; id?: unknown }[] = JSON.parse(text).cells;
-    const ids = cells.flatMap(({ id }) => id ?? []);
-    return cells.every((cell) => typeof cell.cell_type === "string") && new Set(ids).size === ids.length;
-  } catch {
-    return false;
-  }
 }
 
 /** Finds names for the displaced files, and for any whose name the other side has given to a folder. */
