@@ -15,15 +15,36 @@ const copyPyodide: Plugin = {
   },
 };
 
+/** KaTeX names each font in three formats. Every browser that runs the page reads the first. */
+const woff2Only: Plugin = {
+  name: "woff2-only",
+  enforce: "pre",
+  transform: {
+    filter: { id: /katex[.]min[.]css$/ },
+    handler: (css) => css.replace(/,url\([^)]+\) format\("(woff|truetype)"\)/g, ""),
+  },
+};
+
+/** The page's Content Security Policy admits no font as a `data:` address. */
+const assetsInlineLimit = (path: string) => (path.endsWith(".woff2") ? false : undefined);
+
 const builds: Record<string, UserConfig> = {
   page: {
     base: "./", // the server may lie under a path
-    build: { outDir: "dist/page", modulePreload: { polyfill: false }, chunkSizeWarningLimit: 700 },
+    plugins: [woff2Only],
+    build: {
+      outDir: "dist/page",
+      modulePreload: { polyfill: false },
+      chunkSizeWarningLimit: 700,
+      assetsInlineLimit,
+    },
   },
   // Apart from the page, so that neither's chunks or order of styles depend on the other.
   embed: {
     base: "./",
+    plugins: [woff2Only],
     build: {
+      assetsInlineLimit,
       outDir: "dist/page",
       emptyOutDir: false,
       modulePreload: { polyfill: false },

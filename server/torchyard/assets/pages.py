@@ -16,8 +16,8 @@ _PAGE_FILE = re.compile(r'="\.?/assets/')
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
 _PAGE_POLICY = """
-    default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;
-    font-src 'self'; connect-src 'self' https: http:; frame-src {site}/sandbox/;
+    default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob: https:;
+    media-src data:; font-src 'self'; connect-src 'self' https: http:; frame-src {site}/sandbox/;
     base-uri 'none'; form-action 'none'
 """
 

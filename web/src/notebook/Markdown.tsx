@@ -1,0 +1,48 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { messageOf } from "../lib/errors.ts";
+import type { Surroundings } from "./addresses.ts";
+import { fromMarkdown } from "./prose.ts";
+import "./prose.css";
+
+interface Props extends Surroundings {
+  source: string;
+  /** From `macrosOf`, so that one cell's `\newcommand` serves the others. */
+  macros?: string;
+}
+
+/** Drawn again when `source`, `attachments` or `macros` changes, or a file that it shows. */
+export function Markdown(props: Props) {
+  const root = useRef<HTMLDivElement>(null);
+  const latest = useRef(props);
+  latest.current = props;
+  const { source, attachments, macros, isFromRun } = props;
+
+  const used = useRef(new Map<string, unknown>());
+  const edition = useRef(0);
+  if ([...used.current].some(([path, file]) => props.resolve?.(path) !== file)) edition.current++;
+
+  useLayoutEffect(() => {
+    used.current.clear();
+    const around: Surroundings = {
+      attachments,
+      isFromRun,
+      resolve(path) {
+        const file = latest.current.resolve?.(path);
+        used.current.set(path, file);
+        return file;
+      },
+      onOpen: props.onOpen && ((path) => latest.current.onOpen?.(path)),
+      onAnchor: (anchor) => latest.current.onAnchor?.(anchor),
+    };
+    try {
+      root.current?.replaceChildren(fromMarkdown(source, around, macros));
+    } catch (error) {
+      const textContent = `This Markdown cannot be shown. ${messageOf(error)}`;
+      root.current?.replaceChildren(
+        Object.assign(document.createElement("p"), { className: "nb-note", textContent }),
+      );
+    }
+  }, [source, attachments, macros, isFromRun, edition.current]);
+
+  return <div class="nb-prose" ref={root} />;
+}
