@@ -26,6 +26,7 @@ from torchyard_client.interpreter import importer
 from torchyard_client.interpreter.after_import import AfterImport
 from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.runner.kernel import Kernel, Message
+from torchyard_client.shell.bounds import bounds
 from torchyard_client.stage.screen import screen
 from torchyard_client.transport.connections import HttpConnection, SocketConnection, subprotocols
 from torchyard_client.transport.control import control
@@ -86,6 +87,7 @@ class Script:
         self._packages = Packages(f"{settings['runtimeUrl']}packages/", js_page.showStatus)
         importer.fetchers["torchvision"] = partial(fetch_sources, f"{settings['runtimeUrl']}torchvision.zip")
         sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
+        bounds.set_project(Path(settings["folder"]))
         display = PageDisplay(js_display, waiter, js_page.showFigure)
         self._kernel = Kernel(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
         self._steps = self._kernel.steps()

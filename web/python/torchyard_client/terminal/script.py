@@ -7,6 +7,7 @@ from torchyard.wire.connection import Connection
 from torchyard_client.downloads.client import Source
 from torchyard_client.interpreter import importer
 from torchyard_client.runner.lifecycle import run_headless
+from torchyard_client.shell.bounds import bounds
 from torchyard_client.terminal import downloads
 from torchyard_client.transport.server import Services
 from torchyard_client.transport.session import session
@@ -25,6 +26,7 @@ def run(
 ) -> int:
     """Run the script to its end, and return its exit status."""
     importer.install(torch_sources)
+    bounds.set_project(entry.absolute().parent)
     session.connect(connection, services or Services())
     if download_source is not None:
         downloads.install(download_source)
