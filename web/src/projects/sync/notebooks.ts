@@ -1,71 +1,120 @@
-// Merges a notebook. What people wrote is merged as any text is. What runs made can be made again, so two runs of one
-// cell are no clash: its outputs come from a side that has changed them.
+// Merges a notebook cell by cell. A merge of its lines could put one cell's output under another, since cells look
+// alike. Only what people wrote can clash: of two runs of one cell, the first side's outputs are kept.
 
+import { diffComm } from "node-diff3";
 import { isStale, withStaleMark } from "../../protocol/stale.ts";
 
 type Json = Record<string, unknown>;
-type Cell = Json & { metadata?: Json };
-type Notebook = Json & { cells: Cell[] };
 type Three<Each> = [old: Each, first: Each, second: Each];
+type MergeText = (...texts: Three<string>) => string | undefined;
+/** In order, by a name that the same cell has in each version. */
+type Cells = Map<string, Json>;
 
 /** Gives nothing if they clash, or if one of them is no notebook. */
-export function mergeNotebooks(
-  texts: Three<string>,
-  mergeText: (...texts: Three<string>) => string | undefined,
-): string | undefined {
-  const whole = mergeText(...texts);
-  if (notebookIn(whole)) return whole;
-  const notebooks = texts.map(notebookIn);
-  if (!notebooks.every((each) => each !== undefined)) return undefined;
-  const merged = notebookIn(mergeText(...(notebooks.map(writtenPart) as Three<string>)));
-  if (!merged) return undefined;
-  const [old, first, second] = notebooks.map(({ cells }) => new Map(named(cells)));
-  const cells = named(merged.cells).map(([name, cell]) => {
-    const [before, mine, theirs] = [old, first, second].map((cells) => cells?.get(name));
-    const ran = !mine || (theirs && runOf(mine) === runOf(before)) ? theirs : mine;
-    return cell.cell_type === "code" ? withRun(cell, ran?.cell_type === "code" ? ran : undefined) : cell;
-  });
-  return `${JSON.stringify({ ...merged, cells }, null, 1)}\n`;
+export function mergeNotebooks(texts: Three<string>, mergeText: MergeText): string | undefined {
+  const [old, first, second] = texts.map(notebookIn);
+  if (!old || !first || !second || first.nbformat_minor !== second.nbformat_minor) return undefined;
+  const olds = named(old.cells, new Map());
+  const [firsts, seconds] = [named(first.cells, olds), named(second.cells, olds)];
+  const cells: Json[] = [];
+  for (const name of orderOf(olds, firsts, seconds)) {
+    const [before, a, b] = [olds.get(name), firsts.get(name), seconds.get(name)];
+    const only = a ?? b;
+    if (a && b) {
+      const cell = mergeCell([before ?? {}, a, b], mergeText);
+      if (!cell) return undefined;
+      cells.push(cell);
+    } else if (only && (!before || sourceOf(only) !== sourceOf(before))) cells.push(only); // an edit beats a deletion
+  }
+  const metadata = mergeFields(old.metadata, first.metadata, second.metadata);
+  return `${JSON.stringify({ ...mergeFields(old, first, second), cells, metadata }, null, 1)}\n`;
 }
 
-function notebookIn(text: string | undefined): Notebook | undefined {
+function notebookIn(text: string): (Json & { cells: Json[] }) | undefined {
   try {
-    const notebook: Notebook = JSON.parse(text?.replace(/^\ufeff/, "") ?? "");
-    const ids = notebook.cells.flatMap(({ id }) => id ?? []);
-    const isSound = notebook.cells.every((cell) => typeof cell.cell_type === "string");
+    const notebook = JSON.parse(text.replace(/^\ufeff/, ""));
+    const cells: Json[] = notebook.cells;
+    const ids = cells.flatMap(({ id }) => id ?? []);
+    const isSound = cells.every((cell) => typeof cell.cell_type === "string");
     return isSound && new Set(ids).size === ids.length ? notebook : undefined;
   } catch {
     return undefined;
   }
 }
 
-function writtenPart(notebook: Notebook): string {
-  const cells = notebook.cells.map((cell) => (cell.cell_type === "code" ? withRun(cell, undefined) : cell));
-  return JSON.stringify({ ...notebook, cells }, null, 1);
-}
-
-/** Before format 4.5 a cell has no id, and is known by its text and by how many like it came before. */
-function named(cells: readonly Cell[]): [string, Cell][] {
-  const counts = new Map<string, number>();
-  return cells.map((cell) => {
-    const name = JSON.stringify(cell.id ?? cell.source);
-    counts.set(name, (counts.get(name) ?? 0) + 1);
-    return [`${counts.get(name)} ${name}`, cell];
+/** Before format 4.5 a cell has no id. It is the old cell with its text, or else the old one in whose place it stands. */
+function named(cells: readonly Json[], olds: Cells): Cells {
+  const oldNames = [...olds.keys()];
+  const inherited = diffComm([...olds.values()].map(sourceOf), cells.map(sourceOf)).flatMap((part) => {
+    const gone = oldNames.splice(0, (part.common ?? part.buffer1).length);
+    const come = part.common ?? part.buffer2;
+    return come.map((_, at) => (gone.length === come.length ? gone[at] : undefined));
   });
+  const result: Cells = new Map();
+  const taken = new Set(inherited);
+  cells.forEach((cell, index) => {
+    let name = cell.id === undefined ? inherited[index] : JSON.stringify(cell.id);
+    for (let count = 0; name === undefined; count++) {
+      const byText = `${count} ${sourceOf(cell)}`;
+      if (!taken.has(byText)) name = byText;
+      taken.add(byText);
+    }
+    result.set(name, cell);
+  });
+  return result;
 }
 
-function runOf(cell: Cell | undefined): string {
-  return JSON.stringify([cell?.execution_count, cell?.outputs]);
+/** The order of the side that moved cells, with each of the other side's own after the cell that it follows there. */
+function orderOf(olds: Cells, firsts: Cells, seconds: Cells): string[] {
+  const shared = (these: Cells, those: Cells) => [...these.keys()].filter((name) => those.has(name));
+  const [leading, other] = isEqual(shared(firsts, olds), shared(olds, firsts))
+    ? [seconds, firsts]
+    : [firsts, seconds];
+  const order = [...leading.keys()];
+  let at = 0;
+  for (const name of other.keys()) {
+    if (leading.has(name)) at = order.indexOf(name) + 1;
+    else order.splice(at++, 0, name);
+  }
+  return order;
 }
 
-function withRun(cell: Cell, ran: Cell | undefined): Cell {
-  const { execution_count = null, outputs = [] } = ran ?? {};
-  const isEdited = ran && (isStale(ran) || JSON.stringify(ran.source) !== JSON.stringify(cell.source));
-  const stale = Boolean(isEdited) && Array.isArray(outputs) && outputs.length > 0;
-  return {
-    ...cell,
-    execution_count,
-    metadata: withStaleMark(cell.metadata, stale, execution_count),
-    outputs,
-  };
+function mergeCell([old, first, second]: Three<Json>, mergeText: MergeText): Json | undefined {
+  const source = mergeText(sourceOf(old), sourceOf(first), sourceOf(second));
+  if (source === undefined) return undefined;
+  const {
+    attachments,
+    execution_count: _count,
+    outputs: _outputs,
+    ...fields
+  } = mergeFields(old, first, second);
+  const metadata = mergeFields(old.metadata, first.metadata, second.metadata);
+  const cell = { ...fields, metadata, source: source.match(/[^\n]*\n|[^\n]+/g) ?? [] };
+  if (fields.cell_type !== "code")
+    return attachments
+      ? { attachments: { ...Object(second.attachments), ...Object(first.attachments) }, ...cell }
+      : cell;
+  const runOf = ({ execution_count, outputs }: Json) => [execution_count, outputs];
+  const ran = isEqual(runOf(old), runOf(first)) && !isEqual(runOf(old), runOf(second)) ? second : first;
+  const { execution_count = null, outputs = [] } = ran;
+  const stale = Object(outputs).length > 0 && (isStale(ran) || sourceOf(ran) !== source);
+  return { ...cell, execution_count, metadata: withStaleMark(metadata, stale, execution_count), outputs };
+}
+
+/** Each field from the side that changed it, and from the first if both did. */
+function mergeFields(...versions: Three<unknown>): Json {
+  const [old, first, second]: Json[] = versions.map(Object);
+  const fields = Object.keys({ ...first, ...second }).map((name) => [
+    name,
+    isEqual(old?.[name], first?.[name]) ? second?.[name] : first?.[name],
+  ]);
+  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
+}
+
+function sourceOf({ source }: Json): string {
+  return [source ?? ""].flat().join("");
+}
+
+function isEqual(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
 }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { checked } from "../../../src/projects/edits.ts";
 import { merge } from "../../../src/projects/sync/merge.ts";
 import type { FileContent } from "../../../src/protocol/sandbox.ts";
@@ -36,16 +36,44 @@ test("a changed line, a binary file and a large file are kept side by side, unde
   expect(merged(undefined, files(1), files(1))).toEqual(files(1));
 });
 
-test("a notebook is joined only if it stays one", () => {
-  const notebook = (...ids: string[]) => ({
-    "a.ipynb": JSON.stringify({ cells: ids.map((id) => ({ cell_type: "code", id })) }, null, 1),
+describe.each([true, false])("a notebook is joined by cells, with ids: %s", (hasIds) => {
+  /** A cell is its source, whose first letter is its id, and after a colon what it printed. */
+  const notebook = (cells: string) => ({
+    "a.ipynb": JSON.stringify({
+      cells: cells.split(" ").map((cell) => {
+        const [source = "", ...outputs] = cell.split(":");
+        return { cell_type: "code", id: hasIds ? source[0] : undefined, metadata: {}, outputs, source };
+      }),
+    }),
   });
-  const old = notebook("a", "b", "c");
-  expect(merged(old, notebook("x", "a", "b", "c"), notebook("a", "b", "c", "y"))).toEqual(
-    notebook("x", "a", "b", "c", "y"),
-  );
-  const twice = merged(old, notebook("x", "a", "b", "c"), notebook("a", "b", "c", "x"));
-  expect(Object.keys(twice)).toEqual(["a.ipynb", "a (other version).ipynb"]);
+  const cellsOf = (text: unknown) =>
+    JSON.parse(`${text}`)
+      .cells.map((cell: { source: string[]; outputs: string[]; metadata: object }) =>
+        [
+          [cell.source].flat().join(""),
+          ...cell.outputs,
+          ...Object.keys(cell.metadata).map(() => "stale"),
+        ].join(":"),
+      )
+      .join(" ");
+
+  test.each([
+    ["cells added at both ends", "x a b c", "a b c y", "x a b c y"],
+    ["the same cell added twice", "x a b c", "a b c x", "a b c x"],
+    ["a run, and a cell added above it", "a:1 b c", "x a b c", "x a:1 b c"],
+    ["two runs", "a:1 b:1 c", "a:2 b c:2", "a:1 b:1 c:2"],
+    ["a run, and an edit", "a b:1 c", "a bb c", "a bb:1:stale c"],
+    ["a move, and a run", "c a b", "a b c:2", "c:2 a b"],
+    ["deletions, a run and an edit", "a", "a b:1 cc", "a cc"],
+  ])("%s", (_, first, second, both) => {
+    const files = merged(notebook("a b c"), notebook(first), notebook(second));
+    expect(Object.values(files).map(cellsOf)).toEqual([both]);
+  });
+
+  test("two edits of one line are kept side by side", () => {
+    const files = merged(notebook("a b"), notebook("a b1"), notebook("a b2"));
+    expect(Object.values(files).map(cellsOf)).toEqual(["a b1", "a b2"]);
+  });
 });
 
 test("an edit beats a deletion, and so does becoming the entry file", () => {
