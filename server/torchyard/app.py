@@ -21,6 +21,7 @@ from torchyard.datasets.feature import datasets_feature
 from torchyard.db import StoreError, StoreFull, StoreUnavailable, items
 from torchyard.db.database import Database
 from torchyard.downloads.feature import downloads_feature
+from torchyard.downloads.scripts import Scripts
 from torchyard.federated.feature import federated_feature
 from torchyard.fetching.fetcher import Fetcher
 from torchyard.http import openapi
@@ -61,6 +62,7 @@ class Application:
         database = self._database = Database(settings.database_url, settings.data_dir)
         events = self._events = Events(settings.log_file)
         shares, directory = Shares(database, ShareSettings()), Directory()
+        downloads = downloads_feature(database, runs, Fetcher(settings.data_dir, store=StoreSettings()))
         common = settings, directory, events, Uploads()
         self._features = [
             jobs_feature(database, runs),
@@ -69,9 +71,10 @@ class Application:
             classroom_feature(database, runs, directory, settings.token),
             admin_feature(),
             datasets_feature(settings.data_dir, runs),
-            downloads_feature(database, runs, Fetcher(settings.data_dir, store=StoreSettings())),
+            downloads,
             federated_feature(database, runs, shares),
-            packages_feature(settings.data_dir),  # before the runtime's other files, which match any path
+            # Before the runtime's other files, which match any path.
+            packages_feature(settings.data_dir, runs, downloads.service(Scripts).permits),
             assets_feature(build),
             runs_feature(runs, events),
             Feature(services=common, tasks=[partial(items.sweep, database)]),

@@ -14,6 +14,7 @@ from torchyard.assets.torch_sources import local_torch_sources, warn_of_untested
 from torchyard.cli.errors import CommandError
 from torchyard.cli.own_cache import OwnCache
 from torchyard.cli.own_engine import OwnEngine
+from torchyard.cli.own_packages import OwnPackages
 from torchyard.datasets.standard import StandardSets
 from torchyard.datasets.store import Datasets, datasets_folder
 from torchyard.settings import mirror
@@ -32,7 +33,14 @@ def run_script(
         _use_own_engine(device, data_dir) if link is None else _use_server(link)
     )
     status: int = _client("terminal.script").run(
-        entry, args, torch_sources, connection, frames=frames, services=services, download_source=source
+        entry,
+        args,
+        torch_sources,
+        connection,
+        frames=frames,
+        services=services,
+        download_source=source,
+        package_source=OwnPackages(data_dir),
     )
     return status
 

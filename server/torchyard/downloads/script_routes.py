@@ -1,4 +1,4 @@
-"""What a script asks for. Its ticket comes before the body, so that the sandbox needs no preflight."""
+"""What a script asks for. Each request begins with its ticket."""
 
 import asyncio
 import time
@@ -9,17 +9,16 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from torchyard.downloads.hosts import Hosts
 from torchyard.downloads.scripts import ScriptDownloads, Scripts
 from torchyard.fetching.reader import POLL_SECONDS, WAIT_SECONDS
-from torchyard.http.bodies import Strict, parse_model, read_body
+from torchyard.http.bodies import Strict, parse_model
 from torchyard.http.features import service
 from torchyard.http.problems import Problem
 from torchyard.runs.problems import no_such_run
-from torchyard.runs.registry import Runs
 from torchyard.runs.run import Run
+from torchyard.runs.tickets import admit_script
 from torchyard.wire.downloads import PIECE_BYTES
 
 router = APIRouter(prefix="/runs/{run_id}/downloads", include_in_schema=False)
 
-_TICKET_BYTES = 32
 _MAX_BODY_BYTES = 2**16
 
 
@@ -69,12 +68,6 @@ async def read_piece(
 
 
 async def _admit(run_id: str, request: Request) -> tuple[Run, ScriptDownloads, bytes]:
-    runs = service(request, Runs)
-    body = await read_body(request, _MAX_BODY_BYTES)
     await service(request, Hosts).ready()
-    run, person = runs.get(run_id), runs.person_of(run_id)
-    if run is None or person is None or not run.admits(body[:_TICKET_BYTES]) or run.ending is not None:
-        raise no_such_run()
-    run.last_heard = time.monotonic()
-    runs.note_work(run_id)  # a long download is no idleness
-    return run, service(request, Scripts).of(run_id, person), body[_TICKET_BYTES:]
+    run, person, body = await admit_script(run_id, request, _MAX_BODY_BYTES)
+    return run, service(request, Scripts).of(run_id, person), body

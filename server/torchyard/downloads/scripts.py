@@ -13,7 +13,7 @@ from torchyard.downloads.hosts import Hosts
 from torchyard.fetching.errors import NotListed
 from torchyard.fetching.fetcher import Asking, Fetcher
 from torchyard.fetching.reader import Reader, failure
-from torchyard.fetching.sites import host_of
+from torchyard.fetching.sites import host_of, parse_url
 from torchyard.http.problems import Problem
 from torchyard.runs.registry import Runs
 
@@ -58,6 +58,14 @@ class ScriptDownloads:
                 self.question, self._questioned = unanswered.question, (method, url)
         return {"state": "asking", "host": self.question.host}
 
+    def permits(self, url: str) -> bool:
+        """For what another feature would fetch. False while its question stands. Raises a `Problem` for a no."""
+        try:
+            return self._require(DownloadQuestion(host_of(parse_url(url)), url, True))
+        except _Unanswered as unanswered:
+            self.question, self._questioned = unanswered.question, None
+            return False
+
     def answer(self, host: str, allowed: bool) -> None:
         if host not in self._answers and len(self._answers) >= HOSTS_A_RUN:
             raise _too_many_hosts()
@@ -100,6 +108,9 @@ class Scripts:
         if run not in self._by_run:
             self._by_run[run] = ScriptDownloads(Reader(self._fetcher, Person(person)), self._hosts)
         return self._by_run[run]
+
+    def permits(self, run: str, person: str, url: str) -> bool:
+        return self.of(run, person).permits(url)
 
     def _forget(self, run: str) -> None:
         if script := self._by_run.pop(run, None):

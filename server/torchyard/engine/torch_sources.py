@@ -7,7 +7,7 @@ all of torchvision's Python, which is only copied and never imported.
 import json
 import shutil
 import sys
-from importlib.metadata import Distribution, distribution, distributions
+from importlib.metadata import distribution, distributions
 from pathlib import Path
 
 import torch
@@ -56,13 +56,14 @@ def write_torch_sources(destination: Path) -> None:
             )
     (destination / "catalog.json").write_text(json.dumps(catalog()))
     (destination / "operators.json").write_text(json.dumps(operators()))
-    _write_metadata(destination / "distributions", packages)
-
-
-def _write_metadata(folder: Path, packages: list[Distribution]) -> None:
-    """What `importlib.metadata` tells a script of the packages that the client stands in for."""
     versions = {package.name: package.version for package in packages}
-    for name, version in (versions | {"safetensors": LIBRARY_VERSION}).items():
+    _write_metadata(destination / "distributions", versions | {"safetensors": LIBRARY_VERSION})
+    _write_metadata(destination, {"typing_extensions": distribution("typing_extensions").version})
+
+
+def _write_metadata(folder: Path, versions: dict[str, str]) -> None:
+    """What `importlib.metadata` tells a script of the packages that the client stands in for."""
+    for name, version in versions.items():
         record = folder / f"{name}-{version}.dist-info"
         record.mkdir(parents=True, exist_ok=True)
         (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")

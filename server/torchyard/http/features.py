@@ -46,6 +46,9 @@ class Feature:
     """Each runs until the server stops."""
     on_shutdown: Sequence[Callable[[], Awaitable[None]]] = ()
 
+    def service(self, kind: type[T]) -> T:
+        return next(each for each in self.services if isinstance(each, kind))
+
 
 def access_lookup(features: Sequence[Feature]) -> Callable[[str], Access]:
     """Gives the function from a path to who may ask for it."""

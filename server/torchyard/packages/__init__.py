@@ -1,1 +1,1 @@
-"""The Python packages that scripts in the browser can import."""
+"""The Python packages that scripts can import and install. The server reads wheels, and never runs one."""

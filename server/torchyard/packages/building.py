@@ -11,7 +11,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from torchyard.db import StoreError
 from torchyard.packages.store import PYODIDE_VERSION
-from torchyard.packages.wheels import PLATFORM, PYTHON, fits_browser
+from torchyard.packages.targets import PLATFORM, PYTHON
+from torchyard.packages.wheels import fits_browser
 
 _PYTHON = "{}.{}".format(*PYTHON)
 _ARCHIVES = (".tar.gz", ".tgz", ".zip")

@@ -39,6 +39,8 @@ async def package_file(
             continue
         path = packages.path(source, package)
         if source == "pyodide" and not path.exists():
+            if not packages.has_mirror:  # anyone may ask here, and only a run has the server go to the CDN
+                raise Problem(502, "download-failed", f"The server has not downloaded {package.name} yet.")
             try:
                 await asyncio.wrap_future(packages.fetch(package))
             except StoreError as error:

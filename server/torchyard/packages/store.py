@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from packaging.utils import canonicalize_name
 from torchyard import assets
 from torchyard.assets.downloads import Background, download
 from torchyard.db import StoreError
-from torchyard.packages.wheels import MAX_WHEEL_BYTES, Package, read_wheel
+from torchyard.packages import libraries
+from torchyard.packages.wheels import MAX_WHEEL_BYTES, Package, read_contents, read_wheel
 
 PYODIDE_VERSION = "314.0.8"
 DISTRIBUTION = f"https://cdn.jsdelivr.net/pyodide/v{PYODIDE_VERSION}/full/"
@@ -33,9 +35,17 @@ class Packages:
     def __init__(self, data_dir: Path, mirror: str | None = None) -> None:
         self._downloaded = data_dir / "packages/downloaded"
         self._added = data_dir / "packages/added"
-        self._mirror = mirror or DISTRIBUTION
+        self._mirror, self.has_mirror = mirror or DISTRIBUTION, mirror is not None
         self._background = Background()
         self._pyodide = _distribution(assets.RUNTIME / "pyodide/pyodide-lock.json")
+        self.distribution = frozenset(package.name for package in self._pyodide)
+        self.metadata = functools.lru_cache(512)(lambda path, file: read_contents(path, file).metadata)
+        self._unanswered_since: float | None = None
+
+    @property
+    def silence(self) -> float:
+        """For how many seconds the distribution's site has been asked without sending a byte or refusing."""
+        return 0 if (since := self._unanswered_since) is None else time.monotonic() - since
 
     @functools.cached_property
     def _bundled(self) -> list[Package]:
@@ -75,17 +85,24 @@ class Packages:
         return {
             "version": _FORMAT,
             "imports": {name: package.name for _, package in added_last for name in package.imports},
+            "libraries": libraries.IMPORTS,
             "packages": {
                 package.name: {
                     "version": package.version,
                     "path": f"{package.sha256}/{package.file}",
-                    "depends": [name for name in package.depends if name in everything],
+                    "depends": self.depends(source, package, everything),
                     "install_dir": package.install_dir,
                     "source": source,
                 }
                 for source, package in everything.values()
             },
         }
+
+    @staticmethod
+    def depends(source: str, package: Package, everything: dict[str, tuple[str, Package]]) -> list[str]:
+        """A bundled wheel must load with no network, so it has only bundled or added ones."""
+        sources = {name: everything[name][0] for name in package.depends if name in everything}
+        return [name for name in sources if (source, sources[name]) != ("bundled", "pyodide")]
 
     def path(self, source: str, package: Package) -> Path:
         """Where the package's file is, or will be once it has been fetched."""
@@ -102,12 +119,20 @@ class Packages:
         try:
             if not path.exists():
                 url = self._mirror + quote(package.file)
-                download([url], path, sha256=[package.sha256], max_bytes=MAX_WHEEL_BYTES)
+                self._unanswered_since = self._unanswered_since or time.monotonic()
+                download(
+                    [url], path, sha256=[package.sha256], max_bytes=MAX_WHEEL_BYTES, on_progress=self._hear
+                )
         except StoreError as error:
             raise StoreError(
                 f"The server could not download {package.name} {package.version} ({error}). Its owner can "
                 "set TORCHYARD_PACKAGE_MIRROR, or add a wheel with `torchyard packages add`."
             ) from None
+        finally:
+            self._hear()
+
+    def _hear(self, done: int = 0) -> None:
+        self._unanswered_since = None
 
     def add(self, wheel: Path) -> Package:
         package = read_wheel(wheel)

@@ -103,14 +103,14 @@ def test_imports_load_what_they_need_even_without_jspi(new_profile, address, mir
     tab = Tab(new_profile(jspi=False), address)
     mirror.gate.clear()
     tab.start(source, helper="def later():\n    import shapes\n    return shapes\n")
-    expect(tab.page.get_by_test_id("status")).to_have_text("Loading libedges (1 of 3)", timeout=PATIENCE_MS)
+    expect(tab.page.get_by_test_id("status")).to_have_text("Downloading py-shapes", timeout=PATIENCE_MS)
     mirror.gate.set()
     *lines, tampered, no_input, traceback = tab.wait_for_end("failed").split("\n", 7)
     assert lines == ["True None", "4 3 1.0", "True", "None 1.0", "2.0"]
     assert tampered.startswith("Could not load tampered. The server could not download tampered 1.0")
     assert no_input.startswith("input() needs a browser that can pause Python")
     assert "No module named 'absent'" in traceback
-    assert "`torchyard packages add`" in traceback
+    assert "`%pip install PACKAGE`" in traceback
     assert not any("unused" in path for path in mirror.requests)
 
 

@@ -1,103 +1,126 @@
-"""Loads a package from the server when it is first imported.
+"""Installs a package when it is first imported.
 
-The finder is the last that Python asks, so it sees only names that nothing else has. Its requests are
-synchronous, which works at any depth of the stack and without JSPI. Packages try many optional imports as
-they are imported themselves; those load nothing, since all that a package needs comes with it.
+The finder is the last that Python asks, so it sees only names that nothing else has. Libraries look for many
+optional packages. To them only what is installed is there, so that `find_spec` and `importlib.metadata` agree and
+nothing loads needlessly. To the script, all that an import would bring is there.
 """
 
+import contextlib
 import importlib
-import io
+import importlib.util
 import json
 import os
 import sys
 import sysconfig
-import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
+from itertools import takewhile
 from types import FrameType, ModuleType
 from typing import Any
-from urllib.parse import quote
 
-from torchyard_client.interpreter import importer, javascript
+from torchyard.wire.packages import Wheel
+from torchyard_client.browser.package_source import PackageSource, fetch
+from torchyard_client.installing.installer import InstallError, installer
+from torchyard_client.installing.site import Site, canonical, unpack
+from torchyard_client.interpreter import importer
+from torchyard_client.interpreter.handlers import caught_at
 
-_FOLDERS = {"site": os.path.realpath(sysconfig.get_path("purelib")), "dynlib": "/usr/lib"}
 _INDEX_VERSION = 1
-
-
-class _Unavailable(Exception):
-    pass
-
-
-def _fetch(url: str) -> bytes:
-    try:
-        status, content = javascript.request("GET", url)
-    except ConnectionError:
-        raise _Unavailable("The server did not answer.") from None
-    if status == 200:
-        return content
-    try:
-        detail = json.loads(content)["detail"]
-    except (ValueError, LookupError, TypeError):
-        detail = f"The server answered with status {status}."
-    raise _Unavailable(detail)
-
-
-def _unpack(content: bytes, folder: str) -> None:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for entry in archive.infolist():
-            top, _, rest = entry.filename.partition("/")
-            scheme, _, inner = rest.partition("/")
-            target = folder
-            if top.endswith(".data"):  # a wheel's files for other places
-                if not inner or scheme not in ("purelib", "platlib", "data"):
-                    continue
-                entry.filename, target = inner, sys.prefix if scheme == "data" else folder
-            archive.extract(entry, target)
+_MACHINERY = ("importlib", "_frozen_importlib", "torchyard_client.interpreter", __name__)
+_IMPORT_ERRORS = {(), ("ImportError",), ("ModuleNotFoundError",), ("Exception",), ("BaseException",)}
 
 
 def fetch_sources(url: str) -> None:
     """Add an archive of the server's to PyTorch's sources."""
     try:
-        _unpack(_fetch(url), importer.torch_sources())
-    except _Unavailable as reason:
+        unpack(fetch(url), importer.torch_sources(), sys.prefix)
+    except OSError as reason:
         raise ImportError(f"Could not load {url.rpartition('/')[2]}. {reason}") from None
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_machinery(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(_MACHINERY)
+
+
+def _is_library(frame: FrameType) -> bool:
+    libraries = (os.path.join(importer.torch_sources(), ""), os.path.join(sys.prefix, "lib", "python"))
+    return str(frame.f_globals.get("__file__")).startswith(libraries)
+
+
+def _library_callers() -> list[FrameType]:
+    """From whoever asks, outward to the script. Empty if the script asks itself."""
+    return list(takewhile(_is_library, (each for each in _stack() if not _is_machinery(each))))
+
+
+def _is_probe() -> bool:
+    return any(
+        each.f_code is importlib.util.find_spec.__code__ for each in takewhile(_is_machinery, _stack())
+    )
 
 
 def _is_a_library_being_imported() -> bool:
     """Whether the innermost module whose own lines are running is a package's or PyTorch's."""
-    libraries = (os.path.join(importer.torch_sources(), ""), os.path.join(sys.prefix, "lib", "python"))
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    return frame is not None and str(frame.f_globals.get("__file__")).startswith(libraries)
+    frame = next((each for each in _stack() if each.f_code.co_name == "<module>"), None)
+    return frame is not None and _is_library(frame)
+
+
+def _can_do_without(callers: list[FrameType]) -> bool:
+    return any(_IMPORT_ERRORS.intersection(caught_at(each.f_code, each.f_lasti)) for each in callers)
 
 
 class Packages(Loader):
-    def __init__(self, url: str, show_status: Callable[[str], None]) -> None:
-        self._url, self._show_status = url, show_status
+    def __init__(
+        self, source: PackageSource, show_status: Callable[[str], None], pause: Callable[[], None]
+    ) -> None:
+        self._url, self._show_status = source.url, show_status
         self._index: dict[str, Any] | None = None
-        self._loaded: set[str] = set()
+        folder = os.path.realpath(sysconfig.get_path("purelib"))
+        installer.connect(source, Site(lambda: (folder, sys.prefix)), show_status, pause)
+        installer.on_import = self._bundled_versions
 
     def _catalog(self) -> dict[str, Any]:
         if self._index is None:
-            index = json.loads(_fetch(f"{self._url}index.json"))
+            try:
+                index = json.loads(fetch(f"{self._url}index.json"))
+            except OSError as error:
+                raise InstallError(str(error)) from None
             if index.get("version") != _INDEX_VERSION:
-                raise _Unavailable("The server was updated after this page loaded. Reload the page.")
-            self._index = index
+                raise InstallError("The server was updated after this page loaded. Reload the page.")
+            self._index = index | {"imports": index["libraries"] | index["imports"]}
         return self._index
+
+    def _bundled_versions(self) -> dict[str, str]:
+        packages = self._catalog()["packages"]
+        return {name: each["version"] for name, each in packages.items() if each["source"] != "pyodide"}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         """Downloads no package, so that asking whether there is one stays cheap."""
-        if path is not None or _is_a_library_being_imported():
+        if path is not None:
+            return None
+        callers, is_importing = _library_callers(), _is_a_library_being_imported()
+        if (callers and _is_probe()) or (is_importing and not installer.site.files):
             return None
         try:
             package = self._catalog()["imports"].get(name)
-        except _Unavailable as reason:
+        except InstallError as reason:
             raise ModuleNotFoundError(f"Could not look for {name}. {reason}") from None
-        return None if package is None or package in self._loaded else ModuleSpec(name, self)
+        if package is None or package in installer.site.files:
+            return None
+        if is_importing and (not callers or _can_do_without(callers)):
+            return None
+        if callers and package in installer.failures:  # a library may try at every step
+            return None
+        return ModuleSpec(name, self)
 
     def exec_module(self, module: ModuleType) -> None:
         """Unpack the package, and import it in place of the empty module that Python has made."""
@@ -107,36 +130,74 @@ class Packages(Loader):
             self._show_status(f"Importing {name}")
             sys.modules.pop(name, None)
             importlib.import_module(name)
-        except _Unavailable as reason:
+        except InstallError as reason:
             raise ModuleNotFoundError(f"Could not load {name}. {reason}") from None
         finally:
             sys.modules.setdefault(name, module)  # which Python removes after a failure
             self._show_status("")
 
-    def _load(self, wanted: str) -> None:
-        packages, needed = self._catalog()["packages"], [wanted]
+    def find_distributions(self, context: Any) -> Iterable[Any]:
+        """For `importlib.metadata`, when the script asks about a package that it has yet to import."""
+        from importlib.metadata import MetadataPathFinder
+
+        name = canonical(context.name or "")
+        if not name or context.path is not sys.path or name in installer.site.files or _library_callers():
+            return ()
+        with contextlib.suppress(InstallError):
+            if name in self._catalog()["imports"].values():
+                self._load(name)
+                return MetadataPathFinder.find_distributions(context)
+        return ()
+
+    def _load(self, package: str) -> None:
+        if (wheels := self._bundled_wheels(package)) is None:
+            plan = installer.plan([package], for_import=True)
+            if plan["errors"]:
+                raise InstallError(plan["errors"][package])
+            if not plan["wheels"] and not plan["satisfied"]:
+                raise InstallError(" ".join(plan["warnings"]))
+            wheels = plan["wheels"]
+        if not wheels:  # it is there by other means, and lacks the module
+            installer.site.files[package] = []
+        for warning in installer.install(wheels):
+            print(f"WARNING: {warning}", file=sys.stderr)
+
+    def _bundled_wheels(self, wanted: str) -> list[Wheel] | None:
+        """If all that it needs is bundled, there is nothing to resolve."""
+        packages, needed, wheels = self._catalog()["packages"], [wanted], []
         for name in needed:
-            needed += [other for other in packages[name]["depends"] if other not in (*needed, *self._loaded)]
-        # The package itself comes last, so that it is never found without what it needs.
-        for count, name in enumerate(reversed(needed), 1):
-            self._show_status(f"Loading {name}" + (f" ({count} of {len(needed)})" if len(needed) > 1 else ""))
-            package = packages[name]
-            _unpack(_fetch(self._url + quote(package["path"])), _FOLDERS[package["install_dir"]])
-            self._loaded.add(name)
-            importlib.invalidate_caches()
+            if name not in packages or (package := packages[name])["source"] != "bundled":
+                return None
+            needed += [each for each in package["depends"] if each not in (*needed, *installer.site.files)]
+            sha256, _, file = package["path"].partition("/")
+            wheels.append(
+                Wheel(
+                    name=name,
+                    version=package["version"],
+                    file=file,
+                    sha256=sha256,
+                    size=0,
+                    source="bundled",
+                    install_dir="site",
+                    without_extensions=False,
+                )
+            )
+        return wheels
 
     def explain(self, error: BaseException) -> None:
         """Say what to do about a package that is missing."""
         name = error.name if isinstance(error, ModuleNotFoundError) else None
         if not name or "." in name or name in sys.stdlib_module_names or self._index is None:
             return
-        if name not in self._index["imports"]:
+        package = self._index["imports"].get(name)
+        if reason := installer.failures.get(package or canonical(name)):
+            error.add_note(f"It could not be installed. {reason}")
+        elif package is None:
             error.add_note(
-                f"{name} is not among this server's packages for the browser. If it is your own module, add "
-                f"{name}.py to the project. Otherwise the server's owner can add it with "
-                "`torchyard packages add`."
+                f"If {name} is your own module, add {name}.py to the project. If it is a package's, name that "
+                "package in requirements.txt, or put a line `%pip install PACKAGE` before the import."
             )
-        elif self._index["imports"][name] not in self._loaded:
+        elif package not in installer.site.files:
             error.add_note(
                 f"A package uses {name} without declaring it. Put `import {name}` before that package."
             )

@@ -17,6 +17,7 @@ from torchyard_client.browser.downloads import respond
 from torchyard_client.browser.files import ProjectFiles
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
+from torchyard_client.browser.package_source import PackageSource
 from torchyard_client.browser.packages import Packages, fetch_sources
 from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
@@ -84,7 +85,8 @@ class Script:
             "matplotlib": lambda _: importlib.import_module(_FIGURES),
             **transports.adjustments(partial(respond, Path.cwd(), self._offer_download)),
         }
-        self._packages = Packages(f"{settings['runtimeUrl']}packages/", js_page.showStatus)
+        source = PackageSource(f"{settings['runtimeUrl']}packages/", server, self._ask_to_download)
+        self._packages = Packages(source, self._show_download, self._hear_stop)
         importer.fetchers["torchvision"] = partial(fetch_sources, f"{settings['runtimeUrl']}torchvision.zip")
         sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
         bounds.set_project(Path(settings["folder"]))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
+from torchyard_client.installing import install_requirements
 from torchyard_client.runner.cells import Cell, cells_of
 from torchyard_client.runner.program import Program
 from torchyard_client.runner.tracebacks import Failure, format_error, locate_error
@@ -102,6 +103,7 @@ class Runner:
         try:
             status = 0
             try:
+                install_requirements(self.folder, self.program.path.parent)
                 earlier = self.program.frame_functions()
                 for index, each in enumerate(cells_of(self.program.path) if cell is None else [cell]):
                     if index > 0:

@@ -26,7 +26,7 @@ _FIRST_LINE_SECONDS, _LINE_SECONDS = 1.0, 5.0
 
 
 def install(source: Source) -> None:
-    downloads.connect(source, _Progress().show, lambda: None)
+    downloads.connect(source, Progress().show, lambda: None)
     sys.meta_path.insert(0, AfterImport(transports.adjustments(_Router().respond)))
 
 
@@ -61,7 +61,7 @@ class _Router:
         return response if response.status < 400 or response.status == 404 else None
 
 
-class _Progress:
+class Progress:
     """A line now and then. A quick download prints nothing."""
 
     def __init__(self) -> None:

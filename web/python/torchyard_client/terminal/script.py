@@ -5,10 +5,11 @@ from pathlib import Path
 
 from torchyard.wire.connection import Connection
 from torchyard_client.downloads.client import Source
+from torchyard_client.installing.installer import Source as PackageSource
 from torchyard_client.interpreter import importer
 from torchyard_client.runner.lifecycle import run_headless
 from torchyard_client.shell.bounds import bounds
-from torchyard_client.terminal import downloads
+from torchyard_client.terminal import downloads, packages
 from torchyard_client.transport.server import Services
 from torchyard_client.transport.session import session
 from torchyard_client.transport.sleep import send_before_sleeping
@@ -23,6 +24,7 @@ def run(
     frames: int | None = None,
     services: Services | None = None,
     download_source: Source | None = None,
+    package_source: PackageSource | None = None,
 ) -> int:
     """Run the script to its end, and return its exit status."""
     importer.install(torch_sources)
@@ -30,5 +32,7 @@ def run(
     session.connect(connection, services or Services())
     if download_source is not None:
         downloads.install(download_source)
+    if package_source is not None:
+        packages.install(package_source)
     send_before_sleeping(session.flush)
     return run_headless(entry, session, args=args, frames=frames)

@@ -1,0 +1,47 @@
+"""The server's side of installing, as a worker reaches it.
+
+Its requests are synchronous, which works at any depth of the stack and without JSPI.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from torchyard.wire.packages import Wheel
+from torchyard_client.downloads.client import Found, downloads
+from torchyard_client.interpreter import javascript
+from torchyard_client.transport.server import Server
+
+
+def fetch(url: str) -> bytes:
+    """Raises OSError."""
+    return _body(*javascript.request("GET", url))
+
+
+def _body(status: int, content: bytes) -> bytes:
+    if status == 200:
+        return content
+    try:
+        detail = json.loads(content)["detail"]
+    except (ValueError, LookupError, TypeError):
+        detail = f"The server answered with status {status}."
+    raise OSError(detail)
+
+
+class PackageSource:
+    def __init__(self, url: str, server: Server, ask_permit: Callable[[str], None]) -> None:
+        self.url, self._server, self._ask_permit = url, server, ask_permit
+
+    def ask(self, wanted: dict[str, Any]) -> dict[str, Any]:
+        state: dict[str, Any] = json.loads(
+            _body(*self._server.post("packages/plan", json.dumps(wanted).encode()))
+        )
+        if state["state"] == "asking":
+            self._ask_permit("the package index")
+        return state
+
+    def read(self, wheel: Wheel) -> bytes:
+        if wheel["source"] == "index":
+            return b"".join(downloads.pieces(Found("", None, 200, {}, wheel["sha256"], wheel["size"], "")))
+        return fetch(f"{self.url}{wheel['sha256']}/{quote(wheel['file'])}")
