@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torchyard.db import StoreError
+from torchyard.db.folders import locked
 
 UNFINISHED = "restore-unfinished"
 """A file that lies in the data folder until a restore is whole, and lists what that puts there."""
@@ -29,13 +30,9 @@ def restoring(data_dir: Path) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _locked(data_dir: Path, how: int, refusal: str) -> Iterator[None]:
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor = os.open(data_dir, os.O_RDONLY)
-    try:
+    with contextlib.ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+            stack.enter_context(locked(data_dir, how | fcntl.LOCK_NB))
         except BlockingIOError:
             raise StoreError(f"{data_dir} {refusal}.") from None
         yield
-    finally:
-        os.close(descriptor)

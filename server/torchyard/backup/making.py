@@ -22,6 +22,7 @@ from torchyard.backup.folder import files_under
 from torchyard.backup.lock import UNFINISHED
 from torchyard.db import StoreError, files, tables
 from torchyard.db.database import Database, sqlite_file, sqlite_files
+from torchyard.db.folders import sync_folder
 from torchyard.db.migrations import revision_of
 from torchyard.settings import describe_size
 
@@ -152,7 +153,7 @@ def _draft(target: Path) -> Iterator[tuple[Path, IO[bytes]]]:
             file.flush()
             os.fsync(descriptor)
             os.replace(name, target)
-        files.sync_folder(target.parent)
+        sync_folder(target.parent)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StoreError(

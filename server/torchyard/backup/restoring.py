@@ -17,7 +17,7 @@ from tqdm import tqdm
 from torchyard.backup import archive, lock, rows
 from torchyard.db import StoreError
 from torchyard.db.database import Database, sqlite_files
-from torchyard.db.files import sync_folder
+from torchyard.db.folders import sync_folder
 from torchyard.db.migrations import migrate, revision_of
 from torchyard.settings import describe_size
 

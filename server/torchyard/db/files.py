@@ -23,6 +23,7 @@ from sqlalchemy import Connection, delete, exists, insert, select
 
 from torchyard.db import StoreError, StoreFull
 from torchyard.db.database import Database
+from torchyard.db.folders import locked, sync_folder
 from torchyard.db.tables import files, hashes
 
 logger = logging.getLogger(__name__)
@@ -99,7 +100,7 @@ class FileFolder:
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """No file is removed meanwhile, by any process."""
-        with self._locked(fcntl.LOCK_SH):
+        with locked(self._root, fcntl.LOCK_SH):
             yield
 
     def sweep_soon(self) -> None:
@@ -128,7 +129,7 @@ class FileFolder:
         await asyncio.to_thread(self._remove_abandoned)
         with contextlib.suppress(BlockingIOError):
             while rows := await database.rows(_UNUSED.limit(_SWEEP_FILES)):
-                with self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with locked(self._root, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     await database.write(partial(remove, [row.sha256 for row in rows]))
 
     def _remove_abandoned(self) -> None:
@@ -138,29 +139,10 @@ class FileFolder:
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     path.unlink()
 
-    @contextlib.contextmanager
-    def _locked(self, how: int) -> Iterator[None]:
-        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(self._root, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, how)
-            yield
-        finally:
-            os.close(descriptor)
-
 
 def _list(sha256: str, connection: Connection) -> None:
     if not connection.scalar(select(exists().where(hashes.c.sha256 == sha256))):
         connection.execute(insert(hashes).values(sha256=sha256))
-
-
-def sync_folder(folder: Path) -> None:
-    """Puts the names of its files on disk."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
 from torchyard.db.files import FileFolder
 from torchyard.http.bodies import check_size
-from torchyard.projects import history, uses
+from torchyard.projects import contents, history, uses
 from torchyard.projects.bodies import ProjectSave, Save
 from torchyard.projects.manifests import Entry, Manifest
 from torchyard.projects.problems import Conflict, MissingFiles, NoSuchProject, ProjectDeleted
@@ -73,7 +73,7 @@ def _manifest(
 ) -> tuple[Manifest, dict[str, bytes]]:
     """Also gives the contents that the project does not hold yet."""
     wanted = set(save.hashes.values())
-    sizes = history.sizes(connection, item, wanted)
+    sizes = contents.sizes(connection, item, wanted)
     new = {sha256: content for sha256, content in save.contents.items() if sha256 not in sizes}
     sizes |= {sha256: len(content) for sha256, content in new.items()}
     if large := wanted - sizes.keys():
@@ -123,8 +123,8 @@ class Projects:
         def read(connection: Connection) -> dict[str, bytes]:
             item = _get(connection, person, key).id
             refusal = f"Ask for at most {MAX_READ_BYTES // MIB} MiB of files at a time."
-            check_size(sum(history.sizes(connection, item, hashes).values()), MAX_READ_BYTES, refusal)
-            return history.read(connection, item, hashes)
+            check_size(sum(contents.sizes(connection, item, hashes).values()), MAX_READ_BYTES, refusal)
+            return contents.read(connection, item, hashes)
 
         return await self._database.read(read)
 
@@ -184,7 +184,7 @@ class Projects:
         # A browser knows a restored backup by a time that has gone back, so a clock that does must not show.
         saved = max(time.time(), project.saved + 0.001 if project else 0)
         number, growth = history.record(
-            connection, item, last, manifest, new, now=saved, writer=given.writer, label=given.label
+            connection, item, last, earlier, manifest, new, now=saved, writer=given.writer, label=given.label
         )
         if growth > 0:
             check_room(connection, self._limits, person, KIND, growth)

@@ -51,6 +51,7 @@ contents = Table(
     Column("size", Integer, nullable=False),
     Column("since", Integer, nullable=False),  # the first version that has it
     Column("data", LargeBinary, nullable=False),
+    Column("pieces", Text),  # in place of data: the hashes of the contents that it is made of, between spaces
 )
 
 deleted = Table(

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+from collections import Counter
 
 import pytest
 from sqlalchemy import select
@@ -11,7 +12,7 @@ from support.people import Stranger, make_link, problem
 from support.projects import MIB, Writer, sha256
 from torchyard.db import tables
 from torchyard.db.files import FileFolder
-from torchyard.projects import history
+from torchyard.projects import history, manifests
 from torchyard.projects.bodies import check_save
 from torchyard.projects.settings import ProjectSettings
 from torchyard.projects.store import Projects
@@ -159,12 +160,18 @@ def test_half_a_character_does_not_stop_the_saving(server):
 def test_every_version_stays_whole_and_the_room_is_counted(connect, tmp_path, monkeypatch):
     database, draw = connect(), random.Random(0)
     projects = Projects(database, FileFolder(tmp_path), ProjectSettings())
+    lines = ["", "0", "1\n", *(f"{number}" * 20_000 + "\n" for number in range(4))]  # a long line is a piece
+    monkeypatch.setattr(manifests, "_NOTABLE_BYTES", MIB)
 
     async def play():
         base, expected = None, {}
         for sequence in range(60):
             monkeypatch.setattr(history, "VERSION_SECONDS", draw.choice([0, 120, 120, 120]))
-            files = {path: str(draw.randrange(6)) for path in "abc" if draw.random() < 0.95}
+            files = {
+                path: "".join(draw.choices(lines, k=draw.randrange(4)))
+                for path in "abc"
+                if draw.random() < 0.95
+            }
             body = {
                 "base": base,
                 "writer": draw.choice("wwwwwx"),
@@ -184,6 +191,30 @@ def test_every_version_stays_whole_and_the_room_is_counted(connect, tmp_path, mo
         await projects.clear_history("owner", "key")
         await projects.save("owner", "twin", check_save(json.dumps(body).encode()))
         assert len({row.size for row in await database.rows(select(tables.items.c.size))}) == 1
-        assert len(await database.rows(select(contents))) == 2 * len(set(files.values()))
+        rows = await database.rows(select(contents.c.item))
+        assert len(set(Counter(rows).values())) == 1
+
+    asyncio.run(play())
+
+
+def test_an_hour_of_typing_in_a_notebook_keeps_its_outputs_once(connect, tmp_path, monkeypatch):
+    database, draw = connect(), random.Random(0)
+    projects = Projects(database, FileFolder(tmp_path), ProjectSettings())
+    monkeypatch.setattr(history, "VERSION_SECONDS", 0)
+    cells = [
+        {"outputs": [draw.randbytes(10_000).hex(), [f"{draw.random()}\n" for _ in range(200)]], "source": []}
+        for _ in range(50)
+    ]
+
+    async def play():
+        for sequence in range(30):
+            draw.choice(cells)["source"].append(f"x = {sequence}\n")
+            files = [{"path": "a.ipynb", "text": (text := json.dumps({"cells": cells}, indent=1))}]
+            body = {"writer": "w", "sequence": sequence, "name": "", "entry": "a.ipynb", "files": files}
+            stored = await projects.save("owner", "key", check_save(json.dumps(body).encode()))
+        assert stored.project.version == 30
+        assert await projects.contents("owner", "key", {sha256(text)}) == {sha256(text): text.encode()}
+        (item,) = await database.rows(select(tables.items.c.size))
+        assert len(text) < item.size < 2 * len(text)
 
     asyncio.run(play())
