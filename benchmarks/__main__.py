@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.checks import BenchmarkError
 from benchmarks.command import add_common_options, names_among, run_command, say
 from benchmarks.machine import describe_machine
-from benchmarks.parts import data, frames, language, scaling, starting, training, trips
+from benchmarks.parts import data, frames, language, notebook, scaling, starting, training, trips
 from benchmarks.report import around_generated_part
 from benchmarks.rig.bench import Bench, Part
 from benchmarks.rig.processes import ROOT, wait_until_quiet
@@ -25,6 +25,7 @@ PARTS: dict[str, Part] = {
     "click": starting.measure_click,
     "visits": starting.measure_visits,
     "frames": frames.measure,
+    "notebook": notebook.measure,
     "scaling": scaling.measure,
     "language": language.measure,
 }

@@ -27,6 +27,19 @@ function until(condition) {
 
 const timeOf = (condition) => until(condition).then(() => performance.now());
 
+/** The time at which the browser has next drawn the page. */
+const afterPaint = () =>
+  new Promise((resolve) => requestAnimationFrame(() => setTimeout(() => resolve(performance.now()))));
+
+/** The time at which a notebook's first text, editor and picture have been drawn. */
+async function timeOfNotebook() {
+  const picture = await until(
+    () => editor() && document.querySelector(".cell .katex") && part("cell-output")?.querySelector("img"),
+  );
+  await picture.decode();
+  return afterPaint();
+}
+
 async function clearConsole() {
   part("clear-console").click();
   await until(() => printed() === "");
@@ -78,6 +91,43 @@ globalThis.driver = {
       return { editor, python, loss, output: printed() };
     };
   },
+
+  /** Resolves with the time until it is shown, once it has been saved. */
+  async openNotebook(text) {
+    await until(() => editor() && state() !== "loading");
+    const chosen = new DataTransfer();
+    chosen.items.add(new File([text], "lesson.ipynb"));
+    part("open-files").files = chosen.files;
+    const began = await afterPaint();
+    part("open-files").dispatchEvent(new Event("change", { bubbles: true }));
+    const shown = await timeOfNotebook();
+    await driver.saved();
+    return shown - began;
+  },
+
+  /** Call as the page begins to load. */
+  watchNotebook() {
+    const time = timeOfNotebook();
+    driver.notebookShown = () => time;
+  },
+
+  /** Each key's wait until it is drawn. It counts from when the key was due, so a busy page cannot hide. */
+  async typeInNotebook(text, millisecondsApart) {
+    editor().focus();
+    const began = performance.now() + 1000;
+    const keys = [...text].map(async (key, index) => {
+      const due = began + index * millisecondsApart;
+      await new Promise((resolve) => setTimeout(resolve, due - performance.now()));
+      document.execCommand("insertText", false, key);
+      return (await afterPaint()) - due;
+    });
+    const waits = await Promise.all(keys);
+    if (!editor().textContent.includes(text)) throw new Error("The cell lacks what was typed.");
+    await driver.saved();
+    return waits;
+  },
+
+  saved: () => until(() => part("save")?.textContent.startsWith("Saved")),
 
   async stop() {
     part("stop").click();

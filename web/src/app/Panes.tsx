@@ -11,6 +11,7 @@ import { isScript } from "../projects/paths.ts";
 import type { WorkspaceState } from "../projects/state.ts";
 import { ConsolePane } from "../run/ConsolePane.tsx";
 import { Icon, type IconName } from "../ui/Icon.tsx";
+import { IconButton } from "../ui/IconButton.tsx";
 import { Splitter } from "../ui/Splitter.tsx";
 import { CanvasPane } from "./CanvasPane.tsx";
 import type { ShellProps, View } from "./playground.ts";
@@ -22,6 +23,8 @@ export function Panes({ playground }: ShellProps) {
   const { state } = workspace;
   const [wantsFiles, setWantsFiles] = useState(() => readStored<boolean>("sessionStorage", "files-shown"));
   const showsFiles = wantsFiles ?? needsFiles(state);
+  const [wantsStage, setWantsStage] = useState(false);
+  const { showsDocument } = playground;
   const file = state.activeFile;
   const previewed = file && isPreviewed(file) ? file : undefined;
 
@@ -36,9 +39,15 @@ export function Panes({ playground }: ShellProps) {
 
   const showFetch = () => dialogs.show(<FetchDialog {...{ transfers, dialogs }} />);
   const views = features.flatMap(({ fileView }) => fileView ?? []);
+  const height = showsDocument ? "document-size" : "editor-size";
   const inPlaceOfStage = features.find((each) => each.stage?.value)?.stage?.value;
   return (
-    <main class="panes" data-files={showsFiles}>
+    <main
+      class="panes"
+      data-files={showsFiles}
+      data-document={showsDocument}
+      data-stage={!showsDocument || wantsStage || Boolean(inPlaceOfStage) || view.value === "output"}
+    >
       <FilesPane workspace={workspace} transfers={transfers} onFetch={showFetch} onChosen={leaveFiles} />
       <Splitter name="files-size" label="Width of the file list" />
       <div class="work">
@@ -51,6 +60,15 @@ export function Panes({ playground }: ShellProps) {
               toggleFiles={toggleFiles}
             >
               {file && features.map((each) => each.fileButton?.(file))}
+              {showsDocument && (
+                <IconButton
+                  class="desktop-only"
+                  icon="chart"
+                  label="Show the stage beside the notebook"
+                  aria-pressed={wantsStage}
+                  onClick={() => setWantsStage(!wantsStage)}
+                />
+              )}
             </FileTabs>
             <div class="file-body" hidden={Boolean(previewed)}>
               <EditorPane
@@ -62,7 +80,7 @@ export function Panes({ playground }: ShellProps) {
             </div>
             {previewed && <Preview key={previewed.path} file={previewed} />}
           </section>
-          <Splitter name="editor-size" label="Height of the editor" isStacked />
+          <Splitter key={height} name={height} label="Height of the editor" isStacked />
           <div class="console-place">
             <ConsolePane runs={runs} workspace={state} />
           </div>

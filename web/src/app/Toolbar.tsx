@@ -1,11 +1,11 @@
 import { Button } from "../ui/Button.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { IconButton } from "../ui/IconButton.tsx";
+import { MODIFIER } from "../ui/keys.ts";
 import logo from "../ui/logo.svg";
 import { switchTheme, theme } from "../ui/theme.ts";
 import { Gallery } from "./Gallery.tsx";
 import { Help } from "./Help.tsx";
-import { MODIFIER } from "./keys.ts";
 import { ProjectMenu } from "./ProjectMenu.tsx";
 import type { ShellProps } from "./playground.ts";
 
@@ -116,7 +116,7 @@ function RunButtons({ playground }: ShellProps) {
       </div>
       <Button class="primary" icon="play" data-testid="run" onClick={() => playground.run()}>
         Run
-        <kbd class="spacious-only">{MODIFIER}+Enter</kbd>
+        {!playground.showsDocument && <kbd class="spacious-only">{MODIFIER}+Enter</kbd>}
       </Button>
     </>
   );

@@ -18,7 +18,7 @@ export function featuresOf(playground: Playground): Feature[] {
     playground;
   const lastRun = { run: runs.state, stage, recorder };
   return [
-    notebook({ workspace, runs }),
+    notebook({ dialogs, workspace, runs }),
     history({ dialogs, workspace }),
     tables({ dialogs, workspace, transfers }),
     classroom({

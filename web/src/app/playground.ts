@@ -62,6 +62,12 @@ export class Playground {
   private isAwake = false;
   private reconnecting: ReturnType<typeof setTimeout> | undefined;
 
+  /** The file that is shown has its outputs in it, as a notebook does. */
+  get showsDocument(): boolean {
+    const { activePath } = this.workspace.state.tabs.value;
+    return this.features.some(({ fileView }) => fileView?.isDocument && fileView.isFor(activePath));
+  }
+
   start(features: readonly Feature[]): void {
     this.features = features;
     this.session.keepers.push(this.transfers);
@@ -187,7 +193,8 @@ export class Playground {
       case "failed":
       case "ended": {
         const { file, line, cell = null } = event.failure ?? {};
-        if (file && line) workspace.state.showLine({ path: file, line, cell });
+        // A notebook shows its own errors, under their cells.
+        if (file && line && !this.showsDocument) workspace.state.showLine({ path: file, line, cell });
         else workspace.state.reveal.value = null;
       }
     }

@@ -19,9 +19,10 @@ export function listenForShortcuts(playground: Playground): void {
 
   function onKey(event: KeyboardEvent): void {
     const { ctrlKey, metaKey, shiftKey, altKey, key = "" } = event;
-    const action =
-      actions[`${ctrlKey || metaKey ? "Mod+" : ""}${shiftKey ? "Shift+" : ""}${key.toLowerCase()}`];
+    const name = `${ctrlKey || metaKey ? "Mod+" : ""}${shiftKey ? "Shift+" : ""}${key.toLowerCase()}`;
+    const action = actions[name];
     if (!action || altKey || dialogs.shown.value) return;
+    if (name === "Mod+enter" && playground.showsDocument) return;
     event.preventDefault();
     event.stopPropagation(); // the editor would insert a line
     if (!event.repeat) action();

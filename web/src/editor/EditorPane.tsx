@@ -14,6 +14,8 @@ export interface FileViewProps {
 /** Takes the editor's place for a kind of file, until the user asks for its text. */
 export interface FileView {
   isFor(path: string): boolean;
+  /** It shows its own output and has its own key to run, so the stage and the console make way for it. */
+  isDocument: boolean;
   View: ComponentType<FileViewProps>;
 }
 

@@ -5,7 +5,8 @@ import { Decoration, type DecorationSet, EditorView, WidgetType } from "@codemir
 
 interface Mark {
   line: number;
-  message: string;
+  /** Left out where a traceback is shown close by. */
+  message?: string;
 }
 
 export const setMark = StateEffect.define<Mark | null>();
@@ -26,8 +27,10 @@ class MessageWidget extends WidgetType {
 function decorate(mark: Mark | null, doc: Text): DecorationSet {
   if (!mark) return Decoration.none;
   const line = doc.line(Math.min(mark.line, doc.lines));
+  const tint = Decoration.line({ class: "cm-failed-line" }).range(line.from);
+  if (mark.message === undefined) return Decoration.set(tint);
   return Decoration.set([
-    Decoration.line({ class: "cm-failed-line" }).range(line.from),
+    tint,
     Decoration.widget({ widget: new MessageWidget(mark.message), block: true, side: 1 }).range(line.to),
   ]);
 }

@@ -14,7 +14,7 @@ const CLIENT_NOTICE = /^(Torchyard: .*\n)/m;
 
 export function ConsolePane({ runs, workspace }: { runs: Runs; workspace: WorkspaceState }) {
   const log = runs.state.console.value;
-  const prompting = runs.state.prompting.value;
+  const prompting = runs.state.prompting.value && !asksInPlace(runs, workspace);
   const scroller = useRef<HTMLPreElement>(null);
   const followsEnd = useRef(true);
 
@@ -85,6 +85,12 @@ export function ConsolePane({ runs, workspace }: { runs: Runs; workspace: Worksp
       />
     </section>
   );
+}
+
+/** The cell of a notebook that is shown takes its answer itself. */
+function asksInPlace({ state }: Runs, { tabs }: WorkspaceState): boolean {
+  const asking = state.work.value.find(({ kind }) => kind !== "frames");
+  return asking?.kind === "cell" && asking.key !== undefined && asking.path === tabs.value.activePath;
 }
 
 function BlockText({ block, workspace }: { block: Block; workspace: WorkspaceState }) {

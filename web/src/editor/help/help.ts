@@ -26,6 +26,7 @@ export async function loadHelp(program: (() => string) | undefined): Promise<Ext
   };
   return [
     pythonLanguage.data.of({ autocomplete: (context: CompletionContext) => complete(context, namesIn) }),
+    pythonLanguage.data.of({ describe: (state: EditorState) => describe(state, namesIn(state)) }),
     signatureHints(namesIn),
     hoverTooltip((view, position) => summaryAt(view.state, position, namesIn), { hoverTime: 500 }),
     linter(({ state }) => missingNames(state, namesIn(state))),
@@ -103,6 +104,17 @@ function signatureHints(namesIn: NamesIn): Extension {
     keymap.of([{ key: "Escape", run: hide }]),
     EditorView.focusChangeEffect.of((_, hasFocus) => (hasFocus ? null : dismiss.of(null))),
   ];
+}
+
+/** The name at the cursor, or else the call around it. */
+function describe(state: EditorState, names: Names): HTMLElement | undefined {
+  const { head } = state.selection.main;
+  for (const name of [nameBefore(state, state.wordAt(head)?.to ?? head), callAt(state, head)?.name]) {
+    const entry = name && names.entry(name);
+    if (entry && (entry.signatures || entry.summary))
+      return card(name.slice(name.lastIndexOf(".") + 1), entry);
+  }
+  return undefined;
 }
 
 function summaryAt(state: EditorState, position: number, namesIn: NamesIn): Tooltip | null {

@@ -1,123 +1,97 @@
-// The editor inside one cell of a notebook.
+// The editor inside one cell. It follows the cell without being rendered again.
 
-import { completionStatus } from "@codemirror/autocomplete";
-import { type Extension, Prec } from "@codemirror/state";
-import {
-  Decoration,
-  EditorView,
-  keymap,
-  lineNumbers,
-  MatchDecorator,
-  placeholder,
-  ViewPlugin,
-} from "@codemirror/view";
+import { Compartment, EditorState, type Extension } from "@codemirror/state";
+import { EditorView, lineNumbers } from "@codemirror/view";
+import { computed } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { setMark } from "../../editor/failure.ts";
-import { pythonFeatures, revealLine, textFeatures } from "../../editor/features.ts";
+import { labelled } from "../../editor/features.ts";
 import { withoutForm } from "../../editor/form.ts";
-import { isFromOutside, takeText } from "../../editor/outside.ts";
-import type { Failure } from "../../protocol/sandbox.ts";
+import { takeText } from "../../editor/outside.ts";
+import type { CellProps } from "./editing/editor.ts";
+import { failedLineOf } from "./editing/links.ts";
+import { lookOf } from "./editing/looks.ts";
+import { isLocked } from "./editing/search.ts";
+import { commonFeatures, featuresByType } from "./text/extensions.ts";
+import { sought } from "./text/matches.ts";
+import { parked, views } from "./text/views.ts";
 
-interface CellActions {
-  edit(source: string): void;
-  run(goesOn: boolean): void;
-  /** Moves the cursor to a neighbour, and says whether there is one. */
-  leave(by: -1 | 1): boolean;
-  /** All of the notebook's code. */
-  program(): string;
-}
+const byType = new Compartment();
+const label = new Compartment();
+const numbers = new Compartment();
+const lock = new Compartment();
+const search = new Compartment();
+const NONE: Extension = [];
+const LINE_NUMBERS = lineNumbers();
+const LOCKED = EditorState.readOnly.of(true);
+const WORDS = { code: "code", markdown: "text", raw: "raw" };
 
-interface Props {
-  source: string;
-  isCode: boolean;
-  label: string;
-  failure: Failure | null;
-  reveal: { line: number } | null;
-  /** Each new object asks for the focus. */
-  focus: object | null;
-  actions: CellActions;
-}
-
-export function CellEditor({ source, isCode, label, failure, reveal, focus, actions }: Props) {
+export function CellEditor({ editor, cell, number }: CellProps) {
   const holder = useRef<HTMLDivElement>(null);
-  const view = useRef<EditorView>(undefined);
-  const latest = useRef({ actions, label });
-  latest.current = { actions, label };
+  const type = cell.type.value;
+  const name = `Cell ${number}, ${WORDS[type]}`;
+  const shown = useRef({ type, name });
 
   useLayoutEffect(() => {
     if (!holder.current) return;
-    const run = (goesOn: boolean) => () => {
-      latest.current.actions.run(goesOn);
-      return true;
+    const [features, named] = [featuresByType(editor, cell), labelled(name)];
+    const effects = [byType.reconfigure(features), label.reconfigure(named), setMark.of(null)];
+    const state =
+      parked.get(cell)?.update({ effects }).state ??
+      EditorState.create({
+        doc: withoutForm(cell.source.peek()),
+        extensions: [
+          byType.of(features),
+          label.of(named),
+          commonFeatures(editor, cell),
+          [numbers, lock, search].map((each) => each.of(NONE)),
+        ],
+      });
+    const view = new EditorView({ parent: holder.current, state });
+    views.set(cell, view);
+    const stops = follow({ editor, cell }, view);
+    return () => {
+      for (const stop of stops) stop();
+      parked.set(cell, view.state);
+      if (views.get(cell) === view) views.delete(cell);
+      view.destroy();
     };
-    const leave = (by: -1 | 1) => (editor: EditorView) =>
-      isAtEdge(editor, by) && latest.current.actions.leave(by);
-    view.current = new EditorView({
-      parent: holder.current,
-      doc: source,
-      extensions: [
-        Prec.high(
-          keymap.of([
-            { key: "Shift-Enter", run: run(true) },
-            { key: "Alt-Enter", run: run(false) },
-            { key: "ArrowUp", run: leave(-1) },
-            { key: "ArrowDown", run: leave(1) },
-          ]),
-        ),
-        EditorView.contentAttributes.of(() => ({ "aria-label": latest.current.label, tabindex: "0" })),
-        textFeatures,
-        isCode ? [lineNumbers(), pythonFeatures(source, () => latest.current.actions.program())] : prose,
-        EditorView.updateListener.of(({ docChanged, state, transactions }) => {
-          if (docChanged && !isFromOutside(transactions)) latest.current.actions.edit(state.doc.toString());
-        }),
-      ],
-    });
-    return () => view.current?.destroy();
   }, []);
 
   useLayoutEffect(() => {
-    if (view.current) takeText(view.current, withoutForm(source), false);
-  }, [source]);
-  useLayoutEffect(() => {
-    const mark = failure?.line ? { line: failure.line, message: failure.message } : null;
-    view.current?.dispatch({ effects: setMark.of(mark) });
-  }, [failure]);
-  useLayoutEffect(() => {
-    if (reveal && view.current) revealLine(view.current, reveal.line);
-  }, [reveal]);
-  useLayoutEffect(() => {
-    if (!focus) return;
-    view.current?.focus();
-    view.current?.dispatch({ scrollIntoView: true });
-  }, [focus]);
+    const view = views.get(cell);
+    if (shown.current.type !== type)
+      view?.dispatch({ effects: byType.reconfigure(featuresByType(editor, cell)) });
+    if (shown.current.name !== name) view?.dispatch({ effects: label.reconfigure(labelled(name)) });
+    shown.current = { type, name };
+  }, [type, name]);
 
   return <div class="cell-editor" ref={holder} />;
 }
 
-function isAtEdge(view: EditorView, by: -1 | 1): boolean {
-  const { state } = view;
-  const { main } = state.selection;
-  const reached = view.moveToLineBoundary(main, by > 0).head;
-  return main.empty && !completionStatus(state) && reached === (by > 0 ? state.doc.length : 0);
-}
-
-const markup = new MatchDecorator({
-  regexp: /^(#{1,6} .*)|(\*\*[^*]+\*\*)|`[^`]+`/g,
-  decoration: ([, heading, bold]) =>
-    Decoration.mark({ class: heading ? "prose-heading" : bold ? "prose-bold" : "prose-code" }),
-});
-
-/** Markdown stays text, set so that it reads well. */
-const prose: Extension = [
-  EditorView.lineWrapping,
-  placeholder("Write in Markdown"),
-  ViewPlugin.define(
-    (view) => ({
-      decorations: markup.createDeco(view),
-      update(update) {
-        this.decorations = markup.updateDeco(update, this.decorations);
-      },
+/** Returns the functions that stop following. */
+function follow({ editor, cell }: Omit<CellProps, "number">, view: EditorView): (() => void)[] {
+  const setting = (compartment: Compartment, wanted: () => Extension) =>
+    computed(wanted).subscribe((extension) => {
+      if (compartment.get(view.state) !== extension)
+        view.dispatch({ effects: compartment.reconfigure(extension) });
+    });
+  const { pattern, current } = editor.search;
+  const nth = computed(() => {
+    const match = current.value;
+    return match?.cell === cell && match.part === "source" ? match.nth : undefined;
+  });
+  let marked: number | undefined;
+  return [
+    cell.source.subscribe((source) => takeText(view, withoutForm(source), false)),
+    setting(numbers, () =>
+      (lookOf(cell).hasLineNumbers.value ?? editor.hasLineNumbers.value) ? LINE_NUMBERS : NONE,
+    ),
+    setting(lock, () => (isLocked(cell) ? LOCKED : NONE)),
+    setting(search, () => (pattern.value ? sought.of({ pattern: pattern.value, nth: nth.value }) : NONE)),
+    computed(() => failedLineOf(cell)).subscribe((line) => {
+      if (line !== marked) view.dispatch({ effects: setMark.of(line ? { line } : null) });
+      marked = line;
     }),
-    { decorations: ({ decorations }) => decorations },
-  ),
-];
+  ];
+}

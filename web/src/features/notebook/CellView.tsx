@@ -1,95 +1,182 @@
-// One cell of a notebook: its number, its editor, its buttons, and the output that was saved with it.
+// One cell that is drawn: its gutter, its text or what that renders as, its outputs, and its buttons while it is active.
 
-import { useMemo } from "preact/hooks";
-import type { Failure } from "../../protocol/sandbox.ts";
-import type { IconName } from "../../ui/Icon.tsx";
+import { useComputed } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { Markdown } from "../../notebook/Markdown.tsx";
+import { Icon } from "../../ui/Icon.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
 import { CellEditor } from "./CellEditor.tsx";
-import { type NotebookCell, savedOutputs, sourceOf } from "./format.ts";
+import { CellOutputs } from "./CellOutputs.tsx";
+import { CellTools, isNarrow, TYPE_NAMES } from "./CellTools.tsx";
+import { dragging } from "./editing/dragging.ts";
+import type { CellProps, NotebookEditor } from "./editing/editor.ts";
+import { isFolded, lookOf } from "./editing/looks.ts";
+import { meet } from "./editing/requests.ts";
+import { levelOf } from "./editing/sections.ts";
+import type { CellModel } from "./model/cell.ts";
+import { useMatchMarks } from "./text/matches.ts";
 
-const MAX_OUTPUTS = 20;
-const MAX_OUTPUT_CHARS = 10_000;
+/** Pictures take this long, at most, to get their size back. */
+const SETTLE_MS = 400;
 
-export interface RowActions {
-  edit(id: number, source: string): void;
-  run(id: number, goesOn: boolean): void;
-  leave(id: number, by: -1 | 1): boolean;
-  move(id: number, by: -1 | 1): void;
-  addBelow(id: number, type: "code" | "markdown"): void;
-  remove(id: number): void;
-  program(): string;
-}
+export function CellView({ editor, cell, number, hides }: CellProps & { hides: number }) {
+  const root = useRef<HTMLDivElement>(null);
+  const look = lookOf(cell);
+  const isActive = useComputed(() => editor.active.value === cell).value;
+  const isAmongSeveral = useComputed(() => {
+    const selected = editor.selected.value;
+    return selected.length > 1 && selected.includes(cell);
+  }).value;
+  // The source of the current match is shown, since what is rendered may not have it.
+  const isRendered = useComputed(() => {
+    const match = editor.search.current.value;
+    return cell.type.value === "markdown" && !look.isEditing.value && match?.cell !== cell;
+  }).value;
+  const [type, request] = [cell.type.value, look.request.value];
 
-interface Props {
-  id: number;
-  cell: NotebookCell;
-  number: number;
-  /** How much work is ahead of it, or -1 if it has not been asked to run. */
-  turn: number;
-  failure: Failure | null;
-  reveal: { line: number } | null;
-  focus: object | null;
-  actions: RowActions;
-}
+  useLayoutEffect(() => (root.current ? keepHeight(root.current, cell) : undefined), []);
+  useLayoutEffect(() => {
+    if (request && root.current) meet(request, cell, root.current);
+  }, [request]);
 
-export function CellView(props: Props) {
-  return useMemo(() => <Row {...props} />, Object.values(props));
-}
+  function onPress(event: MouseEvent): void {
+    const target = event.target as Element;
+    const isInOwnText = isActive && target.closest(".cell-editor, .nb-prose, .cell-outputs");
+    if (event.shiftKey && !isInOwnText) {
+      event.preventDefault();
+      editor.extend(cell);
+    } else if (!(isAmongSeveral && target.closest(".cell-gutter, .cell-tools"))) editor.select(cell);
+  }
 
-function Row({ id, cell, number, turn, failure, reveal, focus, actions }: Props) {
-  const isCode = cell.cell_type === "code";
-  const tool = (name: string, icon: IconName, act: () => void, kind = "") => (
-    <IconButton icon={icon} label={name} class={kind} onClick={act} />
-  );
+  function onFocus({ target }: FocusEvent): void {
+    const isText = (target as Element).closest(".cell-editor");
+    if (isText) look.isEditing.value = true;
+    if (isText || !editor.selected.peek().includes(cell)) editor.select(cell);
+  }
+
   return (
-    <div class="cell" data-testid="cell" data-code={isCode} data-turn={Math.min(turn, 1)}>
-      <div class="cell-side">
-        {isCode && tool(`Run cell ${number}`, "play", () => actions.run(id, false), "cell-run")}
-        {isCode && <span>{number}</span>}
+    // biome-ignore lint/a11y/useSemanticElements: a cell is no part of a form
+    <div
+      ref={root}
+      class="cell"
+      role="group"
+      aria-label={`${TYPE_NAMES[type]} cell ${number}`}
+      aria-current={isActive}
+      tabIndex={isActive ? 0 : -1}
+      data-testid="cell"
+      data-type={type}
+      data-rendered={isRendered}
+      data-selected={isAmongSeveral}
+      data-state={cell.state.value}
+      onMouseDown={onPress}
+      onFocusIn={onFocus}
+      {...dragging(editor, cell)}
+    >
+      <div class="cell-gutter" draggable>
+        {type === "code" && <RunButton {...{ editor, cell, number, isActive }} />}
+        {isRendered && <SectionButton {...{ editor, cell, number, isActive }} />}
       </div>
-      <CellEditor
-        source={sourceOf(cell)}
-        isCode={isCode}
-        label={`Cell ${number}, ${isCode ? "code" : "text"}`}
-        failure={failure}
-        reveal={reveal}
-        focus={focus}
-        actions={{
-          edit: (source) => actions.edit(id, source),
-          run: (goesOn) => actions.run(id, goesOn),
-          leave: (by) => actions.leave(id, by),
-          program: actions.program,
-        }}
-      />
-      <div class="cell-tools">
-        {tool(`Add code below cell ${number}`, "plus", () => actions.addBelow(id, "code"))}
-        {tool(`Add text below cell ${number}`, "pencil", () => actions.addBelow(id, "markdown"))}
-        {tool(`Move cell ${number} up`, "chevron", () => actions.move(id, -1), "upward")}
-        {tool(`Move cell ${number} down`, "chevron", () => actions.move(id, 1))}
-        {tool(`Delete cell ${number}`, "trash", () => actions.remove(id))}
-      </div>
-      <SavedOutputs cell={cell} number={number} />
+      {isFolded(cell, "source") ? (
+        <button type="button" class="cell-folded" onClick={() => editor.fold([cell], "source", false)}>
+          <Icon name="more" />
+          <span class="unseen">Show the hidden text:</span>
+          <span class="clipped">{cell.source.value.trimStart().split("\n", 1)[0]}</span>
+        </button>
+      ) : isRendered ? (
+        <Rendered editor={editor} cell={cell} />
+      ) : (
+        <CellEditor editor={editor} cell={cell} number={number} />
+      )}
+      {isActive && !isNarrow.value && <CellTools editor={editor} />}
+      {type === "code" && <CellOutputs editor={editor} cell={cell} number={number} isActive={isActive} />}
+      {hides > 0 && (
+        <button type="button" class="cell-folded" onClick={() => editor.fold([cell], "section", false)}>
+          <Icon name="more" />
+          {hides === 1 ? "1 cell is hidden" : `${hides} cells are hidden`}
+        </button>
+      )}
     </div>
   );
 }
 
-function SavedOutputs({ cell, number }: Pick<Props, "cell" | "number">) {
-  const outputs = useMemo(() => savedOutputs(cell).slice(0, MAX_OUTPUTS), [cell.outputs]);
-  if (outputs.length === 0) return null;
+/** Remembers the cell's height for when it is not drawn, and holds it at that while its content comes back. */
+function keepHeight(element: HTMLElement, cell: CellModel): () => void {
+  const look = lookOf(cell);
+  // Not by `min-height`, a change of which suspends scroll anchoring.
+  element.style.setProperty("--held", `${look.height ?? 0}px`);
+  const timer = setTimeout(() => element.style.removeProperty("--held"), SETTLE_MS);
+  const observer = new ResizeObserver(([entry]) => {
+    look.height = entry?.borderBoxSize[0]?.blockSize || look.height;
+  });
+  observer.observe(element);
+  return () => {
+    clearTimeout(timer);
+    observer.disconnect();
+  };
+}
+
+function RunButton({ editor, cell, number, isActive }: CellProps & { isActive: boolean }) {
+  const [state, count] = [cell.state.value, cell.count.value];
   return (
-    <details class="cell-outputs">
-      <summary>Output saved in the file</summary>
-      {outputs.map((output, index) =>
-        "png" in output ? (
-          <img
-            key={index}
-            src={`data:image/png;base64,${output.png}`}
-            alt={`Saved output of cell ${number}`}
-          />
-        ) : (
-          <pre key={index}>{output.text.slice(0, MAX_OUTPUT_CHARS)}</pre>
-        ),
+    <button
+      type="button"
+      class="cell-run"
+      title="Run the cell"
+      tabIndex={isActive ? 0 : -1}
+      onClick={() => {
+        editor.run([cell]);
+        editor.goTo(cell, { focus: "cell", show: "nothing" });
+      }}
+    >
+      <Icon name="play" />
+      <span class="unseen">
+        Run cell {number}
+        {state !== "idle" && `, which is ${state}`}{" "}
+      </span>
+      <span class="cell-count">[{state === "idle" ? (count ?? " ") : "*"}]</span>
+    </button>
+  );
+}
+
+function SectionButton({ editor, cell, number, isActive }: CellProps & { isActive: boolean }) {
+  if (levelOf(cell) === Infinity) return null;
+  const isClosed = isFolded(cell, "section");
+  return (
+    <IconButton
+      class="cell-fold"
+      icon="chevron"
+      label={`${isClosed ? "Open" : "Close"} the section at cell ${number}`}
+      aria-expanded={!isClosed}
+      tabIndex={isActive ? 0 : -1}
+      onClick={() => editor.fold([cell], "section", !isClosed)}
+    />
+  );
+}
+
+function Rendered({ editor, cell }: { editor: NotebookEditor; cell: CellModel }) {
+  const root = useRef<HTMLDivElement>(null);
+  const { macros, files, resolve, onOpen, onAnchor } = editor.links;
+  const source = cell.source.value;
+  files.value; // a picture may have come
+  useMatchMarks(root, editor.search.pattern.value, undefined, source);
+
+  function edit({ target }: MouseEvent): void {
+    if (!(target as Element).closest("a, summary, button")) editor.goTo(cell, { focus: "text" });
+  }
+
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: Enter and the cell's Edit button do the same
+    <div class="cell-rendered" ref={root} onDblClick={edit}>
+      {source.trim() ? (
+        <Markdown
+          source={source}
+          attachments={cell.attachments.value}
+          macros={macros.value}
+          {...{ resolve, onOpen, onAnchor }}
+        />
+      ) : (
+        <p class="faint">An empty Markdown cell. Double-click to write in it.</p>
       )}
-    </details>
+    </div>
   );
 }

@@ -1,220 +1,105 @@
-// An .ipynb file as a column of cells. Every edit is written straight back into the file.
+// An .ipynb file in the page: its toolbar, its cells and their side panel, or why it cannot be shown.
 
-import { diffComm } from "node-diff3";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { FileViewProps } from "../../editor/EditorPane.tsx";
-import { messageOf } from "../../lib/errors.ts";
-import { useContent } from "../../projects/files/useContent.ts";
-import { sizeOf } from "../../projects/project.ts";
-import type { Workspace } from "../../projects/workspace.ts";
-import { MAX_FILE_BYTES, sizeText } from "../../protocol/limits.ts";
-import type { HeldContent } from "../../protocol/sandbox.ts";
-import type { Runs } from "../../run/runs.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Empty } from "../../ui/Empty.tsx";
-import { CellView, type RowActions } from "./CellView.tsx";
-import {
-  MAX_CELLS,
-  type NotebookCell,
-  type NotebookFile,
-  newCell,
-  readNotebook,
-  sourceOf,
-  withSource,
-  writeNotebook,
-} from "./format.ts";
+import { Cells } from "./Cells.tsx";
+import { CellTools, isNarrow } from "./CellTools.tsx";
+import { mayRaise } from "./editing/commands.ts";
+import { type Needs, NotebookEditor } from "./editing/editor.ts";
+import { listenForKeys } from "./editing/keys.ts";
+import { NotebookToolbar } from "./NotebookToolbar.tsx";
+import { SearchBar } from "./SearchBar.tsx";
+import { SidePanel } from "./SidePanel.tsx";
 import "./notebook.css";
+import "./cells.css";
 
-/** The key stays with a cell through edits and moves, and so does its editor. */
-interface Row {
-  key: number;
-  cell: NotebookCell;
-}
+export type NotebookProps = FileViewProps & Needs;
 
-type Opened = { content: HeldContent } & ({ notebook: NotebookFile; rows: Row[] } | { problem: string });
-
-let lastKey = 0;
-const rowOf = (cell: NotebookCell): Row => ({ key: ++lastKey, cell });
-
-/** When the file changes from outside, a cell keeps its row by its id, or else by its text or its place. */
-function rowsOf(cells: readonly NotebookCell[], old: readonly Row[]): Row[] {
-  const mark = (cell: NotebookCell) => `${cell.cell_type} ${cell.id ?? sourceOf(cell)}`;
-  const [olds, news] = [[...old], [...cells]];
-  return diffComm(
-    old.map(({ cell }) => mark(cell)),
-    cells.map(mark),
-  ).flatMap((part) => {
-    const rows = olds.splice(0, (part.common ?? part.buffer1).length);
-    return news.splice(0, (part.common ?? part.buffer2).length).map((cell, at) => {
-      const row = rows[at];
-      return row?.cell.cell_type === cell.cell_type && row.cell.id === cell.id
-        ? { ...row, cell }
-        : rowOf(cell);
-    });
-  });
-}
-
-function open(content: HeldContent, before: Opened | undefined): Opened {
-  try {
-    const notebook = readNotebook(content);
-    return { content, notebook, rows: rowsOf(notebook.cells, before && "rows" in before ? before.rows : []) };
-  } catch (error) {
-    return { content, problem: messageOf(error) };
-  }
-}
-
-export interface NotebookProps extends FileViewProps {
-  workspace: Workspace;
-  runs: Runs;
-}
-
-export function Notebook({ file, ...rest }: NotebookProps) {
-  const isTooLarge = sizeOf(file) > MAX_FILE_BYTES;
-  const { held, fault } = useContent(isTooLarge ? "" : file.content, MAX_FILE_BYTES);
-  if (held !== undefined && !isTooLarge) return <Cells {...rest} file={{ path: file.path, content: held }} />;
-  return (
-    <Empty icon="file" title={file.path}>
-      {isTooLarge
-        ? `A notebook over ${sizeText(MAX_FILE_BYTES)} is not shown. It can still be run.`
-        : (fault ?? "Fetching…")}
-    </Empty>
+export function Notebook({ file: { path }, showAsText, ...needs }: NotebookProps) {
+  const notebook = needs.notebooks.open(path);
+  const opening = notebook.opening.value;
+  // The file changes with each key, and nothing here follows from that.
+  const frame = useMemo(
+    () => "document" in opening && <Frame editor={NotebookEditor.of(opening.document, needs)} />,
+    [opening],
   );
-}
-
-function Cells({ file, showAsText, workspace, runs }: NotebookProps & { file: { content: HeldContent } }) {
-  const { path } = file;
-  const opened = useRef<Opened>(undefined);
-  if (opened.current?.content !== file.content) opened.current = open(file.content, opened.current);
-  const [focus, setFocus] = useState<{ key: number } | null>(null);
-  const [deleted, setDeleted] = useState<{ row: Row; index: number }[]>([]);
-
-  // Made once, and always at work on the newest rows, so that a cell is drawn again only when it changes.
-  const actions = useMemo(() => {
-    const project = workspace.state.opened.peek();
-    const rows = () => (opened.current && "rows" in opened.current ? opened.current.rows : []);
-    const indexOf = (key: number) => rows().findIndex((row) => row.key === key);
-
-    function change(changed: Row[]): void {
-      const before = opened.current;
-      if (!before || !("rows" in before) || workspace.state.opened.value !== project) return;
-      const notebook = { ...before.notebook, cells: changed.map(({ cell }) => cell) };
-      const content = writeNotebook(notebook);
-      opened.current = { content, notebook, rows: changed };
-      workspace.edit(path, content);
-    }
-
-    function insert(index: number, row: Row): void {
-      if (rows().length >= MAX_CELLS) return;
-      change(rows().toSpliced(index, 0, row));
-      setFocus({ key: row.key });
-    }
-
-    function add(index: number, type: "code" | "markdown"): void {
-      if (opened.current && "rows" in opened.current)
-        insert(index, rowOf(newCell(opened.current.notebook, type)));
-    }
-
-    function leave(key: number, by: -1 | 1): boolean {
-      const neighbour = rows()[indexOf(key) + by];
-      if (neighbour) setFocus({ key: neighbour.key });
-      return neighbour !== undefined;
-    }
-
-    const forRows: RowActions = {
-      leave,
-      addBelow: (key, type) => add(indexOf(key) + 1, type),
-      edit: (key, source) =>
-        change(rows().map((row) => (row.key === key ? { key, cell: withSource(row.cell, source) } : row))),
-      run(key, goesOn) {
-        const index = indexOf(key);
-        const cell = rows()[index]?.cell;
-        if (cell?.cell_type === "code") {
-          runs.runCell({ path, source: sourceOf(cell), line: 1, cell: index + 1 });
-        }
-        if (goesOn) leave(key, 1);
-      },
-      move(key, by) {
-        const [index, row] = [indexOf(key), rows()[indexOf(key)]];
-        if (!row || !rows()[index + by]) return;
-        change(
-          rows()
-            .toSpliced(index, 1)
-            .toSpliced(index + by, 0, row),
-        );
-        setFocus({ key });
-      },
-      remove(key) {
-        const [index, row] = [indexOf(key), rows()[indexOf(key)]];
-        if (!row) return;
-        if (!leave(key, 1)) leave(key, -1);
-        setDeleted((earlier) => [...earlier, { row, index }]);
-        change(rows().toSpliced(index, 1));
-      },
-      program: () =>
-        rows()
-          .filter(({ cell }) => cell.cell_type === "code")
-          .map(({ cell }) => sourceOf(cell))
-          .join("\n"),
-    };
-    return { forRows, rows, add, insert };
-  }, []);
-
-  // A mark stays with its cell when others are added or moved.
-  const [failure, work] = [runs.state.failure.value, runs.state.work.value];
-  const reveal = workspace.state.reveal.value;
-  const keyAt = (file: string | null | undefined, cell: number | null | undefined) =>
-    file === path && cell ? actions.rows()[cell - 1]?.key : undefined;
-  const failedKey = useMemo(() => keyAt(failure?.file, failure?.cell), [failure]);
-  const revealedKey = useMemo(() => keyAt(reveal?.path, reveal?.cell), [reveal]);
-
-  if ("problem" in opened.current) {
+  if (frame) return frame;
+  if (!("fault" in opening))
     return (
-      <div class="notebook-problem">
-        <p role="alert">
-          {path} cannot be shown as a notebook. {opened.current.problem}
-        </p>
-        <Button onClick={showAsText}>Edit it as text</Button>
-      </div>
+      <Empty icon="file" title={path}>
+        Fetching…
+      </Empty>
     );
-  }
-
-  const { rows } = opened.current;
-  const turnOf = (number: number) =>
-    work.findIndex((each) => each.kind === "cell" && each.path === path && each.cell === number);
-  function restore(): void {
-    const last = deleted.at(-1);
-    if (last) actions.insert(last.index, last.row);
-    setDeleted(deleted.slice(0, -1));
-  }
-
   return (
-    <div class="notebook">
-      {rows.map(({ key, cell }, index) => (
-        <CellView
-          key={key}
-          id={key}
-          cell={cell}
-          number={index + 1}
-          turn={turnOf(index + 1)}
-          failure={key === failedKey ? failure : null}
-          reveal={key === revealedKey ? reveal : null}
-          focus={focus?.key === key ? focus : null}
-          actions={actions.forRows}
-        />
-      ))}
-      <div class="notebook-end">
-        <Button class="small" onClick={() => actions.add(rows.length, "code")}>
-          Add code
-        </Button>
-        <Button class="small" onClick={() => actions.add(rows.length, "markdown")}>
-          Add text
-        </Button>
-      </div>
-      {deleted.length > 0 && (
-        <Button class="small notebook-undo" onClick={restore}>
-          Bring back the deleted cell
-        </Button>
+    <div class="notebook-problem">
+      <p role="alert">
+        {path} cannot be shown as a notebook. {opening.fault}
+      </p>
+      <p class="faint">The file has not been changed.</p>
+      {opening.isBroken ? (
+        <Button onClick={showAsText}>Edit it as text</Button>
+      ) : (
+        <Button onClick={() => notebook.retry()}>Try again</Button>
       )}
     </div>
   );
+}
+
+function Frame({ editor }: { editor: NotebookEditor }) {
+  const root = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => (root.current ? listenForKeys(editor, root.current) : undefined), [editor]);
+  useLayoutEffect(() => followRun(editor), [editor]);
+  useLayoutEffect(() => followReveal(editor), [editor]);
+  return (
+    <div class="notebook" ref={root}>
+      <NotebookToolbar editor={editor} />
+      <SearchBar editor={editor} />
+      <div class="notebook-body">
+        <Cells editor={editor} />
+        {isNarrow.value && <CellTools editor={editor} />}
+        <SidePanel editor={editor} />
+      </div>
+      <p class="unseen" aria-live="polite">
+        {editor.news}
+      </p>
+    </div>
+  );
+}
+
+/** A question, and an error that ends a run, must be seen. Neither disturbs someone who is typing. */
+function followRun(editor: NotebookEditor): () => void {
+  const { runs, notebooks } = editor.needs;
+  const stopHearing = runs.subscribe((event) => {
+    if (event.type !== "cell" || event.event.kind !== "ended" || event.event.status !== "error") return;
+    const sent = notebooks.find(event.key);
+    if (sent?.document !== editor.document || mayRaise(sent.cell)) return;
+    const number = editor.document.indexOf(sent.cell) + 1;
+    if (number === 0) return;
+    editor.news.value = `Cell ${number} failed.`;
+    if (!document.activeElement?.closest(".cell-editor")) editor.show(sent.cell, { show: "output" });
+  });
+  const stopWatching = runs.state.prompting.subscribe((isAsking) => {
+    const cell = isAsking && editor.document.cells.peek().find(({ state }) => state.peek() === "running");
+    if (cell) editor.show(cell, { show: "output" });
+  });
+  return () => {
+    stopHearing();
+    stopWatching();
+  };
+}
+
+const revealed = new WeakSet<object>();
+
+/** The console's tracebacks name a cell by its place in the file. */
+function followReveal(editor: NotebookEditor): () => void {
+  return editor.needs.workspace.state.reveal.subscribe((place) => {
+    if (!place?.cell || place.path !== editor.document.path.peek() || revealed.has(place)) return;
+    revealed.add(place);
+    editor.goTo(editor.document.cells.peek()[place.cell - 1], {
+      focus: "text",
+      cursor: { line: place.line },
+    });
+  });
 }

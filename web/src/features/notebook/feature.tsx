@@ -1,5 +1,8 @@
+import { isNotebook } from "../../projects/paths.ts";
+import { newProject } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
+import type { Dialogs } from "../../ui/dialogs.tsx";
 import { lazy } from "../../ui/lazy.tsx";
 import type { Feature } from "../feature.ts";
 import { Notebooks } from "./model/notebooks.ts";
@@ -10,13 +13,32 @@ const Notebook = lazy<NotebookProps>(
   ({ showAsText }) => void showAsText(),
 );
 
-export function notebook(needs: { workspace: Workspace; runs: Runs }): Feature {
-  const notebooks = new Notebooks(needs.workspace, needs.runs);
+export function notebook({
+  dialogs,
+  workspace,
+  runs,
+}: {
+  dialogs: Dialogs;
+  workspace: Workspace;
+  runs: Runs;
+}): Feature {
+  const notebooks = new Notebooks(workspace, runs);
+
+  function start(): void {
+    const path = "notebook.ipynb";
+    dialogs.close();
+    workspace.tasks.open(() =>
+      workspace.openNew(newProject({ name: "Untitled", entry: path, files: [{ path, content: "" }] })),
+    );
+  }
+
   return {
     claimRun: () => notebooks.runShown(),
+    starter: { label: "New notebook", icon: "rows", act: start },
     fileView: {
-      isFor: (path) => path.toLowerCase().endsWith(".ipynb"),
-      View: (props) => <Notebook {...props} {...needs} />,
+      isFor: isNotebook,
+      isDocument: true,
+      View: (props) => <Notebook {...props} {...{ workspace, runs, notebooks }} />,
     },
   };
 }
