@@ -1,7 +1,7 @@
 """Whoever may run here may download through the server. Only the owner decides from where."""
 
 from torchyard.db.database import Database
-from torchyard.downloads import routes, script_routes
+from torchyard.downloads import github, routes, script_routes
 from torchyard.downloads.hosts import Hosts
 from torchyard.downloads.scripts import Scripts
 from torchyard.fetching.fetcher import Fetcher
@@ -14,9 +14,11 @@ def downloads_feature(database: Database, runs: Runs, fetcher: Fetcher) -> Featu
     hosts = Hosts(database, fetcher)
     runs.script_folders.append("downloads")
     return Feature(
-        api=[routes.router, script_routes.router],
+        api=[routes.router, script_routes.router, github.router],
+        pages=[github.pages],
         access={
-            Access.RUNNER: "/api/v1/(downloads|runs/[^/]+/download-permit)",
+            Access.RUNNER: "/api/v1/(downloads|github|runs/[^/]+/download-permit)",
+            Access.OPEN: "/(github|gist)/.+",
             Access.SANDBOX: f"{RUN_PATH}/downloads/.+",
         },
         services=[fetcher, hosts, Scripts(runs, fetcher, hosts)],

@@ -13,6 +13,14 @@ class Unreachable(FetchError):
     kind = "unreachable"
 
 
+class Refused(FetchError):
+    """The origin answered, but not with the file."""
+
+    def __init__(self, host: str, origin_status: int, detail: str) -> None:
+        super().__init__(f"{host} answered with status {origin_status}. {detail}".strip())
+        self.origin_status = origin_status
+
+
 class BadAddress(FetchError):
     status, kind = 422, "bad-address"
 

@@ -19,7 +19,7 @@ from torchyard.accounts.settings import StoreSettings
 from torchyard.fetching import origins
 from torchyard.fetching.answers import Answer
 from torchyard.fetching.cache import Cache, HeldFile, cache_folder
-from torchyard.fetching.errors import FetchError, NoRoom, NotCached, NotListed, Unreachable
+from torchyard.fetching.errors import FetchError, NoRoom, NotCached, NotListed, Refused, Unreachable
 from torchyard.fetching.settings import FetchSettings
 from torchyard.fetching.sites import DEFAULT_SITES, check_listed, host_of, parse_url
 from torchyard.fetching.transfer import Transfer
@@ -72,8 +72,7 @@ class Fetcher:
             on_progress(*asking.progress)
             await asyncio.sleep(_POLL_SECONDS)
         if asking.file is None:
-            detail = answer.headers.get("x-error-message", "")
-            raise FetchError(f"{host_of(asking.url)} answered with status {answer.status}. {detail}".strip())
+            raise Refused(host_of(asking.url), answer.status, answer.headers.get("x-error-message", ""))
         return asking.file
 
     def refusal_for(self, person: Person) -> NotCached | None:

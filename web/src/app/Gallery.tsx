@@ -1,6 +1,6 @@
 // The server's examples, the user's projects, and the ways to start another.
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { ExampleSummary } from "../api/client.ts";
 import { serverUrl } from "../api/urls.ts";
 import { FetchDialog } from "../projects/files/FetchDialog.tsx";
@@ -21,6 +21,17 @@ const FEW_PROJECTS = 6;
 export function Gallery({ playground }: ShellProps) {
   const { close } = playground.dialogs;
   const examples = playground.examples.value;
+
+  useLayoutEffect(() => {
+    function openPasted({ clipboardData }: ClipboardEvent): void {
+      const open = playground.transfers.openerOf(clipboardData?.getData("text/plain") ?? "");
+      if (!open) return;
+      close();
+      playground.workspace.tasks.open(open);
+    }
+    document.addEventListener("paste", openPasted);
+    return () => document.removeEventListener("paste", openPasted);
+  }, []);
 
   function followLink(event: MouseEvent, example: string): void {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;

@@ -4,6 +4,7 @@ import { classroom } from "../features/classroom/feature.tsx";
 import { downloads } from "../features/downloads/feature.tsx";
 import type { Feature } from "../features/feature.ts";
 import { federated } from "../features/federated/feature.tsx";
+import { github } from "../features/github/feature.tsx";
 import { history } from "../features/history/feature.tsx";
 import { jobs } from "../features/jobs/feature.tsx";
 import { notebook } from "../features/notebook/feature.tsx";
@@ -20,6 +21,7 @@ export function featuresOf(playground: Playground): Feature[] {
   return [
     notebook({ dialogs, workspace, runs }),
     history({ dialogs, workspace }),
+    github({ dialogs, workspace, transfers }),
     tables({ dialogs, workspace, transfers }),
     classroom({
       session,

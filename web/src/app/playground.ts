@@ -39,8 +39,10 @@ export class Playground {
     this.runs.end();
     this.stage.clear();
   });
-  readonly transfers = new Transfers(this.workspace, (file) =>
-    this.features.some((each) => each.claimFile?.(file)),
+  readonly transfers = new Transfers(
+    this.workspace,
+    (file) => this.features.some((each) => each.claimFile?.(file)),
+    (address) => this.features.map((each) => each.openerOf?.(address)).find(Boolean),
   );
   readonly runs = new Runs(this.stage, {
     current: () => this.workspace.state.project.value,

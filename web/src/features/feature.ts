@@ -29,6 +29,8 @@ export interface Feature {
   fileView?: FileView;
   /** Says whether it deals with a file that was dropped or fetched. */
   claimFile?(file: Incoming): boolean;
+  /** The way to open an address that was pasted, if it is one for this feature. */
+  openerOf?(address: string): (() => Promise<void>) | undefined;
 
   /** Says whether it has started what Run should start, in place of the entry file. */
   claimRun?(): Promise<boolean>;

@@ -9,6 +9,16 @@ import { nameOf } from "./paths.ts";
 const SILENCE_MS = 30_000;
 const BY_HAND = "Download the file yourself, and drop it on this page.";
 
+/** The site answered, but not with the file. */
+export class SiteRefusal extends Error {
+  constructor(
+    host: string,
+    readonly status: number,
+  ) {
+    super(`${host} answered with status ${status}. Check the address.`);
+  }
+}
+
 export function parseAddress(text: string): URL {
   const url = URL.canParse(text.trim()) ? new URL(text.trim()) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error("An address starts with https:// or http://.");
@@ -73,7 +83,7 @@ export async function fetchAddress(
 function checkResponse({ ok, status, headers }: Response, url: URL, path: string): void {
   if (status === 401 || status === 403)
     throw new Error(`${url.host} wants a login (status ${status}). ${BY_HAND}`);
-  if (!ok) throw new Error(`${url.host} answered with status ${status}. Check the address.`);
+  if (!ok) throw new SiteRefusal(url.host, status);
   if (headers.get("Content-Type")?.startsWith("text/html") && !/\.html?$/i.test(path)) {
     throw new Error("That address gives a web page, not a file. Look there for a “raw” or “download” link.");
   }

@@ -23,10 +23,12 @@ export class Transfers implements Keeper {
   readonly progress = signal<Progress | null>(null);
   private current = new AbortController();
 
-  /** `claim` is shown a file that was dropped alone, and says whether it will deal with that itself. */
+  /** `claim` is shown a file that was dropped alone, and says whether it will deal with that itself.
+   * `openerOf` gives the way to open an address that stands for more than a file. */
   constructor(
     private readonly workspace: Workspace,
     private readonly claim: (file: Incoming) => boolean,
+    readonly openerOf: (address: string) => (() => Promise<void>) | undefined,
   ) {}
 
   /** The open project's id, if it is kept on the server. */
@@ -62,6 +64,8 @@ export class Transfers implements Keeper {
 
   /** With a `path`, the file goes there as it is. Without one, it is taken as if it had been dropped. */
   async fetch(address: string, path?: string): Promise<void> {
+    const open = path === undefined && this.openerOf(address);
+    if (open) return open();
     const url = parseAddress(address);
     const name = path ?? fileNameIn(url);
     checkPath(name);
@@ -107,7 +111,10 @@ export class Transfers implements Keeper {
     if (placed[0] && placed.length === 1) this.workspace.state.showFile(placed[0].path);
   }
 
-  private async showing<T>(label: string, work: (onProgress: OnProgress) => Promise<T>): Promise<T> {
+  async showing<T>(
+    label: string,
+    work: (onProgress: OnProgress, cancelled: AbortSignal) => Promise<T>,
+  ): Promise<T> {
     this.current = new AbortController();
     const { signal } = this.current;
     const show = (fraction: number | null) => {
@@ -116,7 +123,7 @@ export class Transfers implements Keeper {
     };
     show(null);
     try {
-      return await work(show);
+      return await work(show, signal);
     } finally {
       this.progress.value = null;
     }

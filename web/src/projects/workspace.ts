@@ -103,8 +103,7 @@ export class Workspace {
   }
 
   /** Opens a link's project, under the link's address. As with an example, only an edited copy is stored. */
-  async openBorrowed(project: Project): Promise<void> {
-    const address = location.href;
+  async openBorrowed(project: Project, address = location.href): Promise<void> {
     await this.show(project);
     this.isBorrowed = true;
     history.replaceState(null, "", address);
