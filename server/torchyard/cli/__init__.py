@@ -118,7 +118,9 @@ def serve(
 
 @app.command()
 def run(
-    path: Annotated[Path, typer.Argument(help="A script, or a folder with main.py or a single .py file.")],
+    path: Annotated[
+        Path, typer.Argument(help="A script, a notebook, or a folder with main.py or a single one.")
+    ],
     args: Annotated[list[str] | None, typer.Argument(help="The script's own arguments, after --.")] = None,
     server: Annotated[
         str | None,
@@ -128,10 +130,13 @@ def run(
         int | None,
         typer.Option(envvar="TORCHYARD_FRAMES", min=0, help="End after this many calls of update and draw."),
     ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a copy of the notebook, with its outputs.")
+    ] = None,
     device: DeviceOption = Device.AUTO,
     data_dir: DataDir = None,
 ) -> None:
-    """Run a script with no browser. It prints and exits as it would under `python`."""
+    """Run a script or a notebook with no browser. It prints and exits as it would under `python`."""
     from torchyard.cli.running import run_script
 
     sys.exit(
@@ -140,8 +145,9 @@ def run(
             args or [],
             link=server,
             frames=frames,
+            output=output,
             device=device.value,
-            data_dir=data_dir or default_data_dir(),
+            data_dir=(data_dir or default_data_dir()).absolute(),
         )
     )
 

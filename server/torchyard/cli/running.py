@@ -24,9 +24,17 @@ _USAGE_ERROR = 2
 
 
 def run_script(
-    path: Path, args: Sequence[str], *, link: str | None, frames: int | None, device: str, data_dir: Path
+    path: Path,
+    args: Sequence[str],
+    *,
+    link: str | None,
+    frames: int | None,
+    output: Path | None,
+    device: str,
+    data_dir: Path,
 ) -> int:
     entry = _find_entry(path)
+    output = output and _check_output(entry, output)
     if not sys.flags.safe_path:
         del sys.path[0]  # the folder of our launcher; the script's own folder takes its place
     connection, torch_sources, services, source = (
@@ -38,6 +46,7 @@ def run_script(
         torch_sources,
         connection,
         frames=frames,
+        output=output,
         services=services,
         download_source=source,
         package_source=OwnPackages(data_dir),
@@ -67,6 +76,26 @@ def _find_entry(path: Path) -> Path:
         reason = "permission denied" if path.exists() else "no such file or folder"
         raise CommandError(f"Cannot open {path}: {reason}.", _USAGE_ERROR)
     return path
+
+
+def _check_output(entry: Path, output: Path) -> Path:
+    """Before the run, whose outputs would be lost. Gives a path that holds wherever the notebook goes."""
+    target = output.resolve()
+    if entry.suffix.lower() != ".ipynb":
+        fault = f"--output is for a notebook, and {entry} is not an .ipynb file"
+    elif target.is_dir():
+        fault = f"Cannot write {output}: it is a folder"
+    elif target.exists() and not target.is_file():
+        fault = f"Cannot write {output}: it is not a plain file"
+    elif target.exists() and target.samefile(entry):
+        fault = f"--output would replace {entry} itself. Name another file"
+    elif not target.parent.is_dir():
+        fault = f"Cannot write {output}: there is no folder {output.parent}"
+    elif not os.access(target.parent, os.W_OK):
+        fault = f"Cannot write {output}: permission denied"
+    else:
+        return target
+    raise CommandError(f"{fault}.", _USAGE_ERROR)
 
 
 # Both clean up through `atexit`, so that the script's own threads and exit handlers still have an engine.

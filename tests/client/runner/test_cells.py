@@ -1,72 +1,54 @@
 """Notebooks as entries, and the lines that only IPython understands."""
 
 import json
+import re
 
 import pytest
 
-
-def notebook(*cells):
-    """A cell is code, or a pair of its type and its source."""
-    pairs = [cell if isinstance(cell, tuple) else ("code", cell) for cell in cells]
-    listed = [{"cell_type": kind, "source": source.splitlines(keepends=True)} for kind, source in pairs]
-    return json.dumps({"cells": listed, "nbformat": 4}, ensure_ascii=False, indent=1)
+from support.notebooks import notebook, raising, run
+from support.scripts import yard
 
 
 @pytest.fixture
-def run_notebook(tmp_path, _own_interpreter_state):
+def run_notebook(tmp_path, _own_interpreter_state, monkeypatch):
+    """In this process, so only for files that IPython never sees."""
     from torchyard_client.runner import lifecycle
     from torchyard_client.transport.session import session
 
-    def run(content, frames=1):
-        path = tmp_path / "lesson.ipynb"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        steps = lifecycle.run(path, session, lifecycle.NoDisplay(), frames=frames)
-        while True:
-            try:
-                next(steps)
-            except StopIteration as end:
-                return end.value
+    def run_here(content):
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "lesson.ipynb").write_text(content)
+        return lifecycle.run_headless(tmp_path / "lesson.ipynb", session)
 
-    return run
+    return run_here
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        str.encode,
-        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-    ],
-    ids=["plain", "bom-crlf", "utf-16"],
-)
-def test_a_notebook_runs_its_code_cells_and_shows_their_last_expressions(run_notebook, capsys, save):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_notebook_is_read_in_any_encoding_of_json(tmp_path, _own_interpreter_state, encoding):
+    from torchyard_client.runner.notebooks import code_cells, read_notebook
+
+    content = json.loads(notebook({"cell_type": "markdown", "source": "no"}, {"source": ["'é'\n", "2"]}))
+    path = tmp_path / "lesson.ipynb"
+    path.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding, newline="\r\n")
+    assert [(cell.number, cell.source) for cell in code_cells(read_notebook(path), path)] == [(2, "'é'\n2")]
+
+
+def test_without_an_output_file_a_notebooks_text_goes_to_the_terminal(tmp_path):
     cells = (
-        ("markdown", "# Don't run '''me"),
+        {"cell_type": "markdown", "source": "# Don't run me"},
         "word = 'é'\nword",
-        "'é' + word;  # quiet",
-        "None",
-        "",
-        "display(_ * 2)",
+        "display(_ * 2);",
+        {"source": "\ndef fail():\n    return 1 / 0"},
+        raising("fail()"),
+        "def update(weights): print('update')",
+        "def draw(scale=1): print('draw')",
+        "import ui",
     )
-    assert run_notebook(save(notebook(*cells))).status == 0
-    assert capsys.readouterr() == ("'é'\n'éé'\n", "")
-
-
-def test_an_error_names_its_cell_and_the_line_in_it(run_notebook, capsys):
-    outcome = run_notebook(
-        notebook(("markdown", "Hello"), "\ndef fail():\n    return 1 / 0", "fail()", "print('no')")
-    )
-    assert (outcome.failure.file, outcome.failure.cell, outcome.failure.line) == ("lesson.ipynb", 2, 3)
-    out, err = capsys.readouterr()
-    assert out == ""
-    assert 'lesson.ipynb:cell 2", line 3, in fail\n    return 1 / 0' in err
-    assert err.count('File "') == 2
-
-
-def test_a_notebooks_update_with_arguments_is_no_frame_function(run_notebook, capsys):
-    cells = ("def update(weights): print('update')", "def draw(scale=1): print('draw')")
-    assert run_notebook(notebook(*cells), frames=2).status == 0
-    assert capsys.readouterr().out == "draw\ndraw\n"
+    (tmp_path / "lesson.ipynb").write_text(notebook(*cells))
+    ran = run("lesson.ipynb", "--frames", 2, cwd=tmp_path)
+    assert (ran.returncode, ran.stdout) == (0, "'é'\n'éé'\ndraw\ndraw\n")
+    assert 'lesson.ipynb:cell 4 In[3]", line 3, in fail\n    return 1 / 0' in ran.stderr
+    assert ran.stderr.count('File "') == 2
 
 
 @pytest.mark.parametrize(
@@ -77,18 +59,21 @@ def test_a_notebooks_update_with_arguments_is_no_frame_function(run_notebook, ca
         ("[]", "has no cells"),
         ('{"worksheets": []}', "before 2015"),
         ('{"cells": [{"cell_type": "code", "source": "print(1)"}, {"source": [1]}]}', "Cell 2"),
+        ('{"cells": [{"cell_type": "code", "metadata": []}]}', "metadata is not an object"),
+        ('{"cells": [], "nbformat": 5}', "its format is 5"),
     ],
-    ids=["cut", "deep", "list", "old", "damaged"],
+    ids=["cut", "deep", "list", "old", "damaged", "metadata", "newer"],
 )
 def test_a_damaged_notebook_is_explained_and_none_of_it_runs(run_notebook, capsys, content, cause):
-    assert run_notebook(content).status == 1
+    assert run_notebook(content) == 1
     out, err = capsys.readouterr()
     assert (out, cause in err, len(err.splitlines())) == ("", True, 1)
 
 
-def test_ipythons_lines_get_help_and_the_rest_runs_at_its_true_lines(run, capsys):
-    source = '''
-        !pip install it's \\
+def test_ipythons_lines_run_in_a_script_and_the_rest_keeps_its_line_numbers():
+    script = '''
+        import sys; In = "mine"
+        !echo "it's" \\
             more
         %matplotlib inline
         text = """
@@ -96,27 +81,43 @@ def test_ipythons_lines_get_help_and_the_rest_runs_at_its_true_lines(run, capsys
         """
         if (7
             % 4):
-            !nvidia-smi
+            !echo {In}
         %time total = sum([1, 2])
         # %%
         %%bash
-        echo "not Python
+        echo "it's not Python"
         # %%
         len?
-        print(text.split(), total)
-        files = !ls
+        files = !ls *.py
+        print(text.split(), total, files, "matplotlib" in sys.modules)
+        # %%
+        %%time
+        total += 1
+        1 / 0
     '''
-    outcome = run(source)
-    out, err = capsys.readouterr()
-    assert "Return the number of items" in out
-    assert out.endswith("['%kept'] 3\n")
-    notices = [line for line in err.splitlines() if line.startswith("Torchyard: main.py, line ")]
-    assert [line.split()[3] for line in notices] == ["1:", "3:", "9:", "10:", "12:"]
-    assert "needs no installing" in notices[0]
-    assert outcome.failure.line == 17
-    assert outcome.failure.message == "NotImplementedError: `files = !ls` cannot run. Use os.listdir()."
+    ran = yard(script)
+    assert re.match(r"it's more\nmine\nCPU times: .*\nWall time: .*\nit's not Python\n", ran.out)
+    assert "Return the number of items" in ran.out
+    assert "['%kept'] 3 ['main.py'] False\n" in ran.out
+    assert re.findall(r'File ".*/(.*)", line (\d+)', ran.err) == [("main.py", "21"), ("main.py", "23")]
 
 
-def test_a_real_syntax_error_beside_a_magic_is_still_one(run):
-    failure = run(b"\xef\xbb\xbf%load_ext autoreload\r\nif True:\r\n\tx = = 1\r\n").failure
-    assert (failure.message, failure.line) == ("SyntaxError: invalid syntax", 3)
+def test_a_script_without_such_lines_does_not_load_ipython():
+    script = """
+        import sys
+        from torchyard_client.runner.cells import Cell
+        for source in ("x = = 1", "x = (1\\n% 2", "print('what?"):
+            try:
+                Cell(source, "main.py").parse()
+            except SyntaxError:
+                print("IPython" in sys.modules)
+    """
+    assert yard(script).lines == ["False"] * 3
+
+
+def test_a_real_syntax_error_beside_a_magic_is_still_one(tmp_path, _own_interpreter_state):
+    from torchyard_client.runner.cells import Cell
+
+    with pytest.raises(SyntaxError, match="invalid syntax") as raised:
+        Cell(b"\xef\xbb\xbf%load_ext autoreload\r\nif True:\r\n\tx = = 1\r\n", "main.py").parse()
+    assert raised.value.lineno == 3

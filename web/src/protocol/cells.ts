@@ -101,10 +101,15 @@ export const Answer = v.object({
   type: v.literal("answer"),
   id: count,
   completions: v.optional(Completions),
+  documentation: v.nullish(clipped(CELL_LIMITS.documentationChars)),
   variables: v.optional(list(Variable, CELL_LIMITS.variables)),
 });
 
-export type Question = { kind: "complete"; source: string; cursor: number } | { kind: "variables" };
+/** `path` names the notebook that it is about. Without it, that is the last one to have run a cell. */
+export type Question = { path?: string | undefined } & (
+  | { kind: "complete" | "inspect"; source: string; cursor: number }
+  | { kind: "variables" }
+);
 
 export type Output = Of<typeof Output>;
 export type KernelEvent = Of<typeof KernelEvent>;

@@ -37,13 +37,14 @@ export const CELL_LIMITS = {
   outputs: 2000,
   streamChars: 1_000_000,
   displayChars: 60_000_000,
-  batchChars: 100_000_000,
+  batchChars: 200_000_000,
   batchEvents: 5000,
   depth: 100,
   tracebackParts: 1000,
   completions: 1000,
   variables: 1000,
   dimensions: 64,
+  documentationChars: 40_000,
 } as const;
 
 export const STAGE_LIMITS = {

@@ -8,7 +8,7 @@ import "../stage/console.css";
 
 const NEAR_END_PIXELS = 24;
 const USER_FRAME = /(File "\/workspace\/[^"\n]{1,220}", line \d{1,7})/;
-const FRAME_PARTS = /workspace\/(.*?)(?::cell (\d+))?", line (\d+)/;
+const FRAME_PARTS = /workspace\/(.*?)(?::cell (\d+) [^"]*)?", line (\d+)/;
 /** Keeps the lines that the client writes for the user apart from a script's errors. */
 const CLIENT_NOTICE = /^(Torchyard: .*\n)/m;
 

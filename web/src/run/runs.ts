@@ -114,13 +114,18 @@ export class Runs {
   }
 
   /** What could be typed at `cursor`, by the live variables. Null if there is no Python, or it is busy. */
-  async complete(source: string, cursor: number): Promise<Completions | null> {
-    return (await this.ask({ kind: "complete", source, cursor }))?.completions ?? null;
+  async complete(source: string, cursor: number, path?: string): Promise<Completions | null> {
+    return (await this.ask({ kind: "complete", source, cursor, path }))?.completions ?? null;
+  }
+
+  /** The signature and docstring of the name at `cursor`, or of the call around it. Null if there are none. */
+  async inspect(source: string, cursor: number, path?: string): Promise<string | null> {
+    return (await this.ask({ kind: "inspect", source, cursor, path }))?.documentation ?? null;
   }
 
   /** The user's variables, or null in the same way. */
-  async variables(): Promise<Variable[] | null> {
-    return (await this.ask({ kind: "variables" }))?.variables ?? null;
+  async variables(path?: string): Promise<Variable[] | null> {
+    return (await this.ask({ kind: "variables", path }))?.variables ?? null;
   }
 
   /** Interrupts the running code, however long that takes. Once the page has offered it, this ends Python instead. */
@@ -359,7 +364,7 @@ export class Runs {
     else if (work.kind === "cell" && work.mayRaise) run.ending = "finished";
     else if (work.kind !== "prompt") {
       run.ending = status === 0 ? "finished" : "failed";
-      if (status !== 0) run.executions.dropWaiting("prompt");
+      if (status !== 0 && work.kind !== "frames") run.executions.dropWaiting("prompt");
       if (failure) {
         this.state.failure.value = failure;
         this.announce({ type: "failed", failure });

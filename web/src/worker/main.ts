@@ -4,6 +4,7 @@ import type { PyCallable } from "pyodide/ffi";
 import type { Boot, Command, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol/sandbox.ts";
 import { Alarms, type Task } from "./alarms.ts";
 import { bootPython, makeSnapshot } from "./boot.ts";
+import { CellBuffer } from "./cells.ts";
 import { Display } from "./display.ts";
 import { Files, WORKSPACE } from "./files/files.ts";
 import { Voice } from "./files/voice.ts";
@@ -30,12 +31,12 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const waiter = new Waiter();
   const alarms = new Alarms(pyodide);
   const display = new Display(post, alarms, python.flush_screen, python.FLUSH_SIGNAL);
-  const output = new OutputBuffer(post, alarms);
-  const page = new Page(post, output.flush);
-  pyodide.setStdout(output.writer("stdout"));
-  pyodide.setStderr(output.writer("stderr"));
+  const cells = new CellBuffer((message) => port.postMessage(message), alarms);
+  const page = new Page(post, new OutputBuffer(post, alarms), cells);
+  pyodide.setStdout(page.writer("stdout"));
+  pyodide.setStderr(page.writer("stderr"));
 
-  const voice = new Voice(post, (text) => output.write("stderr", text), page.showStatus);
+  const voice = new Voice(post, (text) => page.write("stderr", text), page.showStatus);
   const heap = () => (pyodide as unknown as { _module: { HEAPU8: Uint8Array } })._module.HEAPU8;
   let files: Files | undefined;
   const early: Command[] = [];
@@ -90,7 +91,8 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
       isBusy && canSuspend ? alarms.set(listen, LISTEN_MS) : alarms.cancel(listen),
     );
   } finally {
-    output.flush();
+    page.flushOutput();
+    cells.flush();
   }
 }
 

@@ -1,16 +1,47 @@
-// What Python asks of the page besides the canvas: a status, figures, typed lines, and news of the run.
+// What Python asks of the page besides the canvas: output, a status, figures, typed lines, and news of the run.
 
 import type { PyBuffer } from "pyodide/ffi";
 import { LIMITS } from "../protocol/limits.ts";
-import type { FromSandbox } from "../protocol/sandbox.ts";
+import type { FromSandbox, OutputPiece } from "../protocol/sandbox.ts";
+import type { CellBuffer } from "./cells.ts";
+import type { OutputBuffer } from "./output.ts";
 
 export class Page {
   private line: string | undefined;
 
   constructor(
     private readonly post: (message: FromSandbox, transfer?: Transferable[]) => void,
-    readonly flushOutput: () => void,
+    private readonly console: OutputBuffer,
+    private readonly cells: CellBuffer,
   ) {}
+
+  /** To the cell that has the focus, or else to the console. */
+  write(stream: OutputPiece["stream"], text: string): void {
+    (this.cells.key === null ? this.console : this.cells).write(stream, text);
+  }
+
+  /** A writer for Pyodide's `setStdout` or `setStderr`. */
+  writer(stream: OutputPiece["stream"]): { write(bytes: Uint8Array): number } {
+    const decoder = new TextDecoder();
+    return {
+      write: (bytes) => {
+        this.write(stream, decoder.decode(bytes, { stream: true }));
+        return bytes.length;
+      },
+    };
+  }
+
+  readonly flushOutput = (): void => {
+    this.console.flush();
+    this.cells.offer();
+  };
+
+  readonly focus = (key: string | undefined): void => {
+    this.console.flush();
+    this.cells.focus(key ?? null);
+  };
+
+  readonly publish = (event: string): void => this.cells.publish(event);
 
   /** Says what the script is waiting for. No text means nothing. */
   readonly showStatus = (text: string): void => {
@@ -30,10 +61,14 @@ export class Page {
   };
 
   /** Sends a message that Python has written as JSON. */
-  readonly send = (message: string): void => this.post(JSON.parse(message));
+  readonly send = (message: string): void => {
+    this.cells.flush();
+    this.post(JSON.parse(message));
+  };
 
   readonly askForLine = (): void => {
     this.line = undefined; // an answer to a question that was interrupted
+    this.cells.flush();
     this.post({ type: "prompt" });
   };
 

@@ -27,6 +27,7 @@ from torchyard_client.interpreter import importer
 from torchyard_client.interpreter.after_import import AfterImport
 from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.runner.kernel import Kernel, Message
+from torchyard_client.runner.outputs import Event, outputs
 from torchyard_client.shell.bounds import bounds
 from torchyard_client.stage.screen import screen
 from torchyard_client.transport.connections import HttpConnection, SocketConnection, subprotocols
@@ -46,7 +47,7 @@ _FIGURES = "torchyard_client.stage.figures"
 
 
 class Script:
-    """Also the `Frontend` of its kernel."""
+    """Also the `Frontend` of its kernel, and the `Sink` of its cells' outputs."""
 
     def __init__(
         self,
@@ -92,11 +93,12 @@ class Script:
         bounds.set_project(Path(settings["folder"]))
         display = PageDisplay(js_display, waiter, js_page.showFigure)
         self._kernel = Kernel(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
+        outputs.sink = self
         self._steps = self._kernel.steps()
 
     def hear(self, command_json: str) -> None:
         command = json.loads(command_json)
-        if command["type"] == "resume" or not self._kernel.is_busy:
+        if command["type"] == "resume" or not (self._kernel.is_busy or command["type"] == "ask"):
             self._meter.restart()
         self._kernel.hear(command)
 
@@ -111,7 +113,7 @@ class Script:
         self._page.flushOutput()
         self._files.flush()
         self._meter.report()
-        self._send(message)
+        self.send(message)
 
     def wait(self) -> None:
         self._waiter.wait(None)
@@ -135,16 +137,22 @@ class Script:
     def keep_files(self) -> None:
         self._files.finish()
 
-    def _send(self, message: Message) -> None:
+    def send(self, message: Message) -> None:
         self._page.send(json.dumps(message))
+
+    def focus(self, key: str | None) -> None:
+        self._page.focus(key)
+
+    def publish(self, event: Event) -> None:
+        self._page.publish(json.dumps(event))
 
     def _ask_permit(self, kind: str, subject: str) -> None:
         self._send_everything()
-        self._send({"type": "permit", "kind": kind, "subject": subject})
+        self.send({"type": "permit", "kind": kind, "subject": subject})
 
     def _ask_to_download(self, host: str) -> None:
         """The page learns the host from the server."""
-        self._send({"type": "downloadAsked"})
+        self.send({"type": "downloadAsked"})
 
     def _show_download(self, text: str) -> None:
         if text != self._download_status:
@@ -157,10 +165,10 @@ class Script:
         control.safe_point()
 
     def _offer_download(self, url: str, path: str) -> None:
-        self._send({"type": "downloadWanted", "url": url, "path": path})
+        self.send({"type": "downloadWanted", "url": url, "path": path})
 
     def _show_meters(self, meters: Message) -> None:
-        self._send({"type": "meters", **meters})
+        self.send({"type": "meters", **meters})
         self._signatures.save()  # a training loop may never pause or end, but it keeps getting answers
 
     def _send_everything(self) -> None:

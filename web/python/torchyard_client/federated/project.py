@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from torchyard_client.runner.cells import cells_of
+from torchyard_client.runner.cells import Cell
+from torchyard_client.runner.notebooks import code_cells, is_notebook, read_notebook
 
 INVITATION = "experiment.json"
 _FORMAT = 1
@@ -24,7 +25,8 @@ class Invitation(NamedTuple):
 
 
 def _entry() -> Path:
-    return Path(os.path.abspath(sys.modules["__main__"].__file__ or ""))
+    names = vars(sys.modules["__main__"])
+    return Path(os.path.abspath(names.get("__file__") or names["__session__"]))
 
 
 def invitation() -> Invitation | None:
@@ -103,9 +105,16 @@ def _imported(file: Path, folder: Path) -> Iterator[Path]:
 
 
 def _statements(file: Path) -> Iterator[ast.AST]:
-    for cell in cells_of(file):
+    sources: list[str | bytes] = [file.read_bytes()]
+    if is_notebook(file):
+        sources = [cell.source for cell in code_cells(read_notebook(file), file)]
+    for source in sources:
         with contextlib.suppress(SyntaxError, ValueError):  # whoever runs it will be told
-            yield from ast.walk(cell.parse()[0])
+            for node in ast.walk(Cell(source, str(file)).parse()[0]):
+                yield node
+                match node:
+                    case ast.Call(ast.Attribute(_, "run_cell_magic"), [_, _, ast.Constant(str(code))]):
+                        sources.append(code)
 
 
 def _content(data: bytes) -> Content:

@@ -1,7 +1,8 @@
 """A run that outlives its script: its variables stay, and it takes one execution after another.
 
-An execution is of the entry file, a cell, or a line from the prompt. One that comes during a frame loop or a pause is
-nested: it runs between two frames, or where the script is held. web/src/run/executions.ts is the other end.
+An execution is of the entry file, a cell, a line from the prompt, or the frames that a notebook's cells have asked for.
+One that comes during a frame loop or a pause is nested: it runs between two frames, or where the script is held.
+web/src/run/executions.ts is the other end.
 """
 
 import atexit
@@ -13,6 +14,7 @@ import io
 import itertools
 import math
 import sys
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,13 +23,17 @@ from typing import Any, Protocol
 from weakref import WeakSet
 
 from torchyard.wire.connection import ConnectionLost
-from torchyard_client.runner import cells
+from torchyard_client.runner import cells, completion, variables
 from torchyard_client.runner.lifecycle import INTERRUPTED, Outcome, Runner
+from torchyard_client.runner.notebooks import NotebookCell
+from torchyard_client.runner.outputs import outputs
 from torchyard_client.stage.screen import Display, screen
 from torchyard_client.transport.control import PROMPT_FILE, control
 from torchyard_client.transport.session import session
 
 UNTIL_WOKEN = math.inf
+_NEXT_CELL_SECONDS = 0.1
+"""How long frames wait for a notebook's next cell, so that a run of all cells is not seen half done."""
 
 Message = dict[str, Any]
 
@@ -37,6 +43,9 @@ _refusing_files = WeakSet[io.IOBase]()
 class Frontend(Protocol):
     def tell(self, message: Message) -> None:
         """Send the page a message, after everything that has been printed, drawn or written."""
+
+    def send(self, message: Message) -> None:
+        """The same, with nothing before it."""
 
     def wait(self) -> None:
         """Return when the page may have said something."""
@@ -59,6 +68,8 @@ class Kernel(Runner):
         self.folder = folder
         self._frontend = frontend
         self._queue: deque[Message] = deque()
+        self._questions: deque[Message] = deque()
+        self._next_cell_by = 0.0
         self._prompts = itertools.count(1)
         self.is_busy = False
         self._frames_allowed = 0
@@ -71,6 +82,8 @@ class Kernel(Runner):
         """Take one of the page's messages. This may happen during any wait, so it only makes a note."""
         if message["type"] == "execute":
             self._queue.append(message["execution"])
+        elif message["type"] == "ask":
+            self._questions.append(message["question"])
         elif not (self.is_busy or self._queue):
             return  # it was meant for an execution that has ended since
         elif message["type"] == "interrupt":
@@ -86,11 +99,16 @@ class Kernel(Runner):
     def steps(self) -> Iterator[float]:
         """For ever: execute what is queued, and yield how long the host should wait before it comes back."""
         while True:
-            while not self._queue:
+            self._answer()
+            if not self._queue:
                 yield UNTIL_WOKEN
+                continue
             execution, self.is_busy = self._queue.popleft(), True
+            self._turn_to(execution)
             if execution["kind"] == "prompt":
                 outcome = self._run_alone(execution, finish=True)
+            elif execution["kind"] == "frames":
+                outcome = yield from self.play_frames()
             else:
                 outcome = yield from self.play(
                     None if execution["kind"] == "entry" else self._cell(execution)
@@ -106,18 +124,19 @@ class Kernel(Runner):
     def explain(self, error: BaseException) -> None:
         self._frontend.explain(error)
 
-    def between_cells(self) -> None:
-        self._frontend.show_figures()
-
     def before_frame(self) -> Iterator[float]:
         if self._is_stepping:
             self._is_stepping = False
             control.pause(True)
         while True:
+            self._answer()
             if self._queue:
                 with control.pause_deferred():
                     self._run_nested()
             control.raise_if_interrupted()
+            if time.monotonic() < self._next_cell_by:
+                yield _NEXT_CELL_SECONDS / 20
+                continue
             if not control.paused:
                 break
             if self._frames_allowed:
@@ -137,7 +156,8 @@ class Kernel(Runner):
             if self._frames_allowed:  # the rest of this frame
                 self._frames_allowed, self._is_stepping = 0, True
                 control.pause(False)
-            elif self._queue:
+            elif self._queue or self._questions:
+                self._answer()
                 self._run_nested()
             else:
                 self._tell_mode(held=True)
@@ -147,38 +167,85 @@ class Kernel(Runner):
     def _run_nested(self) -> None:
         while self._queue and not control.interrupting:
             execution = self._queue.popleft()
+            key, namespace = outputs.key, self.program.namespace
+            self._turn_to(execution)
             outcome = self._run_alone(execution, finish=False)
+            if control.has_frames and self.wants_frames():
+                self.take_up_frames()
+            else:
+                outputs.focus(key)
+                self.program.enter(namespace)
+            if _is_notebooks(execution):
+                self._next_cell_by = time.monotonic() + _NEXT_CELL_SECONDS
             self._tell_ended(execution, outcome)
             if outcome.stopped:
                 control.interrupt()  # Stop means all of it
 
+    def _turn_to(self, execution: Message) -> None:
+        outputs.focus(execution.get("key"))
+        self.program.turn_to(self._file_of(execution))
+
+    def _file_of(self, message: Message) -> Path | None:
+        return self.folder / message["path"] if "path" in message else None
+
     def _run_alone(self, execution: Message, *, finish: bool) -> Outcome:
         """An execution with no frames of its own."""
+        has_frames = screen.has_frames
         try:
-            self.program.execute(self._cell(execution))
+            if isinstance(cell := self._cell(execution), NotebookCell):
+                screen.has_frames = False  # it may train for long, and what it draws must show meanwhile
+                self.execute_in_notebook(cell)
+            else:
+                self.program.execute(cell)
             if finish:
                 self.drain()
             return Outcome(0)
         except BaseException as error:
             return self.report(error)
         finally:
+            screen.has_frames = has_frames
             screen.settle()
 
-    def _cell(self, execution: Message) -> cells.Cell:
+    def _cell(self, execution: Message) -> cells.Cell | NotebookCell:
         importlib.invalidate_caches()
-        _mention_stale_modules(self.folder / path for path in execution["edited"])
+        if "IPython.extensions.autoreload" not in sys.modules:
+            _mention_stale_modules(self.folder / path for path in execution["edited"])
+        source = execution["source"]
         if execution["kind"] == "prompt":
-            return cells.virtual_cell(execution["source"], f"{PROMPT_FILE} {next(self._prompts)}>")
-        if execution["cell"] is not None:
-            return cells.notebook_cell(
-                self.folder / execution["path"], execution["cell"], execution["source"]
-            )
-        return cells.Cell(execution["source"], str(self.folder / execution["path"]), execution["line"])
+            cells.remember_source(source, name := f"{PROMPT_FILE} {next(self._prompts)}>")
+            return cells.Cell(source, name)
+        path = self.folder / execution["path"]
+        if _is_notebooks(execution):
+            return NotebookCell(path, execution["cell"], source, execution.get("key"))
+        return cells.Cell(source, str(path), execution["line"])
+
+    def _answer(self) -> None:
+        while self._questions:
+            question = self._questions.popleft()
+            answer = {}
+            with suppress(Exception):  # an odd object must not end the run
+                answer = self._answer_to(question)
+            self._frontend.send({"type": "answer", "id": question["id"], **answer})
+
+    def _answer_to(self, question: Message) -> Message:
+        namespace, shell = self.program.namespace_of(self._file_of(question)), self.program.shell
+        names = namespace.names
+        if question["kind"] == "variables":
+            return {
+                "variables": variables.list_variables(
+                    names, shell.hidden_in(namespace.module) if shell else {}
+                )
+            }
+        source, cursor = question["source"], question["cursor"]
+        if question["kind"] == "inspect":
+            return {"documentation": completion.document(source, cursor, names)}
+        magics = shell.magics_manager.magics if shell else {}
+        return {"completions": completion.complete(source, cursor, names, magics)}
 
     def _wind_down(self, execution: Message, outcome: Outcome) -> Outcome:
         """Do what the end of a process would: the execution's work must be complete, though its variables stay."""
         control.clear()
-        if outcome.status != 0:
+        if outcome.status != 0 and not (execution.get("mayRaise") and self.wants_frames()):
             # A callback that submits the next step would start training again behind the next cell.
             for submission in [each for each in session.submissions if each.positions]:
                 session.submissions.remove(submission)
@@ -189,7 +256,8 @@ class Kernel(Runner):
                 if outcome.status != 0:
                     self.program.cancel_tasks()
                 session.flush()
-            self._frontend.show_figures()
+            if not _is_notebooks(execution):
+                self._frontend.show_figures()
         except BaseException as error:
             outcome = self.report(error)
         try:
@@ -207,6 +275,7 @@ class Kernel(Runner):
             self._frontend.tell({"type": "mode", "hasFrames": control.has_frames, "held": held})
 
     def _tell_ended(self, execution: Message, outcome: Outcome) -> None:
+        goes_on = outcome.status == 0 or (execution.get("mayRaise", False) and not outcome.stopped)
         self._frontend.tell(
             {
                 "type": "ended",
@@ -215,8 +284,13 @@ class Kernel(Runner):
                 "failure": outcome.failure and dataclasses.asdict(outcome.failure),
                 "connectionLost": outcome.connection_lost,
                 "stopped": outcome.stopped,
+                "wantsFrames": goes_on and self.wants_frames(),
             }
         )
+
+
+def _is_notebooks(execution: Message) -> bool:
+    return execution.get("cell") is not None
 
 
 def _mention_stale_modules(edited: Iterator[Path]) -> None:

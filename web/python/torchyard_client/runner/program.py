@@ -1,47 +1,102 @@
-"""The script's `__main__`: the namespace in which its file, its cells and its callbacks run."""
+"""Executes the user's code, in the `__main__` of the script or notebook that it comes from."""
 
 import asyncio
 import builtins
+import importlib
 import inspect
 import linecache
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
 
-from torchyard_client.runner.cells import CELL_MARK, Cell
+from torchyard_client.interpreter.origins import is_scripts
+from torchyard_client.runner.cells import Cell
+from torchyard_client.runner.namespaces import Namespace
+from torchyard_client.runner.notebooks import NotebookCell, is_notebook
+
+if TYPE_CHECKING:
+    from torchyard_client.runner.ipython.shell import Shell
 
 _FRAME_FUNCTIONS = ("update", "draw")
 
 
 class Program:
-    def __init__(self, entry: Path, args: Sequence[str]) -> None:
+    def __init__(self, entry: Path, args: Sequence[str], show_error: Callable[[BaseException], None]) -> None:
         self.path = entry.absolute()
-        module = ModuleType("__main__")
-        self._globals = vars(module)
-        self._globals.update(__file__=str(self.path), __builtins__=builtins)
+        self.shell: Shell | None = None
+        """IPython, once something has needed it."""
+        self._show_error = show_error
+        self._scripts_folder = os.getcwd()
+        self._namespaces: dict[Path | None, Namespace] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._judged: dict[str, tuple[object, bool]] = {}
-        sys.modules["__main__"] = module
+        self.namespace = self._last = self.namespace_of(self.path)
+        self.namespace.enter()
         sys.argv = [str(entry), *args]
-        sys.path.insert(0, str(self.path.parent))
 
-    def execute(self, cell: Cell) -> None:
+    def namespace_of(self, file: Path | None) -> Namespace:
+        """Each notebook has one, and scripts share one. The prompt, with no file, has that of the last cell."""
+        if file is None:
+            return self._last
+        key = file if is_notebook(file) else None
+        if key not in self._namespaces:
+            self._namespaces[key] = Namespace(file, self._scripts_folder)
+        return self._namespaces[key]
+
+    def turn_to(self, file: Path | None) -> None:
+        """Call before executing a piece of that file."""
+        self._last = self.namespace_of(file)
+        self.enter(self._last)
+
+    def enter(self, namespace: Namespace) -> None:
+        if namespace is not self.namespace:
+            self.namespace.leave()
+            self.namespace = namespace
+            namespace.enter()
+            if self.shell is not None:
+                self.shell.use(namespace.module)
+
+    def execute(self, cell: Cell | NotebookCell) -> None:
         linecache.checkcache()
-        if CELL_MARK in cell.filename:
-            vars(builtins).setdefault("display", _display)
-        statements, shown = cell.compiled()
+        if isinstance(cell, NotebookCell):
+            importlib.invalidate_caches()
+            self._ipython().execute(cell)
+            return
+        statements, shown, needs_ipython = cell.compiled()
+        if needs_ipython:
+            self._ipython()
         self._evaluate(statements)
         if shown is not None:
             sys.displayhook(self._evaluate(shown))
+            if self.shell is not None and "_" in vars(
+                builtins
+            ):  # or IPython would leave `_` alone from now on
+                self.shell.push({"_": vars(builtins).pop("_")}, interactive=False)
+
+    def uses_ui(self) -> bool:
+        """Whether the user's code has imported it. In a browser it is in `sys.modules` from the start."""
+        if (ui := sys.modules.get("ui")) is None:
+            return False
+        modules = [
+            each for each in list(sys.modules.values()) if type(each) is ModuleType and is_scripts(each)
+        ]
+        return any(
+            value is ui
+            or (type(value) is FunctionType and value.__globals__ is vars(ui))
+            or (type(value) is FunctionType and name in _FRAME_FUNCTIONS and "ui" in value.__code__.co_names)
+            for module in modules
+            for name, value in vars(module).items()
+        )
 
     def frame_functions(self) -> dict[str, Any]:
-        return {name: self._globals[name] for name in _FRAME_FUNCTIONS if self._defines(name)}
+        return {name: self.namespace.names[name] for name in _FRAME_FUNCTIONS if self._defines(name)}
 
     def call(self, name: str, *args: object) -> None:
         """Call one of the script's functions, if it has it by now."""
-        if self._defines(name) and inspect.iscoroutine(result := self._globals[name](*args)):
+        if self._defines(name) and inspect.iscoroutine(result := self.namespace.names[name](*args)):
             self._complete(result)
 
     def run_tasks(self) -> None:
@@ -60,8 +115,15 @@ class Program:
             self.cancel_tasks()
             self._loop.close()
 
+    def _ipython(self) -> "Shell":
+        if self.shell is None:
+            from torchyard_client.runner.ipython.shell import start
+
+            self.shell = start(self.namespace.module, self._show_error, self._complete)
+        return self.shell
+
     def _defines(self, name: str) -> bool:
-        function = self._globals.get(name)
+        function = self.namespace.names.get(name)
         if name not in _FRAME_FUNCTIONS:
             return callable(function)
         # Asked twice a frame, and a signature is slow to find.
@@ -70,7 +132,7 @@ class Program:
         return self._judged[name][1]
 
     def _evaluate(self, code: CodeType) -> Any:
-        result = eval(code, self._globals)
+        result = eval(code, self.namespace.names)
         return self._complete(result) if code.co_flags & inspect.CO_COROUTINE else result
 
     def _complete(self, coroutine: Any) -> Any:
@@ -90,9 +152,3 @@ def _is_frame_function(function: Any) -> bool:
         return False
     code = getattr(inspect.unwrap(function), "__code__", None)
     return code is None or "site-packages" not in Path(code.co_filename).parts
-
-
-def _display(*values: object) -> None:
-    """Notebooks use this name without importing it."""
-    for value in values:
-        print(repr(value))

@@ -1,13 +1,14 @@
 """Tracebacks as Python prints them, less the frames of the machinery beneath the script."""
 
 import os
+import re
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchyard_client.interpreter.importer import OURS
 from torchyard_client.interpreter.origins import SERVER_PACKAGE
-from torchyard_client.runner.cells import CELL_MARK
+from torchyard_client.runner.notebooks import CELL_MARK
 
 # PyTorch's own sources lie elsewhere, and their frames stay, as they would natively.
 _HIDDEN = (
@@ -17,6 +18,8 @@ _HIDDEN = (
     os.path.join(SERVER_PACKAGE, ""),
     "<frozen importlib.",
 )
+_IPYTHON = os.path.join("-packages", "IPython", "")
+_PLACE = re.compile(rf"(.*?)(?:{CELL_MARK}(\d+) .*)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Failure:
     line: int | None = None
     cell: int | None = None
     """In a notebook, the cell in which `line` counts."""
+
+
+def is_hidden(filename: str) -> bool:
+    return filename.startswith(_HIDDEN) or _IPYTHON in filename
+
+
+def is_event_loop(filename: str) -> bool:
+    """Top-level `await` puts its frames above the script's."""
+    return Path(filename).parent.name == "asyncio"
 
 
 def format_error(error: BaseException) -> str:
@@ -45,9 +57,9 @@ def locate_error(error: BaseException, folder: Path) -> Failure:
         places.append(queued_at)
     message = _summary(error)
     for filename, line in reversed(places):
-        if Path(filename).is_relative_to(folder) and not filename.startswith(_HIDDEN):
-            path, _, cell = Path(filename).relative_to(folder).as_posix().partition(CELL_MARK)
-            return Failure(message, path, line, int(cell) if cell.isdecimal() else None)
+        if Path(filename).is_relative_to(folder) and not is_hidden(filename):
+            path, cell = _PLACE.fullmatch(Path(filename).relative_to(folder).as_posix()).groups()  # type: ignore[union-attr]
+            return Failure(message, path, line, int(cell) if cell else None)
     return Failure(message)
 
 
@@ -65,9 +77,8 @@ def _hide_frames(report: traceback.TracebackException) -> None:
     reports = [report]
     while reports:
         report = reports.pop()
-        frames = [frame for frame in report.stack if not frame.filename.startswith(_HIDDEN)]
-        # Top-level `await` puts the event loop above the script.
-        while frames and Path(frames[0].filename).parent.name == "asyncio":
+        frames = [frame for frame in report.stack if not is_hidden(frame.filename)]
+        while frames and is_event_loop(frames[0].filename):
             del frames[0]
         report.stack[:] = frames
         reports += [other for other in (report.__cause__, report.__context__) if other is not None]

@@ -1,5 +1,6 @@
 """Runs a script in a terminal, under CPython: the client's half of `torchyard run`."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,9 +8,13 @@ from torchyard.wire.connection import Connection
 from torchyard_client.downloads.client import Source
 from torchyard_client.installing.installer import Source as PackageSource
 from torchyard_client.interpreter import importer
+from torchyard_client.interpreter.after_import import AfterImport
+from torchyard_client.patches.late_imports import AFTER_IMPORT
 from torchyard_client.runner.lifecycle import run_headless
+from torchyard_client.runner.notebooks import NotebookError, is_notebook
 from torchyard_client.shell.bounds import bounds
 from torchyard_client.terminal import downloads, packages
+from torchyard_client.terminal.notebook import Transcript
 from torchyard_client.transport.server import Services
 from torchyard_client.transport.session import session
 from torchyard_client.transport.sleep import send_before_sleeping
@@ -22,11 +27,12 @@ def run(
     connection: Connection,
     *,
     frames: int | None = None,
+    output: Path | None = None,
     services: Services | None = None,
     download_source: Source | None = None,
     package_source: PackageSource | None = None,
 ) -> int:
-    """Run the script to its end, and return its exit status."""
+    """Run the script to its end, and return its exit status. A notebook's outputs are written to `output`."""
     importer.install(torch_sources)
     bounds.set_project(entry.absolute().parent)
     session.connect(connection, services or Services())
@@ -35,4 +41,16 @@ def run(
     if package_source is not None:
         packages.install(package_source)
     send_before_sleeping(session.flush)
-    return run_headless(entry, session, args=args, frames=frames)
+    if is_notebook(entry):
+        sys.meta_path.insert(0, AfterImport({"tqdm": AFTER_IMPORT["tqdm"]}))
+    if output is None:
+        return run_headless(entry, session, args=args, frames=frames)
+    try:
+        transcript = Transcript(entry)
+    except NotebookError as error:
+        print(error, file=sys.stderr)
+        return 1
+    with transcript.saved_to(output):
+        return run_headless(
+            entry, session, args=args, frames=1 if frames is None else frames, keeps_outputs=True
+        )

@@ -57,9 +57,9 @@ def _swallows(manager: Any, kinds: Iterable[str]) -> bool:
 
 
 def _hands_errors_on(frame: FrameType) -> bool:
-    """As PyTorch's code and ours do, and so does an import or a task."""
-    path = frame.f_code.co_filename
-    return is_library[path] or path.startswith("<frozen ") or frame.f_globals.get("__package__") == "asyncio"
+    """As PyTorch's code and ours do, and so does an import, a task or IPython."""
+    path, package = frame.f_code.co_filename, str(frame.f_globals.get("__package__")).partition(".")[0]
+    return is_library[path] or path.startswith("<frozen ") or package in ("asyncio", "IPython")
 
 
 def could_catch(kinds: Iterable[str]) -> bool:

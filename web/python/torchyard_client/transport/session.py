@@ -278,6 +278,13 @@ class Session:
         while len(self._in_flight) > self.hook_depth:
             self.wait(None)
 
+    @in_turn
+    def settle(self) -> None:
+        """Wait for every call that is queued, and raise the error of one that failed. No callback runs."""
+        if self.recorder is None and not self.hook_depth:
+            self._drain()
+            self.raise_failures()
+
     @property
     def callbacks_pending(self) -> bool:
         return bool(self.submissions)
