@@ -26,7 +26,11 @@ class OwnPackages:
         if self._job is None or self._job.wanted != asked:
             self._job = self._planner.start(asked, Person(OWNER))
         job = self._job
-        job.ended.wait(WAIT_SECONDS)
+        try:
+            job.ended.wait(WAIT_SECONDS)
+        except KeyboardInterrupt:
+            job.is_cancelled, self._job = True, None  # or its downloads would hold up the exit
+            raise
         if (state := job.state)["state"] != "working":
             self._job = None
         return state

@@ -194,9 +194,10 @@ class Finder:
 
     def _stocked(self, source: str, package: Package) -> Candidate:
         assert self._store is not None
-        metadata = Metadata(package.name)
-        if package.file.endswith(".whl"):
+        try:
             metadata = self._store.metadata(self._store.path(source, package), package.file)
+        except StoreError:  # one of Pyodide's shared libraries, which has none
+            metadata = Metadata(package.name)
         if source != "added":
             # These were put together as a set, in which each has what it needs.
             usual = {
@@ -236,9 +237,12 @@ class Finder:
             return f"The package index has no package named {name}."
         if listing.has_unhashed:
             return f"The package index states no SHA-256 for the wheels of {name}, so they cannot be checked."
+        if listing.other_python:
+            version = self.target.markers["python_full_version"]
+            return f"{name} needs Python {listing.other_python[:100]}, and {self.target.name} has {version}."
         if self.target is not BROWSER:
             return (
-                f"{name} has no wheel for this Python, and Torchyard builds none. "
+                f"{name} has no wheel for this machine, and Torchyard builds none. "
                 "Install it yourself, with pip, beside Torchyard."
             )
         return (

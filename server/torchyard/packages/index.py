@@ -7,6 +7,7 @@ have private addresses, as they do on a network with a package cache. That holds
 import contextlib
 import functools
 import hashlib
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -29,6 +30,8 @@ from torchyard.packages.wheels import MAX_METADATA_BYTES, MAX_WHEEL_BYTES, Metad
 
 MAX_PAGE_BYTES = 32 * 2**20
 _PYPI_HOSTS = ("pypi.org", "files.pythonhosted.org")
+_SHOWN_HOST = "package.index"
+"""Stands for a mirror where a person is asked about it."""
 
 
 class OutOfReach(Exception):
@@ -144,7 +147,9 @@ class Index:
     def _may_fetch(self, asking: Asking, asker: Asker) -> bool:
         if self._fetcher.is_down(asking.url):
             raise Unreachable("The package index is out of the server's reach. Try again in a minute.")
-        asker.before_fetching(str(asking.url))
+        asker.before_fetching(
+            re.sub(r"^https://index-\w+\.invalid", f"https://{_SHOWN_HOST}", str(asking.url))
+        )
         return True
 
     @staticmethod

@@ -1,6 +1,7 @@
 """What we know of particular packages, beyond what their metadata says. Names are canonical."""
 
 import re
+import sys
 
 IMPORTS = {
     name.replace("-", "_"): name
@@ -47,10 +48,19 @@ UNUSED = {
 }
 """Dependencies that the package never imports in the browser."""
 
+SUBSTITUTES = {
+    "opencv-python-headless": "opencv-python",
+    "pygame": "pygame-ce",
+    "sklearn": "scikit-learn",
+}
+"""Pyodide's distribution has the same modules under another name."""
+
 _NEEDLESS = {
+    "python": "a run has one Python",
+    "pytorch": "its name is torch, which Torchyard has",
     "pip": "Torchyard has its own installer",
     "ipywidgets|jupyterlab-widgets|widgetsnbextension": "Torchyard has its own widgets",
-    "torchyard": "the script is running on it",
+    "torchyard|ui": "it is part of Torchyard",
     r"nvidia-.+-cu\d+|triton|pytorch-triton": "the engine has its own GPU libraries",
     "bitsandbytes|deepspeed|flash-attn|kernels|torchaudio|torchtext|xformers": (
         "it needs compiled code inside PyTorch, which Torchyard cannot load"
@@ -66,6 +76,8 @@ _WEB_SERVERS = frozenset({"dash", "gradio", "streamlit"})
 
 def why_left_out(name: str, in_browser: bool) -> str | None:
     """Such a package is never installed, and whatever needs it is installed without it."""
+    if name in sys.stdlib_module_names:
+        return "it is part of Python"
     reasons = _NEEDLESS | _NEEDLESS_IN_BROWSER if in_browser else _NEEDLESS
     return next((reason for names, reason in reasons.items() if re.fullmatch(names, name)), None)
 

@@ -34,13 +34,15 @@ class Listing(NamedTuple):
     """The best of each release that has one for the target, newest first."""
     releases: list[Version]
     """All that are not yanked, newest first."""
-    has_unhashed: bool = False
+    has_unhashed: bool
+    other_python: str
+    """The `Requires-Python` of a wheel that would otherwise do."""
 
 
 def read_listing(name: str, content: bytes, is_json: bool, url: str, target: Target) -> Listing:
     """Raises ValueError."""
     best: dict[Version, tuple[tuple[bool, int], Link]] = {}
-    releases, has_unhashed = set(), False
+    releases, has_unhashed, other_python = set(), False, ""
     for link in _json_links(content) if is_json else _html_links(content):
         with contextlib.suppress(ValueError):  # old files have all sorts of names
             if not link.file.endswith(".whl"):
@@ -56,14 +58,16 @@ def read_listing(name: str, content: bytes, is_json: bool, url: str, target: Tar
                 continue
             if not link.yanked:
                 releases.add(version)
-            if rank is None or not suits_python(link.requires_python, target):
+            if rank is None:
                 continue
-            if not link.sha256:
+            if not suits_python(link.requires_python, target):
+                other_python = link.requires_python
+            elif not link.sha256:
                 has_unhashed = True
             elif version not in best or (link.yanked, rank) <= best[version][0]:
                 best[version] = (link.yanked, rank), link._replace(url=urljoin(url, link.url))
     wheels = {version: best[version][1] for version in sorted(best, reverse=True)}
-    return Listing(wheels, sorted(releases, reverse=True), has_unhashed)
+    return Listing(wheels, sorted(releases, reverse=True), has_unhashed, other_python)
 
 
 def suits_python(requires_python: str, target: Target) -> bool:

@@ -45,7 +45,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
     def __init__(self, finder: Finder, constraints: Iterable[Need]) -> None:
         self._finder, self._constraints = finder, list(constraints)
         self.upgrades: set[str] = set()
-        self.needed_by: dict[str, Candidate] = {}
+        self.needed_by: dict[str, str] = {}
         """By package, the first that was found to need it."""
         self.remarks: dict[Candidate, list[str]] = {}
 
@@ -97,7 +97,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         if candidate.source == "added":  # its owner was told what it lacks, and it may work without
             needs = [need for need in needs if self._can_be_met(need)]
         for need in needs:
-            self.needed_by.setdefault(need.name, candidate)
+            self.needed_by.setdefault(need.name, candidate.name)
         if candidate.extras:
             needs.insert(0, Need(candidate.name, SpecifierSet(f"=={candidate.version}")))
         return needs
@@ -120,6 +120,13 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             return None
         return libraries.why_left_out(name, finder.target is BROWSER)
 
+    def substitute(self, need: Need) -> Need:
+        finder, name = self._finder, need.name
+        other = libraries.SUBSTITUTES.get(name, "")
+        if other not in finder.stocked or name in finder.stocked or name in finder.wanted.installed:
+            return need
+        return Need(other, SpecifierSet())
+
     def _can_be_met(self, need: Need) -> bool:
         with contextlib.suppress(Unavailable):
             return any(self.candidates(need.name, [need]))
@@ -141,7 +148,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             if requirement.url:
                 raise Unavailable(name, f"{name} takes {need.name} from an address, and not from the index.")
             if not self.why_left_out(need.name):
-                yield need
+                yield self.substitute(need)
         if target is BROWSER and not candidate.extras:
             yield from (Need(each, SpecifierSet()) for each in libraries.UNDECLARED.get(name, ()))
 

@@ -63,4 +63,4 @@ BROWSER = Target(
 @functools.cache
 def this_python() -> Target:
     markers = {name: str(value) for name, value in default_environment().items()}
-    return Target("this Python", _ranked(tags.sys_tags()), markers)
+    return Target("this machine", _ranked(tags.sys_tags()), markers)

@@ -15,7 +15,7 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -57,7 +57,7 @@ def _is_library(frame: FrameType) -> bool:
 
 def _library_callers() -> list[FrameType]:
     """From whoever asks, outward to the script. Empty if the script asks itself."""
-    return list(takewhile(_is_library, (each for each in _stack() if not _is_machinery(each))))
+    return list(takewhile(_is_library, filterfalse(_is_machinery, _stack())))
 
 
 def _is_probe() -> bool:
@@ -116,7 +116,7 @@ class Packages(Loader):
             raise ModuleNotFoundError(f"Could not look for {name}. {reason}") from None
         if package is None or package in installer.site.files:
             return None
-        if is_importing and (not callers or _can_do_without(callers)):
+        if is_importing and _can_do_without(callers or [next(filterfalse(_is_machinery, _stack()))]):
             return None
         if callers and package in installer.failures:  # a library may try at every step
             return None

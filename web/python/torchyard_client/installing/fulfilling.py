@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Callable
 
-from torchyard.wire.packages import Plan
+from torchyard.wire.packages import MAX_REQUIREMENTS, Plan
 from torchyard_client.installing.installer import InstallError, installer
-from torchyard_client.installing.requirements import Requirements
+from torchyard_client.installing.requirements import Requirements, too_many
 from torchyard_client.installing.wheel_files import read_wheel_file
 
 
@@ -21,6 +21,8 @@ def fulfil(
             lines += [] if asked.options["no_deps"] else files[-1].requires
         except InstallError as error:
             plan["errors"][path.name] = str(error)
+    if max(len(lines), len(asked.constraints)) > MAX_REQUIREMENTS:
+        raise too_many()
     try:
         if lines:
             options = {**asked.options, "constraints": asked.constraints, "keep_installed": keep_installed}

@@ -17,8 +17,7 @@ MAX_FILE_BYTES = 2**20
 MAX_FILES = 50
 
 _SWITCHES = ("-U --upgrade", "--pre", "--no-deps --no-dependencies", "--no-index", "--dry-run")
-_LISTS = ("-r --requirement", "-c --constraint", "-e --editable")
-_INDEXES = "-i --index-url --extra-index-url -f --find-links"
+_LISTS = ("-r --requirement", "-c --constraint", "-e --editable", "-i --index-url")
 # These change nothing where packages are wheels, and last for one run.
 _IDLE_SWITCHES = """
     -v --verbose -y --yes --user --force-reinstall -I --ignore-installed --no-cache-dir --no-cache --no-input
@@ -51,7 +50,7 @@ def _parser() -> "argparse.ArgumentParser":
         parser.add_argument(*names.split(), action="store_true")
     for names in _LISTS:
         parser.add_argument(*names.split(), action="append", default=[])
-    parser.add_argument(*_INDEXES.split(), dest="indexes", action="append", default=[])
+    parser.add_argument("--extra-index-url", "-f", "--find-links", dest="others", action="append", default=[])
     parser.add_argument(*_IDLE_SWITCHES.split(), dest="idle_switch", action="store_true")
     parser.add_argument(*_IDLE_OPTIONS.split(), dest="idle_option")
     return parser
@@ -78,8 +77,8 @@ class Requirements:
         given = _parser().parse_intermixed_args(arguments)
         self.options = {name: value or getattr(given, name) for name, value in self.options.items()}
         self.is_quiet, self.is_dry_run = self.is_quiet or given.quiet > 0, self.is_dry_run or given.dry_run
-        for index in given.indexes:
-            self._add_index(index)
+        for index in (*given.index_url, *given.others):
+            self._add_index(index, is_only=index in given.index_url)
         for line in (*given.requirements, *given.editable):
             self._add_line(line, folder, as_constraints)
         for names, are_constraints in ((given.requirement, as_constraints), (given.constraint, True)):
@@ -97,7 +96,7 @@ class Requirements:
         text = re.sub(r"(?m)(^|[ \t])#.*$", "", "\n".join(_read_text(path).splitlines()))
         lines = list(filter(None, map(str.strip, re.sub(r"\\[ \t]*(\n|$)", " ", text).split("\n"))))
         if len(lines) > MAX_REQUIREMENTS:
-            raise _too_many()
+            raise too_many()
         for line in lines:
             try:
                 if line.startswith("-"):
@@ -106,16 +105,14 @@ class Requirements:
                     self._add_line(self._without_options(line), path.parent, as_constraints)
             except (InstallError, ValueError) as error:
                 self.errors[line] = str(error)
-        if max(len(self.lines), len(self.constraints)) > MAX_REQUIREMENTS:
-            raise _too_many()
 
     def _without_options(self, line: str) -> str:
         requirement, *options = re.split(r"\s+(?=--?[a-zA-Z])", line)
         if any(each.startswith("--hash") for each in options):
             self.warnings.append("--hash is not compared. Each wheel is checked against the index's hash.")
         for each in options:
-            if index := re.fullmatch(rf"({'|'.join(_INDEXES.split())})[= ]\s*(\S+)", each):
-                self._add_index(index[2])
+            if index := re.fullmatch(r"(-i|--index-url)[= ]\s*(\S+)", each):
+                self._add_index(index[2], is_only=True)
         return requirement
 
     def _add_line(self, line: str, folder: Path, as_constraint: bool) -> None:
@@ -140,15 +137,15 @@ class Requirements:
         else:
             (self.constraints if as_constraint else self.lines).append(line)
 
-    def _add_index(self, address: str) -> None:
+    def _add_index(self, address: str, is_only: bool) -> None:
         try:
             host = urlsplit(address).hostname
         except ValueError:
             host = None
         if host in _USUAL_INDEXES:
             return
-        if in_browser():
-            self.warnings.append(f"{host or address} is not used: packages come from the server's own index.")
+        if in_browser() or not is_only:
+            self.warnings.append(f"{host or address} is not used: packages come from Torchyard's own index.")
         else:
             # On a public index, a private package's name may be a stranger's, and here code is not confined.
             self.options["no_index"] = True
@@ -172,5 +169,5 @@ def _read_text(path: Path) -> str:
     return text.replace("\xa0", " ").replace("\u200b", "")
 
 
-def _too_many() -> InstallError:
+def too_many() -> InstallError:
     return InstallError(f"One install may name {MAX_REQUIREMENTS:,} requirements.")
