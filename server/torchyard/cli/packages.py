@@ -54,7 +54,8 @@ def add(
     print(f"Added {package.name} {package.version} ({package.file}). It has: {', '.join(package.imports)}.")
     if missing := sorted(set(package.depends) - packages.all().keys() - BUILT_IN):
         print(
-            f"Warning: it needs {', '.join(missing)}, which the browser lacks. Add that too.", file=sys.stderr
+            f"Warning: it needs {', '.join(missing)}, which the browser lacks unless the package index has it.",
+            file=sys.stderr,
         )
 
 

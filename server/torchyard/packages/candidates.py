@@ -70,8 +70,10 @@ class Finder:
 
     def own_version(self, name: str) -> Version | None:
         """Of a package that nothing may replace."""
-        if name == "numpy" and name in self.stocked:  # our 64-bit integers fit only this one
-            return Version(self.stocked[name][1].version)
+        source, package = self.stocked.get(name, ("", None))
+        # Our 64-bit integers fit only this NumPy, and notebooks only this IPython and what it needs.
+        if package and (name == "numpy" or (source == "bundled" and name != "tqdm")):
+            return Version(package.version)
         installed = self.wanted.installed.get(name)
         return self.installed_version(name) if installed and installed.fixed else None
 

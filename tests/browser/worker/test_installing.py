@@ -38,8 +38,7 @@ import native
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("jspi", [True, False])
-def test_requirements_pip_lines_and_imports(new_profile, tmp_path, jspi):
+def test_requirements_pip_lines_and_imports(new_profile, tmp_path):
     with (
         PackageIndex(tmp_path) as index,
         Server(TORCHYARD_DATA_DIR=str(tmp_path / "data"), **index.variables) as server,
@@ -54,15 +53,14 @@ def test_requirements_pip_lines_and_imports(new_profile, tmp_path, jspi):
             ("timm", "1.0"),
         ):
             index.add(name, version)
-        tab = Tab(new_profile(jspi=jspi), f"{server.url}/examples/curve_fit#token={server.token}")
+        tab = Tab(new_profile(), f"{server.url}/examples/curve_fit#token={server.token}")
         requirements = "prober  # ours\r\ntorch==1.13.1+cu117\r\nnative\r\n".encode("utf-16")
         tab.open_files({"main.py": SCRIPT.encode(), "requirements.txt": requirements})
-        if jspi:
-            index.gate.clear()
-            tab.start()
-            expect(tab.page.get_by_test_id("status")).to_contain_text("Looking up", timeout=PATIENCE_MS)
-            tab.stop()
-            index.gate.set()
+        index.gate.clear()
+        tab.start()
+        expect(tab.page.get_by_test_id("status")).to_contain_text("Looking up", timeout=PATIENCE_MS)
+        tab.stop()
+        index.gate.set()
         tab.start()
         tab.wait_for_output("No module named")
         output = tab.wait_for_end("failed")

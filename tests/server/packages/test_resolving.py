@@ -29,6 +29,7 @@ class Yard:
         (folder / "pyodide").mkdir()
         (folder / "bundled").mkdir()
         make_wheel(folder / "bundled", "numpy", version="2.6.0rc1")
+        make_wheel(folder / "bundled", "ipython", version="9.0", requires=["jedi"])
         monkeypatch.setattr(assets, "RUNTIME", folder)
         monkeypatch.setattr(assets, "BROWSER_WHEELS", folder / "bundled")
         self.restart()
@@ -140,7 +141,7 @@ def test_what_is_installed_stays_unless_it_must_go(yard):
     assert yard.chosen("core>1", installed=installed, keep_installed=True) == ""
 
 
-def test_torch_and_numpy_are_never_replaced(yard):
+def test_torch_numpy_and_ipython_are_never_replaced(yard):
     add = yard.index.add
     add("torch", "3.0")
     add("numpy", "1.26")
@@ -161,6 +162,7 @@ def test_torch_and_numpy_are_never_replaced(yard):
         "model 1.0 asks for torch<2.2,>=2.0, and gets Torchyard's 2.13.0+cpu.",
     ]
     assert not yard.plan("torch==2.13.0+cu126")["warnings"]
+    assert yard.chosen("ipython==7.34.0") == "ipython-9.0"
     assert "needs torch>=3. Torchyard has its own torch" in yard.error("future-model")
     assert not [each for each in yard.index.seen if re.search("torch|numpy|nvidia|psutil", each.path)]
 
