@@ -20,6 +20,17 @@ def show(name, *values):
     print(name, *map(digest, values))
 """
 
+SERVED_TOKENIZERS = """
+import sys
+if "torchyard_client" in sys.modules:  # then take the page's `tokenizers`, and not the installed one
+    from torchyard_client.interpreter.importer import torch_sources
+    sys.path.insert(0, torch_sources())
+    import tokenizers
+    assert tokenizers.tokenizers.__file__.endswith(".py")
+else:
+    sys.modules["torchvision._meta_registrations"] = type(sys)("unused")
+"""
+
 TRANSFORMERS = f"""{COMMON}
 import transformers as hf
 hf.logging.set_verbosity_error()

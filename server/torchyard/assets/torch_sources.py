@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ def warn_of_untested_pytorch() -> None:
 def local_torch_sources() -> Path:
     files = _version_file(), *UNPACKED_WHEELS.glob("*/version.py")
     versions = {file.parent.name: file.read_bytes() for file in files}
+    versions |= {"tokenizers": each.version.encode() for each in distributions(name="tokenizers")}
     key = fingerprint(versions, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
     return cached(f"torch-sources-{key}", _write)
 

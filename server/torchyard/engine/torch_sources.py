@@ -1,19 +1,21 @@
 """Copies the part of the installed PyTorch's Python code that runs in the client, unchanged.
 
 `python -m torchyard.engine.torch_sources DEST`. Beside the sources go PyTorch's licence and the catalog, and
-all of torchvision's Python, which is only copied and never imported.
+all of torchvision's Python, which is only copied and never imported. So does the Python of `tokenizers`.
 """
 
 import json
 import shutil
 import sys
-from importlib.metadata import distribution, distributions
+from importlib.metadata import Distribution, distribution, distributions
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 import typing_extensions
 
 from torchyard.engine.catalog import catalog, operators
+from torchyard.engine.tokenizing import allowlist
 from torchyard.sources import UNPACKED_WHEELS
 from torchyard.wire.safe_format import LIBRARY_VERSION
 
@@ -43,11 +45,22 @@ def _copy(root: Path, patterns: tuple[str, ...], destination: Path) -> None:
         shutil.copyfile(source, target)
 
 
+def _write_tokenizers(destination: Path) -> Distribution:
+    """With a module of the client's in place of the compiled one."""
+    _copy(Path(str(allowlist.library().__file__)).parent, ("**/*.py", "**/*.css"), destination)
+    module = destination / "tokenizers/tokenizers.py"
+    module.write_text("from torchyard_client.tokenizing.classes import define\n\ndefine(globals())\n")
+    module.with_suffix(".json").write_text(json.dumps(allowlist.catalog()))
+    return distribution("tokenizers")
+
+
 def write_torch_sources(destination: Path) -> None:
     _copy(Path(torch.__file__).parent, SERVED, destination)
     shutil.copyfile(typing_extensions.__file__, destination / "typing_extensions.py")
     _copy(UNPACKED_WHEELS / "torchvision", ("**/*.py",), destination)
     packages = [distribution("torch"), *distributions(path=[str(UNPACKED_WHEELS)])]
+    if find_spec("tokenizers"):  # `torchyard check` runs on a machine that has only PyTorch
+        packages.append(_write_tokenizers(destination))
     for package in (*packages, distribution("typing_extensions")):
         if licences := [file for file in package.files or () if file.name == "LICENSE"]:
             shutil.copyfile(

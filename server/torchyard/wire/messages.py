@@ -23,6 +23,8 @@ JOB = 9  # [JOB, job]
 BARRIER = 10  # [BARRIER]: its result is None
 RESUME = 11  # [RESUME, position]: stop skipping calls, if the failure that began that is at or after it
 REHEARSE = 12  # [REHEARSE, Definition, forms, aliasing, numbers]: its result is the Answer on zeros, or None
+TOKENIZE = 20  # [TOKENIZE, start, piece of a call, its size]: see tokenizing.py
+TOKENIZED = 21  # [TOKENIZED, start]: its result is [a piece of that call's answer, its size]
 
 # What the engine sends.
 REPLY = 0  # [REPLY, position, [[position, result], ...], failures, warnings]

@@ -22,6 +22,7 @@ from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.tensors import values
 from torchyard.engine.tensors.describe import Observer
 from torchyard.engine.tensors.devices import is_gpu, name_of
+from torchyard.engine.tokenizing.calls import TokenizerCalls
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, messages
 from torchyard.wire.answers import read_answer, read_form
 from torchyard.wire.connection import Connection, ConnectionLost
@@ -65,7 +66,8 @@ class Executor:
         self._shared_memory = host.memory_of(os.getpid())
         self._memory_due = 0.0
         self._returned: list[list[Any]] = []  # for each hook in progress, its result once it has come
-        self._next_own_id = 0  # tensors that the engine hands to a hook count down from zero
+        self._next_own_id = 0  # what the engine hands out, as it does a hook's tensors, counts down from zero
+        tokenizer = TokenizerCalls(self.handles.live.get, self._hand_out)
         self._commands: dict[int, Callable[..., None]] = {
             messages.CALL: self._call,
             messages.ASK: self._ask,
@@ -78,7 +80,9 @@ class Executor:
             messages.JOB: self._job,
             messages.RESUME: self._resume,
             messages.REHEARSE: self._rehearse,
-            messages.BARRIER: lambda: self._reply.results.append((self._reply.position, None)),
+            messages.BARRIER: lambda: self._give(None),
+            messages.TOKENIZE: lambda *fields: self._give(tokenizer.take(*fields)),
+            messages.TOKENIZED: lambda start: self._give(tokenizer.give(start)),
         }
 
     def serve_one(self) -> None:
@@ -259,6 +263,14 @@ class Executor:
 
     def _keep(self, handle: int, value: Any) -> None:
         self.handles.add(handle, [value])
+
+    def _hand_out(self, value: Any) -> int:
+        self._next_own_id -= 1
+        self._keep(self._next_own_id, value)
+        return self._next_own_id
+
+    def _give(self, result: Any) -> None:
+        self._reply.results.append((self._reply.position, result))
 
     def _open_channel(self) -> Channel:
         if self._local_pool is not None:

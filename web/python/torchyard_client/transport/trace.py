@@ -13,6 +13,7 @@ _KINDS = {
     messages.REPLAY: "(replay)",
     messages.RECORD: "(record)",
     messages.REHEARSE: "(rehearse)",
+    messages.TOKENIZE: "(tokenize)",
 }
 
 

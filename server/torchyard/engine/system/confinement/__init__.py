@@ -16,7 +16,7 @@ from torchyard.engine.system.confinement import landlock, seccomp
 from torchyard.engine.system.confinement.kernel import Unavailable
 from torchyard.wire.datasets import FOLDER_VARIABLE
 
-_PACKAGES = ("torch", "torchyard", "msgpack", "numpy", "PIL")
+_PACKAGES = ("torch", "torchyard", "msgpack", "numpy", "PIL", "tokenizers")
 _SYSTEM = (
     "/lib",
     "/lib64",

@@ -1,0 +1,1 @@
+"""The `tokenizers` library, served to a client that cannot load it."""
