@@ -10,7 +10,7 @@ from torchyard_client.runner.kernel import UNTIL_WOKEN, Kernel
 from torchyard_client.stage.screen import NoDisplay
 
 class Frontend:
-    explain = show_figures = wait = has_open_files = keep_files = lambda *_: None
+    explain = join_threads = show_figures = wait = has_open_files = keep_files = lambda *_: None
 
     def tell(self, message):
         if message["type"] == "ended":

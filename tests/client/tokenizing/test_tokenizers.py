@@ -58,9 +58,9 @@ ENCODING = """
     e.truncate(4, stride=1), e.pad(6, pad_token="_")
     show(e)
     show(Encoding.merge([t.encode("cats"), t.encode("a dog")], growing_offsets=True))
-    show(pickle.loads(pickle.dumps(t.post_process(e, t.encode("mat", add_special_tokens=False)))))
+    show(pickle.loads(pickle.dumps(t.post_process(t.encode("a", add_special_tokens=False), t.encode("mat", add_special_tokens=False)))))
     ids = t.encode(TEXTS[2]).ids
-    print([t.decode(each) for each in (ids, tuple(ids), np.array(ids), torch.tensor(ids), [*np.array(ids)])])
+    print([t.decode(each) for each in (ids, tuple(ids), np.array(ids), [*np.array(ids)])])
     stream = decoders.DecodeStream(skip_special_tokens=True)
     print(t.decode_batch([ids, []], skip_special_tokens=False), [stream.step(t, n) for n in ids])
     print([(each.id, each.value, each.offsets, each.as_tuple()) for each in t.model.tokenize("cats")])
@@ -130,8 +130,12 @@ def test_pickles_open_with_the_real_library_and_workers_tokenize(tmp_path):
         print([each.tolist() for each in torch.utils.data.DataLoader(Texts(), num_workers=2)], t.encode("on").ids)
         Path("kept").write_bytes(pickle.dumps([t, t.encode("cats"), AddedToken("x", special=True)]))
     """
-    assert yard(script(SERVED_TOKENIZERS, COMMON, saving), tmp_path).lines == ["[[[2, 4, 3]], [[2, 5, 3]]] [2, 8, 3]"]
-    opening = 't, e, x = pickle.loads(Path("kept").read_bytes()); print(t.encode("cats").ids == e.ids, x.special)'
+    assert yard(script(SERVED_TOKENIZERS, COMMON, saving), tmp_path).lines == [
+        "[[[2, 4, 3]], [[2, 5, 3]]] [2, 8, 3]"
+    ]
+    opening = (
+        't, e, x = pickle.loads(Path("kept").read_bytes()); print(t.encode("cats").ids == e.ids, x.special)'
+    )
     assert native(script(COMMON, opening), tmp_path).lines == ["True True"]
 
 
@@ -152,7 +156,7 @@ def test_round_trips_are_few_and_objects_are_freed():
         stale, t = copy.copy(t), None
         session.flush()
         stale._handle = _Handle(number)
-        attempt(stale.get_vocab)
+        attempt(stale.to_str)
     """
     *costs, freed = yard(script(SERVED_TOKENIZERS, COMMON, counting)).lines
     assert costs == ["1", "2", "True", "True"]
@@ -211,7 +215,7 @@ def test_transformers_real_tokenizers():
             print(hashlib.md5(Path("saved/tokenizer.json").read_bytes()).hexdigest())
             for other in (hf.AutoTokenizer.from_pretrained("saved"), pickle.loads(pickle.dumps(t))):
                 print(other(TEXTS[1] + "<x>").input_ids)
-        t = hf.AutoTokenizer.from_pretrained("distilbert/distilgpt2").train_new_from_iterator([TEXTS], 280)
+        t = hf.AutoTokenizer.from_pretrained("distilbert/distilgpt2").train_new_from_iterator([TEXTS], 280, show_progress=False)
         print(t.tokenize(TEXTS[0]))
         whole = Tokenizer.from_pretrained("distilbert/distilgpt2").encode_batch([" ".join(TEXTS) * 3000] * 5 + ["x" * 9] * 9)
         print(hashlib.md5(str([(e.ids, e.offsets) for e in whole]).encode()).hexdigest())

@@ -11,6 +11,7 @@ import { Voice } from "./files/voice.ts";
 import { Network } from "./network.ts";
 import { OutputBuffer } from "./output.ts";
 import { Page } from "./page.ts";
+import { Threads } from "./threads.ts";
 import { canSuspend, Waiter } from "./waiting.ts";
 
 const LISTEN_MS = 100;
@@ -67,6 +68,8 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
   const { entry, args, runUrl, ticket } = start;
   const settings = { folder: WORKSPACE, entry, args, runUrl, ticket, runtimeUrl: boot.url };
+  const breakdown = Promise.withResolvers<never>();
+  const threads = new Threads(() => python.live_thread.callPromising().catch(breakdown.reject));
   const script = python.Script(
     JSON.stringify({ ...settings, canSuspend, hasSocket }),
     start.signatures ?? undefined,
@@ -75,6 +78,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
     waiter,
     display,
     network,
+    threads,
   );
   const { hear: tellPython, step } = script;
   hear = (command) => tellPython(JSON.stringify(command));
@@ -87,9 +91,10 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
     return pythonIsBusy ? signal : undefined;
   };
   try {
-    await runSteps(step, waiter, display, (isBusy) =>
+    const steps = runSteps(step, waiter, display, (isBusy) =>
       isBusy && canSuspend ? alarms.set(listen, LISTEN_MS) : alarms.cancel(listen),
     );
+    await Promise.race([steps, breakdown.promise]);
   } finally {
     page.flushOutput();
     cells.flush();

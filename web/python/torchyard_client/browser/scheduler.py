@@ -2,9 +2,10 @@
 
 JSPI gives each thread a stack that can be suspended. One thread has the turn, and keeps it while it waits for the
 engine, so no operation is ever split. It gives the turn up when it waits for another thread or sleeps, when it has
-freed another, and about ten times a second. The last two happen only between the client's calls.
+freed another, and when it has had it for long. The last two happen only between the client's calls.
 """
 
+import contextlib
 import dataclasses
 import math
 import sys
@@ -16,7 +17,7 @@ from typing import Any
 
 from pyodide.ffi import can_run_sync, run_sync
 
-from torchyard_client.browser.waiting import REQUEST_POLL_SECONDS, Waiter
+from torchyard_client.browser.waiting import Waiter
 from torchyard_client.core.modes import modes
 from torchyard_client.interpreter import javascript
 from torchyard_client.interpreter.importer import torch_sources
@@ -27,6 +28,8 @@ from torchyard_client.transport.session import session
 
 MAX_THREADS = 256
 
+_TURN_SECONDS = 0.03
+_REQUEST_POLL_SECONDS = 0.05
 _NO_JSPI = (
     "can't start new thread: threads need a browser that can pause Python (JSPI): Chrome 137, Firefox 153, "
     "Safari 27 or later. In this one, call the function directly."
@@ -49,7 +52,9 @@ class Fiber:
     """What it will raise when it next has the turn."""
 
     def can_run(self) -> bool:
-        return self.until is None or self.error is not None or self.until() or time.monotonic() >= self.deadline
+        return (
+            self.until is None or self.error is not None or self.until() or time.monotonic() >= self.deadline
+        )
 
 
 class Scheduler:
@@ -58,30 +63,33 @@ class Scheduler:
         self.fibers = [self.main]
         """The living ones, with the one that has gone longest without the turn first."""
         self._last_ident = self.main.ident
+        self._turn_began = 0.0
         self._waiter: Waiter
         self._stacks: Any
 
     def connect(self, waiter: Waiter, js_threads: Any) -> None:
         self._waiter, self._stacks = waiter, js_threads
         waiter.thenables.append(js_threads)
+        waiter.after_wait = self._share_time
 
     def add(self, body: Callable[[], object], is_daemon: bool) -> Fiber:
         if not self._waiter.can_suspend:
             raise RuntimeError(_NO_JSPI)
         if len(self.fibers) > MAX_THREADS:
-            raise RuntimeError(f"can't start new thread: a script in the browser may have {MAX_THREADS} at once")
+            raise RuntimeError(
+                f"can't start new thread: a script in the browser may have {MAX_THREADS} at once"
+            )
         self._last_ident += 1
         self.fibers.insert(0, Fiber(self._last_ident, body, is_daemon))
         return self.fibers[0]
 
     def live(self) -> None:
         """The whole life of the thread that has just been given its first turn."""
-        try:
+        with contextlib.suppress(BaseException):  # its target's errors have gone to `threading.excepthook`
             self.current.body()
-        finally:
-            self.fibers.remove(self.current)
-            self.current = self._next()
-            self._stacks.resume(self.current.ident)
+        self.fibers.remove(self.current)
+        self.current = self._next()
+        self._stacks.resume(self.current.ident)
 
     def wait(self, until: Callable[[], bool], timeout: float | None = None) -> bool:
         """Let the others run until something holds, or `timeout` seconds pass. Gives whether it holds."""
@@ -92,9 +100,9 @@ class Scheduler:
             if me is not self.main:
                 self._pass_turn(until, end)
             elif control.wanted:
-                if _is_between_calls(_caller()):
+                if not is_ours(_caller().f_code.co_filename):
                     control.safe_point()
-                self._pass_turn(until, min(end, now + REQUEST_POLL_SECONDS))
+                self._pass_turn(until, min(end, now + _REQUEST_POLL_SECONDS))
             else:
                 self._pass_turn(lambda: control.wanted or until(), end)
         return True
@@ -109,30 +117,49 @@ class Scheduler:
             self.give_way()
             self.wait(bool, seconds)
 
-    def give_way(self, frame: FrameType | None = None) -> None:
+    def give_way(self) -> None:
         """Let each other thread that can run have a turn, if that is safe here."""
-        if len(self.fibers) > 1 and _is_between_calls(frame or _caller()) and _can_suspend():
+        if len(self.fibers) > 1 and _outside_client(caller := _caller()) is caller and _can_suspend():
             self._pass_turn()
+
+    def _share_time(self) -> None:
+        """End a long turn when the client's running call returns, by a trap like the one that Stop sets."""
+        if len(self.fibers) == 1 or time.monotonic() - self._turn_began < _TURN_SECONDS or sys.gettrace():
+            return
+        is_wanted = any(fiber.can_run() for fiber in self.fibers if fiber is not self.current)
+        if is_wanted and (frame := _outside_client(_caller())):
+            frame.f_trace, frame.f_trace_opcodes = self._spring, True
+            sys.settrace(_untraced)
+
+    def _spring(self, frame: FrameType, event: str, argument: Any) -> None:
+        frame.f_trace_opcodes, frame.f_trace = False, None
+        if sys.gettrace() is _untraced:  # and not Stop's, which may have come since
+            sys.settrace(None)
+            if event in ("opcode", "line"):
+                self.give_way()
 
     def listen(self, number: int, frame: FrameType | None) -> None:
         """A signal's handler, through which code that never waits hears of Stop and Pause, and shares its time."""
         if self.current is self.main:
             self._waiter.listen(frame)
-        self.give_way(frame)
+        self._share_time()
 
-    def between_steps(self) -> float:
-        """Give the others a turn while the main thread has nothing to do. Gives the seconds until one wants another."""
+    def run_others(self) -> None:
+        """Give each a turn, between the main thread's frames and executions."""
         if len(self.fibers) > 1:
             self._pass_turn()
+
+    def seconds_until_due(self) -> float:
+        """How long it is until a thread other than the main one can run."""
         others = [fiber for fiber in self.fibers if fiber is not self.main]
         now = time.monotonic()
         return min((0 if each.can_run() else each.deadline - now for each in others), default=math.inf)
 
     def join_all(self) -> None:
         """As Python does before it exits."""
-        while not self.wait(lambda: self._are_only_daemons() or control.wanted) or control.wanted:
+        while not self._are_only_daemons():
+            self.wait(lambda: control.wanted or self._are_only_daemons())
             control.safe_point()
-            self._pass_turn(bool, time.monotonic() + REQUEST_POLL_SECONDS)
 
     def end_others(self) -> None:
         for fiber in self.fibers:
@@ -147,6 +174,7 @@ class Scheduler:
         me.until, me.deadline = until, deadline
         self.fibers.remove(me)
         self.fibers.append(me)
+        self._turn_began = math.inf
         try:
             if (other := self._next()) is not me:
                 with modes.as_new_thread():  # a thread that goes on then puts its own back
@@ -168,6 +196,7 @@ class Scheduler:
                 self.main.error = RuntimeError(_DEADLOCK)
             elif self._waiter.can_suspend:
                 self._waiter.wait(left)
+        self._turn_began = time.monotonic()
         return fiber
 
 
@@ -184,16 +213,21 @@ def _caller() -> FrameType:
     return frame
 
 
-def _is_between_calls(frame: FrameType | None) -> bool:
-    """Whether neither the client nor an import is under way. PyTorch's own Python only calls the client."""
+def _outside_client(innermost: FrameType) -> FrameType | None:
+    """The innermost frame that is within no call of the client's, and no import. PyTorch's Python counts as outside."""
     if session.hook_depth or session.recorder is not None or turns.is_in_section():
-        return False
+        return None
+    outside: FrameType | None = innermost
+    frame: FrameType | None = innermost
     while frame is not None and frame.f_code is not Scheduler.live.__code__ and not control.is_scripts(frame):
-        path = frame.f_code.co_filename
+        path, frame = frame.f_code.co_filename, frame.f_back
         if is_ours(path) and not is_within(path, torch_sources()):
-            return False
-        frame = frame.f_back
-    return frame is not None
+            outside = frame
+    return frame and outside
+
+
+def _untraced(frame: FrameType, event: str, argument: Any) -> None:
+    """A frame's own trace function is called only while there is a global one."""
 
 
 scheduler = Scheduler()

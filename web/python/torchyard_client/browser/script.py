@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import io
 import json
+import math
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from torchyard_client.browser import threads
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.downloads import respond
 from torchyard_client.browser.files import ProjectFiles
@@ -19,6 +21,7 @@ from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.package_source import PackageSource
 from torchyard_client.browser.packages import Packages, fetch_sources
+from torchyard_client.browser.scheduler import scheduler
 from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
 from torchyard_client.downloads import transports
@@ -37,11 +40,20 @@ from torchyard_client.transport.server import Server, Services
 from torchyard_client.transport.session import session
 from torchyard_client.transport.sleep import send_before_sleeping
 
-__all__ = ["FLUSH_SIGNAL", "LISTEN_SIGNAL", "Script", "flush_screen", "frame_buffer", "subprotocols"]
+__all__ = [
+    "FLUSH_SIGNAL",
+    "LISTEN_SIGNAL",
+    "Script",
+    "flush_screen",
+    "frame_buffer",
+    "live_thread",
+    "subprotocols",
+]
 
 FLUSH_SIGNAL = int(signal.SIGUSR1)
 LISTEN_SIGNAL = int(signal.SIGUSR2)
 flush_screen = screen.flush
+live_thread = scheduler.live
 
 _FIGURES = "torchyard_client.stage.figures"
 
@@ -58,15 +70,18 @@ class Script:
         js_waiter: Any,
         js_display: Any,
         js_network: Any,
+        js_threads: Any,
     ) -> None:
         settings = json.loads(settings_json)
         self._page, self._files = js_page, ProjectFiles(js_files)
         self._waiter = waiter = Waiter(js_waiter, settings["canSuspend"])
         waiter.replace_pyodide_waits()
+        scheduler.connect(waiter, js_threads)
+        threads.install()
         # Unbuffered, so that part of a line shows too. The worker does the batching.
         sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
         signal.signal(FLUSH_SIGNAL, lambda number, frame: screen.flush())
-        signal.signal(LISTEN_SIGNAL, waiter.listen)
+        signal.signal(LISTEN_SIGNAL, scheduler.listen)
         self._signatures = SignatureStore(js_signatures and js_signatures.to_bytes(), js_page.keepSignatures)
         connection = (
             SocketConnection(WorkerSocket(js_network, waiter))
@@ -101,12 +116,17 @@ class Script:
         if command["type"] == "resume" or not (self._kernel.is_busy or command["type"] == "ask"):
             self._meter.restart()
         self._kernel.hear(command)
+        if control.interrupting:
+            scheduler.end_others()
 
     def step(self) -> float:
         """Run to the next gap between frames or executions, and give its length in seconds."""
         asyncio._set_running_loop(None)  # Pyodide marks its own loop as running, for good
+        scheduler.run_others()
         pause = next(self._steps)
         self._signatures.save_if_due()
+        if pause == math.inf and (due := scheduler.seconds_until_due()) < math.inf:
+            self._waiter.wake_after(due * 1000)
         return pause
 
     def tell(self, message: Message) -> None:
@@ -117,6 +137,9 @@ class Script:
 
     def wait(self) -> None:
         self._waiter.wait(None)
+
+    def join_threads(self) -> None:
+        scheduler.join_all()
 
     def explain(self, error: BaseException) -> None:
         self._packages.explain(error)

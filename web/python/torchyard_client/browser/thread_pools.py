@@ -1,4 +1,4 @@
-"""Thread pools for a Python that has no threads: each task runs to its end when it is submitted."""
+"""Thread pools for a Python that does one thing at a time: each task runs to its end when it is submitted."""
 
 import contextvars
 import multiprocessing

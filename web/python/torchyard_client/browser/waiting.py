@@ -1,44 +1,45 @@
-"""Waiting inside a worker, for the script's `time.sleep` and `asyncio` as well as for our own reads.
+"""Waiting inside a worker, for the script's threads and `asyncio` as well as for our own reads.
 
 With JSPI a wait suspends Python and lets the worker's events in. Without it no event can arrive until the
 script's frame ends, and a wait can only spin.
 """
 
 import asyncio
-import sys
 import time
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
 from pyodide.ffi import can_run_sync, run_sync
 
 from torchyard_client.interpreter import javascript
-from torchyard_client.interpreter.origins import is_ours
 from torchyard_client.transport.control import control
-from torchyard_client.transport.sleep import send_before_sleeping
 
 _BREATH_SECONDS = 0.004
 _CATCH_UP_SECONDS = 0.08
 _LOOP_POLL_SECONDS = 0.01
-_REQUEST_POLL_SECONDS = 0.05
 
 
 class Waiter:
     def __init__(self, waiter: Any, can_suspend: bool) -> None:
         self.can_suspend = can_suspend
         self._waiter = waiter
-        self._wake_after = waiter.wakeAfter
+        self.thenables = [waiter]
+        """What the client may give to `run_sync`."""
+        self.after_wait: Callable[[], object] = int
+        self.wake_after = waiter.wakeAfter
         self._resumed_at = self._caught_up_at = 0.0
         javascript.forget_imports()
 
     def wait(self, timeout: float | None) -> None:
         """Suspend until the worker hears something, or `timeout` seconds pass. Needs JSPI."""
         if timeout is not None:
-            self._wake_after(timeout * 1000)
+            self.wake_after(timeout * 1000)
         run_sync(self._waiter)
         self._resumed_at = time.monotonic()
         if control.wanted:
             control.checkpoint()
+        self.after_wait()
 
     def breathe(self) -> None:
         """Let pending events in, unless that was done a moment ago."""
@@ -52,8 +53,8 @@ class Waiter:
             self.wait(None)
             self._caught_up_at = self._resumed_at
 
-    def listen(self, number: int, frame: FrameType | None) -> None:
-        """A signal's handler, through which code that never waits hears of Stop and Pause.
+    def listen(self, frame: FrameType | None) -> None:
+        """For a signal's handler, through which code that never waits hears of Stop and Pause.
 
         Inside the client it must not wait: that could take the wake-up which the code there is about to await.
         Nor in a script that calls JavaScript: the signal may have come beneath one of its frames, where
@@ -64,41 +65,25 @@ class Waiter:
             control.safe_point()
 
     def sleep(self, seconds: float, /) -> None:
-        """Suspend the script for a number of seconds."""
-        if not seconds >= 0:
-            raise ValueError("sleep length must be non-negative")
+        """A pause of the client's own, in which no other thread runs and Stop raises nothing."""
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
-            if control.wanted and _is_scripts_sleep():
-                control.safe_point()
             if self.can_suspend:
-                self.wait(min(left, _REQUEST_POLL_SECONDS) if control.wanted else left)
+                self.wait(left)
 
     def replace_pyodide_waits(self) -> None:
-        """Take `time.sleep` and `asyncio` off Pyodide's event loop, and `run_sync` too."""
+        """Take `asyncio` off Pyodide's event loop, and `run_sync` too."""
 
         # `run_sync` would wrap what it is given in a task, which costs several turns of an event loop.
         def ensure_future(awaitable: Any, *, loop: Any = None) -> Any:
-            return (
-                awaitable if awaitable is self._waiter else asyncio.tasks.ensure_future(awaitable, loop=loop)
-            )
+            if any(awaitable is each for each in self.thenables):
+                return awaitable
+            return asyncio.tasks.ensure_future(awaitable, loop=loop)
 
         asyncio.ensure_future = ensure_future  # type: ignore[assignment]
-        time.sleep = self.sleep  # type: ignore[assignment]
         asyncio.run = asyncio.runners.run
         asyncio.new_event_loop = asyncio.events.new_event_loop = _EventLoop
         asyncio.set_event_loop(_EventLoop())
-
-
-def _is_scripts_sleep() -> bool:
-    """The client sleeps too, at times in the middle of a send."""
-    frame = sys._getframe(1)
-    while (
-        frame.f_globals.get("__name__") in (__name__, send_before_sleeping.__module__)
-        and frame.f_back is not None
-    ):
-        frame = frame.f_back
-    return not is_ours(frame.f_code.co_filename)
 
 
 class _EventLoop(asyncio.BaseEventLoop):

@@ -19,7 +19,7 @@ def _numpy(np: Any) -> None:
 
 
 def _tqdm(package: Any) -> None:
-    package.tqdm.monitor_interval = 0  # the monitor is a thread
+    package.tqdm.monitor_interval = 0  # the monitor is a thread, which not every browser can start
     # The console can redraw only its last line, so nested bars take turns on it.
     package.tqdm.moveto = lambda bar, lines: None
     notebook = package.notebook = sys.modules["tqdm.notebook"] = ModuleType("tqdm.notebook")

@@ -52,6 +52,8 @@ class Frontend(Protocol):
 
     def explain(self, error: BaseException) -> None: ...
 
+    def join_threads(self) -> None: ...
+
     def show_figures(self) -> None: ...
 
     def has_open_files(self) -> bool: ...
@@ -123,6 +125,9 @@ class Kernel(Runner):
 
     def explain(self, error: BaseException) -> None:
         self._frontend.explain(error)
+
+    def after_entry(self) -> None:
+        self._frontend.join_threads()
 
     def before_frame(self) -> Iterator[float]:
         if self._is_stepping:

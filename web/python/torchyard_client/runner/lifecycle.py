@@ -146,6 +146,8 @@ class Runner:
         self.program.execute(cell or Cell(path.read_bytes(), str(path), shows_value=False))
         if self.program.frame_functions() not in ({}, earlier):
             yield from self._frame_loop()
+        if cell is None:
+            self.after_entry()
 
     def _cell_of_notebook(self, cell: NotebookCell) -> Iterator[float]:
         control.safe_point()
@@ -231,6 +233,9 @@ class Runner:
 
     def explain(self, error: BaseException) -> None:
         """The chance to add a note to an error."""
+
+    def after_entry(self) -> None:
+        """Called where `python` would be about to exit."""
 
     def before_frame(self) -> Iterable[float]:
         """Pauses to make before a frame begins."""

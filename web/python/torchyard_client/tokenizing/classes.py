@@ -36,7 +36,9 @@ def _class(name: str, entry: dict[str, Any]) -> type:
     else:
         kind = type(name.rpartition(".")[2], (classes.get(entry["base"], Remote),), {})
         lent = vars(local.MEMBERS[name]) if name in local.MEMBERS else {}
-        members |= {member: value for member, value in lent.items() if member == "__new__" or member[0] != "_"}
+        members |= {
+            member: value for member, value in lent.items() if member == "__new__" or member[0] != "_"
+        }
     module = f"tokenizers.{name}".rpartition(".")[0]  # so that a pickle opens with the real library too
     for member, value in {**members, "_name": name, "__module__": module, "__doc__": entry["doc"]}.items():
         setattr(kind, member, value)

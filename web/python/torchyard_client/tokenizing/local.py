@@ -16,7 +16,9 @@ from torchyard_client.tokenizing.vocabulary import looking_up
 
 StrPath = str | os.PathLike[str]
 
-_WHITE_SPACE = "".join(char for char in map(chr, range(0x3001)) if char.isspace() and not "\x1c" <= char <= "\x1f")
+_WHITE_SPACE = "".join(
+    char for char in map(chr, range(0x3001)) if char.isspace() and not "\x1c" <= char <= "\x1f"
+)
 """Unicode's, which Rust trims. Python would strip four separators too."""
 
 
@@ -59,7 +61,9 @@ class Tokenizer:
             raise TypeError("Can't extract `str` to `Vec`")
         self.train_from_iterator((line for path in files for line in _lines(path)), trainer)
 
-    def train_from_iterator(self, iterator: Iterable[Any], trainer: Any = None, length: int | None = None) -> None:
+    def train_from_iterator(
+        self, iterator: Iterable[Any], trainer: Any = None, length: int | None = None
+    ) -> None:
         call(tokenizing.METHOD, self, "train_from_iterator", (_texts(iterator), trainer, length))
 
 

@@ -86,7 +86,7 @@ class Encoding(Copied):
 
     def __init__(self) -> None:
         lists = ("ids", "type_ids", "tokens", "words", "offsets", "special_tokens_mask", "attention_mask")
-        empty = {name: () for name in (*lists, "overflowing")}
+        empty = dict.fromkeys((*lists, "overflowing"), ())
         self._state = tokenizing.pack_encoding({**empty, "sequence_ranges": {}})
 
     ids, type_ids, tokens, word_ids = map(_field, ("ids", "type_ids", "tokens", "words"))
@@ -160,7 +160,9 @@ class Encoding(Copied):
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
         offsets, char = self.offsets, _index(char_pos)
-        return next((at for at in self._sequence(sequence_index) if offsets[at][0] <= char < offsets[at][1]), None)
+        return next(
+            (at for at in self._sequence(sequence_index) if offsets[at][0] <= char < offsets[at][1]), None
+        )
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
         token = self.char_to_token(char_pos, sequence_index)

@@ -8,6 +8,7 @@ is traced and an operation pays nothing. Waits that can last for ever call `safe
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -71,7 +72,7 @@ class Control:
         if not self._is_due():
             return
         frame: FrameType | None = sys._getframe(1)
-        while frame is not None and not self._is_scripts(frame):
+        while frame is not None and not self.is_scripts(frame):
             frame = frame.f_back
         if frame is None or frame is self._trapped:
             return
@@ -110,12 +111,12 @@ class Control:
     def is_outside_client(self, frame: FrameType | None) -> bool:
         """Whether `frame` is the script's own, or one of a package that the script has called."""
         while frame is not None and not is_ours(frame.f_code.co_filename):
-            if self._is_scripts(frame):
+            if self.is_scripts(frame):
                 return True
             frame = frame.f_back
         return False
 
-    def _is_scripts(self, frame: FrameType) -> bool:
+    def is_scripts(self, frame: FrameType) -> bool:
         return frame.f_code.co_filename.startswith(self._script_files)
 
     def _changed(self) -> None:
@@ -125,6 +126,8 @@ class Control:
     def _is_due(self) -> bool:
         # During a hook the engine is in the middle of a backward pass, and a recording must be rolled back.
         if not self.wanted or session.hook_depth or session.recorder is not None:
+            return False
+        if threading.get_ident() != threading.main_thread().ident:
             return False
         return not self.has_frames or time.monotonic() - self._asked_at >= FRAME_PATIENCE_SECONDS
 

@@ -15,12 +15,17 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 HAS_THREADS = sys.platform != "emscripten"
+"""In the browser, `browser/scheduler.py` changes threads only between operations, so nothing needs a lock."""
 _LOOK_SECONDS = 0.002
 
 _lock: Any = threading.RLock()
 _section_ended = threading.Condition(_lock)
 _sections: list[int] = []
 """The thread of each open section."""
+
+
+def is_in_section() -> bool:
+    return bool(_sections)
 
 
 def _is_my_turn() -> bool:
