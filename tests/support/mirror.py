@@ -6,6 +6,8 @@ import threading
 import zipfile
 from pathlib import Path
 
+from torchyard.packages.store import Packages
+
 
 class _Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
@@ -52,3 +54,9 @@ def make_wheel(folder, name, files=None, requires=(), version="1.0", tag="py3-no
         for inner, content in contents.items():
             wheel.writestr(inner, content)
     return path
+
+
+def add_regex_stand_in(data_dir):
+    """For Pyodide's compiled `regex`, which transformers imports but seldom needs."""
+    source = "import re\nglobals().update({name: getattr(re, name) for name in re.__all__})\n"
+    Packages(Path(data_dir)).add(make_wheel(data_dir, "regex", {"regex.py": source}, version="2026.3.32"))

@@ -36,7 +36,7 @@ def warn_of_untested_pytorch() -> None:
 def local_torch_sources() -> Path:
     files = _version_file(), *UNPACKED_WHEELS.glob("*/version.py")
     versions = {file.parent.name: file.read_bytes() for file in files}
-    versions |= {"tokenizers": each.version.encode() for each in distributions(name="tokenizers")}
+    versions |= {each.name: each.version.encode() for each in distributions(name="tokenizers")}
     key = fingerprint(versions, read_tree(PACKAGE / "engine"), read_tree(PACKAGE / "wire"))
     return cached(f"torch-sources-{key}", _write)
 

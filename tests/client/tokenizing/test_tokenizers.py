@@ -58,7 +58,7 @@ ENCODING = """
     e.truncate(4, stride=1), e.pad(6, pad_token="_")
     show(e)
     show(Encoding.merge([t.encode("cats"), t.encode("a dog")], growing_offsets=True))
-    show(pickle.loads(pickle.dumps(t.post_process(t.encode("a", add_special_tokens=False), t.encode("mat", add_special_tokens=False)))))
+    show(pickle.loads(pickle.dumps(t.post_process(*t.encode_batch(["a", "mat"], add_special_tokens=False)))))
     ids = t.encode(TEXTS[2]).ids
     print([t.decode(each) for each in (ids, tuple(ids), np.array(ids), [*np.array(ids)])])
     stream = decoders.DecodeStream(skip_special_tokens=True)
@@ -173,7 +173,8 @@ def test_no_path_or_code_reaches_the_engine_and_its_log_stays_clean(tmp_path):
             (wire.METHOD, t, "save", ["out.json"]), (wire.METHOD, t, "train", [["vocab.txt"]]),
             (wire.STATIC, "Tokenizer", "from_file", ["vocab.txt"]), (wire.METHOD, t.model, "save", ["."]),
             (wire.GET, t, "__dict__"), (wire.GET, t, "__class__"), (wire.METHOD, "text", "strip"),
-            (wire.NEW, "models.WordPiece", "", ["vocab.txt"]), (wire.NEW, "models.WordLevel", "", [], {"vocab": "vocab.txt"}),
+            (wire.NEW, "models.WordPiece", "", ["vocab.txt"]),
+            (wire.NEW, "models.WordLevel", "", [], {"vocab": "vocab.txt"}),
         ):
             attempt(lambda: call(*question))
         attempt(lambda: pre_tokenizers.PreTokenizer.custom(object()))
@@ -215,7 +216,8 @@ def test_transformers_real_tokenizers():
             print(hashlib.md5(Path("saved/tokenizer.json").read_bytes()).hexdigest())
             for other in (hf.AutoTokenizer.from_pretrained("saved"), pickle.loads(pickle.dumps(t))):
                 print(other(TEXTS[1] + "<x>").input_ids)
-        t = hf.AutoTokenizer.from_pretrained("distilbert/distilgpt2").train_new_from_iterator([TEXTS], 280, show_progress=False)
+        t = hf.AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+        t = t.train_new_from_iterator([TEXTS], 280, show_progress=False)
         print(t.tokenize(TEXTS[0]))
         whole = Tokenizer.from_pretrained("distilbert/distilgpt2").encode_batch([" ".join(TEXTS) * 3000] * 5 + ["x" * 9] * 9)
         print(hashlib.md5(str([(e.ids, e.offsets) for e in whole]).encode()).hexdigest())

@@ -81,9 +81,11 @@ def _plain(value: Any) -> Any:
         return str.__str__(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    for kind, make in ((int, int), (float, float), (bytes, bytes), (dict, dict), (Sequence, list)):
+    for kind in (int, float, bytes, dict):
         if isinstance(value, kind):
-            return make(value)
+            return kind(value)  # type: ignore[arg-type]
+    if isinstance(value, Sequence):
+        return list(value)
     if callable(value):
         raise NotImplementedError(NO_CALLBACKS)
     raise TypeError(f"A tokenizer takes no '{type(value).__name__}' object")

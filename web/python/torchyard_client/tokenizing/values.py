@@ -3,7 +3,7 @@
 import json
 import operator
 import warnings
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
 
@@ -11,6 +11,7 @@ from torchyard.wire import tokenizing
 from torchyard_client.tokenizing.remote import Copied
 
 Span = tuple[int, int]
+Item = TypeVar("Item")
 
 _OPTIONS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
@@ -142,7 +143,7 @@ class Encoding(Copied):
     def token_to_word(self, token_index: int) -> int | None:
         return self._of_token(self.word_ids, token_index)
 
-    def _of_token(self, values: list[Any], index: int) -> Any:
+    def _of_token(self, values: list[Item], index: int) -> Item | None:
         return values[index] if self.token_to_sequence(index) is not None and index < len(values) else None
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
