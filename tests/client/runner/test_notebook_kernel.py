@@ -9,7 +9,7 @@ from torchyard_client.runner.outputs import outputs
 from torchyard_client.stage.screen import NoDisplay
 
 class Page:
-    explain = show_figures = wait = has_open_files = keep_files = flush = lambda *_: None
+    explain = join_threads = show_figures = wait = has_open_files = keep_files = flush = lambda *_: None
     events, messages, key = [], [], None
 
     def focus(self, key): self.key = key
