@@ -54,8 +54,8 @@ export function EditorPane({ workspace, failure, runCell, views }: Props) {
   const [file, shown, View] = [state.activeFile, key.value, view.value?.View];
   return (
     <div class="editor-pane-body">
-      <div class="editor" ref={holder} hidden={View !== undefined} />
       {file && View && <View key={shown} file={file} showAsText={() => (shownAsText.value = shown)} />}
+      <div class="editor" ref={holder} hidden={View !== undefined} />
     </div>
   );
 }

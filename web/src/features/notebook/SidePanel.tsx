@@ -23,7 +23,11 @@ export function SidePanel({ editor }: { editor: NotebookEditor }) {
         <h2 class="spacer">{title}</h2>
         <IconButton icon="close" label="Close the panel" onClick={() => (editor.panel.value = null)} />
       </header>
-      {name === "outline" ? <Outline editor={editor} /> : <Variables runs={editor.needs.runs} />}
+      {name === "outline" ? (
+        <Outline editor={editor} />
+      ) : (
+        <Variables runs={editor.needs.runs} path={editor.document.path.value} />
+      )}
     </aside>
   );
 }
@@ -82,7 +86,7 @@ function Outline({ editor }: { editor: NotebookEditor }) {
   );
 }
 
-function Variables({ runs }: { runs: Runs }) {
+function Variables({ runs, path }: { runs: Runs; path: string }) {
   const [variables, setVariables] = useState<Variable[] | null>(null);
   const { alive, work, hasFrames } = runs.state;
 
@@ -90,14 +94,14 @@ function Variables({ runs }: { runs: Runs }) {
   useLayoutEffect(() => {
     if (!alive.value) return setVariables(null);
     let isWanted = true;
-    const ask = () => runs.variables().then((answer) => isWanted && answer && setVariables(answer));
+    const ask = () => runs.variables(path).then((answer) => isWanted && answer && setVariables(answer));
     const timer = hasFrames.value ? setInterval(ask, REFRESH_MS) : undefined;
     void ask();
     return () => {
       isWanted = false;
       clearInterval(timer);
     };
-  }, [alive.value, work.value, hasFrames.value]);
+  }, [alive.value, work.value, hasFrames.value, path]);
 
   if (!variables?.length) {
     const isBusy = !variables && work.value.length > 0;

@@ -7,21 +7,23 @@ import type {
   CompletionSource,
 } from "@codemirror/autocomplete";
 import { isInText } from "../../../editor/help/calls.ts";
-import type { Runs } from "../../../run/runs.ts";
+import type { Completions } from "../../../protocol/cells.ts";
+
+type Complete = (source: string, cursor: number) => Promise<Completions | null>;
 
 /** The list does not wait longer for Python. */
 const PATIENCE_MS = 1000;
 const DEFINED = /^(?:(?:def|class) +|(?:import|from) .*\bas +)(\w+)|^(\w+) *=(?!=)/gm;
 
 /** `program` gives all of the notebook's code. */
-export function joinedCompletion(runs: Pick<Runs, "complete">, program: () => string): CompletionSource {
+export function joinedCompletion(complete: Complete, program: () => string): CompletionSource {
   return async (context) => {
     const { state, pos, explicit } = context;
     if (!explicit && (isInText(state, pos) || !context.matchBefore(/[A-Za-z_]\w*\.?|[)\]]\.|^%+/)))
       return null;
     const sources = state.languageDataAt<CompletionSource>("autocomplete", pos);
     const [live, ...read] = await Promise.all([
-      fromPython(context, runs),
+      fromPython(context, complete),
       ...sources.map((source) => source(context)),
       fromOtherCells(context, program),
     ]);
@@ -47,10 +49,10 @@ export function joinedCompletion(runs: Pick<Runs, "complete">, program: () => st
 
 async function fromPython(
   { state, pos }: CompletionContext,
-  runs: Pick<Runs, "complete">,
+  complete: Complete,
 ): Promise<CompletionResult | null> {
   const late = new Promise<null>((resolve) => setTimeout(resolve, PATIENCE_MS, null));
-  const found = await Promise.race([runs.complete(state.doc.toString(), pos), late]);
+  const found = await Promise.race([complete(state.doc.toString(), pos), late]);
   if (!found?.items.length || found.start > pos) return null;
   const options = found.items.map(({ text, kind, detail }) => ({ label: text, type: kind, detail }));
   return { from: found.start, options };

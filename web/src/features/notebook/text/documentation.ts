@@ -23,13 +23,18 @@ export function hideDocumentation(view: EditorView): boolean {
   return true;
 }
 
-export function documentation(): Extension {
-  function describe(view: EditorView): void {
+export function documentation(
+  inspect: (source: string, cursor: number) => Promise<string | null>,
+): Extension {
+  async function describe(view: EditorView): Promise<void> {
     const { state } = view;
     const { head } = state.selection.main;
-    const dom =
-      state.languageDataAt<Describe>("describe", head)[0]?.(state) ??
-      card("p", "Nothing is known of this yet. Run the cell that defines it.");
+    const text = await inspect(state.doc.toString(), head);
+    if (view.state.doc !== state.doc || view.state.selection.main.head !== head || !view.hasFocus) return;
+    const dom = text
+      ? card("pre", text)
+      : (state.languageDataAt<Describe>("describe", head)[0]?.(state) ??
+        card("p", "Nothing is known of this yet. Run the cell that defines it."));
     dom.role = "status";
     dom.onmousedown = (event) => event.preventDefault(); // its scroll bar must not take the focus
     view.dispatch({ effects: show.of({ pos: head, create: () => ({ dom }) }) });
@@ -39,7 +44,7 @@ export function documentation(): Extension {
   function onKey(view: EditorView): boolean {
     const { head, empty } = view.state.selection.main;
     if (!empty || !view.state.sliceDoc(view.state.doc.lineAt(head).from, head).trim()) return false;
-    describe(view);
+    void describe(view);
     return true;
   }
 

@@ -74,7 +74,10 @@ function code({ document, needs: { runs } }: NotebookEditor, cell: CellModel): E
       .peek()
       .flatMap((each) => (each.type.peek() === "code" ? each.source.peek() : []))
       .join("\n");
-  const complete = joinedCompletion(runs, program);
+  const complete = joinedCompletion(
+    (text, cursor) => runs.complete(text, cursor, document.path.peek()),
+    program,
+  );
   let wasAsked = false;
   const source: CompletionSource = (context) => {
     wasAsked = context.explicit;
@@ -101,7 +104,7 @@ function code({ document, needs: { runs } }: NotebookEditor, cell: CellModel): E
         { key: "Enter", run: dropUnasked },
         { key: "Tab", run: completeAfterText },
       ]),
-      documentation(),
+      documentation((text, cursor) => runs.inspect(text, cursor, document.path.peek())),
     ]),
     pythonFeatures(cell.source.peek(), program),
     autocompletion({ override: [source], interactionDelay: 0 }),
