@@ -26,13 +26,13 @@ _FOLDERS = {
 
 
 class Proxy:
-    """Relays TCP, half of `round_trip_seconds` late each way, and counts what the server sends.
+    """Relays TCP, half of `round_trip_seconds` late each way, and counts what the server sends and is sent.
 
     It changes no byte, so the server sees the proxy's address in Host and in Origin alike.
     """
 
     def __init__(self, server_port: int, round_trip_seconds: float = 0) -> None:
-        self.bytes_fetched = 0
+        self.bytes_fetched = self.bytes_sent = 0
         self._server_port, self._delay = server_port, round_trip_seconds / 2
         self._counting = threading.Lock()
         self._listener = socket.create_server((HOST, 0))
@@ -55,12 +55,15 @@ class Proxy:
                     _in_background(self._take, source, underway, source is server)
                     _in_background(self._deliver, underway, sink)
 
-    def _take(self, source: socket.socket, underway: SimpleQueue[tuple[float, bytes]], counts: bool) -> None:
+    def _take(
+        self, source: socket.socket, underway: SimpleQueue[tuple[float, bytes]], is_fetched: bool
+    ) -> None:
         with suppress(OSError):
             while data := source.recv(2**20):
                 underway.put((time.monotonic() + self._delay, data))
                 with self._counting:
-                    self.bytes_fetched += len(data) * counts
+                    self.bytes_fetched += len(data) * is_fetched
+                    self.bytes_sent += len(data) * (not is_fetched)
         underway.put((0, b""))
 
     @staticmethod

@@ -90,3 +90,25 @@ def run(folder, source, *flags, **variables):
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return [line for line in done.stdout.splitlines() if not line.startswith("Downloading: ")]
+
+
+class Script:
+    """A run of this person's, whose script has only its ticket."""
+
+    def __init__(self, server, person):
+        self.person, self._server = person, server
+        run = person.start_run().json()
+        self.path, self.ticket = f"runs/{run['id']}", run["ticket"]
+
+    def post(self, path, body=""):
+        headers = {"Authorization": "", "Origin": "null"}
+        url = f"/api/v1/{self.path}/downloads/{path}"
+        return self._server.http.post(url, content=self.ticket + body, headers=headers)
+
+    def ask(self, url):
+        while (state := self.post("ask", json.dumps({"url": url})).json())["state"] == "fetching":
+            pass
+        return state
+
+    def permit(self, host, allowed=True, by=None):
+        return (by or self.person)("PUT", f"{self.path}/download-permit", {"host": host, "allowed": allowed})

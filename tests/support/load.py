@@ -7,11 +7,22 @@ from support.server import ROOT
 sys.path.append(str(ROOT))
 try:
     from benchmarks.load import client, cutter, faults, fuzz, models, nuisances, rig, term
-    from benchmarks.rig import postgresql
+    from benchmarks.rig import network, postgresql
 finally:
     sys.path.remove(str(ROOT))
 
-__all__ = ["client", "cutter", "faults", "fuzz", "models", "nuisances", "postgresql", "rig", "term"]
+__all__ = [
+    "client",
+    "cutter",
+    "faults",
+    "fuzz",
+    "models",
+    "network",
+    "nuisances",
+    "postgresql",
+    "rig",
+    "term",
+]
 
 
 def keep_busy(joined):

@@ -1,6 +1,7 @@
 """The requests that `torchyard run --server` makes with its token."""
 
 import contextlib
+import gzip
 import http.client
 import io
 import json
@@ -120,6 +121,7 @@ class RemoteServer:
     ) -> bytes:
         kind = http.client.HTTPSConnection if self._secure else http.client.HTTPConnection
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers["Accept-Encoding"] = "gzip"
         try:
             with contextlib.closing(kind(self._host, self._port, timeout=timeout)) as connection:
                 connection.request(
@@ -127,6 +129,8 @@ class RemoteServer:
                 )
                 response = connection.getresponse()
                 content = response.read()
+                if response.getheader("Content-Encoding") == "gzip":
+                    content = gzip.decompress(content)
         except (OSError, http.client.HTTPException) as error:
             raise _Unreachable(
                 f"Cannot reach {self.address}: {error}. Is `torchyard serve` running?"

@@ -1,4 +1,4 @@
-"""Decodes a folder of pictures once, so that no engine ever parses an image file."""
+"""Decodes a folder of pictures once, for every run to map."""
 
 import os
 import warnings
@@ -10,14 +10,12 @@ from PIL import Image, UnidentifiedImageError
 from torchyard.datasets.store import MAX_BYTES, Draft
 from torchyard.db import StoreError
 from torchyard.wire.datasets import PIXELS
+from torchyard.wire.unpacked import DECODERS, MAX_PIXELS, PICTURE_SUFFIXES
 
 MAX_PICTURES = 200_000
-MAX_PIXELS = 50_000_000
 MAX_DEPTH = 8
 MAX_PATH_LIST_BYTES = 12 * 2**20
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
-_DECODERS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP", "GIF")
 _NAMED = 5
 
 
@@ -54,7 +52,7 @@ def add_pictures(
 def _list_pictures(folder: Path, say: Callable[[str], None]) -> list[str]:
     pictures, others, loose = [], [], []
     for path in _walk(folder, (), say):
-        if not path.lower().endswith(SUFFIXES):
+        if not path.lower().endswith(PICTURE_SUFFIXES):
             others.append(path)
         elif "/" not in path:
             loose.append(path)
@@ -63,7 +61,9 @@ def _list_pictures(folder: Path, say: Callable[[str], None]) -> list[str]:
         if len(pictures) > MAX_PICTURES:
             raise StoreError(f"{folder} has more than the limit of {MAX_PICTURES:,} pictures.")
     if not pictures:
-        found = "Its pictures lie directly in it" if loose else f"It has no {', '.join(SUFFIXES)} file"
+        found = (
+            "Its pictures lie directly in it" if loose else f"It has no {', '.join(PICTURE_SUFFIXES)} file"
+        )
         raise StoreError(
             f"{folder} should hold a folder of pictures for each class, such as cats/1.jpg. {found}."
         )
@@ -99,7 +99,7 @@ def _walk(folder: Path, above: tuple[Path, ...], say: Callable[[str], None]) -> 
 def _decode(path: Path, size: int | None) -> Image.Image:
     if not path.is_file():
         raise ValueError("a broken link, or no ordinary file")
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_DECODERS) as opened:
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=DECODERS) as opened:
         if opened.width * opened.height > MAX_PIXELS:
             raise ValueError(f"{opened.width} by {opened.height} is over the limit of {MAX_PIXELS:,} pixels")
         picture = opened.convert("RGB")

@@ -8,11 +8,13 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from torchyard.downloads.hosts import Hosts
 from torchyard.downloads.scripts import ScriptDownloads, Scripts
+from torchyard.downloads.unpacking import Unpacker
 from torchyard.fetching.reader import POLL_SECONDS, WAIT_SECONDS
 from torchyard.http.bodies import Strict, parse_model
 from torchyard.http.features import service
 from torchyard.http.problems import Problem
 from torchyard.runs.problems import no_such_run
+from torchyard.runs.registry import Runs
 from torchyard.runs.run import Run
 from torchyard.runs.tickets import admit_script
 from torchyard.wire.downloads import PIECE_BYTES
@@ -20,6 +22,8 @@ from torchyard.wire.downloads import PIECE_BYTES
 router = APIRouter(prefix="/runs/{run_id}/downloads", include_in_schema=False)
 
 _MAX_BODY_BYTES = 2**16
+
+Sha256 = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 
 
 class Asked(Strict):
@@ -54,7 +58,7 @@ async def ask(run_id: str, request: Request) -> dict[str, Any]:
 @router.post("/files/{sha256}")
 async def read_piece(
     run_id: str,
-    sha256: Annotated[str, Path(pattern="^[0-9a-f]{64}$")],
+    sha256: Sha256,
     start: Annotated[int, Query(ge=0, le=2**60)],
     count: Annotated[int, Query(ge=0, le=PIECE_BYTES)],
     request: Request,
@@ -65,6 +69,41 @@ async def read_piece(
         raise Problem(404, "not-cached", "The file is no longer in the server's cache. Download it again.")
     await run.pace(len(piece))
     return Response(piece, media_type="application/octet-stream")
+
+
+@router.post("/keep/{sha256}")
+async def keep_file(run_id: str, sha256: Sha256, request: Request) -> bool:
+    """Whether the file now stays in the cache until the run ends."""
+    _, script, _ = await _admit(run_id, request)
+    return script.reader.keep(sha256)
+
+
+@router.post("/unpack/{sha256}")
+async def unpack_archive(
+    run_id: str, sha256: Sha256, store: str, kind: Literal["zip", "tar"], request: Request
+) -> dict[str, Any]:
+    """Waits a moment. The state is "unpacking", "failed", or "ready" with a file that the run now keeps."""
+    run, script, _ = await _admit(run_id, request)
+    runs, reader = service(request, Runs), script.reader
+    if script.unpacking is None or script.unpacking[0] != (sha256, kind):
+        archive = await runs.files.find(run_id, store, sha256)
+        started = service(request, Unpacker).start(archive, sha256, kind, reader.person.id)
+        script.unpacking = ((sha256, kind), started) if started else None
+    if script.unpacking is None:
+        await asyncio.sleep(WAIT_SECONDS)
+        return {"state": "unpacking", "done": 0}
+    unpacking, deadline = script.unpacking[1], time.monotonic() + WAIT_SECONDS
+    while not unpacking.ended.is_set():
+        if time.monotonic() > deadline:
+            return {"state": "unpacking", "done": unpacking.done}
+        await asyncio.sleep(WAIT_SECONDS / 10)
+    script.unpacking = None
+    if unpacking.sha256 is not None and run.ending is None:
+        reader.grant(unpacking.sha256)
+        if reader.keep(unpacking.sha256):
+            size = reader.path_of(unpacking.sha256).stat().st_size
+            return {"state": "ready", "sha256": unpacking.sha256, "size": size}
+    return {"state": "failed"}
 
 
 async def _admit(run_id: str, request: Request) -> tuple[Run, ScriptDownloads, bytes]:

@@ -6,16 +6,20 @@ was really asked. An answer ends with the run.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from torchyard.accounts.people import Person
 from torchyard.downloads.hosts import Hosts
+from torchyard.downloads.unpacking import Unpacking
 from torchyard.fetching.errors import NotListed
 from torchyard.fetching.fetcher import Asking, Fetcher
 from torchyard.fetching.reader import Reader, failure
 from torchyard.fetching.sites import host_of, parse_url
 from torchyard.http.problems import Problem
+from torchyard.runs.problems import no_such_run
 from torchyard.runs.registry import Runs
+from torchyard.wire.stored import CACHE
 
 HOSTS_A_RUN = 64
 
@@ -40,6 +44,8 @@ class ScriptDownloads:
         self._questioned: tuple[str, str] | None = None
         """The request that the question is about."""
         self._answers: dict[str, bool] = {}
+        self.unpacking: tuple[object, Unpacking] | None = None
+        """What the script is waiting to have unpacked."""
 
     def poll(self, method: str, url: str, revalidate: bool) -> dict[str, Any]:
         def may_fetch(asking: Asking) -> bool:
@@ -100,7 +106,8 @@ class ScriptDownloads:
 
 class Scripts:
     def __init__(self, runs: Runs, fetcher: Fetcher, hosts: Hosts) -> None:
-        self._fetcher, self._hosts = fetcher, hosts
+        self._runs, self._fetcher, self._hosts = runs, fetcher, hosts
+        runs.files.finders[CACHE] = self._find
         self._by_run: dict[str, ScriptDownloads] = {}
         runs.on_end.append(lambda entry, reason: self._forget(entry.id))
 
@@ -111,6 +118,11 @@ class Scripts:
 
     def permits(self, run: str, person: str, url: str) -> bool:
         return self.of(run, person).permits(url)
+
+    async def _find(self, run: str, sha256: str) -> Path:
+        if (person := self._runs.person_of(run)) is None:
+            raise no_such_run()
+        return self.of(run, person).reader.path_of(sha256)
 
     def _forget(self, run: str) -> None:
         if script := self._by_run.pop(run, None):

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from torchyard.accounts.people import Person
@@ -14,6 +15,7 @@ WAIT_SECONDS = 0.25
 POLL_SECONDS = 0.004
 _MOST_WAITING = 64
 _MOST_HELD = 8
+MOST_KEPT = 64
 
 
 def failure(problem: Problem) -> dict[str, Any]:
@@ -25,6 +27,9 @@ class Reader:
         self.person, self._fetcher = person, fetcher
         self._waiting: dict[tuple[str, str], Asking] = {}
         self._held: dict[str, HeldFile] = {}
+        self._granted: set[str] = set()
+        """What the script has asked for by its address. A hash alone opens nothing."""
+        self._kept: dict[str, HeldFile] = {}
         self._lock = threading.Lock()
 
     def sites(self) -> list[str]:
@@ -61,7 +66,7 @@ class Reader:
 
     def read(self, sha256: str, start: int, count: int) -> bytes | None:
         """None if the cache lacks the file. It is held from its answer until its last byte has been read."""
-        if (file := self._fetcher.cache.hold(sha256)) is None:
+        if sha256 not in self._granted or (file := self._fetcher.cache.hold(sha256)) is None:
             return None
         with file:
             piece = file.read(start, count)
@@ -70,14 +75,36 @@ class Reader:
                 self._release(sha256)
         return piece
 
+    def grant(self, sha256: str) -> None:
+        """For a file that was made from one that the script may read."""
+        self._granted.add(sha256)
+
+    def keep(self, sha256: str) -> bool:
+        """Hold a file until the script ends, since one of its own stands for it. Says whether that was done."""
+        with self._lock:
+            is_wanted = sha256 in self._granted and sha256 not in self._kept and len(self._kept) < MOST_KEPT
+            if is_wanted and (file := self._fetcher.cache.hold(sha256)):
+                self._kept[sha256] = file
+                self._release(sha256)
+            return sha256 in self._kept
+
+    def path_of(self, sha256: str) -> Path:
+        """Of a file that is kept."""
+        if sha256 not in self._kept:
+            raise Problem(403, "private", "A script can read only the downloads that it has asked for.")
+        return self._kept[sha256].path
+
     def close(self) -> None:
         with self._lock:
             self._waiting.clear()
+            while self._kept:
+                self._kept.popitem()[1].close()
             for sha256 in list(self._held):
                 self._release(sha256)
 
     def _hold(self, file: HeldFile) -> None:
         self._release(file.sha256)
+        self._granted.add(file.sha256)
         self._held[file.sha256] = file
         if len(self._held) > _MOST_HELD:
             self._release(next(iter(self._held)))

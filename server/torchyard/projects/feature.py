@@ -14,11 +14,20 @@ from torchyard.projects.store import Projects
 from torchyard.projects.stored import stored_kinds
 from torchyard.runs.feature import RUN_PATH
 from torchyard.runs.registry import Runs
+from torchyard.wire.stored import PROJECT
 
 
 def projects_feature(database: Database, data_dir: Path, runs: Runs) -> Feature:
     folder, limits = FileFolder(data_dir), ProjectSettings()
     projects, files = Projects(database, folder, limits), Files(database, folder, limits)
+    grants = Grants(runs)
+
+    async def find_for_run(run_id: str, sha256: str) -> Path:
+        grant = grants.of_run(run_id)
+        grant.check_readable(sha256)
+        return await files.find(grant.person, sha256)
+
+    runs.files.finders[PROJECT] = find_for_run
     runs.script_folders.append("files")
     return Feature(
         api=[routes.router, file_routes.router, run_routes.router, exports.router],
@@ -28,7 +37,7 @@ def projects_feature(database: Database, data_dir: Path, runs: Runs) -> Feature:
             Access.OPEN: "/api/v1/exports/[^/]+",
             Access.SANDBOX: f"{RUN_PATH}/files/[^/]+",
         },
-        services=[projects, files, Grants(runs), exports.Exports()],
+        services=[projects, files, grants, exports.Exports()],
         stored=stored_kinds(database, projects, files),
         tasks=[partial(folder.keep_sweeping, database)],
     )

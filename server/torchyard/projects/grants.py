@@ -112,6 +112,11 @@ class Grants:
             raise no_such_run()
         return self._grants.setdefault(run_id, Grant(person))
 
+    def of_run(self, run_id: str) -> Grant:
+        if (person := self._runs.person_of(run_id)) is None:
+            raise no_such_run()
+        return self.of_person(run_id, person)
+
     def of_ticket(self, run_id: str, ticket: bytes) -> Grant:
         run, person = self._runs.get(run_id), self._runs.person_of(run_id)
         if run is None or person is None or not run.admits(ticket):

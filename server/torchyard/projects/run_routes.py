@@ -21,7 +21,9 @@ from torchyard.projects import bodies
 from torchyard.projects.file_routes import BYTES, check_upload
 from torchyard.projects.files import Files
 from torchyard.projects.grants import Grant, Grants, Upload, broken_off
+from torchyard.runs.registry import Runs
 from torchyard.settings import MIB
+from torchyard.wire.stored import PROJECT
 
 router = APIRouter(include_in_schema=False, prefix="/runs/{run_id}/files")
 
@@ -73,9 +75,8 @@ async def _receiving(run_id: str, request: Request, grants: Grants) -> AsyncIter
         yield grant, bytes(body)
 
 
-async def _read(files: Files, grant: Grant, sha256: str, start: int, count: int) -> bytes:
-    grant.check_readable(sha256)
-    path = await files.find(grant.person, sha256)
+async def _read(runs: Runs, run_id: str, store: str, sha256: str, start: int, count: int) -> bytes:
+    path = await runs.files.find(run_id, store, sha256)
 
     def read() -> bytes:
         with path.open("rb") as file:
@@ -102,11 +103,15 @@ async def read_range(
     count: PieceSize,
     request: Request,
     grants: Injected[Grants],
-    files: Injected[Files],
+    runs: Injected[Runs],
+    store: str = PROJECT,
 ) -> Response:
     grant = await _admit(run_id, request, grants)
     async with grant.turn:
-        return Response(await _read(files, grant, sha256, start, count), media_type=BYTES)
+        piece = await _read(runs, run_id, store, sha256, start, count)
+        if store != PROJECT and (run := runs.get(run_id)):
+            await run.pace(len(piece))  # as any download is
+        return Response(piece, media_type=BYTES)
 
 
 @router.post("/room", status_code=204)
@@ -126,10 +131,13 @@ async def write_piece(
     request: Request,
     grants: Injected[Grants],
     files: Injected[Files],
+    runs: Injected[Runs],
     source: str | None = None,
+    store: str = PROJECT,
+    offset: Offset = 0,
     count: PieceSize = 0,
 ) -> dict[str, int | str]:
-    """The piece is the body, or `count` bytes from the same place in the stored file `source`."""
+    """The piece is the body, or `count` bytes of the stored file `source`, in which this one begins at `offset`."""
     async with _receiving(run_id, request, grants) as (grant, piece):
         if start == 0:
             check_upload(path, size)
@@ -139,7 +147,7 @@ async def write_piece(
         if grant.upload is None:
             raise broken_off()
         if source is not None:
-            piece = await _read(files, grant, source, start, count)
+            piece = await _read(runs, run_id, store, source, offset + start, count)
         if (stored := await grant.upload.add(start, piece)) is None:
             return {}
     grant.written[stored.sha256] = stored.size

@@ -11,8 +11,11 @@ from functools import partial
 from typing import NamedTuple
 
 from torchyard.accounts.people import OWNER, Person
+from torchyard.db import StoreError
+from torchyard.http.problems import Problem
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineUnavailable, NoRoom, Pool
+from torchyard.runs.files import RunFiles
 from torchyard.runs.policy import Policy, Rates
 from torchyard.runs.problems import RunExists, RunStopped, ServerFull, TooManyRuns
 from torchyard.runs.run import Run
@@ -59,6 +62,7 @@ class Runs:
         """Each is given the person and the origin of a run that is asked for, and may raise a `Problem`."""
         self.script_folders: list[str] = []
         """The folders under a run's address that the sandbox's policy lets its script reach."""
+        self.files = RunFiles()
         self.pool = pool
         self._seating = Seating(lambda: self.seats, lambda seat, reason: self.stop(seat.id, reason))
         self._runs: dict[str, Run] = {}
@@ -279,10 +283,19 @@ class Runs:
         self._forget_ended()
         seat.active_at = time.monotonic()
         rates = self._rates_of(seat.person)
-        on_call = partial(seat.open_multiplexer, partial(self._claim_for_replicas, seat))
+        self.files.begin(seat.id)
+        claim, read_file = partial(self._claim_for_replicas, seat), partial(self._read_for_engine, seat.id)
+        on_call = partial(seat.open_multiplexer, claim, read_file)
         run = Run(engine, seat.limits, rates, partial(self._leave, seat), on_call)
         seat.run = self._runs[seat.id] = run
         return run
+
+    async def _read_for_engine(self, run_id: str, store: str, sha256: str, start: int, count: int) -> bytes:
+        self.note_work(run_id)
+        try:
+            return await self.files.read(run_id, store, sha256, start, count)
+        except (Problem, StoreError) as error:
+            raise OSError(str(error)) from None
 
     def _forget_ended(self) -> None:
         """One that its client did not stop stays much longer: a laptop may wake many runs later, and ask why."""
@@ -337,6 +350,7 @@ class Runs:
             self._ended.append(seat.id)
         self._seating.arrange()
         logger.info("The %s %s has left: %s", seat.kind, seat.id, reason)
+        self.files.end(seat.id)
         for listener in self.on_end:
             listener(entry, reason)
 

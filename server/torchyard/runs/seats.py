@@ -10,7 +10,7 @@ from torchyard.accounts.people import Person
 from torchyard.engine.system.limits import Offer, Usage
 from torchyard.pool import reasons
 from torchyard.pool.base import Engine, EngineListener, Pool
-from torchyard.pool.multiplexer import Multiplexer
+from torchyard.pool.multiplexer import Multiplexer, ReadFile
 from torchyard.pool.replicas import Replicas
 from torchyard.runs.policy import Policy
 from torchyard.runs.run import Run
@@ -110,11 +110,11 @@ class Seat:
         return engine
 
     def open_multiplexer(
-        self, claim: Callable[[int], None], engine: Engine, run: EngineListener
+        self, claim: Callable[[int], None], read_file: ReadFile, engine: Engine, run: EngineListener
     ) -> Multiplexer:
-        """Its engine has called for replicas, which get this person's limits too."""
+        """Its engine has called for stored files or for replicas, which get this person's limits too."""
         limits = self._policy.engine_limits(self.person, self._pool.capacity, job=False)
-        multiplexer = self._engine = Multiplexer(engine, run, Replicas(self._pool, limits, claim))
+        multiplexer = self._engine = Multiplexer(engine, run, Replicas(self._pool, limits, claim), read_file)
         engine.attach(multiplexer)
         return multiplexer
 

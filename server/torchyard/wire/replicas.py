@@ -1,4 +1,4 @@
-"""How a run's engine reaches its replicas: through the server, on the stream that it already has.
+"""How a run's engine reaches its replicas and stored files: through the server, on the stream that it already has.
 
 The engine first writes `CALL` where a message's length would stand. From then on, in both directions, a
 message that begins with `CONTROL` is between the engine and the server, and the client never sees it. The
@@ -27,6 +27,9 @@ ACQUIRE = 0  # [ACQUIRE, count] gives [group, the name of its backend, why that 
 SEND = 1  # [SEND, group, rank, message]
 RECEIVE = 2  # [RECEIVE, group, whether it is due] gives [rank, message], from whichever replica has one
 RELEASE = 3  # [RELEASE, group] has no answer
+READ = (
+    4  # [READ, store, SHA-256, start, count] gives bytes of a stored file (see stored.py), fewer at its end
+)
 
 # A replica is first told [its rank, the group's size, why not to try NCCL or None]. While it joins, it tells the server:
 SHARE = 0  # [SHARE, key, value], which the server passes on to the others

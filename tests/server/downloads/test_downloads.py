@@ -7,7 +7,7 @@ import os
 import pytest
 
 from support import downloading
-from support.downloading import run
+from support.downloading import Script, run
 from support.origin import Origin
 from support.people import Stranger, make_link, problem
 from support.server import Server
@@ -27,28 +27,6 @@ def school(origin, tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("school"))
     with Server("--public", "--allow-unconfined", TORCHYARD_DATA_DIR=folder, **origin.variables) as server:
         yield server
-
-
-class Script:
-    """A run of this person's, whose script has only its ticket."""
-
-    def __init__(self, server, person):
-        self.person, self._server = person, server
-        run = person.start_run().json()
-        self.path, self.ticket = f"runs/{run['id']}", run["ticket"]
-
-    def post(self, path, body=""):
-        headers = {"Authorization": "", "Origin": "null"}
-        url = f"/api/v1/{self.path}/downloads/{path}"
-        return self._server.http.post(url, content=self.ticket + body, headers=headers)
-
-    def ask(self, url):
-        while (state := self.post("ask", json.dumps({"url": url})).json())["state"] == "fetching":
-            pass
-        return state
-
-    def permit(self, host, allowed=True, by=None):
-        return (by or self.person)("PUT", f"{self.path}/download-permit", {"host": host, "allowed": allowed})
 
 
 def test_a_run_needs_its_persons_word_and_a_new_host_the_owners(school, origin):

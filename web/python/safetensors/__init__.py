@@ -6,7 +6,7 @@ from typing import IO, Any, Self
 from torchyard.wire.safe_format import CODES, LIBRARY_VERSION, Entry, SafetensorError, read_header
 from torchyard_client.core.creation import view_storage
 from torchyard_client.core.handle import contiguous_form
-from torchyard_client.files import transfer
+from torchyard_client.files import stored, transfer
 from torchyard_client.transport.turns import in_turn
 
 __all__ = ["SafetensorError", "safe_open"]
@@ -15,9 +15,12 @@ __version__ = LIBRARY_VERSION
 
 @in_turn
 def read_tensor(file: IO[bytes], entry: Entry, device: Any) -> Any:
-    file.seek(entry.start)
-    data = transfer.upload(file, entry.size).to(device)
-    return view_storage(data, contiguous_form(tuple(entry.shape), entry.dtype), 0)
+    if (place := stored.of(file)) and entry.start + entry.size <= place.size:
+        data = stored.read(place, entry.start, entry.size)
+    else:
+        file.seek(entry.start)
+        data = transfer.upload(file, entry.size)
+    return view_storage(data.to(device), contiguous_form(tuple(entry.shape), entry.dtype), 0)
 
 
 @in_turn

@@ -22,6 +22,8 @@ class Context:
     find: Callable[[int], Any]
     """The tensor with a handle id, or None if it is poisoned."""
     open_channel: Callable[[], Channel]
-    """Gives the way to ask for replicas."""
+    """Gives the way to ask for replicas and stored files."""
+    is_beside_script: bool = field(default=False, kw_only=True)
+    """Whether `torchyard run` started this engine for its own script, whose files it may then read."""
     faults: Faults | None = field(default=None, kw_only=True)
     """On a GPU, where a call's checks of its values go."""

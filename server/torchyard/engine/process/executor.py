@@ -56,6 +56,7 @@ class Executor:
         self.context = Context(
             device, Modes(device), self._call_back, self._keep, self.handles.live.get, self._open_channel
         )
+        self.context.is_beside_script = local_pool is not None
         self.context.faults = Faults(device) if is_gpu(device) else None
         self._connection, self._local_pool = connection, local_pool
         self._halt: Failure | None = None
@@ -278,7 +279,7 @@ class Executor:
         if heartbeat.watched and isinstance(self._connection, Pipe):
             self._connection = ServerChannel(self._connection)
         if not isinstance(self._connection, ServerChannel):
-            raise ReplicaError("This engine has no pool to take replicas from.")
+            raise ReplicaError("This engine has no server to ask.")
         return self._connection
 
     def _job(self, job: dict[str, Any]) -> None:

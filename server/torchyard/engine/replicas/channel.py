@@ -1,4 +1,4 @@
-"""The coordinator's channel to its replicas, through the server that started its engine."""
+"""An engine's channel to its replicas and stored files, through the server that started it."""
 
 from collections import deque
 from typing import Any

@@ -1,10 +1,14 @@
-"""Lets `ImageFolder` open the pictures that the server keeps, by a path that the script itself does not have."""
+"""Lets `ImageFolder` open the pictures that the server keeps: its data sets, and the archives that it has unpacked.
+
+A data set is opened by a path that the script itself does not have.
+"""
 
 import functools
 import os
 from pathlib import PurePath
 from typing import Any
 
+from torchvision._fast import unpacked
 from torchvision._fast.datasets import read_with
 from torchvision._fast.steps import Step, transform_samples
 from torchvision.image import Sample
@@ -62,15 +66,20 @@ class _Served:
 
 
 class _Reader:
+    def __init__(self, module: Any) -> None:
+        self._module, self._loaders = module, (module.default_loader, module.pil_loader)
+
     def sample(self, dataset: Any, index: Any) -> tuple[Any, Any]:
         path, target = dataset.samples[index]
         return dataset.loader(path), target
 
     def images(self, dataset: Any, indices: list[int], steps: list[Step]) -> Any:
         served = getattr(dataset.loader, "__self__", None)
-        if not isinstance(served, _Served):
-            return None
-        return served.batch([dataset.samples[index][0] for index in indices], steps)
+        if isinstance(served, _Served):
+            return served.batch([dataset.samples[index][0] for index in indices], steps)
+        if dataset.loader in self._loaders and self._module.pil_loader in self._loaders:
+            return unpacked.batch((dataset.samples[index][0] for index in indices), steps)
+        return None
 
     def targets(self, dataset: Any, indices: list[int]) -> Any:
         return [dataset.samples[index][1] for index in indices]
@@ -94,6 +103,13 @@ def _list_samples(self: Any, served: _Served, is_valid: Any, allow_empty: bool) 
 
 
 def patch(module: Any) -> None:
+    open_here = module.pil_loader
+
+    @functools.wraps(open_here)
+    def pil_loader(path: Any) -> Any:
+        return unpacked.load(path) or open_here(path)
+
+    module.pil_loader = pil_loader
     kind, own, find_classes = (
         module.ImageFolder,
         module.ImageFolder.__init__,
@@ -132,4 +148,4 @@ def patch(module: Any) -> None:
         self.imgs, self.targets = self.samples, [target for _, target in self.samples]
 
     kind.__init__, kind.find_classes = __init__, find_served_classes
-    read_with(_Reader(), kind)
+    read_with(_Reader(module), kind)

@@ -77,7 +77,11 @@ def _write_through(pixels: Any, written: Any) -> None:
 
 
 def transform_samples(
-    source: Any, at: int | list[int], size: tuple[int, int] | None, steps: Sequence[Step]
+    source: Any,
+    at: int | list[int],
+    size: tuple[int, int] | None,
+    steps: Sequence[Step],
+    must_wait: bool = False,
 ) -> Any:
     """`size` is that of the samples, or None if they differ."""
     if any(step.shape is Shape.FIXED for step in steps):
@@ -88,4 +92,4 @@ def transform_samples(
         source = run("torch.stack", [whole[index] for index in ([at] if isinstance(at, int) else at)])
         at = 0 if isinstance(at, int) else list(range(len(at)))
     places = Loose(at, (None if isinstance(at, int) else len(at), size))
-    return _call("transform_samples", (source, places), steps, size is not None)
+    return _call("transform_samples", (source, places), steps, size is not None and not must_wait)

@@ -13,6 +13,10 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
+from torchyard_client.browser.archives import Archives
+from torchyard_client.browser.disk import PageDisk
+from torchyard_client.downloads import saving
+
 _SEE_REFUSAL = 200
 """As in web/src/worker/files/refusal.ts."""
 
@@ -73,6 +77,8 @@ class ProjectFiles:
         for archive in (zipfile.ZipFile, tarfile.TarFile):
             for name in ("extract", "extractall"):
                 setattr(archive, name, self._unpacking()(getattr(archive, name)))
+        saving.disk = disk = PageDisk(js_files)
+        Archives(js_files, disk)
         vars(shutil)["copyfile"] = self._passing_on_expendability(shutil.copyfile)
 
     def flush(self) -> None:
@@ -102,11 +108,17 @@ class ProjectFiles:
             self._files.unpacking -= 1
 
     def _passing_on_expendability(self, copy: Callable[..., Any]) -> Callable[..., Any]:
-        """Scripts sort an unpacked data set into folders by copying it."""
+        """Scripts sort an unpacked data set into folders by copying it. A copy of a stand-in is one too."""
 
         @functools.wraps(copy)
         def copyfile(src: Any, dst: Any, **options: Any) -> Any:
-            is_expendable = isinstance(src, str | os.PathLike) and self._files.isExpendable(os.fsdecode(src))
+            is_path = isinstance(src, str | os.PathLike)
+            may_stand_in = (
+                is_path and isinstance(dst, str | os.PathLike) and options.get("follow_symlinks", True)
+            )
+            if may_stand_in and self._files.copyStandIn(os.fsdecode(src), os.fsdecode(dst)):
+                return dst
+            is_expendable = is_path and self._files.isExpendable(os.fsdecode(src))
             with self._unpacking() if is_expendable else contextlib.nullcontext():
                 return copy(src, dst, **options)
 

@@ -48,6 +48,7 @@ class Source(Protocol):
     def sites(self) -> list[str]: ...
     def ask(self, method: str, url: str, revalidate: bool) -> dict[str, Any]: ...
     def read(self, sha256: str, start: int, count: int) -> bytes | None: ...
+    def keep(self, sha256: str) -> bool: ...
 
 
 class ServerSource:
@@ -67,6 +68,12 @@ class ServerSource:
 
     def read(self, sha256: str, start: int, count: int) -> bytes:
         return self._post(f"files/{sha256}?start={start}&count={count}")
+
+    def keep(self, sha256: str) -> bool:
+        return bool(json.loads(self._post(f"keep/{sha256}")))
+
+    def unpack(self, store: str, sha256: str, kind: str) -> dict[str, Any]:
+        return dict(json.loads(self._post(f"unpack/{sha256}?store={store}&kind={kind}")))
 
     def _post(self, path: str, body: bytes = b"") -> bytes:
         try:
@@ -127,6 +134,18 @@ class Downloads:
                 file=sys.stderr,
             )
         return Found(*(state[name] for name in Found._fields))
+
+    def unpack(self, store: str, sha256: str, kind: str, name: str) -> tuple[str, int] | None:
+        """Has the server unpack a "zip" or a "tar". Gives the result's hash and size, or None if it would not."""
+        if not isinstance(source := self.source, ServerSource):
+            return None
+        try:
+            while (state := source.unpack(store, sha256, kind))["state"] == "unpacking":
+                self._show(f"Unpacking {name[-60:]} on the server: {_amount(state['done'], None)}")
+                self._pause()
+        finally:
+            self._show("")
+        return (state["sha256"], state["size"]) if state["state"] == "ready" else None
 
     def open(self, found: Found, start: int = 0, end: int | None = None) -> io.BufferedReader:
         """The body, or a part of it, read from the server as it is needed."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from torchyard_client.downloads.client import Found, downloads
+from torchyard_client.downloads.saving import Download
 
 _REDIRECTS_KEPT = 1000
 _OF_THE_BODY = ("content-length", "content-encoding", "content-type")
@@ -23,6 +24,8 @@ class Response(NamedTuple):
     status: int
     headers: dict[str, str]
     pieces: Iterator[bytes]
+    download: Download | None = None
+    """What the pieces make up, if that can be saved without reading them."""
 
 
 Responder = Callable[[Request], Response | None]
@@ -65,7 +68,11 @@ def _with_body(request: Request, found: Found) -> Response:
     version = request.headers.get("if-range")
     is_same = version is None or version in (found.headers.get("etag"), found.headers.get("last-modified"))
     if found.status != 200 or not wanted or not is_same:
-        return Response(found.status, found.headers | {"content-length": str(size)}, downloads.pieces(found))
+        headers, download = (
+            found.headers | {"content-length": str(size)},
+            Download.of(asked_for(request.url), found),
+        )
+        return Response(found.status, headers, downloads.pieces(found), download)
     if wanted[1]:
         start, end = int(wanted[1]), min(int(wanted[2] or size) + 1, size)
     else:

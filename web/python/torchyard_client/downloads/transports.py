@@ -7,14 +7,18 @@ urllib carries `torch.hub`, torchvision and pandas; urllib3 carries requests; ht
 import asyncio
 import functools
 import itertools
+import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
 from torchyard_client.downloads.client import DownloadError, stream_of
 from torchyard_client.downloads.responses import Request, Responder, Response
+from torchyard_client.downloads.saving import Download, save_for
 
 _USUAL_PORTS = {"http": 80, "https": 443}
+_DOWNLOAD = "torchyard_download"
+"""Among an httpx response's extensions."""
 
 
 def adjustments(respond: Responder) -> dict[str, Callable[[Any], object]]:
@@ -45,6 +49,20 @@ def _parsed(response: Response, method: str) -> Any:
     return parsed
 
 
+def _offer_saving(parsed: Any, download: Download) -> None:
+    """A read from the very start may find that its caller need not have the bytes."""
+    own = parsed.read
+    chunks: Iterator[bytes] | None = None
+
+    def read(amt: int | None = None) -> Any:
+        nonlocal chunks
+        if parsed.length == download.size and (chunks := save_for(sys._getframe(1), download)):
+            parsed.length = 0
+        return own(amt) if chunks is None else next(chunks, b"")
+
+    parsed.read = read
+
+
 def _urllib(respond: Responder, module: Any) -> None:
     otherwise = module.AbstractHTTPHandler.do_open
 
@@ -61,6 +79,8 @@ def _urllib(respond: Responder, module: Any) -> None:
             return otherwise(handler, http_class, req, **options)
         parsed = _parsed(response, request.method)
         parsed.url, parsed.msg = req.full_url, parsed.reason
+        if response.download:
+            _offer_saving(parsed, response.download)
         return parsed
 
     module.AbstractHTTPHandler.do_open = do_open
@@ -107,6 +127,7 @@ def _urllib3(respond: Responder, module: Any) -> None:
 def _httpx(respond: Responder, httpx: Any) -> None:
     otherwise = httpx.HTTPTransport.handle_request
     otherwise_async = httpx.AsyncHTTPTransport.handle_async_request
+    own_iter_bytes = httpx.Response.iter_bytes
 
     class Body(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
         def __init__(self, pieces: Iterator[bytes]) -> None:
@@ -140,7 +161,15 @@ def _httpx(respond: Responder, httpx: Any) -> None:
         if response is None:
             return None
         headers = [(name, value.encode("latin-1", "replace")) for name, value in response.headers.items()]
-        return httpx.Response(response.status, headers=headers, stream=Body(response.pieces))
+        extensions = {_DOWNLOAD: response.download} if response.download else {}
+        return httpx.Response(
+            response.status, headers=headers, stream=Body(response.pieces), extensions=extensions
+        )
+
+    @functools.wraps(own_iter_bytes)
+    def iter_bytes(response: Any, chunk_size: int | None = None) -> Any:
+        download = response.extensions.pop(_DOWNLOAD, None)
+        return save_for(sys._getframe(1), download) or own_iter_bytes(response, chunk_size)
 
     @functools.wraps(otherwise)
     def handle_request(transport: Any, request: Any) -> Any:
@@ -152,5 +181,6 @@ def _httpx(respond: Responder, httpx: Any) -> None:
         response = asyncio._get_running_loop() and await asyncio.to_thread(answer, request)
         return response or await otherwise_async(transport, request)
 
+    httpx.Response.iter_bytes = iter_bytes
     httpx.HTTPTransport.handle_request = handle_request
     httpx.AsyncHTTPTransport.handle_async_request = handle_async_request

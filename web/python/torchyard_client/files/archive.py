@@ -9,13 +9,15 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from torchyard_client.files import transfer
+from torchyard_client.downloads.saving import Stored
+from torchyard_client.files import stored, transfer
 from torchyard_client.files.pickling import Storages
 from torchyard_client.files.unpickling import Loader
 
 SIGNATURE = b"PK\x03\x04"
 _ALIGNMENT = 64  # which lets PyTorch map the records into memory
 _LOCAL_HEADER_BYTES, _ZIP64_FIELD_BYTES = 30, 20
+_ENCRYPTED = 1
 
 
 class _Counted:
@@ -65,6 +67,8 @@ def _reporting_damage() -> Iterator[None]:
 
 class Reader:
     def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._stored: Stored | None = None
         with _reporting_damage():
             self._archive = zipfile.ZipFile(file)
         self._entries = {entry.filename.partition("/")[2]: entry for entry in self._archive.infolist()}
@@ -94,8 +98,17 @@ class Reader:
             if entry is None or not 0 <= size <= entry.file_size:
                 held = "is missing" if entry is None else f"has {entry.file_size:,}"
                 raise ValueError(f"the record data/{key} should have {size:,} bytes, and {held}")
-            with self._open(f"data/{key}") as record:
-                return transfer.upload(record, size)
+            is_plain = entry.compress_type == zipfile.ZIP_STORED and not entry.flag_bits & _ENCRYPTED
+            if (
+                self._stored is None
+                or not is_plain
+                or not 0 <= entry.header_offset < self._stored.size - size
+            ):
+                with self._open(f"data/{key}") as record:
+                    return transfer.upload(record, size)
+        crc = entry.CRC if size == entry.file_size else 0
+        return stored.read_zip_record(self._stored, entry.header_offset, size, crc)
 
     def load(self, loader: Loader) -> Any:
-        return loader.load(self.pickled, self._storage)
+        with stored.reading(self._file) as self._stored:
+            return loader.load(self.pickled, self._storage)

@@ -9,7 +9,8 @@ import pickle
 import struct
 from typing import IO, Any, Self
 
-from torchyard_client.files import transfer
+from torchyard_client.downloads.saving import Stored
+from torchyard_client.files import stored, transfer
 from torchyard_client.files.pickling import Storages
 from torchyard_client.files.unpickling import Loader, as_text, storage_types
 
@@ -57,11 +58,11 @@ class _Inert:
 
 
 class _Skimmer(pickle.Unpickler):
-    """Passes over a pickle without running any of it, and notes the width of each storage's elements."""
+    """Passes over a pickle without running any of it, and notes each storage's element width and length."""
 
-    def __init__(self, file: IO[bytes], widths: dict[str, int]) -> None:
+    def __init__(self, file: IO[bytes], forms: dict[str, tuple[int, int]]) -> None:
         super().__init__(file, encoding="latin1")
-        self._widths, self._storage_types = widths, storage_types()
+        self._forms, self._storage_types = forms, storage_types()
 
     def find_class(self, module: str, name: str) -> Any:
         return self._storage_types.get(f"{module}.{name}") or type("Inert", (_Inert,), {})
@@ -69,7 +70,7 @@ class _Skimmer(pickle.Unpickler):
     def persistent_load(self, identity: Any) -> Any:
         if identity[0] == "module":
             return identity[1]
-        self._widths[identity[2]] = identity[1].dtype.itemsize
+        self._forms[identity[2]] = identity[1].dtype.itemsize, identity[4]
         return _Inert()
 
 
@@ -97,7 +98,9 @@ class Reader:
         _check_magic(file.read(_OPENING_BYTES))
         size = file.seek(0, io.SEEK_END)
         file.seek(start)
-        self._places: dict[str, tuple[int, int]] = {}
+        self._places: dict[str, tuple[int, int, int]] = {}
+        """Where each storage's length is, its bytes, and its elements."""
+        self._stored: Stored | None = None
         try:
             object_start = self._locate(size)
         except Exception as error:
@@ -106,31 +109,36 @@ class Reader:
         file.seek(object_start)
 
     def _locate(self, size: int) -> int:
-        file, widths = self._file, dict[str, int]()
-        _, version, _ = (_Skimmer(file, widths).load() for _ in range(3))
+        """The pickle has each length too. It is compared with the file's when the storage is read."""
+        file, forms = self._file, dict[str, tuple[int, int]]()
+        _, version, _ = (_Skimmer(file, forms).load() for _ in range(3))
         if version != _VERSION:
             raise ValueError(f"its version is {version}")
         object_start = file.tell()
-        _Skimmer(file, widths).load()
-        for key in _Skimmer(file, widths).load():
-            count = _LENGTH.unpack(transfer.read_exactly(file, _LENGTH.size))[0] * widths[key]
-            if not 0 <= count <= size - file.tell():
-                raise EOFError(f"a storage should have {count:,} bytes, and {size - file.tell():,} are left")
-            self._places[as_text(key)] = (file.tell(), count)
-            file.seek(count, io.SEEK_CUR)
+        _Skimmer(file, forms).load()
+        for key in _Skimmer(file, forms).load():
+            width, elements = forms[key]
+            count, left = width * elements, size - file.tell() - _LENGTH.size
+            if not 0 <= count <= left:
+                raise EOFError(f"a storage should have {count:,} bytes, and {max(left, 0):,} are left")
+            self._places[as_text(key)] = (file.tell(), count, elements)
+            file.seek(_LENGTH.size + count, io.SEEK_CUR)
         return object_start
 
     def _storage(self, key: str, size: int) -> Any:
-        start, count = self._places.get(key, (0, None))
-        if count != size:
-            raise RuntimeError(f"This checkpoint is damaged: storage {key} does not have {size:,} bytes")
+        start, count, elements = self._places.get(key, (0, None, 0))
+        if count == size and self._stored:
+            return stored.read_legacy_record(self._stored, start, size, elements)
         resume = self._file.tell()
         self._file.seek(start)
+        if count != size or _LENGTH.unpack(transfer.read_exactly(self._file, _LENGTH.size)) != (elements,):
+            raise RuntimeError(f"This checkpoint is damaged: storage {key} does not have {size:,} bytes")
         data = transfer.upload(self._file, size)
         self._file.seek(resume)
         return data
 
     def load(self, loader: Loader) -> Any:
-        value = loader.load(self._file, self._storage)
+        with stored.reading(self._file) as self._stored:
+            value = loader.load(self._file, self._storage)
         self._file.seek(self._end)  # another checkpoint may follow
         return value

@@ -7,13 +7,15 @@ the cache refuses, goes out as it would under `python`. No other address is even
 import re
 import sys
 import time
+from typing import cast
 from urllib.parse import urlsplit
 
 from torchyard.wire.downloads import is_listed
-from torchyard_client.downloads import responses, transports
-from torchyard_client.downloads.client import DownloadError, Source, downloads
+from torchyard_client.downloads import responses, saving, transports
+from torchyard_client.downloads.client import DownloadError, ServerSource, Source, downloads
 from torchyard_client.downloads.responses import Request, Response
 from torchyard_client.interpreter.after_import import AfterImport
+from torchyard_client.terminal.disks import DistantDisk, OwnCache, SharedDisk
 
 _IMMATERIAL_HEADERS = {
     "accept", "accept-encoding", "connection", "host", "user-agent", "x-amzn-trace-id", "x-hf-download-counter",
@@ -26,12 +28,17 @@ _FIRST_LINE_SECONDS, _LINE_SECONDS = 1.0, 5.0
 
 
 def install(source: Source) -> None:
+    """A source that is no server's is the cache beside an engine on this machine."""
+    disk = saving.disk = (
+        DistantDisk() if isinstance(source, ServerSource) else SharedDisk(cast(OwnCache, source))
+    )
     downloads.connect(source, Progress().show, lambda: None)
-    sys.meta_path.insert(0, AfterImport(transports.adjustments(_Router().respond)))
+    sys.meta_path.insert(0, AfterImport(transports.adjustments(_Router(disk).respond)))
 
 
 class _Router:
-    def __init__(self) -> None:
+    def __init__(self, disk: DistantDisk | SharedDisk) -> None:
+        self._disk = disk
         self._sites: list[str] | None = None
         self._out_of_reach: set[str | None] = set()
 
@@ -57,6 +64,8 @@ class _Router:
             if error.kind in ("unreachable", "private-address", "timeout"):
                 self._out_of_reach.add(url.hostname)
             return None
+        if response.status < 400:
+            self._disk.note(request.url, response.download)
         # A site may turn the server away and yet answer this machine.
         return response if response.status < 400 or response.status == 404 else None
 

@@ -7,12 +7,19 @@ import type { LargeFile } from "../../protocol/sandbox.ts";
 
 export const BLOCK_BYTES = 2 ** 18;
 
+/** One of the project's large files, or with a `cachedAt`, `size` bytes from there on of a file in the server's cache. */
+export interface Source extends LargeFile {
+  cachedAt?: number;
+  /** The size of the cached file, if this is only a part of it. */
+  within?: number;
+}
+
 /** Gives a stored file's block. `wanted` blocks from there on are about to be read. */
-export type FetchBlock = (file: LargeFile, index: number, wanted: number) => Uint8Array;
+export type FetchBlock = (file: Source, index: number, wanted: number) => Uint8Array;
 
 export class Body {
   size = 0;
-  private base: LargeFile | undefined;
+  private base: Source | undefined;
   /** How much of `base` is still this file's. */
   private baseBytes = 0;
   /** One that is short is zeros from its end on. */
@@ -22,20 +29,26 @@ export class Body {
 
   constructor(private readonly fetchBlock: FetchBlock) {}
 
-  /** The stored file that this is, byte for byte. */
+  /** The project's large file that this is, byte for byte. */
   get stored(): LargeFile | undefined {
+    const { source } = this;
+    return source?.cachedAt === undefined ? source : undefined;
+  }
+
+  /** The stored file that this is, byte for byte. */
+  get source(): Source | undefined {
     return this.size === this.base?.size ? this.sourceOf(0, this.size) : undefined;
   }
 
   /** The stored file that has these bytes in the same place. */
-  sourceOf(start: number, end: number): LargeFile | undefined {
+  sourceOf(start: number, end: number): Source | undefined {
     for (let index = Math.floor(start / BLOCK_BYTES); index * BLOCK_BYTES < end; index++) {
       if (this.blocks.has(index)) return undefined;
     }
     return end <= this.baseBytes ? this.base : undefined;
   }
 
-  become(stored: LargeFile): void {
+  become(stored: Source): void {
     this.base = stored;
     this.size = this.baseBytes = stored.size;
     this.blocks.clear();
@@ -91,8 +104,9 @@ export class Body {
     this.size = size;
   }
 
-  /** Fetches whatever is not in memory, so that the stored file is needed no longer. */
+  /** Fetches whatever is not in memory, so that the stored file is needed no longer. The cache keeps its own. */
   detach(): void {
+    if (this.base?.cachedAt !== undefined) return;
     const count = Math.ceil(this.baseBytes / BLOCK_BYTES);
     for (let index = 0; index < count; index++) this.blocks.set(index, this.block(index, count - index));
     this.base = undefined;

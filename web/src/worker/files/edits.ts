@@ -30,6 +30,12 @@ export class Edits {
     if (file.path !== undefined) this.outbox.note(file.path);
   }
 
+  /** For a file that is whole already, and may now belong in the project. */
+  add(file: File): void {
+    this.create(file);
+    this.finish(file);
+  }
+
   /** For opening a file with "w". What it held is worth keeping until more is written. */
   empty(file: File, nothing: Body): void {
     const edit = this.begin(file);
@@ -139,7 +145,7 @@ export class Edits {
 
   private admit(file: File, size: number): void {
     const path = file.path ?? this.locate(file);
-    if (path === undefined) return;
+    if (path === undefined || file.origin === "server") return;
     if (file.path !== undefined || !PARTIAL.test(path)) this.ledger.admit(file, path, size);
     else this.ledger.attempt(file, path.replace(PARTIAL, "$1$2"), () => this.ledger.checkSize(file, size));
   }

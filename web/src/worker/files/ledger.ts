@@ -35,7 +35,10 @@ export interface Edit {
 export interface File {
   readonly node: Node;
   body: Body;
-  origin: "project" | "script" | "archive";
+  /** A file from the "server" stands for a member of an archive that was unpacked there, and is not kept. */
+  origin: "project" | "script" | "archive" | "server";
+  /** The hash of that archive. */
+  unpackedFrom?: string | undefined;
   /** Its place in the project, while it has one. */
   path?: string | undefined;
   edit?: Edit | undefined;
@@ -45,6 +48,11 @@ export interface File {
   unstored: number;
   /** Until then, small changes to it are gathered. */
   restsUntil: number;
+}
+
+/** For a message about all the files around this one. */
+export function placeOf(path: string): string {
+  return path.includes("/") ? `${path.split("/")[0]}/` : "the project's folder";
 }
 
 class ProjectFull extends Refusal {}
@@ -165,7 +173,8 @@ export class Ledger {
 
   private drop(file: File, path: string, reason: Refusal): void {
     this.leave(file);
-    const place = path.includes("/") ? `${path.split("/")[0]}/` : "the project's folder";
-    this.sayOnce(`What was unpacked or cached in ${place} lasts only for this run. ${reason.message}`);
+    this.sayOnce(
+      `What was unpacked or cached in ${placeOf(path)} lasts only for this run. ${reason.message}`,
+    );
   }
 }

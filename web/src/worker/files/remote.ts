@@ -4,7 +4,7 @@
 // of the page's can arrive meanwhile: the page leaves its answers with the server.
 
 import type { FromSandbox, Keep, LargeFile, Start } from "../../protocol/sandbox.ts";
-import { BLOCK_BYTES, type Body, type FetchBlock } from "./body.ts";
+import { BLOCK_BYTES, Body, type FetchBlock, type Source } from "./body.ts";
 import { Refusal } from "./refusal.ts";
 import { ifPossible } from "./system.ts";
 
@@ -39,9 +39,18 @@ export class Remote {
     private readonly post: (message: FromSandbox) => void,
   ) {}
 
-  /** Reading on from the last fetch doubles the next one. */
+  /** The members of an unpacked archive come with their neighbours, if all of them can be remembered. */
   readonly fetchBlock: FetchBlock = (file, index, wanted) => {
-    const keyOf = (at: number) => `${file.sha256} ${at}`;
+    const { sha256, size, cachedAt = 0, within } = file;
+    if (within === undefined || within > CACHED_BLOCKS * BLOCK_BYTES) return this.block(file, index, wanted);
+    const whole = new Body(this.fetchBlock);
+    whole.become({ sha256, size: within, cachedAt: 0 });
+    return whole.bytes(cachedAt + index * BLOCK_BYTES, cachedAt + Math.min(size, (index + 1) * BLOCK_BYTES));
+  };
+
+  /** Reading on from the last fetch doubles the next one. */
+  private block(file: Source, index: number, wanted: number): Uint8Array {
+    const keyOf = (at: number) => `${file.sha256} ${file.cachedAt} ${file.size} ${at}`;
     const key = keyOf(index);
     if (!this.cache.has(key)) {
       const readAhead = this.ahead.key === key ? 2 * this.ahead.count : 1;
@@ -53,7 +62,12 @@ export class Remote {
       this.ahead = { key: keyOf(index + blocks), count: blocks };
     }
     return this.remember(key, this.cache.get(key) as Uint8Array);
-  };
+  }
+
+  /** Returns once the server knows which of the project's files the run may read. */
+  getGrant(): void {
+    if (!this.isGranted) this.ask();
+  }
 
   /** Throws unless the person could store a file of this size. */
   checkRoom(size: number): void {
@@ -62,7 +76,7 @@ export class Remote {
 
   /** The parts that are still as in a stored file are copied on the server. */
   store(body: Body, path: string, onProgress: (fraction: number) => void): LargeFile {
-    if (!this.isGranted) this.ask();
+    this.getGrant();
     try {
       return this.upload(body, path, onProgress);
     } catch (error) {
@@ -75,9 +89,9 @@ export class Remote {
     const { size } = body;
     for (let start = 0; ; start += PIECE_BYTES) {
       const end = Math.min(size, start + PIECE_BYTES);
-      const source = body.sourceOf(start, end)?.sha256;
+      const source = body.sourceOf(start, end);
       const answer = source
-        ? this.request("write", { path, size, start, source, count: end - start })
+        ? this.request("write", { path, size, start, count: end - start, ...copyOf(source) })
         : this.request("write", { path, size, start }, body.bytes(start, end));
       if (end === size) return jsonIn<LargeFile>(answer);
       onProgress(end / size);
@@ -99,10 +113,12 @@ export class Remote {
     throw new Refusal("EIO", "The page did not hear from the server in time.");
   }
 
-  private read({ sha256, size }: LargeFile, start: number, most: number): Uint8Array {
-    if (!this.isGranted) this.ask();
+  private read({ sha256, size, cachedAt }: Source, start: number, most: number): Uint8Array {
+    if (cachedAt === undefined) this.getGrant();
     const count = Math.min(most, size - start);
-    const bytes = new Uint8Array(this.request("read", { sha256, start, count }));
+    const bytes = new Uint8Array(
+      this.request("read", { sha256, store: storeOf(cachedAt), start: start + (cachedAt ?? 0), count }),
+    );
     if (bytes.length !== count) throw new Refusal("EIO", "The server's copy is cut short.");
     return bytes;
   }
@@ -134,6 +150,15 @@ export class Remote {
       detailIn(response) ?? `The server answered with status ${status}.`,
     );
   }
+}
+
+/** As in torchyard/wire/stored.py. */
+export function storeOf(cachedAt: number | undefined): string {
+  return cachedAt === undefined ? "project" : "cache";
+}
+
+function copyOf({ sha256, cachedAt }: Source): Query {
+  return { source: sha256, store: storeOf(cachedAt), offset: cachedAt ?? 0 };
 }
 
 function send(url: string, body: Blob): { status: number; response: ArrayBuffer } {

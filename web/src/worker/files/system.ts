@@ -18,6 +18,7 @@ export interface Node {
 }
 
 export interface Stream {
+  fd: number;
   node: Node;
   flags: number;
   stream_ops: StreamOps;
@@ -37,6 +38,8 @@ export interface FileSystem {
   mknod(path: string, mode: number, device: number): Node;
   symlink(target: string, path: string): Node;
   truncate(target: string | Node, size: number): void;
+  open(path: string, flags: "w"): Stream;
+  close(stream: Stream): void;
   unlink(path: string): void;
   rename(from: string, to: string): void;
   mkdirTree(path: string): void;

@@ -11,5 +11,6 @@ from torchyard.engine.ops.intrinsics import (  # noqa: F401
     machine,
     pictures,
     profiler,
+    stored,
     tensors,
 )

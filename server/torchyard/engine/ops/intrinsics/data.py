@@ -11,6 +11,7 @@ from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.forks import Fork
 from torchyard.engine.ops.intrinsics.tensors import view_storage
 from torchyard.engine.ops.registry import intrinsic
+from torchyard.engine.ops.stored import UnpackedPictures
 from torchyard.engine.vision import mixing, pipeline
 
 
@@ -48,11 +49,14 @@ def write_through_(image: torch.Tensor, written: torch.Tensor) -> None:
 
 @intrinsic
 def transform_samples(
-    context: Context, source: torch.Tensor | datasets.Pictures, at: int | list[int], steps: str
+    context: Context,
+    source: torch.Tensor | datasets.Pictures | UnpackedPictures,
+    at: int | list[int],
+    steps: str,
 ) -> torch.Tensor:
     """One sample of a data set, or a batch. A tensor holds its samples as N x H x W, or N x H x W x C."""
     indices = [at] if isinstance(at, int) else at
-    if isinstance(source, datasets.Pictures):
+    if isinstance(source, datasets.Pictures | UnpackedPictures):
         batch = pipeline.transform_batch(
             [source[index] for index in indices], json.loads(steps), context.device
         )
