@@ -6,7 +6,7 @@ const ROWS = [
   ["features/[^/]+/"],
   ["features/feature[.]ts$"],
   ["replay/"],
-  ["editor/", "run/"],
+  ["editor/", "run/", "reading/"],
   ["notebook/"],
   ["projects/", "stage/", "worker/", "sandbox/"],
   ["ui/", "api/"],

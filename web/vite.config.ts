@@ -1,5 +1,5 @@
-// Five builds, chosen by --mode: the page, the embed, an exported recording's player, the sandbox frame's script,
-// and the worker that runs Python.
+// Six builds, chosen by --mode: the page, the embed, an exported recording's player, an exported notebook's reader,
+// the sandbox frame's script, and the worker that runs Python.
 
 import { readFileSync } from "node:fs";
 import { defineConfig, type Plugin, type UserConfig } from "vite";
@@ -28,6 +28,23 @@ const woff2Only: Plugin = {
 /** The page's Content Security Policy admits no font as a `data:` address. */
 const assetsInlineLimit = (path: string) => (path.endsWith(".woff2") ? false : undefined);
 
+/** One classic script and one style sheet, with the fonts inside, so that a site opens from a disk. */
+const exported = (name: string): UserConfig => ({
+  plugins: [woff2Only],
+  define: { "import.meta.url": "location.href" },
+  build: {
+    outDir: "dist/page/assets",
+    emptyOutDir: false,
+    lib: {
+      entry: `src/embed/${name}.tsx`,
+      formats: ["iife"],
+      name,
+      fileName: () => `${name}.js`,
+      cssFileName: name,
+    },
+  },
+});
+
 const builds: Record<string, UserConfig> = {
   page: {
     base: "./", // the server may lie under a path
@@ -35,7 +52,7 @@ const builds: Record<string, UserConfig> = {
     build: {
       outDir: "dist/page",
       modulePreload: { polyfill: false },
-      chunkSizeWarningLimit: 700,
+      chunkSizeWarningLimit: 800,
       assetsInlineLimit,
     },
   },
@@ -47,23 +64,13 @@ const builds: Record<string, UserConfig> = {
       assetsInlineLimit,
       outDir: "dist/page",
       emptyOutDir: false,
+      chunkSizeWarningLimit: 800,
       modulePreload: { polyfill: false },
       rolldownOptions: { input: "embed.html" },
     },
   },
-  player: {
-    build: {
-      outDir: "dist/page/assets",
-      emptyOutDir: false,
-      lib: {
-        entry: "src/embed/player.tsx",
-        formats: ["iife"],
-        name: "player",
-        fileName: () => "player.js",
-        cssFileName: "player",
-      },
-    },
-  },
+  player: exported("player"),
+  reader: exported("reader"),
   sandbox: {
     build: {
       outDir: "dist/runtime",

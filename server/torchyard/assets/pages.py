@@ -47,7 +47,12 @@ def rooted(page: str | None, request: Request) -> str:
 
 
 def document(html: str, policy: str, status: int = 200) -> Response:
-    headers = {"Content-Security-Policy": " ".join(policy.split()), "Cache-Control": "no-cache"}
+    headers = {
+        "Content-Security-Policy": " ".join(policy.split()),
+        "Cache-Control": "no-cache",
+        # A notebook's pictures on other sites are asked for without cookies.
+        "Cross-Origin-Embedder-Policy": "credentialless",
+    }
     return HTMLResponse(html, status, headers)
 
 

@@ -143,9 +143,10 @@ def check_hand_in(
     ]
     if sum(sizes[path] for path in own) > limits.hand_in_bytes:
         largest = max(own, key=sizes.__getitem__)
+        advice = "clear some of its outputs" if largest.endswith(".ipynb") else "leave it out"
         detail = (
             f"The files that you added or changed are over the limit of {limits.hand_in_bytes / 2**20:g} MiB "
-            f"(TORCHYARD_HAND_IN_MIB). The largest is {max(own, key=sizes.__getitem__)}: leave it out."
+            f"(TORCHYARD_HAND_IN_MIB). The largest is {largest}: {advice}."
         )
         raise Problem(413, "too-large", detail, field=f"files.{largest}")
     work["files"] = dict.fromkeys(work["files"]) | {path: work["files"][path] for path in own}

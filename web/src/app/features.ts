@@ -7,6 +7,7 @@ import { federated } from "../features/federated/feature.tsx";
 import { github } from "../features/github/feature.tsx";
 import { history } from "../features/history/feature.tsx";
 import { jobs } from "../features/jobs/feature.tsx";
+import { markdown } from "../features/markdown/feature.tsx";
 import { notebook } from "../features/notebook/feature.tsx";
 import { share } from "../features/share/feature.tsx";
 import { visit } from "../features/share/visit.ts";
@@ -20,6 +21,7 @@ export function featuresOf(playground: Playground): Feature[] {
   const lastRun = { run: runs.state, stage, recorder };
   return [
     notebook({ dialogs, workspace, runs }),
+    markdown({ dialogs, workspace: workspace.state }),
     history({ dialogs, workspace }),
     github({ dialogs, workspace, transfers }),
     tables({ dialogs, workspace, transfers }),

@@ -7,6 +7,7 @@ import { caveatsOf } from "../replay/Scrubber.tsx";
 import type { ConsoleLog } from "../stage/console.ts";
 import { StagePane } from "../stage/StagePane.tsx";
 import type { Stage } from "../stage/stage.ts";
+import { Button } from "../ui/Button.tsx";
 import { followTheme } from "../ui/theme.ts";
 import "../ui/theme.css";
 import "../ui/layout.css";
@@ -16,7 +17,7 @@ import "./embed.css";
 
 const options = new URLSearchParams(location.search);
 /** Just the canvas and the controls. */
-const isBare = options.get("view") === "canvas";
+export const isBare = options.get("view") === "canvas";
 
 export function mount(page: ComponentChildren): void {
   const theme = options.get("theme");
@@ -45,8 +46,27 @@ export function Viewer({ title, link, bar, children }: ViewerProps) {
         </header>
       )}
       <div class="embed-output">{children}</div>
-      <div class="replay-bar">{bar}</div>
+      {bar && <div class="replay-bar">{bar}</div>}
     </div>
+  );
+}
+
+/** Holds a notebook. */
+export function Page({ children }: { children: ComponentChildren }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <section class="embed-page" aria-label="Notebook" tabIndex={0}>
+      {children}
+    </section>
+  );
+}
+
+/** Between a notebook and the recording of its run. */
+export function Switch({ plays, setPlays }: { plays: boolean; setPlays(plays: boolean): void }) {
+  return (
+    <Button class="quiet" onClick={() => setPlays(!plays)}>
+      {plays ? "Notebook" : "Recording"}
+    </Button>
   );
 }
 
@@ -61,7 +81,7 @@ export function Output({ stage, log, isLive }: { stage: Stage; log: ConsoleLog; 
   );
 }
 
-function Console({ log }: { log: ConsoleLog }) {
+export function Console({ log }: { log: ConsoleLog }) {
   const scroller = useRef<HTMLPreElement>(null);
   useEffect(() => scroller.current?.scrollTo(0, scroller.current.scrollHeight), [log]);
   return (

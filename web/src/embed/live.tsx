@@ -14,7 +14,8 @@ import { InputLine } from "../run/Prompt.tsx";
 import { Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
 import { Button } from "../ui/Button.tsx";
-import { Output, Viewer } from "./Viewer.tsx";
+import type { LiveNotebook } from "./LiveNotebook.tsx";
+import { Console, Output, Viewer } from "./Viewer.tsx";
 
 /** Scrolling past and back should not cost the reader their run. */
 const UNSEEN_MS = 3000;
@@ -38,6 +39,7 @@ let made: LiveRun | undefined;
 /** Throws if this reader may not run. `onLeave` hears when the embed should go back to its recording, and why. */
 export async function startLive(
   id: string,
+  notebook: string | undefined,
   controls: LinkView["controls"],
   onLeave: (why: string) => void,
 ): Promise<Live> {
@@ -46,6 +48,8 @@ export async function startLive(
   });
   made ??= new LiveRun(projectOf(await getShare(id)));
   const live = made;
+  if (notebook)
+    live.notebook ??= (await import("./LiveNotebook.tsx")).liveNotebook(live.project, notebook, live.runs);
   live.enter(controls, onLeave);
   return { View: (props) => <LiveView {...props} live={live} /> };
 }
@@ -55,11 +59,13 @@ class LiveRun {
   readonly runs = new Runs(this.stage, { current: () => this.project, saved: async () => this.project });
   readonly permits = new Permits(this.runs);
   readonly downloadPermits = new DownloadPermits(this.runs, () => true);
+  /** It runs in place of the entry file. */
+  notebook: LiveNotebook | undefined;
   private onLeave = (_why: string) => {};
   private isInView = true;
   private unseen: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(private readonly project: Project) {
+  constructor(readonly project: Project) {
     // With no prompt here, nobody can use the variables of a script that has ended.
     this.runs.subscribe(({ type }) => type === "ended" && this.runs.end());
     addEventListener("pagehide", () => this.runs.end());
@@ -78,7 +84,8 @@ class LiveRun {
   }
 
   run(): void {
-    this.runs.start();
+    if (this.notebook) this.notebook.runAll();
+    else this.runs.start();
     this.watch();
   }
 
@@ -97,6 +104,7 @@ class LiveRun {
 function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveRun }) {
   const { state } = live.runs;
   const { word, isActive: isGoing } = state;
+  const log = state.console.value;
   const starting = state.python.value === "ready" ? "Starting an engine…" : "Starting Python…";
   const status = state.reconnecting.value ? "Reconnecting…" : state.status.value;
   const detail = state.failure.value?.message || status || (word === "loading" ? starting : "");
@@ -127,7 +135,14 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
     <Viewer title={title} link={link} bar={bar}>
       <ExperimentStrip permits={live.permits} />
       <DownloadStrip permits={live.downloadPermits} />
-      <Output stage={live.stage} log={state.console.value} isLive={state.phase.value === "running"} />
+      {live.notebook ? (
+        <>
+          <live.notebook.View />
+          {log.blocks.length > 0 && <Console log={log} />}
+        </>
+      ) : (
+        <Output stage={live.stage} log={log} isLive={state.phase.value === "running"} />
+      )}
       {state.prompting.value && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
     </Viewer>
   );

@@ -1,8 +1,16 @@
 // `/embed/{id}`: a share in someone else's page. All that running needs is loaded only on the reader's click.
 
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { queryOf, sharedId, viewInAddress } from "../features/share/address.ts";
-import { getRecording, getSummary, previewUrl, type ShareSummary, shareUrl } from "../features/share/api.ts";
+import { notebookOf, queryOf, sharedId, viewInAddress } from "../features/share/address.ts";
+import {
+  getRecording,
+  getShare,
+  getSummary,
+  previewUrl,
+  type ShareSummary,
+  shareUrl,
+} from "../features/share/api.ts";
 import { messageOf } from "../lib/errors.ts";
 import { useTask } from "../lib/task.ts";
 import { Player } from "../replay/player.ts";
@@ -11,16 +19,19 @@ import { Scrubber } from "../replay/Scrubber.tsx";
 import { Button } from "../ui/Button.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import type { Live } from "./live.tsx";
-import { Caveats, Failure, mount, Replay, Viewer } from "./Viewer.tsx";
+import { Caveats, Failure, isBare, mount, Replay, Switch, Viewer } from "./Viewer.tsx";
 
 interface Props {
   share: ShareSummary;
   player: Player | undefined;
   /** Why there is no player, if there should be one. */
   fault: string;
+  notebook: { path: string; view: ComponentChildren } | undefined;
 }
 
-function Embed({ share, player, fault }: Props) {
+function Embed({ share, player, fault, notebook }: Props) {
+  const [wantsRecording, setPlays] = useState(viewInAddress(share).file !== notebook?.path);
+  const playing = wantsRecording ? player : undefined;
   const [live, setLive] = useState<Live>();
   const [note, setNote] = useState(fault);
   const starting = useTask();
@@ -31,7 +42,7 @@ function Embed({ share, player, fault }: Props) {
     const tried = player?.stage.controls.opening().map(({ label, value }) => [label, value]) ?? [];
     const controls = { ...viewInAddress(share).controls, ...Object.fromEntries(tried) };
     const { startLive } = await import("./live.tsx");
-    const started = await startLive(share.id, controls, (why) => {
+    const started = await startLive(share.id, notebook?.path, controls, (why) => {
       setLive(undefined);
       setNote(why);
     });
@@ -49,7 +60,8 @@ function Embed({ share, player, fault }: Props) {
 
   const bar = (
     <>
-      {player ? <Scrubber player={player} /> : <span class="spacer" />}
+      {playing ? <Scrubber player={playing} /> : <span class="spacer" />}
+      {player && notebook && <Switch plays={wantsRecording} setPlays={setPlays} />}
       <Button
         class="primary"
         data-testid="go-live"
@@ -71,15 +83,17 @@ function Embed({ share, player, fault }: Props) {
           {note}
         </p>
       )}
-      {player && !starting.fault && (
-        <Caveats player={player} ifTried="A recording cannot answer. Run it live to see what that does." />
+      {playing && !starting.fault && (
+        <Caveats player={playing} ifTried="A recording cannot answer. Run it live to see what that does." />
       )}
     </>
   );
   return (
     <Viewer title={title} link={link} bar={bar}>
-      {player ? (
-        <Replay player={player} />
+      {playing ? (
+        <Replay player={playing} />
+      ) : notebook ? (
+        notebook.view
       ) : (
         <div class="embed-poster">
           {share.preview ? <img src={previewUrl(share.id)} alt="" /> : <p>{share.description || title}</p>}
@@ -89,9 +103,21 @@ function Embed({ share, player, fault }: Props) {
   );
 }
 
+async function notebookIn(share: ShareSummary): Promise<Props["notebook"]> {
+  const path = notebookOf(share.entry, viewInAddress(share).file);
+  if (!path || (isBare && share.recording)) return undefined;
+  const [{ SharedNotebook }, { files }] = await Promise.all([
+    import("./SharedNotebook.tsx"),
+    getShare(share.id),
+  ]);
+  return { path, view: <SharedNotebook path={path} files={files} /> };
+}
+
 async function open(id: string): Promise<void> {
   const share = await getSummary(id);
-  const show = (player: Player | undefined, fault = "") => mount(<Embed {...{ share, player, fault }} />);
+  const notebook = await notebookIn(share);
+  const show = (player: Player | undefined, fault = "") =>
+    mount(<Embed {...{ share, player, fault, notebook }} />);
   try {
     show(share.recording ? new Player(await readRecording(await getRecording(id))) : undefined);
   } catch (error) {

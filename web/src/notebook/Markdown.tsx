@@ -1,10 +1,11 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../lib/errors.ts";
+import { pictureHosts } from "../projects/authorship.ts";
 import type { Surroundings } from "./addresses.ts";
 import { fromMarkdown } from "./prose.ts";
 import "./prose.css";
 
-interface Props extends Surroundings {
+interface Props extends Omit<Surroundings, "isOutput"> {
   source: string;
   /** From `macrosOf`, so that one cell's `\newcommand` serves the others. */
   macros?: string;
@@ -15,7 +16,8 @@ export function Markdown(props: Props) {
   const root = useRef<HTMLDivElement>(null);
   const latest = useRef(props);
   latest.current = props;
-  const { source, attachments, macros, isFromRun } = props;
+  const { source, attachments, macros } = props;
+  const hosts = pictureHosts.value;
 
   const used = useRef(new Map<string, unknown>());
   const edition = useRef(0);
@@ -25,7 +27,6 @@ export function Markdown(props: Props) {
     used.current.clear();
     const around: Surroundings = {
       attachments,
-      isFromRun,
       resolve(path) {
         const file = latest.current.resolve?.(path);
         used.current.set(path, file);
@@ -42,7 +43,7 @@ export function Markdown(props: Props) {
         Object.assign(document.createElement("p"), { className: "nb-note", textContent }),
       );
     }
-  }, [source, attachments, macros, isFromRun, edition.current]);
+  }, [source, attachments, macros, hosts, edition.current]);
 
   return <div class="nb-prose" ref={root} />;
 }

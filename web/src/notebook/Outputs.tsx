@@ -82,7 +82,7 @@ function One({ output, resolve, onOpen, onPlace }: Omit<Props, "outputs"> & { ou
     case "display_data":
     case "execute_result":
       return (
-        <Bundle data={output.data} metadata={output.metadata} around={{ resolve, onOpen, isFromRun: true }} />
+        <Bundle data={output.data} metadata={output.metadata} around={{ resolve, onOpen, isOutput: true }} />
       );
     default:
       return <p class="nb-note">This kind of output cannot be shown here.</p>;

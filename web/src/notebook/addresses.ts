@@ -3,8 +3,10 @@
 // Nothing here makes the page ask its own server for an address that an author chose. A project's file is looked up
 // by its path, and another site is reached only over https, with no referrer and no cookie.
 
+import { build } from "../api/client.ts";
 import { percentDecoded } from "../api/urls.ts";
 import { toBase64 } from "../lib/bytes.ts";
+import { pictureHosts } from "../projects/authorship.ts";
 import { held } from "../projects/large.ts";
 import { folderOf } from "../projects/paths.ts";
 import { bytesOf, sizeOf } from "../projects/project.ts";
@@ -23,8 +25,8 @@ export interface Surroundings {
   onAnchor?: ((anchor: string) => void) | undefined;
   /** A Markdown cell's, as in the file. */
   attachments?: unknown;
-  /** A run may have written this, so another site hears of it only after a click. */
-  isFromRun?: boolean | undefined;
+  /** A run chose its addresses, so another site hears of one only after a click. */
+  isOutput?: boolean | undefined;
 }
 
 const HAS_SCHEME = /^([a-z][a-z\d+.-]*:|\/\/)/i;
@@ -130,27 +132,30 @@ function standIn(media: Media, tag: "span" | "a" | "button", words: string): HTM
   return element;
 }
 
-function connectRemote(media: Media, url: URL, around: Surroundings) {
+/** Our server tells the browser to send other sites no cookies, which it does only in a secure context. */
+const crossOrigin = build && isSecureContext ? null : "anonymous";
+
+function connectRemote(media: Media, url: URL, { isOutput }: Surroundings) {
   const what = { img: "picture", audio: "sound" }[media.localName] ?? "video";
-  const link = () =>
-    connectLink(standIn(media, "a", `${what} at ${url.host}`) as HTMLAnchorElement, url.href, {});
+  const link = () => {
+    const words = `${what} at ${url.host}`;
+    if (media.closest("a")) standIn(media, "span", words);
+    else connectLink(standIn(media, "a", words) as HTMLAnchorElement, url.href, {});
+  };
   if (media.localName !== "img") return link();
   const load = () => {
     media.onerror = link;
-    Object.assign(media, {
-      referrerPolicy: "no-referrer",
-      crossOrigin: "anonymous",
-      loading: "lazy",
-      src: url.href,
-    });
+    Object.assign(media, { referrerPolicy: "no-referrer", crossOrigin, loading: "lazy", src: url.href });
   };
-  if (!around.isFromRun) return load();
-  const button = standIn(media, "button", `show the picture from ${url.host}`);
+  if (!isOutput && (pictureHosts.peek()?.includes(url.host) ?? true)) return load();
+  const button = standIn(media, "button", `show ${isOutput ? "the picture" : "pictures"} from ${url.host}`);
   button.title = url.href.slice(0, 500);
   button.onclick = (event) => {
     event.preventDefault();
-    load();
-    button.replaceWith(media);
+    if (isOutput) {
+      load();
+      button.replaceWith(media);
+    } else pictureHosts.value = [...(pictureHosts.peek() ?? []), url.host];
   };
 }
 

@@ -5,7 +5,7 @@ import { MAX_FILE_BYTES, MAX_PROJECT_BYTES, sizeText } from "../protocol/limits.
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import { checked } from "./edits.ts";
 import { held } from "./large.ts";
-import { isWithin } from "./paths.ts";
+import { isNotebook, isWithin } from "./paths.ts";
 import {
   BORROWED,
   bytesOf,
@@ -14,6 +14,7 @@ import {
   newProject,
   type Project,
   sizeOf,
+  textFrom,
   totalSize,
 } from "./project.ts";
 
@@ -38,6 +39,16 @@ export function largestOf(files: readonly ProjectFile[]): string {
   return `The largest is ${largest.path}, with ${sizeText(sizeOf(largest))}.`;
 }
 
+/** Has each notebook as text, however large, so that it can be an entry and is searched for the token. */
+export async function withNotebooksAsText(project: Project): Promise<Project> {
+  const files = project.files.map(async (file) => {
+    if (!isNotebook(file.path) || typeof file.content === "string") return file;
+    const bytes = bytesOf(await held(file.content));
+    return { ...file, content: textFrom(bytes) ?? bytes };
+  });
+  return { ...project, files: await Promise.all(files) };
+}
+
 /** Fetches the files that lie on the server. Throws if they are too large to be passed on. */
 export async function contentsOf({ name, entry, args, files: all, folders }: Project): Promise<Contents> {
   if (totalSize(all) > MAX_PROJECT_BYTES) {
@@ -59,6 +70,13 @@ export async function contentsOf({ name, entry, args, files: all, folders }: Pro
   return { title: name, entry, args: [...args], files: Object.fromEntries(entries) };
 }
 
+export function filesOf(files: Contents["files"]): ProjectFile[] {
+  return Object.entries(files).map(([path, given]) => ({
+    path,
+    content: contentFrom(typeof given === "string" ? bytesOf(given) : fromBase64(given.base64)),
+  }));
+}
+
 /** Throws unless the contents make a sound project. */
 export function projectOf({ title, entry, args, files }: Contents): Project {
   const project = newProject({
@@ -66,10 +84,7 @@ export function projectOf({ title, entry, args, files }: Contents): Project {
     origin: BORROWED,
     entry,
     args,
-    files: Object.entries(files).map(([path, given]) => ({
-      path,
-      content: contentFrom(typeof given === "string" ? bytesOf(given) : fromBase64(given.base64)),
-    })),
+    files: filesOf(files),
   });
   if (!fileAt(project, entry)) throw new Error("The file that this project should run is missing from it.");
   return checked(project);

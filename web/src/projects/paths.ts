@@ -67,3 +67,12 @@ export function isZip(path: string): boolean {
 export function isPicture(path: string): boolean {
   return /\.(png|jpe?g|gif|webp|bmp|avif|svg)$/i.test(path);
 }
+
+/** What a notebook's Markdown can show or play. */
+export function isMedia(path: string): boolean {
+  return isPicture(path) || /\.(wav|mp3|ogg|flac|m4a|mp4|webm)$/i.test(path);
+}
+
+export function isMarkdown(path: string): boolean {
+  return /\.(md|markdown)$/i.test(path);
+}

@@ -68,12 +68,16 @@ export function fileAt(project: Project | null, path: string): ProjectFile | und
 
 /** Text where the editor can take it, and otherwise the bytes themselves. */
 export function contentFrom(bytes: Uint8Array<ArrayBuffer>): HeldContent {
-  if (bytes.length > MAX_EDITABLE_BYTES || bytes.includes(0)) return bytes;
+  return bytes.length > MAX_EDITABLE_BYTES ? bytes : (textFrom(bytes) ?? bytes);
+}
+
+export function textFrom(bytes: Uint8Array): string | undefined {
+  if (bytes.includes(0)) return undefined;
   try {
     // The BOM stays, so that a file goes to the script, and back out, byte for byte.
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
-    return bytes;
+    return undefined;
   }
 }
 

@@ -1,6 +1,7 @@
 // Records every run, in case it is shared. It keeps the messages that the page got anyway, and copies none of them.
 
 import { signal } from "@preact/signals";
+import { isNotebook } from "../projects/paths.ts";
 import type { Project } from "../projects/project.ts";
 import type { WorkspaceState } from "../projects/state.ts";
 import type { Inspection } from "../protocol/inspection.ts";
@@ -24,6 +25,8 @@ export class Tape {
   byHand = false;
   /** The paths of the files that the run wrote or removed. */
   readonly written = new Set<string>();
+  /** A notebook's cells ran, and so wrote their outputs into it. */
+  hasCells = false;
   duration = 0;
   /** The duration in whole seconds, for a view to follow. There is none while nothing has been recorded. */
   readonly seconds = signal<number>();
@@ -69,6 +72,7 @@ export class Tape {
 
   hear(event: RunEvent): void {
     if (event.type === "stage") this.show(this.now(), event.message);
+    else if (event.type === "cell") this.hasCells = true;
     else if (event.type === "ended") this.ending = event.run;
     else if (event.type === "files") {
       const paths = [...event.written.map(({ path }) => path), ...event.removed];
@@ -129,12 +133,13 @@ export class Recorder {
   }
 }
 
-/** What has changed since the run began, other than by its own hand. */
-export function editsSince({ project: before, written }: Tape, now: Project): string[] {
+/** What has changed since the run began, other than by its own hand. A notebook marks its edited cells itself. */
+export function editsSince({ project: before, written, hasCells }: Tape, now: Project): string[] {
   const contents = ({ files }: Project) => new Map(files.map(({ path, content }) => [path, content]));
   const [then, present] = [contents(before), contents(now)];
   const paths = [...new Set([...then.keys(), ...present.keys()])];
-  const isOutput = (path: string) => written.has(path) && path !== now.entry;
+  const isOutput = (path: string) =>
+    (written.has(path) && path !== now.entry) || (hasCells && isNotebook(path));
   return [
     ...paths.filter((path) => !isOutput(path) && then.get(path) !== present.get(path)),
     ...(before.entry === now.entry ? [] : ["the entry file"]),

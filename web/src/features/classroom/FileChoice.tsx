@@ -1,5 +1,5 @@
 import { counted } from "../../lib/format.ts";
-import { contentsOf, isTooLargeToSend } from "../../projects/contents.ts";
+import { contentsOf, isTooLargeToSend, withNotebooksAsText } from "../../projects/contents.ts";
 import { TooLargeToSend } from "../../projects/files/TooLargeToSend.tsx";
 import { type Project, sizeOf, totalSize } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
@@ -51,7 +51,7 @@ export async function chosenFiles(
 ): Promise<Exercise> {
   if (leftOut.includes(project.entry))
     throw new Error(`${project.entry} is the file that runs, and cannot be left out.`);
-  const chosen = { ...project, files: sentOf(project, leftOut) };
+  const chosen = await withNotebooksAsText({ ...project, files: sentOf(project, leftOut) });
   checkHasNoToken(chosen, ...texts);
   const { title: _, ...exercise } = await contentsOf(chosen);
   return exercise;

@@ -1,8 +1,9 @@
 import { useEffect, useState } from "preact/hooks";
 import { ask, type MyLesson } from "../../api/client.ts";
-import { counted, dateOf } from "../../lib/format.ts";
+import { counted, dateOf, named } from "../../lib/format.ts";
 import { readStored, removeStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
+import { isNotebook } from "../../projects/paths.ts";
 import type { Project } from "../../projects/project.ts";
 import type * as Rest from "../../protocol/rest.ts";
 import { Button } from "../../ui/Button.tsx";
@@ -30,13 +31,17 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
   const [leftOut, setLeftOut] = useState<string[]>([]);
   const [receipt, setReceipt] = useState<{ created: string }>();
   const draft = `note.${copyId(lesson.id, classroom.me?.id ?? "")}`;
+  const notebooks = project.files
+    .map(({ path }) => path)
+    .filter((path) => isNotebook(path) && !leftOut.includes(path));
   const close = () => classroom.show(undefined);
   useEffect(() => void attempt(async () => setGathered(await gather(lastRun, project))), []);
   useEffect(classroom.refresh, []); // to hear of a hand-in from elsewhere
 
   async function send(note: string): Promise<void> {
+    classroom.workspace.drafts.flush(); // the outputs of a cell that is still running
     const work = {
-      ...(await chosenFiles(project, leftOut, note)),
+      ...(await chosenFiles(classroom.workspace.project, leftOut, note)),
       ...(await gather(lastRun, project)).results,
       note,
     };
@@ -75,7 +80,7 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
             />
           </Field>
           <FileChoice project={project} leftOut={leftOut} setLeftOut={setLeftOut} />
-          {gathered && <WhatGoes {...gathered} />}
+          {gathered && <WhatGoes {...gathered} notebooks={notebooks} />}
           <LastHandIn lesson={lesson} project={project} classroom={classroom} />
           {!classroom.isOpen(lesson) && (
             <p class="callout">
@@ -91,7 +96,17 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
   );
 }
 
-function WhatGoes({ results: { run, edited, charts, pictures }, omissions }: Gathered) {
+function WhatGoes({
+  results: { run, edited, charts, pictures },
+  omissions,
+  notebooks,
+}: Gathered & { notebooks: string[] }) {
+  if (notebooks.length > 0 && run !== "queued" && !edited)
+    return (
+      <p class="faint">
+        With the outputs that are in {named(notebooks)} now. {omissions.join(" ")}
+      </p>
+    );
   if (run === "queued")
     return (
       <p class="callout">

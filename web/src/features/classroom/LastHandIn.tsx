@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { ask, type MyLesson } from "../../api/client.ts";
 import { dateOf } from "../../lib/format.ts";
 import { readStored, writeStored } from "../../lib/storage.ts";
-import { contentsOf, isTooLargeToSend, projectOf } from "../../projects/contents.ts";
+import { contentsOf, isTooLargeToSend, projectOf, withNotebooksAsText } from "../../projects/contents.ts";
 import type { Project } from "../../projects/project.ts";
 import { Button } from "../../ui/Button.tsx";
 import type { Work } from "./api.ts";
@@ -29,7 +29,7 @@ export function LastHandIn({ lesson: { id, title, hand_in: last }, project, clas
     const compare = async () => {
       const work = await ask<Work>("GET", `lessons/${id}/hand-in`);
       const compared = project.files.filter((file) => file.path in work.files && !isTooLargeToSend(file));
-      const { files } = await contentsOf({ ...project, files: compared });
+      const { files } = await contentsOf(await withNotebooksAsText({ ...project, files: compared }));
       const differs = (path: string) => JSON.stringify(work.files[path]) !== JSON.stringify(files[path]);
       setOther({ work, paths: Object.keys(work.files).filter(differs) });
     };

@@ -107,6 +107,7 @@ export class Classroom {
 
   /** A reload comes back to the owner's page, and to a join that has not been answered. */
   show(screen: Screen | undefined): void {
+    this.workspace.drafts.flush(); // a screen may send the project
     this.screen.value = screen;
     if (screen?.name === "owner" || screen?.name === "join")
       writeStored("sessionStorage", "classroom", screen);

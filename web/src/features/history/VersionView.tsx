@@ -1,27 +1,24 @@
 // One version of a project: what it changed, or any of its files, and the ways back to it.
 
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { dateOf } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
 import { withFiles } from "../../projects/edits.ts";
-import { fileAt, type Project, sizeOf } from "../../projects/project.ts";
+import { fileAt, type Project } from "../../projects/project.ts";
 import { isSame, isSameFile } from "../../projects/sync/merge.ts";
 import type { RemoteProject } from "../../projects/sync/remote.ts";
 import type { Workspace } from "../../projects/workspace.ts";
-import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectVersion } from "../../protocol/rest.ts";
-import type { ProjectFile } from "../../protocol/sandbox.ts";
+import { Reading } from "../../reading/Reading.tsx";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Select } from "../../ui/Select.tsx";
-import { piecesOf } from "./difference.ts";
 
 const VIEWS = [
   ["changes", "What this version changed"],
   ["present", "What restoring would change"],
   ["text", "The whole file"],
 ] as const;
-const TAGS = { same: "span", added: "ins", removed: "del", skipped: "small" } as const;
 
 interface Props {
   version: ProjectVersion;
@@ -63,7 +60,11 @@ export function VersionView(props: Props) {
   const paths = [...new Set([...version.changed, ...project.files.map((each) => each.path)])];
   const path = chosen ?? paths[0] ?? "";
   const [file, presentFile] = [fileAt(project, path), fileAt(workspace.project, path)];
-  const compared = { changes: fileAt(earlier ?? null, path), present: presentFile, text: file }[view];
+  const since = {
+    changes: { before: fileAt(earlier ?? null, path) },
+    present: { before: presentFile },
+    text: undefined,
+  }[view];
 
   function remark(each: string): string {
     const [now, before] = [fileAt(project, each), fileAt(earlier ?? null, each)];
@@ -92,7 +93,7 @@ export function VersionView(props: Props) {
         />
         <Select aria-label="Show" value={view} options={VIEWS} onChange={setView} />
       </div>
-      <Difference before={compared} after={file} isWhole={view === "text"} />
+      <Reading label="Contents" file={file} files={project.files} since={since} />
       {dropped.length > 0 && (
         <p class="callout">
           The history no longer has this version of {dropped.join(", ")}. It keeps only the last few versions
@@ -117,32 +118,5 @@ export function VersionView(props: Props) {
         </Button>
       </div>
     </div>
-  );
-}
-
-interface DifferenceProps {
-  before: ProjectFile | undefined;
-  after: ProjectFile | undefined;
-  isWhole: boolean;
-}
-
-function Difference({ before, after, isWhole }: DifferenceProps) {
-  const pieces = useMemo(() => {
-    const [old, text] = [before?.content ?? "", after?.content ?? ""];
-    return typeof old === "string" && typeof text === "string" ? piecesOf(old, text, isWhole) : undefined;
-  }, [before, after, isWhole]);
-  const sized = after ?? before;
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
-    <section class="history-text" aria-label="Contents" tabIndex={0}>
-      {!sized && <p class="faint">This version does not have the file.</p>}
-      {sized && !pieces && <p class="faint">This is not text. It has {sizeText(sizeOf(sized))}.</p>}
-      <pre>
-        {pieces?.map(({ kind, text }, index) => {
-          const Tag = TAGS[kind];
-          return <Tag key={index}>{text}</Tag>;
-        })}
-      </pre>
-    </section>
   );
 }

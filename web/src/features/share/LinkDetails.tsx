@@ -1,12 +1,14 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { serverUrl } from "../../api/urls.ts";
+import { bytesOfBlob } from "../../lib/bytes.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { dateOf } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
-import { projectOf } from "../../projects/contents.ts";
+import { projectOf, withNotebooksAsText } from "../../projects/contents.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check, CopyField } from "../../ui/fields.tsx";
+import { notebookOf } from "./address.ts";
 import { getRecording, getShare, getSummary, type ShareSummary, shareUrl } from "./api.ts";
 import { deleteLink, type MadeLink, pinLink } from "./links.ts";
 import { downloadSite } from "./site.ts";
@@ -27,6 +29,8 @@ export function LinkDetails({ link, canPin, onDeleted }: Props) {
   const [absence, setAbsence] = useState("");
   useEffect(() => void getSummary(link.id).then(setShare, (error) => setAbsence(messageOf(error))), []);
 
+  const notebook = share && notebookOf(share.entry, share.open);
+
   async function remove(): Promise<void> {
     if (!confirm(`Delete the link to “${link.title}”? It stops working for everyone, and so do its embeds.`))
       return;
@@ -35,8 +39,15 @@ export function LinkDetails({ link, canPin, onDeleted }: Props) {
   }
 
   async function exportSite(): Promise<void> {
-    const [share, recording] = await Promise.all([getShare(link.id), getRecording(link.id)]);
-    await downloadSite(projectOf(share), new Uint8Array(await recording.arrayBuffer()));
+    const [whole, recording] = await Promise.all([
+      getShare(link.id),
+      link.hasRecording ? getRecording(link.id).then(bytesOfBlob) : undefined,
+    ]);
+    await downloadSite(
+      await withNotebooksAsText(projectOf(whole)),
+      recording,
+      notebookOf(whole.entry, whole.open),
+    );
   }
 
   return (
@@ -49,14 +60,16 @@ export function LinkDetails({ link, canPin, onDeleted }: Props) {
       </div>
       <CopyField label="Link" text={shareUrl(link.id)} isPrimary />
       <CopyField label="Embed code" text={embedCode(link, isBare)} rows={3} />
-      <Check label="Embed just the canvas and controls" checked={isBare} onChange={setBare} />
+      {(link.hasRecording || !notebook) && (
+        <Check label="Embed just the canvas and controls" checked={isBare} onChange={setBare} />
+      )}
       <Fault text={fault || absence} />
       <div class="actions">
         <Button class="danger" icon="trash" disabled={isBusy} onClick={() => attempt(remove)}>
           Delete
         </Button>
         <span class="spacer" />
-        {link.hasRecording && (
+        {(link.hasRecording || notebook) && (
           <Button icon="download" disabled={isBusy} onClick={() => attempt(exportSite)}>
             Export as static files
           </Button>

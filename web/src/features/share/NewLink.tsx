@@ -5,8 +5,9 @@ import { ServerError } from "../../api/client.ts";
 import { toBase64 } from "../../lib/bytes.ts";
 import { counted, named } from "../../lib/format.ts";
 import { useTask } from "../../lib/task.ts";
-import { contentsOf, isTooLargeToSend, largestOf } from "../../projects/contents.ts";
+import { contentsOf, isTooLargeToSend, largestOf, withNotebooksAsText } from "../../projects/contents.ts";
 import { TooLargeToSend } from "../../projects/files/TooLargeToSend.tsx";
+import { isNotebook } from "../../projects/paths.ts";
 import { fileAt, type Project, sizeOf, totalSize } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
 import type { WorkspaceState } from "../../projects/state.ts";
@@ -20,6 +21,7 @@ import type { Stage } from "../../stage/stage.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check, InputField, SelectField } from "../../ui/fields.tsx";
+import { notebookOf } from "./address.ts";
 import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
 import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from "./packing.ts";
 import { previewOf } from "./preview.ts";
@@ -65,7 +67,8 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
   const choose = (change: Partial<typeof choices>) => setChoices((old) => ({ ...old, ...change }));
   const [limits, setLimits] = useState<ShareLimits>();
   useEffect(() => void getLimits().then(setLimits, () => {}), []);
-  const preview = usePreview(stage, project, [
+  const preview = usePreview(stage, project, notebookOf(project.entry, choices.open), [
+    choices.open,
     run.phase.value,
     Math.floor((tape?.seconds.value ?? 0) / PREVIEW_SECONDS),
   ]);
@@ -77,14 +80,18 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
     const files = project.files.filter((file) => isChosen(file) && !isTooLargeToSend(file));
     return { ...project, name, files };
   }, [project, name, choices.withOutputs]);
-  const open = choices.open !== project.entry && fileAt(shared, choices.open) ? choices.open : null;
+  // An embed shows a recording first, unless its link opens a notebook by name.
+  const isNamed = choices.open !== project.entry || isNotebook(choices.open);
+  const open = isNamed && fileAt(shared, choices.open) ? choices.open : null;
+  const notebook = notebookOf(project.entry, open);
   const controls = choices.withControls ? values : {};
   const recorded = choices.withRun ? tape : undefined;
 
   async function pack(within: RecordingLimits) {
-    checkHasNoToken(shared, choices.description, JSON.stringify(controls));
+    const checked = await withNotebooksAsText(shared);
+    checkHasNoToken(checked, choices.description, JSON.stringify(controls));
     const facts = { backend: run.backend.value, edited: edits.length > 0 };
-    return recorded && (await packRecording(recorded, shared, facts, within));
+    return { checked, recording: recorded && (await packRecording(recorded, shared, facts, within)) };
   }
 
   async function create(): Promise<void> {
@@ -95,10 +102,10 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
         `The files come to ${sizes[0]}, and a link on this server holds up to ${sizes[1]}. ${largestOf(shared.files)}`,
       );
     }
-    const recording = await pack(allowed);
+    const { checked, recording } = await pack(allowed);
     const png = choices.withPreview ? await preview?.png.arrayBuffer() : undefined;
     const link = await makeLink({
-      ...(await contentsOf(shared)),
+      ...(await contentsOf(checked)),
       ...{ description: choices.description, open, controls, pinned: choices.pinned },
       preview: png ? { base64: toBase64(new Uint8Array(png)) } : null,
       recording: recording ? { version: VERSION, base64: toBase64(recording) } : null,
@@ -109,8 +116,8 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
   }
 
   async function exportSite(): Promise<void> {
-    const recording = await pack(PLAYER_LIMITS);
-    if (recording) await downloadSite(shared, recording);
+    const { checked, recording } = await pack(PLAYER_LIMITS);
+    await downloadSite(checked, recording, notebook);
   }
 
   return (
@@ -157,16 +164,19 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
             </ul>
           </details>
           <TooLargeToSend project={project} />
-          <Check
-            label="The recorded run"
-            checked={choices.withRun}
-            disabled={!tape}
-            onChange={(withRun) => choose({ withRun })}
-          >
-            {tape
-              ? `${clock(tape.duration)} of canvas, controls, charts, figures and console${tape.byHand ? ", with what you ran by hand" : ""}. It plays at once, with no Python.`
-              : "Run the project first, and its link can play that run at once."}
-          </Check>
+          {notebook && <small>A notebook goes with all its outputs, and shows them with no Python.</small>}
+          {(tape || !notebook) && (
+            <Check
+              label="The recorded run"
+              checked={choices.withRun}
+              disabled={!tape}
+              onChange={(withRun) => choose({ withRun })}
+            >
+              {tape
+                ? `${clock(tape.duration)} of canvas, controls, charts, figures and console${tape.byHand ? ", with what you ran by hand" : ""}. It plays at once, with no Python.`
+                : "Run the project first, and its link can play that run at once."}
+            </Check>
+          )}
           {edits.length > 0 && (
             <p class="callout">
               You have changed {named(edits)} since this run began. Run again to record the present code. If
@@ -213,7 +223,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
       </div>
       <Fault text={fault} />
       <div class="actions">
-        {recorded && (
+        {(recorded || notebook) && (
           <Button class="quiet" icon="download" disabled={isBusy} onClick={() => attempt(exportSite)}>
             Export as static files
           </Button>
@@ -231,11 +241,12 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
 function usePreview(
   stage: Stage,
   project: Project,
+  notebook: string | undefined,
   moment: unknown[],
 ): { png: Blob; url: string } | undefined {
   const [preview, setPreview] = useState<{ png: Blob; url: string }>();
   useEffect(() => {
-    previewOf(stage, project).then(
+    previewOf(stage, project, notebook).then(
       (png) => setPreview({ png, url: URL.createObjectURL(png) }),
       () => setPreview(undefined),
     );

@@ -1,4 +1,5 @@
 import type { ReadonlySignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
 import type { SavePhase } from "../../projects/state.ts";
 import type { Player } from "../../replay/player.ts";
 import { caveatsOf, Scrubber } from "../../replay/Scrubber.tsx";
@@ -8,20 +9,22 @@ import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import type { Notices } from "../../ui/notices.ts";
 
-interface Props {
-  player: Player;
+export interface LiveProps {
   description: string;
   state: RunState;
-  save: ReadonlySignal<SavePhase>;
   notices: Notices;
   run(): void;
   download(): void;
 }
 
+interface Props extends LiveProps {
+  player: Player;
+  save: ReadonlySignal<SavePhase>;
+}
+
 export function ReplayPane({ player, description, state, save, notices, run, download }: Props) {
   const isStarting = state.isActive;
   const { written, backend } = player.recording;
-  const isRefused = !isStarting && notices.all.value.some(({ subject }) => subject === "token");
   const facts = [
     backend ? `Recorded with ${backend}.` : "A recorded run.",
     save.value === "unedited" ? "" : "You have changed your copy, and this shows the original.",
@@ -39,20 +42,31 @@ export function ReplayPane({ player, description, state, save, notices, run, dow
         <Button class="primary" data-testid="go-live" disabled={isStarting} onClick={run}>
           {isStarting ? "Starting…" : "Run it live"}
         </Button>
-        {isRefused ? (
-          <p class="replay-note" role="alert">
-            This server runs code only for people whom its owner has let in, and a shared link gives no such
-            right. Ask the owner for access, or{" "}
-            <button type="button" onClick={download}>
-              download the project
-            </button>{" "}
-            and open it in a Torchyard of your own.
-          </p>
-        ) : (
+        <Refusal state={state} notices={notices} download={download}>
           <Note player={player} text={[description, ...facts].filter(Boolean).join(" ")} />
-        )}
+        </Refusal>
       </div>
     </div>
+  );
+}
+
+/** Takes its children's place when the server would not run the project for this reader. */
+export function Refusal({
+  state,
+  notices,
+  download,
+  children,
+}: Pick<LiveProps, "state" | "notices" | "download"> & { children?: ComponentChildren }) {
+  if (state.isActive || !notices.all.value.some(({ subject }) => subject === "token")) return children;
+  return (
+    <p class="replay-note" role="alert">
+      This server runs code only for people whom its owner has let in, and a shared link gives no such right.
+      Ask the owner for access, or{" "}
+      <button type="button" onClick={download}>
+        download the project
+      </button>{" "}
+      and open it in a Torchyard of your own.
+    </p>
   );
 }
 

@@ -1,6 +1,7 @@
 // What an address can say: which share, a whole project, and how to show either.
 
 import { pagePath } from "../../api/urls.ts";
+import { isNotebook } from "../../projects/paths.ts";
 import { STAGE_LIMITS } from "../../protocol/limits.ts";
 import type { ControlValue } from "../../protocol/stage.ts";
 
@@ -40,4 +41,9 @@ export function queryOf({ file, controls }: LinkView): string {
   const query = new URLSearchParams(file === null ? {} : { file });
   for (const [label, value] of Object.entries(controls)) query.append(CONTROL + label, String(value));
   return query.size > 0 ? `?${query}` : "";
+}
+
+/** The notebook that a link shows: the file that it opens, or else its entry. */
+export function notebookOf(entry: string, open: string | null): string | undefined {
+  return [open ?? "", entry].find(isNotebook);
 }

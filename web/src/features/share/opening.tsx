@@ -1,9 +1,11 @@
-// Opens a link in the playground: its project as something borrowed, and its recording in the stage's place.
+// Opens a link in the playground: its project as something borrowed, and its recording in the stage's place. A
+// recording and a notebook's outputs are there to be looked at, so Python is not fetched for them.
 
 import type { Signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { messageOf } from "../../lib/errors.ts";
 import { projectOf } from "../../projects/contents.ts";
+import { isNotebook } from "../../projects/paths.ts";
 import type { Transfers } from "../../projects/transfers.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import { Player } from "../../replay/player.ts";
@@ -15,7 +17,8 @@ import type { Notices } from "../../ui/notices.ts";
 import { hasProjectInFragment, type LinkView, sharedId, viewInAddress } from "./address.ts";
 import { getRecording, getShare, type Share } from "./api.ts";
 import { projectInFragment } from "./fragment.ts";
-import { ReplayPane, WaitingPane } from "./ReplayPane.tsx";
+import { NotebookBar } from "./NotebookBar.tsx";
+import { type LiveProps, ReplayPane, WaitingPane } from "./ReplayPane.tsx";
 
 export interface VisitNeeds {
   workspace: Workspace;
@@ -29,10 +32,12 @@ export interface VisitNeeds {
   wake(): void;
 }
 
+type Slot = Signal<ComponentChildren>;
+
 export async function openLink(
   needs: VisitNeeds,
   show: (view: LinkView) => void,
-  pane: Signal<ComponentChildren>,
+  { pane, bar }: { pane: Slot; bar: Slot },
 ): Promise<void> {
   const id = hasProjectInFragment() ? undefined : sharedId();
   const share = id === undefined ? undefined : await getShare(id);
@@ -40,20 +45,30 @@ export async function openLink(
   await needs.workspace.openBorrowed(share ? projectOf(share) : await projectInFragment(location.hash));
   show(view);
   if (share?.recording) void replay(needs, share, pane);
+  else if (isNotebook(needs.workspace.state.tabs.value.activePath)) {
+    untilLive(needs, "Python starts when you run a cell", () => (bar.value = undefined));
+    bar.value = <NotebookBar {...liveProps(needs, share?.description ?? "")} />;
+  }
 }
 
-/** The recording stays until a run is really going, so a reader who may not run here loses nothing by trying. */
-async function replay(needs: VisitNeeds, share: Share, pane: Signal<ComponentChildren>): Promise<void> {
-  const { workspace, notices, runs, stage } = needs;
+function liveProps({ workspace, transfers, runs, notices, run }: VisitNeeds, description: string): LiveProps {
+  const download = () => workspace.tasks.perform(() => transfers.exportZip());
+  return { description, state: runs.state, notices, run, download };
+}
+
+/**
+ * Calls `onLeave` when a run is really going, so a reader who may not run here loses nothing by trying, or when
+ * another project is opened. Gives the function that leaves at once.
+ */
+function untilLive({ workspace, runs, wake }: VisitNeeds, status: string, onLeave: () => void): () => void {
   const { state } = runs;
   const opened = workspace.state.opened.value;
-  let player: Player | undefined;
-  let isOver = false;
-  let pretendsReady = true;
+  // A link that comes later in a visit finds Python on its way.
+  let pretendsReady = opened === 1;
 
   // Nothing is loading, and Run can be pressed.
-  state.python.value = "ready";
-  state.status.value = "This is a recording. Run starts the code itself";
+  if (pretendsReady) state.python.value = "ready";
+  state.status.value = status;
   function wantPython(): void {
     if (pretendsReady) state.python.value = "fetching";
     pretendsReady = false;
@@ -62,24 +77,38 @@ async function replay(needs: VisitNeeds, share: Share, pane: Signal<ComponentChi
   const subscriptions = [
     workspace.state.opened.subscribe((count) => count !== opened && leave()),
     state.alive.subscribe((alive) => alive && leave()),
+    runs.subscribe(({ type }) => type === "begun" && wantPython()),
+  ];
+  function leave(): void {
+    for (const unsubscribe of subscriptions) unsubscribe();
+    onLeave();
+    wantPython();
+    wake();
+  }
+  return leave;
+}
+
+async function replay(needs: VisitNeeds, share: Share, pane: Slot): Promise<void> {
+  const { workspace, notices, runs, stage } = needs;
+  const { state } = runs;
+  let player: Player | undefined;
+  let isOver = false;
+
+  const subscriptions = [
     runs.subscribe(({ type }) => {
       if (type !== "begun") return;
-      wantPython();
       player?.pause();
       for (const { label, value } of player?.stage.controls.opening() ?? []) {
         stage.controls.preset({ [label]: value });
       }
     }),
   ];
-
-  function leave(): void {
+  const leave = untilLive(needs, "This is a recording. Run starts the code itself", () => {
     isOver = true;
     for (const unsubscribe of subscriptions) unsubscribe();
     player?.pause();
     pane.value = undefined;
-    wantPython();
-    needs.wake();
-  }
+  });
 
   pane.value = <WaitingPane />;
   try {
@@ -96,17 +125,8 @@ async function replay(needs: VisitNeeds, share: Share, pane: Signal<ComponentChi
       }),
     );
 
-    const download = () => workspace.tasks.perform(() => needs.transfers.exportZip());
     pane.value = (
-      <ReplayPane
-        player={playing}
-        description={share.description}
-        state={state}
-        save={workspace.state.save}
-        notices={notices}
-        run={needs.run}
-        download={download}
-      />
+      <ReplayPane player={playing} save={workspace.state.save} {...liveProps(needs, share.description)} />
     );
     if (state.phase.value === "none") playing.open();
   } catch (error) {

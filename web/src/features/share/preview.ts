@@ -1,6 +1,12 @@
 // The picture that chat apps show for a link: the canvas, or else the last figure, the first chart, or the code.
+// Of a notebook, it is the last picture among its outputs, or else its first lines.
 
+import { fromBase64 } from "../../lib/bytes.ts";
+import { type NotebookCell, outputsOf, readNotebook, sourceOf } from "../../notebook/format.ts";
+import { isTooLargeToSend } from "../../projects/contents.ts";
+import { held } from "../../projects/large.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
+import type { ProjectFile } from "../../protocol/sandbox.ts";
 import type { Chart } from "../../stage/charts/model.ts";
 import { sample } from "../../stage/charts/sampling.ts";
 import type { Stage } from "../../stage/stage.ts";
@@ -14,12 +20,15 @@ const [CODE_LINES, CODE_COLUMNS] = [13, 70];
 
 type Context = OffscreenCanvasRenderingContext2D;
 
-export async function previewOf(stage: Stage, project: Project): Promise<Blob> {
+export async function previewOf(stage: Stage, project: Project, notebook?: string): Promise<Blob> {
+  const cells = await cellsOf(fileAt(project, notebook ?? ""));
   const figure = stage.figures.value.at(-1);
   const chart = stage.charts.shown.value[0];
   const picture = stage.hasDrawing.value
     ? stage.painter.canvas
-    : figure && (await createImageBitmap(new Blob([figure.png])));
+    : figure
+      ? await createImageBitmap(new Blob([figure.png]))
+      : await lastPictureOf(cells);
 
   // Noise does not compress, but at half the size even that fits.
   for (let scale = 1; ; scale /= 2) {
@@ -32,7 +41,7 @@ export async function previewOf(stage: Stage, project: Project): Promise<Blob> {
     context.fillStyle = INK;
     if (picture) drawPicture(context, picture);
     else if (chart) drawChart(context, chart);
-    else drawCode(context, project);
+    else drawCode(context, cells.length > 0 ? cells.map(sourceOf).join("\n\n") : codeOf(project));
     const png = await canvas.convertToBlob();
     if (png.size <= MAX_BYTES) return png;
   }
@@ -68,11 +77,32 @@ function drawChart(context: Context, { title, lines }: Chart): void {
   });
 }
 
-function drawCode(context: Context, project: Project): void {
+/** None, if it is broken. */
+async function cellsOf(file: ProjectFile | undefined): Promise<readonly NotebookCell[]> {
+  if (!file || isTooLargeToSend(file)) return [];
+  return held(file.content)
+    .then((content) => readNotebook(content).notebook.cells)
+    .catch(() => []);
+}
+
+async function lastPictureOf(cells: readonly NotebookCell[]): Promise<ImageBitmap | undefined> {
+  const bundles = cells.flatMap(outputsOf).flatMap((output) => ("data" in output ? [output.data] : []));
+  const last = bundles.map((data) => data["image/png"] ?? data["image/jpeg"]).findLast(Boolean);
+  try {
+    return last ? await createImageBitmap(new Blob([fromBase64(String(last))])) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function codeOf(project: Project): string {
   const source = fileAt(project, project.entry)?.content;
-  const isScript = typeof source === "string" && project.entry.endsWith(".py");
+  return typeof source === "string" && project.entry.endsWith(".py") ? source : project.entry;
+}
+
+function drawCode(context: Context, code: string): void {
   context.font = '28px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace';
-  (isScript ? source.split("\n", CODE_LINES) : [project.entry]).forEach((line, index) => {
+  code.split("\n", CODE_LINES).forEach((line, index) => {
     context.fillText(line.slice(0, CODE_COLUMNS), MARGIN, MARGIN + 20 + 41 * index);
   });
 }

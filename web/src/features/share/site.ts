@@ -1,43 +1,64 @@
-// A recording as a zip of static files, which play from any web host or straight from a disk.
+// A recording or a notebook as a zip of static files, which open from any web host or straight from a disk.
 
 import { type Zippable, zipSync } from "fflate";
 import { build, serverGone } from "../../api/client.ts";
 import { serverUrl } from "../../api/urls.ts";
 import { toBase64 } from "../../lib/bytes.ts";
 import { saveFile } from "../../lib/download.ts";
+import { contentsOf } from "../../projects/contents.ts";
 import { zipOf } from "../../projects/download.ts";
+import { isMedia } from "../../projects/paths.ts";
 import { bytesOf, type Project } from "../../projects/project.ts";
 
-// Classic scripts, and the recording inside one: a page on a disk may neither import nor fetch.
-const PAGE = `<!doctype html>
+/** Classic scripts, and the data inside one: a page on a disk may neither import nor fetch. */
+const pageFor = (viewer: string, data: string) => `<!doctype html>
 <html lang="en">
   <head>
     <meta charset="utf-8" />
     <meta name="viewport" content="width=device-width, initial-scale=1" />
     <meta name="color-scheme" content="light dark" />
     <title>Torchyard</title>
-    <link rel="stylesheet" href="player.css" />
-    <script defer src="recording.js"></script>
-    <script defer src="player.js"></script>
+    <link rel="stylesheet" href="${viewer}.css" />
+    <script defer src="${data}"></script>
+    <script defer src="${viewer}.js"></script>
   </head>
   <body>
-    <noscript>This recording needs JavaScript to play.</noscript>
+    <noscript>This page needs JavaScript.</noscript>
   </body>
 </html>
 `;
 
-export async function downloadSite(project: Project, recording: Uint8Array): Promise<void> {
-  const data = { title: project.name, recording: toBase64(recording) };
+/** With the path of a `notebook`, the site shows that, and offers the recording if there is one. */
+export async function downloadSite(
+  project: Project,
+  recorded?: Uint8Array,
+  notebook?: string,
+): Promise<void> {
+  const replay = { title: project.name, recording: recorded && toBase64(recorded) };
+  const shown = project.files.filter(({ path }) => path === notebook || isMedia(path));
+  const [viewer, dataFile, variable, data] = notebook
+    ? [
+        "reader",
+        "notebook.js",
+        "torchyardNotebook",
+        {
+          ...replay,
+          path: notebook,
+          files: (await contentsOf({ ...project, files: shown, folders: [] })).files,
+        },
+      ]
+    : ["player", "recording.js", "torchyardReplay", replay];
   // The project stays zipped, so that none of its files becomes a page of the site that hosts this.
   const code = new Uint8Array(await (await zipOf(project, () => {})).arrayBuffer());
   const files: Zippable = {
-    "index.html": bytesOf(PAGE),
-    "player.js": await asset("player.js"),
-    "player.css": await asset("player.css"),
-    "recording.js": [bytesOf(`window.torchyardReplay = ${JSON.stringify(data)};\n`), { level: 1 }],
+    "index.html": bytesOf(pageFor(viewer, dataFile)),
+    [`${viewer}.js`]: await asset(`${viewer}.js`),
+    [`${viewer}.css`]: await asset(`${viewer}.css`),
+    [dataFile]: [bytesOf(`window.${variable} = ${JSON.stringify(data)};\n`), { level: 1 }],
     "project.zip": [code, { level: 0 }],
   };
-  saveFile(`${project.name} (replay).zip`, new Blob([zipSync(files) as Uint8Array<ArrayBuffer>]));
+  const name = `${project.name} (${notebook ? "notebook" : "replay"}).zip`;
+  saveFile(name, new Blob([zipSync(files) as Uint8Array<ArrayBuffer>]));
 }
 
 /** These names have no hash in them, so the query keeps another build's out of the cache. */

@@ -1,7 +1,7 @@
 // What the address that this page was opened at asks for. The code that opens links is loaded only for one.
 
 import { signal } from "@preact/signals";
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, h } from "preact";
 import { pagePath } from "../../api/urls.ts";
 import type { Feature } from "../feature.ts";
 import { hasProjectInFragment, type LinkView, sharedId, viewInAddress } from "./address.ts";
@@ -10,6 +10,7 @@ import type { VisitNeeds } from "./opening.tsx";
 export function visit(needs: VisitNeeds): Feature {
   const { workspace, stage, wake } = needs;
   const replay = signal<ComponentChildren>();
+  const bar = signal<ComponentChildren>();
   const arrival = { path: pagePath(), view: viewInAddress() };
 
   function show({ file, controls }: LinkView): void {
@@ -21,10 +22,10 @@ export function visit(needs: VisitNeeds): Feature {
   async function openAddress(): Promise<boolean> {
     if (!hasProjectInFragment() && !sharedId()) return false;
     try {
-      await (await import("./opening.tsx")).openLink(needs, show, replay);
+      await (await import("./opening.tsx")).openLink(needs, show, { pane: replay, bar });
       return true;
     } finally {
-      if (!replay.value) wake();
+      if (!replay.value && !bar.value) wake();
     }
   }
 
@@ -32,8 +33,9 @@ export function visit(needs: VisitNeeds): Feature {
   return {
     openAddress,
     stage: replay,
-    // A share may have a recording to play.
-    defersPython: sharedId() !== undefined,
+    bar: h(() => bar.value, {}),
+    // A link may have a recording to play, or a notebook to read.
+    defersPython: sharedId() !== undefined || hasProjectInFragment(),
     // An example's link can name a file and control values too.
     onArrival: () =>
       arrival.path.startsWith("examples/") && arrival.path === pagePath() && show(arrival.view),

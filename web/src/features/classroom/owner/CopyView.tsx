@@ -15,8 +15,8 @@ import { Fault } from "../../../ui/Fault.tsx";
 import type { Exercise, Link, Member } from "../api.ts";
 import { type Classroom, copyId } from "../classroom.ts";
 import { withHashes } from "./comparing.ts";
-import { Code } from "./HandInView.tsx";
 import { ReadingRow } from "./ReadingRow.tsx";
+import { WorkFiles } from "./WorkFiles.tsx";
 
 const PAUSE_MS = 2000;
 
@@ -79,16 +79,12 @@ export function CopyView({ lesson, members, person, read, classroom }: Props) {
       <Fault text={opening.fault || fault} />
       {copy === null && <p class="faint">The server has no copy of this lesson from {name} yet.</p>}
       {copy && <p class="faint">Their own copy, saved {dateOf(copy.saved * 1000)}</p>}
-      {copy && <Code work={workOf(copy.project, answer.exercise)} />}
+      {copy && <WorkFiles {...workOf(copy.project, answer.exercise)} />}
     </>
   );
 }
 
 function workOf({ entry, files }: Project, exercise: Project) {
   const changed = files.filter((file) => !isSameFile(file, fileAt(exercise, file.path)));
-  return {
-    entry,
-    files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
-    changed: changed.map(({ path }) => path),
-  };
+  return { entry, files, changed: changed.map(({ path }) => path), exercise: exercise.files };
 }

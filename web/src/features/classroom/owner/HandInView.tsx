@@ -4,17 +4,17 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import { dateOf } from "../../../lib/format.ts";
 import { useTask } from "../../../lib/task.ts";
-import { projectOf } from "../../../projects/contents.ts";
+import { filesOf, projectOf } from "../../../projects/contents.ts";
+import type { ProjectFile } from "../../../protocol/sandbox.ts";
 import Charts from "../../../stage/charts/Charts.tsx";
 import { ChartSet } from "../../../stage/charts/model.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Select } from "../../../ui/Select.tsx";
-import type { ChartLine, Link, Member, Work } from "../api.ts";
+import type { ChartLine, Exercise, Link, Member, Work } from "../api.ts";
 import type { Classroom } from "../classroom.ts";
 import { ReadingRow } from "./ReadingRow.tsx";
 import { RunBadge } from "./RunBadge.tsx";
-
-const MAX_SHOWN_CHARS = 200_000;
+import { WorkFiles } from "./WorkFiles.tsx";
 
 interface Props {
   lesson: Link;
@@ -40,6 +40,13 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
     });
   }, [number]);
 
+  const files = useMemo(() => work && filesOf(work.files), [work]);
+  const [exercise, setExercise] = useState<ProjectFile[]>();
+  const fetchExercise = () =>
+    attempt(async () =>
+      setExercise(exercise ?? filesOf((await ask<Exercise>("GET", `lessons/${lesson.id}/exercise`)).files)),
+    );
+
   const open = (chosen: Work) =>
     attempt(async () => {
       const project = projectOf({ ...chosen, title: `${name}: ${lesson.title}` });
@@ -62,48 +69,13 @@ export function HandInView({ lesson, authors, person, read, classroom }: Props) 
       </ReadingRow>
       <Fault text={fault} />
       {work?.note && <p class="prose class-quote">{work.note}</p>}
-      {work && (
+      {work && files && (
         <div key={number} class="class-work">
-          <Code work={work} />
+          <WorkFiles {...work} files={files} exercise={exercise} onCompare={fetchExercise} />
           <Shown work={work} />
         </div>
       )}
     </>
-  );
-}
-
-function Text({ label, text }: { label: string; text: string }) {
-  return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
-    <section class="class-text" aria-label={label} tabIndex={0}>
-      <pre>
-        {text.length > MAX_SHOWN_CHARS
-          ? `${text.slice(0, MAX_SHOWN_CHARS)}\n… Open it as a project for the rest.`
-          : text}
-      </pre>
-    </section>
-  );
-}
-
-interface CodeProps {
-  work: Pick<Work, "entry" | "changed"> & { files: Record<string, unknown> };
-}
-
-export function Code({ work: { files, entry, changed } }: CodeProps) {
-  const [path, setPath] = useState(
-    changed.includes(entry) ? entry : (changed.find((each) => each.endsWith(".py")) ?? entry),
-  );
-  const content = files[path];
-  const optionOf = (each: string) =>
-    [each, `${each} (${changed.includes(each) ? "changed" : "as it was set"})`] as const;
-  return (
-    <div class="stack">
-      <Select aria-label="File" value={path} options={Object.keys(files).map(optionOf)} onChange={setPath} />
-      <Text
-        label="Code"
-        text={typeof content === "string" ? content : "This is not text. Open it as a project to see it."}
-      />
-    </div>
   );
 }
 
@@ -127,7 +99,12 @@ function Shown({ work: { charts, pictures, controls, output } }: { work: Work })
         <img key={base64} src={`data:image/png;base64,${base64}`} alt={title || "A figure"} />
       ))}
       {settings.length > 0 && <p class="faint">{settings.join(" · ")}</p>}
-      {output && <Text label="Console" text={output} />}
+      {output && (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+        <section class="class-text" aria-label="Console" tabIndex={0}>
+          <pre>{output}</pre>
+        </section>
+      )}
     </div>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { piecesOf } from "../../../src/features/history/difference.ts";
+import { piecesOf } from "../../src/reading/difference.ts";
 
 test("a difference shows three lines on either side of a change, and counts the rest", () => {
   const old = [..."abcdefghij"].join("\n");

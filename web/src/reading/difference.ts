@@ -1,8 +1,8 @@
 // The lines in which two versions of a text differ, with a few around them.
 
 import { diffComm } from "node-diff3";
-import { counted } from "../../lib/format.ts";
-import { MAX_COMPARED_LINES } from "../../projects/sync/merge.ts";
+import { counted } from "../lib/format.ts";
+import { MAX_COMPARED_LINES } from "../projects/sync/merge.ts";
 
 const CONTEXT = 3;
 const MAX_PIECE_CHARS = 200_000;
