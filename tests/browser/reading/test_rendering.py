@@ -244,8 +244,8 @@ def test_another_sites_pictures_show_unasked_only_in_markdown_and_get_no_cookie(
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_a_lesson_is_accessible(read, new_profile, theme):
     colours = "".join(f"\x1b[{number}mtext\x1b[0m " for number in [*range(30, 38), "38;5;28", "38;5;226"])
-    prose = PROSE.replace('color="red"', 'color="navy"')
-    cells = markdown(prose), code("x = 1  # one", printed(colours), shown({"text/html": TABLE}))
+    prose = PROSE.replace('color="red"', 'color="navy"') + f"\n$${'x' * 300}$$\n\n    {'wide ' * 99}"
+    cells = markdown(prose), code("x = 1  # one", printed(colours + "\n" * 99), shown({"text/html": TABLE}))
     tab = read(*cells, profile=new_profile(color_scheme=theme))
     expect(tab.page.get_by_test_id("cell-output")).to_be_visible()
     assert findings(tab) == []

@@ -17,6 +17,7 @@ import {
 import { highlighted } from "./highlight.ts";
 import { Markdown } from "./Markdown.tsx";
 import { Outputs } from "./Outputs.tsx";
+import { focusableIfScrolling } from "./scrolling.ts";
 import "./view.css";
 
 export interface CellSurroundings extends Pick<Surroundings, "resolve" | "onOpen"> {
@@ -38,7 +39,10 @@ interface Props extends CellSurroundings {
 
 function Code({ source }: { source: string }) {
   const root = useRef<HTMLPreElement>(null);
-  useLayoutEffect(() => root.current?.replaceChildren(highlighted(source)), [source]);
+  useLayoutEffect(() => {
+    root.current?.replaceChildren(highlighted(source));
+    return focusableIfScrolling(root.current);
+  }, [source]);
   return <pre class="nb-code" ref={root} />;
 }
 
@@ -61,7 +65,14 @@ export function CellView({
       </div>
     );
   }
-  const code = type === "code" ? <Code source={source} /> : <pre class="nb-code">{source}</pre>;
+  const code =
+    type === "code" ? (
+      <Code source={source} />
+    ) : (
+      <pre class="nb-code" ref={focusableIfScrolling}>
+        {source}
+      </pre>
+    );
   return (
     <div class="nb-cell">
       {type === "code" && <span class="nb-count">[{count ?? " "}]</span>}

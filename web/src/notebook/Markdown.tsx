@@ -3,6 +3,7 @@ import { messageOf } from "../lib/errors.ts";
 import { pictureHosts } from "../projects/authorship.ts";
 import type { Surroundings } from "./addresses.ts";
 import { fromMarkdown } from "./prose.ts";
+import { focusableIfScrolling } from "./scrolling.ts";
 import "./prose.css";
 
 interface Props extends Omit<Surroundings, "isOutput"> {
@@ -43,6 +44,7 @@ export function Markdown(props: Props) {
         Object.assign(document.createElement("p"), { className: "nb-note", textContent }),
       );
     }
+    return focusableIfScrolling(root.current);
   }, [source, attachments, macros, hosts, edition.current]);
 
   return <div class="nb-prose" ref={root} />;

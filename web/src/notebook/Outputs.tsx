@@ -3,6 +3,7 @@ import { useCallback, useErrorBoundary, useLayoutEffect, useMemo, useRef } from 
 import type { Output } from "../protocol/cells.ts";
 import type { Surroundings } from "./addresses.ts";
 import { shownOf, textOf } from "./bundles.ts";
+import { focusableIfScrolling } from "./scrolling.ts";
 import { type Place, Terminal } from "./Terminal.tsx";
 import "./outputs.css";
 import "./prose.css";
@@ -27,6 +28,7 @@ function Scroller({ children }: { children: ComponentChildren }) {
     if (follows.current) box.current?.scrollTo(0, box.current.scrollHeight);
     follows.current ??= true;
   }, [children]);
+  useLayoutEffect(() => focusableIfScrolling(box.current), []);
   const onScroll = ({ currentTarget }: { currentTarget: HTMLElement }) => {
     follows.current = currentTarget.scrollHeight - currentTarget.scrollTop - currentTarget.clientHeight < 24;
   };
@@ -53,6 +55,7 @@ function Bundle({ data, metadata, around }: { data: unknown; metadata: unknown; 
   const { content, note } = useMemo(() => shownOf(Object(data), Object(metadata), around), [data, metadata]);
   useLayoutEffect(() => {
     if (typeof content === "object") root.current?.replaceChildren(content);
+    return focusableIfScrolling(root.current);
   }, [content]);
   return (
     <>
@@ -72,7 +75,7 @@ function One({ output, resolve, onOpen, onPlace }: Omit<Props, "outputs"> & { ou
       const text = lines.join("\n") || `${output.ename}: ${output.evalue}`;
       // Its last line says what went wrong, so it is laid out from the end.
       return (
-        <div class="nb-scroller nb-from-end">
+        <div class="nb-scroller nb-from-end" ref={focusableIfScrolling}>
           <div>
             <Terminal text={text} kind="error" onPlace={onPlace} />
           </div>

@@ -11,8 +11,12 @@ const told = (before: NotebookCell[], after: NotebookCell[]) =>
   changesOf(before, after).map((each) => `${each.kind} ${"count" in each ? each.count : each.number}`);
 
 test("tells edited cells from new and removed ones", () => {
-  const before = ["import torch", "loss = todo(model)", "plot()", "constructor", "gone"].map((each) => code(each));
-  const after = ["import torch", "x = 1", "loss = mse(model)", "plot()", "constructor"].map((each) => code(each));
+  const before = ["import torch", "loss = todo(model)", "plot()", "constructor", "gone"].map((each) =>
+    code(each),
+  );
+  const after = ["import torch", "x = 1", "loss = mse(model)", "plot()", "constructor"].map((each) =>
+    code(each),
+  );
   expect(told(before, after)).toEqual(["skipped 1", "added 2", "edited 3", "skipped 2", "removed 5"]);
 });
 
