@@ -74,7 +74,7 @@ class Application:
             downloads,
             federated_feature(database, runs, shares),
             # Before the runtime's other files, which match any path.
-            packages_feature(settings.data_dir, runs, downloads.service(Scripts).permits),
+            packages_feature(settings.data_dir, runs, downloads.service(Scripts)),
             assets_feature(build),
             runs_feature(runs, events),
             Feature(services=common, tasks=[partial(items.sweep, database)]),

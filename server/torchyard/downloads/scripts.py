@@ -119,6 +119,9 @@ class Scripts:
     def permits(self, run: str, person: str, url: str) -> bool:
         return self.of(run, person).permits(url)
 
+    def grant(self, run: str, person: str, sha256: str) -> None:
+        self.of(run, person).reader.grant(sha256)
+
     async def _find(self, run: str, sha256: str) -> Path:
         if (person := self._runs.person_of(run)) is None:
             raise no_such_run()

@@ -76,7 +76,7 @@ class Reader:
         return piece
 
     def grant(self, sha256: str) -> None:
-        """For a file that was made from one that the script may read."""
+        """For a file that was made from one that the script may read, or fetched on its behalf."""
         self._granted.add(sha256)
 
     def keep(self, sha256: str) -> bool:

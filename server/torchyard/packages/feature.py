@@ -6,7 +6,7 @@ from torchyard.accounts.settings import StoreSettings
 from torchyard.http.features import Access, Feature
 from torchyard.packages import routes, script_routes
 from torchyard.packages.planner import Planner
-from torchyard.packages.script_routes import Installs, Permits
+from torchyard.packages.script_routes import Downloads, Installs
 from torchyard.packages.store import Packages
 from torchyard.packages.targets import BROWSER
 from torchyard.runs.feature import RUN_PATH
@@ -14,7 +14,7 @@ from torchyard.runs.registry import Runs
 from torchyard.settings import mirror
 
 
-def packages_feature(data_dir: Path, runs: Runs, permits: Permits) -> Feature:
+def packages_feature(data_dir: Path, runs: Runs, downloads: Downloads) -> Feature:
     store = Packages(data_dir, mirror("TORCHYARD_PACKAGE_MIRROR"))
     planner = Planner(data_dir, BROWSER, store, StoreSettings())
     runs.script_folders.append("packages")
@@ -22,5 +22,5 @@ def packages_feature(data_dir: Path, runs: Runs, permits: Permits) -> Feature:
         api=[script_routes.router],
         pages=[routes.router],
         access={Access.SANDBOX: f"{RUN_PATH}/packages/.+"},
-        services=[store, Installs(runs, planner, store, permits)],
+        services=[store, Installs(runs, planner, store, downloads)],
     )

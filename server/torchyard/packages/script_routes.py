@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from fastapi import APIRouter, Request
 
@@ -23,8 +22,13 @@ router = APIRouter(include_in_schema=False)
 
 MAX_BODY_BYTES = 2**20
 
-Permits = Callable[[str, str, str], bool]
-"""For a run, its person and an address: whether they have allowed its host. Until then it asks them."""
+
+class Downloads(Protocol):
+    def permits(self, run: str, person: str, url: str) -> bool:
+        """Whether the person has allowed the address's host. Until then it asks them."""
+
+    def grant(self, run: str, person: str, sha256: str) -> None:
+        """Let the run read a file of the cache's."""
 
 
 class Installs:
@@ -34,8 +38,8 @@ class Installs:
     site does. The names that need only an import are ours, and need none.
     """
 
-    def __init__(self, runs: Runs, planner: Planner, store: Packages, permits: Permits) -> None:
-        self._planner, self._store, self._permits = planner, store, permits
+    def __init__(self, runs: Runs, planner: Planner, store: Packages, downloads: Downloads) -> None:
+        self._planner, self._store, self._downloads = planner, store, downloads
         self._jobs: dict[str, Job] = {}
         runs.on_end.append(lambda entry, reason: self._forget(entry.id))
 
@@ -47,7 +51,7 @@ class Installs:
         state = job.state
         if state["state"] == "asking":
             try:
-                if not self._permits(run, person, state["url"]):
+                if not self._downloads.permits(run, person, state["url"]):
                     return {"state": "asking"}
             except Problem as problem:
                 state = failure(problem)
@@ -56,6 +60,9 @@ class Installs:
                 return {"state": "working", "progress": ""}
         if state["state"] != "working":
             del self._jobs[run]
+        for wheel in state["plan"]["wheels"] if state["state"] == "ready" else ():
+            if wheel["source"] == "index":
+                self._downloads.grant(run, person, wheel["sha256"])
         return state
 
     def _names_only_ours(self, wanted: Wanted) -> bool:
