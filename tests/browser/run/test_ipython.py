@@ -2,7 +2,10 @@
 
 import nbformat
 import pytest
+from playwright.sync_api import expect
 
+from browser.notebook.cells import Editor, code
+from browser.tab import PATIENCE_MS
 from support.notebooks import notebook, raising, uncoloured
 
 
@@ -33,8 +36,8 @@ def test_cells_run_on_ipython_in_their_notebooks_folder(tab):
         "_ + Out[1]": "tensor([2., 2.])",
         "%%writefile helper.py\ndef f(): return 1": "Writing helper.py\n",
         "%load_ext autoreload\n%autoreload 2\nfrom helper import f\nf()": "1",
-        "%%writefile helper.py\ndef f(): return 1 / 0": "Overwriting helper.py\n",
-        "f()": "File week1/helper.py:1, in f()",
+        "%%writefile helper.py\nprint(end='')\ndef f(): return 1 / 0": "Overwriting helper.py\n",
+        "f()": "File week1/helper.py:2, in f()",
         "ls": "helper.py",
         "len?": "Return the number of items",
         "f??": "return 1 / 0",
@@ -76,3 +79,46 @@ def test_floods_are_bounded_and_say_so_and_the_run_goes_on(tab):
     assert len(displays.outputs) == 2001 and "The rest are left out" in text_of(displays)
     assert (text_of(animation), text_of(bar).strip("\r")) == ("4999", "99999")
     assert text_of(large) == "Torchyard: an output of over 30 MB was left out.\n'alive'"
+
+
+@pytest.mark.long
+def test_input_stop_frames_and_an_edited_module(tab):
+    editor = Editor(
+        tab,
+        code("%load_ext autoreload\n%autoreload 2\nimport ui, helper\nname = input('Name? ')"),
+        code("def update():\n    print(f'\\r{name} {word} {helper.SIZE}', end='')"),
+        code("word = 'first'"),
+        code("%%time\nwhile word == 'endless': pass"),
+        beside={"helper.py": b"SIZE = 1"},
+    )
+
+    def shows(number, text):
+        expect(editor.output(number)).to_contain_text(text, timeout=PATIENCE_MS)
+
+    def run(number, source=None):
+        editor.text(number).click()
+        if source is not None:
+            editor.text(number).fill(source)
+        editor.press("Control+Enter")
+
+    tab.start()
+    shows(1, "Name?")
+    tab.page.get_by_test_id("prompt").fill("Ada")
+    editor.press("Enter")
+    shows(1, "Name? Ada")
+    shows(4, "Wall time")
+    shows(2, "Ada first 1")
+
+    editor.show("helper.py")
+    tab.type_at_start("SIZE = 2  # ")
+    editor.show("lab.ipynb")
+    run(3, "word = 'endless'")
+    shows(2, "Ada endless 2")
+    run(4)
+    expect(editor.output(4).get_by_text("Wall time")).to_have_count(0)
+    tab.stop()
+    shows(4, "KeyboardInterrupt")
+    run(3, "name")
+    shows(3, "'Ada'")
+    tab.wait_for_end()
+    assert tab.run("import sys; print('IPython' in sys.modules)") == "False\n"

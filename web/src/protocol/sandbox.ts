@@ -119,7 +119,13 @@ export type Command =
   | { type: "ask"; question: Question & { id: number } }
   | { type: "interrupt" | "pause" | "resume" | "step" };
 
-export type ToSandbox = Start | { type: "stage"; input: StageInput } | Typed | Full | TreeChanges | Command;
+/** To a spare that is kept for a notebook, before its start. */
+interface Preload {
+  type: "preloadIPython";
+}
+
+export type ToSandbox =
+  Preload | Start | { type: "stage"; input: StageInput } | Typed | Full | TreeChanges | Command;
 
 export type FromSnapshotMaker =
   { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };

@@ -37,7 +37,7 @@ export class Launcher {
   }
 
   /** `life` ends the sandbox and the engine, at whatever stage they are; this then gives nothing. */
-  async launch(life: AbortSignal, project: string): Promise<Launched | undefined> {
+  async launch(life: AbortSignal, project: string, isForNotebook: boolean): Promise<Launched | undefined> {
     // Bad news should not wait for a download, and neither should an engine.
     if (!this.runtime.isLoaded) {
       if ((await health()).build !== build) throw stalePage();
@@ -45,7 +45,7 @@ export class Launcher {
       await this.runtime.load();
     }
     if (life.aborted) return undefined;
-    const sandbox = this.pool.take();
+    const sandbox = this.pool.take(isForNotebook);
     life.addEventListener("abort", () => {
       sandbox.dispose();
       void deleteRun(sandbox.id);
@@ -62,7 +62,7 @@ export class Launcher {
         if (!isUnreachable(error) || !(await comesBack(life))) throw error;
         sandbox.dispose();
         await deleteRun(sandbox.id); // it may have got a ticket that we never heard of
-        return this.launch(life, project);
+        return this.launch(life, project, isForNotebook);
       }
     }
     if (!("ticket" in seat) || life.aborted) return void deleteRun(sandbox.id);
@@ -71,7 +71,7 @@ export class Launcher {
     if (life.aborted) return undefined;
     if (!isReady && sandbox.usesSnapshot) {
       void deleteRun(sandbox.id);
-      return this.launch(life, project); // the runtime has dropped its snapshot by now
+      return this.launch(life, project, isForNotebook); // the runtime has dropped its snapshot by now
     }
     if (!isReady) throw await sandbox.broken;
     this.pool.refillSoon();

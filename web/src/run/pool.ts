@@ -1,4 +1,5 @@
 // Keeps sandboxes warm, so that Run does not wait for Python. With two, neither does a Run right after a Run.
+// While notebooks are in use one of them imports IPython ahead of time, and no script gets that one.
 
 import { health } from "../api/client.ts";
 import type { Runtime } from "./runtime.ts";
@@ -11,6 +12,8 @@ const HEAD_START_MS = 1000;
 
 export class SandboxPool {
   private waiting: Sandbox[] = [];
+  private expectsNotebook = false;
+  private withIPython: Sandbox | undefined;
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
@@ -26,10 +29,17 @@ export class SandboxPool {
     await this.warm();
   }
 
+  expectNotebook(): void {
+    this.expectsNotebook = true;
+    this.preload();
+  }
+
   /** Gives a sandbox up to a run. It may still be booting. */
-  take(): Sandbox {
+  take(isForNotebook: boolean): Sandbox {
     clearTimeout(this.timer);
-    const sandbox = this.waiting[0] ?? this.add();
+    this.expectsNotebook = isForNotebook;
+    const plain = this.waiting.find((each) => each !== this.withIPython);
+    const sandbox = (isForNotebook ? this.withIPython : undefined) ?? plain ?? this.add();
     this.forget(sandbox);
     return sandbox;
   }
@@ -41,12 +51,20 @@ export class SandboxPool {
 
   /** Boots one spare if one is lacking. Its failure is reported when it is wanted. */
   refill(): void {
+    this.preload();
     if (this.waiting.length >= WANTED || !this.runtime.isLoaded) return;
     // Without a server the frame would be an error page, which takes long to recognise.
     health().then(
       () => this.waiting.length < WANTED && this.add(),
       () => {},
     );
+  }
+
+  private preload(): void {
+    const [sandbox] = this.waiting;
+    if (!this.expectsNotebook || this.withIPython || !sandbox) return;
+    this.withIPython = sandbox;
+    void sandbox.ready.then((isReady) => isReady && sandbox.post({ type: "preloadIPython" }));
   }
 
   private add(): Sandbox {
@@ -69,6 +87,7 @@ export class SandboxPool {
   }
 
   private forget(sandbox: Sandbox): void {
+    if (this.withIPython === sandbox) this.withIPython = undefined;
     this.waiting = this.waiting.filter((other) => other !== sandbox);
   }
 }

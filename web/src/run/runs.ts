@@ -3,6 +3,7 @@
 
 import { restRun, ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
+import { isNotebook } from "../projects/paths.ts";
 import { fileAt, type Project } from "../projects/project.ts";
 import type { Answer, CellEvent, CellStatus, Completions, Question, Variable } from "../protocol/cells.ts";
 import type {
@@ -90,6 +91,11 @@ export class Runs {
 
   async warm(): Promise<void> {
     await this.launcher.pool.warm();
+  }
+
+  /** Has a spare Python import IPython, so that a notebook's first cell need not wait for that. */
+  expectNotebook(): void {
+    this.launcher.pool.expectNotebook();
   }
 
   /** Returns the function that unsubscribes. */
@@ -215,7 +221,8 @@ export class Runs {
     if (loss && work.kind !== "entry") this.say(`This is a new run. About the last one: ${loss}`);
     try {
       const { id, files, folders, entry, args } = await this.source.saved();
-      const launched = await this.launcher.launch(run.life.signal, id);
+      const main = work.kind === "cell" ? work.path : entry;
+      const launched = await this.launcher.launch(run.life.signal, id, isNotebook(main));
       if (!launched || this.current !== run) return;
       const { sandbox, backend, access } = launched;
       const keeper = new Keeper(sandbox.id, this.source.store, run.life.signal);
@@ -223,7 +230,6 @@ export class Runs {
       run.live = { ...launched, files: new RunFiles({ files, folders }), keeper };
       sandbox.onMessage = (message) => this.receive(run, message);
       sandbox.broken.then((error) => this.current === run && this.fail(error.message));
-      const main = work.kind === "cell" ? work.path : entry;
       sandbox.post({
         type: "start",
         files,

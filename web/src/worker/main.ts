@@ -48,7 +48,8 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
       if (data.type === "start") {
         files = new Files(pyodide.FS, heap, voice, alarms, data);
         resolve(data);
-      } else if (data.type === "typed") page.typed(data.line);
+      } else if (data.type === "preloadIPython") python.preload_ipython(boot.url);
+      else if (data.type === "typed") page.typed(data.line);
       else if (data.type === "stage") display.receive(data.input);
       else if (data.type === "files") files?.apply(data);
       else if (data.type === "full") files?.noteFull(data.reason);

@@ -29,9 +29,23 @@ def _body(status: int, content: bytes) -> bytes:
     raise OSError(detail)
 
 
-class PackageSource:
+class ServedWheels:
+    """What a worker can have before it has a run."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def ask(self, wanted: dict[str, Any]) -> dict[str, Any]:
+        raise OSError("Only a run can ask for packages that are not bundled.")
+
+    def read(self, wheel: Wheel) -> bytes:
+        return fetch(f"{self.url}{wheel['sha256']}/{quote(wheel['file'])}")
+
+
+class PackageSource(ServedWheels):
     def __init__(self, url: str, server: Server, ask_permit: Callable[[str], None]) -> None:
-        self.url, self._server, self._ask_permit = url, server, ask_permit
+        super().__init__(url)
+        self._server, self._ask_permit = server, ask_permit
 
     def ask(self, wanted: dict[str, Any]) -> dict[str, Any]:
         state: dict[str, Any] = json.loads(
@@ -44,4 +58,4 @@ class PackageSource:
     def read(self, wheel: Wheel) -> bytes:
         if wheel["source"] == "index":
             return b"".join(downloads.pieces(Found("", None, 200, {}, wheel["sha256"], wheel["size"], "")))
-        return fetch(f"{self.url}{wheel['sha256']}/{quote(wheel['file'])}")
+        return super().read(wheel)

@@ -20,7 +20,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from torchyard.wire.packages import Wheel
-from torchyard_client.browser.package_source import PackageSource, fetch
+from torchyard_client.browser.package_source import ServedWheels, fetch
 from torchyard_client.installing.installer import InstallError, installer
 from torchyard_client.installing.site import Site, canonical, unpack
 from torchyard_client.interpreter import importer
@@ -29,6 +29,20 @@ from torchyard_client.interpreter.handlers import caught_at
 _INDEX_VERSION = 1
 _MACHINERY = ("importlib", "_frozen_importlib", "torchyard_client.interpreter", __name__)
 _IMPORT_ERRORS = {(), ("ImportError",), ("ModuleNotFoundError",), ("Exception",), ("BaseException",)}
+
+_site = Site(lambda: (os.path.realpath(sysconfig.get_path("purelib")), sys.prefix))
+
+
+def preload(url: str, modules: Iterable[str]) -> None:
+    """Import bundled packages while the worker waits for a run, which will report any failure when it imports them."""
+    finder = Packages(ServedWheels(url), lambda text: None, lambda: None)
+    sys.meta_path.append(finder)
+    try:
+        with contextlib.suppress(ImportError):
+            for name in modules:
+                importlib.import_module(name)
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def fetch_sources(url: str) -> None:
@@ -78,12 +92,11 @@ def _can_do_without(callers: list[FrameType]) -> bool:
 
 class Packages(Loader):
     def __init__(
-        self, source: PackageSource, show_status: Callable[[str], None], pause: Callable[[], None]
+        self, source: ServedWheels, show_status: Callable[[str], None], pause: Callable[[], None]
     ) -> None:
         self._url, self._show_status = source.url, show_status
         self._index: dict[str, Any] | None = None
-        folder = os.path.realpath(sysconfig.get_path("purelib"))
-        installer.connect(source, Site(lambda: (folder, sys.prefix)), show_status, pause)
+        installer.connect(source, _site, show_status, pause)
         installer.on_import = self._bundled_versions
 
     def _catalog(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from torchyard_client.browser.files import ProjectFiles
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.package_source import PackageSource
-from torchyard_client.browser.packages import Packages, fetch_sources
+from torchyard_client.browser.packages import Packages, fetch_sources, preload
 from torchyard_client.browser.scheduler import scheduler
 from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
@@ -47,6 +47,7 @@ __all__ = [
     "flush_screen",
     "frame_buffer",
     "live_thread",
+    "preload_ipython",
     "subprotocols",
 ]
 
@@ -56,6 +57,17 @@ flush_screen = screen.flush
 live_thread = scheduler.live
 
 _FIGURES = "torchyard_client.stage.figures"
+
+_IPYTHON = (
+    "torchyard_client.runner.ipython.shell",
+    "IPython.core.completerlib",
+    "IPython.core.completer",
+)
+
+
+def preload_ipython(runtime_url: str) -> None:
+    """For a spare worker that is kept for a notebook."""
+    preload(f"{runtime_url}packages/", _IPYTHON)
 
 
 class Script:

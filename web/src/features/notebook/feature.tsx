@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { isNotebook } from "../../projects/paths.ts";
 import { newProject } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
@@ -38,7 +39,10 @@ export function notebook({
     fileView: {
       isFor: isNotebook,
       isDocument: true,
-      View: (props) => <Notebook {...props} {...{ workspace, runs, notebooks }} />,
+      View: (props) => {
+        useEffect(() => runs.expectNotebook(), []);
+        return <Notebook {...props} {...{ workspace, runs, notebooks }} />;
+      },
     },
   };
 }
