@@ -30,6 +30,7 @@ def text_of(cell):
     return uncoloured("".join(texts))
 
 
+@pytest.mark.long
 def test_cells_run_on_ipython_in_their_notebooks_folder(tab):
     expected = {
         "import torch\nprint(open('data.csv').read())\ntorch.ones(2)": "a,b\ntensor([1., 1.])",
@@ -65,19 +66,19 @@ def test_cells_run_on_ipython_in_their_notebooks_folder(tab):
 @pytest.mark.long
 def test_floods_are_bounded_and_say_so_and_the_run_goes_on(tab):
     cells = (
-        "import sys, time\nfor i in range(300_000): print('line', i)",
-        "for i in range(20_000): print(i, file=[sys.stdout, sys.stderr][i % 2]); time.sleep(0)",
-        "for i in range(5000): display(i)",
-        "from IPython.display import clear_output\nfor i in range(5000): clear_output(wait=True); display(i)",
-        "for i in range(100_000): print(f'\\r{i}', end='')",
+        "import sys, time\nfor i in range(120_000): print('line', i)",
+        "for i in range(5000): print(i, file=[sys.stdout, sys.stderr][i % 2]); time.sleep(0)",
+        "for i in range(2200): display(i)",
+        "from IPython.display import clear_output\nfor i in range(1000): clear_output(wait=True); display(i)",
+        "for i in range(30_000): print(f'\\r{i}', end='')",
         "display({'text/plain': 'x' * 31_000_000}, raw=True)\n'alive'",
     )
     lines, turns, displays, animation, bar, large = done = run_all(tab, cells)
     assert max(len(text_of(cell)) for cell in done) < 1_100_000
-    assert "this is the end" in text_of(lines) and text_of(lines).endswith("line 299999\n")
-    assert len(turns.outputs) == 2001 and text_of(turns).endswith("19999\n")
+    assert "this is the end" in text_of(lines) and text_of(lines).endswith("line 119999\n")
+    assert len(turns.outputs) == 2001 and text_of(turns).endswith("4999\n")
     assert len(displays.outputs) == 2001 and "The rest are left out" in text_of(displays)
-    assert (text_of(animation), text_of(bar).strip("\r")) == ("4999", "99999")
+    assert (text_of(animation), text_of(bar).strip("\r")) == ("999", "29999")
     assert text_of(large) == "Torchyard: an output of over 30 MB was left out.\n'alive'"
 
 

@@ -186,3 +186,39 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_run(
     monkeypatch.chdir(tmp_path)
     (tmp_path / entry).write_text(notebook("1"))
     assert fault in str(CliRunner().invoke(app, ["run", entry, "--output", output]).exception)
+
+
+@pytest.mark.long
+def test_trainers_show_their_progress_as_they_do_in_a_notebook(tmp_path):
+    cells = (
+        """
+        import torch
+        class Net(torch.nn.Linear):
+            def forward(self, x, labels): return {"loss": (super().forward(x) - labels).pow(2).mean()}
+        rows = [{"x": torch.ones(2), "labels": torch.ones(1)}] * 8
+        """,
+        """
+        from transformers import Trainer, TrainingArguments
+        options = TrainingArguments("out", max_steps=2, logging_steps=1, save_strategy="no", use_cpu=True)
+        Trainer(Net(2, 1), options, train_dataset=rows).train();
+        """,
+        """
+        import lightning
+        class Lit(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.net = Net(2, 1)
+            def training_step(self, batch): return self.net(**batch)
+            def configure_optimizers(self): return torch.optim.SGD(self.parameters(), 0.1)
+        trainer = lightning.Trainer(max_epochs=2, logger=False, enable_checkpointing=False)
+        trainer.fit(Lit(), torch.utils.data.DataLoader(rows))
+        """,
+    )
+    (tmp_path / "lesson.ipynb").write_text(notebook(*cells))
+    ran = run("lesson.ipynb", "--output", "done.ipynb", cwd=tmp_path)
+    assert ran.returncode == 0, ran.stderr
+    _, hugging, lightning = nbformat.read(tmp_path / "done.ipynb", 4).cells
+    (table,) = (it.data["text/html"] for it in hugging.outputs if "data" in it)
+    assert "[2/2" in table and "Training Loss" in table
+    shown = uncoloured(" ".join(it.get("text") or it.data["text/plain"] for it in lightning.outputs))
+    assert "8/8" in shown and "widgets" not in shown and len(lightning.outputs) < 20, shown

@@ -10,30 +10,29 @@ const CHARS_A_MS = 5000;
 const TAIL_CHARS = 20_000;
 /** A longer piece of a stream is sent without the text that it writes over. */
 const REDRAWN_CHARS = 20_000;
-/** How far a cell's result and errors may go past the limit on its displays. */
-const SPARE_OUTPUTS = 100;
+/** How far past the limit on outputs a cell's displays may go if printing has filled it, and its errors further. */
+const SPARE_OUTPUTS = 50;
 
 type Stream = Extract<Output, { output_type: "stream" }>;
 type Message = { type: "cellEvents"; events: string } | { type: "focus"; key: string | null };
 
 const grouped = (number: number) => number.toLocaleString("en");
 const TOO_MUCH_TEXT =
-  `Torchyard: a cell keeps ${grouped(CELL_LIMITS.streamChars)} printed characters, in up to ` +
-  `${grouped(CELL_LIMITS.outputs)} pieces. Of the rest, this is the end:\n`;
+  `Torchyard: a cell keeps ${grouped(CELL_LIMITS.streamChars)} printed characters and ` +
+  `${grouped(CELL_LIMITS.outputs)} outputs. Of the rest, this is the end:\n`;
 const TOO_MANY_DISPLAYS =
-  `Torchyard: a cell keeps ${grouped(CELL_LIMITS.outputs)} displays, of ${CELL_LIMITS.displayChars / 1e6} MB ` +
+  `Torchyard: a cell keeps ${grouped(CELL_LIMITS.outputs)} outputs, of ${CELL_LIMITS.displayChars / 1e6} MB ` +
   "in all. The rest are left out. To animate, call clear_output(wait=True) before each.\n";
 const TOO_LARGE = `Torchyard: an output of over ${CELL_LIMITS.outputChars / 1e6} MB was left out.\n`;
 
 /** What a cell holds. */
 class Tally {
-  streams = 0;
+  outputs = 0;
   /** The stream that its last output is of. */
   lastStream: Stream["name"] | undefined;
   /** In the lines that are complete, and in the one that is not. */
   streamChars = 0;
   lineChars = 0;
-  displays = 0;
   displayChars = 0;
   isFullOfDisplays = false;
   tail: { displayId: string; text: string } | undefined;
@@ -41,7 +40,7 @@ class Tally {
   /** Says whether the text fits. A line that is written over counts once. */
   addText(name: Stream["name"], text: string): boolean {
     if (name !== this.lastStream) {
-      this.streams += 1;
+      this.outputs += 1;
       this.endLine();
     }
     this.lastStream = name;
@@ -51,7 +50,7 @@ class Tally {
       this.lineChars = start < 0 ? this.lineChars + line.length : line.length - start;
     }
     return (
-      this.streams <= CELL_LIMITS.outputs && this.streamChars + this.lineChars <= CELL_LIMITS.streamChars
+      this.outputs <= CELL_LIMITS.outputs && this.streamChars + this.lineChars <= CELL_LIMITS.streamChars
     );
   }
 
@@ -90,7 +89,7 @@ export class CellBuffer {
     if (tally.tail) this.addToTail(tally.tail, text);
     else if (tally.addText(name, text)) this.addText(name, text);
     else {
-      const kept = tally.streams > CELL_LIMITS.outputs ? 0 : room;
+      const kept = tally.outputs > CELL_LIMITS.outputs ? 0 : room;
       if (kept > 0) this.addText(name, text.slice(0, kept));
       tally.tail = { displayId: `tail-${Math.random()}`, text: "" };
       const output = { output_type: "display_data", data: {}, metadata: {} } as const;
@@ -187,10 +186,11 @@ export class CellBuffer {
     const tally = this.beforeOutput();
     const isSpared = output.output_type !== "display_data" && chars < TAIL_CHARS * 10;
     const fits = isSpared
-      ? tally.displays < CELL_LIMITS.outputs + SPARE_OUTPUTS
-      : tally.displays < CELL_LIMITS.outputs && tally.displayChars + chars <= CELL_LIMITS.displayChars;
+      ? tally.outputs < CELL_LIMITS.outputs + 2 * SPARE_OUTPUTS
+      : tally.outputs < CELL_LIMITS.outputs + (tally.tail ? SPARE_OUTPUTS : 0) &&
+        tally.displayChars + chars <= CELL_LIMITS.displayChars;
     if (fits) {
-      tally.displays += 1;
+      tally.outputs += 1;
       tally.displayChars += chars;
       tally.lastStream = undefined;
     } else if (!tally.isFullOfDisplays) {

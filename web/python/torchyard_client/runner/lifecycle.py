@@ -212,6 +212,7 @@ class Runner:
         if isinstance(error, ConnectionLost):
             return Outcome(1, Failure(str(error)), connection_lost=True)
         if isinstance(error, Stopped):
+            self._framing_cell = None
             return Outcome(INTERRUPTED, locate_error(error, self.folder), stopped=True)
         status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
         return Outcome(status, locate_error(error, self.folder))

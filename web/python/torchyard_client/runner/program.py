@@ -70,7 +70,8 @@ class Program:
             self._ipython()
         self._evaluate(statements)
         if shown is not None:
-            sys.displayhook(self._evaluate(shown))
+            # During a pause, the hook may be that of the notebook's cell that is held.
+            (sys.displayhook if self.shell is None else sys.__displayhook__)(self._evaluate(shown))
             if self.shell is not None and "_" in vars(
                 builtins
             ):  # or IPython would leave `_` alone from now on

@@ -1,12 +1,13 @@
 // Turns a run's events into cells' outputs, as Jupyter's front end does, and keeps them within bounds.
 
 import type { CellEvent, Output } from "../../../protocol/cells.ts";
+import { CELL_LIMITS } from "../../../protocol/limits.ts";
 import type { CellModel } from "./cell.ts";
 
 /** Of one stretch of printed text. Its beginning and its end are kept. */
 export const MAX_STREAM_CHARS = 1_000_000;
-/** A cell's first and last outputs are kept. */
-export const MAX_OUTPUTS = 2000;
+/** A cell's first and last outputs are kept. The worker keeps to less, unless a script has taken it over. */
+export const MAX_OUTPUTS = CELL_LIMITS.outputs + 200;
 /** Of all the notebook's outputs. The file must stay small enough to be opened again. */
 export const MAX_NOTEBOOK_CHARS = 40_000_000;
 
