@@ -2,12 +2,13 @@
 
 import math
 import re
+import shutil
 import subprocess
 
 import pytest
 import torch
 
-from examples.playing import copy_example, on_each_device, plays, run_example
+from examples.playing import EXAMPLES, copy_example, on_each_device, plays, run_example
 from support.server import TORCHYARD, checkout_environment
 
 
@@ -20,6 +21,16 @@ def test_the_curve_is_fitted_down_to_its_noise(tmp_path, device):
     losses = numbers_after("loss", run_example("curve_fit", tmp_path, device=device))
     assert losses[0] > 0.3
     assert losses[-1] < 0.01
+
+
+def test_the_lessons_network_separates_the_rings_that_one_neuron_cannot(tmp_path):
+    shutil.copytree(EXAMPLES / "first_network", tmp_path, dirs_exist_ok=True)
+    command = [*TORCHYARD, "run", "lesson.ipynb"]
+    done = subprocess.run(command, cwd=tmp_path, env=checkout_environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    by_hand, untrained, *_, trained = map(int, re.findall(r"(\d+)%", done.stdout))
+    assert max(by_hand, untrained) < 70
+    assert trained >= 95
 
 
 @plays("backpropagation")

@@ -19,7 +19,7 @@ SIZE = (640, 400)
 
 def photograph(tab):
     """The canvas, or the console of an example that draws nothing."""
-    data = base64.b64decode(tab.canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
+    data = base64.b64decode(tab.canvas.last.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
     if Image.open(io.BytesIO(data)).getbbox() is None:
         box = tab.console.bounding_box()
         data = tab.page.screenshot(clip=box | {"width": min(box["width"], box["height"] * 1.6)})

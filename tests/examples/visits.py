@@ -1,10 +1,13 @@
 """Runs each example in a browser until it has something to show: for a test, and for the thumbnails."""
 
+from playwright.sync_api import expect
+
 from examples.handwriting import scribbles
 
-# What the console says by then.
+# What it has printed by then.
 MOMENTS = {
     "curve_fit": "step 250",
+    "first_network": "The output gives it a weight",
     "backpropagation": "step 1:",
     "classifier_lab": "epoch   64",
     "prepared_spirals": "step  500",
@@ -23,6 +26,12 @@ MOMENTS = {
 def visit(tab, server, name):
     tab.page.goto(f"{server.url}/examples/{name}")
     tab.start()
+    if name == "first_network":
+        tab.wait_for_end()
+        last = tab.page.get_by_test_id("cell").nth(7)
+        last.scroll_into_view_if_needed()
+        expect(last).to_contain_text(MOMENTS[name])
+        return
     tab.wait_for_output(MOMENTS[name])
     if name == "digit_reader":
         three = next(strokes for digit, strokes in scribbles(20, 44, 240, seed=2) if digit == 3)

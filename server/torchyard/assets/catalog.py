@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Request, Response
 
 from torchyard.assets.build import Build
-from torchyard.assets.examples import ENTRY, Example
+from torchyard.assets.examples import Example
 from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
 from torchyard.pool.base import Pool
@@ -72,7 +72,9 @@ async def get_example(name: str, request: Request, build: Injected[Build]) -> Ex
             texts[path] = content.decode()
         except UnicodeDecodeError:
             binaries[path] = base64.b64encode(content).decode()
-    return ExampleProject(**vars(_summary(request, example)), entry=ENTRY, files=texts, binary_files=binaries)
+    return ExampleProject(
+        **vars(_summary(request, example)), entry=example.entry, files=texts, binary_files=binaries
+    )
 
 
 def _find(name: str, examples: dict[str, Example]) -> Example:

@@ -70,7 +70,9 @@ def write_torch_sources(destination: Path) -> None:
     (destination / "catalog.json").write_text(json.dumps(catalog()))
     (destination / "operators.json").write_text(json.dumps(operators()))
     versions = {package.name: package.version for package in packages}
-    _write_metadata(destination / "distributions", versions | {"safetensors": LIBRARY_VERSION})
+    _write_metadata(
+        destination / "distributions", versions | {"safetensors": LIBRARY_VERSION, "ipywidgets": "8.1.0"}
+    )
     _write_metadata(destination, {"typing_extensions": distribution("typing_extensions").version})
 
 

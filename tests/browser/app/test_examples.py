@@ -24,7 +24,7 @@ def test_every_example_opens_runs_and_draws(new_profile, server):
         assert tab.state.text_content() in ("running", "finished"), tab.output
         assert not any(word in tab.output for word in ("Warning", "ui:", "Traceback")), tab.output
         if name != "training_loop":
-            assert tab.canvas.evaluate(_COUNT_COLORS) > 200, name
+            assert tab.canvas.last.evaluate(_COUNT_COLORS) > 200, name
         if name == "digit_reader":
             expect(tab.console).to_contain_text("That looks like a 3")
         if name == "classifier_lab":

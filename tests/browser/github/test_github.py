@@ -12,6 +12,8 @@ from browser.tab import Tab
 from support.origin import Origin
 from support.server import Server
 
+pytestmark = pytest.mark.long
+
 SOURCE = "import helpers\nopen('../data/x.csv'), '../data/huge.bin', 'weights.pt'"
 CELL = {"cell_type": "code", "metadata": {}, "source": SOURCE, "outputs": [], "execution_count": None}
 NOTEBOOK = json.dumps({"cells": [CELL], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}).encode()
@@ -104,7 +106,6 @@ def test_a_link_opens_a_notebook_with_its_files_and_later_the_students_copy(new_
     assert not tab.errors
 
 
-@pytest.mark.long
 def test_the_browser_fetches_where_the_server_does_not_and_needs_no_listing(new_profile, server, github):
     pages = github.pages | {TREE: (403, {}, b"API rate limit exceeded")}
     tab = Tab(profile_reaching(new_profile, pages), f"{server.url}/examples/curve_fit")

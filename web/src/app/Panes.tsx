@@ -41,13 +41,9 @@ export function Panes({ playground }: ShellProps) {
   const views = features.flatMap(({ fileView }) => fileView ?? []);
   const height = showsDocument ? "document-size" : "editor-size";
   const inPlaceOfStage = features.find((each) => each.stage?.value)?.stage?.value;
+  const showsStage = !showsDocument || wantsStage || Boolean(inPlaceOfStage) || view.value === "output";
   return (
-    <main
-      class="panes"
-      data-files={showsFiles}
-      data-document={showsDocument}
-      data-stage={!showsDocument || wantsStage || Boolean(inPlaceOfStage) || view.value === "output"}
-    >
+    <main class="panes" data-files={showsFiles} data-document={showsDocument} data-stage={showsStage}>
       <FilesPane workspace={workspace} transfers={transfers} onFetch={showFetch} onChosen={leaveFiles} />
       <Splitter name="files-size" label="Width of the file list" />
       <div class="work">
@@ -86,7 +82,9 @@ export function Panes({ playground }: ShellProps) {
           </div>
         </div>
         <Splitter name="column-size" label="Width of the editor" />
-        <div class="stage-place">{inPlaceOfStage ?? <CanvasPane stage={stage} state={runs.state} />}</div>
+        <div class="stage-place">
+          {inPlaceOfStage ?? (showsStage && <CanvasPane stage={stage} state={runs.state} />)}
+        </div>
       </div>
     </main>
   );

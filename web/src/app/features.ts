@@ -20,7 +20,7 @@ export function featuresOf(playground: Playground): Feature[] {
     playground;
   const lastRun = { run: runs.state, stage, recorder };
   return [
-    notebook({ dialogs, workspace, runs }),
+    notebook({ dialogs, workspace, runs, stage }),
     markdown({ dialogs, workspace: workspace.state }),
     history({ dialogs, workspace }),
     github({ dialogs, workspace, transfers }),

@@ -75,7 +75,8 @@ export const CellEvents = v.object({
   ),
 });
 
-/** Outputs and stage messages are this cell's from now on. Null is the console. */
+/** Outputs and stage messages are this cell's from now on. Null is the console. After a space, the key may
+ * name an area of the cell's outputs. */
 export const Focus = v.object({ type: v.literal("focus"), key: v.nullable(name) });
 
 const brief = clipped(CELL_LIMITS.nameChars);

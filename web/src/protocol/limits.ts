@@ -62,6 +62,8 @@ export const STAGE_LIMITS = {
   options: 500,
   /** Python allows 100 characters, each of which may count twice here. */
   labelChars: 200,
+  /** Of a text box, likewise. */
+  valueChars: 4000,
   signatureChars: 2000,
   nameChars: 200,
   batchScalars: 20_000,

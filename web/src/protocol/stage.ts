@@ -33,7 +33,7 @@ const Figure = v.object({
 const label = text(STAGE_LIMITS.labelChars);
 
 /** A select's value is its option's text. */
-const ControlValue = v.union([v.boolean(), label, finite], "value");
+const ControlValue = v.union([v.boolean(), text(STAGE_LIMITS.valueChars), finite], "value");
 
 const ofEveryControl = {
   label,
@@ -43,6 +43,12 @@ const ofEveryControl = {
   default: ControlValue,
   /** Equal between runs unless the control's line was edited. */
   signature: text(STAGE_LIMITS.signatureChars),
+  /** Shown in place of the label. */
+  text: v.optional(label),
+  /** It is a widget's, and Python must be woken to hear of a change. */
+  wakes: v.optional(flag),
+  /** The keys of the notebook's cells that have declared it, in order. */
+  cells: v.optional(list(label, STAGE_LIMITS.controls)),
 };
 
 /** A `step` of zero allows any value. */
@@ -64,7 +70,7 @@ const Control = v.variant(
   [
     Slider,
     v.object({ kind: v.literal("select"), options: list(label, STAGE_LIMITS.options), ...ofEveryControl }),
-    v.object({ kind: v.picklist(["checkbox", "action"]), ...ofEveryControl }),
+    v.object({ kind: v.picklist(["checkbox", "action", "text"]), ...ofEveryControl }),
   ],
   "kind",
 );
@@ -131,6 +137,7 @@ export interface Choice {
   value: ControlValue;
   signature: string | null;
   revision: number;
+  wakes?: boolean | undefined;
 }
 
 /** "painted" acknowledges a drawing or an inspection. */

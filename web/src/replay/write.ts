@@ -1,6 +1,7 @@
 // Writes a recording in the stored format, before compression.
 
 import type { Detail, Drawing } from "../protocol/drawing.ts";
+import { STAGE_LIMITS } from "../protocol/limits.ts";
 import type { Control } from "../protocol/stage.ts";
 import {
   FORMAT,
@@ -89,8 +90,18 @@ function style(detail: Detail, put: Put): StoredStyle {
   }
 }
 
-function control(given: Control): StoredControl {
-  const common = { label: given.label, group: given.group, value: given.value, default: given.default };
+/** A recording's labels are what it shows, and differ. Nobody can type in it, so a text box is a menu of one. */
+function control(given: Control, index: number, all: Control[]): StoredControl {
+  const captionOf = ({ label, text = label }: Control) => text.slice(0, STAGE_LIMITS.labelChars);
+  const isTaken = all.slice(0, index).some((other) => captionOf(other) === captionOf(given));
+  const label = isTaken
+    ? `${captionOf(given).slice(0, STAGE_LIMITS.labelChars / 2)} #${index + 1}`
+    : captionOf(given);
+  const common = { label, group: given.group, value: given.value, default: given.default };
+  if (given.kind === "text") {
+    const value = String(given.value).slice(0, STAGE_LIMITS.labelChars);
+    return { ...common, kind: "select", options: [value], value };
+  }
   if (given.kind === "select") return { ...common, kind: "select", options: given.options };
   if (given.kind !== "slider") return { ...common, kind: given.kind };
   const { low, high, step, log, whole } = given;

@@ -30,6 +30,10 @@ export class Executions {
     return this.keys.has(key);
   }
 
+  isWaiting(work: Work): boolean {
+    return this.waiting.includes(work);
+  }
+
   /** Says whether there was room. */
   add(work: Work): boolean {
     return this.waiting.length < MAX_WAITING && this.waiting.push(work) > 0;

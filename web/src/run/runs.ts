@@ -32,6 +32,7 @@ import { type Ending, RunState } from "./state.ts";
 const SLOW_STOP_MS = 1500;
 /** On a full server, a run that rests gives its seat up at once. After a cell, another is likely to follow. */
 const NEXT_CELL_MS = 15_000;
+const WAKE_WIDGETS: Work = { kind: "prompt", source: "__import__('ui')._screen.respond()", quiet: true };
 
 /** All that a run shows. After "begun", "ended" comes each time that it has nothing more to do. */
 export type RunEvent =
@@ -40,7 +41,7 @@ export type RunEvent =
   /** `key` names the notebook's cell that it belongs to. */
   | { type: "stage"; message: StageMessage; key?: string }
   /** Each cell that has a key gets one "ended". Its frames and callbacks may add outputs after that. */
-  | { type: "cell"; key: string; event: CellEvent }
+  | { type: "cell"; key: string; event: CellEvent; area?: string }
   | Changes
   | Extract<RunMessage, { type: "downloadWanted" | "prepared" }>
   | ({ type: "permit"; run: string } & Permit)
@@ -66,6 +67,7 @@ interface Run {
   live?: Launched & { files: RunFiles; keeper: Keeper };
   /** The cell whose outputs and stage messages are coming. */
   focus?: string | undefined;
+  area?: string | undefined;
   /** Set from Stop until the code has stopped. */
   stopTimer?: ReturnType<typeof setTimeout> | undefined;
   restTimer?: ReturnType<typeof setTimeout>;
@@ -84,7 +86,10 @@ export class Runs {
     private readonly stage: Stage,
     private readonly source: ProjectSource,
   ) {
-    stage.onInput = (input) => this.post({ type: "stage", input });
+    stage.onInput = (input) => {
+      this.post({ type: "stage", input });
+      if ("wakes" in input && input.wakes) this.wakeWidgets();
+    };
     stage.onWarning = (text) => this.say(text);
     source.store?.full.subscribe(() => this.sendFull());
   }
@@ -194,6 +199,12 @@ export class Runs {
     return this.questions.ask(question, (message) => this.post(message));
   }
 
+  /** One waiting call hears of every change that is made before it runs. */
+  private wakeWidgets(): void {
+    const run = this.current;
+    if (run?.live && !run.stopTimer && !run.executions.isWaiting(WAKE_WIDGETS)) this.submit(WAKE_WIDGETS);
+  }
+
   private submit(work: Work): void {
     const run = this.current;
     if (!run) void this.begin(work);
@@ -289,11 +300,13 @@ export class Runs {
         this.print(message.pieces, message.skipped);
         break;
       case "cellEvents":
-        for (const event of message.events) this.tellCell(run.focus, event);
+        for (const event of message.events) this.tellCell(run.focus, event, run.area);
         break;
-      case "focus":
-        run.focus = message.key !== null && run.executions.knows(message.key) ? message.key : undefined;
+      case "focus": {
+        const [key, area] = message.key?.split(" ") ?? [];
+        [run.focus, run.area] = key !== undefined && run.executions.knows(key) ? [key, area] : [];
         break;
+      }
       case "answer":
         this.questions.receive(message);
         break;
@@ -442,8 +455,8 @@ export class Runs {
     this.announce({ type: "output", pieces, skipped });
   }
 
-  private tellCell(key: string | undefined, event: CellEvent): void {
-    if (key !== undefined) this.announce({ type: "cell", key, event });
+  private tellCell(key: string | undefined, event: CellEvent, area?: string): void {
+    if (key !== undefined) this.announce({ type: "cell", key, event, ...(area && { area }) });
   }
 
   private announce(event: RunEvent): void {

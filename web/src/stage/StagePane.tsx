@@ -18,14 +18,7 @@ interface Props {
 export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
   const [isEnlarged, setEnlarged] = useState(false);
   const holder = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => {
-    const { canvas } = stage.painter;
-    canvas.dataset.testid = "canvas";
-    canvas.tabIndex = 0;
-    canvas.role = "application";
-    canvas.ariaLabel = "What the script draws";
-    holder.current?.append(canvas);
-  }, [stage]);
+  useLayoutEffect(() => holder.current?.append(stage.painter.canvas), [stage]);
 
   const hasDrawing = stage.hasDrawing.value;
   const hasControls = stage.hasControls.value;

@@ -32,6 +32,11 @@ export class Stage {
   readonly hasControls = computed(() => this.controls.shown.length > 0);
 
   constructor() {
+    const { canvas } = this.painter;
+    canvas.dataset.testid = "canvas";
+    canvas.tabIndex = 0;
+    canvas.role = "application";
+    canvas.ariaLabel = "What the script draws";
     listenForInput(this.painter, (input) => this.onInput(input));
   }
 

@@ -66,6 +66,7 @@ export class CellBuffer {
   private updatedChars = new Map<string, number>();
   private readonly tallies = new Map<string | null, Tally>();
   private clearsAtNextOutput = false;
+  private hasStage = false;
   private isTailStale = false;
   private isAlarmSet = false;
   private readonly pace = new Pace();
@@ -78,6 +79,7 @@ export class CellBuffer {
   focus(key: string | null): void {
     this.flush();
     this.key = key;
+    this.hasStage = false;
     this.clearsAtNextOutput = false;
     this.post({ type: "focus", key });
   }
@@ -111,12 +113,19 @@ export class CellBuffer {
       else if (this.hasRoom(event.output, json.length)) this.events.push(event);
     } else if (event.kind === "update") this.update(event, json.length);
     else {
+      if (event.kind === "began") this.hasStage = false;
       this.clearsAtNextOutput = event.kind === "clear" && event.wait;
       if (event.kind === "clear" && this.events.at(-1)?.kind === "clear") this.events.pop();
       this.events.push(event);
       if (!this.clearsAtNextOutput) this.startAfresh();
     }
     this.sendSoon(event.kind !== "clear");
+  }
+
+  /** The first message for a cell's stage gives that its place among the outputs, so it overtakes none. */
+  beforeStage(): void {
+    if (!this.hasStage) this.flush();
+    this.hasStage = true;
   }
 
   /** Sends what waits, unless that would be too soon. */

@@ -31,8 +31,12 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
 
   const waiter = new Waiter();
   const alarms = new Alarms(pyodide);
-  const display = new Display(post, alarms, python.flush_screen, python.FLUSH_SIGNAL);
   const cells = new CellBuffer((message) => port.postMessage(message), alarms);
+  const show: typeof post = (message, transfer) => {
+    cells.beforeStage();
+    post(message, transfer);
+  };
+  const display = new Display(show, alarms, python.flush_screen, python.FLUSH_SIGNAL);
   const page = new Page(post, new OutputBuffer(post, alarms), cells);
   pyodide.setStdout(page.writer("stdout"));
   pyodide.setStderr(page.writer("stderr"));

@@ -19,15 +19,25 @@ class Sink(Protocol):
     def publish(self, event: Event) -> None: ...
 
 
+def cell_of(key: str | None) -> str | None:
+    return key and key.partition(" ")[0]
+
+
+def area_of(key: str | None, name: str) -> str | None:
+    """The key of a part of that cell's outputs which is cleared and added to by itself, as a widget's is."""
+    return key and f"{cell_of(key)} {name}"
+
+
 class Outputs:
     def __init__(self) -> None:
         self.sink: Sink | None = None
         self.key: str | None = None
-        """The cell that has the focus. Without one, output is text on the console."""
+        """The cell, or the area of one, that has the focus. Without one, output is text on the console."""
 
     def focus(self, key: str | None) -> None:
         if key != self.key and self.sink is not None:
             screen.settle()  # what was drawn belongs to the cell before
+            screen.turn_to(cell_of(key))
             self.key = key
             self.sink.focus(key)
 

@@ -1,18 +1,21 @@
 """Sliders, selects, checkboxes and actions. The script declares them by calling them, and owns their values.
 
 The page only proposes: a `choice` takes effect if it fits the control, and the page shows what comes back.
+In a notebook a control lasts while the latest run of some cell has declared it.
 """
 
 import json
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 MAX_CONTROLS = 100
 MAX_OPTIONS = 500
 MAX_LABEL_CHARS = 100
+MAX_TEXT_CHARS = 2000
 
 Value = float | str | bool
 Form = dict[str, Any]
@@ -30,6 +33,13 @@ class Control:
     group: str = ""
     shown: bool = True
     presses: int = 0
+    cells: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The notebook's cells that have declared it, in order, and the arguments of each one's first call."""
+    text: str | None = None
+    """What is shown in place of the label."""
+    listener: Callable[[Value], None] | None = None
+    """A widget's. The page wakes Python to call it."""
+    heard: Value = False
 
     @property
     def signature(self) -> str:
@@ -43,6 +53,63 @@ class Controls:
         self._controls: dict[str, Control] = {}
         self._choices: dict[str, tuple[Value, str | None]] = {}  # those that have not yet taken effect
         self._revision = 0
+        self.cell: str | None = None
+        """The notebook's cell that declarations are for."""
+        self._unclaimed: set[tuple[str | None, str]] = (
+            set()
+        )  # by cell and label: not yet declared in this run
+
+    def __contains__(self, label: str) -> bool:
+        return label in self._controls
+
+    @contextmanager
+    def declaring_afresh(self) -> Iterator[None]:
+        """While the cell runs again. Those of its controls that it no longer declares go at the end."""
+        cell = self.cell
+        for label, control in list(self._controls.items()):
+            if cell in control.cells:
+                self._unclaimed.add((cell, label))
+                self.changed = True
+                if control.listener is not None:
+                    self.remove(label)
+        try:
+            yield
+        finally:
+            for entry in [each for each in self._unclaimed if each[0] == cell]:
+                self._unclaimed.remove(entry)
+                if (left := self._controls.get(entry[1])) is not None:
+                    left.cells = {key: given for key, given in left.cells.items() if key != cell}
+                    self.changed = True
+                    if not left.cells:
+                        self.remove(entry[1])
+                        if left.chosen is not None:  # the cell's frames may yet declare it
+                            self._choices.setdefault(entry[1], (left.chosen, left.signature))
+
+    def add(self, label: str, text: str, form: Form, value: Value, listener: Callable[[Value], None]) -> None:
+        """A widget's control, which is made once and not by being called."""
+        self._check_room()
+        cells: dict[str, tuple[Any, ...]] = {} if self.cell is None else {self.cell: ()}
+        self._controls[label] = Control(
+            value, form, value, value, cells=cells, text="", listener=listener, heard=value
+        )
+        self.reshape(label, text, form, value)
+
+    def reshape(self, label: str, text: str, form: Form, value: Value) -> None:
+        control = self._controls[label]
+        control.text, control.form = text[:MAX_LABEL_CHARS], form
+        if value != control.heard:  # or a choice that it has yet to hear of would be lost
+            control.value = control.heard = value
+        self.changed = True
+
+    def remove(self, label: str) -> None:
+        self._controls.pop(label, None)
+        self.changed = True
+
+    def tell_listeners(self) -> None:
+        for control in list(self._controls.values()):
+            while control.listener and (control.presses or control.value != control.heard):
+                control.presses, control.heard = max(control.presses - 1, 0), control.value
+                control.listener(control.value)
 
     def choose(self, label: str, value: Value, signature: str | None = None, revision: int = 0) -> None:
         """Set a control or press an action. With a `signature`, only once a control has that one."""
@@ -57,7 +124,12 @@ class Controls:
         listed = [
             control.form
             | {"label": label, "group": control.group, "shown": control.shown, "signature": control.signature}
-            | {"value": control.value, "default": control.default}
+            | {
+                "value": control.value,
+                "default": control.default,
+                "cells": list(control.cells)[:MAX_CONTROLS],
+            }
+            | ({"text": control.text, "wakes": True} if control.listener else {})
             for label, control in list(self._controls.items())
         ]
         return {"type": "controls", "controls": listed, "revision": self._revision}
@@ -67,6 +139,8 @@ class Controls:
     ) -> Control:
         control = self._controls.get(label) if isinstance(label, str) else None
         given = (kind, group, bool(shown), *arguments, *map(type, arguments))
+        if control is not None and self.cell is not None:
+            control = self._claim(self.cell, label, control, given)
         if control is not None and control.arguments == given:
             return control
         _check_label(kind, "label", label)
@@ -76,18 +150,35 @@ class Controls:
             raise ValueError(
                 f"ui.{kind}(): {label!r} is already the label of a ui.{control.form['kind']}(). Give each its own."
             )
-        if control is None and len(self._controls) >= MAX_CONTROLS:
-            raise ValueError(
-                f"A script may have {MAX_CONTROLS} controls. Each label makes one, so keep changing numbers out of it."
-            )
+        if label not in self._controls:
+            self._check_room()
         form, default = declare(f"ui.{kind}({label!r})", *arguments)
-        control = control or Control(default)
+        if control is None:
+            cells = self._controls[label].cells if label in self._controls else {}
+            control = Control(default, cells=cells if self.cell is None else cells | {self.cell: given})
         control.form, control.default, control.arguments = {"kind": kind, **form}, default, given
         control.group, control.shown = group or "", bool(shown)
         self._update(label, control)
         self._controls[label] = control  # only now, since `describe` may come between any two lines
         self.changed = True
         return control
+
+    def _claim(self, cell: str, label: str, control: Control, given: tuple[Any, ...]) -> Control | None:
+        """None if the cell's line has been edited since it last ran, so that the control starts afresh."""
+        if cell not in control.cells:
+            control.cells = control.cells | {cell: given}
+            self.changed = True
+        elif (cell, label) in self._unclaimed:
+            self._unclaimed.remove((cell, label))
+            if control.cells[cell] != given:
+                return None
+        return control
+
+    def _check_room(self) -> None:
+        if len(self._controls) >= MAX_CONTROLS:
+            raise ValueError(
+                f"A script may have {MAX_CONTROLS} controls. Each label makes one, so keep changing numbers out of it."
+            )
 
     def _update(self, label: str, control: Control) -> None:
         if label in self._choices and self._choices[label][1] in (None, control.signature):
@@ -180,6 +271,8 @@ def _fitted(form: Form, value: Value) -> Value | None:
     """The nearest value that the control can have, if any. A value from a link is text."""
     if form["kind"] == "select":
         return str(value) if str(value) in form["options"] else None
+    if form["kind"] == "text":
+        return str(value)[:MAX_TEXT_CHARS]
     if form["kind"] == "checkbox":
         return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
     try:

@@ -9,7 +9,7 @@ import atexit
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from torchyard.wire.connection import ConnectionLost
@@ -101,13 +101,41 @@ class Screen:
         self._is_sending = self._flush_is_due = False
         self.controls = Controls()
         self.scalar_log = ScalarLog()
+        self._of_cells: dict[str | None, tuple[ScalarLog, int, int]] = {}
         self.has_frames = False
-        self.width, self.height = 640, 480
+        self.width, self.height = self._asked_size = 640, 480
         self.font_size = 14.0
         self.pointer = (0.0, 0.0)
         self.pointer_down = False
         self.keys: set[str] = set()
         self._clicks: list[tuple[float, float]] = []
+
+    def turn_to(self, cell: str | None) -> None:
+        """What follows is for that cell of a notebook, which counts its own steps and has its own canvas."""
+        self._of_cells[self.controls.cell] = self.scalar_log, self.width, self.height
+        self.controls.cell = cell
+        self.scalar_log, self.width, self.height = self._of_cells.get(cell, (ScalarLog(), *self._asked_size))
+
+    @contextlib.contextmanager
+    def running_cell(self) -> Iterator[None]:
+        """The page has emptied the cell's stage."""
+        self.scalar_log, (self.width, self.height) = ScalarLog(), self._asked_size
+        with self.controls.declaring_afresh():
+            yield
+
+    @contextlib.contextmanager
+    def counting_afresh(self) -> Iterator[None]:
+        """Steps that are logged inside start from 0, which begins a new line of their chart."""
+        before, self.scalar_log = self.scalar_log, ScalarLog()
+        try:
+            yield
+        finally:
+            self.scalar_log = before
+
+    def respond(self) -> None:
+        """What the page has Python do when a widget's control has changed."""
+        self._take_choices()
+        self.controls.tell_listeners()
 
     def add(self, geometry: bytes, detail: Detail) -> None:
         self.shapes.extend((geometry, detail))
@@ -155,6 +183,7 @@ class Screen:
         self.shapes.extend((GEOMETRY.pack(CLEAR, 0, 0, 0, 0), color))
 
     def resize(self, width: int, height: int) -> None:
+        self._asked_size = width, height
         if (width, height) != (self.width, self.height):
             self._drop_shapes()
             self.width, self.height = width, height

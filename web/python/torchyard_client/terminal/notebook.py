@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from torchyard_client.runner.notebooks import code_cells, read_notebook
-from torchyard_client.runner.outputs import Event, outputs
+from torchyard_client.runner.outputs import Event, cell_of, outputs
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _CELL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _FIRST_MINOR_WITH_IDS = 5
+_PLACE = "place"
+"""In an output, until it is saved: the key of its cell or area."""
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 Output = dict[str, Any]
@@ -61,18 +63,22 @@ class Transcript:
         self._key = key
 
     def publish(self, event: Event) -> None:
-        cell = self._cells[self._key]
+        cell = self._cells[cell_of(self._key)]
         match event["kind"]:
             case "began":
                 cell["execution_count"] = event["count"]
             case "clear" if event["wait"]:
                 self._clearing.add(self._key)
             case "clear":
-                cell["outputs"] = []
+                self._clear(cell)
             case "update":
                 self._update(event["displayId"], event)
             case "output":
                 self._add(cell, event["output"], event.get("displayId"))
+
+    def _clear(self, cell: dict[str, Any]) -> None:
+        is_area = self._key != cell_of(self._key)
+        cell["outputs"] = [each for each in cell["outputs"] if is_area and each[_PLACE] != self._key]
 
     def _update(self, name: str, content: Output) -> None:
         for output in self._displays.get(name, ()):
@@ -81,13 +87,14 @@ class Transcript:
     def _add(self, cell: dict[str, Any], output: Output, name: str | None) -> None:
         if self._key in self._clearing:
             self._clearing.remove(self._key)
-            cell["outputs"] = []
+            self._clear(cell)
+        output[_PLACE] = self._key
         if name is not None:
             self._update(name, output)
             self._displays.setdefault(name, []).append(output)
         kept = cell["outputs"]
         if output["output_type"] == "stream":
-            if not kept or kept[-1].get("name") != output["name"]:
+            if not kept or (kept[-1].get("name"), kept[-1][_PLACE]) != (output["name"], self._key):
                 kept.append(output | {"text": []})
             kept[-1]["text"].append(output["text"])
             return
@@ -139,6 +146,7 @@ class _Stream(io.TextIOBase):
 
 def _as_saved(output: Output) -> Output:
     """Jupyter saves text as a list of lines."""
+    del output[_PLACE]
     if output["output_type"] == "stream":
         text = "\n".join(map(_as_drawn, "".join(output["text"]).split("\n")))
         return output | {"text": text.splitlines(keepends=True)}

@@ -8,6 +8,7 @@ import { Icon } from "../../ui/Icon.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
 import type { CellProps } from "./editing/editor.ts";
 import { isFolded } from "./editing/looks.ts";
+import { liveView } from "./live/CellStageView.tsx";
 import { useMatchMarks } from "./text/matches.ts";
 
 export function CellOutputs({ editor, cell, number, isActive }: CellProps & { isActive: boolean }) {
@@ -63,7 +64,7 @@ export function CellOutputs({ editor, cell, number, isActive }: CellProps & { is
   );
 }
 
-function Shown({ editor: { links, search }, cell }: Omit<CellProps, "number">) {
+function Shown({ editor: { links, search, needs }, cell }: Omit<CellProps, "number">) {
   const root = useRef<HTMLDivElement>(null);
   const outputs = cell.outputs.value;
   const pattern = useComputed(() => (search.query.value.inOutputs ? search.pattern.value : null));
@@ -75,7 +76,11 @@ function Shown({ editor: { links, search }, cell }: Omit<CellProps, "number">) {
   const { resolve, onOpen, onPlace } = links;
   return (
     <div class="cell-shown" ref={root}>
-      <Outputs outputs={outputs} {...{ resolve, onOpen, onPlace }} />
+      <Outputs
+        outputs={outputs}
+        {...{ resolve, onOpen, onPlace }}
+        custom={(output) => liveView(needs, cell, output)}
+      />
     </div>
   );
 }

@@ -3,9 +3,11 @@ import { isNotebook } from "../../projects/paths.ts";
 import { newProject } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { Runs } from "../../run/runs.ts";
+import type { Stage } from "../../stage/stage.ts";
 import type { Dialogs } from "../../ui/dialogs.tsx";
 import { lazy } from "../../ui/lazy.tsx";
 import type { Feature } from "../feature.ts";
+import { CellStages } from "./live/stages.ts";
 import { Notebooks } from "./model/notebooks.ts";
 import type { NotebookProps } from "./Notebook.tsx";
 
@@ -18,12 +20,15 @@ export function notebook({
   dialogs,
   workspace,
   runs,
+  stage,
 }: {
   dialogs: Dialogs;
   workspace: Workspace;
   runs: Runs;
+  stage: Stage;
 }): Feature {
   const notebooks = new Notebooks(workspace, runs);
+  const stages = new CellStages(stage, runs, notebooks);
 
   function start(): void {
     const path = "notebook.ipynb";
@@ -41,7 +46,7 @@ export function notebook({
       isDocument: true,
       View: (props) => {
         useEffect(() => runs.expectNotebook(), []);
-        return <Notebook {...props} {...{ workspace, runs, notebooks }} />;
+        return <Notebook {...props} {...{ workspace, runs, notebooks, stages }} />;
       },
     },
   };

@@ -2,10 +2,9 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { brief, counted } from "../../lib/format.ts";
 import { Chip } from "../Chip.tsx";
 import type { Chart, ChartSet, Line } from "./model.ts";
-import { Plot, type Stroke, stepsOf } from "./plot.ts";
+import { Plot, type Stroke, stepsOf, strokesOf } from "./plot.ts";
 import { nearestIndex } from "./sampling.ts";
 
-const COLORS = 8;
 const LEAST_DRAG_PIXELS = 8;
 const LEAST_ZOOMED_STEPS = 2;
 
@@ -175,24 +174,6 @@ function LegendEntry({ chart, stroke: { line, color }, among, pointedAt }: Entry
       {pointedAt !== undefined && <span> at {line.steps[at]}</span>}
     </li>
   );
-}
-
-/** Earlier lines lie beneath, each in the colour of the present line that it is most like. */
-function strokesOf({ lines }: Chart, showsEarlier: boolean): Stroke[] {
-  const current = lines
-    .filter(({ isCurrent }) => isCurrent)
-    .sort((one, other) => firstOf(lines, one) - firstOf(lines, other));
-  const earlier = showsEarlier ? lines.filter(({ isCurrent }) => !isCurrent) : [];
-  return [...earlier, ...current].map((line) => {
-    const namesakes = current.filter(({ name }) => name === line.name);
-    const like = namesakes.find(({ source }) => source === line.source) ?? namesakes[0];
-    return { line, color: `--series-${like ? (current.indexOf(like) % COLORS) + 1 : COLORS}` };
-  });
-}
-
-/** Where a series first came, so that a restart does not change its colour. */
-function firstOf(lines: Line[], line: Line): number {
-  return lines.findIndex(({ name, source }) => name === line.name && source === line.source);
 }
 
 function cautionsOf(chart: Chart, { name, notFinite, firstNotFinite, notPositive }: Line): string[] {

@@ -6,6 +6,7 @@ import type { Chart, Line } from "./model.ts";
 import { type Fault, type Samples, sample, smoothed } from "./sampling.ts";
 import "uplot/dist/uPlot.min.css";
 
+const COLORS = 8;
 const FONT = "11px system-ui, sans-serif";
 const PIXELS_PER_TICK = 32;
 const MAX_TICKS = 7;
@@ -26,6 +27,24 @@ interface Trace extends Stroke {
   faults: Fault[];
   alpha: number;
   width: number;
+}
+
+/** Earlier lines lie beneath, each in the colour of the present line that it is most like. */
+export function strokesOf({ lines }: Chart, showsEarlier: boolean): Stroke[] {
+  const current = lines
+    .filter(({ isCurrent }) => isCurrent)
+    .sort((one, other) => firstOf(lines, one) - firstOf(lines, other));
+  const earlier = showsEarlier ? lines.filter(({ isCurrent }) => !isCurrent) : [];
+  return [...earlier, ...current].map((line) => {
+    const namesakes = current.filter(({ name }) => name === line.name);
+    const like = namesakes.find(({ source }) => source === line.source) ?? namesakes[0];
+    return { line, color: `--series-${like ? (current.indexOf(like) % COLORS) + 1 : COLORS}` };
+  });
+}
+
+/** Where a series first came, so that a restart does not change its colour. */
+function firstOf(lines: Line[], line: Line): number {
+  return lines.findIndex(({ name, source }) => name === line.name && source === line.source);
 }
 
 export function stepsOf(strokes: readonly Stroke[]): [number, number] {

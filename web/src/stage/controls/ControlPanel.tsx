@@ -1,5 +1,6 @@
 import { useId, useState } from "preact/hooks";
 import { brief } from "../../lib/format.ts";
+import { STAGE_LIMITS } from "../../protocol/limits.ts";
 import type { Control, ControlValue, SliderForm } from "../../protocol/stage.ts";
 import { Button } from "../../ui/Button.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
@@ -13,8 +14,9 @@ interface Props {
   isLive: boolean;
 }
 
-export function ControlPanel({ controls, isLive }: Props) {
-  const { shown } = controls;
+/** With `shown`, only those. */
+export function ControlPanel({ controls, isLive, shown: some }: Props & { shown?: readonly Control[] }) {
+  const shown = some ?? controls.shown;
   const groups = [...new Set(shown.map(({ group }) => group))];
   return (
     <section class="stage-controls" aria-label="Controls" data-testid="controls">
@@ -40,8 +42,8 @@ export function ControlPanel({ controls, isLive }: Props) {
       <IconButton
         icon="undo"
         label="Restore the script's values"
-        disabled={controls.all.value.every((control) => control.value === control.default)}
-        onClick={() => controls.restoreDefaults()}
+        disabled={(some ?? controls.all.value).every((control) => control.value === control.default)}
+        onClick={() => controls.restoreDefaults(some)}
       />
     </section>
   );
@@ -68,8 +70,23 @@ function Field({ control, controls, isLive }: Props & { control: Control }) {
     case "select":
       return (
         <div class="control">
-          <label for={id}>{control.label}</label>
+          <label for={id}>{captionOf(control)}</label>
           <Select id={id} value={String(control.value)} options={control.options} onChange={choose} />
+        </div>
+      );
+    case "text":
+      return (
+        <div class="control">
+          <label for={id}>{captionOf(control)}</label>
+          <input
+            id={id}
+            class="control-text"
+            type="text"
+            autocomplete="off"
+            maxLength={STAGE_LIMITS.valueChars / 2}
+            value={String(control.value)}
+            onInput={(event) => choose(event.currentTarget.value)}
+          />
         </div>
       );
     case "checkbox":
@@ -80,13 +97,13 @@ function Field({ control, controls, isLive }: Props & { control: Control }) {
             checked={control.value === true}
             onChange={(event) => choose(event.currentTarget.checked)}
           />
-          {control.label}
+          {captionOf(control)}
         </label>
       );
     case "action":
       return (
         <Button class="small" disabled={!isLive} onClick={() => controls.press(control)}>
-          {control.label}
+          {captionOf(control)}
         </Button>
       );
   }
@@ -121,11 +138,11 @@ function Slider({ control, choose }: { control: Control & SliderForm; choose: (v
 
   return (
     <div class="control">
-      <label for={id}>{control.label}</label>
+      <label for={id}>{captionOf(control)}</label>
       <input
         class="control-value"
         type="text"
-        aria-label={`Value of ${control.label}`}
+        aria-label={`Value of ${captionOf(control)}`}
         autocomplete="off"
         style={{ width: `${Math.max(2, (draft ?? shown).length) + 1}ch` }}
         value={draft ?? shown}
@@ -154,4 +171,9 @@ function Slider({ control, choose }: { control: Control & SliderForm; choose: (v
       />
     </div>
   );
+}
+
+/** A widget need not have a description. */
+function captionOf({ kind, label, text = label }: Control): string {
+  return text || (kind === "action" ? "Button" : "Value");
 }

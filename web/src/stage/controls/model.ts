@@ -16,9 +16,9 @@ export class ControlSet {
 
   /** What a link should carry: by label, each value that is not its control's default. */
   values(): Record<string, ControlValue> {
-    const values = new Map([...this.choices].map(([label, { value }]) => [label, value]));
-    for (const { label, value, default: usual } of this.all.value) {
-      if (value === usual) values.delete(label);
+    const values = new Map(this.opening().map(({ label, value }) => [label, value]));
+    for (const { label, value, default: usual, wakes } of this.all.value) {
+      if (value === usual || wakes) values.delete(label);
       else values.set(label, value);
     }
     return Object.fromEntries(values);
@@ -29,24 +29,25 @@ export class ControlSet {
     for (const [label, value] of Object.entries(values)) this.propose(label, value, null);
   }
 
-  choose({ label, signature }: Control, value: ControlValue): void {
-    this.propose(label, value, signature);
+  choose({ label, signature, wakes }: Control, value: ControlValue): void {
+    this.propose(label, value, wakes ? null : signature, wakes);
     this.all.value = this.all.value.map((control) =>
       control.label === label ? { ...control, value } : control,
     );
   }
 
-  press({ label }: Control): void {
-    this.send({ kind: "press", label, value: true, signature: null, revision: 0 });
+  press({ label, wakes }: Control): void {
+    this.send({ kind: "press", label, value: true, signature: null, revision: 0, ...(wakes && { wakes }) });
   }
 
-  restoreDefaults(): void {
-    for (const control of this.all.value)
+  restoreDefaults(controls = this.all.value): void {
+    for (const control of controls)
       if (control.value !== control.default) this.choose(control, control.default);
   }
 
+  /** A widget is made anew in each run, so its choices are not passed on. */
   opening(): Choice[] {
-    return [...this.choices.values()];
+    return [...this.choices.values()].filter(({ wakes }) => !wakes);
   }
 
   receive({ controls, revision }: Controls): void {
@@ -56,7 +57,7 @@ export class ControlSet {
       const { value, signature } = control;
       // The script has yet to hear of it, and its older value would pull a slider back under the finger.
       if (choice.revision > revision)
-        return choice.signature === signature ? { ...control, value: choice.value } : control;
+        return choice.wakes || choice.signature === signature ? { ...control, value: choice.value } : control;
       if (value === control.default) this.choices.delete(control.label);
       else this.choices.set(control.label, { ...choice, value, signature });
       return control;
@@ -71,8 +72,15 @@ export class ControlSet {
     this.choices.clear();
   }
 
-  private propose(label: string, value: ControlValue, signature: string | null): void {
-    const choice: Choice = { kind: "choice", label, value, signature, revision: ++this.revision };
+  private propose(label: string, value: ControlValue, signature: string | null, wakes?: boolean): void {
+    const choice: Choice = {
+      kind: "choice",
+      label,
+      value,
+      signature,
+      revision: ++this.revision,
+      ...(wakes && { wakes }),
+    };
     this.choices.set(label, choice);
     this.send(choice);
   }

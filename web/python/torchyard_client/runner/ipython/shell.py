@@ -26,6 +26,7 @@ from torchyard_client.runner.ipython import displays, errors, lines, magics
 from torchyard_client.runner.ipython.compiler import Compiler
 from torchyard_client.runner.notebooks import CELL_MARK, NotebookCell, code_cells, is_notebook, read_notebook
 from torchyard_client.runner.outputs import outputs
+from torchyard_client.stage.screen import screen
 from torchyard_client.transport.session import session
 
 _INLINE = "module://matplotlib_inline.backend_inline"
@@ -76,7 +77,8 @@ class Shell(InteractiveShell):
         self.compile.place, self.compile.count = f"{cell.path}{CELL_MARK}{cell.number}", self.execution_count
         self._shown = None
         outputs.publish("began", count=self.execution_count)
-        result = self.run_cell(cell.source, store_history=True)
+        with screen.running_cell():
+            result = self.run_cell(cell.source, store_history=True)
         shown, self._shown = self._shown, None
         if shown is not None and (
             not result.success or isinstance(shown, KeyboardInterrupt | ConnectionLost)

@@ -4,6 +4,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import type { Workspace } from "../../../projects/workspace.ts";
 import type { Runs } from "../../../run/runs.ts";
+import type { CellStages } from "../live/stages.ts";
 import type { CellModel } from "../model/cell.ts";
 import type { NotebookDocument } from "../model/document.ts";
 import type { Notebooks } from "../model/notebooks.ts";
@@ -16,6 +17,7 @@ export interface Needs {
   workspace: Workspace;
   runs: Runs;
   notebooks: Notebooks;
+  stages: CellStages;
 }
 
 export interface CellProps {

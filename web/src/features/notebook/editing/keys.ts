@@ -114,6 +114,9 @@ export function listenForKeys(editor: NotebookEditor, root: HTMLElement): () => 
     if (target.closest(".cell-editor")) return IN_BOTH_MODES[name] ?? IN_EDIT_MODE[name];
     // The toolbar's Run keeps the focus after a click, and the keys that follow are meant for the cells.
     const isOurs = root.contains(target) || target.matches("body, .toolbar > .button, .button-group > *");
+    // After moving a control, one runs its cell. On a canvas, every key but Escape is the script's.
+    if (target.closest(".cell-stage") && name === "escape") return (it) => it.goTo(it.active.value);
+    if (target.closest(".stage-controls") && isOurs) return IN_BOTH_MODES[name];
     if (!isOurs || target.closest(FIELD) || target.closest(".notebook-search")) return undefined;
     if (NATIVE.test(name) && !target.matches("body, .cell")) return undefined;
     return IN_BOTH_MODES[name] ?? IN_COMMAND_MODE[chord] ?? IN_COMMAND_MODE[name];

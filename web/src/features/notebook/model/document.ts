@@ -197,16 +197,20 @@ export class NotebookDocument {
     this.onChange("output");
   }
 
-  takeOutput(cell: CellModel, event: Extract<CellEvent, { kind: "output" | "update" | "clear" }>): void {
+  takeOutput(
+    cell: CellModel,
+    event: Extract<CellEvent, { kind: "output" | "update" | "clear" }>,
+    area?: string,
+  ): void {
     if (cell.type.peek() !== "code") return;
-    batch(() => this.areas.take(cell, event));
+    batch(() => this.areas.take(cell, event, area));
     this.onChange("output");
   }
 
-  /** For the page's own outputs: it takes the place of the cell's output with that id, or else comes last. */
-  putOutput(cell: CellModel, displayId: string, output: Extract<Output, { data: unknown }>): void {
+  /** Takes the place of the cell's stage, or else comes last. With no output, the stage goes. */
+  putStage(cell: CellModel, output: Extract<Output, { data: unknown }> | undefined): void {
     if (cell.type.peek() !== "code") return;
-    this.areas.put(cell, displayId, output);
+    batch(() => this.areas.putStage(cell, output));
     this.onChange("output");
   }
 

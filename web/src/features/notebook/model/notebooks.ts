@@ -140,11 +140,11 @@ export class Notebooks {
         document.forgetDisplays();
     } else if (event.type === "cell") {
       const sent = this.sent.get(event.key);
-      if (sent) this.apply(sent, event.event);
+      if (sent) this.apply(sent, event.event, event.area);
     }
   }
 
-  private apply({ document, cell, sources }: Sent, event: CellEvent): void {
+  private apply({ document, cell, sources }: Sent, event: CellEvent, area?: string): void {
     if (event.kind === "began") {
       cell.state.value = "running";
       if (cell.type.peek() === "code") document.begin(cell, sources[0] ?? "", event.count);
@@ -155,6 +155,6 @@ export class Notebooks {
       else sources.shift();
       if (sources.length === 0) cell.state.value = "idle";
       else if (event.status !== "dropped") cell.state.value = "queued";
-    } else document.takeOutput(cell, event);
+    } else document.takeOutput(cell, event, area);
   }
 }

@@ -21,22 +21,34 @@ const FULL: Output = {
 /** Errors and short lines still come when the notebook is full. */
 const SMALL_CHARS = 20_000;
 
+/** The display id of a cell's stage. */
+const STAGE = "torchyard stage";
+
 type Shown = Extract<Output, { data: unknown }>;
 type OutputEvent = Extract<CellEvent, { kind: "output" | "update" | "clear" }>;
 
 const weights = new WeakMap<Output | readonly Output[], number>();
 
+/** A part of a cell's outputs that is cleared and added to by itself, as a widget's is. */
+interface Area {
+  /** Its place among the cell's areas. */
+  rank: number;
+  /** Its outputs go when its next one comes. */
+  isClearing: boolean;
+}
+
 export class OutputAreas {
   private readonly displayIds = new WeakMap<Output, string>();
   private readonly displays = new Map<string, Set<CellModel>>();
-  /** Those whose outputs go when their next one comes. */
-  private readonly clearing = new WeakSet<CellModel>();
+  /** By name. The one without a name is the whole cell. */
+  private readonly areas = new WeakMap<CellModel, Map<string | undefined, Area>>();
+  private readonly homes = new WeakMap<Output, Area | undefined>();
 
   constructor(private readonly cells: () => readonly CellModel[]) {}
 
   /** A cell has begun to run. */
   reset(cell: CellModel): void {
-    this.clearing.delete(cell);
+    this.areas.delete(cell);
     cell.outputs.value = [];
   }
 
@@ -45,45 +57,74 @@ export class OutputAreas {
     this.displays.clear();
   }
 
-  take(cell: CellModel, event: OutputEvent): void {
+  take(cell: CellModel, event: OutputEvent, areaName?: string): void {
+    const areas = this.areas.get(cell) ?? new Map<string | undefined, Area>();
+    const area = areas.get(areaName) ?? { rank: areas.size, isClearing: false };
+    this.areas.set(cell, areas.set(areaName, area));
+    const home = areaName === undefined ? undefined : area;
     if (event.kind === "update") this.update(event.displayId, event);
-    else if (event.kind === "output") this.add(cell, event.output, event.displayId);
-    else if (event.wait) this.clearing.add(cell);
-    else this.reset(cell);
+    else if (event.kind === "clear" && event.wait) area.isClearing = true;
+    else {
+      let at = this.endOf(cell, home);
+      if (event.kind === "clear" || area.isClearing) at = this.clear(cell, home, at);
+      area.isClearing = false;
+      if (event.kind === "clear") return;
+      const { output, displayId } = event;
+      if (displayId !== undefined && "data" in output) this.update(displayId, output);
+      this.insert(cell, at, output, displayId, home);
+    }
   }
 
-  /** Puts the output in place of the cell's with that id, or else after the others. */
-  put(cell: CellModel, displayId: string, output: Shown): void {
-    if (cell.outputs.peek().some((each) => this.displayIds.get(each) === displayId)) {
-      this.watch(cell, displayId);
-      this.update(displayId, output);
-    } else this.append(cell, output, displayId);
-  }
-
-  private add(cell: CellModel, output: Output, displayId?: string): void {
-    if (this.clearing.has(cell)) this.reset(cell);
-    if (displayId !== undefined && "data" in output) this.update(displayId, output);
-    this.append(cell, output, displayId);
-  }
-
-  private append(cell: CellModel, output: Output, displayId?: string): void {
+  /** Puts the output in place of the cell's stage, or else after the others. With none, the stage goes. */
+  putStage(cell: CellModel, output: Shown | undefined): void {
     const outputs = cell.outputs.peek();
-    const last = outputs.at(-1);
-    if (!this.hasRoom(output)) {
-      if (last !== FULL) cell.outputs.value = [...outputs, FULL];
+    const at = outputs.findIndex((each) => this.displayIds.get(each) === STAGE);
+    if (at >= 0) cell.outputs.value = outputs.toSpliced(at, 1);
+    if (output) this.insert(cell, at < 0 ? outputs.length : at, output, STAGE);
+  }
+
+  /** Where an area's next output belongs. */
+  private endOf(cell: CellModel, home: Area | undefined): number {
+    const outputs = cell.outputs.peek();
+    if (!home) return outputs.length;
+    const last = outputs.findLastIndex((output) => this.homes.get(output) === home);
+    const later = outputs.findIndex((output) => (this.homes.get(output)?.rank ?? -1) > home.rank);
+    return last >= 0 ? last + 1 : later >= 0 ? later : outputs.length;
+  }
+
+  /** Gives where the place `at` is afterwards. The stage outlasts `clear_output`, which a loop may call at each step. */
+  private clear(cell: CellModel, home: Area | undefined, at: number): number {
+    const stays = (output: Output) =>
+      home ? this.homes.get(output) !== home : this.displayIds.get(output) === STAGE;
+    const outputs = cell.outputs.peek();
+    cell.outputs.value = outputs.filter(stays);
+    return outputs.slice(0, at).filter(stays).length;
+  }
+
+  private insert(cell: CellModel, at: number, given: Output, displayId?: string, home?: Area): void {
+    const outputs = cell.outputs.peek();
+    const last = outputs[at - 1];
+    if (!this.hasRoom(given)) {
+      if (outputs.at(-1) !== FULL) cell.outputs.value = [...outputs, FULL];
       return;
     }
-    if (output.output_type === "stream") {
-      const goesOn = last?.output_type === "stream" && last.name === output.name && last !== FULL;
-      const text = continued(goesOn ? last.text : "", output.text);
-      cell.outputs.value = bounded([...(goesOn ? outputs.slice(0, -1) : outputs), { ...output, text }]);
-      return;
-    }
-    if (displayId !== undefined) {
+    let [output, replaced] = [given, 0];
+    if (given.output_type === "stream") {
+      const goesOn =
+        last?.output_type === "stream" &&
+        last.name === given.name &&
+        last !== FULL &&
+        this.homes.get(last) === home;
+      [output, replaced] = [
+        { ...given, text: continued(goesOn ? last.text : "", given.text) },
+        Number(goesOn),
+      ];
+    } else if (displayId !== undefined) {
       this.displayIds.set(output, displayId);
-      this.watch(cell, displayId);
+      if (displayId !== STAGE) this.watch(cell, displayId);
     }
-    cell.outputs.value = bounded([...outputs, output]);
+    this.homes.set(output, home);
+    cell.outputs.value = bounded(outputs.toSpliced(at - replaced, replaced, output));
   }
 
   private watch(cell: CellModel, displayId: string): void {
@@ -99,6 +140,7 @@ export class OutputAreas {
         const updated = { ...output, data, metadata } as Shown;
         if (!this.hasRoom(updated, output)) return FULL;
         this.displayIds.set(updated, displayId);
+        this.homes.set(updated, this.homes.get(output));
         return updated;
       });
     }
