@@ -77,6 +77,12 @@ class Finder:
         installed = self.wanted.installed.get(name)
         return self.installed_version(name) if installed and installed.fixed else None
 
+    def compiled_version(self, name: str) -> Version | None:
+        """Of a compiled package of Pyodide's, which the browser seldom has in any other."""
+        source, package = self.stocked.get(name, ("", None))
+        is_compiled = package and source == "pyodide" and not package.file.endswith("-none-any.whl")
+        return _version_of(package) if is_compiled else None
+
     def installed_version(self, name: str) -> Version | None:
         with contextlib.suppress(KeyError, InvalidVersion):
             return Version(self.wanted.installed[name].version)

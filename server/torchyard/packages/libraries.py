@@ -12,6 +12,9 @@ IMPORTS = {
 }  # fmt: skip
 """The libraries that need only an import in the browser, by its name."""
 
+ONCE_STANDARD = {"distutils": "setuptools"}
+"""Modules that Python has dropped, and the packages that bring them back. Older packages import them unasked."""
+
 TESTED = {
     "accelerate": "1.16.0",
     "einops": "0.8.2",
@@ -68,6 +71,7 @@ _NEEDLESS = {
 }
 _NEEDLESS_IN_BROWSER = {
     "hf-transfer|hf-xet": "the server does the downloading",
+    "tensorboard": "SummaryWriter works without it, and the page charts what that logs",
     "psutil": "a browser has no processes to look at",
     "ipykernel|jupyter|jupyter-console|jupyter-server|jupyterlab|notebook": "Torchyard runs notebooks itself",
 }

@@ -40,6 +40,9 @@ class Need(NamedTuple):
     def relaxed(self) -> "Need":
         return self._replace(specifier=SpecifierSet())
 
+    def pinned(self, version: Version) -> "Need":
+        return self._replace(specifier=SpecifierSet(f"=={version}"))
+
 
 class Provider(AbstractProvider[Need, Candidate, Key]):
     def __init__(self, finder: Finder, constraints: Iterable[Need]) -> None:
@@ -156,12 +159,22 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         """Ours will do where an older one is asked for. Where a newer one is, an older `parent` is tried."""
         own = self._finder.own_version(need.name)
         if own is None:
-            return need
+            return self._as_compiled_here(need, parent, remarks)
         if not is_met_by(need, own):
             if _asks_for_newer(need, own) and parent.source == "index":
                 return need
             remarks.append(f"{parent.name} {parent.version} asks for {need}, and gets Torchyard's {own}.")
         return need.relaxed()._replace(extras=frozenset())
+
+    def _as_compiled_here(self, need: Need, parent: Candidate, remarks: list[str]) -> Need:
+        """The same for Pyodide's, unless it is the parent's own compiled half, as pydantic-core is."""
+        version = self._finder.compiled_version(need.name)
+        if version is None or is_met_by(need, version) or _asks_for_newer(need, version):
+            return need
+        if need.name.startswith(f"{parent.name}-") or self._can_be_met(need):
+            return need
+        remarks.append(f"{parent.name} {parent.version} asks for {need}, and gets Pyodide's {version}.")
+        return need.pinned(version)
 
 
 def is_met_by(need: Need, own: Version) -> bool:

@@ -8,6 +8,7 @@ from packaging.requirements import InvalidRequirement
 from packaging.version import Version
 from resolvelib import ResolutionImpossible
 
+from torchyard.packages import libraries
 from torchyard.packages.candidates import Candidate, Finder
 from torchyard.packages.listings import Link
 from torchyard.packages.provider import Need
@@ -86,6 +87,13 @@ def warnings(roots: list[Root], chosen: Mapping[str, Candidate], finder: Finder)
         newer = [version for version in releases if version > each.version and not version.is_prerelease]
         if newer and listing.wheels.keys().isdisjoint(newer):
             yield f"{name} {newer[0]} has no wheel for {finder.target.name}, so {each.version} is used."
+        elif (
+            newer
+            and name in asked
+            and not finder.wanted.constraints
+            and str(each.version) != libraries.TESTED.get(name)
+        ):
+            yield f"{name} {each.version} is used, since newer releases cannot be installed here."
     yield from _broken(chosen, finder)
 
 

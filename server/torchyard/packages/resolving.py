@@ -102,14 +102,12 @@ class Resolution:
         try:
             if any(self._provider.candidates(need.name, [need])):
                 return root
-            source, package = finder.stocked.get(need.name, ("", None))
-            listing = finder.listing(need.name)
-            is_real = listing is not None and any(need.specifier.filter(listing.releases))
-            if package and source == "pyodide" and is_real and not package.file.endswith("-none-any.whl"):
+            listing, version = finder.listing(need.name), finder.compiled_version(need.name)
+            if version and listing and any(need.specifier.filter(listing.releases)):
                 self._plan["warnings"].append(
-                    f"{need} has no wheel for the browser, so Pyodide's {package.version} takes its place."
+                    f"{need} has no wheel for the browser, so Pyodide's {version} takes its place."
                 )
-                return root._replace(need=need._replace(specifier=SpecifierSet(f"=={package.version}")))
+                return root._replace(need=need.pinned(version))
             self._fail(root, reasons.no_match(need, finder))
         except Unavailable as error:
             self._fail(root, str(error))
@@ -128,7 +126,7 @@ class Resolution:
             return
         for name in libraries.COMPANIONS.keys() & chosen.keys():
             # Those that we would choose may not suit an older library.
-            if chosen[name].origin and chosen[name].version >= Version(libraries.TESTED[name]):
+            if chosen[name].origin and chosen[name].version.major >= Version(libraries.TESTED[name]).major:
                 yield from (each for each in libraries.COMPANIONS[name] if each not in chosen)
 
     def _wheels(self, chosen: dict[str, Candidate]) -> list[Wheel]:

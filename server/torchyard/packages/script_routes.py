@@ -67,7 +67,7 @@ class Installs:
 
     def _names_only_ours(self, wanted: Wanted) -> bool:
         ours = {*libraries.IMPORTS.values(), *self._store.distribution}
-        has_others = wanted.constraints or any(each.requires for each in wanted.installed.values())
+        has_others = any(each.requires for each in wanted.installed.values())
         return not has_others and ours.issuperset(wanted.requirements)
 
     def _forget(self, run: str) -> None:

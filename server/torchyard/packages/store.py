@@ -85,7 +85,7 @@ class Packages:
         return {
             "version": _FORMAT,
             "imports": {name: package.name for _, package in added_last for name in package.imports},
-            "libraries": libraries.IMPORTS,
+            "libraries": libraries.IMPORTS | libraries.ONCE_STANDARD,
             "packages": {
                 package.name: {
                     "version": package.version,

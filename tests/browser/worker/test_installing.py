@@ -11,6 +11,7 @@ from torchyard.packages.libraries import TESTED
 PROBING = """
 import importlib.metadata, importlib.util
 import numpy  # which it does not declare
+PATTERN = "\\d"
 try:
     import timm
 except ImportError:
@@ -30,7 +31,8 @@ import prober, yaml
 print("probed", prober.timm, prober.sees("einops"), os.listdir(os.path.dirname(yaml.__file__)).count("_yaml.abi3.so"))
 print("asked", importlib.metadata.version("einops"), prober.sees("einops"))
 print("status", run("pip install -q 'tabulate<2' torch"))
-import tabulate
+import tabulate, gymnasium
+print("suits", gymnasium.VERSION)
 print("status", run("pip install -U tabulate native"))
 run("pip freeze")
 import native
@@ -46,6 +48,8 @@ def test_requirements_pip_lines_and_imports(new_profile, tmp_path):
         index.add("prober", requires=["PyYAML"], files={"prober.py": PROBING})
         index.add("pyyaml", files={"yaml/__init__.py": "", "yaml/_yaml.abi3.so": "x86"}, tag=LINUX)
         index.add("native", tag=LINUX)
+        index.add("gymnasium", "0.9", ["tabulate"])
+        index.add("gymnasium", TESTED["gymnasium"], ["tabulate>=2"])
         for name, version in (
             ("tabulate", "1.0"),
             ("tabulate", "2.0"),
@@ -69,12 +73,14 @@ def test_requirements_pip_lines_and_imports(new_profile, tmp_path):
             "ERROR: requirements.txt: Cannot install native. native has no wheel that the browser can use",
             "probed None (False, None) 0",
             f"asked {TESTED['einops']} (True, '{TESTED['einops']}')\nstatus 0\n",
+            "suits 0.9",
             "WARNING: tabulate is already imported",
             "Successfully installed tabulate-2.0\nstatus 1",
             "tabulate==2.0\n",
             "No module named 'native'\nIt could not be installed. native has no wheel",
         ):
             assert line in output
+        assert "SyntaxWarning" not in output
         assert not index.statuses("/timm/")
 
 
@@ -84,7 +90,7 @@ def test_real_packages_come_from_the_real_index(new_profile, tmp_path):
         import torch, einops, torchinfo, huggingface_hub, requests
         from torchyard_client.shell import run
         run("pip install -q tabulate==0.9.0 jinja2")
-        import jinja2, tabulate, yaml
+        import distutils.version, jinja2, tabulate, yaml
         print(einops.__version__, huggingface_hub.__version__, requests.__version__)
         print(einops.rearrange(torch.arange(4), "(a b) -> b a", a=2).tolist())
         print(torchinfo.summary(torch.nn.Linear(2, 3), (1, 2), verbose=0).total_params)

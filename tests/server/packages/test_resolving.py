@@ -160,6 +160,7 @@ def test_torch_numpy_and_ipython_are_never_replaced(yard):
         "torchaudio is left out",
         "os is left out",
         "model 1.0 asks for torch<2.2,>=2.0, and gets Torchyard's 2.13.0+cpu.",
+        "model 1.0 is used, since newer releases cannot be installed here.",
     ]
     assert not yard.plan("torch==2.13.0+cu126")["warnings"]
     assert yard.chosen("ipython==7.34.0") == "ipython-9.0"
@@ -219,6 +220,13 @@ def test_pyodides_build_is_preferred_and_the_index_stands_in_for_it(yard, monkey
     assert yard.chosen("frames") == "frames-3.0 numpy-2.6.0rc1 pytz-2.0 six-1.0"
     assert yard.chosen("frames", "six>1") == "frames-3.0 numpy-2.6.0rc1 pytz-2.0 six-2.0"
     assert "Pyodide's 3.0 takes its place" in yard.plan("frames==1.0")["warnings"][0]
+    yard.index.add("book", "0.1")
+    yard.index.add("book", "1.0", ["frames==1.0"])
+    yard.index.add("book", "2.0", ["frames>=4"])
+    assert yard.plan("book")["warnings"] == [
+        "book 1.0 asks for frames==1.0, and gets Pyodide's 3.0.",
+        "book 1.0 is used, since newer releases cannot be installed here.",
+    ]
     assert "could not download solver 1.0" in yard.error("solver")
 
     monkeypatch.setattr(candidates, "_PATIENCE_SECONDS", 0.05)

@@ -22,7 +22,7 @@ from typing import Any
 from torchyard.wire.packages import Wheel
 from torchyard_client.browser.package_source import ServedWheels, fetch
 from torchyard_client.installing.installer import InstallError, installer
-from torchyard_client.installing.site import Site, canonical, unpack
+from torchyard_client.installing.site import Site, canonical, distributions, unpack
 from torchyard_client.interpreter import importer
 from torchyard_client.interpreter.handlers import caught_at
 
@@ -164,7 +164,12 @@ class Packages(Loader):
 
     def _load(self, package: str) -> None:
         if (wheels := self._bundled_wheels(package)) is None:
-            plan = installer.plan([package], for_import=True)
+            # An import takes a version that suits what the run has installed, if there is one.
+            found = distributions()
+            pins = [f"{name}=={found[name].version}" for name in found.keys() & installer.site.files.keys()]
+            plan = installer.plan([package], for_import=True, constraints=sorted(pins))
+            if plan["errors"] and pins:
+                plan = installer.plan([package], for_import=True)
             if plan["errors"]:
                 raise InstallError(plan["errors"][package])
             if not plan["wheels"] and not plan["satisfied"]:

@@ -93,11 +93,11 @@ class Installer:
     def unpack(self, wheel: Wheel, content: bytes) -> list[str]:
         name = wheel["name"]
         try:
-            self.site.add(name, content, wheel["install_dir"], wheel["without_extensions"])
+            was_imported = self.site.add(name, content, wheel["install_dir"], wheel["without_extensions"])
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise InstallError(f"{wheel['file']} is damaged: {error}.") from None
         self.failures.pop(name, None)
-        if not self.site.is_imported(name):
+        if not was_imported:
             return []
         return [
             f"{name} is already imported, so this run goes on with the earlier version. To use "

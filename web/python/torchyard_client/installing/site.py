@@ -7,6 +7,7 @@ import re
 import shutil
 import site
 import sys
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -68,15 +69,20 @@ class Site:
 
     def add(
         self, name: str, content: bytes, install_dir: str = "site", without_extensions: bool = False
-    ) -> None:
+    ) -> bool:
+        """Gives whether another version had been imported."""
         folder, prefix = self._places()
+        if not self.files:  # pip compiles what it installs, so natively nobody sees these
+            warnings.filterwarnings("ignore", category=SyntaxWarning, module=re.escape(folder))
         self.remove(name)
         target = folder if install_dir == "site" else _SHARED_LIBRARIES
         self.files[name] = unpack(content, target, prefix, without_extensions)
         importlib.invalidate_caches()
+        was_imported = self.is_imported(name)
         for path in self.files[name]:
             if path.endswith(".pth") and os.path.dirname(path) == folder:
                 site.addpackage(folder, os.path.basename(path), None)
+        return was_imported
 
     def remove(self, name: str) -> None:
         if name not in self.files:
