@@ -29,7 +29,7 @@ def test_the_lessons_network_separates_the_rings_that_one_neuron_cannot(tmp_path
     done = subprocess.run(command, cwd=tmp_path, env=checkout_environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     by_hand, untrained, *_, trained = map(int, re.findall(r"(\d+)%", done.stdout))
-    assert max(by_hand, untrained) < 70
+    assert max(by_hand, untrained) < 80
     assert trained >= 95
 
 

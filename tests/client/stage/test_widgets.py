@@ -45,7 +45,6 @@ print(f.widget.kwargs["j"], "h" in shown())
 
 def test_widgets_can_be_observed_linked_and_changed_by_code(tmp_path):
     source = """
-import ipywidgets
 size, twin, menu = IntSlider(5, 0, 10, description="size"), IntSlider(description="twin"), Dropdown(options="ab")
 go = Button(description="go")
 link((size, "value"), (twin, "value"))
@@ -59,7 +58,7 @@ print(shown()["size"]["value"], shown()["twin"]["value"])
 move("go", True)
 move("", "tensor([0.])")
 print(interactive(lambda n=2: n * n).result)
-for attempt in (lambda: ipywidgets.FileUpload(), lambda: interact(lambda x: x), lambda: setattr(menu, "value", "c")):
+for attempt in (lambda: FileUpload(), lambda: interact(lambda x: x), lambda: setattr(menu, "value", "c")):
     try:
         attempt()
     except (NotImplementedError, ValueError) as error:
@@ -107,6 +106,8 @@ def test_with_no_browser_interact_is_called_once_and_libraries_that_look_for_wid
         """,
         """
         import rich.progress, tqdm.auto
+        display(bar := widgets.IntProgress(max=4))
+        bar.value += 1
         print(sum(tqdm.auto.tqdm(range(3))), sum(rich.progress.track(range(4))))
         """,
     ]
@@ -117,4 +118,5 @@ def test_with_no_browser_interact_is_called_once_and_libraries_that_look_for_wid
     nbformat.validate(written)
     before, shown, error = written.cells[0].outputs
     assert (before.text, shown.data, error.ename) == ("before\n", {"text/plain": "3"}, "ZeroDivisionError")
+    assert written.cells[1].outputs[0].data == {"text/plain": f"|{'█' * 5:20}| 25%"}
     assert "3 6" in done.stdout

@@ -14,6 +14,7 @@ from torchyard.wire.connection import ConnectionLost
 from torchyard_client.runner.outputs import area_of, outputs
 from torchyard_client.transport.session import session
 
+_BAR_CHARS = 20
 _TURN_SECONDS = 0.002
 """Turning to an area and back takes several messages, and the page has a limit on those."""
 
@@ -139,3 +140,18 @@ class HTML(Label):
 
 class HTMLMath(Label):
     """Markdown takes both HTML and formulas."""
+
+
+class FloatProgress(Label):
+    """A bar of text."""
+
+    min: float
+    max: float
+
+    def __init__(self, value: Any = 0, min: Any = 0, max: Any = 100, **attributes: Any) -> None:
+        super().__init__(value, min=min, max=max, **attributes)
+
+    def _content(self) -> dict[str, Any]:
+        share = min(max((float(self.value) - self.min) / (self.max - self.min or 1), 0), 1)
+        bar = f"{self.description} |{'█' * round(share * _BAR_CHARS):{_BAR_CHARS}}| {share:.0%}"
+        return {"data": {"text/plain": bar.strip()}, "metadata": {}}
