@@ -1,6 +1,8 @@
 """Thread pools for a Python that does one thing at a time: each task runs to its end when it is submitted."""
 
 import contextvars
+import errno
+import importlib
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +15,8 @@ from torchyard_client.core.modes import modes
 
 Function = Callable[..., Any]
 
+_NO_PROCESSES = "A script in the browser cannot start processes. Use a ThreadPool, or a loop"
+
 
 def install() -> None:
     ThreadPoolExecutor.submit = _submit  # type: ignore[method-assign]
@@ -21,10 +25,24 @@ def install() -> None:
         "multiprocessing.pool"
     )
     vars(pools).update(ThreadPool=ThreadPool, AsyncResult=AsyncResult, Pool=_refuse_processes)
+    # Libraries such as gymnasium import these two for a class that few scripts use. The compiled module that they
+    # need is then taken away again, since others take it for a sign that there are processes.
+    compiled = sys.modules["_multiprocessing"] = ModuleType("_multiprocessing")
+    vars(compiled).update(SemLock=_Semaphore, sem_unlink=_refuse_processes)
+    for name in ("connection", "synchronize"):
+        importlib.import_module(f"multiprocessing.{name}")
+    del sys.modules["_multiprocessing"]
 
 
 def _refuse_processes(*args: Any, **kwargs: Any) -> None:
-    raise NotImplementedError("A script in the browser cannot start processes. Use a ThreadPool, or a loop")
+    raise NotImplementedError(_NO_PROCESSES)
+
+
+class _Semaphore:
+    SEM_VALUE_MAX = 2**31 - 1
+
+    def __init__(self, *args: Any) -> None:
+        raise OSError(errno.ENOSYS, _NO_PROCESSES)  # as on other systems without them, which tqdm allows for
 
 
 def _submit(executor: Any, function: Function, /, *args: Any, **kwargs: Any) -> Future[Any]:

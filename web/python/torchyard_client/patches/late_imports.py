@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from torchyard_client.patches import numpy_core, numpy_integers
+from torchyard_client.patches import numpy_core, numpy_integers, psutil
 
 _USERS_OF_NUMPY = ("torch.nn.functional", "torch.amp.autocast_mode", "torch.testing._comparison")
 
@@ -28,7 +28,8 @@ def _tqdm(package: Any) -> None:
     )
 
 
-AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
+AFTER_IMPORT: dict[str, Callable[[Any], object]] = {
+    "accelerate": lambda _: sys.modules.setdefault("psutil", psutil),
     "numpy._distributor_init": numpy_core.widen,
     "numpy._core._multiarray_umath": numpy_integers.widen_compiled_functions,
     "numpy._core._type_aliases": numpy_integers.widen_aliases,

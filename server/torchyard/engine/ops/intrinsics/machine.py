@@ -10,6 +10,7 @@ import torch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.gpu import random_state
 from torchyard.engine.ops.registry import intrinsic
+from torchyard.engine.system import host
 from torchyard.engine.system.heartbeat import heartbeat
 from torchyard.engine.tensors.devices import describe_device, is_gpu, name_of
 from torchyard.wire.messages import Mode
@@ -21,6 +22,7 @@ def machine(context: Context) -> dict[str, Any]:
         "device": name_of(context.device),
         "backend": describe_device(name_of(context.device)),
         "threads": heartbeat.threads_given,
+        "memory": host.memory_bytes(),
     }
     if is_gpu(context.device):
         gpu = torch.cuda.get_device_properties(context.device)
