@@ -51,7 +51,8 @@ OTHERS = """
     trainer = lightning.Trainer(max_epochs=2, default_root_dir="/tmp/fitted", logger=False, enable_checkpointing=False)
     trainer.fit(model, torch.utils.data.DataLoader(x, 4, shuffle=True))
     print()
-    show("fitted", model.layer.weight, trainer.callback_metrics, torchinfo.summary(model.layer, (2, 4), verbose=0).total_params)
+    summary = torchinfo.summary(model.layer, (2, 4), verbose=0)
+    show("fitted", model.layer.weight, trainer.callback_metrics, summary.total_mult_adds)
 """
 
 
