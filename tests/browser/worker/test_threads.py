@@ -70,6 +70,7 @@ print(sorted(results))
 threading.excepthook = lambda failure: print(failure.exc_type.__name__, failure.thread.name)
 started(lambda: torch.ones(2) @ torch.ones(3), name="failing").join()
 started(threading.Event().wait, daemon=True)
+started(sum, range(3_000_000)).join()  # it ends in a turn that has grown long
 """
 
 

@@ -174,7 +174,6 @@ class Scheduler:
         me.until, me.deadline = until, deadline
         self.fibers.remove(me)
         self.fibers.append(me)
-        self._turn_began = math.inf
         try:
             if (other := self._next()) is not me:
                 with modes.as_new_thread():  # a thread that goes on then puts its own back
@@ -189,6 +188,7 @@ class Scheduler:
 
     def _next(self) -> Fiber:
         """Waits, if no thread can run yet."""
+        self._turn_began = math.inf  # so that its waits set no trap
         self._waiter.catch_up()
         while not (fiber := next(filter(Fiber.can_run, self.fibers), None)):
             left = min(each.deadline for each in self.fibers) - time.monotonic()

@@ -19,8 +19,8 @@ _QUESTIONS = frozenset({
 })  # fmt: skip
 _CHANGING_NOTHING = _QUESTIONS | {
     "__getitem__", "__getnewargs__", "__getstate__", "__repr__", "__str__", "decode", "decode_batch", "encode",
-    "encode_batch", "encode_batch_fast", "normalize_str", "post_process", "pre_tokenize_str", "process", "to_str",
-    "tokenize",
+    "encode_batch", "encode_batch_fast", "normalize_str", "post_process", "pre_tokenize_str", "process", "step",
+    "to_str", "tokenize",
 }  # fmt: skip
 _SETTINGS = frozenset({"enable_padding", "enable_truncation", "no_padding", "no_truncation"})
 """These change what a property gives, but no answer about the vocabulary."""
