@@ -1,5 +1,6 @@
 // Where the panes lie. All of them stay in the page in every view, so none loses its place or its content.
 
+import { useComputed } from "@preact/signals";
 import { useCallback, useState } from "preact/hooks";
 import { EditorPane } from "../editor/EditorPane.tsx";
 import { readStored, writeStored } from "../lib/storage.ts";
@@ -24,6 +25,7 @@ export function Panes({ playground }: ShellProps) {
   const [wantsFiles, setWantsFiles] = useState(() => readStored<boolean>("sessionStorage", "files-shown"));
   const showsFiles = wantsFiles ?? needsFiles(state);
   const [wantsStage, setWantsStage] = useState(false);
+  const hasPrinted = useComputed(() => runs.state.console.value.blocks.length > 0);
   const { showsDocument } = playground;
   const file = state.activeFile;
   const previewed = file && isPreviewed(file) ? file : undefined;
@@ -47,7 +49,7 @@ export function Panes({ playground }: ShellProps) {
       <FilesPane workspace={workspace} transfers={transfers} onFetch={showFetch} onChosen={leaveFiles} />
       <Splitter name="files-size" label="Width of the file list" />
       <div class="work">
-        <div class="code-column">
+        <div class="code-column" data-printed={hasPrinted.value}>
           <section class="pane file-pane" aria-label="Editor">
             <FileTabs
               state={state}

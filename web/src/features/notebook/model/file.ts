@@ -17,6 +17,9 @@ import { type Cause, NotebookDocument } from "./document.ts";
 const AT_ONCE_BYTES = 200_000;
 const LEAST_WAIT_MS = 500;
 const BYTES_A_MS = 2000;
+/** A write would hold up the keys, so it waits for a pause in the typing, though not for ever. */
+const PAUSE_MS = 1500;
+const MOST_PUT_OFF_MS = 30_000;
 
 /** `isBroken` if the fault lies in the file's text, where the user could mend it. */
 export type Opening =
@@ -36,6 +39,7 @@ export class OpenNotebook {
   private wanted: ProjectFile | undefined;
   private size = 0;
   private timer: ReturnType<typeof setTimeout> | undefined;
+  private editedAt = -Infinity;
   private isClosed = false;
 
   constructor(
@@ -109,8 +113,15 @@ export class OpenNotebook {
     if (cause === "edit" && this.size <= AT_ONCE_BYTES) this.write();
     else {
       this.workspace.drafts.add(this.write);
-      this.timer ??= setTimeout(this.write, LEAST_WAIT_MS + this.size / BYTES_A_MS);
+      if (cause === "edit") this.editedAt = Date.now();
+      this.timer ??= setTimeout(() => this.writeInPause(Date.now()), LEAST_WAIT_MS + this.size / BYTES_A_MS);
     }
+  }
+
+  private writeInPause(due: number): void {
+    const wait = Math.min(this.editedAt + PAUSE_MS, due + MOST_PUT_OFF_MS) - Date.now();
+    if (wait > 0) this.timer = setTimeout(() => this.writeInPause(due), wait);
+    else this.write();
   }
 
   private readonly write = (): void => {
