@@ -112,11 +112,11 @@ globalThis.driver = {
   },
 
   /** Each key's wait until it is drawn. It counts from when the key was due, so a busy page cannot hide. */
-  async typeInNotebook(text, millisecondsApart) {
+  async typeInNotebook(text, times) {
     editor().focus();
     const began = performance.now() + 1000;
     const keys = [...text].map(async (key, index) => {
-      const due = began + index * millisecondsApart;
+      const due = began + times[index];
       await new Promise((resolve) => setTimeout(resolve, due - performance.now()));
       document.execCommand("insertText", false, key);
       return (await afterPaint()) - due;

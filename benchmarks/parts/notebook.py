@@ -7,6 +7,7 @@ import statistics
 import struct
 import zlib
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from benchmarks.command import say
@@ -19,8 +20,9 @@ from benchmarks.rounds import each, interleave
 
 _SHORT, _LONG = 50, 500
 _PICTURE_SIDE = 224  # of noise, so 200 kB in the file. One cell in five has one.
-_TYPED = "loss = rate * total + step - 1; " * 5
-_KEY_MILLISECONDS = 90  # the typing outlasts the wait before a long notebook is saved
+_PHRASE = "loss = rate * total + step - 1; "
+_KEY_MILLISECONDS = 90
+_PAUSE_MILLISECONDS = (0, 600, 1200, 1800, 2400)  # before each phrase. Both notebooks are saved on the way.
 _MEASURES = {"chosen": "opening its file", "visit": "a visit that opens it", "key": "a key, on average"}
 
 
@@ -30,7 +32,7 @@ def measure(bench: Bench) -> None:
         f"{cells} cells, {len(text) / 1e6:.1f} MB": partial(_use, bench, text)
         for cells, text in texts.items()
     }
-    _use(bench, texts[_SHORT], typed="1")  # fills the browser's cache with the page's code
+    _use(bench, texts[_SHORT], pauses=(0,))  # fills the browser's cache with the page's code
     results = interleave(bench.rounds, turns)
     short, long = results.values()
     for name, words in _MEASURES.items():
@@ -46,13 +48,14 @@ def measure(bench: Bench) -> None:
     bench.report.table("milliseconds in a notebook", rows)
 
 
-def _use(bench: Bench, text: str, typed: str = _TYPED) -> Figures:
+def _use(bench: Bench, text: str, pauses: tuple[int, ...] = _PAUSE_MILLISECONDS) -> Figures:
     say(f"a notebook of {len(text) / 1e6:.1f} MB")
+    gaps = [_KEY_MILLISECONDS + (0 if index else pause) for pause in pauses for index in range(len(_PHRASE))]
     with open_tab(bench.browser, bench.server.link(QUIET_PATH)) as tab:
         wait_until_quiet()
         chosen = tab.page.call("driver.openNotebook", text)
         wait_until_quiet()
-        waits = tab.page.call("driver.typeInNotebook", typed, _KEY_MILLISECONDS)
+        waits = tab.page.call("driver.typeInNotebook", _PHRASE * len(pauses), list(accumulate(gaps)))
     wait_until_quiet()
     with open_tab(bench.browser, bench.server.link("/"), "driver.watchNotebook();") as tab:
         visit = tab.page.call("driver.notebookShown")

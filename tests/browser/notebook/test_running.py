@@ -84,7 +84,7 @@ def test_a_lesson_runs_from_top_to_bottom_and_then_by_the_cell(tab):
     expect(editor.output(7)).to_contain_text(re.compile("How many\\? six.*TypeError", re.S))
     expect(editor.cell(7).locator(".cm-failed-line")).to_contain_text("helper.halve")
     assert ask(tab, "steps") == "41"
-    expect(tab.console).to_be_visible()
+    expect(tab.console.get_by_text(">>> steps")).to_be_in_viewport(ratio=1)
     assert findings(tab) == []
     editor.output(7).get_by_role("button", name="helper.py:4").click()
     expect(tab.editor).to_contain_text("def halve")
@@ -121,3 +121,7 @@ def test_running_above_and_below_stopping_and_restarting(tab):
     expect(editor.page.get_by_test_id("cell-output")).to_have_count(0)
     editor.press("z")
     expect(editor.output(2)).to_contain_text("NameError")
+
+    expect(tab.canvas).to_be_hidden()
+    ask(tab, "import ui; ui.clear('#123456'); print('drawn')")
+    expect(tab.canvas).to_be_visible()

@@ -1,7 +1,7 @@
 // Where the panes lie. All of them stay in the page in every view, so none loses its place or its content.
 
 import { useComputed } from "@preact/signals";
-import { useCallback, useState } from "preact/hooks";
+import { useCallback, useLayoutEffect, useState } from "preact/hooks";
 import { EditorPane } from "../editor/EditorPane.tsx";
 import { readStored, writeStored } from "../lib/storage.ts";
 import { FetchDialog } from "../projects/files/FetchDialog.tsx";
@@ -33,6 +33,17 @@ export function Panes({ playground }: ShellProps) {
   const leaveFiles = useCallback(() => {
     if (view.value === "files") view.value = "code";
   }, [view]);
+
+  // What a line at the prompt draws has no cell to lie under.
+  useLayoutEffect(
+    () =>
+      runs.subscribe((event) => {
+        const isPrompts =
+          event.type === "stage" && !event.key && runs.state.work.peek()[0]?.kind === "prompt";
+        if (isPrompts && playground.showsDocument) setWantsStage(true);
+      }),
+    [],
+  );
 
   function toggleFiles(): void {
     writeStored("sessionStorage", "files-shown", !showsFiles);

@@ -37,7 +37,8 @@ export class NotebookEditor {
   private readonly range = signal<{ anchor?: CellModel; head?: CellModel; index: number }>({ index: 0 });
   readonly active = computed(() => {
     const [rows, { head, index }] = [this.rows.value, this.range.value];
-    return head && this.shown.value.has(head) ? head : (rows[index] ?? rows.at(-1));
+    if (head && this.shown.value.has(head)) return head;
+    return (head && this.headingOver(head)) ?? rows[index] ?? rows.at(-1);
   });
   readonly selected = computed(() => {
     const [rows, active, { anchor }] = [this.rows.value, this.active.value, this.range.value];
@@ -156,9 +157,14 @@ export class NotebookEditor {
   }
 
   private openSectionsAround(cell: CellModel): void {
-    const closed = [...this.shown.peek()].find(([, hidden]) => hidden.includes(cell));
-    if (!closed) return;
-    this.fold([closed[0]], "section", false);
+    const heading = this.headingOver(cell);
+    if (!heading) return;
+    this.fold([heading], "section", false);
     this.openSectionsAround(cell);
+  }
+
+  /** The closed one that hides the cell. */
+  private headingOver(cell: CellModel): CellModel | undefined {
+    return [...this.shown.peek()].find(([, hidden]) => hidden.includes(cell))?.[0];
   }
 }

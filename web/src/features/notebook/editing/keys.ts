@@ -71,7 +71,8 @@ const IN_COMMAND_MODE: Keys = {
   "Shift+j": extend(1),
   "Shift+home": extendToEnd(0),
   "Shift+end": extendToEnd(-1),
-  "Mod+a": (editor) => editor.goTo(editor.rows.value.at(-1), {}, editor.rows.value[0]),
+  "Mod+a": (editor) =>
+    editor.goTo(editor.rows.value.at(-1), { focus: "cell", show: "nothing" }, editor.rows.value[0]),
   arrowleft: (editor) => foldSections(editor, editor.selected.value, true),
   arrowright: (editor) => foldSections(editor, editor.selected.value, false),
   "Mod+Shift+arrowleft": COMMANDS.closeSections.act,
@@ -110,6 +111,7 @@ export function listenForKeys(editor: NotebookEditor, root: HTMLElement): () => 
   let last = { name: "", time: 0 };
 
   function actFor(name: string, chord: string, target: Element): Act | undefined {
+    if (!root.checkVisibility() && name !== "Mod+enter") return undefined;
     if (ANYWHERE[name]) return ANYWHERE[name];
     if (target.closest(".cell-editor")) return IN_BOTH_MODES[name] ?? IN_EDIT_MODE[name];
     // The toolbar's Run keeps the focus after a click, and the keys that follow are meant for the cells.

@@ -72,10 +72,9 @@ export class Search {
       this.step(1);
       return;
     }
-    const { cell, from, to } = match;
+    const { cell, to } = match;
     const source = withoutForm(cell.source.value);
-    const here = Object.assign(new RegExp(pattern, pattern.flags.replace("g", "y")), { lastIndex: from });
-    const replaced = source.replace(here, this.template());
+    const replaced = this.withReplaced(source, pattern, [match]);
     this.document.replaceSources(new Map([[cell, replaced]]));
     const end = to + replaced.length - source.length;
     const isWithin = (each: Match) => each.cell === cell && each.part === "source" && each.from < end;
@@ -88,17 +87,28 @@ export class Search {
     const sources = new Map<CellModel, string>();
     for (const cell of this.document.cells.value) {
       const source = withoutForm(cell.source.value);
-      const replaced = pattern && !isLocked(cell) ? source.replace(pattern, this.template()) : source;
+      const replaced =
+        pattern && !isLocked(cell)
+          ? this.withReplaced(source, pattern, rangesIn(source, pattern, Infinity))
+          : source;
       if (replaced !== source) sources.set(cell, replaced);
     }
     this.document.replaceSources(sources);
     return sources.size;
   }
 
-  /** Only after a pattern does `$1` mean anything. */
-  private template(): string {
+  private withReplaced(source: string, pattern: RegExp, ranges: Range[]): string {
+    const here = new RegExp(pattern, pattern.flags.replace("g", "y"));
     const text = this.replacement.value;
-    return this.query.value.isPattern ? text : text.split("$").join("$$");
+    let [result, done] = ["", 0];
+    for (const { from, to } of ranges) {
+      here.lastIndex = from;
+      // Only after a pattern does `$1` mean anything.
+      const whole = this.query.value.isPattern ? source.replace(here, text) : undefined;
+      result += source.slice(done, from) + (whole?.slice(from, whole.length - source.length + to) ?? text);
+      done = to;
+    }
+    return result + source.slice(done);
   }
 
   private goTo(index: number): void {
