@@ -221,13 +221,17 @@ def test_behind_a_proxy_a_notebook_manages_a_visitor_without_jspi_and_one_in_an_
         manager.open_files({"main.ipynb": json.dumps(notebook).encode()})
         manager.start()
         answer(manager, "Allow")
-        manager.wait_for_output("Join at")
-        link = re.search(r"http\S+/experiments/\w{32}", manager.output)[0]
+        invitation = manager.page.get_by_test_id("cell-output").filter(has_text="Join at")
+        link = re.search(r"http\S+/experiments/\w{32}", invitation.text_content())[0]
         plain = Tab(new_profile(jspi=False), link)
         plain.start()
         answer(plain, "Join")
         embed = Tab(new_profile(), plain.page.url.replace("/s/", "/embed/"))
         embed.page.get_by_test_id("go-live").click()
         answer(embed, "Join")
-        weights = [json.loads(tab.wait_for_end().rpartition("weights")[2]) for tab in (manager, plain, embed)]
+        weights = []
+        for tab in (manager, plain, embed):
+            tab.wait_for_end()
+            printed = tab.page.locator("[data-testid=cell-output] pre").last.text_content()
+            weights.append(json.loads(printed.rpartition("weights")[2]))
         assert weights[0] == weights[1] == weights[2] == pytest.approx(list(range(1, 11)), abs=0.01)

@@ -36,7 +36,8 @@ class Editor:
         self.active = self.page.locator(".cell[aria-current=true]")
         self.scroller = self.page.get_by_role("region", name="Cells")
         tab.open_files({path: notebook(*cells), **dict(beside)})
-        self.show(path)
+        if beside:
+            self.show(path)
         expect(self.cells).to_have_count(len(cells))
 
     def show(self, path):

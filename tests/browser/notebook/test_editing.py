@@ -33,6 +33,7 @@ def test_the_keys_are_jupyters_and_undo_goes_all_the_way(quiet_tab):
     cells = [code("one = 1", printed("saved\n"), count=7), code("two = 2"), code("three = 3")]
     editor = Editor(quiet_tab, *cells, beside={"utils.py": b"# beside"})
     press, write = editor.press, editor.page.keyboard.type
+    press("k")
     expect(editor.cell(1)).to_be_focused()
     expect(editor.count(1)).to_have_text("[7]")
 

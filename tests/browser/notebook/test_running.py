@@ -122,6 +122,11 @@ def test_running_above_and_below_stopping_and_restarting(tab):
     editor.press("z")
     expect(editor.output(2)).to_contain_text("NameError")
 
+    editor.text(3).click()
+    editor.press("s e Tab ControlOrMeta+Enter")
+    expect(editor.output(3)).to_contain_text("NameError")
+    expect(editor.page.get_by_role("listbox")).to_have_count(0)
+
     expect(tab.canvas).to_be_hidden()
     ask(tab, "import ui; ui.clear('#123456'); print('drawn')")
     expect(tab.canvas).to_be_visible()

@@ -18,10 +18,12 @@ export function Cells({ editor }: { editor: NotebookEditor }) {
   useLayoutEffect(() => {
     if (scroller.current && column.current)
       viewport.current = new Viewport(editor, scroller.current, column.current);
-    // A file that was just made has no text at all, and gets a cell to begin in.
-    const { document: notebook, needs } = editor;
-    if (needs.workspace.state.activeFile?.content === "" && notebook.cells.peek().length === 0)
-      insert(editor, 0, "code", "text");
+    // A file that was just made has no text at all. Once its project is open, it gets a cell to begin in.
+    const { state, tasks } = editor.needs.workspace;
+    tasks.enqueue(() => {
+      const isNew = state.activeFile?.content === "" && editor.document.cells.peek().length === 0;
+      if (isNew && scroller.current) insert(editor, 0, "code", "text");
+    });
     // The keys should reach the cells at once, though not at the cost of someone who walks through the files.
     if (document.activeElement?.matches("body, .tab *, [type=file]")) {
       const cell = editor.active.peek();

@@ -114,8 +114,9 @@ export function listenForKeys(editor: NotebookEditor, root: HTMLElement): () => 
     if (!root.checkVisibility() && name !== "Mod+enter") return undefined;
     if (ANYWHERE[name]) return ANYWHERE[name];
     if (target.closest(".cell-editor")) return IN_BOTH_MODES[name] ?? IN_EDIT_MODE[name];
-    // The toolbar's Run keeps the focus after a click, and the keys that follow are meant for the cells.
-    const isOurs = root.contains(target) || target.matches("body, .toolbar > .button, .button-group > *");
+    // Run, Stop and a tab keep the focus after a click, and the keys that follow are meant for the cells.
+    const isOurs =
+      root.contains(target) || target.matches("body, .toolbar > .button, .button-group > *, .tab > *");
     // After moving a control, one runs its cell. On a canvas, every key but Escape is the script's.
     if (target.closest(".cell-stage") && name === "escape") return (it) => it.goTo(it.active.value);
     if (target.closest(".stage-controls") && isOurs) return IN_BOTH_MODES[name];

@@ -107,6 +107,12 @@ function code({ document, needs: { runs } }: NotebookEditor, cell: CellModel): E
       documentation((text, cursor) => runs.inspect(text, cursor, document.path.peek())),
     ]),
     pythonFeatures(cell.source.peek(), program),
+    // CodeMirror closes a list that is open, but one that is on its way would come up over the output.
+    EditorView.domEventObservers({
+      blur({ relatedTarget }, view) {
+        if (!view.dom.contains(relatedTarget as Node | null)) queueMicrotask(() => closeCompletion(view));
+      },
+    }),
     autocompletion({ override: [source], interactionDelay: 0 }),
     EditorView.updateListener.of(({ state }) => {
       wasAsked &&= completionStatus(state) !== null;
