@@ -9,7 +9,6 @@ import functools
 import hashlib
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import httpx
@@ -124,8 +123,7 @@ class Index:
     ) -> tuple[Answer, HeldFile | None]:
         try:
             asking = Asking(self._fetcher, "GET", url, asker.person, revalidate=revalidate)
-            may_fetch: Callable[[], bool] = functools.partial(self._may_fetch, asking, asker)
-            while (answer := asking.poll(may_fetch)) is None:
+            while (answer := asking.poll(lambda: self._may_fetch(asking, asker))) is None:
                 done, total = asking.progress
                 is_large = total is not None and total > 10**6
                 asker.waiting(

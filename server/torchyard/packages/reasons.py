@@ -12,6 +12,7 @@ from torchyard.packages import libraries
 from torchyard.packages.candidates import Candidate, Finder
 from torchyard.packages.listings import Link
 from torchyard.packages.provider import Need
+from torchyard.packages.targets import BROWSER
 from torchyard.packages.wheels import parse_requirement
 
 _VERSIONS_SHOWN = 8
@@ -85,11 +86,12 @@ def warnings(roots: list[Root], chosen: Mapping[str, Candidate], finder: Finder)
             yield f"{name} {each.version} has been yanked by its makers."
         releases = asked[name].specifier.filter(listing.releases) if name in asked else listing.releases
         newer = [version for version in releases if version > each.version and not version.is_prerelease]
-        if newer and listing.wheels.keys().isdisjoint(newer):
+        if not newer or (name not in asked and finder.target is not BROWSER):
+            continue
+        if listing.wheels.keys().isdisjoint(newer):
             yield f"{name} {newer[0]} has no wheel for {finder.target.name}, so {each.version} is used."
         elif (
-            newer
-            and name in asked
+            name in asked
             and not finder.wanted.constraints
             and str(each.version) != libraries.TESTED.get(name)
         ):

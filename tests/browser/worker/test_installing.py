@@ -1,8 +1,11 @@
 """Installing in the page: from a loopback index, and the real libraries from the real one."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from browser.notebook.cells import Editor, code
 from browser.tab import PATIENCE_MS, Tab
 from support.index import LINUX, PackageIndex
 from support.server import Server
@@ -82,6 +85,14 @@ def test_requirements_pip_lines_and_imports(new_profile, tmp_path):
             assert line in output
         assert "SyntaxWarning" not in output
         assert not index.statuses("/timm/")
+
+        editor = Editor(
+            tab, code("import tabulate; tabulate.VERSION"), beside={"requirements.txt": b"tabulate\nnative"}
+        )
+        tab.start()
+        expect(editor.cell(1).get_by_test_id("cell-output")).to_contain_text(
+            re.compile(r"requirements.txt: Cannot install native.*'2.0'", re.DOTALL), timeout=PATIENCE_MS
+        )
 
 
 @pytest.mark.long

@@ -131,10 +131,9 @@ class Runner:
 
     def execute_in_notebook(self, cell: NotebookCell) -> None:
         outputs.focus(cell.key)
-        install_requirements(self.folder, cell.path.parent)
         earlier = self.program.frame_functions()
         try:
-            self.program.execute(cell)
+            self.program.execute(cell, lambda: install_requirements(self.folder, cell.path.parent))
         finally:
             if (functions := self.program.frame_functions()) != earlier:
                 self._framing_cell = cell if functions else None

@@ -59,11 +59,12 @@ class Program:
             if self.shell is not None:
                 self.shell.use(namespace.module)
 
-    def execute(self, cell: Cell | NotebookCell) -> None:
+    def execute(self, cell: Cell | NotebookCell, prepare: Callable[[], None] = lambda: None) -> None:
+        """`prepare` runs once a notebook's cell has begun, so that what it prints is among the cell's outputs."""
         linecache.checkcache()
         if isinstance(cell, NotebookCell):
             importlib.invalidate_caches()
-            self._ipython().execute(cell)
+            self._ipython().execute(cell, prepare)
             return
         statements, shown, needs_ipython = cell.compiled()
         if needs_ipython:

@@ -67,7 +67,7 @@ class Shell(InteractiveShell):
             return dict(self.user_ns_hidden)
         return dict(self._states.get(main, {}).get("user_ns_hidden", {}))
 
-    def execute(self, cell: NotebookCell) -> None:
+    def execute(self, cell: NotebookCell, prepare: Callable[[], None]) -> None:
         """Raises the cell's error, which has been shown already unless it is a queued call's."""
         if not cell.source.strip():
             return
@@ -77,6 +77,7 @@ class Shell(InteractiveShell):
         self.compile.place, self.compile.count = f"{cell.path}{CELL_MARK}{cell.number}", self.execution_count
         self._shown = None
         outputs.publish("began", count=self.execution_count)
+        prepare()
         with screen.running_cell():
             result = self.run_cell(cell.source, store_history=True)
         shown, self._shown = self._shown, None
