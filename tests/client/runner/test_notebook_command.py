@@ -83,10 +83,8 @@ LIBRARIES = (
     "plt.imshow(torch.eye(3));",
     "%config InlineBackend.figure_format = 'retina'\nfigure, axes = plt.subplots(figsize=(2, 1))",
     "pandas.DataFrame(torch.eye(30).numpy())",
-    """
-    from transformers.utils import is_in_notebook
-    is_in_notebook(), type(get_ipython()).__name__
-    """,
+    "%%capture\nfrom transformers.utils import is_in_notebook  # Jupyter would ask for ipywidgets",
+    "is_in_notebook(), type(get_ipython()).__name__",
 )
 
 
@@ -164,7 +162,11 @@ def test_an_interrupted_run_is_written(tmp_path, number):
     process.send_signal(number)
     process.communicate(timeout=100)
     first, second = nbformat.read(tmp_path / "done.ipynb", 4).cells
-    assert (process.returncode, first.outputs[-1].ename, second.outputs) == (130, "KeyboardInterrupt", [])
+    assert (process.returncode, first.outputs[-1].ename, second.outputs) == (
+        -signal.SIGINT,
+        "KeyboardInterrupt",
+        [],
+    )
 
 
 @pytest.mark.parametrize(

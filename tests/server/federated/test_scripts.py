@@ -185,7 +185,9 @@ def test_a_notebooks_link_has_the_modules_that_its_cells_name(server, tmp_path):
     opening = (
         "import torch.yard.federated as f, torch\nprint(f.Experiment('cells', torch.nn.Linear(1, 1)).link)"
     )
-    cells = [{"cell_type": "code", "source": each} for each in (opening, "!pip install torch\nimport helper")]
+    cells = [
+        {"cell_type": "code", "source": each} for each in (opening, "!pip install -q torch\nimport helper")
+    ]
     (tmp_path / "main.ipynb").write_text(json.dumps({"nbformat": 4, "cells": cells}))
     for name in ("helper.py", "unused.py"):
         (tmp_path / name).touch()
