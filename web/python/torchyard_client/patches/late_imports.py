@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
-from torchyard_client.patches import numpy_core, numpy_integers, psutil
+from torchyard_client.patches import numpy_core, numpy_integers, progress_bars, psutil
 
 _USERS_OF_NUMPY = ("torch.nn.functional", "torch.amp.autocast_mode", "torch.testing._comparison")
 
@@ -18,16 +17,6 @@ def _numpy(np: Any) -> None:
             vars(sys.modules[name]).update(np=np, HAS_NUMPY=True)
 
 
-def _tqdm(package: Any) -> None:
-    package.tqdm.monitor_interval = 0  # the monitor is a thread, which not every browser can start
-    # The console can redraw only its last line, so nested bars take turns on it.
-    package.tqdm.moveto = lambda bar, lines: None
-    notebook = package.notebook = sys.modules["tqdm.notebook"] = ModuleType("tqdm.notebook")
-    vars(notebook).update(
-        tqdm=package.tqdm, tqdm_notebook=package.tqdm, trange=package.trange, tnrange=package.trange
-    )
-
-
 AFTER_IMPORT: dict[str, Callable[[Any], object]] = {
     "accelerate": lambda _: sys.modules.setdefault("psutil", psutil),
     "numpy._distributor_init": numpy_core.widen,
@@ -36,5 +25,5 @@ AFTER_IMPORT: dict[str, Callable[[Any], object]] = {
     "numpy": _numpy,
     "numpy.ma.core": numpy_integers.widen_counts,
     "numpy.random.mtrand": numpy_integers.widen_random,
-    "tqdm": _tqdm,
+    "tqdm": progress_bars.use_text_bars,
 }

@@ -9,7 +9,7 @@ from torchyard_client.downloads.client import Source
 from torchyard_client.installing.installer import Source as PackageSource
 from torchyard_client.interpreter import importer
 from torchyard_client.interpreter.after_import import AfterImport
-from torchyard_client.patches.late_imports import AFTER_IMPORT
+from torchyard_client.patches.progress_bars import use_text_bars
 from torchyard_client.runner.lifecycle import run_headless
 from torchyard_client.runner.notebooks import NotebookError, is_notebook
 from torchyard_client.shell.bounds import bounds
@@ -42,7 +42,7 @@ def run(
         packages.install(package_source)
     send_before_sleeping(session.flush)
     if is_notebook(entry):
-        sys.meta_path.insert(0, AfterImport({"tqdm": AFTER_IMPORT["tqdm"]}))
+        sys.meta_path.insert(0, AfterImport({"tqdm": use_text_bars}))
     if output is None:
         return run_headless(entry, session, args=args, frames=frames)
     try:
