@@ -29,6 +29,8 @@ PARTS: dict[str, Part] = {
     "scaling": scaling.measure,
     "language": language.measure,
 }
+_OWN_SECTIONS = ("language",)
+"""These need no browser, and have a place of their own in the page."""
 
 
 def _interpreter(name: str) -> str:
@@ -72,11 +74,11 @@ def _describe_peers(bench: Bench) -> str:
     return f"PyTorch {native['version']} on the CPU with {native['threads']} threads; {browser}, headless."
 
 
-def _measure(options: argparse.Namespace) -> str:
+def _measure(options: argparse.Namespace, section: str, parts: list[str]) -> str:
     machine = describe_machine()
     with ExitStack() as stack:
         bench = Bench(
-            options.only,
+            parts,
             options.workloads,
             options.rounds,
             options.seconds,
@@ -85,14 +87,19 @@ def _measure(options: argparse.Namespace) -> str:
             stack,
         )
         bench.report.note(machine)
-        bench.report.note(_describe_peers(bench))
-        bench.report.note(f"{describe_rounds(bench.rounds)} A timed loop lasts {bench.seconds:g} s or more.")
+        if section:
+            bench.report.note(describe_rounds(bench.rounds))
+        else:
+            bench.report.note(_describe_peers(bench))
+            bench.report.note(
+                f"{describe_rounds(bench.rounds)} A timed loop lasts {bench.seconds:g} s or more."
+            )
         for part in dict.fromkeys(PARTS[name] for name in bench.parts):
             say(f"measuring {', '.join(name for name in bench.parts if PARTS[name] is part)}")
             wait_until_quiet()
             part(bench)
         say("done")
-        if bench.parts == list(PARTS):
+        if {*parts, *_OWN_SECTIONS} == set(PARTS):
             reach = "within 1.15x of a hand-captured CUDA graph; tiny and mlp 3x native eager"
             bench.report.row("on a GPU: `prepared.run`", reach, "see `python -m benchmarks.gpu`", None)
         return bench.report.markdown()
@@ -101,13 +108,17 @@ def _measure(options: argparse.Namespace) -> str:
 def main() -> None:
     options = _parse()
     os.environ["PYTHONPATH"] = str(ROOT / "server")
-    if options.write:
-        around_generated_part(PAGE)  # a page without markers is refused before minutes are spent
-    markdown = _measure(options)
-    print(markdown)
-    if options.write:
-        before, after = around_generated_part(PAGE)
-        PAGE.write_text(f"{before}\n\n{markdown}\n\n{after}")
+    sections: dict[str, list[str]] = {}
+    for name in options.only:
+        sections.setdefault(name if name in _OWN_SECTIONS else "", []).append(name)
+    for section in sections if options.write else ():
+        around_generated_part(PAGE, section)  # a page without markers is refused before minutes are spent
+    for section, parts in sections.items():
+        markdown = _measure(options, section, parts)
+        print(markdown)
+        if options.write:
+            before, after = around_generated_part(PAGE, section)
+            PAGE.write_text(f"{before}\n\n{markdown}\n\n{after}")
 
 
 if __name__ == "__main__":

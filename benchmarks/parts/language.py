@@ -1,24 +1,30 @@
 """A pretrained language model through transformers, under `torchyard run`."""
 
 import itertools
+import os
 import sys
+import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 from benchmarks.checks import check_against_native
 from benchmarks.report import number, ratios, spread
 from benchmarks.rig.bench import Bench
+from benchmarks.rig.network import Proxy
 from benchmarks.rig.peers import Figures, TerminalPeer, in_terminal
 from benchmarks.rounds import each, interleave
 
 _TOKENS = 64
 _STEPS = 2
+_MOST_MB = 5
+_RUN = [sys.executable, "-m", "torchyard", "run"]
 
 
 def measure(bench: Bench) -> None:
     with (
         in_terminal() as native,
-        in_terminal([sys.executable, "-m", "torchyard", "run", "--device", "cpu"]) as yard,
+        in_terminal([*_RUN, "--device", "cpu"]) as yard,
     ):
         peers = {"native": native, "Torchyard": yard}
         rows = {}
@@ -39,7 +45,10 @@ def measure(bench: Bench) -> None:
             rows[title] = {peer: spread(ms) for peer, ms in times.items()} | {"round trips": number(trips)}
             return results["Torchyard"]
 
-        compare("`from_pretrained` from a warm cache", "from_pretrained", 2, 1, itertools.repeat({}))
+        loaded = compare("`from_pretrained` from a warm cache", "from_pretrained", 2, 1, itertools.repeat({}))
+        title = "distilgpt2, `from_pretrained`, through the client"
+        bench.report.judge(title, each(loaded, "bytes", 1e-6), "under", _MOST_MB, " MB")
+        rows["`from_pretrained` with `--server`"] = _load_from_a_server(bench, loaded[0]["values"])
         # Each prompt is longer than all that has been written before, so that every length is new.
         prompts = ({"prompt": 8 + n * _TOKENS, "count": _TOKENS} for n in itertools.cycle(range(14)))
         written = compare("a token of `generate`", "generate", 1.5, _TOKENS, prompts)
@@ -52,6 +61,24 @@ def measure(bench: Bench) -> None:
         "lengths that the run has not met before. A fine-tuning step trains every weight with AdamW on 4 x 64 tokens. "
         "`from_pretrained` is timed up to the first token's scores."
     )
+
+
+def _load_from_a_server(bench: Bench, expected: list[float]) -> dict[str, str]:
+    """The first load finds this machine's cache empty. All that crosses the network for it is counted."""
+    with tempfile.TemporaryDirectory() as cache, closing(Proxy(bench.server.port)) as proxy:
+        command = [*_RUN, "--server", bench.server.link("/", proxy.port)]
+        with in_terminal(command, env=os.environ | {"HF_HUB_CACHE": cache}) as peer:
+            peer.ask("meter.describe")
+            before = proxy.bytes_fetched + proxy.bytes_sent
+            check_against_native("with a server", peer.ask("language.from_pretrained")["values"], expected)
+            moved = (proxy.bytes_fetched + proxy.bytes_sent - before) / 1e6
+            rounds = [peer.ask("language.from_pretrained") for _ in range(bench.rounds)]
+    title = "distilgpt2, a first `from_pretrained` with `--server`, through the client"
+    bench.report.judge(title, [moved], "under", _MOST_MB, " MB")
+    return {
+        "Torchyard": spread(each(rounds, "seconds", 1000)),
+        "round trips": number(max(each(rounds, "trips"))),
+    }
 
 
 def _asking(peer: TerminalPeer, name: str, rounds: list[dict[str, Any]]) -> Iterator[Figures]:

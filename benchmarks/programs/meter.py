@@ -19,11 +19,16 @@ def catch_up() -> None:
     torch.ones(1).add(1).item()
 
 
+def _traffic() -> int:
+    return _count("bytes_sent") + _count("bytes_received")
+
+
 class Meter:
     """Starts when made. End the section with a read, so that queued work is counted."""
 
     def __init__(self) -> None:
         self._trips, self._waited = _count("round_trips"), _count("waited_ms")
+        self._bytes = _traffic()
         self._started = perf_counter()
 
     @property
@@ -34,7 +39,7 @@ class Meter:
         """`busy` is the part of `seconds` that the script's own Python took, rather than waiting."""
         seconds, trips = self.seconds, _count("round_trips") - self._trips
         busy = seconds - (_count("waited_ms") - self._waited) / 1000
-        return {"seconds": seconds, "busy": busy, "trips": trips, **more}
+        return {"seconds": seconds, "busy": busy, "trips": trips, "bytes": _traffic() - self._bytes, **more}
 
 
 def describe() -> Figures:

@@ -13,6 +13,7 @@ from support.projects import Writer
 from support.scripts import native
 from support.server import Server
 from support.stored import DIGEST, MB, MODELS, counted, shown, state
+from torchyard.wire.safe_format import header_for
 
 pytestmark = pytest.mark.long
 
@@ -181,3 +182,16 @@ print(folder[-1][0].sum())
         kept(school).items()
         >= {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}.items()
     )
+
+
+def test_a_model_takes_none_of_the_browsers_memory(page, origin):
+    tab, moved = page
+    header, _ = header_for({name: ("uint8", [10**8]) for name in "abc"}, None)
+    origin.pages[f"/{MODELS}/large.safetensors"] = header + b"".join(bytes([n]) * 10**8 for n in (1, 2, 3))
+    source = f"""
+import pyodide_js
+weights = load_file(urllib.request.urlretrieve("https://{MODELS}/large.safetensors")[0])
+print([(t.min().item(), t.max().item()) for t in weights.values()], pyodide_js._module.HEAPU8.length < 10**8)
+"""
+    assert "[(1, 1), (2, 2), (3, 3)] True" in tab.run(DIGEST + source)
+    assert moved() < MB

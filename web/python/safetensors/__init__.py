@@ -1,5 +1,6 @@
 """Safetensors files for Torchyard's tensors. The real package needs native PyTorch's memory."""
 
+import contextlib
 import os
 from typing import IO, Any, Self
 
@@ -42,18 +43,18 @@ class safe_open:
         if framework not in ("pt", "torch", "pytorch", "np", "numpy"):
             raise SafetensorError(f"framework {framework} is invalid; Torchyard has 'pt' and 'np'")
         self._arrays, self._device = framework in ("np", "numpy"), device
-        self._file = open(filename, "rb")  # noqa: SIM115  (closed by __exit__)
-        try:
+        with contextlib.ExitStack() as stack:
+            self._file = stack.enter_context(open(filename, "rb"))
             self._entries, self._metadata = read_header(self._file)
-        except BaseException:
-            self._file.close()
-            raise
+            self._closing = stack.pop_all()
 
     def __enter__(self) -> Self:
+        if not self._arrays and not self._file.closed:
+            self._closing.enter_context(stored.reading(self._file))
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+    def __exit__(self, *error: Any) -> None:
+        self._closing.__exit__(*error)
 
     def keys(self) -> list[str]:
         return sorted(self._entries)

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import warnings
 from collections.abc import Iterator
 
@@ -10,9 +9,8 @@ import torch
 
 from torchyard.engine.ops.context import Context
 from torchyard.wire import replicas, unpacked
-from torchyard.wire.stored import DISK, PIECE_BYTES
+from torchyard.wire.stored import DISK, HUB_BLOB, PIECE_BYTES
 
-_HUB_BLOB = re.compile(r".*/blobs/[0-9a-f]{64}")
 _WIDEST_ELEMENT = 8
 
 
@@ -38,8 +36,8 @@ class StoredFile:
     def tensor(self, start: int, count: int, *, may_map: bool = False) -> torch.Tensor:
         """Of bytes, in the host's memory.
 
-        Only Hugging Face's blobs are mapped, as safetensors maps every file. They are named by their contents. Any
-        other file may be written over while its tensors live.
+        Only Hugging Face's blobs are mapped, as safetensors maps every file. Any other may be written
+        over while its tensors live.
         """
         _check_range(start, count)
         if self._store != DISK:
@@ -55,7 +53,7 @@ class StoredFile:
                 may_map
                 and count >= PIECE_BYTES
                 and not start % _WIDEST_ELEMENT
-                and _HUB_BLOB.fullmatch(self._name)
+                and HUB_BLOB.fullmatch(self._name)
             ):
                 return _mapped(self._name, start, count)
             data = torch.empty(count, dtype=torch.uint8)

@@ -101,8 +101,8 @@ class _PlainTar(io.RawIOBase):
 
 
 class Archives:
-    def __init__(self, js_files: Any, disk: PageDisk) -> None:
-        self._files, self._disk = js_files, disk
+    def __init__(self, js_stand_ins: Any, disk: PageDisk) -> None:
+        self._stand_ins, self._disk = js_stand_ins, disk
         self._opened: weakref.WeakKeyDictionary[Any, _Unpacked | None] = weakref.WeakKeyDictionary()
         self._first_parts: set[Stored] = set()
         for kind, name, method in (
@@ -202,16 +202,16 @@ class Archives:
             "cachedAt": part.start,
             "within": contents.whole.size,
         }
-        return bool(self._files.unpackTo(os.fsdecode(path), json.dumps(source), contents.archive.name))
+        return bool(self._stand_ins.unpackTo(os.fsdecode(path), json.dumps(source), contents.archive.name))
 
     @contextlib.contextmanager
     def _making_stand_ins(self) -> Iterator[None]:
         """The new files of this time stay out of the project."""
-        self._files.makesStandIns = True
+        self._stand_ins.makesMembers = True
         try:
             yield
         finally:
-            self._files.makesStandIns = False
+            self._stand_ins.makesMembers = False
 
 
 def _around(own: Any, method: Any) -> Any:

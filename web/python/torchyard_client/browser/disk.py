@@ -1,4 +1,4 @@
-"""The page's files, seen from the engine: some only stand for a file on the server (web/src/worker/files/body.ts)."""
+"""The page's files, seen from the engine: some only stand for a file on the server (web/src/worker/files/standIns.ts)."""
 
 import io
 import json
@@ -10,8 +10,8 @@ from torchyard_client.downloads.saving import Download, Stored
 
 
 class PageDisk:
-    def __init__(self, js_files: Any) -> None:
-        self._files = js_files
+    def __init__(self, js_stand_ins: Any) -> None:
+        self._stand_ins = js_stand_ins
         self.pictures: dict[Stored, tuple[Stored, tuple[int, int]]] = {}
         """Of each that has been unpacked on the server: the unpacked archive, and its height and width."""
 
@@ -25,14 +25,14 @@ class PageDisk:
 
     def stand_in(self, descriptor: int, stored: Stored) -> bool:
         """Make an open, empty file stand for part of one in the cache. If the project cannot take it, say no."""
-        return bool(self._files.standIn(descriptor, *stored[1:]))
+        return bool(self._stand_ins.write(descriptor, *stored[1:]))
 
     def locate(self, raw: Any) -> Stored | None:
         return self.at(raw.fileno()) if type(raw) is io.FileIO else None
 
     def at(self, place: int | str) -> Stored | None:
         """By a descriptor or a path."""
-        found = self._files.storedAt(place)
+        found = self._stand_ins.storedAt(place)
         return Stored(*json.loads(found)) if found else None
 
     def picture_at(self, path: str) -> tuple[Stored, Stored, tuple[int, int]] | None:

@@ -77,8 +77,8 @@ class ProjectFiles:
         for archive in (zipfile.ZipFile, tarfile.TarFile):
             for name in ("extract", "extractall"):
                 setattr(archive, name, self._unpacking()(getattr(archive, name)))
-        saving.disk = disk = PageDisk(js_files)
-        Archives(js_files, disk)
+        saving.disk = disk = PageDisk(js_files.standIns)
+        Archives(js_files.standIns, disk)
         vars(shutil)["copyfile"] = self._passing_on_expendability(shutil.copyfile)
 
     def flush(self) -> None:
@@ -116,7 +116,7 @@ class ProjectFiles:
             may_stand_in = (
                 is_path and isinstance(dst, str | os.PathLike) and options.get("follow_symlinks", True)
             )
-            if may_stand_in and self._files.copyStandIn(os.fsdecode(src), os.fsdecode(dst)):
+            if may_stand_in and self._files.standIns.copy(os.fsdecode(src), os.fsdecode(dst)):
                 return dst
             is_expendable = is_path and self._files.isExpendable(os.fsdecode(src))
             with self._unpacking() if is_expendable else contextlib.nullcontext():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from torchyard.wire.messages import ASK, CALL
-from torchyard.wire.stored import DISK
+from torchyard.wire.stored import DISK, HUB_BLOB
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.creation import new_contiguous
 from torchyard_client.core.dispatch import call, query
@@ -55,8 +55,8 @@ def md5(stored: Stored) -> str:
 
 
 def _read(operation: str, stored: Stored, start: int, count: int, *more: int) -> Any:
-    """A file that is named by its hash never changes. One on the disk is read before the script goes on."""
+    """A file that is named by its hash never changes. Any other is read before the script goes on."""
     args = (stored.store, Loose(stored.name), Loose(stored.start + start), count, *map(Loose, more))
     answer = new_contiguous([count], DTYPES["uint8"])
-    kind = ASK if stored.store == DISK else CALL
+    kind = ASK if stored.store == DISK and not HUB_BLOB.fullmatch(stored.name) else CALL
     return call(OPERATIONS[operation], args, {"device": "cpu"}, lambda _: answer, kind)

@@ -3,13 +3,14 @@
 
 import { isLarge, type Start, type TreeChanges } from "../../protocol/sandbox.ts";
 import type { Alarms } from "../alarms.ts";
-import { Body, type Source } from "./body.ts";
+import { Body } from "./body.ts";
 import { Edits } from "./edits.ts";
-import { type File, Ledger, placeOf } from "./ledger.ts";
+import { type File, Ledger } from "./ledger.ts";
 import { Mappings } from "./mappings.ts";
 import { Outbox } from "./outbox.ts";
 import { type Code, Refusal, refusalOf } from "./refusal.ts";
-import { Remote, storeOf } from "./remote.ts";
+import { Remote } from "./remote.ts";
+import { StandIns } from "./standIns.ts";
 import { bytesIn, canWrite, childrenOf, type FileSystem, ifPossible, type Node } from "./system.ts";
 import type { Voice } from "./voice.ts";
 
@@ -22,8 +23,7 @@ const PROGRESS_FROM_BYTES = 2 ** 24;
 export class Files {
   /** How many of the script's calls that unpack an archive are under way. */
   unpacking = 0;
-  /** Whether the files that are being made will stand for an archive's members, with `unpackTo`. */
-  makesStandIns = false;
+  readonly standIns: StandIns;
   private readonly files = new WeakMap<Node, File>();
   private readonly mappings = new Mappings(() => this.emptyBody());
   private readonly remote: Remote;
@@ -45,6 +45,14 @@ export class Files {
     this.ledger = new Ledger(start.keepsLarge, this.remote, voice.sayOnce);
     this.outbox = new Outbox(this.ledger, this.remote, voice, alarms);
     this.edits = new Edits(this.ledger, this.outbox, voice, ({ node }) => this.projectPath(node));
+    this.standIns = new StandIns(system, this.remote, this.edits, voice, {
+      nodeAt: (target, follow) => this.nodeAt(target, follow),
+      fileOf: (node) => this.files.get(node),
+      adopt: (node) => this.adopt(node),
+      projectPath: (node) => this.projectPath(node),
+      projectFiles: () => [this.nodeAt(WORKSPACE, false)].flatMap((root) => (root ? this.filesIn(root) : [])),
+      change: (...change) => this.change(...change),
+    });
     const madeFolders = ["", ...start.folders];
     this.apply({ type: "files", written: [...start.files], removed: [], madeFolders, removedFolders: [] });
     system.chdir(WORKSPACE);
@@ -99,46 +107,6 @@ export class Files {
     return file !== undefined && this.ledger.isExpendable(file, this.projectPath(file.node));
   };
 
-  /** What the engine can read for the file with this descriptor or path: the JSON of Python's `Stored`. */
-  readonly storedAt = (place: number | string): string | undefined => {
-    const node = typeof place === "string" ? this.nodeAt(place, true) : this.system.streams[place]?.node;
-    const source = node && this.files.get(node)?.body.source;
-    if (!source) return undefined;
-    return ifPossible(() => {
-      if (source.cachedAt === undefined) this.remote.getGrant();
-      return JSON.stringify([storeOf(source.cachedAt), source.sha256, source.cachedAt ?? 0, source.size]);
-    });
-  };
-
-  /** Writes part of a cached file to an open, empty one. A refusal is met again by the script's next write. */
-  readonly standIn = (descriptor: number, sha256: string, cachedAt: number, size: number): boolean => {
-    const node = this.system.streams[descriptor]?.node;
-    if (!node || !this.system.isFile(node.mode)) return false;
-    const file = this.files.get(node) ?? this.adopt(node);
-    ifPossible(() => this.change(file, size, size, () => file.body.become({ sha256, size, cachedAt })));
-    return !file.edit?.failure && file.body.source?.sha256 === sha256;
-  };
-
-  /** Makes an empty file stand for a member of an archive, unless the file is the project's. */
-  readonly unpackTo = (target: string, sourceJson: string, archive: string): boolean =>
-    this.placeMember(target, JSON.parse(sourceJson), archive);
-
-  /** Copies a file that stands for part of a cached one to a new place, or says no. */
-  readonly copyStandIn = (from: string, to: string): boolean => {
-    const original = this.fileAt(from);
-    const source = original?.body.source;
-    if (!original || source?.cachedAt === undefined || this.nodeAt(to, false)) return false;
-    const isMember = original.origin === "server";
-    this.makesStandIns = isMember;
-    const stream = ifPossible(() => this.system.open(to, "w"));
-    this.makesStandIns = false;
-    if (!stream) return false;
-    const isCopied = isMember
-      ? this.placeMember(to, source, original.unpackedFrom)
-      : this.standIn(stream.fd, source.sha256, source.cachedAt, source.size);
-    return ifPossible(() => this.system.close(stream) ?? isCopied) ?? false;
-  };
-
   /** Sends every change to a small file, however recent. */
   readonly flush = (): void => this.outbox.flush();
 
@@ -178,7 +146,7 @@ export class Files {
       // Opening a file for writing passes a node.
       const file = typeof target === "string" ? undefined : this.files.get(target);
       if (!file) return plain.truncate(target, size);
-      if (file.origin === "server" && !this.makesStandIns) file.origin = "script";
+      if (file.origin === "server" && !this.standIns.makesMembers) file.origin = "script";
       edits.empty(file, this.emptyBody());
       file.node.mtime = file.node.ctime = Date.now();
     };
@@ -188,7 +156,7 @@ export class Files {
       if (!file) return;
       const archive = file.origin === "project" ? file.body.stored : undefined;
       edits.remove(file);
-      if (archive) this.keepMembersOf(archive.sha256);
+      if (archive) this.standIns.keepMembersOf(archive.sha256);
     };
     system.rename = (from, to) => {
       const [node, replaced] = [from, to].map((target) => this.nodeAt(target, false));
@@ -204,34 +172,9 @@ export class Files {
     };
   }
 
-  private placeMember(target: string, source: Source, archive: string | undefined): boolean {
-    const node = this.nodeAt(target, true);
-    if (!node || !this.system.isFile(node.mode)) return false;
-    const file = this.files.get(node) ?? this.adopt(node);
-    if (file.path !== undefined) return false;
-    Object.assign(file, { origin: "server", unpackedFrom: archive }).body.become(source);
-    const path = this.projectPath(node);
-    if (path) {
-      this.voice.sayOnce(
-        `What was unpacked in ${placeOf(path)} stays on the server, and lasts only for this run.`,
-      );
-    }
-    return true;
-  }
-
-  /** An archive that came with the project has been deleted, so it cannot be unpacked again. */
-  private keepMembersOf(archive: string): void {
-    const folder = this.nodeAt(WORKSPACE, false);
-    for (const file of folder ? this.filesIn(folder) : []) {
-      if (file.origin !== "server" || file.unpackedFrom !== archive) continue;
-      file.origin = "archive";
-      this.edits.add(file);
-    }
-  }
-
   /** Gives a plain file its `Body`. */
   private adopt(node: Node): File {
-    const origin = this.makesStandIns ? "server" : this.unpacking > 0 ? "archive" : "script";
+    const origin = this.standIns.makesMembers ? "server" : this.unpacking > 0 ? "archive" : "script";
     const file: File = { node, body: this.emptyBody(), origin, roomFor: 0, unstored: 0, restsUntil: 0 };
     file.body.write((node.contents as Uint8Array).subarray(0, node.usedBytes), 0);
     this.files.set(node, file);
