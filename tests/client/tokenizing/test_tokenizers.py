@@ -58,7 +58,7 @@ ENCODING = """
     e.truncate(4, stride=1), e.pad(6, pad_token="_")
     show(e)
     show(Encoding.merge([t.encode("cats"), t.encode("a dog")], growing_offsets=True))
-    show(pickle.loads(pickle.dumps(t.post_process(*t.encode_batch(["a", "mat"], add_special_tokens=False)))))
+    show(pickle.loads(pickle.dumps(t.post_process(*Tokenizer(t.model).encode_batch(["a", "mat"])))))
     ids = t.encode(TEXTS[2]).ids
     print([t.decode(each) for each in (ids, tuple(ids), np.array(ids), [*np.array(ids)])])
     stream = decoders.DecodeStream(skip_special_tokens=True)
