@@ -45,6 +45,8 @@ def price(): return "$a$"
 TABLE = """<div><style scoped>.dataframe td { color: red }</style><table border="1" class="dataframe">
 <thead><tr><th>row</th><th>loss</th></tr></thead><tbody><tr><th>0</th><td>0.25</td></tr></tbody></table></div>"""
 SVG = '<svg width="33" height="10"><rect width="33" height="10"/></svg>'
+ANIMATION = f"""<script>frames[0] = "data:image/png;base64,{encoded(png(2, 2))}\\\n"
+frames[1] = "data:image/png;base64,{encoded(png(3, 3))}"; new Animation(frames, img_id, slider_id, 200.0, id)</script>"""
 
 HOSTILE = """
 <script>document.title = "ran"</script><img src="/api/v1/health?img" onerror="document.title = 'ran'">
@@ -115,6 +117,7 @@ def test_a_lesson_reads_as_in_jupyter(read):
             shown({"text/html": '<iframe src="https://www.youtube.com/embed/abc"></iframe>'}),
             shown({"text/html": "<script>draw()</script>", "text/latex": "$z^2$"}),
             shown({"application/javascript": "draw()"}),
+            shown({"text/html": ANIMATION}),
             shown({"application/json": {"lr": 0.1}}),
             {
                 "output_type": "error",
@@ -153,6 +156,9 @@ def test_a_lesson_reads_as_in_jupyter(read):
     expect_picture(rich.get_by_alt_text("vector"), 33)
     expect_picture(rich.get_by_alt_text("retina"), 80)
     assert [rich.get_by_alt_text("retina").bounding_box()[side] for side in ("width", "height")] == [40, 20]
+    expect_picture(rich.get_by_alt_text("An animation"), 2)
+    rich.get_by_label("Frame").press("End")
+    expect_picture(rich.get_by_alt_text("An animation"), 3)
     expect(rich.locator("audio")).to_have_js_property("duration", 1)
     expect(rich.get_by_role("link")).to_have_attribute("href", "https://www.youtube.com/watch?v=abc")
     expect(rich.locator("annotation")).to_have_text("z^2")

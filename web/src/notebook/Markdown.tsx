@@ -4,6 +4,7 @@ import { pictureHosts } from "../projects/authorship.ts";
 import type { Surroundings } from "./addresses.ts";
 import { fromMarkdown } from "./prose.ts";
 import { focusableIfScrolling } from "./scrolling.ts";
+import { useResolve } from "./useResolve.ts";
 import "./prose.css";
 
 interface Props extends Omit<Surroundings, "isOutput"> {
@@ -20,19 +21,12 @@ export function Markdown(props: Props) {
   const { source, attachments, macros } = props;
   const hosts = pictureHosts.value;
 
-  const used = useRef(new Map<string, unknown>());
-  const edition = useRef(0);
-  if ([...used.current].some(([path, file]) => props.resolve?.(path) !== file)) edition.current++;
+  const resolve = useResolve(props.resolve);
 
   useLayoutEffect(() => {
-    used.current.clear();
     const around: Surroundings = {
       attachments,
-      resolve(path) {
-        const file = latest.current.resolve?.(path);
-        used.current.set(path, file);
-        return file;
-      },
+      resolve,
       onOpen: props.onOpen && ((path) => latest.current.onOpen?.(path)),
       onAnchor: (anchor) => latest.current.onAnchor?.(anchor),
     };
@@ -45,7 +39,7 @@ export function Markdown(props: Props) {
       );
     }
     return focusableIfScrolling(root.current);
-  }, [source, attachments, macros, hosts, edition.current]);
+  }, [source, attachments, macros, hosts, resolve]);
 
   return <div class="nb-prose" ref={root} />;
 }

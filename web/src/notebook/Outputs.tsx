@@ -5,6 +5,7 @@ import type { Surroundings } from "./addresses.ts";
 import { shownOf, textOf } from "./bundles.ts";
 import { focusableIfScrolling } from "./scrolling.ts";
 import { type Place, Terminal } from "./Terminal.tsx";
+import { useResolve } from "./useResolve.ts";
 import "./outputs.css";
 import "./prose.css";
 
@@ -52,7 +53,12 @@ function Text({ text, kind }: { text: string; kind?: "stderr" | undefined }) {
 
 function Bundle({ data, metadata, around }: { data: unknown; metadata: unknown; around: Surroundings }) {
   const root = useRef<HTMLDivElement>(null);
-  const { content, note } = useMemo(() => shownOf(Object(data), Object(metadata), around), [data, metadata]);
+  // A cell's files may reach the page after the output that shows them.
+  const resolve = useResolve(around.resolve);
+  const { content, note } = useMemo(
+    () => shownOf(Object(data), Object(metadata), { ...around, resolve }),
+    [data, metadata, resolve],
+  );
   useLayoutEffect(() => {
     if (typeof content === "object") root.current?.replaceChildren(content);
     return focusableIfScrolling(root.current);

@@ -2,6 +2,7 @@
 
 import { messageOf } from "../lib/errors.ts";
 import { dataAddress, type Surroundings } from "./addresses.ts";
+import { animationIn } from "./animation.ts";
 import { fromHtml, fromMarkdown, isBlank } from "./prose.ts";
 
 type Bundle = Readonly<Record<string, unknown>>;
@@ -46,14 +47,13 @@ const media: Draw = (text, type, bundle, metadata) => {
 
 const markdown: Draw = (text, _type, _bundle, _metadata, around) => fromMarkdown(text, around);
 
+const html: Draw = (text, _type, _bundle, _metadata, around) =>
+  // Without its styles, scikit-learn's diagram is a plea to trust the notebook.
+  text.includes("sk-top-container") ? undefined : (animationIn(text) ?? fromHtml(text, around));
+
 /** In Jupyter's order. */
 const TYPES: [RegExp, Draw][] = [
-  // Without its styles, scikit-learn's diagram is a plea to trust the notebook.
-  [
-    /^text\/html$/,
-    (text, _type, _bundle, _metadata, around) =>
-      text.includes("sk-top-container") ? undefined : fromHtml(text, around),
-  ],
+  [/^text\/html$/, html],
   [/^text\/markdown$/, markdown],
   [
     /^text\/latex$/,
@@ -66,7 +66,8 @@ const TYPES: [RegExp, Draw][] = [
 
 function lackOf(bundle: Bundle): string | undefined {
   const types = Object.keys(bundle).join(" ");
-  if (types.includes("jupyter.widget"))
+  // A progress bar's text says all that its widget did.
+  if (types.includes("jupyter.widget") && !/\[\d+:\d\d[<,]/.test(textOf(bundle["text/plain"])))
     return "A Jupyter widget was here. Run the cell to see what it shows.";
   if (/javascript|plotly|vega|bokeh/.test(types) || /<script/i.test(textOf(bundle["text/html"]))) {
     return "This output needs JavaScript, which a notebook cannot run here.";

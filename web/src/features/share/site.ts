@@ -5,10 +5,10 @@ import { build, serverGone } from "../../api/client.ts";
 import { serverUrl } from "../../api/urls.ts";
 import { toBase64 } from "../../lib/bytes.ts";
 import { saveFile } from "../../lib/download.ts";
-import { contentsOf } from "../../projects/contents.ts";
+import { type Contents, contentsOf } from "../../projects/contents.ts";
 import { zipOf } from "../../projects/download.ts";
-import { isMedia } from "../../projects/paths.ts";
-import { bytesOf, type Project } from "../../projects/project.ts";
+import { isMedia, nameOf } from "../../projects/paths.ts";
+import { bytesOf, fileAt, type Project } from "../../projects/project.ts";
 
 /** Classic scripts, and the data inside one: a page on a disk may neither import nor fetch. */
 const pageFor = (viewer: string, data: string) => `<!doctype html>
@@ -35,17 +35,12 @@ export async function downloadSite(
   notebook?: string,
 ): Promise<void> {
   const replay = { title: project.name, recording: recorded && toBase64(recorded) };
-  const shown = project.files.filter(({ path }) => path === notebook || isMedia(path));
   const [viewer, dataFile, variable, data] = notebook
     ? [
         "reader",
         "notebook.js",
         "torchyardNotebook",
-        {
-          ...replay,
-          path: notebook,
-          files: (await contentsOf({ ...project, files: shown, folders: [] })).files,
-        },
+        { ...replay, path: notebook, files: await filesShownBy(notebook, project) },
       ]
     : ["player", "recording.js", "torchyardReplay", replay];
   // The project stays zipped, so that none of its files becomes a page of the site that hosts this.
@@ -59,6 +54,17 @@ export async function downloadSite(
   };
   const name = `${project.name} (${notebook ? "notebook" : "replay"}).zip`;
   saveFile(name, new Blob([zipSync(files) as Uint8Array<ArrayBuffer>]));
+}
+
+/** The notebook, which must be text, and the pictures and sounds that it names. */
+async function filesShownBy(notebook: string, project: Project): Promise<Contents["files"]> {
+  const text = String(fileAt(project, notebook)?.content);
+  const isNamed = (name: string) =>
+    text.includes(name) || text.includes(encodeURI(name)) || /[^ -~]/.test(name);
+  const files = project.files.filter(
+    ({ path }) => path === notebook || (isMedia(path) && isNamed(nameOf(path))),
+  );
+  return (await contentsOf({ ...project, files, folders: [] })).files;
 }
 
 /** These names have no hash in them, so the query keeps another build's out of the cache. */

@@ -38,7 +38,7 @@ export class Links {
 
   readonly resolve: Resolve = (path) => {
     const { document, needs } = this.editor;
-    return resolver(() => needs.workspace.state.project.peek()?.files ?? [], document.path.peek())(path);
+    return resolver(() => needs.workspace.state.project.value?.files ?? [], document.path.peek())(path);
   };
 
   readonly onOpen = (path: string): void => this.editor.needs.workspace.state.showFile(path);
