@@ -86,7 +86,7 @@ def test_a_large_notebook_is_shared_but_not_with_the_token_in_an_output(quiet_ta
 def test_run_it_live_runs_the_notebook_that_is_shown(new_profile, server):
     files = {
         "main.py": "1 / 0",
-        "lab.ipynb": notebook(INTRO, LIVE),
+        "lab.ipynb": notebook(INTRO, LIVE, code("import ui\nui.clear('#123456')")),
         "map.png": {"base64": encoded(png(5, 5))},
     }
     share, profile = post_share(server, files=files, open="lab.ipynb"), new_profile()
@@ -100,7 +100,8 @@ def test_run_it_live_runs_the_notebook_that_is_shown(new_profile, server):
         tab = Tab(profile, address)
         expect_lab(tab.page)
         tab.page.get_by_test_id("go-live").click()
-        expect(tab.page.get_by_test_id("cell-output")).to_have_text("live 42")
+        expect(tab.page.get_by_test_id("cell-output").first).to_have_text("live 42")
+        tab.wait_for_pixels("#123456")
         expect(tab.state).to_have_text("finished")
         expect(tab.page.get_by_test_id("go-live")).to_have_count(0)
         assert not tab.errors

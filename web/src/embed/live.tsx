@@ -49,7 +49,12 @@ export async function startLive(
   made ??= new LiveRun(projectOf(await getShare(id)));
   const live = made;
   if (notebook)
-    live.notebook ??= (await import("./LiveNotebook.tsx")).liveNotebook(live.project, notebook, live.runs);
+    live.notebook ??= (await import("./LiveNotebook.tsx")).liveNotebook(
+      live.project,
+      notebook,
+      live.runs,
+      live.stage,
+    );
   live.enter(controls, onLeave);
   return { View: (props) => <LiveView {...props} live={live} /> };
 }

@@ -10,6 +10,8 @@ import "./outputs.css";
 import "./prose.css";
 
 const MAX_SHOWN_OUTPUTS = 500;
+/** VS Code saves one around each line number of a traceback. */
+const EDITOR_LINK = /<a href='vscode-[^']{1,1000}'>([^<]{0,200})<\/a>/g;
 
 interface Props extends Pick<Surroundings, "resolve" | "onOpen"> {
   /** An output that changes must be a new object. */
@@ -78,7 +80,7 @@ function One({ output, resolve, onOpen, onPlace }: Omit<Props, "outputs"> & { ou
       return <Text text={textOf(output.text)} kind={output.name === "stderr" ? "stderr" : undefined} />;
     case "error": {
       const lines = Array.isArray(output.traceback) ? output.traceback : [];
-      const text = lines.join("\n") || `${output.ename}: ${output.evalue}`;
+      const text = lines.join("\n").replace(EDITOR_LINK, "$1") || `${output.ename}: ${output.evalue}`;
       // Its last line says what went wrong, so it is laid out from the end.
       return (
         <div class="nb-scroller nb-from-end" ref={focusableIfScrolling}>

@@ -31,7 +31,7 @@ function origins(before: readonly NotebookCell[], after: readonly NotebookCell[]
     const words = [...wordsOf(cell)];
     const isFree = (old: NotebookCell, at: number) => at >= next && old.cell_type === cell.cell_type;
     const isAlike = (old: Set<string>) =>
-      2 * words.filter((word) => old.has(word)).length > Math.min(old.size, words.length);
+      2 * words.filter((word) => old.has(word)).length >= Math.max(1, Math.min(old.size, words.length));
     const found = [
       before.findIndex((old, at) => isFree(old, at) && old.id !== undefined && old.id === cell.id),
       before.findIndex(

@@ -20,6 +20,13 @@ test("tells edited cells from new and removed ones", () => {
   expect(told(before, after)).toEqual(["skipped 1", "added 2", "edited 3", "skipped 2", "removed 5"]);
 });
 
+test("pairs a filled-in answer with its question, though cells follow it", () => {
+  expect(told([code("answer = None")], [code("answer = 42"), code("plot()")])).toEqual([
+    "edited 1",
+    "added 2",
+  ]);
+});
+
 test("knows a rewritten cell by its id", () => {
   const after = [code("answer", { id: "a" }), code("more", { id: "b" })];
   expect(told([code("# your turn", { id: "a" })], after)).toEqual(["edited 1", "added 2"]);
