@@ -105,8 +105,10 @@ class Script:
         url = f"/api/v1/{self.path}/downloads/{path}"
         return self._server.http.post(url, content=self.ticket + body, headers=headers)
 
-    def ask(self, url):
-        while (state := self.post("ask", json.dumps({"url": url})).json())["state"] == "fetching":
+    def ask(self, url, method="GET"):
+        while (state := self.post("ask", json.dumps({"url": url, "method": method})).json())[
+            "state"
+        ] == "fetching":
             pass
         return state
 

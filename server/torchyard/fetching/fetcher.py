@@ -16,7 +16,7 @@ import httpx
 from torchyard.accounts.people import Person
 from torchyard.accounts.rates import Bucket, RateLimit
 from torchyard.accounts.settings import StoreSettings
-from torchyard.fetching import origins
+from torchyard.fetching import hub, origins
 from torchyard.fetching.answers import Answer
 from torchyard.fetching.cache import Cache, HeldFile, cache_folder
 from torchyard.fetching.errors import FetchError, NoRoom, NotCached, NotListed, Refused, Unreachable
@@ -217,4 +217,9 @@ class Asking:
     def _cached(self) -> list[Answer]:
         """A GET's answer serves a HEAD too. It goes first, so that the two describe the same bytes."""
         kinds = dict.fromkeys(["GET", self._method])
-        return [answer for kind in kinds if (answer := self._fetcher.cache.answer(kind, str(self.url)))]
+        return [
+            answer
+            for kind in kinds
+            if (answer := self._fetcher.cache.answer(kind, str(self.url)))
+            and (kind == self._method or not hub.lacks_facts(self.url, answer.headers))
+        ]

@@ -26,6 +26,11 @@ def facts(url: httpx.URL, headers: httpx.Headers) -> dict[str, str]:
     return {name: headers[name] for name in _FACTS if name in headers} if url.host == HOST else {}
 
 
+def lacks_facts(url: httpx.URL, headers: Mapping[str, str]) -> bool:
+    """Some mirrors tell a file's commit only in answer to a HEAD, and `huggingface_hub` fails without it."""
+    return url.host == HOST and "/resolve/" in url.path and "x-repo-commit" not in headers
+
+
 def is_immutable(url: httpx.URL) -> bool:
     return url.host == HOST and bool(_AT_A_COMMIT.search(url.path))
 

@@ -201,6 +201,17 @@ for start, count in [(0, 2), (-1, 2), ({len(content)} - 1, 2)]:
     ]
 
 
+def test_a_mirrors_bare_answer_to_a_get_does_not_hide_the_commit_from_a_later_head(school, origin):
+    script = Script(school, Stranger(school).join(make_link(school), "Di"))
+    script.permit("huggingface.co")
+    place = f"huggingface.co/org/bare/resolve/{COMMIT}/config.json"
+    origin.pages[f"/{place}"] = 200, {"X-Repo-Commit": COMMIT}, b"{}"
+    script.ask(f"https://{place}", "HEAD")
+    origin.pages[f"/{place}"] = b"{}"
+    script.ask(f"https://{place}")
+    assert script.ask(f"https://{place}", "HEAD")["headers"]["x-repo-commit"] == COMMIT
+
+
 def unpack(script, origin, name, content, kind):
     origin.pages[f"/{MODELS}/{name}"] = content
     sha256 = script.ask(f"https://{MODELS}/{name}")["sha256"]
