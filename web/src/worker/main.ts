@@ -73,8 +73,11 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
   const { entry, args, runUrl, ticket } = start;
   const settings = { folder: WORKSPACE, entry, args, runUrl, ticket, runtimeUrl: boot.url };
-  const breakdown = Promise.withResolvers<never>();
-  const threads = new Threads(() => python.live_thread.callPromising().catch(breakdown.reject));
+  let breakDown: (error: unknown) => void;
+  const breakdown = new Promise<never>((_, reject) => {
+    breakDown = reject;
+  });
+  const threads = new Threads(() => python.live_thread.callPromising().catch(breakDown));
   const script = python.Script(
     JSON.stringify({ ...settings, canSuspend, hasSocket }),
     start.signatures ?? undefined,
@@ -99,7 +102,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
     const steps = runSteps(step, waiter, display, (isBusy) =>
       isBusy && canSuspend ? alarms.set(listen, LISTEN_MS) : alarms.cancel(listen),
     );
-    await Promise.race([steps, breakdown.promise]);
+    await Promise.race([steps, breakdown]);
   } finally {
     page.flushOutput();
     cells.flush();
