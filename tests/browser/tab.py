@@ -73,10 +73,11 @@ class Tab:
         assert self.state.text_content() == ending, self.output
         return self.output
 
-    def wait_for_output(self, text):
+    def wait_for_output(self, text, patience=None):
         self.page.wait_for_function(
             """([log, state, text]) => log.textContent.includes(text) || state.textContent === "failed" """,
             arg=[self.console.element_handle(), self.state.element_handle(), text],
+            timeout=patience,
         )
         assert text in self.output
 

@@ -3,6 +3,7 @@
 import inspect
 import re
 import shutil
+from textwrap import dedent
 
 import pytest
 
@@ -10,6 +11,8 @@ from support.scripts import ROOT, yard
 from support.second_device import SECOND
 
 EXAMPLES = ROOT / "playground_examples"
+PRETRAINED = ("transfer_learning", "small_gpt", "lora")
+"""These need other people's libraries, and download a model."""
 _MAX_FRAMES = 20_000
 
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param(SECOND, marks=pytest.mark.long)])
@@ -24,13 +27,14 @@ def copy_example(name, folder, steps=None):
     return script
 
 
-def run_example(name, folder, *args, source=None, device="cpu", steps=None):
+def run_example(name, folder, *args, source=None, device="cpu", steps=None, frames=_MAX_FRAMES):
     copy_example(name, folder, steps)
     # Other tests share the cores, and more threads would only wait for each other.
     start = f"import sys; torch.set_num_threads(1); sys.argv[1:] = {list(args)!r}\n"
-    start += "sys.modules['numpy'] = None  # an example must do without\n"
+    if name not in PRETRAINED:
+        start += "sys.modules['numpy'] = None  # an example must do without\n"
     start += "import warnings; warnings.simplefilter('error', UserWarning)\n"
-    return yard(start + (source or "from example import *"), folder, device, _MAX_FRAMES).lines
+    return yard(start + dedent(source or "from example import *"), folder, device, frames).lines
 
 
 def source_of(scenario):

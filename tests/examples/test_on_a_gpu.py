@@ -7,14 +7,16 @@ import re
 
 import pytest
 
-from examples.playing import EXAMPLES, run_example, source_of
+from examples.playing import EXAMPLES, PRETRAINED, run_example, source_of
 from support.scripts import native
 from support.second_device import GPUS
 
 pytestmark = pytest.mark.parametrize("device", GPUS)
 
 ANIMATED = sorted(
-    path.parent.name for path in EXAMPLES.glob("*/main.py") if "\ndef update(" in path.read_text()
+    path.parent.name
+    for path in EXAMPLES.glob("*/main.py")
+    if "\ndef update(" in path.read_text() and path.parent.name not in PRETRAINED
 )
 
 

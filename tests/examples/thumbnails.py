@@ -4,13 +4,15 @@ import base64
 import io
 import os
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 
 from browser.tab import Tab
 from examples.visits import MOMENTS, visit
-from support.server import Server
+from support.mirror import online_server
 from torchyard.assets import EXAMPLES
 from torchyard.assets.examples import thumbnail_path
 
@@ -28,7 +30,7 @@ def photograph(tab):
 
 
 def main(names):
-    with Server() as server, sync_playwright() as playwright:
+    with TemporaryDirectory() as data, online_server(Path(data)) as server, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=os.environ["TORCHYARD_BROWSER"])
         viewport = {"width": 1440, "height": 900}
         context = chromium.new_context(viewport=viewport, color_scheme="dark")

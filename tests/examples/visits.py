@@ -1,7 +1,10 @@
 """Runs each example in a browser until it has something to show: for a test, and for the thumbnails."""
 
+import math
+
 from playwright.sync_api import expect
 
+from browser.tab import PATIENCE_MS
 from examples.handwriting import scribbles
 
 # What it has printed by then.
@@ -13,6 +16,9 @@ MOMENTS = {
     "prepared_spirals": "step  500",
     "digit_reader": "step 200",
     "tiny_transformer": "step  300",
+    "transfer_learning": "step  50",
+    "small_gpt": "80 tokens",
+    "lora": "step  40",
     "latent_map": "step 1000",
     "diffusion": "step  549",
     "cart_pole": "update  20",
@@ -32,7 +38,12 @@ def visit(tab, server, name):
         last.scroll_into_view_if_needed()
         expect(last).to_contain_text(MOMENTS[name])
         return
-    tab.wait_for_output(MOMENTS[name])
+    tab.wait_for_output(MOMENTS[name], patience=5 * PATIENCE_MS)
+    if name == "transfer_learning":
+        angles = [math.tau * point / 20 for point in range(21)]
+        body = [(405 + 55 * math.cos(angle), 138 + 32 * math.sin(angle)) for angle in angles]
+        draw(tab, [body, [(460, 138), (496, 106), (496, 170), (460, 138)], [(372, 130), (376, 130)]])
+        tab.wait_for_output("That looks like a fish")
     if name == "digit_reader":
         three = next(strokes for digit, strokes in scribbles(20, 44, 240, seed=2) if digit == 3)
         draw(tab, three)

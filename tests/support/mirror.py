@@ -2,10 +2,12 @@
 
 import functools
 import http.server
+import os
 import threading
 import zipfile
 from pathlib import Path
 
+from support.server import Server
 from torchyard.packages.store import Packages
 
 
@@ -60,3 +62,10 @@ def add_regex_stand_in(data_dir):
     """For Pyodide's compiled `regex`, which transformers imports but seldom needs."""
     source = "import re\nglobals().update({name: getattr(re, name) for name in re.__all__})\n"
     Packages(Path(data_dir)).add(make_wheel(data_dir, "regex", {"regex.py": source}, version="2026.3.32"))
+
+
+def online_server(data_dir):
+    """One that gets real libraries from the package index, and real models from the hub."""
+    add_regex_stand_in(data_dir)
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")  # named, so that it may be a private mirror
+    return Server(TORCHYARD_DATA_DIR=str(data_dir), TORCHYARD_FETCH="1", HF_ENDPOINT=hub)
