@@ -111,10 +111,10 @@ def test_cells_start_a_run_see_edits_and_share_it_with_the_prompt(tab):
         print(open("helper.py").read().upper())
     """
     tab.open(source, helper="factor = 7")
-    expect(tab.editor).to_contain_text("arange")
+    expect(tab.editor.filter(has_text="arange")).to_be_visible()
     tab.page.locator(".cm-run-cell").first.click()
     tab.wait_for_output("tensor(42)")
-    assert "needs no installing" in tab.wait_for_end()
+    assert "Requirement already satisfied: torch" in tab.wait_for_end()
 
     tab.tabs.get_by_text("helper.py").click()
     tab.type_at_start("# edited\n")
