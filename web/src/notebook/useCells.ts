@@ -13,7 +13,7 @@ export interface Read {
   fault?: string;
 }
 
-async function cellsOf(file: ProjectFile | undefined): Promise<readonly NotebookCell[]> {
+export async function cellsOf(file: ProjectFile | undefined): Promise<readonly NotebookCell[]> {
   if (!file) return [];
   if (sizeOf(file) > MAX_FILE_BYTES) throw new Error(`It is larger than ${sizeText(MAX_FILE_BYTES)}.`);
   return readNotebook(await held(file.content)).notebook.cells;

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from torchyard.wire.packages import Wheel
 from torchyard_client.downloads.client import Found, downloads
 from torchyard_client.interpreter import javascript
+from torchyard_client.transport.connections import problem_detail
 from torchyard_client.transport.server import Server
 
 
@@ -20,13 +21,9 @@ def fetch(url: str) -> bytes:
 
 
 def _body(status: int, content: bytes) -> bytes:
-    if status == 200:
-        return content
-    try:
-        detail = json.loads(content)["detail"]
-    except (ValueError, LookupError, TypeError):
-        detail = f"The server answered with status {status}."
-    raise OSError(detail)
+    if status != 200:
+        raise OSError(problem_detail(status, content))
+    return content
 
 
 class ServedWheels:

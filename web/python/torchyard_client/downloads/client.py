@@ -4,7 +4,6 @@ found = downloads.look_up(url)   # waits until the server has it: found.status, 
 downloads.open(found)            # only now do its bytes travel
 """
 
-import contextlib
 import io
 import json
 import sys
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
 
 from torchyard.wire.downloads import PIECE_BYTES
+from torchyard_client.transport.connections import problem_detail
 from torchyard_client.transport.server import Server
 from torchyard_client.transport.session import session
 
@@ -88,10 +88,7 @@ class ServerSource:
             raise DownloadError("no-server", str(error)) from None
         if status == 200:
             return content
-        detail = f"The server answered with status {status}."
-        with contextlib.suppress(ValueError, LookupError, TypeError):
-            detail = json.loads(content)["detail"]
-        raise DownloadError("no-server", detail)
+        raise DownloadError("no-server", problem_detail(status, content))
 
 
 class Downloads:

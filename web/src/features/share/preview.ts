@@ -2,11 +2,9 @@
 // Of a notebook, it is the last picture among its outputs, or else its first lines.
 
 import { fromBase64 } from "../../lib/bytes.ts";
-import { type NotebookCell, outputsOf, readNotebook, sourceOf } from "../../notebook/format.ts";
-import { isTooLargeToSend } from "../../projects/contents.ts";
-import { held } from "../../projects/large.ts";
+import { type NotebookCell, outputsOf, sourceOf } from "../../notebook/format.ts";
+import { cellsOf } from "../../notebook/useCells.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
-import type { ProjectFile } from "../../protocol/sandbox.ts";
 import type { Chart } from "../../stage/charts/model.ts";
 import { sample } from "../../stage/charts/sampling.ts";
 import type { Stage } from "../../stage/stage.ts";
@@ -21,7 +19,7 @@ const [CODE_LINES, CODE_COLUMNS] = [13, 70];
 type Context = OffscreenCanvasRenderingContext2D;
 
 export async function previewOf(stage: Stage, project: Project, notebook?: string): Promise<Blob> {
-  const cells = await cellsOf(fileAt(project, notebook ?? ""));
+  const cells = await cellsOf(fileAt(project, notebook ?? "")).catch(() => []);
   const figure = stage.figures.value.at(-1);
   const chart = stage.charts.shown.value[0];
   const picture = stage.hasDrawing.value
@@ -75,14 +73,6 @@ function drawChart(context: Context, { title, lines }: Chart): void {
     });
     context.stroke();
   });
-}
-
-/** None, if it is broken. */
-async function cellsOf(file: ProjectFile | undefined): Promise<readonly NotebookCell[]> {
-  if (!file || isTooLargeToSend(file)) return [];
-  return held(file.content)
-    .then((content) => readNotebook(content).notebook.cells)
-    .catch(() => []);
 }
 
 async function lastPictureOf(cells: readonly NotebookCell[]): Promise<ImageBitmap | undefined> {

@@ -8,14 +8,14 @@ import { Button } from "../../ui/Button.tsx";
 import { Empty } from "../../ui/Empty.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { downloadFile } from "../download.ts";
-import { isPicture, nameOf } from "../paths.ts";
+import { isNotebook, isPicture, nameOf } from "../paths.ts";
 import { bytesOf, sizeOf } from "../project.ts";
 import { useContent } from "./useContent.ts";
 
 const SHOWN_BYTES = 50_000;
 
 export function isPreviewed({ path, content }: ProjectFile): boolean {
-  return (typeof content !== "string" && !path.endsWith(".ipynb")) || isPicture(path);
+  return (typeof content !== "string" && !isNotebook(path)) || isPicture(path);
 }
 
 export function Preview({ file }: { file: ProjectFile }) {
