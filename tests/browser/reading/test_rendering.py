@@ -118,6 +118,7 @@ def test_a_lesson_reads_as_in_jupyter(read):
             shown({"text/html": "<script>draw()</script>", "text/latex": "$z^2$"}),
             shown({"application/javascript": "draw()"}),
             shown({"text/html": ANIMATION}),
+            shown({"text/html": r"<p>Rate $\eta$ costs $5 to $10 <code>$a$</code></p>"}),
             shown({"application/json": {"lr": 0.1}}),
             {
                 "output_type": "error",
@@ -153,6 +154,7 @@ def test_a_lesson_reads_as_in_jupyter(read):
     ]
     expect(rich.get_by_text("good", exact=True)).to_have_css("color", "rgb(23, 117, 69)")
     expect(rich.get_by_role("cell", name="0.25")).to_have_css("color", "rgb(34, 37, 43)")
+    expect(rich.get_by_text("costs $5 to $10 $a$")).to_be_visible()
     expect_picture(rich.get_by_alt_text("vector"), 33)
     expect_picture(rich.get_by_alt_text("retina"), 80)
     assert [rich.get_by_alt_text("retina").bounding_box()[side] for side in ("width", "height")] == [40, 20]
@@ -161,7 +163,7 @@ def test_a_lesson_reads_as_in_jupyter(read):
     expect_picture(rich.get_by_alt_text("An animation"), 3)
     expect(rich.locator("audio")).to_have_js_property("duration", 1)
     expect(rich.get_by_role("link")).to_have_attribute("href", "https://www.youtube.com/watch?v=abc")
-    expect(rich.locator("annotation")).to_have_text("z^2")
+    expect(rich.locator("annotation")).to_have_text(["z^2", r"\eta"])
     expect(rich.locator(".nb-note")).to_contain_text("needs JavaScript")
     assert long.bounding_box()["height"] < 600 and long.locator("pre").text_content().endswith("line 49999\n")
     expect(long).to_contain_text("Only the end of this output is shown")
@@ -224,7 +226,7 @@ def picture_site(tmp_path):
         site.shutdown()
 
 
-def test_another_sites_pictures_show_unasked_only_in_markdown_and_get_no_cookie(
+def test_another_sites_pictures_wait_for_a_click_and_get_no_cookie(
     read, new_profile, picture_site, tmp_path
 ):
     (site, heard), profile = picture_site, new_profile(ignore_https_errors=True)
@@ -239,6 +241,10 @@ def test_another_sites_pictures_show_unasked_only_in_markdown_and_get_no_cookie(
         code("", shown({"text/html": f'<img alt="plot" src="{site}/secret.png">'})),
         profile=profile,
     )
+    ask = tab.page.get_by_role("button", name="show pictures from pictures.test")
+    expect(ask).to_be_visible()
+    assert not heard
+    ask.click()
     expect_picture(tab.page.get_by_alt_text("lesson"), 9)
     assert list(heard) == ["/lesson.png"]
     tab.page.get_by_role("button", name="show the picture from pictures.test").click()

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../lib/errors.ts";
-import { pictureHosts } from "../projects/authorship.ts";
+import { pictureHosts } from "../projects/pictureHosts.ts";
 import type { Surroundings } from "./addresses.ts";
 import { fromMarkdown } from "./prose.ts";
 import { focusableIfScrolling } from "./scrolling.ts";
@@ -19,7 +19,7 @@ export function Markdown(props: Props) {
   const latest = useRef(props);
   latest.current = props;
   const { source, attachments, macros } = props;
-  const hosts = pictureHosts.value;
+  const hosts = pictureHosts.allowed.value;
 
   const resolve = useResolve(props.resolve);
 

@@ -6,9 +6,9 @@
 import { build } from "../api/client.ts";
 import { percentDecoded } from "../api/urls.ts";
 import { toBase64 } from "../lib/bytes.ts";
-import { pictureHosts } from "../projects/authorship.ts";
 import { held } from "../projects/large.ts";
 import { folderOf } from "../projects/paths.ts";
+import { isHarmless, pictureHosts } from "../projects/pictureHosts.ts";
 import { bytesOf, sizeOf } from "../projects/project.ts";
 import { MAX_FILE_BYTES } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
@@ -25,7 +25,7 @@ export interface Surroundings {
   onAnchor?: ((anchor: string) => void) | undefined;
   /** A Markdown cell's, as in the file. */
   attachments?: unknown;
-  /** A run chose its addresses, so another site hears of one only after a click. */
+  /** A run chose its addresses, so allowing a host does not cover them. */
   isOutput?: boolean | undefined;
 }
 
@@ -147,7 +147,7 @@ function connectRemote(media: Media, url: URL, { isOutput }: Surroundings) {
     media.onerror = link;
     Object.assign(media, { referrerPolicy: "no-referrer", crossOrigin, loading: "lazy", src: url.href });
   };
-  if (!isOutput && (pictureHosts.peek()?.includes(url.host) ?? true)) return load();
+  if (isHarmless(url) || (!isOutput && pictureHosts.allowed.peek().includes(url.host))) return load();
   const button = standIn(media, "button", `show ${isOutput ? "the picture" : "pictures"} from ${url.host}`);
   button.title = url.href.slice(0, 500);
   button.onclick = (event) => {
@@ -155,7 +155,7 @@ function connectRemote(media: Media, url: URL, { isOutput }: Surroundings) {
     if (isOutput) {
       load();
       button.replaceWith(media);
-    } else pictureHosts.value = [...(pictureHosts.peek() ?? []), url.host];
+    } else pictureHosts.allow(url.host);
   };
 }
 

@@ -4,7 +4,7 @@ import { connect, type Surroundings } from "./addresses.ts";
 import type { Formula } from "./formulas.ts";
 import { highlighted } from "./highlight.ts";
 import { sanitized } from "./sanitize.ts";
-import { anchorOf, parseMarkdown, restored, STAND_IN } from "./syntax.ts";
+import { anchorOf, parseMarkdown, restored, STAND_IN, withStandIns } from "./syntax.ts";
 import { macrosFrom, typeset } from "./typeset.ts";
 
 const MAX_MARKDOWN_CHARS = 500_000;
@@ -80,7 +80,14 @@ export function fromMarkdown(source: string, around: Surroundings, macros = ""):
 
 /** Throws, with the reason, if it is too large. */
 export function fromHtml(html: string, around: Surroundings): DocumentFragment {
-  return finished(sanitized(html), around);
+  const content = sanitized(html);
+  const formulas: Formula[] = [];
+  for (const node of textNodesOf(content)) {
+    if (node.length <= MAX_MARKDOWN_CHARS && /[$\\]/.test(node.data))
+      node.data = withStandIns(node.data, formulas);
+  }
+  putFormulas(content, formulas, "");
+  return finished(content, around);
 }
 
 function finished(content: DocumentFragment, around: Surroundings): DocumentFragment {

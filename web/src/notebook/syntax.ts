@@ -14,10 +14,9 @@ markdown.validateLink = () => true;
 const MARK = `x${randomId()}x`;
 export const STAND_IN = new RegExp(`${MARK}(\\d+)x`, "g");
 
-function withStandIns(source: string): { text: string; formulas: Formula[] } {
-  const formulas: Formula[] = [];
-  const lines = source.replace(/\r\n?/g, "\n");
-  return { text: replaceFormulas(lines, (formula) => `${MARK}${formulas.push(formula) - 1}x`), formulas };
+/** Moves the text's formulas to the end of `formulas`. */
+export function withStandIns(text: string, formulas: Formula[]): string {
+  return replaceFormulas(text.replace(/\r\n?/g, "\n"), (formula) => `${MARK}${formulas.push(formula) - 1}x`);
 }
 
 /** Puts the formulas back as they were written. */
@@ -26,8 +25,8 @@ export function restored(text: string, formulas: readonly Formula[]): string {
 }
 
 export function parseMarkdown(source: string): { html: string; formulas: Formula[] } {
-  const { text, formulas } = withStandIns(source);
-  return { html: markdown.render(text), formulas };
+  const formulas: Formula[] = [];
+  return { html: markdown.render(withStandIns(source, formulas)), formulas };
 }
 
 export interface Heading {

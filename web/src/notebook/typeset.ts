@@ -38,6 +38,7 @@ let known = { definitions: "", macros: MATHJAX_MACROS as Macros };
 
 /** The macros that one cell starts with. `definitions` is from `macrosOf`, and the same for all of a notebook. */
 export function macrosFrom(definitions: string): Macros {
+  if (!definitions) return { ...MATHJAX_MACROS };
   if (definitions !== known.definitions) {
     const macros = { ...MATHJAX_MACROS };
     for (const tex of definitions.split("\0")) typeset({ written: tex, tex, isDisplay: true }, macros);

@@ -9,11 +9,11 @@ import { messageOf } from "../lib/errors.ts";
 import { MAX_FILES } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
 import type { Notices } from "../ui/notices.ts";
-import { noteCopied, noteOpened, noteWritten } from "./authorship.ts";
 import { Drafts } from "./drafts.ts";
 import { checked, withFiles, withMove, withNewFile, withNewFolder, without } from "./edits.ts";
 import { type Kept, Library } from "./library.ts";
 import { isWithin } from "./paths.ts";
+import { pictureHosts } from "./pictureHosts.ts";
 import { markPlace, type Place } from "./place.ts";
 import {
   blankProject,
@@ -118,9 +118,7 @@ export class Workspace {
   openCopy(): Promise<void> {
     this.drafts.flush();
     const { id: _, name, ...fields } = this.project;
-    const copy = newProject({ ...fields, name: `${name} (copy)`, example: null });
-    noteCopied(copy.id);
-    return this.openNew(copy);
+    return this.openNew(newProject({ ...fields, name: `${name} (copy)`, example: null }));
   }
 
   /** The open project, once its latest change has been written. */
@@ -225,7 +223,7 @@ export class Workspace {
    * Never throws: the user hears of a file that their own changes have since left no place for. */
   receiveFiles(written: readonly ProjectFile[], removed: readonly string[] = []): void {
     const before = this.project;
-    noteWritten(before.id, written);
+    pictureHosts.noteWritten(written);
     const gone = new Set(removed);
     gone.delete(before.entry);
     const kept = before.files.filter(({ path }) => !gone.has(path));
@@ -305,7 +303,7 @@ export class Workspace {
     this.saver = kept && this.saverOf(project, kept);
     this.losses = [];
     this.notices.dismiss("storage", "output", "fetched");
-    noteOpened(project.id);
+    pictureHosts.open(project.id);
     this.state.open(project, kept ? "saved" : "unedited");
     // An untouched blank project is not stored, so there is nothing to come back to.
     if (project.example || kept) this.markPlace(project);

@@ -40,9 +40,10 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
 
   async function send(note: string): Promise<void> {
     classroom.workspace.drafts.flush(); // the outputs of a cell that is still running
+    const latest = classroom.workspace.project;
     const work = {
-      ...(await chosenFiles(classroom.workspace.project, leftOut, note)),
-      ...(await gather(lastRun, project)).results,
+      ...(await chosenFiles(latest, leftOut, note)),
+      ...(await gather(lastRun, latest)).results,
       note,
     };
     const taken = await ask<Rest.Receipt>("POST", `lessons/${lesson.id}/hand-in`, work);
@@ -101,11 +102,14 @@ function WhatGoes({
   omissions,
   notebooks,
 }: Gathered & { notebooks: string[] }) {
-  if (notebooks.length > 0 && run !== "queued" && !edited)
+  if (notebooks.length > 0 && run !== "queued")
     return (
-      <p class="faint">
-        With the outputs that are in {named(notebooks)} now. {omissions.join(" ")}
-      </p>
+      <>
+        <p class="faint">
+          With the outputs that are in {named(notebooks)} now. {omissions.join(" ")}
+        </p>
+        {edited && <p class="callout">You have changed code since it ran, and your teacher will see that.</p>}
+      </>
     );
   if (run === "queued")
     return (

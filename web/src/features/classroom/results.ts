@@ -1,12 +1,14 @@
 // What the last run showed, cut down to the server's limits on a hand-in.
 
 import { toBase64 } from "../../lib/bytes.ts";
+import { isNotebook } from "../../projects/paths.ts";
 import type { Project } from "../../projects/project.ts";
 import { editsSince, type Recorder } from "../../replay/recorder.ts";
 import type { RunState } from "../../run/state.ts";
 import type { Line } from "../../stage/charts/model.ts";
 import type { Stage } from "../../stage/stage.ts";
 import type { ChartLine, Results, Value } from "./api.ts";
+import { runOfNotebooks } from "./notebooks.ts";
 
 const MAX_LINES = 50;
 const MAX_POINTS = 2000;
@@ -45,6 +47,11 @@ export async function gather({ run, stage, recorder }: LastRun, project: Project
     run: phase === "starting" ? "none" : phase,
     edited: tape !== undefined && editsSince(tape, project).length > 0,
   };
+  if (tape?.hasCells || (phase === "none" && isNotebook(project.entry))) {
+    const saved = await runOfNotebooks(project.files);
+    if (phase === "none" || phase === "finished") results.run = saved.run;
+    results.edited ||= saved.edited;
+  }
   const omissions = [
     lines.length > MAX_LINES && `Only the first ${MAX_LINES} chart lines go with it.`,
     pictureCount > MAX_PICTURES && `Only the last ${MAX_PICTURES} pictures go with it.`,

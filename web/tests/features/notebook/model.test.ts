@@ -201,6 +201,16 @@ test("endless output keeps its beginning and its end, and the file can still be 
   ]);
 });
 
+test("pasted pictures and short lines count as the file holds them, so that it stays small enough to open", () => {
+  const attachments = { "a.png": { "image/png": "A".repeat(37e6) } };
+  const bench = new Bench(
+    fileOf([{ cell_type: "markdown", metadata: {}, source: "", attachments }, code("a")]),
+  );
+  expect(() => bench.document.attach(bench.cell(0), "b.png", "image/png", "A".repeat(4e6))).toThrow("40 MB");
+  bench.run(bench.cell(1), 1, stream("1\n".repeat(400_000)));
+  expect(bench.cell(1).outputs.value).toEqual([stream(expect.stringContaining("40 MB"), "stderr")]);
+});
+
 test("an output is marked while its cell differs from what ran, also after the file is opened again", () => {
   const bench = new Bench(fileOf([code("a")]));
   const cell = bench.cell(0);

@@ -15,7 +15,7 @@ import {
 } from "../../../notebook/format.ts";
 import type { CellEvent, Output } from "../../../protocol/cells.ts";
 import { CellModel, type CellType } from "./cell.ts";
-import { OutputAreas } from "./outputs.ts";
+import { hasRoomFor, OutputAreas } from "./outputs.ts";
 
 /** Gives its reverse, and the cell that it concerns. */
 type Step = () => [Step, CellModel];
@@ -136,8 +136,13 @@ export class NotebookDocument {
     this.onChange("edit");
   }
 
-  /** Gives the name under which a Markdown cell can show it, as `attachment:NAME`. */
+  /** Gives the name under which a Markdown cell can show it, as `attachment:NAME`. Throws if there is no room. */
   attach(cell: CellModel, name: string, type: string, base64: string): string {
+    if (!hasRoomFor(base64.length, this.cells.peek())) {
+      throw new Error(
+        `This notebook's pictures and outputs have reached 40 MB. Add ${name} to the project's files, and link to it there.`,
+      );
+    }
     const attachments = cell.attachments.peek();
     const plain = name.replace(/[^\w.-]+/g, "-");
     const free = Object.hasOwn(attachments, plain) ? `${randomId().slice(0, 8)}-${plain}` : plain;

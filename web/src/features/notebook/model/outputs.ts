@@ -1,5 +1,6 @@
 // Turns a run's events into cells' outputs, as Jupyter's front end does, and keeps them within bounds.
 
+import { bytesOf } from "../../../projects/project.ts";
 import type { CellEvent, Output } from "../../../protocol/cells.ts";
 import { CELL_LIMITS } from "../../../protocol/limits.ts";
 import type { CellModel } from "./cell.ts";
@@ -8,8 +9,10 @@ import type { CellModel } from "./cell.ts";
 export const MAX_STREAM_CHARS = 1_000_000;
 /** A cell's first and last outputs are kept. The worker keeps to less, unless a script has taken it over. */
 export const MAX_OUTPUTS = CELL_LIMITS.outputs + 200;
-/** Of all the notebook's outputs. The file must stay small enough to be opened again. */
-export const MAX_NOTEBOOK_CHARS = 40_000_000;
+/** Of all the notebook's outputs and attachments. The file must stay small enough to be opened again. */
+const MAX_NOTEBOOK_BYTES = 40_000_000;
+/** In the file, each line of a text has its own indent, quotes, comma and line end. */
+const LINE_BYTES = 11;
 
 const CUT = "\n[Torchyard left out some output here, since there was too much.]\n";
 const GAP: Output = { output_type: "stream", name: "stderr", text: CUT.slice(1) };
@@ -19,7 +22,7 @@ const FULL: Output = {
   text: "[Torchyard left out an output, since this notebook's outputs have reached 40 MB. Clear some to make room.]\n",
 };
 /** Errors and short lines still come when the notebook is full. */
-const SMALL_CHARS = 20_000;
+const SMALL_BYTES = 20_000;
 
 /** The display id of a cell's stage. */
 const STAGE = "torchyard stage";
@@ -27,7 +30,7 @@ const STAGE = "torchyard stage";
 type Shown = Extract<Output, { data: unknown }>;
 type OutputEvent = Extract<CellEvent, { kind: "output" | "update" | "clear" }>;
 
-const weights = new WeakMap<Output | readonly Output[], number>();
+const weights = new WeakMap<object, number>();
 
 /** A part of a cell's outputs that is cleared and added to by itself, as a widget's is. */
 interface Area {
@@ -115,10 +118,11 @@ export class OutputAreas {
         last.name === given.name &&
         last !== FULL &&
         this.homes.get(last) === home;
-      [output, replaced] = [
-        { ...given, text: continued(goesOn ? last.text : "", given.text) },
-        Number(goesOn),
-      ];
+      const text = continued(goesOn ? last.text : "", given.text);
+      [output, replaced] = [{ ...given, text }, Number(goesOn)];
+      // So that a long text is not weighed again for each line that is added.
+      if (goesOn && text.length === last.text.length + given.text.length)
+        weights.set(output, weightOf(last) + weightOf(given));
     } else if (displayId !== undefined) {
       this.displayIds.set(output, displayId);
       if (displayId !== STAGE) this.watch(cell, displayId);
@@ -147,19 +151,29 @@ export class OutputAreas {
   }
 
   private hasRoom(output: Output, replaced?: Output): boolean {
-    const used = this.cells().reduce((sum, cell) => sum + weightOf(cell.outputs.peek()), 0);
-    const more = weightOf(output) - (replaced ? weightOf(replaced) : 0);
-    const slack = more <= SMALL_CHARS ? MAX_NOTEBOOK_CHARS / 20 : 0;
-    return more <= 0 || used + more <= MAX_NOTEBOOK_CHARS + slack;
+    return hasRoomFor(weightOf(output) - (replaced ? weightOf(replaced) : 0), this.cells());
   }
 }
 
-/** About as many characters as it takes in the file. */
-function weightOf(given: Output | readonly Output[]): number {
+export function hasRoomFor(bytes: number, cells: readonly CellModel[]): boolean {
+  const used = cells.reduce(
+    (sum, cell) => sum + weightOf(cell.outputs.peek()) + weightOf(cell.attachments.peek()),
+    0,
+  );
+  const slack = bytes <= SMALL_BYTES ? MAX_NOTEBOOK_BYTES / 20 : 0;
+  return bytes <= 0 || used + bytes <= MAX_NOTEBOOK_BYTES + slack;
+}
+
+/** About as many bytes as it takes in the file. */
+function weightOf(given: object): number {
   let weight = weights.get(given);
   if (weight === undefined) {
-    if (!("output_type" in given)) weight = given.reduce((sum, each) => sum + weightOf(each), 0);
-    else weight = given.output_type === "stream" ? given.text.length : JSON.stringify(given).length;
+    if (Array.isArray(given)) weight = (given as object[]).reduce((sum, each) => sum + weightOf(each), 0);
+    else {
+      const json = JSON.stringify(given);
+      weight = bytesOf(json).length;
+      for (let at = json.indexOf("\\n"); at >= 0; at = json.indexOf("\\n", at + 2)) weight += LINE_BYTES;
+    }
     weights.set(given, weight);
   }
   return weight;
