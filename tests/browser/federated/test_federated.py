@@ -224,9 +224,11 @@ def test_behind_a_proxy_a_notebook_manages_a_visitor_without_jspi_and_one_in_an_
         invitation = manager.page.get_by_test_id("cell-output").filter(has_text="Join at")
         link = re.search(r"http\S+/experiments/\w{32}", invitation.text_content())[0]
         plain = Tab(new_profile(jspi=False), link)
+        plain.page.wait_for_url("**/s/*")
+        share = plain.page.url
         plain.start()
         answer(plain, "Join")
-        embed = Tab(new_profile(), plain.page.url.replace("/s/", "/embed/"))
+        embed = Tab(new_profile(), share.replace("/s/", "/embed/"))
         embed.page.get_by_test_id("go-live").click()
         answer(embed, "Join")
         weights = []

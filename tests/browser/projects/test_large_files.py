@@ -287,7 +287,7 @@ def test_a_script_that_names_the_hash_of_another_projects_file_does_not_get_it(t
     tab.start(f"""
         import json, time, sys
         script = next(each for each in __import__("gc").get_objects() if type(each).__name__ == "Script")
-        script._send(dict(type="keep", number=1, removed=[], written=[dict(path="stolen", content={secret})]))
+        script.send(dict(type="keep", number=1, removed=[], written=[dict(path="stolen", content={secret})]))
         from torchyard_client.transport.session import session
         post = session.services.server.post
         print(post("files/answer?number=1"), post("files/read?start=0&count=6&sha256={secret["sha256"]}")[0])
