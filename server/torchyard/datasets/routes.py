@@ -7,29 +7,24 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from torchyard.datasets.standard import STANDARD, StandardSets
-from torchyard.http.bodies import read_body
 from torchyard.http.features import Injected
 from torchyard.http.problems import Problem
-from torchyard.runs.problems import no_such_run
-from torchyard.runs.registry import Runs
+from torchyard.runs.tickets import admit_script
 
 router = APIRouter(include_in_schema=False)
 
-_MAX_TICKET_BYTES = 256
+_MAX_BODY_BYTES = 256
 _WAIT_SECONDS = 0.5
 _POLL_SECONDS = 0.02
 
 
 @router.post("/runs/{run_id}/datasets/{name}")
 async def download_dataset(
-    run_id: str, name: str, request: Request, runs: Injected[Runs], standard_sets: Injected[StandardSets]
+    run_id: str, name: str, request: Request, standard_sets: Injected[StandardSets]
 ) -> dict[str, Any]:
-    run = runs.get(run_id)
-    if run is None or not run.admits(await read_body(request, _MAX_TICKET_BYTES)) or run.ending is not None:
-        raise no_such_run()
+    await admit_script(run_id, request, _MAX_BODY_BYTES)
     if name not in STANDARD:
         raise Problem(404, "no-such-dataset", f"The server downloads only {', '.join(STANDARD)}.")
-    run.last_heard = time.monotonic()  # a long download is no idleness
     download = standard_sets.start(name)
     deadline = time.monotonic() + _WAIT_SECONDS
     while not download.done() and time.monotonic() < deadline:

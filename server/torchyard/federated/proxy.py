@@ -27,11 +27,11 @@ from torchyard.http.problems import Problem
 from torchyard.http.sites import root_of
 from torchyard.runs.problems import no_such_run
 from torchyard.runs.registry import Runs
+from torchyard.runs.tickets import TICKET_BYTES
 
 router = APIRouter()
 
 _RUN_KEY = "torchyard.run"
-_TICKET_BYTES = 32
 _TICKET_SECONDS = 30
 _DISCARD_SECONDS = 120
 _KEPT = ("type", "asgi", "http_version", "scheme", "server", "client", "root_path", "query_string", "headers")
@@ -102,13 +102,13 @@ async def _admit(run_id: str, request: Request, runs: Runs) -> tuple[str, Messag
     if (run := runs.get(run_id)) is None:
         raise no_such_run()
     first = await _opening(request)
-    if not run.admits(first["body"][:_TICKET_BYTES]):
+    if not run.admits(first["body"][:TICKET_BYTES]):
         raise no_such_run()
     person = runs.person_of(run_id)
     if person is None or run.ending is not None:
         raise Problem(410, "run-ended", run.ending or "The run has ended.")
     run.last_heard = time.monotonic()
-    return person, {**first, "body": first["body"][_TICKET_BYTES:]}
+    return person, {**first, "body": first["body"][TICKET_BYTES:]}
 
 
 async def _opening(request: Request) -> Message:
@@ -119,7 +119,7 @@ async def _opening(request: Request) -> Message:
             while True:
                 message = await request.receive()
                 body += message.get("body", b"")
-                if len(body) >= _TICKET_BYTES or not message.get("more_body"):
+                if len(body) >= TICKET_BYTES or not message.get("more_body"):
                     return {**message, "body": body}
     except TimeoutError:
         raise no_such_run() from None

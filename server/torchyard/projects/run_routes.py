@@ -22,12 +22,12 @@ from torchyard.projects.file_routes import BYTES, check_upload
 from torchyard.projects.files import Files
 from torchyard.projects.grants import Grant, Grants, Upload, broken_off
 from torchyard.runs.registry import Runs
+from torchyard.runs.tickets import TICKET_BYTES
 from torchyard.settings import MIB
 from torchyard.wire.stored import PROJECT
 
 router = APIRouter(include_in_schema=False, prefix="/runs/{run_id}/files")
 
-_TICKET_BYTES = 32
 _PIECE_BYTES = 8 * MIB
 _WAIT_SECONDS = 5
 _MAX_READABLE = 2 * MAX_FILES
@@ -57,17 +57,17 @@ async def list_written(run_id: str, grants: Injected[Grants], caller: Caller) ->
 
 
 async def _admit(run_id: str, request: Request, grants: Grants) -> Grant:
-    return grants.of_ticket(run_id, await read_body(request, _TICKET_BYTES))
+    return grants.of_ticket(run_id, await read_body(request, TICKET_BYTES))
 
 
 @contextlib.asynccontextmanager
 async def _receiving(run_id: str, request: Request, grants: Grants) -> AsyncIterator[tuple[Grant, bytes]]:
     """The piece is read only after its ticket, and in the run's turn: a run has one in memory, a stranger none."""
     body, chunks = bytearray(), stream_body(request)
-    while len(body) < _TICKET_BYTES and (chunk := await anext(chunks, b"")):
+    while len(body) < TICKET_BYTES and (chunk := await anext(chunks, b"")):
         body += chunk
-    grant = grants.of_ticket(run_id, bytes(body[:_TICKET_BYTES]))
-    del body[:_TICKET_BYTES]
+    grant = grants.of_ticket(run_id, bytes(body[:TICKET_BYTES]))
+    del body[:TICKET_BYTES]
     async with grant.turn:
         async for chunk in chunks:
             body += chunk

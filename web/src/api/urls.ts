@@ -22,3 +22,11 @@ export function percentDecoded(text: string): string {
     return text;
   }
 }
+
+/** For the page about a file on GitHub, which other sites may not read, the file itself. Any other address stays. */
+export function rawIfOnGitHub(url: URL): URL {
+  const [, repository, path] = /^\/([^/]+\/[^/]+)\/(?:raw|blob)\/(.+)/.exec(url.pathname) ?? [];
+  return url.host === "github.com" && path
+    ? new URL(`https://raw.githubusercontent.com/${repository}/${path}`)
+    : url;
+}

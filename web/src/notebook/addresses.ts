@@ -4,7 +4,7 @@
 // by its path, and another site is reached only over https, with no referrer and no cookie.
 
 import { build } from "../api/client.ts";
-import { percentDecoded } from "../api/urls.ts";
+import { percentDecoded, rawIfOnGitHub } from "../api/urls.ts";
 import { toBase64 } from "../lib/bytes.ts";
 import { held } from "../projects/large.ts";
 import { folderOf } from "../projects/paths.ts";
@@ -113,11 +113,7 @@ export function remoteAddress(address: string, ownHost: string): URL | undefined
   const host = url.hostname.replace(/\.$/, "");
   if (host === ownHost || !/\.[a-z][a-z\d-]*$/.test(host) || /\.(localhost|local|internal)$/.test(host))
     return undefined;
-  // GitHub only redirects these, and not for a request without cookies.
-  const [, repository, path] = /^\/([^/]+\/[^/]+)\/(?:raw|blob)\/(.+)/.exec(url.pathname) ?? [];
-  return host === "github.com" && path
-    ? new URL(`https://raw.githubusercontent.com/${repository}/${path}`)
-    : url;
+  return rawIfOnGitHub(url);
 }
 
 type Media = HTMLImageElement | HTMLMediaElement;

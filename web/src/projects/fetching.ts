@@ -1,6 +1,6 @@
 // Fetches an address from this browser, never from the server, and with no token, cookie or referrer.
 
-import { percentDecoded } from "../api/urls.ts";
+import { percentDecoded, rawIfOnGitHub } from "../api/urls.ts";
 import { BlobWriter } from "../lib/bytes.ts";
 import { checkSizes, fileTooLarge } from "../protocol/limits.ts";
 import { fromFile, type Incoming } from "./incoming.ts";
@@ -26,9 +26,7 @@ export function parseAddress(text: string): URL {
   if (url.protocol === "http:" && location.protocol === "https:") {
     throw new Error("A page served over https cannot fetch an http:// address. Try it with https://.");
   }
-  // What people copy from GitHub is the page about a file, which other sites may not read.
-  const onGitHub = url.host === "github.com" && /^(\/[^/]+\/[^/]+)\/(?:blob|raw)(\/.+)$/.exec(url.pathname);
-  return onGitHub ? new URL(`https://raw.githubusercontent.com${onGitHub[1]}${onGitHub[2]}`) : url;
+  return rawIfOnGitHub(url);
 }
 
 export function fileNameIn(url: URL): string {

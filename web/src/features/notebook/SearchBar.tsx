@@ -1,4 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { counted } from "../../lib/format.ts";
 import { Button } from "../../ui/Button.tsx";
 import { IconButton } from "../../ui/IconButton.tsx";
 import type { NotebookEditor } from "./editing/editor.ts";
@@ -50,7 +51,7 @@ function Bar({ editor }: { editor: NotebookEditor }) {
   function standing(): string {
     if (!query.text) return "";
     if (!search.pattern.value) return "Not a valid pattern";
-    if (replaced) return `Replaced in ${replaced} ${replaced === 1 ? "cell" : "cells"}`;
+    if (replaced) return `Replaced in ${counted(replaced, "cell")}`;
     if (!current) return "No matches";
     return `${matches.indexOf(current) + 1} of ${matches.length}${matches.length < MAX_MATCHES ? "" : "+"}`;
   }
