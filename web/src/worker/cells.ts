@@ -35,6 +35,7 @@ class Tally {
   lineChars = 0;
   displayChars = 0;
   isFullOfDisplays = false;
+  clearsAtNextOutput = false;
   tail: { displayId: string; text: string } | undefined;
 
   /** Says whether the text fits. A line that is written over counts once. */
@@ -65,7 +66,6 @@ export class CellBuffer {
   private events: KernelEvent[] = [];
   private updatedChars = new Map<string, number>();
   private readonly tallies = new Map<string | null, Tally>();
-  private clearsAtNextOutput = false;
   private hasStage = false;
   private isTailStale = false;
   private isAlarmSet = false;
@@ -80,7 +80,6 @@ export class CellBuffer {
     this.flush();
     this.key = key;
     this.hasStage = false;
-    this.clearsAtNextOutput = false;
     this.post({ type: "focus", key });
   }
 
@@ -114,10 +113,10 @@ export class CellBuffer {
     } else if (event.kind === "update") this.update(event, json.length);
     else {
       if (event.kind === "began") this.hasStage = false;
-      this.clearsAtNextOutput = event.kind === "clear" && event.wait;
       if (event.kind === "clear" && this.events.at(-1)?.kind === "clear") this.events.pop();
       this.events.push(event);
-      if (!this.clearsAtNextOutput) this.startAfresh();
+      if (event.kind === "clear" && event.wait) this.tally().clearsAtNextOutput = true;
+      else this.startAfresh();
     }
     this.sendSoon(event.kind !== "clear");
   }
@@ -160,8 +159,11 @@ export class CellBuffer {
   }
 
   private beforeOutput(): Tally {
-    if (this.clearsAtNextOutput) this.startAfresh();
-    this.clearsAtNextOutput = false;
+    if (this.tally().clearsAtNextOutput) this.startAfresh();
+    return this.tally();
+  }
+
+  private tally(): Tally {
     const tally = this.tallies.get(this.key) ?? new Tally();
     this.tallies.set(this.key, tally);
     return tally;
@@ -170,7 +172,10 @@ export class CellBuffer {
   private startAfresh(): void {
     const last = this.events.findLast(({ kind }) => kind === "clear");
     this.events = this.events.filter((it) => it === last || (it.kind !== "output" && it.kind !== "clear"));
-    this.tallies.delete(this.key);
+    for (const key of this.tallies.keys()) {
+      const isItsArea = key?.startsWith(`${this.key} `);
+      if (key === this.key || isItsArea) this.tallies.delete(key);
+    }
     this.isTailStale = false;
   }
 

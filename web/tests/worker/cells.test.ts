@@ -74,3 +74,21 @@ test("past its limit a cell shows its last lines, and a line that is redrawn nev
   expect(bar.texts).toEqual([expect.stringMatching(/# 49999$/)]);
   expect(String(bar.texts[0]).length).toBeLessThan(50_000);
 });
+
+test("an area that is cleared between its outputs, or with its cell, never reaches the limit", () => {
+  for (const [key, wait] of [
+    ["a area", true],
+    ["a", false],
+  ] as const) {
+    const { texts } = sent((cells, publish) => {
+      for (let turn = 0; turn <= CELL_LIMITS.outputs; turn++) {
+        cells.focus(key);
+        publish({ kind: "clear", wait });
+        cells.focus("a");
+        cells.focus("a area");
+        publish(display(`frame ${turn}`));
+      }
+    });
+    expect(texts.at(-1)).toBe(`frame ${CELL_LIMITS.outputs}`);
+  }
+});
