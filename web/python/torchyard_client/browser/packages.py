@@ -29,6 +29,8 @@ from torchyard_client.interpreter.handlers import caught_at
 _INDEX_VERSION = 1
 _MACHINERY = ("importlib", "_frozen_importlib", "torchyard_client.interpreter", __name__)
 _IMPORT_ERRORS = {(), ("ImportError",), ("ModuleNotFoundError",), ("Exception",), ("BaseException",)}
+_REWORDING = ("pandas.plotting._core",)
+"""These catch the error of a missing package only to raise it in other words."""
 
 _site = Site(lambda: (os.path.realpath(sysconfig.get_path("purelib")), sys.prefix))
 
@@ -87,6 +89,7 @@ def _is_a_library_being_imported() -> bool:
 
 
 def _can_do_without(callers: list[FrameType]) -> bool:
+    callers = list(takewhile(lambda each: each.f_globals.get("__name__") not in _REWORDING, callers))
     return any(_IMPORT_ERRORS.intersection(caught_at(each.f_code, each.f_lasti)) for each in callers)
 
 
