@@ -57,6 +57,7 @@ grep -w 7 big; grep -F . a.txt; grep '1+' big; grep -q absent big
 echo a | tee x y | tee -a a.txt
 unzip -q set.zip; unzip -qo set -d out; unzip -qj set.zip -d flat; unzip -qq set.zip '*.csv' -d some
 unzip -q set.zip -x '*.csv' -d x; echo new > x/set/a.txt; unzip -qn set.zip -d x; unzip -l set.zip
+unzip -qu set.zip; echo new > set/a.txt; rm set/e/f.csv; unzip -qu set.zip; unzip -quo set.zip
 unzip -q absent.zip
 unzip -q a.txt
 zip -qr out d a.txt -x '*.csv'; zip -q out.zip b.txt; unzip -q out.zip -d x; rm out.zip
@@ -65,6 +66,7 @@ tar -xf set.tgz set/e; mkdir x; cat set.tgz | tar xz -C x --exclude='*.csv'; tar
 tar czf out.tgz -C d e; tar -xf out.tgz; rm out.tgz; tar -xf absent.tar
 tar -xf big
 gunzip -c words.gz | wc -c; gunzip -k words.gz; gunzip words.gz; echo $?; gunzip -f words.gz; gunzip a.txt
+gzip -dc words.gz; gzip -d words.gz; gzip -d words.gz
 wget -q $SITE/a.txt; wget -q $SITE/a.txt; wget -qP x/y $SITE/a.txt; wget -q -nc $SITE/a.txt; wget -qO- $SITE/moved
 wget -q "$SITE/a.txt?raw=true" $SITE/with%20space $SITE/moved; wget -q -O b.txt --header 'X-A: 1' $SITE/a.txt
 wget -q $SITE/absent

@@ -1,10 +1,11 @@
-"""`unzip`, `zip`, `tar` and `gunzip`. Nothing is unpacked unless all of it would lie inside the target folder."""
+"""`unzip`, `zip`, `tar` and `gzip`. Nothing is unpacked unless all of it would lie inside the target folder."""
 
 import contextlib
 import gzip
 import os
 import shutil
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from torchyard_client.shell.bounds import bounds
 from torchyard_client.shell.call import Call, Failure, Options, Unsupported, reason, whole_number
 
 _COMPRESSIONS = {"z": "gz", "j": "bz2", "J": "xz"}
+_OF_GZIP = "k|keep f|force c|stdout q|quiet d|decompress"
 
 
 @contextlib.contextmanager
@@ -45,7 +47,7 @@ def check_place(folder: str, name: str) -> None:
 
 def unzip(call: Call) -> None:
     excluded = _take_excluded(call)
-    options, operands = call.parse("q o n j l d=")
+    options, operands = call.parse("q o n u j l d=")
     if not operands:
         raise Failure("missing the name of an archive", 10)
     name, *wanted = operands
@@ -78,8 +80,8 @@ def _unzip(call: Call, options: Options, archive: zipfile.ZipFile, members: list
             member.filename = PurePosixPath(member.filename).name
         check_place(folder or ".", member.filename)
         path = os.path.join(folder, member.filename.lstrip("/"))
-        if os.path.lexists(path) and (member.is_dir() or "o" not in options):
-            kept += not member.is_dir()
+        if os.path.lexists(path) and (member.is_dir() or not _is_replaced(path, member, options)):
+            kept += not member.is_dir() and ("u" not in options or _is_older(path, member))
             continue
         chosen.append(member)
         verb = "creating" if member.is_dir() else "inflating" if member.compress_type else "extracting"
@@ -89,6 +91,14 @@ def _unzip(call: Call, options: Options, archive: zipfile.ZipFile, members: list
         call.print("".join(lines), end="")
     if kept and "n" not in options:
         call.complain(f"{kept} of the files were there already, and are kept. To replace them, add -o.")
+
+
+def _is_replaced(path: str, member: zipfile.ZipInfo, options: Options) -> bool:
+    return "o" in options and ("u" not in options or _is_older(path, member))
+
+
+def _is_older(path: str, member: zipfile.ZipInfo) -> bool:
+    return time.localtime(os.lstat(path).st_mtime)[:6] < member.date_time
 
 
 def _list_zip(call: Call, members: list[zipfile.ZipInfo]) -> None:
@@ -233,8 +243,14 @@ def _is_excluded(name: str, options: Options) -> bool:
     )
 
 
+def gzip_(call: Call) -> None:
+    if "d" not in call.parse(_OF_GZIP)[0]:
+        raise Unsupported("compressing", "Use `tar czf` or `zip`. To unpack, add -d.")
+    gunzip(call)
+
+
 def gunzip(call: Call) -> None:
-    options, paths = call.parse("k|keep f|force c|stdout q|quiet d|decompress")
+    options, paths = call.parse(_OF_GZIP)
     for path in paths or ["-"]:
         stem, suffix = os.path.splitext(path)
         target = stem + ".tar" * (suffix == ".tgz")

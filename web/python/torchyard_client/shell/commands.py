@@ -16,6 +16,7 @@ COMMANDS: dict[str, Command] = {
     "git": network.git,
     "grep": text.grep,
     "gunzip": archives.gunzip,
+    "gzip": archives.gzip_,
     "head": text.head,
     "ls": listing.ls,
     "mkdir": files.mkdir,
