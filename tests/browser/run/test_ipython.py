@@ -30,6 +30,16 @@ def text_of(cell):
     return uncoloured("".join(texts))
 
 
+BESIDE_A_THREAD = """import ipywidgets, threading, time
+out = ipywidgets.Output()
+def redraw():
+    with out:
+        print('cleared'); time.sleep(0.2); out.clear_output(); print('redrawn')
+(thread := threading.Thread(target=redraw)).start()
+for i in range(3): time.sleep(0.01); print('kept', i)
+thread.join()"""
+
+
 @pytest.mark.long
 def test_cells_run_on_ipython_in_their_notebooks_folder(tab):
     expected = {
@@ -52,6 +62,11 @@ def test_cells_run_on_ipython_in_their_notebooks_folder(tab):
         "y = torch.ones(3); y[torch.tensor([0])]\ny[torch.tensor([7])]\ny = 1": "Cell In[17], line 2",
         "import google.colab": "ModuleNotFoundError",
         "def update(): print('no loop')": "",
+        "import os\nos.system('echo a; exit 3')": "a\n768",
+        "%%script echo skipped\n1 / 0": "skipped",
+        "%pip install -q tqdm\n!pip show tqdm": "Name: tqdm",
+        "from importlib.metadata import entry_points\nentry_points(group='matplotlib.backend')": "'inline'",
+        BESIDE_A_THREAD: "kept 0\nkept 1\nkept 2\nredrawn\n",
     }
     failing = ("f()", "import google.colab", next(it for it in expected if it.startswith("y =")))
     cells = [raising(source) if source in failing else source for source in expected]

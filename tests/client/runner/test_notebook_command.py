@@ -224,3 +224,11 @@ def test_trainers_show_their_progress_as_they_do_in_a_notebook(tmp_path):
     assert "[2/2" in table and "Training Loss" in table
     shown = uncoloured(" ".join(it.get("text") or it.data["text/plain"] for it in lightning.outputs))
     assert "8/8" in shown and "widgets" not in shown and len(lightning.outputs) < 20, shown
+
+
+@pytest.mark.long
+def test_each_way_to_write_pip_reaches_the_installer(tmp_path):
+    lines = ("pip install numpy", "%pip install numpy", "!pip3 install numpy>=1 && cat =1")
+    (tmp_path / "a.ipynb").write_text(notebook(*lines))
+    done = run("a.ipynb", cwd=tmp_path)
+    assert done.stdout.count("Requirement already satisfied: numpy") == len(lines), done.stderr

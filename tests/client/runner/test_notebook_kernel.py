@@ -1,5 +1,7 @@
 """Notebooks' cells in a kernel, with a real engine and a page that only keeps notes."""
 
+import pytest
+
 from support.scripts import yard
 
 PAGE = r'''
@@ -179,3 +181,31 @@ equal(ask("inspect", "net(weights[0], ")["documentation"], "net(batch, scale=1)\
 equal((ask("inspect", "touchy")["documentation"], ask("inspect", "nothing")["documentation"]), ("touchy: Touchy", None))
 equal((page.events, torch.yard.stats()), ([], before))
 ''')
+
+
+@pytest.mark.long
+def test_lines_that_lessons_begin_with_and_widgets_beside_threads_and_other_notebooks():
+    check(r"""
+equal(cell("from IPython.display import set_matplotlib_formats\nfrom IPython.core.display import display"), "")
+equal(cell("%%script false --no-raise-error\n1 / 0"), "")
+equal(cell("%%script cat\nit's $HOME"), "it's $HOME\n")
+equal(cell("%%python --out said\nprint('pip' in globals())") + cell("said"), "'False\\n'")
+assert "CalledProcessError" in cell("%%bash -e\nfalse\ntrue")
+assert "perl: this command is not supported" in cell("%%perl --err said\nprint 1") + cell("said")
+
+cell('''import ipywidgets, os, threading, utils
+out, entered, printed = ipywidgets.Output(), threading.Event(), threading.Event()
+def redraw():
+    with out: entered.set(); printed.wait(); display('bar')
+(thread := threading.Thread(target=redraw, daemon=True)).start(); entered.wait(); display('kept')''')
+equal(shown("a"), "'kept'")
+equal(cell("printed.set(); thread.join(); print('next')", key="b"), "next\n")
+equal([shown(key) for key, _ in page.events if key.startswith("a ")], ["'bar'"])
+
+cell("button = ipywidgets.Button(); button.on_click(lambda _: print(open('utils.py').read())); button")
+cell("import os", path="week2/lab.ipynb", key="c")
+from torchyard_client.stage.screen import screen
+screen.controls.choose(screen.controls.describe()["controls"][0]["label"], True)
+send(kind="prompt", source="__import__('ui')._screen.respond()"); settle()
+equal((shown("a"), os.path.basename(os.getcwd())), ("NAME = 'week1'\n", "week2"))
+""")

@@ -31,6 +31,8 @@ print([(name, each["low"], each["high"]) for name, each in shown().items() if "l
 for text, value in [("a", 99), ("e", "two"), ("g", "q"), ("j", "1e"), ("j", "1e3"), ("a", 30)]:
     move(text, value)
 print(f.widget.kwargs["j"], "h" in shown())
+unseen = interactive(lambda x=3, y=None: (x, y), x=10, y=["a"])
+print(unseen.result, setattr(unseen.children[0], "value", 5), unseen.result)
 """
     assert yard(MOVE + source, tmp_path).lines == [
         "10 -1.5 2 0.3 1 None [1] 0.01 2.0 4 y",
@@ -40,6 +42,7 @@ print(f.widget.kwargs["j"], "h" in shown())
         "30 -1.5 2 0.3 2 5 [1] 0.01 2.0 4 y",
         "30 -1.5 2 0.3 2 5 [1] 0.01 1000.0 4 y",
         "1000.0 False",
+        "(10, None) None (5, None)",
     ]
 
 

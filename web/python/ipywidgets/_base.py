@@ -47,7 +47,7 @@ class Widget:
         if name.startswith("_") or "_is_made" not in vars(self):
             super().__setattr__(name, value)
             return
-        before = {each: getattr(self, each, _UNSET) for each in (name, "value")}
+        before = {each: getattr(self, each, _UNSET) for each in (name, "value", "index", "label")}
         self._set(name, value)
         self._refresh()
         for each, old in before.items():

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ipywidgets._base import Widget, is_same
-from ipywidgets._outputs import showing_errors
+from ipywidgets._outputs import showing_errors, this_notebook
 from torchyard_client.runner.outputs import outputs
 from torchyard_client.stage import controls
 from torchyard_client.stage.controls import Form, Value
@@ -37,10 +37,10 @@ class _Input(Widget):
         self.value: Any = shown
 
     def _add_controls(self) -> None:
-        place = outputs.key
+        place, in_notebook = outputs.key, this_notebook()
 
         def hear(shown: Value) -> None:
-            with outputs.focused(place), showing_errors():
+            with in_notebook(), outputs.focused(place), showing_errors():
                 self._take(shown)
 
         screen.controls.add(label := uuid.uuid4().hex, str(self.description), *self._form(), hear)

@@ -46,6 +46,7 @@ class interactive(Box):
     ) -> None:
         self.f, self.out, self.manual = function, Output(), options.get("manual", False)
         self._displays_result = options.get("auto_display", False)
+        self.clear_output = abbreviations.pop("clear_output", True)
         self._arguments = dict(_arguments_of(function, abbreviations))
         self._result: list[Any] = []
         self.kwargs_widgets = list(self._arguments.values())
@@ -55,6 +56,8 @@ class interactive(Box):
             self.manual_button.on_click(self.update)
             children.append(self.manual_button)
         else:
+            for widget in self.kwargs_widgets:
+                widget.observe(lambda change: self._result.clear(), "value")
             _follow(self.kwargs_widgets, self.out, self.update)
         super().__init__([*children, self.out])
 
@@ -70,7 +73,7 @@ class interactive(Box):
 
     def update(self, *_: object) -> None:
         self._result = [None]
-        self._result = [_call(self.f, self.kwargs, self.out, self._displays_result)]
+        self._result = [_call(self.f, self.kwargs, self.out, self._displays_result, self.clear_output)]
 
 
 def interactive_output(f: Callable[..., Any], controls: Mapping[str, Any]) -> Output:
@@ -111,10 +114,18 @@ def _follow(widgets: Iterable[Widget], out: Output, update: Callable[[], object]
         widget.observe(lambda change: out._is_displayed and update(), "value")
 
 
-def _call(function: Callable[..., Any], arguments: dict[str, Any], out: Output, displays_result: bool) -> Any:
+def _call(
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    out: Output,
+    displays_result: bool,
+    clears: bool = True,
+) -> Any:
     result = None
+    show_figures()  # those that the cell has drawn are not the function's
     with out:
-        out.clear_output(wait=True)
+        if clears:
+            out.clear_output(wait=True)
         with screen.counting_afresh():
             result = function(**arguments)
         show_figures()
@@ -151,11 +162,8 @@ def _widget_for(name: str, abbreviation: Any, default: Any) -> Any:
     widget = abbreviation
     if not isinstance(widget, ValueWidget | fixed):
         widget = _unabbreviated(abbreviation)
-        if (
-            default is not _EMPTY
-            and default is not abbreviation
-            and not (default is None and widget.value is not None)
-        ):
+        # A single value is where the control starts. A range or a list leaves that to the default.
+        if default is not _EMPTY and default is not abbreviation and not isinstance(abbreviation, str | Real):
             with suppress(TypeError, ValueError):
                 widget.value = default
     widget.description = widget.description or name

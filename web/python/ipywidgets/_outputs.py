@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from ipywidgets._base import Widget
@@ -39,6 +39,12 @@ def showing_errors() -> Iterator[None]:
         _shell().showtraceback()
 
 
+def this_notebook() -> Callable[[], AbstractContextManager[None]]:
+    """For a callback, which may come after another notebook has run, and needs the folder and modules of its own."""
+    shell = _shell()
+    return nullcontext if shell is None else shell.bookmark()
+
+
 def display(value: Any) -> None:
     if _shell() is None:
         print(repr(value))
@@ -57,7 +63,7 @@ class Output(Widget):
     def __init__(self, **attributes: Any) -> None:
         self._name = uuid.uuid4().hex[:8]
         self._place: str | None = None
-        self._blocks: list[ExitStack] = []
+        self._blocks: dict[int, list[ExitStack]] = {}  # by thread
         self._fill: Callable[[], object] = lambda: None
         self._is_displayed = False
         super().__init__(**attributes)
@@ -68,10 +74,10 @@ class Output(Widget):
         with ExitStack() as block:
             block.enter_context(outputs.focused(place))
             block.enter_context(showing_errors())
-            self._blocks.append(block.pop_all())
+            self._blocks.setdefault(threading.get_ident(), []).append(block.pop_all())
 
     def __exit__(self, *error: Any) -> bool | None:
-        return self._blocks.pop().__exit__(*error)
+        return self._blocks[threading.get_ident()].pop().__exit__(*error)
 
     def clear_output(self, wait: bool = False) -> None:
         with self:

@@ -22,6 +22,7 @@ from torchyard_client.core.modes import modes
 from torchyard_client.interpreter import javascript
 from torchyard_client.interpreter.importer import torch_sources
 from torchyard_client.interpreter.origins import is_ours, is_within
+from torchyard_client.runner.outputs import outputs
 from torchyard_client.transport import sleep, turns
 from torchyard_client.transport.control import control
 from torchyard_client.transport.session import session
@@ -85,6 +86,7 @@ class Scheduler:
 
     def live(self) -> None:
         """The whole life of the thread that has just been given its first turn."""
+        outputs.align()
         with contextlib.suppress(BaseException):  # its target's errors have gone to `threading.excepthook`
             self.current.body()
         self.fibers.remove(self.current)
@@ -180,6 +182,7 @@ class Scheduler:
                     self.current = other
                     self._stacks.prepare(me.ident, other.ident)
                     run_sync(self._stacks)
+                outputs.align()
         finally:
             me.until, me.deadline = None, math.inf
         error, me.error = me.error, None

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from torchyard_client import shell
 from torchyard_client.browser import threads
 from torchyard_client.browser.display import PageDisplay
 from torchyard_client.browser.downloads import respond
@@ -118,6 +119,7 @@ class Script:
         importer.fetchers["torchvision"] = partial(fetch_sources, f"{settings['runtimeUrl']}torchvision.zip")
         sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
         bounds.set_project(Path(settings["folder"]))
+        os.system = _system  # Pyodide's does nothing, and says nothing
         display = PageDisplay(js_display, waiter, js_page.showFigure)
         self._kernel = Kernel(Path(settings["folder"]), settings["entry"], settings["args"], display, self)
         outputs.sink = self
@@ -216,6 +218,10 @@ class Script:
     def _prepare_for_typing(self) -> None:
         self._send_everything()
         self._signatures.save()
+
+
+def _system(command: Any) -> int:
+    return shell.run(os.fsdecode(command)) << 8
 
 
 def _unbuffered(descriptor: int) -> io.TextIOWrapper:

@@ -7,7 +7,9 @@ import inspect
 import linecache
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -58,6 +60,15 @@ class Program:
             namespace.enter()
             if self.shell is not None:
                 self.shell.use(namespace.module)
+
+    @contextmanager
+    def _entered(self, namespace: Namespace) -> Iterator[None]:
+        before = self.namespace
+        self.enter(namespace)
+        try:
+            yield
+        finally:
+            self.enter(before)
 
     def execute(self, cell: Cell | NotebookCell, prepare: Callable[[], None] = lambda: None) -> None:
         """`prepare` runs once a notebook's cell has begun, so that what it prints is among the cell's outputs."""
@@ -122,6 +133,7 @@ class Program:
             from torchyard_client.runner.ipython.shell import start
 
             self.shell = start(self.namespace.module, self._show_error, self._complete)
+            self.shell.bookmark = lambda: partial(self._entered, self.namespace)
         return self.shell
 
     def _defines(self, name: str) -> bool:

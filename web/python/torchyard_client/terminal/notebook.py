@@ -54,7 +54,8 @@ class Transcript:
             yield
         finally:
             handlers = [signal.signal(number, signal.SIG_IGN) for number in _SIGNALS]
-            sys.stdout, sys.stderr, outputs.key = self._stdout, self._stderr, None
+            sys.stdout, sys.stderr = self._stdout, self._stderr
+            outputs.close()
             self._save(target)
             for number, handler in zip(_SIGNALS, handlers, strict=True):
                 signal.signal(number, handler)

@@ -3,11 +3,13 @@
 import functools
 import importlib
 import io
+import shlex
 import subprocess
 from collections.abc import Callable
 from typing import Any
 
 from IPython.core import magic_arguments
+from IPython.core.error import UsageError
 from IPython.core.extensions import ExtensionManager
 from IPython.core.magic import (
     Magics,
@@ -36,6 +38,18 @@ class Extensions(ExtensionManager):
 
 @magics_class
 class CommandMagics(Magics):
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        for name in ("bash", "sh", "python", "python2", "python3", "pypy", "perl", "ruby"):
+            self.magics["cell"][name] = self._script_magic(name)
+
+    def _script_magic(self, name: str) -> Callable[[str, str], None]:
+        def magic(line: str, cell: str) -> None:
+            """The same as `%%script` with this name."""
+            self.script(f"{name} {line}", cell)
+
+        return magic
+
     @line_magic
     def pip(self, line: str) -> None:
         """Install or list packages: `%pip install einops`."""
@@ -50,16 +64,20 @@ class CommandMagics(Magics):
     @magic_arguments.argument("--out", help="The variable in which to keep what is printed.")
     @magic_arguments.argument("--err", help="The variable in which to keep the error messages.")
     @magic_arguments.argument("--no-raise-error", action="store_true", help="Go on if the script fails.")
-    @cell_magic("sh")
     @cell_magic
-    def bash(self, line: str, cell: str) -> None:
-        """Run the cell's shell lines."""
-        options = magic_arguments.parse_argstring(self.bash, line)
+    def script(self, line: str, cell: str) -> None:
+        """Give the cell to a command: `%%script bash`, or `%%script true` to skip it."""
+        options, words = self.script.parser.parse_known_args(shlex.split(line))
         kept = {name: io.StringIO() for name in (options.out, options.err) if name}
-        status = commands.run(cell, kept.get(options.out), kept.get(options.err))
+        status = commands.run(_script_for(words, cell), kept.get(options.out), kept.get(options.err))
         self.shell.push({name: text.getvalue() for name, text in kept.items()})
         if status and not options.no_raise_error:
             raise subprocess.CalledProcessError(status, cell)
+
+    @line_magic
+    def autosave(self, line: str) -> None:
+        """Jupyter's interval for saving."""
+        print("Torchyard saves a notebook as it changes.")
 
     @line_magic
     def tensorboard(self, line: str) -> None:
@@ -67,6 +85,22 @@ class CommandMagics(Magics):
         print(
             "Torchyard charts what a SummaryWriter logs, under the cell that logs it. No TensorBoard is needed."
         )
+
+
+def _script_for(words: list[str], cell: str) -> str:
+    match words:
+        case []:
+            raise UsageError("%%script needs a command, as in `%%script bash`.")
+        case ["bash" | "sh"]:
+            return cell
+        case ["bash" | "sh", "-s", *_]:
+            raise UsageError("Torchyard's %%bash takes no arguments. Pass values in os.environ.")
+        case ["bash" | "sh", *settings]:
+            return f"set {shlex.join(settings)} || exit\n{cell}"
+        case ["python" | "python3", *options]:
+            return shlex.join(["python", *options, "-c", cell])
+        case _:
+            return f"echo -n {shlex.quote(cell)} | {shlex.join(words)}"
 
 
 @magics_class

@@ -5,6 +5,7 @@ import atexit
 import builtins
 import contextlib
 import getpass
+import importlib
 import io
 import os
 import sys
@@ -15,6 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import IPython.core.display
+import IPython.display
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.text import LSString, SList
@@ -39,6 +42,8 @@ _OF_A_NAMESPACE = (
 class Shell(InteractiveShell):
     compile: Compiler
     show_error: Callable[[BaseException], None]
+    bookmark: Callable[[], Callable[[], contextlib.AbstractContextManager[None]]]
+    """Gives a way back into the notebook that is running now."""
     _shown: BaseException | None = None
     """The running cell's last error, also if a magic has swallowed it."""
     _stopped: object = False
@@ -208,7 +213,25 @@ def start(
     shell.meta.folder, shell.show_error = folder, show_error
     shell.register_magics(magics.CommandMagics, magics.TimingMagics)
     warnings.filterwarnings("ignore", "To exit: use", module="IPython")
+    _restore_names()
     return shell
+
+
+def _restore_names() -> None:
+    """IPython 9 has dropped these. Colab's older one has them, so many lessons begin by importing one."""
+    vars(IPython.display).update(
+        {name: _of_inline_backend(name) for name in ("set_matplotlib_formats", "set_matplotlib_close")}
+    )
+    for name in ("display", "clear_output", "update_display", "publish_display_data", "DisplayHandle"):
+        setattr(IPython.core.display, name, getattr(IPython.display, name))
+
+
+def _of_inline_backend(name: str) -> Callable[..., None]:
+    def call(*args: Any, **options: Any) -> None:
+        importlib.import_module("matplotlib")
+        getattr(importlib.import_module(_INLINE.removeprefix("module://")), name)(*args, **options)
+
+    return call
 
 
 def _echoed(read: Callable[[object], str]) -> Callable[[object], str]:
