@@ -130,3 +130,18 @@ def test_running_above_and_below_stopping_and_restarting(tab):
     expect(tab.canvas).to_be_hidden()
     ask(tab, "import ui; ui.clear('#123456'); print('drawn')")
     expect(tab.canvas).to_be_visible()
+
+
+@pytest.mark.long
+def test_a_notebook_keeps_its_variables_when_it_is_renamed(tab):
+    editor = Editor(tab, code("x = 42; x"), code("import os; print(x, os.path.basename(os.getcwd()))"))
+    editor.select(1)
+    editor.press("Shift+Enter")
+    expect(editor.output(1)).to_have_text("42")
+    tab.show_files()
+    tab.row("lab.ipynb").press("F2")
+    editor.press("ControlOrMeta+a")
+    tab.page.keyboard.type("week1/mine.ipynb\n")
+    editor.select(2)
+    editor.press("ControlOrMeta+Enter")
+    expect(editor.output(2)).to_have_text("42 week1")

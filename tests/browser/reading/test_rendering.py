@@ -226,9 +226,7 @@ def picture_site(tmp_path):
         site.shutdown()
 
 
-def test_another_sites_pictures_wait_for_a_click_and_get_no_cookie(
-    read, new_profile, picture_site, tmp_path
-):
+def test_another_sites_pictures_wait_for_a_click_and_get_no_cookie(read, new_profile, picture_site, tmp_path):
     (site, heard), profile = picture_site, new_profile(ignore_https_errors=True)
     (blog := tmp_path / "blog").mkdir()
     (blog / "index.html").write_text(f'<img src="{site}/ordinary.png">')

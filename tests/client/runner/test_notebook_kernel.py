@@ -36,10 +36,10 @@ def send(**work):
 def settle():
     while next(steps) != UNTIL_WOKEN: pass
 
-def cell(source, key="a", path="week1/lab.ipynb", then=settle):
+def cell(source, key="a", path="week1/lab.ipynb", then=settle, **fields):
     """Gives the text of its outputs."""
     page.events.clear()
-    send(kind="cell", source=source, path=path, line=1, cell=1, key=key)
+    send(kind="cell", source=source, path=path, line=1, cell=1, key=key, **fields)
     then()
     return shown(key)
 
@@ -65,6 +65,18 @@ def equal(actual, expected): assert actual == expected, actual
 def check(script):
     ran = yard(PAGE + script)
     assert ran.status == 0, ran.err
+
+
+@pytest.mark.long
+def test_a_renamed_notebook_keeps_its_variables_and_runs_in_its_new_folder():
+    check(r"""
+where = "import os, utils; print(os.path.basename(os.getcwd()), utils.NAME, globals().get('x'), len(In))"
+equal(cell("x = 1\n" + where, notebook="first"), "week1 week1 1 2\n")
+equal([it["name"] for it in ask("variables", path="week2/b.ipynb", notebook="first")["variables"]], ["x"])
+equal(cell(where, path="week2/b.ipynb", notebook="first"), "week2 week2 1 3\n")
+equal(cell(where, notebook="another with the old name"), "week1 week1 None 2\n")
+equal(cell(where, path="week1/c.ipynb", notebook="first"), "week1 week1 1 4\n")
+""")
 
 
 def test_each_notebook_has_its_own_variables_count_folder_and_modules_and_frames_need_ui():

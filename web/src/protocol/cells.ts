@@ -106,11 +106,15 @@ export const Answer = v.object({
   variables: v.optional(list(Variable, CELL_LIMITS.variables)),
 });
 
+/** A notebook, as its cells name it when they run. */
+export interface NotebookRef {
+  path: string;
+  notebook: string;
+}
+
 /** `path` names the notebook that it is about. Without it, that is the last one to have run a cell. */
-export type Question = { path?: string | undefined } & (
-  | { kind: "complete" | "inspect"; source: string; cursor: number }
-  | { kind: "variables" }
-);
+export type Question = Partial<NotebookRef> &
+  ({ kind: "complete" | "inspect"; source: string; cursor: number } | { kind: "variables" });
 
 export type Output = Of<typeof Output>;
 export type KernelEvent = Of<typeof KernelEvent>;

@@ -38,7 +38,7 @@ export type HeldContent = string | Uint8Array<ArrayBuffer>;
 export interface LargeFile {
   sha256: string;
   size: number;
-  /** Whose it is, when the owner reads a student's copy of a lesson. */
+  /** NotebookRef it is, when the owner reads a student's copy of a lesson. */
   person?: string;
 }
 
@@ -88,6 +88,8 @@ export interface Cell {
   cell: number | null;
   /** The page's name for a notebook's cell. Its outputs then come as its events, and not in the console. */
   key?: string;
+  /** The page's name for its notebook, which so keeps its variables when it is renamed. */
+  notebook?: string;
   /** Its error drops no waiting cells. */
   mayRaise?: boolean;
 }

@@ -5,7 +5,15 @@ import { restRun, ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
 import { isNotebook } from "../projects/paths.ts";
 import { fileAt, type Project } from "../projects/project.ts";
-import type { Answer, CellEvent, CellStatus, Completions, Question, Variable } from "../protocol/cells.ts";
+import type {
+  Answer,
+  CellEvent,
+  CellStatus,
+  Completions,
+  NotebookRef,
+  Question,
+  Variable,
+} from "../protocol/cells.ts";
 import type {
   Cell,
   Changes,
@@ -125,18 +133,18 @@ export class Runs {
   }
 
   /** What could be typed at `cursor`, by the live variables. Null if there is no Python, or it is busy. */
-  async complete(source: string, cursor: number, path?: string): Promise<Completions | null> {
-    return (await this.ask({ kind: "complete", source, cursor, path }))?.completions ?? null;
+  async complete(source: string, cursor: number, notebook?: NotebookRef): Promise<Completions | null> {
+    return (await this.ask({ kind: "complete", source, cursor, ...notebook }))?.completions ?? null;
   }
 
   /** The signature and docstring of the name at `cursor`, or of the call around it. Null if there are none. */
-  async inspect(source: string, cursor: number, path?: string): Promise<string | null> {
-    return (await this.ask({ kind: "inspect", source, cursor, path }))?.documentation ?? null;
+  async inspect(source: string, cursor: number, notebook?: NotebookRef): Promise<string | null> {
+    return (await this.ask({ kind: "inspect", source, cursor, ...notebook }))?.documentation ?? null;
   }
 
   /** The user's variables, or null in the same way. */
-  async variables(path?: string): Promise<Variable[] | null> {
-    return (await this.ask({ kind: "variables", path }))?.variables ?? null;
+  async variables(notebook?: NotebookRef): Promise<Variable[] | null> {
+    return (await this.ask({ kind: "variables", ...notebook }))?.variables ?? null;
   }
 
   /** Interrupts the running code, however long that takes. Once the page has offered it, this ends Python instead. */

@@ -188,7 +188,7 @@ class Kernel(Runner):
 
     def _turn_to(self, execution: Message) -> None:
         outputs.focus(execution.get("key"))
-        self.program.turn_to(self._file_of(execution))
+        self.program.turn_to(self._file_of(execution), execution.get("notebook"))
 
     def _file_of(self, message: Message) -> Path | None:
         return self.folder / message["path"] if "path" in message else None
@@ -233,8 +233,8 @@ class Kernel(Runner):
             self._frontend.send({"type": "answer", "id": question["id"], **answer})
 
     def _answer_to(self, question: Message) -> Message:
-        namespace, shell = self.program.namespace_of(self._file_of(question)), self.program.shell
-        names = namespace.names
+        namespace = self.program.namespace_of(self._file_of(question), question.get("notebook"))
+        names, shell = namespace.names, self.program.shell
         if question["kind"] == "variables":
             return {
                 "variables": variables.list_variables(

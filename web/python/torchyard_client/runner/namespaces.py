@@ -43,6 +43,18 @@ class Namespace:
                 sys.path.remove(path)
         self._modules = {name: sys.modules.pop(name) for name in list(sys.modules) if self._has(name)}
 
+    def move_to(self, notebook: Path, *, is_entered: bool) -> None:
+        """Its file may have been renamed. In another folder it keeps its variables, and imports afresh."""
+        self.names["__session__"] = str(notebook)
+        if (folder := str(notebook.parent)) == self._folder:
+            return
+        if is_entered:
+            self.leave()
+        self._folder = self._working_folder = folder
+        self._paths, self._modules = ["", folder], {}
+        if is_entered:
+            self.enter()
+
     def _has(self, name: str) -> bool:
         fields = getattr(sys.modules[name], "__dict__", {})
         path = fields.get("__file__") or next(iter(getattr(fields.get("__path__"), "_path", ())), None)

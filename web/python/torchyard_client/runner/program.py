@@ -33,25 +33,36 @@ class Program:
         self._show_error = show_error
         self._scripts_folder = os.getcwd()
         self._namespaces: dict[Path | None, Namespace] = {}
+        self._by_notebook: dict[str, Namespace] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._judged: dict[str, tuple[object, bool]] = {}
         self.namespace = self._last = self.namespace_of(self.path)
         self.namespace.enter()
         sys.argv = [str(entry), *args]
 
-    def namespace_of(self, file: Path | None) -> Namespace:
-        """Each notebook has one, and scripts share one. The prompt, with no file, has that of the last cell."""
+    def namespace_of(self, file: Path | None, notebook: str | None = None) -> Namespace:
+        """Each notebook has one, and scripts share one. The prompt, with no file, has that of the last cell.
+
+        `notebook` is the page's name for it, which stays when its file is renamed.
+        """
         if file is None:
             return self._last
+        if notebook in self._by_notebook:
+            return self._by_notebook[notebook]
         key = file if is_notebook(file) else None
-        if key not in self._namespaces:
+        if key not in self._namespaces or (notebook and self._namespaces[key] in self._by_notebook.values()):
             self._namespaces[key] = Namespace(file, self._scripts_folder)
+        if notebook:
+            self._by_notebook[notebook] = self._namespaces[key]
         return self._namespaces[key]
 
-    def turn_to(self, file: Path | None) -> None:
+    def turn_to(self, file: Path | None, notebook: str | None = None) -> None:
         """Call before executing a piece of that file."""
-        self._last = self.namespace_of(file)
-        self.enter(self._last)
+        self._last = namespace = self.namespace_of(file, notebook)
+        if file and notebook:
+            self._namespaces[file] = namespace
+            namespace.move_to(file, is_entered=namespace is self.namespace)
+        self.enter(namespace)
 
     def enter(self, namespace: Namespace) -> None:
         if namespace is not self.namespace:

@@ -9,6 +9,7 @@ import { IconButton } from "../../ui/IconButton.tsx";
 import type { NotebookEditor } from "./editing/editor.ts";
 import { headingsIn } from "./editing/sections.ts";
 import type { CellModel } from "./model/cell.ts";
+import type { NotebookDocument } from "./model/document.ts";
 
 /** A frame loop changes variables with no cell running. */
 const REFRESH_MS = 2000;
@@ -26,7 +27,7 @@ export function SidePanel({ editor }: { editor: NotebookEditor }) {
       {name === "outline" ? (
         <Outline editor={editor} />
       ) : (
-        <Variables runs={editor.needs.runs} path={editor.document.path.value} />
+        <Variables runs={editor.needs.runs} document={editor.document} />
       )}
     </aside>
   );
@@ -86,7 +87,7 @@ function Outline({ editor }: { editor: NotebookEditor }) {
   );
 }
 
-function Variables({ runs, path }: { runs: Runs; path: string }) {
+function Variables({ runs, document }: { runs: Runs; document: NotebookDocument }) {
   const [variables, setVariables] = useState<Variable[] | null>(null);
   const { alive, work, hasFrames } = runs.state;
 
@@ -94,14 +95,15 @@ function Variables({ runs, path }: { runs: Runs; path: string }) {
   useLayoutEffect(() => {
     if (!alive.value) return setVariables(null);
     let isWanted = true;
-    const ask = () => runs.variables(path).then((answer) => isWanted && answer && setVariables(answer));
+    const ask = () =>
+      runs.variables(document.ref).then((answer) => isWanted && answer && setVariables(answer));
     const timer = hasFrames.value ? setInterval(ask, REFRESH_MS) : undefined;
     void ask();
     return () => {
       isWanted = false;
       clearInterval(timer);
     };
-  }, [alive.value, work.value, hasFrames.value, path]);
+  }, [alive.value, work.value, hasFrames.value, document]);
 
   if (!variables?.length) {
     const isBusy = !variables && work.value.length > 0;

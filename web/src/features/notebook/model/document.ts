@@ -13,7 +13,7 @@ import {
   type NotebookFile,
   sourceOf,
 } from "../../../notebook/format.ts";
-import type { CellEvent, Output } from "../../../protocol/cells.ts";
+import type { CellEvent, NotebookRef, Output } from "../../../protocol/cells.ts";
 import { CellModel, type CellType } from "./cell.ts";
 import { hasRoomFor, OutputAreas } from "./outputs.ts";
 
@@ -24,6 +24,8 @@ type Step = () => [Step, CellModel];
 export type Cause = "edit" | "output";
 
 export class NotebookDocument {
+  /** Stays when the file is renamed. */
+  readonly key = randomId();
   readonly cells = signal<readonly CellModel[]>([]);
   private readonly undos = signal<readonly Step[][]>([]);
   private readonly redos = signal<readonly Step[][]>([]);
@@ -66,6 +68,11 @@ export class NotebookDocument {
         return old;
       });
     });
+  }
+
+  /** How Python knows it. */
+  get ref(): NotebookRef {
+    return { path: this.path.peek(), notebook: this.key };
   }
 
   /** The whole file. */

@@ -59,7 +59,7 @@ export class Notebooks {
   /** The cell that a traceback calls `In[count]`, even if it has run again since. */
   cellCounted(document: NotebookDocument, count: number): CellModel | undefined {
     const cells = document.cells.peek();
-    const cell = this.counted.get(`${count} ${document.path.peek()}`);
+    const cell = this.counted.get(`${count} ${document.key}`);
     return cell && cells.includes(cell) ? cell : cells.find((each) => each.count.peek() === count);
   }
 
@@ -78,7 +78,7 @@ export class Notebooks {
       if (sent.sources.push(source) === 1) cell.state.value = "queued";
       const mayRaise = cell.tags.peek().includes("raises-exception");
       this.runs.runCell({
-        path: document.path.peek(),
+        ...document.ref,
         source,
         line: 1,
         cell: index + 1,
@@ -148,7 +148,7 @@ export class Notebooks {
     if (event.kind === "began") {
       cell.state.value = "running";
       if (cell.type.peek() === "code") document.begin(cell, sources[0] ?? "", event.count);
-      this.counted.set(`${event.count} ${document.path.peek()}`, cell);
+      this.counted.set(`${event.count} ${document.key}`, cell);
     } else if (event.kind === "ended") {
       // A cell that was asked for twice may be dropped from the queue while its first run goes on.
       if (event.status === "dropped") sources.pop();

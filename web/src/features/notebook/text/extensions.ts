@@ -74,10 +74,7 @@ function code({ document, needs: { runs } }: NotebookEditor, cell: CellModel): E
       .peek()
       .flatMap((each) => (each.type.peek() === "code" ? each.source.peek() : []))
       .join("\n");
-  const complete = joinedCompletion(
-    (text, cursor) => runs.complete(text, cursor, document.path.peek()),
-    program,
-  );
+  const complete = joinedCompletion((text, cursor) => runs.complete(text, cursor, document.ref), program);
   let wasAsked = false;
   const source: CompletionSource = (context) => {
     wasAsked = context.explicit;
@@ -104,7 +101,7 @@ function code({ document, needs: { runs } }: NotebookEditor, cell: CellModel): E
         { key: "Enter", run: dropUnasked },
         { key: "Tab", run: completeAfterText },
       ]),
-      documentation((text, cursor) => runs.inspect(text, cursor, document.path.peek())),
+      documentation((text, cursor) => runs.inspect(text, cursor, document.ref)),
     ]),
     pythonFeatures(cell.source.peek(), program),
     // CodeMirror closes a list that is open, but one that is on its way would come up over the output.
