@@ -141,8 +141,10 @@ def test_a_teacher_reads_a_notebook_with_its_outputs_and_by_its_changes(new_prof
         student.page.keyboard.insert_text("answer = 6 * 7; answer")
         student.page.keyboard.press("Control+Enter")
         expect(student.page.get_by_test_id("cell-output").filter(has_text="42")).to_be_visible()
-        hand_in(student)
         student.wait_until_saved()
+        student.page.reload()
+        expect_lab(student.page)
+        hand_in(student)
 
         def expect_changes(tab):
             changes = tab.dialog.locator(".reading")
@@ -153,6 +155,7 @@ def test_a_teacher_reads_a_notebook_with_its_outputs_and_by_its_changes(new_prof
 
         teacher = open_as(new_profile(python=False), f"{school.url}/class#token={school.token}")
         press(teacher, "Week 1")
+        expect(teacher.dialog.get_by_text("finished", exact=True)).to_be_visible()
         for read in (lambda: press(teacher, "Ann"), lambda: teacher.pick("More for Ann", "Read their copy")):
             read()
             expect_lab(teacher.dialog)
