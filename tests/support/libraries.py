@@ -1,5 +1,6 @@
 """What the scripts that try other people's libraries begin with."""
 
+import sys
 from textwrap import dedent
 
 COMMON = """
@@ -62,3 +63,14 @@ batch = {{"input_ids": ids, "attention_mask": (ids != 0).long()}}
 
 def script(*parts):
     return "\n".join(map(dedent, parts))
+
+
+def without_libraries():
+    """For an engine, as on a machine that has only PyTorch."""
+    import torch
+
+    def numpy(tensor):
+        raise RuntimeError("Numpy is not available")
+
+    torch.Tensor.numpy = numpy
+    sys.modules["tokenizers"] = sys.modules["tokenizers.tokenizers"] = None

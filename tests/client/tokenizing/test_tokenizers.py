@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.libraries import SERVED_TOKENIZERS, script
+from support.libraries import SERVED_TOKENIZERS, script, without_libraries
 from support.scripts import native, same, yard
 
 COMMON = """
@@ -197,6 +197,26 @@ def test_no_path_or_code_reaches_the_engine_and_its_log_stays_clean(tmp_path):
     assert (compiled, alive) == ("tensor([4.])", "[2, 5, 3]")
     assert "words_for_the_log" not in run.out + run.err
     assert not (tmp_path / "out.json").exists()
+
+
+@pytest.mark.long
+def test_a_regex_that_blows_up_raises_and_the_engine_goes_on():
+    splitting = """
+        split = pre_tokenizers.Split(Regex(r"(a+)+$|(a|aa)+\\2b"), "isolated")
+        attempt(lambda: split.pre_tokenize_str("a" * 80 + "!"))
+        print(bert().encode("cat").ids)
+    """
+    refusal, alive = yard(script(SERVED_TOKENIZERS, COMMON, splitting)).lines
+    assert refusal.startswith("RuntimeError The tokenizers library panicked: Onig: Regex search error")
+    assert alive == "[2, 5, 3]"
+
+
+@pytest.mark.long
+def test_an_engine_without_the_library_says_so_and_goes_on():
+    asking = "attempt(bert)\nprint(torch.ones(2).sum())"
+    refusal, alive = yard(script(SERVED_TOKENIZERS, COMMON, asking), before=without_libraries).lines
+    assert refusal.startswith("ImportError The machine that runs this script's engine lacks the tokenizers")
+    assert alive == "tensor(2.)"
 
 
 @pytest.mark.long

@@ -11,9 +11,11 @@ import pytest
 from support import stored
 from support.clusters import RayCluster
 from support.downloading import Script, run
+from support.libraries import without_libraries
 from support.origin import COMMIT, Origin
 from support.people import Stranger, make_link
 from support.projects import Writer
+from support.scripts import yard
 from support.server import Server
 from support.stored import DIGEST, MB, MODELS, counted, shown, state
 from torchyard.wire import unpacked
@@ -139,6 +141,18 @@ print(torch.yard.stats()["bytes_sent"] < 10**6)
     lines = run(tmp_path, DIGEST + source + FROM_THE_HUB + writing + own, **origin.variables)
     assert lines == [*printed, *from_the_hub(origin), CHANGED, shown("kept", state()), "True"]
     assert (tmp_path / "TORCH_HOME/hub/checkpoints/legacy.pth").read_bytes() == origin.files["legacy.pth"]
+
+
+@pytest.mark.long
+def test_an_engine_without_numpy_reads_a_checkpoint():
+    source = """
+        from torchyard_client.downloads import saving
+        from torchyard_client.terminal.disks import SharedDisk
+        saving.disk = SharedDisk(None)
+        torch.save(saved := [torch.rand(10**6), torch.zeros(0)], "saved.pt")
+        print(list(map(torch.equal, torch.load("saved.pt"), saved)), torch.yard.stats()["bytes_sent"] < 10**6)
+    """
+    assert yard(source, before=without_libraries).lines == ["[True, True] True"]
 
 
 @pytest.mark.long

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import torch
 
 from torchyard.engine.ops.context import Context
+from torchyard.engine.tensors.values import memory_of
 from torchyard.wire import replicas, unpacked
 from torchyard.wire.stored import DISK, HUB_BLOB, PIECE_BYTES
 
@@ -42,7 +43,7 @@ class StoredFile:
         _check_range(start, count)
         if self._store != DISK:
             data, at = torch.empty(count, dtype=torch.uint8), 0
-            view = data.numpy().data
+            view = memory_of(data)
             for piece in self.pieces(start, count):
                 view[at : (at := at + len(piece))] = piece
             return data
@@ -58,7 +59,7 @@ class StoredFile:
                 return _mapped(self._name, start, count)
             data = torch.empty(count, dtype=torch.uint8)
             file.seek(start)
-            if file.readinto(data.numpy().data) != count:
+            if file.readinto(memory_of(data)) != count:
                 raise _too_short(start + count)
             return data
 

@@ -14,6 +14,11 @@ def bytes_of(tensor: torch.Tensor) -> bytes:
     return ctypes.string_at(tensor.data_ptr(), tensor.nbytes) if tensor.nbytes else b""
 
 
+def memory_of(tensor: torch.Tensor) -> memoryview:
+    """A contiguous host tensor's own bytes, for as long as it lives. An engine need not have NumPy."""
+    return memoryview((ctypes.c_ubyte * tensor.nbytes).from_address(tensor.data_ptr())).cast("B")
+
+
 def storage_view(tensor: torch.Tensor) -> torch.Tensor:
     """All of a tensor's storage as bytes, outside autograd and its version counter."""
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())

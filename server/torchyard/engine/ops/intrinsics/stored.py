@@ -9,6 +9,7 @@ import torch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.registry import intrinsic
 from torchyard.engine.ops.stored import StoredFile, UnpackedPictures
+from torchyard.engine.tensors.values import memory_of
 
 _ZIP_HEADER = struct.Struct("<4s22xHH")
 """The signature, and the lengths of the name and the extra field that follow."""
@@ -47,7 +48,7 @@ def read_zip_record(
         data = file.tensor(start + _ZIP_HEADER.size + sum(lengths), count)
     except EOFError as error:
         raise _damaged(str(error)) from None
-    if crc and zlib.crc32(data.numpy().data) != crc:
+    if crc and zlib.crc32(memory_of(data)) != crc:
         raise _damaged(f"Bad CRC-32 for the record at byte {start:,}")
     return data.to(context.device)
 
