@@ -38,7 +38,7 @@ class OutOfReach(Exception):
 
 
 class Asker:
-    """On whose behalf the index is asked. A subclass may raise from either method."""
+    """On whose behalf the index is asked. A subclass may raise from any method."""
 
     def __init__(self, person: Person) -> None:
         self.person = person
@@ -47,6 +47,9 @@ class Asker:
         """Called before anything is sent to the index."""
 
     def waiting(self, progress: str) -> None: ...
+
+    def check(self) -> None:
+        """Called often, from any of a resolution's threads."""
 
 
 class Index:

@@ -31,6 +31,9 @@ logger = logging.getLogger(__name__)
 
 MAX_PLANS = 2000
 _AT_ONCE = 8
+# Resolving is Python in the server's own process, and a visitor may be anyone.
+_VISITORS_AT_ONCE = 2
+VISITOR_CPU_SECONDS = 20
 _KEEP_SECONDS, _KEEP_BRIEFLY_SECONDS = 24 * 3600, 600
 _TURN_SECONDS = 0.05
 
@@ -49,19 +52,31 @@ class Job(Asker):
         self.state: dict[str, Any] = {"state": "working", "progress": ""}
         self.ended, self.is_cancelled = threading.Event(), False
         self._deadline = time.monotonic() + seconds
+        self._cpu_seconds, self._thread = 0.0, threading.local()
 
     def before_fetching(self, url: str) -> None:
         if not self._is_permitted:
             raise _Ended({"state": "asking", "url": url})
 
     def waiting(self, progress: str) -> None:
+        self.check()
+        self.state = {"state": "working", "progress": progress}
+
+    def check(self) -> None:
+        before, self._thread.seconds = getattr(self._thread, "seconds", 0), time.thread_time()
+        self._cpu_seconds += self._thread.seconds - before
+        if self.person.role == "visitor" and self._cpu_seconds > VISITOR_CPU_SECONDS:
+            detail = (
+                f"Finding the packages took more than the {VISITOR_CPU_SECONDS} seconds of computing that a "
+                "visitor has for it. Ask for fewer at a time."
+            )
+            raise _Ended({"state": "failed", "kind": "timeout", "detail": detail})
         if self.is_cancelled or time.monotonic() > self._deadline:
             detail = (
                 f"Finding the packages took more than {self._seconds:g} seconds (TORCHYARD_INSTALL_SECONDS). "
                 "Try again, and it goes on from what has arrived."
             )
             raise _Ended({"state": "failed", "kind": "timeout", "detail": detail})
-        self.state = {"state": "working", "progress": progress}
 
 
 class Planner:
@@ -123,6 +138,9 @@ class Planner:
         with self._lock:
             theirs = list(self._under_way.values()).count(person)
             if key in self._under_way or len(self._under_way) >= _AT_ONCE or theirs >= _AT_ONCE // 2:
+                return False
+            visitors = sum(each.role == "visitor" for each in self._under_way.values())
+            if person.role == "visitor" and visitors >= _VISITORS_AT_ONCE:
                 return False
             if not person.administers:
                 self._rate.spend(person.id)

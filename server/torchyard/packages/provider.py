@@ -106,10 +106,10 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         return needs
 
     def candidates(self, name: str, needs: Iterable[Need]) -> Iterator[Candidate]:
-        specifier = SpecifierSet()
+        self._finder.asker.check()
         is_own = self._finder.own_version(name) is not None
-        for need in (*needs, *(each for each in self._constraints if each.name == name and not is_own)):
-            specifier &= need.specifier
+        constraints = [each for each in self._constraints if each.name == name and not is_own]
+        specifier = SpecifierSet(",".join(str(need.specifier) for need in (*needs, *constraints)))
         return self._finder.candidates(name, specifier, name in self.upgrades)
 
     def prefetch(self, needs: Iterable[Need]) -> None:

@@ -12,8 +12,8 @@ from support.index import LINUX, PackageIndex
 from support.mirror import make_wheel
 from support.server import ROOT
 from torchyard import assets
-from torchyard.accounts.people import Person
-from torchyard.packages import candidates, libraries, targets, wheels
+from torchyard.accounts.people import VISITOR_PREFIX, Person
+from torchyard.packages import candidates, libraries, planner, targets, wheels
 from torchyard.packages.planner import Planner
 from torchyard.packages.store import Packages
 from torchyard.packages.wanted import Wanted
@@ -334,3 +334,13 @@ def test_resolving_is_bounded(yard, monkeypatch):
     yard.restart()
     yard.index.gate.clear()
     assert "TORCHYARD_INSTALL_SECONDS" in yard.state("picky==1.0")["detail"]
+
+
+def test_a_visitor_cannot_keep_the_server_computing(yard, monkeypatch):
+    monkeypatch.setattr(planner, "VISITOR_CPU_SECONDS", 0.1)
+    lines = [f"one!=2.{n}" for n in range(2000)]
+    asked = {"installed": {"one": {"version": "1.0"}}, "no_index": True}
+    state = yard.state(*lines, person=f"{VISITOR_PREFIX}a", **asked)
+    assert (state["kind"], "0.1 seconds of computing" in state["detail"]) == ("timeout", True)
+    monkeypatch.setattr(planner, "VISITOR_CPU_SECONDS", 0)
+    assert len(yard.plan(*lines[:3], person="ada", **asked)["satisfied"]) == 3
