@@ -147,11 +147,35 @@ print(open("data/set/README").read(), hashlib.md5(open("set/cat/0.jpeg", "rb").r
     assert "What was unpacked in data/ stays on the server" in output
     assert moved() < 4 * MB < len(tar) / 2
     tab.wait_until_saved()
-    assert (
-        {"data/set.tar.gz", "set.zip"}
-        <= set(kept(school))
-        <= {"main.py", "data/set.tar.gz", "set.zip", "set/cat/0.jpeg"}
-    )
+    assert set(kept(school)) <= {"main.py", "set/cat/0.jpeg"}
+
+
+def test_a_script_that_unpacks_only_what_it_lacks_has_its_pictures_in_each_run(page, school, origin):
+    tab, _ = page
+    origin.pages[f"/{MODELS}/food.zip"] = stored.archive_of(files := stored.pictures(30, 300), "zip")
+    source = f"""
+import os, shutil, urllib.request, zipfile
+from torchvision import datasets
+if not os.path.isdir("data"):
+    os.mkdir("data")
+    with open("data/food.zip", "wb") as file:
+        file.write(urllib.request.urlopen("https://{MODELS}/food.zip").read())
+    zipfile.ZipFile("data/food.zip").extractall("data")
+print(len(datasets.ImageFolder("data/set")), "pictures", zipfile.ZipFile("data/food.zip").testzip())
+"""
+    assert "30 pictures None" in tab.run(source)
+    tab.wait_until_saved()
+    assert "30 pictures None" in tab.run()
+
+    its_own = """
+with open("mine.zip", "wb") as file:
+    file.write(open("data/food.zip", "rb").read() + b"No site has this archive.")
+shutil.unpack_archive("mine.zip", "mine")
+os.remove("mine.zip")
+"""
+    assert "What was unpacked in mine/ stays on the server" in tab.run(source + its_own)
+    tab.wait_until_saved()
+    assert set(kept(school)) == {"main.py", *(f"mine/{path}" for path in files)}
 
 
 def test_a_projects_archive_gives_natives_errors_and_is_not_lost_with_its_file(page, school, tmp_path):

@@ -57,8 +57,10 @@ def _beneath(file: Any) -> Any:
 
 
 class _Unpacked:
-    def __init__(self, archive: Stored, whole: Stored, file: IO[bytes]) -> None:
+    def __init__(self, archive: Stored, whole: Stored, file: IO[bytes], path: str | None) -> None:
         self.archive, self.whole, self.file = archive, whole, file
+        self.path = path
+        """The archive's, until its first member has been extracted."""
         self.index = unpacked.read_index(
             lambda start, count: os.pread(file.fileno(), count, start), whole.size
         )
@@ -179,7 +181,8 @@ class Archives:
         return stored if stored and stored.start == 0 and stored not in self._first_parts else None
 
     def _is_unchanged(self, file: Any, contents: _Unpacked) -> bool:
-        return file is not None and saving.locate(file) == contents.archive
+        stored = None if file is None else saving.locate(file)
+        return stored is not None and stored[1:] == contents.archive[1:]  # in whichever store
 
     def _unpack(self, archive: Stored, kind: str, path: str | None) -> _Unpacked | None:
         found = downloads.unpack(archive.store, archive.name, kind, os.path.basename(path or "an archive"))
@@ -187,7 +190,7 @@ class Archives:
             return None
         whole, file = Stored(CACHE, found[0], 0, found[1]), tempfile.TemporaryFile(dir="/tmp")  # noqa: SIM115
         self._disk.stand_in(file.fileno(), whole)
-        contents = _Unpacked(archive, whole, file)
+        contents = _Unpacked(archive, whole, file, path)
         self._first_parts.update(part for part in contents.members.values() if part.start == 0)
         return contents
 
@@ -202,7 +205,13 @@ class Archives:
             "cachedAt": part.start,
             "within": contents.whole.size,
         }
-        return bool(self._stand_ins.unpackTo(os.fsdecode(path), json.dumps(source), contents.archive.name))
+        sha256 = contents.archive.name
+        if not self._stand_ins.unpackTo(os.fsdecode(path), json.dumps(source), sha256):
+            return False
+        archive, contents.path = contents.path, None
+        if archive and downloads.source.keep(sha256):  # which holds only what this run has downloaded
+            self._stand_ins.leaveInCache(os.fsdecode(archive), sha256)
+        return True
 
     @contextlib.contextmanager
     def _making_stand_ins(self) -> Iterator[None]:

@@ -154,7 +154,7 @@ export class Files {
       const file = this.fileAt(target, false);
       plain.unlink(target);
       if (!file) return;
-      const archive = file.origin === "project" ? file.body.stored : undefined;
+      const archive = file.body.stored;
       edits.remove(file);
       if (archive) this.standIns.keepMembersOf(archive.sha256);
     };

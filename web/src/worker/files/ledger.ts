@@ -35,7 +35,7 @@ export interface Edit {
 export interface File {
   readonly node: Node;
   body: Body;
-  /** A file from the "server" stands for a member of an archive that was unpacked there, and is not kept. */
+  /** A file from the "server" stands for an archive that was unpacked there, or a member, and is not kept. */
   origin: "project" | "script" | "archive" | "server";
   /** The hash of that archive. */
   unpackedFrom?: string | undefined;

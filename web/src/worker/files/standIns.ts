@@ -78,7 +78,22 @@ export class StandIns {
     );
   };
 
-  /** An archive that came with the project has been deleted, so it cannot be unpacked again. */
+  /**
+   * For a download of this run's whose members will not be kept. It leaves the project too, or the next run
+   * would find it, and take it for unpacked.
+   */
+  readonly leaveInCache = (target: string, sha256: string): void => {
+    const node = this.folder.nodeAt(target, true);
+    const file = node && this.folder.fileOf(node);
+    if (file?.origin !== "script" || file.path === undefined || file.edit) return;
+    if (file.body.source?.sha256 !== sha256) return;
+    this.voice.sayOnce(`${file.path} lasts only for this run, like its pictures. The server has it cached.`);
+    file.origin = "server";
+    file.body.become({ sha256, size: file.body.size, cachedAt: 0 });
+    this.edits.remove(file);
+  };
+
+  /** An archive of the project's has been deleted, so it cannot be unpacked again. */
   keepMembersOf(archive: string): void {
     for (const file of this.folder.projectFiles()) {
       if (file.origin !== "server" || file.unpackedFrom !== archive) continue;
