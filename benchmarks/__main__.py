@@ -29,8 +29,8 @@ PARTS: dict[str, Part] = {
     "scaling": scaling.measure,
     "language": language.measure,
 }
-_OWN_SECTIONS = ("language",)
-"""These need no browser, and have a place of their own in the page."""
+_OWN_SECTIONS = ("language", "notebook")
+"""These have a place of their own in the page."""
 
 
 def _interpreter(name: str) -> str:
