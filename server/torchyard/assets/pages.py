@@ -15,10 +15,6 @@ READ = ["GET", "HEAD"]
 _PAGE_FILE = re.compile(r'="\.?/assets/')
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
-# A notebook's pictures on other sites are asked for without cookies. A page that says so can start a
-# worker only from a script that says so too.
-_NO_COOKIES = {"Cross-Origin-Embedder-Policy": "credentialless"}
-
 _PAGE_POLICY = """
     default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob: https:;
     media-src data:; font-src 'self'; connect-src 'self' https: http:; frame-src {site}/sandbox/;
@@ -56,7 +52,6 @@ def document(html: str, policy: str, status: int = 200) -> Response:
         "Cache-Control": "no-cache",
         # A run can write a link, and the name of its host could carry what the run has read.
         "X-DNS-Prefetch-Control": "off",
-        **_NO_COOKIES,
     }
     return HTMLResponse(html, status, headers)
 
@@ -64,7 +59,7 @@ def document(html: str, policy: str, status: int = 200) -> Response:
 async def send_file(request: Request, file: File | None) -> Response:
     if file is None:
         raise Problem(404, "not-found", "There is no such file in this build.")
-    headers = {"Cache-Control": IMMUTABLE, "Vary": "Accept-Encoding", **_NO_COOKIES}
+    headers = {"Cache-Control": IMMUTABLE, "Vary": "Accept-Encoding"}
     content = file.content
     if accepts_gzip(request):
         content = await asyncio.to_thread(lambda: file.gzipped)

@@ -156,7 +156,7 @@ def test_a_busy_loop_is_suspended_to_listen_only_until_the_script_imports_javasc
         import signal, time
         import tqdm  # which the client fetches through JavaScript
 
-        waiter = signal.getsignal(signal.SIGUSR2).__self__
+        waiter = signal.getsignal(signal.SIGUSR2).__self__._waiter
 
         def listens():
             start = time.monotonic()

@@ -33,12 +33,6 @@ def test_the_page_runs_only_its_own_scripts_and_cannot_be_framed(server):
     assert page.headers["referrer-policy"] == "no-referrer"
 
 
-def test_the_pages_scripts_have_its_embedder_policy_and_so_can_be_workers(server):
-    page = server.http.get("/")
-    script = server.http.get(re.search(r'"(/assets/[^"]+\.js)"', page.text)[1])
-    assert {each.headers["cross-origin-embedder-policy"] for each in (page, script)} == {"credentialless"}
-
-
 def test_the_sandbox_may_reach_only_the_runtime_and_its_own_run(server):
     rules = policy(server.http.get(f"/sandbox/{ID}"))
     assert rules["sandbox"] == ["allow-scripts"]

@@ -3,7 +3,6 @@
 // Nothing here makes the page ask its own server for an address that an author chose. A project's file is looked up
 // by its path, and another site is reached only over https, with no referrer and no cookie.
 
-import { build } from "../api/client.ts";
 import { percentDecoded, rawIfOnGitHub } from "../api/urls.ts";
 import { toBase64 } from "../lib/bytes.ts";
 import { held } from "../projects/large.ts";
@@ -128,9 +127,6 @@ function standIn(media: Media, tag: "span" | "a" | "button", words: string): HTM
   return element;
 }
 
-/** Our server tells the browser to send other sites no cookies, which it does only in a secure context. */
-const crossOrigin = build && isSecureContext ? null : "anonymous";
-
 function connectRemote(media: Media, url: URL, { isOutput }: Surroundings) {
   const what = { img: "picture", audio: "sound" }[media.localName] ?? "video";
   const link = () => {
@@ -139,6 +135,8 @@ function connectRemote(media: Media, url: URL, { isOutput }: Surroundings) {
     else connectLink(standIn(media, "a", words) as HTMLAnchorElement, url.href, {});
   };
   if (media.localName !== "img") return link();
+  // What comes unasked comes by CORS, and so without cookies. Most other sites would refuse that.
+  const crossOrigin = isHarmless(url) ? "anonymous" : null;
   const load = () => {
     media.onerror = link;
     Object.assign(media, { referrerPolicy: "no-referrer", crossOrigin, loading: "lazy", src: url.href });
