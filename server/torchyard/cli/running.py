@@ -63,7 +63,9 @@ def _client(module: str) -> ModuleType:
 
 def _find_entry(path: Path) -> Path:
     if path.is_dir():
-        scripts = sorted(path.glob("*.py")) or sorted(path.glob("*.ipynb"))
+        scripts, notebooks = sorted(path.glob("*.py")), sorted(path.glob("*.ipynb"))
+        if notebooks and not any(script.name.startswith(("main", "train")) for script in scripts):
+            scripts = notebooks  # as in the page, the modules beside a notebook are its helpers
         if main := next((script for script in scripts if script.stem == "main"), None):
             return main
         if len(scripts) != 1:

@@ -11,6 +11,7 @@ from support.server import Server
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has CUDA")
+@pytest.mark.long
 def test_the_page_and_the_terminal_say_why_runs_compute_on_the_cpu(new_profile, tmp_path):
     with Server("--device", "auto", **Card.fitted(tmp_path, fault="old card").environment) as server:
         tab = Tab(new_profile(python=False), f"{server.url}/examples/curve_fit#token={server.token}")

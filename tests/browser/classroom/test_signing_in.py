@@ -45,7 +45,9 @@ def reopened(new_profile, profile, address):
     return profile, open_as(profile, address)
 
 
-@pytest.mark.parametrize("state", ["live", "revoked", "removed"])
+@pytest.mark.parametrize(
+    "state", ["live", *(pytest.param(each, marks=pytest.mark.long) for each in ("revoked", "removed"))]
+)
 def test_a_second_student_is_never_the_first(new_profile, school, state):
     first, profile = make_lesson(school), new_profile(python=False)
     ann, dan = f"Ann {state}", f"Dan {state}"
@@ -78,6 +80,7 @@ def test_a_second_student_is_never_the_first(new_profile, school, state):
     assert tab.errors == anns.errors == []
 
 
+@pytest.mark.long
 def test_signing_out_leaves_the_next_student_nothing_and_loses_nothing(new_profile, school):
     lesson, profile = make_lesson(school), new_profile(python=False)
     tab = join(profile, lesson, "Ann Out")
@@ -190,6 +193,7 @@ def test_a_personal_link_asks_first_and_ends_with_signing_out(new_profile, schoo
     assert tab.errors == teacher.errors == []
 
 
+@pytest.mark.long
 def test_a_member_from_before_passwords_chooses_one_and_the_teacher_resets_it(new_profile, school):
     lesson = make_lesson(school)
     old = Stranger(school).join(lesson, "Olga")

@@ -77,6 +77,7 @@ def test_the_keys_are_jupyters_and_undo_goes_all_the_way(quiet_tab):
     expect(editor.page.get_by_test_id("python-prompt")).to_be_focused()
 
 
+@pytest.mark.long
 def test_a_long_notebook_is_searched_and_walked_though_few_cells_are_drawn(quiet_tab):
     cells = [text("# Start\n[last](#Part-99) and [helpers](utils.py)")]
     for part in range(100):

@@ -194,6 +194,7 @@ def test_training_resumes_from_a_checkpoint_in_another_browser_after_a_restart(
         assert megabytes * MIB < sum(fetched) < 1.2 * megabytes * MIB
 
 
+@pytest.mark.long
 def test_a_script_uses_stored_files_as_any_others_and_fetches_only_what_it_reads(tab, server, tmp_path):
     (tmp_path / "log.bin").write_bytes(random.Random(0).randbytes(9 * MIB))
     (tmp_path / "main.py").write_text(
@@ -297,6 +298,7 @@ def test_a_script_that_names_the_hash_of_another_projects_file_does_not_get_it(t
     assert list(tab.export()) == ["main.py"]
 
 
+@pytest.mark.long
 def test_large_files_are_brought_in_shown_renamed_downloaded_zipped_and_shared(quiet_tab, server, tmp_path):
     tab = quiet_tab
     (tmp_path / "big.bin").write_bytes(random.Random(1).randbytes(MIB) * 55)

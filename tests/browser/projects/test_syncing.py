@@ -121,6 +121,7 @@ def test_a_notebook_takes_a_change_to_one_cell_while_another_is_typed_in(server,
     assert ann.copy.read()["lab.ipynb"] == notebook("a = 5", "b = 123")
 
 
+@pytest.mark.long
 def test_an_offline_phone_catches_up_by_itself_and_a_clash_keeps_both(ann):
     phone = ann.computer(**PHONE)
     phone.page.context.set_offline(True)
@@ -188,6 +189,7 @@ def test_a_refusal_or_a_full_browser_is_told_and_loses_nothing(ann):
     }
 
 
+@pytest.mark.long
 def test_the_zip_is_of_the_refused_project_and_a_refused_upload_holds_up_no_save(ann):
     tab = ann.computer()
     full = {"type": "urn:torchyard:store-full", "detail": "The store is full."}
@@ -210,6 +212,7 @@ def test_the_zip_is_of_the_refused_project_and_a_refused_upload_holds_up_no_save
     assert ann.copy.read() == {"main.py": EXERCISE.replace("1", "1 # refused, and revoked", 1)}
 
 
+@pytest.mark.long
 def test_a_lessons_large_file_is_uploaded_and_a_checkpoint_hides_no_other_hand_in(server, new_profile):
     data = "1,2\n" * MIB
     ann = Student(server, new_profile, **{"data.csv": data})
@@ -230,6 +233,7 @@ def test_a_lessons_large_file_is_uploaded_and_a_checkpoint_hides_no_other_hand_i
     assert handed_in["files"].keys() == {"main.py", "data.csv"} and handed_in["changed"] == []
 
 
+@pytest.mark.long
 def test_a_lab_computer_that_was_closed_keeps_only_unsaved_work_and_only_for_its_owner(server, new_profile):
     lesson = make_link(server, "lessons", files={"main.py": "# as set"})
     name = f"Ann {lesson['id']}"

@@ -177,6 +177,7 @@ def test_a_stopped_run_leaves_its_signatures_too(tab, size, loop):
     assert int(tab.run(learn)) <= 1
 
 
+@pytest.mark.long
 def test_signatures_that_a_script_has_spoilt_fail_one_run_at_most(tab):
     spoil = """
         import torch

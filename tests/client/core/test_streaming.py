@@ -235,6 +235,7 @@ def test_more_signatures_than_are_remembered_still_give_right_answers():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the engine's memory in /proc")
+@pytest.mark.long
 def test_engine_memory_is_flat_over_ten_thousand_steps():
     (line,) = yard("""
         import os

@@ -59,6 +59,7 @@ def test_every_transform_of_a_pil_image_is_exact():
     assert_shows_the_same(f"{IMAGES}try_all({sources}, pils)")
 
 
+@pytest.mark.long
 def test_the_automatic_augmentations_are_exact():
     assert_shows_the_same(
         f"{IMAGES}try_all({AUTOMATIC}, pils + integers + [torch.stack([colour] * 2)], times=8)"
@@ -69,6 +70,7 @@ def test_v2_augments_floats_automatically_too():
     assert_shows_the_same(f"{IMAGES}try_all({AUTOMATIC[:2] + AUTOMATIC[3:]}, floats, [v2])", tolerance=2e-5)
 
 
+@pytest.mark.long
 def test_mixup_and_cutmix_are_exact_and_wait_for_nothing():
     script = """
     images, labels = torch.rand(5, 3, 9, 12), torch.randint(4, (5,))

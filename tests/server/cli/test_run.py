@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from support.server import TORCHYARD, checkout_environment, children, processes, wait_until
+from torchyard.cli.running import _find_entry
 
 RUN = (*TORCHYARD, "run")
 
@@ -217,3 +218,12 @@ def test_a_bad_link_is_explained_without_showing_the_token(training, server):
             assert complaint in errors
             assert "mistaken" not in errors
             assert "Traceback" not in errors
+
+
+@pytest.mark.parametrize(
+    ("beside", "entry"), [("utils.py", "lab.ipynb"), ("train.py", "train.py"), ("main.py", "main.py")]
+)
+def test_a_folders_notebook_goes_before_its_helpers(tmp_path, beside, entry):
+    for name in ("lab.ipynb", beside):
+        (tmp_path / name).touch()
+    assert _find_entry(tmp_path).name == entry
