@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from browser.app.test_access import findings
 from browser.sharing import MARKUP
-from browser.tab import Tab
+from browser.tab import PATIENCE_MS, Tab
 from safetensors.torch import load_file
 from support.experiments import COEFFICIENTS, SCRIPT, Remote, check_round, data_of, start_native_member
 from support.people import Stranger, make_link
@@ -233,7 +233,7 @@ def test_behind_a_proxy_a_notebook_manages_a_visitor_without_jspi_and_one_in_an_
         answer(embed, "Join")
         weights = []
         for tab in (manager, plain, embed):
-            tab.wait_for_end()
+            expect(tab.state).to_have_text("finished", timeout=PATIENCE_MS)
             printed = tab.page.locator("[data-testid=cell-output] pre").last.text_content()
             weights.append(json.loads(printed.rpartition("weights")[2]))
         assert weights[0] == weights[1] == weights[2] == pytest.approx(list(range(1, 11)), abs=0.01)

@@ -165,9 +165,9 @@ def choose_files(tab, *paths):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("width", "megabytes", "jspi"), [(2600, 51, False), (8100, 500, True)])
+@pytest.mark.parametrize(("width", "jspi"), [(2600, False), (8100, True)], ids=["51 MB", "500 MB"])
 def test_training_resumes_from_a_checkpoint_in_another_browser_after_a_restart(
-    new_profile, tmp_path, width, megabytes, jspi
+    new_profile, tmp_path, width, jspi
 ):
     source = TRAINING.format(width=width)
     (tmp_path / "native").mkdir()
@@ -191,7 +191,7 @@ def test_training_resumes_from_a_checkpoint_in_another_browser_after_a_restart(
         expect(tab.editor).to_contain_text("checkpoint.pt")
         assert not fetched
         assert tab.run().splitlines() == second
-        assert megabytes * MIB < sum(fetched) < 1.2 * megabytes * MIB
+        assert 0 < sum(fetched) < MIB  # its pickle: the engine reads the tensors on the server
 
 
 @pytest.mark.long
