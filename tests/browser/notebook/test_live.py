@@ -87,6 +87,8 @@ def test_cells_have_their_own_charts_controls_and_widgets_and_save_pictures_of_t
     widgets.get_by_role("button", name="Run Interact").click()
     expect(widgets).to_contain_text("pressed 3")
     tab.wait_for_end()
+    beside = tab.page.get_by_role("button", name="Show the stage beside the notebook")
+    expect(beside).to_have_attribute("aria-pressed", "false")
     whole = json.loads(tab.export()["lab.ipynb"])
     nbformat.validate(whole)
     outputs = whole["cells"][2]["outputs"]
@@ -94,6 +96,11 @@ def test_cells_have_their_own_charts_controls_and_widgets_and_save_pictures_of_t
     assert printed in (["before", f"B30{end}", "between", "after"] for end in ("!dd", "dd!"))
     assert "error" not in [each["output_type"] for each in outputs]
     assert stage_of(whole["cells"][2])[0].startswith("n = 2\nword = b\nloud = on")
+
+    prompt = tab.page.get_by_test_id("python-prompt")
+    prompt.fill("ui.clear('#0000ff')")
+    prompt.press("Enter")
+    expect(beside).to_have_attribute("aria-pressed", "true")
 
 
 @pytest.mark.long

@@ -34,13 +34,13 @@ export function Panes({ playground }: ShellProps) {
     if (view.value === "files") view.value = "code";
   }, [view]);
 
-  // What a line at the prompt draws has no cell to lie under.
+  // What a line at the prompt draws has no cell to lie under. A quiet line is ours, such as a widget's callback.
   useLayoutEffect(
     () =>
       runs.subscribe((event) => {
-        const isPrompts =
-          event.type === "stage" && !event.key && runs.state.work.peek()[0]?.kind === "prompt";
-        if (isPrompts && playground.showsDocument) setWantsStage(true);
+        if (event.type !== "stage" || event.key || !playground.showsDocument) return;
+        const [work] = runs.state.work.peek();
+        if (work?.kind === "prompt" && !work.quiet) setWantsStage(true);
       }),
     [],
   );
