@@ -67,7 +67,7 @@ def check_playground(commands, home):
             *archive.namelist()
         }
         examples = {example["name"] for example in server.http.get("/api/v1/examples").json()}
-        assert examples == {path.parent.name for path in ROOT.glob("playground_examples/*/main.py")}
+        assert examples == set((ROOT / "playground_examples/order.txt").read_text().split())
 
         (home / "main.py").write_text(SCRIPT)
         assert call(commands / "torchyard", "run", ".", "--server", server.link, **given) == "6.0 True\n"
