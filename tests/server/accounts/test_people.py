@@ -28,7 +28,7 @@ def test_a_member_is_refused_by_every_route_that_administers(school):
     allowed += (
         "|health|examples.*|join|invitation|account|password|sign-in|reset(/person)?|projects.*|files.*"
     )
-    allowed += "|storage(/items/x)?|downloads"
+    allowed += "|storage(/items/x)?|downloads|github"
     refused = 0
     for path, operations in school.http.get("/api/v1/openapi.json").json()["paths"].items():
         path = re.sub("{.*?}", "x", path).removeprefix("/api/v1/")

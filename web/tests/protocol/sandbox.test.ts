@@ -37,6 +37,7 @@ test("figures that make no sense are unknown, and do not end the run", () => {
     status: 1,
     connectionLost: false,
     stopped: false,
+    wantsFrames: false,
     failure: { message: "a".repeat(LIMITS.messageChars), file: null, line: null, cell: null },
   });
 });
