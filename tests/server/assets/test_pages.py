@@ -37,16 +37,16 @@ def test_the_sandbox_may_reach_only_the_runtime_and_its_own_run(server):
     rules = policy(server.http.get(f"/sandbox/{ID}"))
     assert rules["sandbox"] == ["allow-scripts"]
     assert rules["default-src"] == ["'none'"]
-    assert set(rules["connect-src"]) == {
+    assert rules["connect-src"] == [
         f"{server.url}/runtime/",
         f"{server.url}/api/v1/runs/{ID}/exchange",
         f"ws://127.0.0.1:{server.port}/api/v1/runs/{ID}/socket",
+        f"{server.url}/api/v1/runs/{ID}/downloads/",
         f"{server.url}/api/v1/runs/{ID}/files/",
         f"{server.url}/api/v1/runs/{ID}/datasets/",
-        f"{server.url}/api/v1/runs/{ID}/downloads/",
         f"{server.url}/api/v1/runs/{ID}/experiments/",
         f"{server.url}/api/v1/runs/{ID}/packages/",
-    }
+    ]
 
 
 @pytest.mark.parametrize("run_id", ["short", "AB" * 16, f"{ID}%20*", f"{ID}%0a"])
