@@ -10,7 +10,7 @@ import { WorkspaceState } from "../../../src/projects/state.ts";
 import { Workspace } from "../../../src/projects/workspace.ts";
 import type { CellEvent, Output } from "../../../src/protocol/cells.ts";
 import type { Cell } from "../../../src/protocol/sandbox.ts";
-import type { RunEvent } from "../../../src/run/runs.ts";
+import type { RunEvent } from "../../../src/run/events.ts";
 import { Notices } from "../../../src/ui/notices.ts";
 import { Chance } from "../../chance.ts";
 import { filesOf, projectWith } from "../../projects/sync/typist.ts";

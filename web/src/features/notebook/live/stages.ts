@@ -4,7 +4,8 @@
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
 import type { Output } from "../../../protocol/cells.ts";
 import type { Control } from "../../../protocol/stage.ts";
-import type { RunEvent, Runs } from "../../../run/runs.ts";
+import type { RunEvent } from "../../../run/events.ts";
+import type { Runs } from "../../../run/runs.ts";
 import { Stage } from "../../../stage/stage.ts";
 import type { CellModel } from "../model/cell.ts";
 import type { NotebookDocument } from "../model/document.ts";
