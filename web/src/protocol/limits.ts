@@ -67,6 +67,9 @@ export const STAGE_LIMITS = {
   signatureChars: 2000,
   nameChars: 200,
   batchScalars: 20_000,
+  snapshots: 1000,
+  cuts: 200,
+  historyNames: 100,
 } as const;
 
 export interface Sized {

@@ -3,6 +3,7 @@
 
 import * as v from "valibot";
 import { Answer, CellEvents, Focus, type Question } from "./cells.ts";
+import type { Rewind } from "./history.ts";
 import { LIMITS } from "./limits.ts";
 import { anyNumber, bytes, clipped, flag, list, type Of, text } from "./schema.ts";
 import { type StageInput, StageMessage, type StageOpening } from "./stage.ts";
@@ -119,6 +120,7 @@ export interface TreeChanges extends Changes {
 export type Command =
   | { type: "execute"; execution: Execution }
   | { type: "ask"; question: Question & { id: number } }
+  | { type: "rewind"; request: Rewind }
   | { type: "interrupt" | "pause" | "resume" | "step" };
 
 /** To a spare that is kept for a notebook, before its start. */

@@ -3,6 +3,7 @@
 
 import * as v from "valibot";
 import { Drawing, isSide } from "./drawing.ts";
+import { Branch, History, type Rewind } from "./history.ts";
 import { Inspection } from "./inspection.ts";
 import { STAGE_LIMITS } from "./limits.ts";
 import { anyNumber, bytes, clipped, finite, flag, list, numbers, type Of, text } from "./schema.ts";
@@ -114,7 +115,11 @@ const Scalars = v.object({
   }),
 });
 
-export const StageMessage = v.variant("type", [Drawing, Scalars, Controls, Figure, Inspection], "type");
+export const StageMessage = v.variant(
+  "type",
+  [Drawing, Scalars, Controls, Figure, Inspection, History, Branch],
+  "type",
+);
 
 export type StageMessage = Of<typeof StageMessage>;
 export type Figure = Of<typeof Figure>;
@@ -141,7 +146,7 @@ export interface Choice {
 }
 
 /** "painted" acknowledges a drawing or an inspection. */
-export type StageInput = CanvasInput | Choice | { kind: "painted" };
+export type StageInput = CanvasInput | Choice | Rewind | { kind: "painted" };
 
 /** What a run is told before its first line. */
 export interface StageOpening {

@@ -108,7 +108,7 @@ export class Tape {
     else if (message.type === "scalars") this.values.add(at, message);
     else if (message.type === "controls") this.controls.add(at, message, true);
     else if (message.type === "figure") this.figures.add(at, message, false);
-    else this.inspections.add(at, message, false);
+    else if (message.type === "inspection") this.inspections.add(at, message, false);
   }
 
   private now(): number {

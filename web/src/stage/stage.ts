@@ -7,6 +7,7 @@ import { Painter } from "./canvas/painter.ts";
 import { ChartSet } from "./charts/model.ts";
 import { ControlSet } from "./controls/model.ts";
 import { withFigure } from "./figures.ts";
+import { Timeline } from "./history/model.ts";
 import { InspectionSet } from "./inspector/model.ts";
 
 type PanelName = "Charts" | "Figures" | "Inspector";
@@ -21,6 +22,7 @@ export class Stage {
   readonly controls = new ControlSet((choice) => this.onInput(choice));
   readonly charts = new ChartSet((text) => this.onWarning(text));
   readonly inspections = new InspectionSet();
+  readonly timeline = new Timeline((request) => this.onInput(request));
   readonly hasDrawing = signal(false);
   /** In canvas units. */
   readonly width = signal(this.painter.width);
@@ -64,6 +66,7 @@ export class Stage {
     this.controls.reset();
     this.charts.reset();
     this.inspections.reset();
+    this.timeline.reset();
     this.hasDrawing.value = false;
     this.figures.value = [];
   }
@@ -90,6 +93,9 @@ export class Stage {
         break;
       case "scalars":
         this.charts.receive(message);
+        break;
+      case "history":
+        this.timeline.receive(message);
         break;
       case "inspection":
         this.onInput({ kind: "painted" });

@@ -2,6 +2,7 @@
 
 import type { PyBuffer } from "pyodide/ffi";
 import type { Detail, Label } from "../protocol/drawing.ts";
+import type { Rewind } from "../protocol/history.ts";
 import type { CanvasInput, Choice, StageInput, StageMessage, StageOpening } from "../protocol/stage.ts";
 import type { Alarms, Task } from "./alarms.ts";
 import { levelsOf, type Scale } from "./levels.ts";
@@ -99,7 +100,7 @@ export class Display {
     this.choices = [...choices, ...this.choices];
   }
 
-  receive(input: StageInput): void {
+  receive(input: Exclude<StageInput, Rewind>): void {
     if (input.kind === "painted") this.unpainted -= 1;
     else if ("label" in input) this.addChoice(input);
     else this.addInput(input);

@@ -54,8 +54,10 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
         resolve(data);
       } else if (data.type === "preloadIPython") python.preload_ipython(boot.url);
       else if (data.type === "typed") page.typed(data.line);
-      else if (data.type === "stage") display.receive(data.input);
-      else if (data.type === "files") files?.apply(data);
+      else if (data.type === "stage") {
+        if (data.input.kind === "rewind") hear({ type: "rewind", request: data.input });
+        else display.receive(data.input);
+      } else if (data.type === "files") files?.apply(data);
       else if (data.type === "full") files?.noteFull(data.reason);
       else {
         if (data.type === "interrupt") files?.noteStop();
