@@ -1,4 +1,4 @@
-"""`python -m benchmarks`: measures the chosen parts, and prints the table."""
+"""`python -m benchmarks`: measures the chosen parts, and prints their tables."""
 
 import argparse
 import os
@@ -6,31 +6,43 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.checks import BenchmarkError
 from benchmarks.command import add_common_options, names_among, run_command, say
 from benchmarks.machine import describe_machine
-from benchmarks.parts import data, frames, language, notebook, scaling, starting, training, trips
-from benchmarks.report import around_generated_part
+from benchmarks.page import write_part
+from benchmarks.parts import (
+    data,
+    delay,
+    frames,
+    language,
+    notebook,
+    scaling,
+    starting,
+    tensorflow,
+    tiers,
+    training,
+    trips,
+)
+from benchmarks.report import Report
 from benchmarks.rig.bench import Bench, Part
-from benchmarks.rig.processes import ROOT, wait_until_quiet
+from benchmarks.rig.processes import CACHE, ROOT
 from benchmarks.rounds import describe_rounds
 
-PAGE = ROOT / "docs/reference/performance.md"
-PARTS: dict[str, Part] = {
-    **dict.fromkeys(training.PARTS, training.measure),
-    "item": trips.measure_item,
-    "transformer": trips.measure_transformer,
-    "reads": trips.measure_reads,
-    "data": data.measure,
-    "click": starting.measure_click,
-    "visits": starting.measure_visits,
-    "frames": frames.measure,
-    "notebook": notebook.measure,
-    "scaling": scaling.measure,
-    "language": language.measure,
+PARTS = {
+    "prepared": Part("Prepared steps", training.measure_prepared),
+    "tiers": Part("Reaching the compiled tier", tiers.measure),
+    "plain": Part("Plain loops", training.measure_plain),
+    "shapes": Part("Other shapes and optimizers", training.measure_other_shapes),
+    "visits": Part("First and second visit", starting.measure_visits),
+    "click": Part("From Run to a loss", starting.measure_click),
+    "frames": Part("Drawing while training", frames.measure),
+    "trips": Part("Round trips", trips.measure),
+    "delay": Part("A distant server", delay.measure),
+    "data": Part("Loading data", data.measure),
+    "tfjs": Part("Beside TensorFlow.js", tensorflow.measure),
+    "scaling": Part("Ten times the work", scaling.measure),
+    "language": Part("A language model", language.measure),
+    "notebook": Part("A long notebook", notebook.measure),
 }
-_OWN_SECTIONS = ("language", "notebook")
-"""These have a place of their own in the page."""
 
 
 def _interpreter(name: str) -> str:
@@ -60,25 +72,21 @@ def _parse() -> argparse.Namespace:
         metavar="PYTHON",
         help="an interpreter that has the real torchvision (default: this one)",
     )
-    parser.add_argument(
-        "--write", action="store_true", help="put the result into docs/reference/performance.md"
-    )
     return parser.parse_args()
 
 
-def _describe_peers(bench: Bench) -> str:
-    native, ours = bench.native.ask("meter.describe"), bench.yard.ask("meter.describe")
-    if native["yard"] or native["threads"] != ours["threads"]:
-        raise BenchmarkError(f"The peers are not comparable: native has {native}, and Torchyard {ours}.")
-    browser = bench.browser.send("Browser.getVersion")["product"].replace("/", " ")
-    return f"PyTorch {native['version']} on the CPU with {native['threads']} threads; {browser}, headless."
+def _describe_browser(bench: Bench) -> str:
+    if "browser" not in vars(bench):
+        return ""
+    return f" {bench.browser.send('Browser.getVersion')['product'].replace('/', ' ')}, headless."
 
 
-def _measure(options: argparse.Namespace, section: str, parts: list[str]) -> str:
+def _measure(options: argparse.Namespace, name: str) -> Report:
+    """Each part starts its own peers, so that none meets what another has left behind."""
+    say(f"measuring {name}")
     machine = describe_machine()
     with ExitStack() as stack:
         bench = Bench(
-            parts,
             options.workloads,
             options.rounds,
             options.seconds,
@@ -86,39 +94,22 @@ def _measure(options: argparse.Namespace, section: str, parts: list[str]) -> str
             options.torchvision_python,
             stack,
         )
-        bench.report.note(machine)
-        if section:
-            bench.report.note(describe_rounds(bench.rounds))
-        else:
-            bench.report.note(_describe_peers(bench))
-            bench.report.note(
-                f"{describe_rounds(bench.rounds)} A timed loop lasts {bench.seconds:g} s or more."
-            )
-        for part in dict.fromkeys(PARTS[name] for name in bench.parts):
-            say(f"measuring {', '.join(name for name in bench.parts if PARTS[name] is part)}")
-            wait_until_quiet()
-            part(bench)
-        say("done")
-        if {*parts, *_OWN_SECTIONS} == set(PARTS):
-            reach = "within 1.15x of a hand-captured CUDA graph; tiny and mlp 3x native eager"
-            bench.report.row("on a GPU: `prepared.run`", reach, "see `python -m benchmarks.gpu`", None)
-        return bench.report.markdown()
+        PARTS[name].measure(bench)
+        bench.report.note(
+            f"`--only {name}` on {machine}{_describe_browser(bench)} {describe_rounds(bench.rounds)}"
+        )
+        return bench.report
 
 
 def main() -> None:
     options = _parse()
     os.environ["PYTHONPATH"] = str(ROOT / "server")
-    sections: dict[str, list[str]] = {}
+    os.environ.setdefault("TORCHYARD_COMPILE_CACHE", str(CACHE / "torchyard"))
     for name in options.only:
-        sections.setdefault(name if name in _OWN_SECTIONS else "", []).append(name)
-    for section in sections if options.write else ():
-        around_generated_part(PAGE, section)  # a page without markers is refused before minutes are spent
-    for section, parts in sections.items():
-        markdown = _measure(options, section, parts)
-        print(markdown)
+        report = _measure(options, name)
+        print(f"## {PARTS[name].title}\n\n{report.markdown()}\n", flush=True)
         if options.write:
-            before, after = around_generated_part(PAGE, section)
-            PAGE.write_text(f"{before}\n\n{markdown}\n\n{after}")
+            write_part(name, PARTS[name].title, report)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import TypeVar
 from benchmarks.checks import BenchmarkError
 
 WORKLOADS = ("tiny", "mlp", "cnn", "gpt")
+OTHER_WORKLOADS = ("narrow", "wide", "conv", "lm")
 
 _STARTED = time.monotonic()
 
@@ -39,13 +40,15 @@ def _between(low: Number, high: Number) -> Callable[[str], Number]:
 def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workloads",
-        type=names_among(WORKLOADS),
-        default=list(WORKLOADS),
-        help=f"some of {','.join(WORKLOADS)}",
+        type=names_among(WORKLOADS + OTHER_WORKLOADS),
+        help=f"some of {','.join(WORKLOADS)} (the default) and {','.join(OTHER_WORKLOADS)}",
     )
     parser.add_argument("--rounds", type=_between(1, 100), default=3, help="default: %(default)s")
     parser.add_argument(
         "--seconds", type=_between(0.1, 60.0), default=1.0, help="of a timed loop (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--write", action="store_true", help="put the result into docs/reference/performance.md"
     )
 
 

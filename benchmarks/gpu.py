@@ -1,4 +1,4 @@
-"""`python -m benchmarks.gpu`: `prepared.run` beside a hand-captured CUDA graph and native eager PyTorch.
+"""`python -m benchmarks.gpu`: a prepared step beside a hand-captured CUDA graph and native eager PyTorch.
 
 It needs a checkout, PyTorch and msgpack, and no browser.
 """
@@ -7,18 +7,20 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
 
-from benchmarks.checks import PREPARED_TOLERANCE, BenchmarkError, check_against_native
-from benchmarks.command import add_common_options, run_command
+from benchmarks.checks import FIRST_LOSSES_TOLERANCE, BenchmarkError, check_training
+from benchmarks.command import WORKLOADS, add_common_options, run_command, say
 from benchmarks.machine import describe_machine
-from benchmarks.report import Report, ratios, spread
+from benchmarks.page import write_part
+from benchmarks.report import Report, cells_by_peer, ratios
 from benchmarks.rig.peers import Figures, TerminalPeer, in_terminal
-from benchmarks.rig.processes import ROOT
-from benchmarks.rounds import describe_rounds, interleave, prepared_steps_for, step_milliseconds
+from benchmarks.rig.processes import CACHE, ROOT
+from benchmarks.rounds import describe_rounds, describe_tier, interleave, step_milliseconds, steps_for
+from torchyard.pool.environment import tuning
 
-_NATIVE, _PREPARED, _GRAPH = "native eager", "`prepared.run`", "CUDA graph"
+_NATIVE, _PREPARED, _GRAPH = "native eager", "prepared", "hand-captured CUDA graph"
+_REACH = 1.1
 
 
 def _parse() -> argparse.Namespace:
@@ -28,63 +30,65 @@ def _parse() -> argparse.Namespace:
     parser.add_argument(
         "--tolerance",
         type=float,
-        default=PREPARED_TOLERANCE,
-        help="for losses; some CUDA kernels differ from run to run (default: %(default)s)",
+        default=FIRST_LOSSES_TOLERANCE,
+        help="relative, for the first losses; some CUDA kernels differ from run to run (default: %(default)s)",
     )
     return parser.parse_args()
 
 
 def _measure(
-    report: Report, options: argparse.Namespace, workload: str, native: TerminalPeer, ours: TerminalPeer
-) -> dict[str, list[float]]:
+    options: argparse.Namespace, workload: str, native: TerminalPeer, ours: TerminalPeer
+) -> dict[str, list[Figures]]:
+    say(f"training {workload}")
     task = {"workload": workload, "device": options.device}
-    steps = prepared_steps_for(options.seconds, partial(ours.ask, "training.prepared", **task))
-    turns: dict[str, Callable[[], Figures]] = {
-        _NATIVE: partial(native.ask, "training.plain", seconds=options.seconds, **task),
-        _PREPARED: partial(ours.ask, "training.prepared", steps=steps, **task),
+    peers = {
+        _NATIVE: partial(native.ask, "native.timed", way="eager", **task),
+        _PREPARED: partial(ours.ask, "prepared.timed", **task),
     }
     if options.device == "cuda":
-        turns[_GRAPH] = partial(native.ask, "graphs.captured", workload=workload, steps=steps)
-    results = interleave(options.rounds, turns)
-    expected = results[_NATIVE][0]["losses"]
-    for peer in turns.keys() - {_NATIVE}:
-        for figures in results[peer]:
-            check_against_native(f"{workload}, {peer}", figures["losses"], expected, options.tolerance)
-    report.note(f"`prepared.stats` for {workload}: `{json.dumps(results[_PREPARED][-1]['stats'])}`")
-    return {peer: step_milliseconds(rounds) for peer, rounds in results.items()}
+        peers[_GRAPH] = partial(native.ask, "native.timed", way="captured", **task)
+    steps = steps_for(options.seconds / 4, peers[_PREPARED])
+    results = interleave(options.rounds, {name: partial(peer, steps=steps) for name, peer in peers.items()})
+    say(f"its stats: {json.dumps(results[_PREPARED][-1]['stats'])}")
+    for peer, rounds in results.items():
+        for figures in rounds:
+            check_training(f"{workload}, {peer}", figures, results[_NATIVE][0], options.tolerance)
+    return results
 
 
-def _judge(report: Report, workload: str, times: dict[str, list[float]]) -> None:
-    against_native = ratios(times[_NATIVE], times[_PREPARED])
-    measure = f"`prepared.run`, rate against native eager: {workload}"
-    if _GRAPH not in times:
-        report.row(f"{measure}, on a GPU", "needs a GPU", f"{spread(against_native, 'x')} on the CPU", None)
-        return
-    if workload in ("tiny", "mlp"):
-        report.judge(measure, against_native, "at least", 3, "x")
-    measure = f"`prepared.run`, time against a hand-captured CUDA graph: {workload}"
-    report.judge(measure, ratios(times[_PREPARED], times[_GRAPH]), "at most", 1.15, "x")
+def _report(results: dict[str, dict[str, list[Figures]]], device: str) -> Report:
+    report = Report()
+    times = {
+        name: {peer: step_milliseconds(rounds) for peer, rounds in by_peer.items()}
+        for name, by_peer in results.items()
+    }
+    measure = "on a GPU, prepared, time against a hand-captured CUDA graph"
+    if device == "cuda":
+        against = {name: ratios(ms[_PREPARED], ms[_GRAPH]) for name, ms in times.items()}
+        report.judge_each(measure, against, "at most", _REACH, "x", headline=True)
+    else:
+        report.row(measure, f"at most {_REACH}x", "needs a GPU", None, headline=True)
+    tiers = {name: describe_tier(by_peer[_PREPARED]) for name, by_peer in results.items()}
+    report.table("milliseconds a step", cells_by_peer(times) | {"the prepared step's tier": tiers})
+    return report
 
 
 def main() -> None:
-    options, report = _parse(), Report()
-    report.note(describe_machine())
+    options, machine = _parse(), describe_machine()
     piped = (sys.executable, "-m", "benchmarks.rig.piped", options.device)
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "server")])}
+    os.environ.setdefault("TORCHYARD_COMPILE_CACHE", str(CACHE / "torchyard"))
+    environment = os.environ | tuning() | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "server")])}
     with in_terminal() as native:
-        facts = native.ask("meter.describe")
-        if options.device == "cuda" and not (gpu := native.ask("meter.gpu")["name"]):
+        device = native.ask("meter.gpu")["name"] if options.device == "cuda" else "the CPU"
+        if not device:
             raise BenchmarkError("PyTorch finds no CUDA device here. Try --device cpu.")
-        device = gpu if options.device == "cuda" else "the CPU"
-        report.note(f"PyTorch {facts['version']} on {device}, with {facts['threads']} threads.")
-        report.note(describe_rounds(options.rounds))
         with in_terminal(piped, env=environment) as ours:
-            times = {name: _measure(report, options, name, native, ours) for name in options.workloads}
-    for workload, by_peer in times.items():
-        _judge(report, workload, by_peer)
-    cells = {name: {peer: spread(ms) for peer, ms in by_peer.items()} for name, by_peer in times.items()}
-    report.table("milliseconds a step", cells)
+            results = {name: _measure(options, name, native, ours) for name in options.workloads or WORKLOADS}
+    report = _report(results, options.device)
+    report.note(f"`python -m benchmarks.gpu` on {device}, with {machine} {describe_rounds(options.rounds)}")
     print(report.markdown())
+    if options.write:
+        write_part("gpu", "On a GPU", report)
 
 
 if __name__ == "__main__":

@@ -25,18 +25,24 @@ def each(results: Iterable[Figures], name: str, scale: float = 1) -> list[float]
     return [scale * figures[name] for figures in results]
 
 
-def prepared_steps_for(seconds: float, run: Callable[..., Figures]) -> int:
+def steps_for(seconds: float, run: Callable[..., Figures]) -> int:
     """How many steps `run` takes in about this long."""
     steps = 20
-    while (took := run(steps=steps)["seconds"]) < 0.15:
+    while (took := run(steps=steps)["seconds"]) < 0.1:
         steps *= 4
     return max(20, round(float(steps * seconds / took)))
+
+
+def describe_tier(results: Iterable[Figures]) -> str:
+    """The tier in which a prepared step's timed runs ended, and why where that is not the compiled one."""
+    tiers = (
+        ": ".join(filter(None, [stats.get("tier", stats["replay"]), stats.get("reason")]))
+        for stats in (figures["stats"] for figures in results)
+    )
+    return ", then ".join(dict.fromkeys(tiers))
 
 
 def describe_rounds(rounds: int) -> str:
     if rounds == 1:
         return "One round only."
-    return (
-        f"Figures are medians of {rounds} interleaved rounds, with the lowest and the highest in brackets. "
-        "Ratios are taken within each round."
-    )
+    return f"Medians of {rounds} rounds."

@@ -15,6 +15,7 @@ from benchmarks.checks import BenchmarkError
 from benchmarks.load.client import Site
 from benchmarks.rig.processes import ROOT, descendants, started, wait_for
 from benchmarks.rig.server import serve
+from torchyard.pool.environment import tuning
 
 MIB = 2**20
 SPARE_ENGINES = 2
@@ -65,7 +66,12 @@ def natively(model: str, device: str, processes: int, *, seconds: float = 0, ste
     """Train in several processes at once. Each one's seed is its index."""
     with ExitStack() as stack:
         command = [sys.executable, "-m", "benchmarks.load.models", model, device]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": ROOT}
+        pipes = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "cwd": ROOT,
+            "env": os.environ | tuning(),
+        }
         peers = [stack.enter_context(started([*command, str(seed)], **pipes)) for seed in range(processes)]
         for peer in peers:
             if not (peer.stdout and peer.stdout.readline()):

@@ -57,7 +57,7 @@ def measure(bench: Bench) -> None:
         compare("a fine-tuning step", "fine_tune", 1.2, _STEPS, itertools.repeat({"steps": _STEPS}))
     bench.report.table("distilgpt2, milliseconds", rows)
     bench.report.note(
-        f"distilgpt2 runs under `torchyard run`, not in the browser. `generate` writes {_TOKENS} tokens greedily, at "
+        f"distilgpt2, a download of 350 MB, runs under `torchyard run`. `generate` writes {_TOKENS} tokens greedily, at "
         "lengths that the run has not met before. A fine-tuning step trains every weight with AdamW on 4 x 64 tokens. "
         "`from_pretrained` is timed up to the first token's scores."
     )

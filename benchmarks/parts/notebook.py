@@ -46,6 +46,10 @@ def measure(bench: Bench) -> None:
         for title, rounds in results.items()
     }
     bench.report.table("milliseconds in a notebook", rows)
+    bench.report.note(
+        "Opening lasts until text, an editor and a figure are drawn. A key's time runs from when it is due until it "
+        "is drawn, over 20 s of typing with pauses, in which the notebook is saved."
+    )
 
 
 def _use(bench: Bench, text: str, pauses: tuple[int, ...] = _PAUSE_MILLISECONDS) -> Figures:

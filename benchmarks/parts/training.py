@@ -1,106 +1,121 @@
-"""Training speed: the parts prepared, delay, tfjs and plain, which share their rounds and their baselines."""
+"""Training speed beside native PyTorch: prepared steps, and plain loops."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Sequence
 from functools import partial
 
-from benchmarks.checks import EXACTLY, PREPARED_TOLERANCE, BenchmarkError, check_against_native
-from benchmarks.command import say
-from benchmarks.report import ratios, spread
-from benchmarks.rig.bench import ADDED_DELAY_SECONDS, Bench
-from benchmarks.rig.peers import Figures
-from benchmarks.rig.tensorflow import fastest_tensorflow
-from benchmarks.rounds import interleave, prepared_steps_for, step_milliseconds
+from benchmarks.checks import BenchmarkError, check_against_native, check_training
+from benchmarks.command import OTHER_WORKLOADS, WORKLOADS, say
+from benchmarks.report import cells_by_peer, ratios
+from benchmarks.rig.bench import Bench
+from benchmarks.rig.peers import Figures, in_terminal
+from benchmarks.rig.processes import CACHE, wait_until_quiet
+from benchmarks.rounds import describe_tier, interleave, step_milliseconds, steps_for
 
-PARTS = ("prepared", "delay", "tfjs", "plain")
+# Each of the other workloads has the reach of the one that is like it.
+_PREPARED_REACH = dict(zip(WORKLOADS + OTHER_WORKLOADS, [5, 1.6, 1.2, 1.35] * 2, strict=True))
+_PLAIN_REACH = dict(zip(WORKLOADS + OTHER_WORKLOADS, [0.8, 0.9, 0.9, 0.9] * 2, strict=True))
 
-_AGAINST_NATIVE = {"tiny": 1.5, "mlp": 1.3, "cnn": 0.95, "gpt": 0.95}
-_AGAINST_TENSORFLOW = {"tiny": 2.0, "mlp": 5.0, "cnn": 50.0}
-_PLAIN_LOOP = {"tiny": 2.5, "mlp": 1.3, "cnn": 1.1, "gpt": 1.5}
-
-_NATIVE, _PLAIN, _TENSORFLOW = "native eager", "plain loop", "TensorFlow.js"
-_RUN, _PROGRESS = "`prepared.run(n)`", "`prepared.run(n, on_progress)`"
-_DELAYED = ", 50 ms of delay"
-_TOLERANCES = {_NATIVE: EXACTLY, _PLAIN: EXACTLY, _TENSORFLOW: 2e-3}
-
-Times = dict[str, dict[str, list[float]]]
-"""Milliseconds a step in each round, by workload and by peer."""
+_EAGER, _PLAIN, _PREPARED, _FLAT = "native eager", "plain loop", "prepared", "prepared, compiler off"
+_NATIVE_WAYS = {_EAGER: "eager", "native, `fused=True`": "fused"}
+_COMPILED_WAYS = {
+    "`torch.compile` of the model, fused optimizer": "compiled model",
+    "`torch.compile` of the whole step": "compiled step",
+}
 
 
-def measure(bench: Bench) -> None:
-    times = {workload: _measure_workload(bench, workload) for workload in bench.workloads}
-    _judge(bench, times)
-    peers = dict.fromkeys(peer for by_peer in times.values() for peer in by_peer)
-    cells = {peer: {name: spread(ms[peer]) for name, ms in times.items() if peer in ms} for peer in peers}
-    bench.report.table("milliseconds a step", cells)
+def measure_prepared(bench: Bench) -> None:
+    _prepared(bench, bench.workloads, headline=True)
+    bench.report.note(
+        "Every peer takes the same steps from the same weights, after it has compiled. The first 20 losses must be "
+        "within 0.1% of native eager's, and the last within 10%. The faster way of `torch.compile` is the peer."
+    )
 
 
-def _measure_workload(bench: Bench, workload: str) -> dict[str, list[float]]:
-    say(f"training {workload}")
-    results = interleave(bench.rounds, _turns(bench, workload))
-    expected = max((figures["losses"] for figures in results[_NATIVE]), key=len)
-    for peer, rounds in results.items():
-        tolerance = _TOLERANCES.get(peer, PREPARED_TOLERANCE)
+def measure_plain(bench: Bench) -> None:
+    _plain(bench, bench.workloads, headline=True)
+    bench.report.note(
+        "The loop prints its loss every 100 steps. Every loss that is read must equal native's."
+    )
+
+
+def measure_other_shapes(bench: Bench) -> None:
+    for measure in (_prepared, _plain):
+        measure(bench, bench.chosen or OTHER_WORKLOADS, headline=False)
+    bench.report.note(
+        "The method and the targets are those of the first four workloads. RMSprop has no fused form, and gets "
+        "`foreach=True`. `torch.compile` draws eager's random numbers for dropout."
+    )
+
+
+def _prepared(bench: Bench, workloads: Sequence[str], headline: bool) -> None:
+    _check_threads(bench)
+    results = {name: _prepared_rounds(bench, name) for name in workloads}
+    times = {
+        name: {peer: step_milliseconds(rounds) for peer, rounds in by_peer.items()}
+        for name, by_peer in results.items()
+    }
+    judge = partial(bench.report.judge_each, comparison="at least", unit="x", headline=headline)
+    against_eager = {name: ratios(ms[_EAGER], ms[_PREPARED]) for name, ms in times.items()}
+    judge("prepared, rate against native eager", against_eager, reach=_PREPARED_REACH)
+    against_compiled = {
+        name: ratios(min((ms[way] for way in _COMPILED_WAYS), key=sum), ms[_PREPARED])
+        for name, ms in times.items()
+    }
+    judge("prepared, rate against native `torch.compile`", against_compiled, reach=1)
+    tiers = {name: describe_tier(by_peer[_PREPARED]) for name, by_peer in results.items()}
+    bench.report.table("milliseconds a step", cells_by_peer(times) | {"the prepared step's tier": tiers})
+
+
+def _prepared_rounds(bench: Bench, workload: str) -> dict[str, list[Figures]]:
+    # A process of its own, or Dynamo would try the other workloads' guards at every step.
+    with in_terminal(env=os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor")}) as compiling:
+        peers = {
+            title: partial(peer.ask, "native.timed", workload=workload, way=way)
+            for peer, ways in ((bench.native, _NATIVE_WAYS), (compiling, _COMPILED_WAYS))
+            for title, way in ways.items()
+        }
+        for title, tab in ((_FLAT, bench.flat_yard), (_PREPARED, bench.yard)):
+            peers[title] = partial(tab.ask, "prepared.timed", workload=workload)
+        for title, peer in peers.items():
+            say(f"warming up {workload}: {title}")
+            peer(steps=1)
+        wait_until_quiet()
+        say(f"timing {workload}")
+        steps = max(steps_for(bench.seconds, peers[_EAGER]), steps_for(bench.seconds / 4, peers[_PREPARED]))
+        results = interleave(bench.rounds, {name: partial(peer, steps=steps) for name, peer in peers.items()})
+    for title, rounds in results.items():
         for figures in rounds:
-            check_against_native(f"{workload}, {peer}", figures["losses"], expected, tolerance)
-    times = {}
-    for peer, rounds in results.items():
-        times[peer] = step_milliseconds(rounds)
-        if peer == _PLAIN:
-            times["of which Python in the browser"] = step_milliseconds(rounds, "busy")
-    return times
+            check_training(f"{workload}, {title}", figures, results[_EAGER][0])
+    return results
 
 
-def _turns(bench: Bench, workload: str) -> dict[str, Callable[[], Figures]]:
-    timed = {"workload": workload, "seconds": bench.seconds}
-    turns: dict[str, Callable[[], Figures]] = {_NATIVE: partial(bench.native.ask, "training.plain", **timed)}
-    if "plain" in bench.parts:
-        turns[_PLAIN] = partial(bench.yard.ask, "training.plain", **timed)
-    if not {"prepared", "delay", "tfjs"} & set(bench.parts):
-        return turns
-
-    trial = partial(bench.yard.ask, "training.prepared", workload=workload)
-    run = {"workload": workload, "steps": prepared_steps_for(1.5 * bench.seconds, trial)}
-    turns[_RUN] = partial(bench.yard.ask, "training.prepared", **run)
-    if "delay" in bench.parts:
-        _check_delay(bench)
-        turns[_RUN + _DELAYED] = partial(bench.distant_yard.ask, "training.prepared", **run)
-        for name, tab in ((_PROGRESS, bench.yard), (_PROGRESS + _DELAYED, bench.distant_yard)):
-            turns[name] = partial(tab.ask, "training.prepared", progress=True, **run)
-    if "tfjs" in bench.parts and workload in _AGAINST_TENSORFLOW:
-        turns[_TENSORFLOW] = fastest_tensorflow(bench, workload)
-    return turns
+def _plain(bench: Bench, workloads: Sequence[str], headline: bool) -> None:
+    _check_threads(bench)
+    times = {name: _plain_times(bench, name) for name in workloads}
+    rates = {name: ratios(ms[_EAGER], ms[_PLAIN]) for name, ms in times.items()}
+    bench.report.judge_each(
+        "plain loop, rate against native eager", rates, "at least", _PLAIN_REACH, "x", headline
+    )
+    bench.report.table("milliseconds a step", cells_by_peer(times))
 
 
-def _check_delay(bench: Bench) -> None:
-    trip = bench.distant_yard.ask("reads.fresh_item", count=2, warm_up=1)["seconds"] / 2
-    if trip < ADDED_DELAY_SECONDS:
-        raise BenchmarkError(f"A read through the delaying proxy took only {trip * 1000:.1f} ms.")
+def _plain_times(bench: Bench, workload: str) -> dict[str, list[float]]:
+    say(f"a plain loop of {workload}")
+    turns = {
+        title: partial(peer.ask, "training.plain", workload=workload, seconds=bench.seconds)
+        for title, peer in ((_EAGER, bench.native), (_PLAIN, bench.yard))
+    }
+    results = interleave(bench.rounds, turns)
+    expected = max((figures["losses"] for figures in results[_EAGER]), key=len)
+    for figures in results[_PLAIN]:
+        check_against_native(f"{workload}, {_PLAIN}", figures["losses"], expected)
+    busy = step_milliseconds(results[_PLAIN], "busy")
+    times = {title: step_milliseconds(rounds) for title, rounds in results.items()}
+    return times | {"of which Python in the browser": busy}
 
 
-def _judge(bench: Bench, times: Times) -> None:
-    judge = bench.report.judge
-
-    def against(workload: str, first: str, second: str, scale: float = 1) -> list[float]:
-        return ratios(times[workload][first], times[workload][second], scale)
-
-    if "prepared" in bench.parts:
-        for name, reach in bench.reaches(_AGAINST_NATIVE).items():
-            measure = f"`prepared.run`, rate against native eager: {name}"
-            judge(measure, against(name, _NATIVE, _RUN), "at least", reach, "x")
-    if "delay" in bench.parts:
-        for call in (_RUN, _PROGRESS):
-            for name in bench.workloads:
-                measure = f"{call}{_DELAYED}, rate against loopback: {name}"
-                judge(measure, against(name, call, call + _DELAYED, 100), "at least", 90, "%")
-        bench.report.note(
-            f"A timed `prepared.run` lasts about {1.5 * bench.seconds:g} s on loopback, and takes as many "
-            "steps with the delay. A longer run loses less to it."
-        )
-    if "tfjs" in bench.parts:
-        for name, reach in bench.reaches(_AGAINST_TENSORFLOW).items():
-            measure = f"`prepared.run`, rate against TensorFlow.js: {name}"
-            judge(measure, against(name, _TENSORFLOW, _RUN), "at least", reach, "x")
-    if "plain" in bench.parts:
-        for name, reach in bench.reaches(_PLAIN_LOOP).items():
-            measure = f"plain loop printing every 100 steps, time against native: {name}"
-            judge(measure, against(name, _PLAIN, _NATIVE), "at most", reach, "x")
+def _check_threads(bench: Bench) -> None:
+    native, ours = bench.native.ask("meter.describe"), bench.yard.ask("meter.describe")
+    if native["yard"] or native["threads"] != ours["threads"]:
+        raise BenchmarkError(f"The peers are not comparable: native has {native}, and Torchyard {ours}.")

@@ -21,15 +21,22 @@ _SMALL_READS = {
 _ELEMENTS = 1000
 
 
-def measure_item(bench: Bench) -> None:
+def measure(bench: Bench) -> None:
+    _measure_item(bench)
+    _measure_transformer(bench)
+    _measure_reads(bench)
+
+
+def _measure_item(bench: Bench) -> None:
+    trips = {}
     for workload in bench.workloads:
         ours, native = (
             peer.ask("training.reading_every_step", workload=workload, steps=_STEPS)
             for peer in (bench.yard, bench.native)
         )
         check_against_native(f"{workload} with .item()", ours["losses"], native["losses"])
-        measure = f"plain loop with `.item()`, round trips a step: {workload}"
-        bench.report.judge(measure, [ours["trips"] / _STEPS], "at most", 1, "")
+        trips[workload] = [ours["trips"] / _STEPS]
+    bench.report.judge_each("plain loop with `.item()`, round trips a step", trips, "at most", 1, "")
 
     with echo_server() as echo, bench.browser.page(f"{bench.pages}/workers.html") as page:
         wait_until_quiet()
@@ -49,26 +56,22 @@ def measure_item(bench: Bench) -> None:
     bench.report.table("round trip", {name: {"milliseconds": spread(ms)} for name, ms in rows.items()})
 
 
-def measure_transformer(bench: Bench) -> None:
+def _measure_transformer(bench: Bench) -> None:
     """The counts do not vary, so there is one round."""
-    rows = {}
+    reaches = {"first Run": 40, "later Run": 5}
+    trips: dict[str, dict[str, list[float]]] = {run: {} for run in reaches}
     for workload in ("gpt", "nn.TransformerEncoder"):
         expected = bench.native.ask("training.first_step", workload=workload)["losses"]
         with chromium() as browser, open_tab(browser, bench.server.link(QUIET_PATH)) as tab:
-            for run, reach in (("first Run", 40), ("later Run", 5)):
+            for run in reaches:
                 figures = tab.start_peer().ask("training.first_step", workload=workload)
                 check_against_native(f"{workload}'s first step", figures["losses"], expected)
-                measure = f"a transformer's first step, round trips: {workload}, {run}"
-                bench.report.judge(measure, [figures["trips"]], "under", reach, "")
-                rows[f"{workload}, {run}"] = {
-                    "round trips": str(figures["trips"]),
-                    "with making the model": str(figures["all_trips"]),
-                    "milliseconds": spread([1000 * figures["seconds"]]),
-                }
-    bench.report.table("first step", rows)
+                trips[run][workload] = [figures["trips"]]
+    for run, reach in reaches.items():
+        bench.report.judge_each(f"a first step's round trips, in a {run}", trips[run], "under", reach, "")
 
 
-def measure_reads(bench: Bench) -> None:
+def _measure_reads(bench: Bench) -> None:
     """No trip for each element is taken to mean fewer than one for every twenty."""
     rows = {}
     for name, title in _SMALL_READS.items():

@@ -1,11 +1,13 @@
 """What every part is given: the options, the report, and peers that start when they are first wanted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from benchmarks.command import WORKLOADS
 from benchmarks.report import Report
 from benchmarks.rig.chromium import Chromium, chromium
 from benchmarks.rig.network import Proxy, page_server
@@ -18,14 +20,18 @@ ADDED_DELAY_SECONDS = 0.05
 
 @dataclass
 class Bench:
-    parts: list[str]
-    workloads: list[str]
+    chosen: list[str] | None
+    """The workloads that were asked for by name."""
     rounds: int
     seconds: float
     fashion_mnist: Path
     torchvision_python: str | None
     stack: ExitStack
     report: Report = field(default_factory=Report)
+
+    @property
+    def workloads(self) -> list[str]:
+        return self.chosen or list(WORKLOADS)
 
     @cached_property
     def server(self) -> Server:
@@ -49,14 +55,19 @@ class Bench:
         return self.stack.enter_context(open_tab(self.browser, self.server.link(QUIET_PATH))).start_peer()
 
     @cached_property
+    def flat_yard(self) -> Tab:
+        """The same, on a server whose compiler is switched off."""
+        server = self.stack.enter_context(serve("cpu", TORCHYARD_COMPILE="0"))
+        return self.stack.enter_context(open_tab(self.browser, server.link(QUIET_PATH))).start_peer()
+
+    @cached_property
     def distant_yard(self) -> Tab:
         proxy = self.stack.enter_context(closing(Proxy(self.server.port, ADDED_DELAY_SECONDS)))
         link = self.server.link(QUIET_PATH, proxy.port)
         return self.stack.enter_context(open_tab(self.browser, link)).start_peer()
 
-    def reaches(self, by_workload: Mapping[str, float]) -> dict[str, float]:
-        """Those of the workloads that were asked for."""
-        return {name: reach for name, reach in by_workload.items() if name in self.workloads}
 
-
-Part = Callable[[Bench], None]
+class Part(NamedTuple):
+    title: str
+    """The heading of its section in the page."""
+    measure: Callable[[Bench], None]

@@ -1,6 +1,7 @@
 """A peer is programs/main.py running somewhere, and ready to be asked for a measurement."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from typing import Any
 from benchmarks.checks import BenchmarkError
 from benchmarks.programs import project
 from benchmarks.rig.processes import started
+from torchyard.pool.environment import tuning
 
 Figures = dict[str, Any]
 
@@ -36,7 +38,9 @@ class TerminalPeer:
 def in_terminal(
     command: Sequence[str] = (sys.executable,), entry: str = "main.py", **options: Any
 ) -> Iterator[TerminalPeer]:
-    """Runs `command` on the project's entry file. With a plain Python, that is native PyTorch."""
+    """Runs `command` on the project's entry file. A plain Python is native PyTorch, tuned as an engine is."""
+    if len(command) == 1:
+        options["env"] = options.get("env", os.environ) | tuning()
     with tempfile.TemporaryDirectory(prefix="torchyard-project-") as folder:
         for name, text in project(entry).items():
             Path(folder, name).write_text(text)

@@ -14,6 +14,8 @@ from benchmarks.checks import BenchmarkError
 from benchmarks.command import say
 
 ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path.home() / ".cache/torchyard-benchmark"
+"""What the compilers have made, on both sides. It is kept, so that only the first measurement waits for them."""
 HAS_PROC = Path("/proc/self/stat").exists()
 
 _QUIET_WINDOW_SECONDS = 0.2

@@ -1,5 +1,6 @@
 """A real `torchyard serve` on a free loopback port, with a data folder of its own."""
 
+import os
 import re
 import subprocess
 import sys
@@ -29,7 +30,7 @@ class Server:
 
 
 @contextmanager
-def serve(device: str, *flags: str, data_dir: Path | None = None) -> Iterator[Server]:
+def serve(device: str, *flags: str, data_dir: Path | None = None, **variables: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="torchyard-benchmark-") as folder:
         log, data_dir = Path(folder, "log"), data_dir or Path(folder, "data")
         options = [
@@ -42,7 +43,12 @@ def serve(device: str, *flags: str, data_dir: Path | None = None) -> Iterator[Se
         ]
         with (
             log.open("w") as output,
-            started([*TORCHYARD, "serve", *options], stdout=output, stderr=subprocess.STDOUT) as process,
+            started(
+                [*TORCHYARD, "serve", *options],
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=os.environ | variables,
+            ) as process,
         ):
 
             def link() -> re.Match[str] | None:

@@ -35,7 +35,7 @@ def fastest_tensorflow(bench: Bench, workload: str) -> Callable[[], Figures]:
     _install()
     start = bench.native.ask("training.starting_point", workload=workload)
     best: tuple[float, str, Page] | None = None
-    outcomes = []
+    failures = []
     kept = bench.stack.enter_context(ExitStack())
     for back_end in _BACK_ENDS:
         say(f"trying TensorFlow.js on {back_end}")
@@ -43,20 +43,18 @@ def fastest_tensorflow(bench: Bench, workload: str) -> Callable[[], Figures]:
             page = window.enter_context(bench.browser.page(f"{bench.pages}/tensorflow.html"))
             trial = page.call("tryBackEnd", back_end, workload, start, _TRIAL_SECONDS)
             if "error" in trial:
-                outcomes.append(f"{back_end} cannot ({trial['error']})")
+                failures.append(f"{back_end} cannot ({trial['error']})")
                 continue
             milliseconds = 1000 * trial["seconds"] / trial["steps"]
-            outcomes.append(f"{trial['name']} {number(milliseconds)} ms a step")
+            say(f"{trial['name']}: {number(milliseconds)} ms a step")
             if best is None or milliseconds < best[0]:
                 best = (milliseconds, trial["name"], page)
                 kept.close()
                 kept.enter_context(window.pop_all())
     if best is None:
-        raise BenchmarkError(f"No back end of TensorFlow.js can train {workload}: {'; '.join(outcomes)}.")
+        raise BenchmarkError(f"No back end of TensorFlow.js can train {workload}: {'; '.join(failures)}.")
     _, name, page = best
     version = page.call("version")
-    bench.report.note(
-        f"TensorFlow.js {version} trains {workload} on **{name}**. Trials: {'; '.join(outcomes)}."
-    )
+    bench.report.note(f"TensorFlow.js {version} trains {workload} fastest on {name}.")
     wait_until_quiet()
     return partial(page.call, "train", bench.seconds)

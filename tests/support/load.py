@@ -1,4 +1,4 @@
-"""The load command's client and tools, which tests use too."""
+"""The tools of the load command and the benchmark, which tests use too."""
 
 import sys
 
@@ -6,12 +6,14 @@ from support.server import ROOT
 
 sys.path.append(str(ROOT))
 try:
+    from benchmarks import checks, page, report
     from benchmarks.load import client, cutter, faults, fuzz, models, nuisances, rig, term
     from benchmarks.rig import network, postgresql
 finally:
     sys.path.remove(str(ROOT))
 
 __all__ = [
+    "checks",
     "client",
     "cutter",
     "faults",
@@ -19,7 +21,9 @@ __all__ = [
     "models",
     "network",
     "nuisances",
+    "page",
     "postgresql",
+    "report",
     "rig",
     "term",
 ]

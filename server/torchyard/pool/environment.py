@@ -52,18 +52,25 @@ FIXED = {
 }
 
 
+def tuning() -> dict[str, str]:
+    """Settings for threads and the allocator, where the operator has made none."""
+    settings = {
+        # glibc would hand each step's activations back to the system, and fault their pages in again in the next.
+        "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+        "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    }
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # By default idle threads spin for so long that they starve a browser on the same cores.
+        settings["GOMP_SPINCOUNT"] = "30000"
+    return {name: os.environ.get(name, value) for name, value in settings.items()}
+
+
 def engine_environment(datasets: str | None = None) -> dict[str, str]:
     """Only what finds libraries or tunes PyTorch. The token and other secrets stay behind."""
     environment = {
         name: value for name, value in os.environ.items() if name in _NAMES or name.startswith(_PREFIXES)
     }
-    environment |= FIXED
-    if "OMP_WAIT_POLICY" not in environment:
-        # By default idle threads spin for so long that they starve a browser on the same cores.
-        environment.setdefault("GOMP_SPINCOUNT", "30000")
-    # glibc would hand each step's activations back to the system, and fault their pages in again in the next.
-    environment.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
-    environment.setdefault("MALLOC_TRIM_THRESHOLD_", str(64 * 2**20))
+    environment |= FIXED | tuning()
     if datasets is not None:
         environment[FOLDER_VARIABLE] = datasets
 
