@@ -26,7 +26,7 @@ def _times(bench: Bench, workload: str) -> dict[str, list[float]]:
     ours = partial(bench.yard.ask, "prepared.timed", workload=workload)
     steps = steps_for(bench.seconds, ours)
     tensorflow = fastest_tensorflow(bench, workload)
-    results = interleave(bench.rounds, {_PREPARED: partial(ours, steps=steps), _TENSORFLOW: tensorflow})
+    results = interleave(bench.rounds, {_PREPARED: lambda: ours(steps=steps), _TENSORFLOW: tensorflow})
     expected = bench.native.ask("native.timed", workload=workload, way="eager", steps=steps)
     for prepared, theirs in zip(*results.values(), strict=True):
         check_training(f"{workload}, prepared", prepared, expected)

@@ -1,6 +1,7 @@
 """The benchmark refuses wrong losses, and a part rewrites only its own figures in the page."""
 
 import pytest
+
 from support.load import checks, page, report
 
 NATIVE = {"steps": 800, "losses": [2.3, 0.5, 0.008], "last": 4e-5}
