@@ -1,4 +1,4 @@
-"""Makes what the browser loads and git does not hold: the page, Pyodide, wheels and torchvision's source."""
+"""Makes what the browser loads and git does not hold: the page, Pyodide, bytecode, wheels and torchvision's source."""
 
 import os
 import re
@@ -26,6 +26,7 @@ def build(python: str | Path = sys.executable) -> None:
     """Bring them all up to date. `python` must have pip."""
     fetch_wheels(python)
     build_page()
+    compile_python(python)
 
 
 def fetch_wheels(python: str | Path) -> None:
@@ -34,6 +35,21 @@ def fetch_wheels(python: str | Path) -> None:
 
 def build_page() -> None:
     when_changed(WEB / "dist/.stamp", _page_sources(), _build_page)
+
+
+def compile_python(python: str | Path) -> None:
+    """Ours, and PyTorch's if `python` has it. That counts even while pip hides it from a wheel's build."""
+    ask = [python, "-c", "import sysconfig; print(sysconfig.get_path('platlib'))"]
+    installed = Path(subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip())
+    inputs = [
+        WEB / "package-lock.json",
+        *WEB.glob("scripts/bytecode.*"),
+        *WEB.glob("python/**/*.py"),
+        *ROOT.glob("server/torchyard/wire/*.py"),
+        *installed.glob("torch/version.py"),
+        *installed.glob("typing_extensions.py"),
+    ]
+    when_changed(WEB / "dist/bytecode/.stamp", inputs, lambda: _compile_python(installed))
 
 
 def install_node_packages() -> None:
@@ -80,6 +96,12 @@ def _build_page() -> None:
     install_node_packages()
     say("Building the page")
     run("npm", "run", "--silent", "build", cwd=WEB)
+
+
+def _compile_python(installed: Path) -> None:
+    install_node_packages()
+    say("Compiling the browser's Python")
+    run("node", "scripts/bytecode.js", *([installed] if installed.is_dir() else []), cwd=WEB)
 
 
 def _npm_ci() -> None:

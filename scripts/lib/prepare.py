@@ -34,6 +34,7 @@ def main(purpose: str, *arguments: str) -> None:
                 tool.install_if_possible()
 
     together(with_pip, with_npm_and_apt)
+    browser_files.compile_python(environment.PYTHON)
     if testing:
         print(chromium.find_or_install())
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_DATA = ("web/dist/page", "web/dist/runtime", "web/wheels", "web/python", "playground_examples")
+_DATA = ("web/dist", "web/wheels", "web/python", "playground_examples")
 
 
 class WheelHook(BuildHookInterface):  # type: ignore[type-arg]

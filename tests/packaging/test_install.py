@@ -66,6 +66,8 @@ def check_playground(commands, home):
         assert {"torch/__init__.py", "msgpack/__init__.py", "layer/torch/optim/adam.py"} <= {
             *archive.namelist()
         }
+        archive = zipfile.ZipFile(io.BytesIO(server.http.get(f"{runtime}/bytecode.zip").content))
+        assert "torchyard/layer/torch/optim/__pycache__/adam.cpython-314.pyc" in archive.namelist()
         examples = {example["name"] for example in server.http.get("/api/v1/examples").json()}
         assert examples == set((ROOT / "playground_examples/order.txt").read_text().split())
 

@@ -4,6 +4,7 @@ from torchyard.sources import PACKAGE, ROOT, read_tree
 
 PAGE = ROOT / "web/dist/page"
 RUNTIME = ROOT / "web/dist/runtime"
+BYTECODE = ROOT / "web/dist/bytecode"
 BROWSER_WHEELS = ROOT / "web/wheels"
 CLIENT = ROOT / "web/python"
 EXAMPLES = ROOT / "playground_examples"

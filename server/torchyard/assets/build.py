@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from torchyard import assets
+from torchyard.assets.bytecode import STANDARD_LIBRARY, bytecode_for
 from torchyard.assets.cache import cached
 from torchyard.assets.examples import Example, load_examples
 from torchyard.assets.torch_sources import local_torch_sources
@@ -61,6 +62,8 @@ def load_build() -> Build:
     vision = {name: sources.pop(name) for name in list(sources) if "torchvision" in name.partition("/")[0]}
     python = client | _client_dependencies() | {f"layer/{name}": content for name, content in sources.items()}
     runtime = read_tree(assets.RUNTIME) | {"python.zip": _zip(python), "torchvision.zip": _zip(vision)}
+    if STANDARD_LIBRARY in runtime:
+        runtime["bytecode.zip"] = _zip(bytecode_for(runtime[STANDARD_LIBRARY], python))
     page = read_tree(assets.PAGE)
     name = fingerprint(runtime, page)
     complete = "index.html" in page and any(assets.BROWSER_WHEELS.glob("*.whl"))
@@ -90,7 +93,6 @@ def _client_dependencies() -> dict[str, bytes]:
 
 def _zip(files: dict[str, bytes]) -> bytes:
     # Stored, not deflated: gzip over the whole archive is smaller, and the browser undoes that natively.
-    # web/src/worker/archive.ts relies on this, and uses each entry where it lies.
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(files.items()):

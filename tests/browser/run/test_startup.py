@@ -1,4 +1,4 @@
-"""Snapshots, what a visit fetches, and the signatures that one run leaves for the next."""
+"""Bytecode, snapshots, what a visit fetches, and the signatures that one run leaves for the next."""
 
 import json
 import re
@@ -35,6 +35,26 @@ torch.mark = open("/lib/torchyard/mark", "w")
 random.seed(0)
 """
 
+# Of what the boot imported: how many bytes of source there are, and which of it had to be compiled.
+COMPILED = """
+import json, os, sys
+specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
+specs = [spec for spec in specs if spec and spec.cached and spec.origin.startswith("/lib/")]
+sizes = {spec.origin: os.path.getsize(spec.origin) for spec in specs}
+compiled = {spec.origin: sizes[spec.origin] for spec in specs if not os.path.exists(spec.cached)}
+print(json.dumps([sum(sizes.values()), compiled]))
+"""
+
+SOURCES = """
+import colorsys, inspect, json, os, torch, traceback
+print(colorsys.rgb_to_hsv(1, 0, 0), *(inspect.getsource(each).split("(")[0] for each in (os.path.join, torch.nn.Tanh)))
+try:
+    json.loads("{")
+except ValueError as error:
+    frame = traceback.extract_tb(error.__traceback__)[1]
+    print(frame.filename, frame.line)
+"""
+
 CHANGE_KEPT = """async ([slot, change]) => {
     const done = (request) => new Promise((resolve) => { request.onsuccess = () => resolve(request.result); });
     if (!(await indexedDB.databases()).some(({ name }) => name === "torchyard-startup")) return null;
@@ -68,6 +88,11 @@ def kept(tab, slot, change=None):
     return tab.page.evaluate(CHANGE_KEPT, [slot, change])
 
 
+def run_restored(tab, source):
+    """A first visit's first run does not wait for a snapshot, and may leave no time to make one."""
+    return wait_until(lambda: tab.run(RESTORED + source).partition("restored True\n")[2], 120)
+
+
 def first_step_trips(output):
     return models.trips_in(output)[0]
 
@@ -81,9 +106,7 @@ def test_each_restored_run_has_fresh_chance_right_clocks_and_nothing_of_the_last
     reports = []
     for _ in range(2):
         began = time.time()
-        how, report = tab.run(RESTORED + STATE).splitlines()
-        assert how == "restored True"
-        reports.append(report := json.loads(report))
+        reports.append(report := json.loads(run_restored(tab, STATE)))
         assert began <= report["now"] <= time.time()
         assert 0.05 <= report["slept"] <= time.time() - began
         assert 0 <= report["logging"] <= 1
@@ -95,7 +118,17 @@ def test_each_restored_run_has_fresh_chance_right_clocks_and_nothing_of_the_last
 def test_a_script_cannot_offer_a_snapshot(tab):
     offer = "send(type='snapshot', memory=js.ArrayBuffer.new(4096))\ndef update(): pass"
     assert "invalid type" in tab.run(TAKE_THE_PORT + offer, ending="failed")
-    assert tab.run(RESTORED) == "restored True\n"
+    assert run_restored(tab, SUM) == "6\n"
+
+
+def test_a_boot_compiles_little_and_sources_are_still_there_to_read(tab):
+    total, compiled = json.loads(tab.run(COMPILED))
+    assert total > 5_000_000
+    assert sum(compiled.values()) < 0.03 * total, f"Name these in web/scripts/bytecode.py: {compiled}"
+    assert tab.run(SOURCES).splitlines() == [
+        "(0.0, 1.0, 1) def join class Tanh",
+        "/lib/python314.zip/json/__init__.py return _default_decoder.decode(s)",
+    ]
 
 
 @pytest.mark.long
@@ -118,8 +151,9 @@ def test_visits_fetch_little_and_what_is_kept_is_replaced_when_stale_or_damaged(
 
     kept(tab, "runtime", "key")
     tab.page.reload()
-    assert tab.run(RESTORED + SUM) == "restored True\n6\n"
+    assert tab.run(RESTORED + SUM) == "restored False\n6\n"
     wait_until(lambda: kept(tab, "runtime") == key)
+    assert tab.run(RESTORED + SUM) == "restored True\n6\n"
 
     kept(tab, "runtime", "snapshot")
     tab.page.reload()
@@ -133,7 +167,7 @@ def test_without_storage_a_snapshot_still_serves_the_visit(new_profile, address)
     profile = new_profile()
     profile.add_init_script(NO_STORAGE)
     tab = Tab(profile, address)
-    assert tab.run(RESTORED + SUM) == "restored True\n6\n"
+    assert run_restored(tab, SUM) == "6\n"
     assert not tab.errors
 
 
@@ -146,7 +180,10 @@ def test_python_boots_plainly_where_no_snapshot_can_be_made(new_profile, address
 
     profile = new_profile()
     profile.route("**/worker.js", break_snapshots)
-    assert Tab(profile, address).run(RESTORED + SUM) == "restored False\n6\n"
+    tab = Tab(profile, address)
+    with tab.page.expect_console_message(lambda said: "without a snapshot" in said.text, timeout=60_000):
+        assert tab.run(SUM) == "6\n"
+    assert tab.run(RESTORED + SUM) == "restored False\n6\n"
 
 
 @pytest.mark.long

@@ -15,7 +15,7 @@ export const PYODIDE_FILES = [
   "pyodide/python_stdlib.zip",
 ] as const;
 
-export const RUNTIME_FILES = ["worker.js", "python.zip", ...PYODIDE_FILES] as const;
+export const RUNTIME_FILES = ["worker.js", "python.zip", "bytecode.zip", ...PYODIDE_FILES] as const;
 
 /** An opaque origin gets no HTTP cache, so the page fetches the runtime once and hands it to each sandbox. */
 export interface Boot {

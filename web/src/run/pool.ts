@@ -55,7 +55,10 @@ export class SandboxPool {
     if (this.waiting.length >= WANTED || !this.runtime.isLoaded) return;
     // Without a server the frame would be an error page, which takes long to recognise.
     health().then(
-      () => this.waiting.length < WANTED && this.add(),
+      () => {
+        this.runtime.ensureSnapshot();
+        if (this.waiting.length < WANTED) this.add();
+      },
       () => {},
     );
   }

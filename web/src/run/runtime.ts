@@ -1,5 +1,5 @@
-// What every sandbox boots from: Python, the torch client and a snapshot. A first visit fetches the files and
-// has the snapshot made, and later visits find them all in the browser's storage.
+// What every sandbox boots from: Python, the torch client and a snapshot. A first visit fetches the files, and
+// has the snapshot made once its first Python is up. Later visits find them all in the browser's storage.
 
 import { build, health, ServerError, serverGone, stalePage } from "../api/client.ts";
 import { serverUrl } from "../api/urls.ts";
@@ -13,6 +13,7 @@ export class Runtime {
   isLoaded = false;
   private loading: Promise<Boot> | undefined;
   private wantsSnapshot = true;
+  private hasTriedSnapshot = false;
 
   constructor(private readonly state: RunState) {}
 
@@ -31,6 +32,18 @@ export class Runtime {
     return this.loading;
   }
 
+  /** Has a snapshot made if there is none. Until then `load` waits, which is quicker than a boot without one. */
+  ensureSnapshot(): void {
+    if (!this.isLoaded || !this.wantsSnapshot || this.hasTriedSnapshot) return;
+    this.hasTriedSnapshot = true;
+    this.loading = this.load().then(async (files) => {
+      if (files.snapshot) return files;
+      const boot = { ...files, snapshot: await makeSnapshot(files) };
+      if (boot.snapshot) void writeCache("runtime", { key: snapshotKey(), value: boot });
+      return boot;
+    });
+  }
+
   /** The files that were cached with the snapshot may be at fault too, so they are fetched again. */
   giveUpSnapshot(): void {
     if (!this.wantsSnapshot) return;
@@ -41,14 +54,9 @@ export class Runtime {
   }
 
   private async prepare(): Promise<Boot> {
-    const key = snapshotKey();
     const cached = this.wantsSnapshot ? await readCache<Boot>("runtime") : undefined;
-    const found = cached?.key === key ? cached.value : await fetchFiles(this.state);
+    const boot = cached?.key === snapshotKey() ? cached.value : await fetchFiles(this.state);
     this.state.python.value = "booting";
-    if (found.snapshot || !this.wantsSnapshot) return found;
-
-    const boot = { ...found, snapshot: await makeSnapshot(found) };
-    if (boot.snapshot) void writeCache("runtime", { key, value: boot });
     return boot;
   }
 }
