@@ -25,6 +25,17 @@ const woff2Only: Plugin = {
   },
 };
 
+/** uPlot hangs each kind of plot on its constructor, where no bundler can see that it is unused. */
+const linesOnly: Plugin = {
+  name: "uplot-lines-only",
+  enforce: "pre",
+  transform: {
+    filter: { id: /uPlot[.]esm[.]js$/ },
+    handler: (code) =>
+      code.replace(/\(paths\.(stepped|bars|spline) *= \w+\);|uPlot\.(join|tzDate) *= \w+;/g, ""),
+  },
+};
+
 /** The page's Content Security Policy admits no font as a `data:` address. */
 const assetsInlineLimit = (path: string) => (path.endsWith(".woff2") ? false : undefined);
 
@@ -59,7 +70,7 @@ const builds: Record<string, UserConfig> = {
   // Apart from the page, so that neither's chunks or order of styles depend on the other.
   embed: {
     base: "./",
-    plugins: [woff2Only],
+    plugins: [woff2Only, linesOnly],
     build: {
       assetsInlineLimit,
       outDir: "dist/page",

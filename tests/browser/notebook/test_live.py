@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 
 import nbformat
 import pytest
@@ -74,7 +75,8 @@ def test_cells_have_their_own_charts_controls_and_widgets_and_save_pictures_of_t
     editor.select(2)
     editor.press("Control+Enter")
     expect(later.get_by_test_id("chart")).to_contain_text("52")
-    expect(later.get_by_role("button", name="Earlier runs")).to_be_visible()
+    expect(later.locator(".chart-runs li")).to_have_text([re.compile("Run 2.* 22")])
+    expect(first.locator(".chart-runs")).to_have_count(0)
     expect(first.get_by_test_id("chart")).to_contain_text("0.1")
 
     expect(widgets).to_contain_text("a12!")

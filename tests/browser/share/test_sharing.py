@@ -240,7 +240,7 @@ def test_a_damaged_recording_is_refused_by_name_and_the_code_still_opens(new_pro
     for recording, complaint in (
         (gzip.compress(b"<html>"), "invalid index"),
         (gzip.compress(b"[" * 100_000 + b"\n"), "invalid form"),
-        (_changed(lambda index: index.update(version=2)), "format 2"),
+        (_changed(lambda index: index.update(version=3)), "format 3"),
         (_changed(lambda index: index.update(duration=1e300)), "invalid duration"),
         (_changed(lambda index: index["canvas"].reverse()), "invalid time"),
         (_changed(lambda index: first_drawing(index).update(width=10**6)), "invalid size"),

@@ -130,7 +130,7 @@ def test_a_plain_loop_is_steered_and_charted_with_spikes_faults_and_earlier_runs
     assert findings(tab) == []
 
     tab.start()
-    expect(page.get_by_role("button", name="Earlier runs")).to_be_visible()
+    expect(loss.locator(".chart-runs")).to_contain_text("Run 1")
     tab.wait_for_end("failed")
     with page.expect_download() as download:
         page.get_by_title("Download the charts as CSV").click()

@@ -90,6 +90,7 @@ function Remedy({ subject, playground }: ShellProps & Pick<Notice, "subject">) {
       return <Button onClick={() => playground.exportZip(trouble.value?.project)}>Download files</Button>;
     }
     case "fetched":
+    case "restored":
       return <Button onClick={() => playground.run()}>Run again</Button>;
     default:
       return null;

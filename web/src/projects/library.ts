@@ -36,6 +36,8 @@ const declinedKey = (person: string) => `not-moved.${person}`;
 
 export class Library implements Keeper {
   readonly synced = signal<Synced>();
+  /** The id of the project that was deleted last. */
+  readonly deleted = signal<string>();
   private readonly stored = signal<readonly ProjectSummary[]>([]);
   private readonly hasLeftovers = storeLeftovers().catch(() => {});
   private movingLessons: Promise<unknown> = Promise.resolve();
@@ -86,8 +88,9 @@ export class Library implements Keeper {
   }
 
   async delete(id: string): Promise<void> {
-    if (!this.inBrowser.value.some((each) => each.id === id)) return this.synced.value?.delete(id);
-    await deleteProject(id);
+    const isInBrowser = this.inBrowser.value.some((each) => each.id === id);
+    await (isInBrowser ? deleteProject(id) : this.synced.value?.delete(id));
+    this.deleted.value = id;
     await this.list();
   }
 

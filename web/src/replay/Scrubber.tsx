@@ -59,7 +59,7 @@ export function clock(milliseconds: number, whole = milliseconds): string {
 }
 
 /** What a reader should know before trusting the recording. */
-export function caveatsOf({ edited, byHand, ending, series }: Recording): string[] {
+export function caveatsOf({ edited, byHand, ending, series, runs }: Recording): string[] {
   const total = (counts: number[]) => counts.reduce((sum, count) => sum + count, 0);
   const kept = total(series.map(({ points }) => points.length / NUMBERS_PER_POINT));
   const logged = total(series.map((each) => each.logged));
@@ -67,6 +67,9 @@ export function caveatsOf({ edited, byHand, ending, series }: Recording): string
     edited ? "The code was edited after this was recorded." : "",
     byHand ? "Cells or lines at the prompt were run by hand." : "",
     ENDINGS[ending],
+    runs.some(({ settings }) => settings.some(({ kind }) => kind === "code"))
+      ? "The runs in the table differ in code, which the link does not have."
+      : "",
     kept < logged ? `Charts show ${kept.toLocaleString("en")} of ${logged.toLocaleString("en")} values.` : "",
   ].filter(Boolean);
 }

@@ -1,12 +1,11 @@
-// Version 1 of a stored recording (docs/reference/recordings.md). Links hold these for ever, so NOTHING HERE
+// Versions 1 and 2 of a stored recording (docs/reference/recordings.md). Links hold these for ever, so NOTHING HERE
 // MAY CHANGE, and nothing here is borrowed from the live messages. When those change, read.ts and write.ts
-// translate; what version 1 cannot say needs a version 2 beside it.
+// translate; what they cannot say needs a version 3 beside them.
 
 import * as v from "valibot";
 import { anyNumber, clipped, finite, flag, list, type Of, oneOf, text } from "../protocol/schema.ts";
 
 export const FORMAT = "torchyard-recording";
-export const VERSION = 1;
 
 /** A stored shape's first number is its place in this list. */
 export const SHAPES = [
@@ -115,6 +114,9 @@ const MAX_SERIES = 200;
 const MAX_DURATION_MS = 365 * 86_400_000;
 const MAX_PATHS = 1000;
 const SHORT = 200;
+const MAX_RUNS = 16;
+const MAX_SETTINGS = 1000;
+const SETTING_CHARS = 6000;
 
 /** What read.ts translates, and then checks as a running script's message. The type is that of a sound file. */
 const checkedLater = <Stored>() => v.custom<Stored>(() => true);
@@ -125,6 +127,8 @@ const track = <Item extends v.GenericSchema>(item: Item, most: number) =>
     total: most,
     part: "list",
   });
+
+const series = { name: clipped(SHORT), source: clipped(SHORT), logged: finite, points: checkedLater<Span>() };
 
 /** The first line of a file, but for its `format` and `version`. */
 export const Index = v.object({
@@ -139,9 +143,29 @@ export const Index = v.object({
   figures: track(checkedLater<StoredFigure>(), 2000),
   inspections: track(checkedLater<StoredInspection>(), 2000),
   console: track(v.tuple([oneOf(["stdout", "stderr", "notice", "echo"]), v.string("text")]), 200_000),
-  series: list(
-    v.object({ name: clipped(SHORT), source: clipped(SHORT), logged: finite, points: checkedLater<Span>() }),
-    MAX_SERIES,
-  ),
+  series: list(v.object(series), MAX_SERIES),
 });
 export type Index = Of<typeof Index>;
+
+const Run = v.object({
+  at: anyNumber,
+  number: finite,
+  name: clipped(SHORT),
+  origin: v.nullable(v.object({ number: finite, step: finite })),
+  settings: list(
+    v.object({
+      kind: oneOf(["control", "optimizer", "argument", "constant", "code"]),
+      name: clipped(SHORT),
+      value: clipped(SETTING_CHARS),
+    }),
+    MAX_SETTINGS,
+  ),
+});
+
+/** Version 2 lists several runs, and says of each series which of them it is in. */
+export const Index2 = v.object({
+  ...Index.entries,
+  runs: list(Run, MAX_RUNS),
+  series: list(v.object({ ...series, run: finite }), MAX_RUNS * MAX_SERIES),
+});
+export type Index2 = Of<typeof Index2>;

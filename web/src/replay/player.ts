@@ -3,6 +3,7 @@
 
 import { signal } from "@preact/signals";
 import { appendOutput, type ConsolePiece, emptyLog } from "../stage/console.ts";
+import { KeptRun } from "../stage/runs/list.ts";
 import { Stage } from "../stage/stage.ts";
 import { type Moment, NUMBERS_PER_POINT, type RecordedSeries, type Recording } from "./recording.ts";
 
@@ -23,8 +24,22 @@ export class Player {
   readonly wasTried = signal(false);
 
   private request = 0;
+  /** They outlast a rewind, and so the reader's ticks do. */
+  private readonly runs: { at: number; run: KeptRun }[];
 
   constructor(readonly recording: Recording) {
+    const listed = recording.runs.map(({ at, number, name, origin, settings }) => {
+      const run = Object.assign(new KeptRun(number), {
+        name,
+        settings,
+        origin: origin ?? undefined,
+        tick: true,
+      });
+      return { at, run };
+    });
+    this.runs = listed.length > 0 ? listed : [{ at: 0, run: new KeptRun(1) }];
+    this.stage.charts.showsTable.value = true;
+    this.rewind();
     let speed = 1;
     while (recording.duration / speed > LONGEST_SHOWING_MS) speed *= 2;
     this.speed.value = speed;
@@ -85,8 +100,12 @@ export class Player {
     const others = [...passed(recording.controls).items, ...passed(recording.inspections).items];
     for (const message of [...drawn.items, ...figures.items, ...others]) stage.receive(message);
 
-    const series = recording.series.flatMap((each) => logged(each, this.time.value, time));
-    if (series.length > 0) stage.receive({ type: "scalars", series });
+    this.runs.forEach(({ at, run }, index) => {
+      if (at > this.time.value && at <= time) stage.charts.begin(run, []);
+      if (run !== stage.charts.present) return;
+      const own = recording.series.filter((each) => each.run === index);
+      stage.receive({ type: "scalars", series: own.flatMap((each) => logged(each, this.time.value, time)) });
+    });
     for (const chart of stage.charts.shown.value) chart.isLog = logScaled.includes(chart.title);
 
     const printed = passed(recording.console);
@@ -98,6 +117,7 @@ export class Player {
   private rewind(): void {
     this.stage.charts.clear();
     this.stage.reset();
+    this.stage.charts.runs.all = this.runs.map(({ run }) => Object.assign(run, { lines: [] }));
     this.console.value = emptyLog;
     this.time.value = BEFORE_ALL;
   }

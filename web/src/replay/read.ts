@@ -8,12 +8,12 @@ import { StageMessage } from "../protocol/stage.ts";
 import {
   FORMAT,
   Index,
+  Index2,
   type Span,
   type StoredControl,
   type StoredDrawing,
   type StoredMoment,
   type StoredStyle,
-  VERSION,
 } from "./format.ts";
 import { weigh } from "./pictures.ts";
 import { type Moment, NUMBERS_PER_POINT, type RecordedSeries, type Recording } from "./recording.ts";
@@ -39,17 +39,24 @@ export async function readRecording(packed: Blob): Promise<Recording> {
     if (split < 0) throw new Invalid("index");
     const index = JSON.parse(new TextDecoder().decode(bytes.subarray(0, split)));
     if (index.format !== FORMAT || !Number.isInteger(index.version)) throw new Invalid("index");
-    if (index.version !== VERSION) {
+    if (index.version !== 1 && index.version !== 2) {
       throw new Unreadable(
         `The recording has format ${index.version}, which this Torchyard is too old to play.`,
       );
     }
-    return new Reader(parse(Index, index), bytes.subarray(split + 1)).read();
+    return new Reader(
+      index.version === 1 ? upgraded(parse(Index, index)) : parse(Index2, index),
+      bytes.subarray(split + 1),
+    ).read();
   } catch (error) {
     if (error instanceof Unreadable) throw error;
     const part = error instanceof Invalid ? error.part : "form";
     throw new Error(`The recording is damaged, and cannot be played: it has an invalid ${part}.`);
   }
+}
+
+function upgraded(index: Index): Index2 {
+  return { ...index, runs: [], series: index.series.map((each) => ({ ...each, run: 0 })) };
 }
 
 class Reader {
@@ -58,7 +65,7 @@ class Reader {
   private pointsLeft = MAX_POINTS;
 
   constructor(
-    private readonly index: Index,
+    private readonly index: Index2,
     private readonly bytes: Uint8Array<ArrayBuffer>,
   ) {
     this.bytesLeft = bytes.length;
@@ -66,6 +73,8 @@ class Reader {
 
   read(): Recording {
     const { index } = this;
+    index.runs.reduce((latest, { at }) => between(at, latest, index.duration, "time"), 0);
+    if (new Set(index.runs.map(({ number }) => number)).size < index.runs.length) throw new Invalid("run");
     return {
       ...index,
       canvas: light(this.track(index.canvas, (each) => this.drawing(each))),
@@ -118,7 +127,8 @@ class Reader {
       : { ...style, xy, uses: new Uint32Array(this.cut(style.uses)) };
   }
 
-  private series({ name, source, logged, points: span }: Index["series"][number]): RecordedSeries {
+  private series({ name, source, logged, run, points: span }: Index2["series"][number]): RecordedSeries {
+    if (run !== 0 && !this.index.runs[run]) throw new Invalid("run");
     const points = new Float64Array(this.cut(span));
     const count = between(points.length / NUMBERS_PER_POINT, 1, this.pointsLeft, "series");
     if (!Number.isInteger(count)) throw new Invalid("series");
@@ -127,7 +137,7 @@ class Reader {
       latest = between(points[at], latest, this.index.duration, "time");
       if (!Number.isFinite(points[at + 1])) throw new Invalid("number");
     }
-    return { name, source, logged, points };
+    return { name, source, logged, points, run };
   }
 }
 

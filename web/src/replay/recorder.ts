@@ -5,15 +5,16 @@ import { isNotebook } from "../projects/paths.ts";
 import type { Project } from "../projects/project.ts";
 import type { WorkspaceState } from "../projects/state.ts";
 import type { Inspection } from "../protocol/inspection.ts";
-import type { Controls, Figure, StageMessage } from "../protocol/stage.ts";
+import type { Controls, Figure, Series, StageMessage } from "../protocol/stage.ts";
 import type { RunEvent } from "../run/events.ts";
 import type { Runs } from "../run/runs.ts";
 import type { ConsolePiece } from "../stage/console.ts";
+import type { KeptRun } from "../stage/runs/list.ts";
 import type { Stage } from "../stage/stage.ts";
 import { Pictures } from "./pictures.ts";
-import type { Recording } from "./recording.ts";
+import type { Recording, SharedRun } from "./recording.ts";
+import { RunValues } from "./runs.ts";
 import { Track } from "./track.ts";
-import { Values } from "./values.ts";
 
 const MB = 2 ** 20;
 /** A longer silence, such as a pause, is shortened to this. */
@@ -34,7 +35,7 @@ export class Tape {
 
   private heardAt: number | undefined;
   private readonly canvas: Pictures;
-  private readonly values = new Values();
+  private readonly values = new RunValues();
   private readonly controls = new Track<Controls>({
     budget: 2 * MB,
     weigh: ({ controls }) =>
@@ -87,8 +88,16 @@ export class Tape {
     }
   }
 
-  /** The run so far, within this `part` of each budget. */
-  take(part: number): Omit<Recording, "backend" | "edited" | "written"> {
+  log(run: KeptRun, series: Series): void {
+    this.values.add(this.now(), run, series);
+  }
+
+  /** The run so far, within this `part` of each budget, with the charts of these `runs` and no others. */
+  take(
+    part: number,
+    runs: ReadonlyMap<KeptRun, SharedRun>,
+  ): Omit<Recording, "backend" | "edited" | "written"> {
+    const { order, series } = this.values.take([...runs.keys()], part);
     const { duration, ending, byHand } = this;
     return {
       duration: Math.round(duration),
@@ -99,13 +108,16 @@ export class Tape {
       figures: this.figures.take(part),
       inspections: this.inspections.take(part),
       console: this.console.take(Math.max(part, 0.5)),
-      series: this.values.take(part),
+      series,
+      runs: order.flatMap(([run, at]) => {
+        const shared = runs.size > 1 || run.name ? runs.get(run) : undefined;
+        return shared ? [{ ...shared, at }] : [];
+      }),
     };
   }
 
   private show(at: number, message: StageMessage): void {
     if (message.type === "drawing") this.canvas.add(at, message);
-    else if (message.type === "scalars") this.values.add(at, message);
     else if (message.type === "controls") this.controls.add(at, message, true);
     else if (message.type === "figure") this.figures.add(at, message, false);
     else if (message.type === "inspection") this.inspections.add(at, message, false);
@@ -126,6 +138,7 @@ export class Recorder {
 
   constructor(workspace: WorkspaceState, runs: Runs, stage: Stage) {
     workspace.opened.subscribe(() => (this.tape.value = undefined));
+    stage.charts.onLogged = (run, series) => this.tape.peek()?.log(run, series);
     runs.subscribe((event) => {
       const project = workspace.project.value;
       if (event.type !== "begun") this.tape.value?.hear(event);

@@ -4,6 +4,7 @@ import type { Drawing } from "../protocol/drawing.ts";
 import type { Inspection } from "../protocol/inspection.ts";
 import type { Controls, Figure } from "../protocol/stage.ts";
 import type { ConsolePiece } from "../stage/console.ts";
+import type { Setting } from "../stage/runs/list.ts";
 
 /** What appeared `at` a time, in milliseconds. A `fresh` moment first wipes what came before it. */
 export interface Moment<Item> {
@@ -21,6 +22,16 @@ export interface RecordedSeries {
   points: Float64Array;
   /** How many points there were before thinning. */
   logged: number;
+  /** Its run's place in `runs`, or 0 if those are not listed. */
+  run: number;
+}
+
+/** A row of the table of runs. */
+export interface SharedRun {
+  number: number;
+  name: string;
+  origin: { number: number; step: number } | null;
+  settings: Setting[];
 }
 
 export interface Recording {
@@ -39,4 +50,6 @@ export interface Recording {
   inspections: Moment<Inspection>[];
   console: Moment<ConsolePiece>[];
   series: RecordedSeries[];
+  /** Each becomes the present run `at` its time. A recording of one run lists none. */
+  runs: (SharedRun & { at: number })[];
 }

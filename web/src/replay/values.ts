@@ -2,7 +2,7 @@
 // and the greatest value, the first that is not finite, and the last place where the step went back.
 
 import type { Scalars } from "../protocol/stage.ts";
-import { doubled } from "../stage/charts/model.ts";
+import { doubled, type Line } from "../stage/charts/line.ts";
 import { NUMBERS_PER_POINT, type RecordedSeries } from "./recording.ts";
 
 const MAX_SERIES = 200;
@@ -66,10 +66,22 @@ class Downsampled {
   }
 }
 
+/** About `most` of a line's points, or fewer: a step, its value, and so on. */
+export function thinned(line: Line, most: number): Float64Array {
+  if (line.length <= most) return line.points();
+  const kept = new Downsampled(line.name, line.source);
+  for (let at = 0; at < line.length; at++) {
+    kept.add(0, line.steps[at] ?? 0, line.values[at] ?? 0);
+    if (kept.length > 2 * most) kept.fit(most);
+  }
+  kept.fit(most);
+  return kept.rows.subarray(0, ROW * kept.length).filter((_, at) => at % ROW === STEP || at % ROW === VALUE);
+}
+
 export class Values {
   private readonly all = new Map<string, Downsampled>();
 
-  add(at: number, { series }: Scalars): void {
+  add(at: number, { series }: Pick<Scalars, "series">): void {
     for (const { name, source, points } of series) {
       const key = JSON.stringify([name, source]);
       if (!this.all.has(key) && this.all.size < MAX_SERIES) this.all.set(key, new Downsampled(name, source));
@@ -83,7 +95,7 @@ export class Values {
   }
 
   /** A copy that is within this `part` of the budget. */
-  take(part: number): RecordedSeries[] {
+  take(part: number): Omit<RecordedSeries, "run">[] {
     return Array.from(this.all.values(), (line) => {
       const { name, source, logged } = line;
       const copy = Object.assign(new Downsampled(name, source), line, { rows: line.rows.slice() });

@@ -6,17 +6,20 @@ import type { Control } from "../protocol/stage.ts";
 import {
   FORMAT,
   type Index,
+  type Index2,
   type Span,
   type StoredControl,
   type StoredDrawing,
   type StoredMoment,
   type StoredStyle,
-  VERSION,
 } from "./format.ts";
 import type { Moment, Recording } from "./recording.ts";
 import { storedShapes } from "./shapes.ts";
 
 type Put = (array: ArrayBufferView) => Span;
+
+/** The oldest format that can hold it. */
+export const versionOf = ({ runs }: Recording) => (runs.length > 0 ? 2 : 1);
 
 export function writeRecording(recording: Recording): Blob {
   const arrays: ArrayBufferView[] = [];
@@ -28,7 +31,8 @@ export function writeRecording(recording: Recording): Blob {
   };
 
   const { duration, ending, backend, edited, byHand, written } = recording;
-  const index: Index = {
+  const version = versionOf(recording);
+  const index: Index | Index2 = {
     ...{ duration, ending, backend, edited, byHand, written },
     canvas: stored(recording.canvas, (each) => drawing(each, put)),
     controls: stored(recording.controls, ({ controls }) =>
@@ -39,9 +43,10 @@ export function writeRecording(recording: Recording): Blob {
       return { name, label, text, notes, view };
     }),
     console: stored(recording.console, ({ stream, text }) => [stream, text]),
-    series: recording.series.map(({ name, source, logged, points }) => {
-      return { name, source, logged, points: put(points) };
+    series: recording.series.map(({ name, source, logged, points, run }) => {
+      return { name, source, logged, points: put(points), ...(version > 1 && { run }) };
     }),
+    ...(version > 1 && { runs: recording.runs }),
   };
 
   // One part, since a blob of many thousands is slow to make and to read.
@@ -51,7 +56,7 @@ export function writeRecording(recording: Recording): Blob {
     bytes.set(new Uint8Array(buffer, byteOffset, byteLength), at);
     at += byteLength;
   }
-  return new Blob([JSON.stringify({ format: FORMAT, version: VERSION, ...index }), "\n", bytes]);
+  return new Blob([JSON.stringify({ format: FORMAT, version, ...index }), "\n", bytes]);
 }
 
 function stored<Item, Stored>(

@@ -2,14 +2,17 @@
 
 import type { ServerError } from "../api/client.ts";
 import type { CellEvent } from "../protocol/cells.ts";
-import type { Changes, Failure, Permit, RunMessage } from "../protocol/sandbox.ts";
+import type { Changes, Failure, Permit, RunMessage, Work } from "../protocol/sandbox.ts";
 import type { StageMessage } from "../protocol/stage.ts";
 import { appendOutput, type ConsolePiece } from "../stage/console.ts";
 import type { Ending, RunState } from "./state.ts";
+import type { Tracker } from "./tracker.ts";
 
 /** All that a run shows. After "begun", "ended" comes each time that it has nothing more to do. */
 export type RunEvent =
   | { type: "begun" }
+  /** The work has been sent to Python, with the project's files as they are. */
+  | { type: "executing"; work: Work; tracker: Tracker }
   | { type: "output"; pieces: readonly ConsolePiece[]; skipped: boolean }
   /** `key` names the notebook's cell that it belongs to. */
   | { type: "stage"; message: StageMessage; key?: string }

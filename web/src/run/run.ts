@@ -12,6 +12,7 @@ import type { Launched, Launcher } from "./launch.ts";
 import { type ProjectSource, RunProject } from "./project.ts";
 import { Questions } from "./questions.ts";
 import type { Ending, RunState } from "./state.ts";
+import { Tracker } from "./tracker.ts";
 
 /** Most stops are over by then. Until then a second press, as of a double click, does nothing. */
 const SLOW_STOP_MS = 1500;
@@ -38,6 +39,7 @@ export interface RunOwner {
 export class Run {
   private readonly state: RunState;
   private readonly events: RunEvents;
+  private readonly tracker: Tracker;
   private readonly life = new AbortController();
   private readonly questions = new Questions();
   private readonly executions = new Executions((key, status) =>
@@ -59,6 +61,7 @@ export class Run {
   ) {
     this.state = owner.state;
     this.events = owner.events;
+    this.tracker = new Tracker(owner.stage);
     this.executions.add(first);
   }
 
@@ -171,6 +174,7 @@ export class Run {
       if ((work.kind === "cell" && work.key === undefined) || (work.kind === "prompt" && !work.quiet))
         this.events.print([{ stream: "echo", text: echoOf(work) }]);
       if (work.kind === "cell") this.state.failure.value = null;
+      this.events.announce({ type: "executing", work, tracker: this.tracker });
       if (this.state.phase.value !== "running") {
         this.state.status.value = "";
         this.state.alive.value = true;
@@ -238,7 +242,7 @@ export class Run {
         this.finish(message);
         break;
       default:
-        this.owner.stage.receive(message);
+        this.tracker.receive(message);
         this.events.announce({
           type: "stage",
           message,

@@ -55,12 +55,12 @@ export class Stage {
   /** Forgets everything, as for another project, or for playing a recording from its start. */
   clear(): void {
     this.controls.forgetChoices();
-    this.charts.clear();
     this.pickedPanel.value = undefined;
     this.reset();
+    this.charts.clear();
   }
 
-  /** Makes ready for another run of the same project, which inherits the controls' values and the charts. */
+  /** Makes ready for another run of the same project, which inherits the controls' values and the kept runs. */
   reset(): void {
     this.painter.reset();
     this.controls.reset();
@@ -96,6 +96,7 @@ export class Stage {
         break;
       case "history":
         this.timeline.receive(message);
+        this.charts.marks.value = message.shown?.cuts;
         break;
       case "inspection":
         this.onInput({ kind: "painted" });

@@ -13,6 +13,8 @@ export interface Notice {
     | "fetched"
     | "merged"
     | "move"
+    | "runs"
+    | "restored"
     | "refused";
   text: string;
 }

@@ -41,7 +41,7 @@ const lines = (count: number, text = "") => ({
 });
 
 test.each<[string, (index: Index) => unknown]>([
-  ["format 2", (index) => Object.assign(index, { version: 2 })],
+  ["format 3", (index) => Object.assign(index, { version: 3 })],
   ["invalid duration", (index) => Object.assign(index, { duration: -1 })],
   ["invalid time", (index) => index.canvas.reverse()],
   ["invalid array", (index) => index.series.push(...Array(99).fill(index.series[0]))],

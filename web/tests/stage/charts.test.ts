@@ -1,12 +1,12 @@
 import { expect, test, vi } from "vitest";
 import { axisOf } from "../../src/stage/charts/axis.ts";
-import { csvOf } from "../../src/stage/charts/csv.ts";
-import { ChartSet, Line } from "../../src/stage/charts/model.ts";
+import { Line } from "../../src/stage/charts/line.ts";
+import { ChartSet } from "../../src/stage/charts/model.ts";
 import { nearestIndex, sample, smoothed } from "../../src/stage/charts/sampling.ts";
 import { scalars } from "../protocol/messages.ts";
 
-function lineOf(values: number[], name = ""): Line {
-  const line = new Line(name, "", 1, 0);
+function lineOf(values: number[]): Line {
+  const line = new Line("", "", 1, 0);
   for (const [step, value] of values.entries()) line.add(step, value);
   return line;
 }
@@ -14,20 +14,9 @@ function lineOf(values: number[], name = ""): Line {
 test("a step that goes back starts a line, and what is kept is bounded", () => {
   const warn = vi.fn();
   const charts = new ChartSet(warn);
-  for (let run = 0; run < 8; run++) {
-    charts.reset();
-    charts.receive(scalars("loss/train", 0, 1, 1, 1, 0, 2));
-  }
-  expect(
-    charts.shown.value[0]?.lines.map(({ run, restart, isCurrent }) => [run, restart, isCurrent]),
-  ).toEqual([
-    [6, 0, false],
-    [6, 1, false],
-    [7, 0, false],
-    [7, 1, false],
-    [8, 0, false],
-    [8, 1, true],
-  ]);
+  for (let pass = 0; pass < 8; pass++) charts.receive(scalars("loss/train", 0, 1, 1, 1));
+  expect(charts.restarted.map(({ restart }) => restart)).toEqual([2, 3, 4, 5, 6]);
+  expect(charts.lines.map(({ restart, start }) => [restart, start])).toEqual([[7, 14]]);
 
   for (let name = 0; name < 300; name++) charts.receive(scalars(String(name), 0, 0));
   expect(charts.shown.value).toHaveLength(200);
@@ -81,8 +70,4 @@ test.each([
       .ticks.map(({ text }) => text)
       .join(" "),
   ).toBe(ticks);
-});
-
-test("a spreadsheet does not take a name for a formula", async () => {
-  expect(await csvOf([lineOf([0.5], '=A1&"b"')]).text()).toContain(`"'=A1&""b""","",1,0,0,0.5\r\n`);
 });

@@ -5,7 +5,7 @@ import { isNotebook } from "../../projects/paths.ts";
 import type { Project } from "../../projects/project.ts";
 import { editsSince, type Recorder } from "../../replay/recorder.ts";
 import type { RunState } from "../../run/state.ts";
-import type { Line } from "../../stage/charts/model.ts";
+import type { Line } from "../../stage/charts/line.ts";
 import type { Stage } from "../../stage/stage.ts";
 import type { ChartLine, Results, Value } from "./api.ts";
 import { runOfNotebooks } from "./notebooks.ts";
@@ -32,7 +32,7 @@ export interface LastRun {
 
 export async function gather({ run, stage, recorder }: LastRun, project: Project): Promise<Gathered> {
   const [phase, tape] = [run.phase.value, recorder.tape.value];
-  const lines = stage.charts.shown.value.flatMap((chart) => chart.lines).filter((line) => line.isCurrent);
+  const { lines } = stage.charts;
   const output = run.console.value.blocks.map(({ text }) => text).join("");
   const pictureCount = stage.figures.value.length + Number(stage.hasDrawing.value);
   const results: Results = {

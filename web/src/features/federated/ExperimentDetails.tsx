@@ -120,7 +120,6 @@ function LossChart({ experiment: { rounds } }: { experiment: Experiment }) {
   charted.current = rounds.length;
   if (points.length > 0) {
     charts.receive({
-      type: "scalars",
       series: [{ name: "loss", source: "", points: Float64Array.from(points) }],
     });
   }

@@ -39,7 +39,7 @@ export function JobDetails({ job, workspace, transfers, onChanged, onDeleted }: 
     const following = new AbortController();
     void followLosses(job.id, following.signal, (start, losses) => {
       const points = Float64Array.from(losses.flatMap((loss, index) => [start + index + 1, loss]));
-      charts.receive({ type: "scalars", series: [{ name: "loss", source: "", points }] });
+      charts.receive({ series: [{ name: "loss", source: "", points }] });
     });
     return () => following.abort();
   }, [job.id, charts]);

@@ -8,7 +8,7 @@ import type { Dialogs } from "../../ui/dialogs.tsx";
 import { lazy } from "../../ui/lazy.tsx";
 import type { Feature } from "../feature.ts";
 import { CellStages } from "./live/stages.ts";
-import { Notebooks } from "./model/notebooks.ts";
+import type { Notebooks } from "./model/notebooks.ts";
 import type { NotebookProps } from "./Notebook.tsx";
 
 const Notebook = lazy<NotebookProps>(
@@ -21,13 +21,14 @@ export function notebook({
   workspace,
   runs,
   stage,
+  notebooks,
 }: {
   dialogs: Dialogs;
   workspace: Workspace;
   runs: Runs;
   stage: Stage;
+  notebooks: Notebooks;
 }): Feature {
-  const notebooks = new Notebooks(workspace, runs);
   const stages = new CellStages(stage, runs, notebooks);
 
   function start(): void {

@@ -13,8 +13,7 @@ import { checkHasNoToken } from "../../projects/secrets.ts";
 import type { WorkspaceState } from "../../projects/state.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
-import { VERSION } from "../../replay/format.ts";
-import { editsSince, type Recorder } from "../../replay/recorder.ts";
+import { editsSince, type Recorder, Tape } from "../../replay/recorder.ts";
 import { clock } from "../../replay/Scrubber.tsx";
 import type { RunState } from "../../run/state.ts";
 import type { Stage } from "../../stage/stage.ts";
@@ -25,7 +24,9 @@ import { notebookOf } from "./address.ts";
 import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
 import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from "./packing.ts";
 import { previewOf } from "./preview.ts";
+import { runsToShare } from "./runs.ts";
 import { downloadSite } from "./site.ts";
+import { TickedRuns } from "./TickedRuns.tsx";
 import { UnstoredLink } from "./UnstoredLink.tsx";
 import "./share.css";
 
@@ -61,6 +62,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
     withRun: edits.length === 0,
     // A file that was there before the run may be one that the script needs.
     withOutputs: outputs.some(({ path }) => fileAt(latest?.project ?? null, path)),
+    withTicked: undefined as boolean | undefined,
     withPreview: true,
     pinned: false,
   });
@@ -85,13 +87,21 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
   const open = isNamed && fileAt(shared, choices.open) ? choices.open : null;
   const notebook = notebookOf(project.entry, open);
   const controls = choices.withControls ? values : {};
-  const recorded = choices.withRun ? tape : undefined;
+  const runs = runsToShare(stage.charts);
+  const ticked = runs.filter((each) => each !== stage.charts.present);
+  const isWanted = choices.withTicked ?? (!tape || choices.withRun || ticked.some(({ tick }) => tick));
+  const withTicked = isWanted && ticked.length > 0;
+  // With no run to play, a recording is only the ticked runs' charts.
+  const recorded =
+    (choices.withRun && tape) || (withTicked ? new Tape(project, stage.painter.canvas) : undefined);
 
   async function pack(within: RecordingLimits) {
     const checked = await withNotebooksAsText(shared);
     checkHasNoToken(checked, choices.description, JSON.stringify(controls));
     const facts = { backend: run.backend.value, edited: edits.length > 0 };
-    return { checked, recording: recorded && (await packRecording(recorded, shared, facts, within)) };
+    const chosen = runs.filter((each) => withTicked || !ticked.includes(each));
+    await Promise.all(chosen.map((each) => stage.charts.runs.keeper?.load(each)));
+    return { checked, recording: recorded && (await packRecording(recorded, chosen, shared, facts, within)) };
   }
 
   async function create(): Promise<void> {
@@ -108,7 +118,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
       ...(await contentsOf(checked)),
       ...{ description: choices.description, open, controls, pinned: choices.pinned },
       preview: png ? { base64: toBase64(new Uint8Array(png)) } : null,
-      recording: recording ? { version: VERSION, base64: toBase64(recording) } : null,
+      recording: recording ? { version: recording.version, base64: toBase64(recording.packed) } : null,
     }).catch((error) => {
       throw error instanceof ServerError && error.subject === "token" ? new Error(NO_ACCESS) : error;
     });
@@ -117,7 +127,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
 
   async function exportSite(): Promise<void> {
     const { checked, recording } = await pack(PLAYER_LIMITS);
-    await downloadSite(checked, recording, notebook);
+    await downloadSite(checked, recording?.packed, notebook);
   }
 
   return (
@@ -182,6 +192,9 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
               You have changed {named(edits)} since this run began. Run again to record the present code. If
               you include this run, readers are told that the code differs.
             </p>
+          )}
+          {ticked.length > 0 && (
+            <TickedRuns runs={runs} checked={withTicked} onChange={(withTicked) => choose({ withTicked })} />
           )}
           {outputs.length > 0 && (
             <Check

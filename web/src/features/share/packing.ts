@@ -7,8 +7,10 @@ import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { MAX_UNPACKED_BYTES, readRecording } from "../../replay/read.ts";
 import type { Tape } from "../../replay/recorder.ts";
-import { writeRecording } from "../../replay/write.ts";
+import { versionOf, writeRecording } from "../../replay/write.ts";
+import type { KeptRun } from "../../stage/runs/list.ts";
 import type { ShareLimits } from "./links.ts";
+import { described } from "./runs.ts";
 
 /** A recording is thinned to this if it can be, so that its link plays at once. */
 const WANTED_BYTES = 4 * 2 ** 20;
@@ -25,15 +27,19 @@ export function outputsOf(tape: Tape | undefined, { files, entry }: Project): Pr
 /** `edited` is whether the project differs from the one that was run. */
 export async function packRecording(
   tape: Tape,
+  runs: readonly KeptRun[],
   shared: Project,
   facts: { backend: string; edited: boolean },
   limits: RecordingLimits,
-): Promise<Uint8Array<ArrayBuffer>> {
+): Promise<{ version: number; packed: Uint8Array<ArrayBuffer> }> {
+  const rows = described(runs);
+  const told = [...rows.values()].flatMap(({ name, settings }) => [name, ...settings.flatMap(Object.values)]);
+  refuseToken(told.join(" "), "The name or the settings of a ticked run");
   const written = [...tape.written].filter((path) => fileAt(shared, path));
   const mostUnpacked = Math.min(limits.unpacked_recording_bytes, MAX_UNPACKED_BYTES);
   const wanted = Math.min(limits.recording_bytes, WANTED_BYTES);
   for (let [part, tries] = [1, 0]; ; tries++) {
-    const recording = { ...tape.take(part), ...facts, written };
+    const recording = { ...tape.take(part, rows), ...facts, written };
     const printed = recording.console.flatMap(({ items }) => items.map(({ text }) => text));
     refuseToken(printed.join(""), "What the run printed");
     const whole = writeRecording(recording);
@@ -49,6 +55,6 @@ export async function packRecording(
       );
     }
     await readRecording(new Blob([packed])); // its maker should hear of a fault, and not its readers
-    return packed;
+    return { version: versionOf(recording), packed };
   }
 }

@@ -5,7 +5,7 @@ import { fromBase64 } from "../../lib/bytes.ts";
 import { type NotebookCell, outputsOf, sourceOf } from "../../notebook/format.ts";
 import { cellsOf } from "../../notebook/useCells.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
-import type { Chart } from "../../stage/charts/model.ts";
+import { type Line, titleOf } from "../../stage/charts/line.ts";
 import { sample } from "../../stage/charts/sampling.ts";
 import type { Stage } from "../../stage/stage.ts";
 
@@ -21,7 +21,7 @@ type Context = OffscreenCanvasRenderingContext2D;
 export async function previewOf(stage: Stage, project: Project, notebook?: string): Promise<Blob> {
   const cells = await cellsOf(fileAt(project, notebook ?? "")).catch(() => []);
   const figure = stage.figures.value.at(-1);
-  const chart = stage.charts.shown.value[0];
+  const [line] = stage.charts.lines;
   const picture = stage.hasDrawing.value
     ? stage.painter.canvas
     : figure
@@ -38,7 +38,7 @@ export async function previewOf(stage: Stage, project: Project, notebook?: strin
     context.fillRect(0, 0, WIDTH, HEIGHT);
     context.fillStyle = INK;
     if (picture) drawPicture(context, picture);
-    else if (chart) drawChart(context, chart);
+    else if (line) drawChart(context, titleOf(line.name), stage.charts.lines);
     else drawCode(context, cells.length > 0 ? cells.map(sourceOf).join("\n\n") : codeOf(project));
     const png = await canvas.convertToBlob();
     if (png.size <= MAX_BYTES) return png;
@@ -52,10 +52,10 @@ function drawPicture(context: Context, picture: HTMLCanvasElement | ImageBitmap)
   context.drawImage(picture, (WIDTH - width) / 2, (HEIGHT - height) / 2, width, height);
 }
 
-function drawChart(context: Context, { title, lines }: Chart): void {
+function drawChart(context: Context, title: string, lines: readonly Line[]): void {
   context.font = "600 36px system-ui, sans-serif";
   context.fillText(title, MARGIN, MARGIN + 12);
-  const current = lines.filter(({ isCurrent }) => isCurrent).slice(0, LINES.length);
+  const current = lines.filter(({ name }) => titleOf(name) === title).slice(0, LINES.length);
   const first = Math.min(...current.map(({ steps }) => steps[0] ?? 0));
   const last = Math.max(first + 1, ...current.map(({ lastStep }) => lastStep));
   const sampled = current.map((line) => sample(line, line.values, [first, last], 400, -Infinity).samples);

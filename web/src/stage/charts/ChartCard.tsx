@@ -1,9 +1,11 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { brief, counted } from "../../lib/format.ts";
+import { counted } from "../../lib/format.ts";
 import { Chip } from "../Chip.tsx";
-import type { Chart, ChartSet, Line } from "./model.ts";
-import { Plot, type Stroke, stepsOf, strokesOf } from "./plot.ts";
-import { nearestIndex } from "./sampling.ts";
+import { Legend, RunLegend } from "./Legend.tsx";
+import { type Line, titleOf } from "./line.ts";
+import type { Chart, ChartSet } from "./model.ts";
+import { Plot, stepsOf } from "./plot.ts";
+import { type Overlay, strokesOf } from "./strokes.ts";
 
 const LEAST_DRAG_PIXELS = 8;
 const LEAST_ZOOMED_STEPS = 2;
@@ -11,18 +13,20 @@ const LEAST_ZOOMED_STEPS = 2;
 interface Props {
   charts: ChartSet;
   chart: Chart;
+  overlays: readonly Overlay[];
   /** Changes when the plot should be drawn again. */
   version: number;
   redraw: () => void;
 }
 
-export function ChartCard({ charts, chart, version, redraw }: Props) {
+export function ChartCard({ charts, chart, overlays, version, redraw }: Props) {
   const holder = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot>(null);
   const pressed = useRef<{ x: number; step: number }>(null);
   const [pointedAt, setPointedAt] = useState<number>();
   const [isInView, setInView] = useState(false);
-  const strokes = strokesOf(chart, charts.showsEarlier);
+  const strokes = strokesOf(charts, chart, overlays);
+  const marker = markerOf(charts, chart);
 
   useLayoutEffect(() => {
     if (!holder.current) return;
@@ -38,8 +42,8 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
     };
   }, []);
   useLayoutEffect(() => {
-    if (isInView) plot.current?.draw(chart, strokes, charts.smoothing);
-  }, [version, isInView]);
+    if (isInView) plot.current?.draw(chart, strokes, charts.smoothing, marker);
+  }, [version, isInView, marker]);
 
   function zoomTo(from: number, to: number): void {
     const [first, last] = stepsOf(strokes);
@@ -87,24 +91,15 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
     zoomTo(Math.min(start.step, stepAt(event)), Math.max(start.step, stepAt(event)));
   }
 
-  const current = strokes.filter(({ line }) => line.isCurrent);
+  const present = strokes.filter(({ label }) => !label);
+  const others = strokes.filter(({ label }) => label);
   return (
     <figure class="chart" data-testid="chart">
       <figcaption>
         <strong class="clipped" title={chart.title}>
           {chart.title}
         </strong>
-        <ul class="chart-legend">
-          {current.map((stroke) => (
-            <LegendEntry
-              key={stroke.line}
-              chart={chart}
-              stroke={stroke}
-              among={current}
-              pointedAt={pointedAt}
-            />
-          ))}
-        </ul>
+        <Legend title={chart.title} strokes={present} pointedAt={pointedAt} />
         {chart.zoom && (
           <Chip aria-pressed="true" title="Show every step" onClick={zoomOut}>
             {Math.ceil(chart.zoom[0])} to {Math.floor(chart.zoom[1])} ✕
@@ -141,7 +136,8 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
         onPointerCancel={onRelease}
         onPointerLeave={() => setPointedAt(undefined)}
       />
-      {current
+      {others.length > 0 && <RunLegend title={chart.title} strokes={others} pointedAt={pointedAt} />}
+      {present
         .flatMap(({ line }) => cautionsOf(chart, line))
         .map((caution) => (
           <p key={caution} class="chart-caution">
@@ -152,28 +148,12 @@ export function ChartCard({ charts, chart, version, redraw }: Props) {
   );
 }
 
-interface EntryProps {
-  chart: Chart;
-  stroke: Stroke;
-  among: Stroke[];
-  pointedAt: number | undefined;
-}
-
-/** The value as it was logged: the last, or the one nearest the pointer. */
-function LegendEntry({ chart, stroke: { line, color }, among, pointedAt }: EntryProps) {
-  const at = pointedAt === undefined ? line.length - 1 : nearestIndex(line, pointedAt);
-  const hasNamesake = among.some((other) => other.line !== line && other.line.name === line.name);
-  const name = [line.name.slice(chart.title.length + 1), hasNamesake && line.source.split("/").at(-1)];
-  return (
-    <li
-      class="clipped"
-      style={{ "--line": `var(${color})` }}
-      title={[line.name, line.source].filter(Boolean).join(" in ")}
-    >
-      {name.filter(Boolean).join(" · ")} <b>{brief(line.values[at] ?? 0)}</b>
-      {pointedAt !== undefined && <span> at {line.steps[at]}</span>}
-    </li>
-  );
+function markerOf(charts: ChartSet, { title }: Chart): number | undefined {
+  const steps = (charts.marks.value ?? []).flatMap((cut) => {
+    const [line, index = 0] = (titleOf(cut.name) === title && charts.find(cut)) || [];
+    return line && line === charts.lineOf(cut) ? line.pointAt(index)[0] : [];
+  });
+  return steps.length > 0 ? Math.max(...steps) : undefined;
 }
 
 function cautionsOf(chart: Chart, { name, notFinite, firstNotFinite, notPositive }: Line): string[] {

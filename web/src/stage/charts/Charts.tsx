@@ -1,11 +1,12 @@
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { saveFile } from "../../lib/download.ts";
 import { IconButton } from "../../ui/IconButton.tsx";
+import { lazy } from "../../ui/lazy.tsx";
 import { theme } from "../../ui/theme.ts";
 import { Chip } from "../Chip.tsx";
 import { ChartCard } from "./ChartCard.tsx";
-import { csvOf } from "./csv.ts";
 import type { ChartSet } from "./model.ts";
+import { overlaysOf } from "./strokes.ts";
 import "./charts.css";
 
 const LEAST_PAUSE_MS = 100;
@@ -13,16 +14,31 @@ const LEAST_PAUSE_MS = 100;
 const PAUSE_PER_COST = 10;
 const SMOOTHINGS = [0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999];
 
+const loadTable = async () => (await import("../runs/RunTable.tsx")).default;
+const RunTable = lazy(loadTable, () => <p class="stage-waiting">The table could not be fetched.</p>);
+
 export default function Charts({ charts }: { charts: ChartSet }) {
   const [version, setVersion] = useState(0);
   const redraw = useCallback(() => setVersion((count) => count + 1), []);
   useRedrawing(charts, redraw);
-  const lines = charts.shown.value.flatMap((chart) => chart.lines);
+  const body = useRef<HTMLDivElement>(null);
   const smoothingAt = SMOOTHINGS.indexOf(charts.smoothing);
+  const { runs } = charts;
+  const { overlays, label } = overlaysOf(charts);
+  const hasTable = runs.all.length > (runs.keeper ? 0 : 1);
+  const showsTable = hasTable && charts.showsTable.value;
 
-  function change(settings: Partial<Pick<ChartSet, "smoothing" | "showsEarlier">>): void {
-    Object.assign(charts, settings);
+  function smooth(smoothing: number): void {
+    charts.smoothing = smoothing;
     redraw();
+  }
+
+  /** In a low panel it lies below the charts, out of sight. */
+  async function toggleTable(): Promise<void> {
+    charts.showsTable.value = !showsTable;
+    if (showsTable) return;
+    await loadTable();
+    requestAnimationFrame(() => body.current?.scrollTo({ top: body.current.scrollHeight }));
   }
 
   return (
@@ -38,29 +54,31 @@ export default function Charts({ charts }: { charts: ChartSet }) {
             aria-valuetext={String(charts.smoothing)}
             title={String(charts.smoothing)}
             style={{ "--filled": `${(100 * smoothingAt) / (SMOOTHINGS.length - 1)}%` }}
-            onInput={(event) => change({ smoothing: SMOOTHINGS[event.currentTarget.valueAsNumber] ?? 0 })}
+            onInput={(event) => smooth(SMOOTHINGS[event.currentTarget.valueAsNumber] ?? 0)}
           />
         </label>
-        {lines.some(({ isCurrent }) => !isCurrent) && (
+        {hasTable && (
           <Chip
-            aria-pressed={charts.showsEarlier}
-            onClick={() => change({ showsEarlier: !charts.showsEarlier })}
+            aria-pressed={showsTable}
+            title={label ? `The present one is ${label}` : "Compare the runs"}
+            onClick={toggleTable}
           >
-            Earlier runs
+            Runs <span class="chart-count">{runs.all.length}</span>
           </Chip>
         )}
         <IconButton
           icon="download"
           label="Download the charts as CSV"
-          onClick={() =>
-            saveFile("charts.csv", csvOf(lines.filter(({ isCurrent }) => isCurrent || charts.showsEarlier)))
-          }
+          onClick={async () => saveFile("charts.csv", await (await import("./csv.ts")).csvOf(charts))}
         />
       </div>
-      <div class="stage-body charts" data-count={charts.shown.value.length}>
-        {charts.shown.value.map((chart) => (
-          <ChartCard key={chart} charts={charts} chart={chart} version={version} redraw={redraw} />
-        ))}
+      <div class="stage-body charts-body" ref={body}>
+        <div class="charts" data-count={charts.shown.value.length}>
+          {charts.shown.value.map((chart) => (
+            <ChartCard key={chart} {...{ charts, chart, overlays, version, redraw }} />
+          ))}
+        </div>
+        {showsTable && <RunTable charts={charts} overlays={overlays} />}
       </div>
     </>
   );
@@ -91,7 +109,7 @@ function useRedrawing(charts: ChartSet, redraw: () => void): void {
       clearTimeout(timer);
     };
   }, [charts, redraw]);
-  useLayoutEffect(redraw, [theme.value]);
+  useLayoutEffect(redraw, [theme.value, charts.runs.revision.value]);
 }
 
 /** Charts outside the stage, as in a dialog. */

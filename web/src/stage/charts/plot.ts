@@ -2,25 +2,22 @@
 
 import uPlot from "uplot";
 import { type Axis, axisOf, tickText } from "./axis.ts";
-import type { Chart, Line } from "./model.ts";
+import type { Line } from "./line.ts";
+import type { Chart } from "./model.ts";
 import { type Fault, type Samples, sample, smoothed } from "./sampling.ts";
+import type { Stroke } from "./strokes.ts";
 import "uplot/dist/uPlot.min.css";
 
-const COLORS = 8;
 const FONT = "11px system-ui, sans-serif";
 const PIXELS_PER_TICK = 32;
 const MAX_TICKS = 7;
 /** A line with no more points than this in view shows each. */
 const FEW_POINTS = 24;
+/** Other runs that go this many times as far from zero as the present one get only that much of the axis. */
+const [DIVERGED, HEADROOM] = [100, 2];
 const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) =>
   [1, 2, 5].map((times) => times * 10 ** power),
 ).flat();
-
-/** A line, and the name of the CSS variable that holds its colour. */
-export interface Stroke {
-  line: Line;
-  color: string;
-}
 
 interface Trace extends Stroke {
   samples: Samples;
@@ -29,25 +26,8 @@ interface Trace extends Stroke {
   width: number;
 }
 
-/** Earlier lines lie beneath, each in the colour of the present line that it is most like. */
-export function strokesOf({ lines }: Chart, showsEarlier: boolean): Stroke[] {
-  const current = lines
-    .filter(({ isCurrent }) => isCurrent)
-    .sort((one, other) => firstOf(lines, one) - firstOf(lines, other));
-  const earlier = showsEarlier ? lines.filter(({ isCurrent }) => !isCurrent) : [];
-  return [...earlier, ...current].map((line) => {
-    const namesakes = current.filter(({ name }) => name === line.name);
-    const like = namesakes.find(({ source }) => source === line.source) ?? namesakes[0];
-    return { line, color: `--series-${like ? (current.indexOf(like) % COLORS) + 1 : COLORS}` };
-  });
-}
-
-/** Where a series first came, so that a restart does not change its colour. */
-function firstOf(lines: Line[], line: Line): number {
-  return lines.findIndex(({ name, source }) => name === line.name && source === line.source);
-}
-
 export function stepsOf(strokes: readonly Stroke[]): [number, number] {
+  if (strokes.length === 0) return [0, 1];
   const from = Math.min(...strokes.map(({ line }) => line.steps[0] ?? 0));
   const to = Math.max(...strokes.map(({ line }) => line.lastStep));
   const room = Math.max(1, Math.abs(from) * 1e-9);
@@ -63,6 +43,7 @@ export class Plot {
   range: [number, number] = [0, 1];
   private plot: uPlot | undefined;
   private look = "";
+  private marker: number | undefined;
   private traces: Trace[] = [];
   private axis: Axis = axisOf(0, 1, false, 1);
 
@@ -85,18 +66,19 @@ export class Plot {
     this.plot.setSelect({ left, width: right - left, top: 0, height: this.plot.over.clientHeight }, false);
   }
 
-  draw(chart: Chart, strokes: readonly Stroke[], smoothing: number): void {
+  draw(chart: Chart, strokes: readonly Stroke[], smoothing: number, marker?: number): void {
+    this.marker = marker;
     const { clientWidth: width, clientHeight: height } = this.holder;
     if (width === 0 || height === 0) return;
     this.range = chart.zoom ?? stepsOf(strokes);
     const least = Math.min(...strokes.map(({ line }) => strideOf(line)));
-    this.traces = strokes.flatMap((stroke) => {
+    this.traces = strokes.toReversed().flatMap((stroke) => {
       // So that all lines are smoothed over about as many steps, and a sparse one does not lag far behind.
       const sparseness = 2 ** Math.round(Math.log2(strideOf(stroke.line) / least) || 0);
       return this.tracesOf(stroke, chart.isLog, smoothing ** sparseness, width);
     });
     this.axis = axisOf(
-      ...this.extent(),
+      ...this.extent(chart.isLog),
       chart.isLog,
       Math.min(Math.max(2, Math.floor((height - 30) / PIXELS_PER_TICK)), MAX_TICKS),
     );
@@ -110,7 +92,7 @@ export class Plot {
 
     const look = JSON.stringify([
       document.documentElement.dataset.theme,
-      this.traces.map((each) => [each.color, each.alpha, each.width]),
+      this.traces.map((each) => [each.color, each.alpha, each.width, each.dash]),
     ]);
     if (this.plot && look === this.look) {
       if (this.plot.width !== width || this.plot.height !== height) this.plot.setSize({ width, height });
@@ -135,17 +117,27 @@ export class Plot {
       width,
     });
     const values = smoothing > 0 ? smoothed(line, smoothing) : line.values;
-    if (!line.isCurrent) return [trace(values, 0.3, 1)];
+    if (stroke.label) return [line.isLatest ? trace(values, 0.85, 1.25) : trace(values, 0.3, 1)];
     return smoothing > 0 ? [trace(line.values, 0.18, 1), trace(values, 1, 1.5)] : [trace(values, 1, 1.5)];
   }
 
+  /** A run that has diverged must not flatten the present one. */
+  private extent(isLog: boolean): [number, number] {
+    const [least, most] = this.extentOf(this.traces);
+    const present = this.extentOf(this.traces.filter(({ label }) => !label));
+    const size = Math.max(-present[0], present[1]);
+    if (isLog || !(size > 0)) return [least, most];
+    const within = (value: number) => (value > DIVERGED * size ? HEADROOM * size : value);
+    return [-within(-least), within(most)];
+  }
+
   /** Of the values in view, or failing that of those just outside. */
-  private extent(): [number, number] {
+  private extentOf(traces: readonly Trace[]): [number, number] {
     const [from, to] = this.range;
     const extent: [number, number] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
     for (const isStrict of [true, false]) {
       if (extent[0] < extent[1]) break;
-      for (const [steps, values] of this.traces.map(({ samples }) => samples)) {
+      for (const [steps, values] of traces.map(({ samples }) => samples)) {
         values.forEach((value, at) => {
           const step = steps[at] ?? 0;
           if (value === null || (isStrict && (step < from || step > to))) return;
@@ -199,7 +191,8 @@ export class Plot {
       ],
       series: [
         {},
-        ...this.traces.map(({ color: name, alpha, width }) => ({
+        ...this.traces.map(({ color: name, alpha, width, dash = [] }) => ({
+          dash: dash.map((length) => length * uPlot.pxRatio),
           facets,
           stroke: color(name),
           alpha,
@@ -220,11 +213,16 @@ export class Plot {
     ctx.font = `${10 * unit}px system-ui, sans-serif`;
     ctx.textAlign = "center";
     ctx.textBaseline = "middle";
+    if (this.marker !== undefined && isInView(this.marker)) {
+      ctx.fillStyle = color("--accent");
+      ctx.fillRect(plot.valToPos(this.marker, "x", true) - unit, bbox.top, 2 * unit, bbox.height);
+    }
     for (const {
       samples: [steps, values],
       faults,
       alpha,
       line,
+      label,
       color: name,
     } of this.traces) {
       ctx.globalAlpha = alpha;
@@ -232,7 +230,7 @@ export class Plot {
       values.forEach((value, at) => {
         const step = steps[at] ?? 0;
         const isAlone = (values[at - 1] ?? null) === null && (values[at + 1] ?? null) === null;
-        if (value === null || !isInView(step) || !(isAlone || (line.isCurrent && steps.length <= FEW_POINTS)))
+        if (value === null || !isInView(step) || !(isAlone || (line.isLatest && steps.length <= FEW_POINTS)))
           return;
         ctx.beginPath();
         ctx.arc(
@@ -244,7 +242,7 @@ export class Plot {
         );
         ctx.fill();
       });
-      ctx.fillStyle = color("--danger");
+      if (!label) ctx.fillStyle = color("--danger");
       let taken = Number.NEGATIVE_INFINITY;
       for (const { step, value } of faults) {
         const x = plot.valToPos(step, "x", true);

@@ -1,6 +1,6 @@
 // Makes a line of any length cheap to draw: for each column of pixels, its least and its greatest value.
 
-import { doubled, type Line } from "./model.ts";
+import { doubled, type Line } from "./line.ts";
 
 /** Null is a gap. */
 export type Samples = [steps: number[], values: (number | null)[]];

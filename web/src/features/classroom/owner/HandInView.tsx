@@ -116,6 +116,6 @@ function chartSetOf(lines: ChartLine[]): ChartSet {
     source: "",
     points: Float64Array.from(steps.flatMap((step, at) => [step, Number(values[at])])),
   }));
-  chartSet.receive({ type: "scalars", series });
+  chartSet.receive({ series });
   return chartSet;
 }

@@ -3,7 +3,8 @@
 import { brief } from "../../../lib/format.ts";
 import type { Control } from "../../../protocol/stage.ts";
 import type { Chart, ChartSet } from "../../../stage/charts/model.ts";
-import { Plot, strokesOf } from "../../../stage/charts/plot.ts";
+import { Plot } from "../../../stage/charts/plot.ts";
+import { strokesOf } from "../../../stage/charts/strokes.ts";
 import type { Stage } from "../../../stage/stage.ts";
 
 const WIDTH = 720;
@@ -38,15 +39,12 @@ interface Row {
 
 export async function pictureOf(stage: Stage, controls: readonly Control[]): Promise<Picture> {
   const settings = controls.map(settingOf);
-  const charts = stage.charts.shown.peek();
   const { width, height } = stage.painter;
   const text = [
     ...settings,
     ...(stage.hasDrawing.peek() ? [`A drawing, ${width} by ${height}`] : []),
-    ...charts.flatMap(({ lines }) =>
-      lines
-        .filter(({ isCurrent }) => isCurrent)
-        .map((line) => `${line.name}: ${brief(line.values[line.length - 1] ?? 0)} at step ${line.lastStep}`),
+    ...stage.charts.lines.map(
+      (line) => `${line.name}: ${brief(line.values[line.length - 1] ?? 0)} at step ${line.lastStep}`,
     ),
     ...Array.from(stage.inspections.byName.peek().keys(), (name) => `${name}: run the cell to inspect it`),
   ].join("\n");
@@ -135,7 +133,7 @@ async function chartRows(measure: CanvasRenderingContext2D, set: ChartSet): Prom
   for (let first = 0; first < charts.length; first += columns) {
     const legends = charts
       .slice(first, first + columns)
-      .map((chart, column) => wrapped(measure, legendOf(chart), width - MARGIN, column * width));
+      .map((chart, column) => wrapped(measure, legendOf(set, chart), width - MARGIN, column * width));
     for (let line = 0; legends.some((legend) => legend[line]); line++)
       rows.push({ height: LINE, draw: (context) => legends.map((legend) => legend[line]?.draw(context)) });
     rows.push({
@@ -149,20 +147,25 @@ async function chartRows(measure: CanvasRenderingContext2D, set: ChartSet): Prom
   return rows;
 }
 
-function legendOf(chart: Chart): Word[] {
-  const lines = strokesOf(chart, false).map(({ line, color }) => ({
-    text: `━ ${line.name.slice(chart.title.length + 1)} ${brief(line.values[line.length - 1] ?? 0)}`,
-    color,
-  }));
+function legendOf(set: ChartSet, chart: Chart): Word[] {
+  const lines = strokesOf(set, chart, [])
+    .filter(({ label }) => !label)
+    .map(({ line, color }) => ({
+      text: `━ ${line.name.slice(chart.title.length + 1)} ${brief(line.values[line.length - 1] ?? 0)}`,
+      color,
+    }));
   return [{ text: chart.title, color: "--text" }, ...lines];
 }
 
-/** A plot takes its size and colours from its place in the page, so it gets one for a moment, out of sight. */
+/**
+ * A plot takes its size and colours from its place in the page, so it gets one for a moment, out of sight.
+ * Other runs are left out, since the picture goes wherever the notebook does.
+ */
 async function plotOf(set: ChartSet, chart: Chart, width: number): Promise<HTMLCanvasElement | null> {
   const holder = document.body.appendChild(document.createElement("div"));
   holder.style.cssText = `position: fixed; top: 0; width: ${width}px; height: ${PLOT_HEIGHT}px; visibility: hidden`;
   const plot = new Plot(holder);
-  plot.draw(chart, strokesOf(chart, set.showsEarlier), set.smoothing);
+  plot.draw(chart, strokesOf(set, chart, []), set.smoothing);
   await Promise.resolve(); // uPlot draws in a microtask
   const canvas = holder.querySelector("canvas");
   plot.dispose();

@@ -89,7 +89,8 @@ export class CellStages {
       const live = this.stageOf(event.key);
       if (!live) return;
       if (event.message.type === "drawing") this.drawing = live;
-      live.stage.receive(event.message);
+      if (event.message.type === "scalars") live.stage.charts.borrow(this.whole.charts, event.message.series);
+      else live.stage.receive(event.message);
       this.noteChange(live);
     }
   }
