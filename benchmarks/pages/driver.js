@@ -80,6 +80,16 @@ globalThis.driver = {
     return { milliseconds, output: printed() };
   },
 
+  /** The time from a press of Run until the console matches the pattern. */
+  async runUntil(pattern) {
+    await clearConsole();
+    const clicked = performance.now();
+    part("run").click();
+    const printedAt = await timeOf(() => new RegExp(pattern).test(printed()));
+    await until(() => state() === "finished");
+    return printedAt - clicked;
+  },
+
   /** Call as the page begins to load. Only a first visit runs by itself. */
   watchVisit(pressRun) {
     const editable = timeOf(() => editor()?.textContent);

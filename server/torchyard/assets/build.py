@@ -6,6 +6,7 @@ is recognised. Holding the files in memory keeps that true even if the checkout 
 
 import functools
 import gzip
+import hashlib
 import io
 import mimetypes
 import zipfile
@@ -33,6 +34,10 @@ class File:
     def media_type(self) -> str:
         known = _MEDIA_TYPES.get(PurePosixPath(self.name).suffix) or mimetypes.guess_type(self.name)[0]
         return known or "application/octet-stream"
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
     @functools.cached_property
     def gzipped(self) -> bytes:

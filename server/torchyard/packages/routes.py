@@ -22,7 +22,8 @@ def package_index(
     name: str, request: Request, build: Injected[Build], packages: Injected[Packages]
 ) -> Response:
     check_build(name, build)
-    content = json.dumps(packages.index(), separators=(",", ":")).encode()
+    index = packages.index() | {"torchvision": build.runtime["torchvision.zip"].sha256}
+    content = json.dumps(index, separators=(",", ":")).encode()
     headers = {"Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
     if accepts_gzip(request):
         content, headers["Content-Encoding"] = gzip.compress(content, 6), "gzip"

@@ -17,7 +17,7 @@ class Wheel(TypedDict):
     sha256: str
     size: int
     source: str
-    """"index" for a file in the cache of downloads. Any other is under the runtime's `packages/`."""
+    """"index" is in the cache of downloads, and "runtime" among the runtime's files. Any other is under its `packages/`."""
     install_dir: str
     without_extensions: bool
     """It was built for another platform, and only its Python is to be unpacked."""

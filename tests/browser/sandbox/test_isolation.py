@@ -87,7 +87,7 @@ NOTE_MESSAGES = """() => {
     window.sent = [];
     MessagePort.prototype.postMessage = function (message) {
         sent.push(JSON.stringify(message));
-        MessagePort.prototype.postMessage = post;
+        if (message.type === "start") MessagePort.prototype.postMessage = post;
         return post.call(this, message);
     };
 }"""
@@ -131,7 +131,8 @@ def test_a_script_has_no_token_or_storage_and_reaches_no_other_path_or_origin(ta
     assert report == {name: [] for name in report}
     assert len(report) == 7
 
-    (start,) = tab.page.evaluate("sent")
+    *earlier, start = tab.page.evaluate("sent")
+    assert not any(server.token in each for each in earlier)
     assert set(json.loads(start)) == {
         "folders",
         "keepsLarge",

@@ -5,9 +5,8 @@ from playwright.sync_api import expect
 
 from browser.tab import ENDED, Tab
 from support.libraries import COMMON, TRANSFORMERS, script
-from support.mirror import add_regex_stand_in
+from support.mirror import online_server
 from support.scripts import PRELUDE, native
-from support.server import Server
 
 DISTILGPT2 = """
     import peft, threading
@@ -58,9 +57,7 @@ OTHERS = """
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    add_regex_stand_in(data := tmp_path_factory.mktemp("data"))
-    hub = {"TORCHYARD_FETCH": "1", "HF_ENDPOINT": "https://huggingface.co"}
-    with Server(TORCHYARD_DATA_DIR=str(data), **hub) as server:
+    with online_server(tmp_path_factory.mktemp("data")) as server:
         yield f"{server.url}/examples/curve_fit#token={server.token}"
 
 

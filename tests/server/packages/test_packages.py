@@ -19,7 +19,7 @@ from fastapi import FastAPI
 from support.mirror import make_wheel
 from support.server import ROOT, wait_until
 from torchyard import assets
-from torchyard.assets.build import Build
+from torchyard.assets.build import Build, File
 from torchyard.db import StoreError
 from torchyard.http.handlers import answer_errors_with_problems
 from torchyard.packages import routes
@@ -46,6 +46,8 @@ def test_the_sandbox_gets_the_index_and_numpy_with_no_token_and_no_mirror(server
     numpy = get(path := index["packages"]["numpy"]["path"])
     assert numpy.headers["access-control-allow-origin"] == "null"
     assert hashlib.sha256(numpy.content).hexdigest() == path.partition("/")[0]
+    vision = server.http.get(f"/runtime/{server.health['build']}/torchvision.zip")
+    assert hashlib.sha256(vision.content).hexdigest() == index["torchvision"]
     runtime = server.http.get(f"/runtime/{server.health['build']}/python.zip").content
     assert not [name for name in zipfile.ZipFile(io.BytesIO(runtime)).namelist() if name.startswith("numpy")]
 
@@ -68,7 +70,8 @@ def distribution(mirror, tmp_path, monkeypatch):
     app = FastAPI()
     app.include_router(routes.router)
     answer_errors_with_problems(app, {})
-    app.state.services = {Build: SimpleNamespace(name="b"), Packages: Packages(tmp_path, mirror.url)}
+    build = SimpleNamespace(name="b", runtime={"torchvision.zip": File("torchvision.zip", b"")})
+    app.state.services = {Build: build, Packages: Packages(tmp_path, mirror.url)}
 
     async def get(path):
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://app") as client:

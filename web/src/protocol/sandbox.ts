@@ -5,6 +5,7 @@ import * as v from "valibot";
 import { Answer, CellEvents, Focus, type Question } from "./cells.ts";
 import type { Rewind } from "./history.ts";
 import { LIMITS } from "./limits.ts";
+import { type KeptPackages, PackagesUsed, WheelFetched } from "./packages.ts";
 import { anyNumber, bytes, clipped, flag, list, type Of, text } from "./schema.ts";
 import { type StageInput, StageMessage, type StageOpening } from "./stage.ts";
 
@@ -26,9 +27,9 @@ export interface Boot {
   snapshot: Blob | null;
 }
 
-/** A sandbox's first message. One that makes a snapshot never runs a script. */
+/** A sandbox's first message. One that makes a snapshot or bytecode never runs a script. */
 export interface Assignment {
-  task: "run" | "snapshot";
+  task: "run" | "snapshot" | "compile";
   boot: Boot;
 }
 
@@ -129,7 +130,14 @@ interface Preload {
 }
 
 export type ToSandbox =
-  Preload | Start | { type: "stage"; input: StageInput } | Typed | Full | TreeChanges | Command;
+  | KeptPackages
+  | Preload
+  | Start
+  | { type: "stage"; input: StageInput }
+  | Typed
+  | Full
+  | TreeChanges
+  | Command;
 
 export type FromSnapshotMaker =
   { type: "booting" } | { type: "snapshot"; memory: ArrayBuffer } | { type: "crashed"; message: string };
@@ -241,6 +249,8 @@ export const FromSandbox = v.variant(
   "type",
   [
     RunMessage,
+    WheelFetched,
+    PackagesUsed,
     v.object({ type: v.literal("booting") }),
     v.object({ type: v.literal("ready") }),
     v.object({ type: v.literal("crashed"), message: sentence }),

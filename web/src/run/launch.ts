@@ -67,7 +67,11 @@ export class Launcher {
     }
     if (!("ticket" in seat) || life.aborted) return void deleteRun(sandbox.id);
     const { ticket, backend } = seat;
-    const [signatures, isReady] = await Promise.all([this.signatures.read(backend), sandbox.ready]);
+    const [signatures, isReady] = await Promise.all([
+      this.signatures.read(backend),
+      sandbox.ready,
+      sandbox.handPackages(),
+    ]);
     if (life.aborted) return undefined;
     if (!isReady && sandbox.usesSnapshot) {
       void deleteRun(sandbox.id);

@@ -2,6 +2,7 @@
 // While notebooks are in use one of them imports IPython ahead of time, and no script gets that one.
 
 import { health } from "../api/client.ts";
+import { Packages } from "./packages/packages.ts";
 import type { Runtime } from "./runtime.ts";
 import { Sandbox } from "./sandbox.ts";
 import type { RunState } from "./state.ts";
@@ -12,6 +13,7 @@ const HEAD_START_MS = 1000;
 
 export class SandboxPool {
   private waiting: Sandbox[] = [];
+  private readonly packages = new Packages(() => this.runtime.load());
   private expectsNotebook = false;
   private withIPython: Sandbox | undefined;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -67,11 +69,13 @@ export class SandboxPool {
     const [sandbox] = this.waiting;
     if (!this.expectsNotebook || this.withIPython || !sandbox) return;
     this.withIPython = sandbox;
-    void sandbox.ready.then((isReady) => isReady && sandbox.post({ type: "preloadIPython" }));
+    void Promise.all([sandbox.ready, sandbox.handPackages()]).then(
+      ([isReady]) => isReady && sandbox.post({ type: "preloadIPython" }),
+    );
   }
 
   private add(): Sandbox {
-    const sandbox = new Sandbox(this.runtime.load());
+    const sandbox = new Sandbox(this.runtime.load(), this.packages);
     this.waiting.push(sandbox);
     if (this.waiting.length === 1 && this.runtime.isLoaded) this.state.python.value = "booting";
     sandbox.ready.then((isReady) => {

@@ -1,8 +1,10 @@
 // The Python of one run. It boots before it is needed, serves that run, and is thrown away.
 
+import type { PackageMessage } from "../protocol/packages.ts";
 import { type Boot, FromSandbox, type RunMessage, type ToSandbox } from "../protocol/sandbox.ts";
 import { parse } from "../protocol/schema.ts";
 import { Frame } from "./frame.ts";
+import type { Packages } from "./packages/packages.ts";
 import { RateLimit } from "./rate.ts";
 
 export class Sandbox {
@@ -18,10 +20,15 @@ export class Sandbox {
     () => this.fail(new Error("Python's sandbox did not load.")),
   );
   private readonly rate = new RateLimit();
+  private readonly tellPackages: (message: PackageMessage) => void;
   private markReady = (_isReady: boolean) => {};
   private markBroken = (_error: Error) => {};
 
-  constructor(booting: Promise<Boot>) {
+  constructor(
+    booting: Promise<Boot>,
+    private readonly packages: Packages,
+  ) {
+    this.tellPackages = packages.listener();
     this.ready = new Promise((resolve) => {
       this.markReady = resolve;
     });
@@ -44,6 +51,11 @@ export class Sandbox {
     this.frame.post(message);
   }
 
+  /** Before its start, and before it imports any. */
+  async handPackages(): Promise<void> {
+    this.post(await this.packages.kept());
+  }
+
   dispose(): void {
     this.frame.dispose();
   }
@@ -54,6 +66,7 @@ export class Sandbox {
       const message = parse(FromSandbox, data);
       if (message.type === "ready") this.markReady(true);
       else if (message.type === "crashed") throw new Error(`Python stopped working: ${message.message}`);
+      else if (message.type === "wheelFetched" || message.type === "packagesUsed") this.tellPackages(message);
       else if (message.type !== "booting") this.onMessage(message);
     } catch (error) {
       this.fail(error as Error);

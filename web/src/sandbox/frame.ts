@@ -9,8 +9,8 @@ onmessage = async ({ data: { task, boot }, ports: [port] }) => {
   onmessage = null;
   try {
     const source = new Blob([boot.files["worker.js"]], { type: "text/javascript" });
-    const { run, snapshot } = await import(URL.createObjectURL(source));
-    await (task === "snapshot" ? snapshot : run)(boot, port);
+    const tasks = await import(URL.createObjectURL(source));
+    await tasks[task](boot, port);
   } catch (error) {
     port.postMessage({ type: "crashed", message: String(error) });
   }

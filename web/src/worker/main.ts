@@ -1,4 +1,5 @@
-// The worker: boots Python ahead of time, serves one run, and is then thrown away. Or it makes a snapshot.
+// The worker: boots Python ahead of time, serves one run, and is then thrown away. Or it makes a snapshot,
+// or bytecode.
 
 import type { PyCallable } from "pyodide/ffi";
 import type { Boot, Command, FromSandbox, FromSnapshotMaker, Start, ToSandbox } from "../protocol/sandbox.ts";
@@ -10,9 +11,12 @@ import { Files, WORKSPACE } from "./files/files.ts";
 import { Voice } from "./files/voice.ts";
 import { Network } from "./network.ts";
 import { OutputBuffer } from "./output.ts";
+import { Kept } from "./packages/kept.ts";
 import { Page } from "./page.ts";
 import { Threads } from "./threads.ts";
 import { canSuspend, Waiter } from "./waiting.ts";
+
+export { compile } from "./packages/compile.ts";
 
 const LISTEN_MS = 100;
 
@@ -43,6 +47,8 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
 
   const voice = new Voice(post, (text) => page.write("stderr", text), page.showStatus);
   const heap = () => (pyodide as unknown as { _module: { HEAPU8: Uint8Array } })._module.HEAPU8;
+  const kept = new Kept(pyodide.FS, post, alarms);
+  const stock = python.Stock(kept, boot.url);
   let files: Files | undefined;
   const early: Command[] = [];
   let hear = (command: Command): unknown => early.push(command);
@@ -52,7 +58,8 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
       if (data.type === "start") {
         files = new Files(pyodide.FS, heap, voice, alarms, data);
         resolve(data);
-      } else if (data.type === "preloadIPython") python.preload_ipython(boot.url);
+      } else if (data.type === "kept") kept.take(data.files);
+      else if (data.type === "preloadIPython") python.preload_ipython(stock);
       else if (data.type === "typed") page.typed(data.line);
       else if (data.type === "stage") {
         if (data.input.kind === "rewind") hear({ type: "rewind", request: data.input });
@@ -74,7 +81,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   network.onOutage = (isDown) => post({ type: "outage", isDown });
   const hasSocket = canSuspend && (await network.open(python.subprotocols(start.ticket).toJs()));
   const { entry, args, runUrl, ticket } = start;
-  const settings = { folder: WORKSPACE, entry, args, runUrl, ticket, runtimeUrl: boot.url };
+  const settings = { folder: WORKSPACE, entry, args, runUrl, ticket };
   let breakDown: (error: unknown) => void;
   const breakdown = new Promise<never>((_, reject) => {
     breakDown = reject;
@@ -82,6 +89,7 @@ export async function run(boot: Boot, port: MessagePort): Promise<void> {
   const threads = new Threads(() => python.live_thread.callPromising().catch(breakDown));
   const script = python.Script(
     JSON.stringify({ ...settings, canSuspend, hasSocket }),
+    stock,
     start.signatures ?? undefined,
     page,
     files,

@@ -20,9 +20,12 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from torchyard.wire.packages import Wheel
+from torchyard_client.browser.bytecode import KeptBytecode
+from torchyard_client.browser.kept import KeptWheels
 from torchyard_client.browser.package_source import ServedWheels, fetch
+from torchyard_client.browser.unpacking import Unpacker
 from torchyard_client.installing.installer import InstallError, installer
-from torchyard_client.installing.site import Site, canonical, distributions, unpack
+from torchyard_client.installing.site import Site, canonical, distributions
 from torchyard_client.interpreter import importer
 from torchyard_client.interpreter.handlers import caught_at
 
@@ -32,12 +35,19 @@ _IMPORT_ERRORS = {(), ("ImportError",), ("ModuleNotFoundError",), ("Exception",)
 _REWORDING = ("pandas.plotting._core",)
 """These catch the error of a missing package only to raise it in other words."""
 
-_site = Site(lambda: (os.path.realpath(sysconfig.get_path("purelib")), sys.prefix))
+
+class Stock:
+    """What a worker has installed, and its ways to what the page keeps. It is made before any import needs it."""
+
+    def __init__(self, js_kept: Any, runtime_url: str) -> None:
+        self.runtime_url, self.wheels = runtime_url, KeptWheels(js_kept)
+        self.unpack = Unpacker(js_kept, KeptBytecode(js_kept, runtime_url))
+        self.site = Site(lambda: (os.path.realpath(sysconfig.get_path("purelib")), sys.prefix), self.unpack)
 
 
-def preload(url: str, modules: Iterable[str]) -> None:
+def preload(stock: Stock, modules: Iterable[str]) -> None:
     """Import bundled packages while the worker waits for a run, which will report any failure when it imports them."""
-    finder = Packages(ServedWheels(url), lambda text: None, lambda: None)
+    finder = Packages(ServedWheels(stock.runtime_url, stock.wheels), stock, lambda text: None, lambda: None)
     sys.meta_path.append(finder)
     try:
         with contextlib.suppress(ImportError):
@@ -47,12 +57,17 @@ def preload(url: str, modules: Iterable[str]) -> None:
         sys.meta_path.remove(finder)
 
 
-def fetch_sources(url: str) -> None:
-    """Add an archive of the server's to PyTorch's sources."""
-    try:
-        unpack(fetch(url), importer.torch_sources(), sys.prefix)
-    except OSError as reason:
-        raise ImportError(f"Could not load {url.rpartition('/')[2]}. {reason}") from None
+def _served(name: str, version: str, file: str, sha256: str, source: str) -> Wheel:
+    return Wheel(
+        name=name,
+        version=version,
+        file=file,
+        sha256=sha256,
+        size=0,
+        source=source,
+        install_dir="site",
+        without_extensions=False,
+    )
 
 
 def _stack() -> Iterator[FrameType]:
@@ -95,23 +110,35 @@ def _can_do_without(callers: list[FrameType]) -> bool:
 
 class Packages(Loader):
     def __init__(
-        self, source: ServedWheels, show_status: Callable[[str], None], pause: Callable[[], None]
+        self,
+        source: ServedWheels,
+        stock: Stock,
+        show_status: Callable[[str], None],
+        pause: Callable[[], None],
     ) -> None:
-        self._url, self._show_status = source.url, show_status
+        self._source, self._stock, self._show_status = source, stock, show_status
         self._index: dict[str, Any] | None = None
-        installer.connect(source, _site, show_status, pause)
+        installer.connect(source, stock.site, show_status, pause)
         installer.on_import = self._bundled_versions
 
     def _catalog(self) -> dict[str, Any]:
         if self._index is None:
             try:
-                index = json.loads(fetch(f"{self._url}index.json"))
+                index = json.loads(fetch(f"{self._source.url}index.json"))
             except OSError as error:
                 raise InstallError(str(error)) from None
             if index.get("version") != _INDEX_VERSION:
                 raise InstallError("The server was updated after this page loaded. Reload the page.")
             self._index = index | {"imports": index["libraries"] | index["imports"]}
         return self._index
+
+    def load_torchvision(self) -> None:
+        """Add its sources to PyTorch's."""
+        try:
+            wheel = _served("torchvision", "", "torchvision.zip", self._catalog()["torchvision"], "runtime")
+            self._stock.unpack(wheel, self._source.read(wheel), importer.torch_sources(), sys.prefix)
+        except (InstallError, OSError) as reason:
+            raise ImportError(f"Could not load torchvision.zip. {reason}") from None
 
     def _bundled_versions(self) -> dict[str, str]:
         packages = self._catalog()["packages"]
@@ -191,18 +218,7 @@ class Packages(Loader):
                 return None
             needed += [each for each in package["depends"] if each not in (*needed, *installer.site.files)]
             sha256, _, file = package["path"].partition("/")
-            wheels.append(
-                Wheel(
-                    name=name,
-                    version=package["version"],
-                    file=file,
-                    sha256=sha256,
-                    size=0,
-                    source="bundled",
-                    install_dir="site",
-                    without_extensions=False,
-                )
-            )
+            wheels.append(_served(name, package["version"], file, sha256, "bundled"))
         return wheels
 
     def explain(self, error: BaseException) -> None:

@@ -21,7 +21,7 @@ from torchyard_client.browser.files import ProjectFiles
 from torchyard_client.browser.keyboard import open_keyboard
 from torchyard_client.browser.network import WorkerSocket, frame_buffer, post
 from torchyard_client.browser.package_source import PackageSource
-from torchyard_client.browser.packages import Packages, fetch_sources, preload
+from torchyard_client.browser.packages import Packages, Stock, preload
 from torchyard_client.browser.scheduler import scheduler
 from torchyard_client.browser.signatures import SignatureStore
 from torchyard_client.browser.waiting import Waiter
@@ -45,6 +45,7 @@ __all__ = [
     "FLUSH_SIGNAL",
     "LISTEN_SIGNAL",
     "Script",
+    "Stock",
     "flush_screen",
     "frame_buffer",
     "live_thread",
@@ -66,9 +67,9 @@ _IPYTHON = (
 )
 
 
-def preload_ipython(runtime_url: str) -> None:
+def preload_ipython(stock: Stock) -> None:
     """For a spare worker that is kept for a notebook."""
-    preload(f"{runtime_url}packages/", _IPYTHON)
+    preload(stock, _IPYTHON)
 
 
 class Script:
@@ -77,6 +78,7 @@ class Script:
     def __init__(
         self,
         settings_json: str,
+        stock: Stock,
         js_signatures: Any,
         js_page: Any,
         js_files: Any,
@@ -114,9 +116,9 @@ class Script:
             "matplotlib": lambda _: importlib.import_module(_FIGURES),
             **transports.adjustments(partial(respond, Path.cwd(), self._offer_download)),
         }
-        source = PackageSource(f"{settings['runtimeUrl']}packages/", server, self._ask_to_download)
-        self._packages = Packages(source, self._show_download, self._hear_stop)
-        importer.fetchers["torchvision"] = partial(fetch_sources, f"{settings['runtimeUrl']}torchvision.zip")
+        source = PackageSource(stock.runtime_url, stock.wheels, server, self._ask_to_download)
+        self._packages = Packages(source, stock, self._show_download, self._hear_stop)
+        importer.fetchers["torchvision"] = self._packages.load_torchvision
         sys.meta_path[:] = [AfterImport(AFTER_IMPORT | adjustments), *sys.meta_path, self._packages]
         bounds.set_project(Path(settings["folder"]))
         os.system = _system  # Pyodide's does nothing, and says nothing

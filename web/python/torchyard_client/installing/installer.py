@@ -93,7 +93,7 @@ class Installer:
     def unpack(self, wheel: Wheel, content: bytes) -> list[str]:
         name = wheel["name"]
         try:
-            was_imported = self.site.add(name, content, wheel["install_dir"], wheel["without_extensions"])
+            was_imported = self.site.add(wheel, content)
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise InstallError(f"{wheel['file']} is damaged: {error}.") from None
         self.failures.pop(name, None)

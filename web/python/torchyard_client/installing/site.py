@@ -12,6 +12,8 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from torchyard.wire.packages import Wheel
+
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
@@ -40,43 +42,59 @@ def distributions() -> dict[str, "Distribution"]:
     return found
 
 
-def unpack(content: bytes, folder: str, prefix: str, without_extensions: bool = False) -> list[str]:
+def members(
+    archive: zipfile.ZipFile, folder: str, prefix: str, without_extensions: bool
+) -> Iterator[tuple[zipfile.ZipInfo, str]]:
+    """Each file to unpack, and the folder that its `filename` is now relative to."""
+    for entry in archive.infolist():
+        top, _, rest = entry.filename.partition("/")
+        scheme, _, inner = rest.partition("/")
+        if entry.is_dir() or (without_extensions and _EXTENSION.search(entry.filename)):
+            continue
+        if not top.endswith(".data"):
+            yield entry, folder
+        elif inner and scheme in ("purelib", "platlib", "data"):  # a wheel's files for other places
+            entry.filename = inner
+            yield entry, prefix if scheme == "data" else folder
+
+
+def is_program(entry: zipfile.ZipInfo) -> bool:
+    return bool(entry.external_attr >> 16 & 0o100)
+
+
+def extract(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, folder: str) -> str:
+    path = archive.extract(entry, folder)
+    if is_program(entry):
+        os.chmod(path, 0o755)
+    return path
+
+
+def unpack(wheel: Wheel, content: bytes, folder: str, prefix: str) -> list[str]:
     """Gives the paths that it wrote. A wheel's data files go under `prefix`."""
-    paths = []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for entry in archive.infolist():
-            top, _, rest = entry.filename.partition("/")
-            scheme, _, inner = rest.partition("/")
-            target = folder
-            if entry.is_dir() or (without_extensions and _EXTENSION.search(entry.filename)):
-                continue
-            if top.endswith(".data"):  # a wheel's files for other places
-                if not inner or scheme not in ("purelib", "platlib", "data"):
-                    continue
-                entry.filename, target = inner, prefix if scheme == "data" else folder
-            paths.append(archive.extract(entry, target))
-            if entry.external_attr >> 16 & 0o100:
-                os.chmod(paths[-1], 0o755)
-    return paths
+        found = members(archive, folder, prefix, wheel["without_extensions"])
+        return [extract(archive, entry, target) for entry, target in found]
 
 
 class Site:
-    def __init__(self, places: Callable[[], tuple[str, str]]) -> None:
+    def __init__(
+        self,
+        places: Callable[[], tuple[str, str]],
+        unpack: Callable[[Wheel, bytes, str, str], list[str]] = unpack,
+    ) -> None:
         """`places` gives a folder on `sys.path`, and its prefix. It is called only once something is installed."""
-        self._places = places
+        self._places, self._unpack = places, unpack
         self.files: dict[str, list[str]] = {}
         """By package, of those that this run has installed."""
 
-    def add(
-        self, name: str, content: bytes, install_dir: str = "site", without_extensions: bool = False
-    ) -> bool:
+    def add(self, wheel: Wheel, content: bytes) -> bool:
         """Gives whether another version had been imported."""
-        folder, prefix = self._places()
+        name, (folder, prefix) = wheel["name"], self._places()
         if not self.files:  # pip compiles what it installs, so natively nobody sees these
             warnings.filterwarnings("ignore", category=SyntaxWarning, module=re.escape(folder))
         self.remove(name)
-        target = folder if install_dir == "site" else _SHARED_LIBRARIES
-        self.files[name] = unpack(content, target, prefix, without_extensions)
+        target = folder if wheel["install_dir"] == "site" else _SHARED_LIBRARIES
+        self.files[name] = self._unpack(wheel, content, target, prefix)
         importlib.invalidate_caches()
         was_imported = self.is_imported(name)
         for path in self.files[name]:
