@@ -1,5 +1,6 @@
 """Every operation that an engine offers. Importing a layer's module enters its operations in the table."""
 
+import torchyard.engine.explaining.watch
 import torchyard.engine.exports.intrinsics
 import torchyard.engine.ops.operations
 import torchyard.engine.programs.intrinsics

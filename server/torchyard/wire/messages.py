@@ -27,7 +27,7 @@ TOKENIZE = 20  # [TOKENIZE, start, piece of a call, its size]: see tokenizing.py
 TOKENIZED = 21  # [TOKENIZED, start]: its result is [a piece of that call's answer, its size]
 
 # What the engine sends.
-REPLY = 0  # [REPLY, position, [[position, result], ...], failures, warnings]
+REPLY = 0  # [REPLY, position, [[position, result], ...], failures, warnings, reports, whether more may come]
 CALLBACK = 1  # [CALLBACK, callback, Answer, first new id, grad mode]
 PROGRESS = 2  # [PROGRESS, fields]: see jobs.py
 

@@ -9,6 +9,7 @@ import importlib as _importlib
 from math import e, inf, nan, pi
 from typing import Any as _Any
 
+from torchyard_client import explaining as _explaining
 from torchyard_client.core import conversion as _conversion
 from torchyard_client.core import creation as _creation
 from torchyard_client.core import read_only as _read_only

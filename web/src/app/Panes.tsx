@@ -83,6 +83,7 @@ export function Panes({ playground }: ShellProps) {
               <EditorPane
                 workspace={workspace}
                 failure={runs.state.failure}
+                notices={runs.state.notices}
                 runCell={(cell) => runs.runCell(cell)}
                 views={views}
               />

@@ -2,7 +2,7 @@ import { effect, type ReadonlySignal, useComputed, useSignal } from "@preact/sig
 import type { ComponentType } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Workspace } from "../projects/workspace.ts";
-import type { Cell, Failure, ProjectFile } from "../protocol/sandbox.ts";
+import type { Cell, Failure, Notice, ProjectFile } from "../protocol/sandbox.ts";
 import { Editor } from "./editor.ts";
 import "./editor.css";
 
@@ -22,11 +22,12 @@ export interface FileView {
 interface Props {
   workspace: Workspace;
   failure: ReadonlySignal<Failure | null>;
+  notices: ReadonlySignal<readonly Notice[]>;
   runCell(cell: Cell): void;
   views: readonly FileView[];
 }
 
-export function EditorPane({ workspace, failure, runCell, views }: Props) {
+export function EditorPane({ workspace, failure, notices, runCell, views }: Props) {
   const { state } = workspace;
   const holder = useRef<HTMLDivElement>(null);
   const key = useComputed(() => `${state.opened.value} ${state.tabs.value.activePath}`);
@@ -44,7 +45,9 @@ export function EditorPane({ workspace, failure, runCell, views }: Props) {
       run: runCell,
     });
     // Not through rendering: no keystroke may land in a document after its project has been left.
-    const unsubscribe = effect(() => editor.follow(state, failure.value, view.value !== undefined));
+    const unsubscribe = effect(() =>
+      editor.follow(state, failure.value, notices.value, view.value !== undefined),
+    );
     return () => {
       unsubscribe();
       editor.destroy();

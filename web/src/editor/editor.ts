@@ -4,11 +4,12 @@ import { EditorState, type StateEffect } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightActiveLineGutter, lineNumbers } from "@codemirror/view";
 import { fileAt, sizeOf } from "../projects/project.ts";
 import type { SourceLine, WorkspaceState } from "../projects/state.ts";
-import type { Cell, Failure, FileContent, ProjectFile } from "../protocol/sandbox.ts";
+import type { Cell, Failure, FileContent, Notice, ProjectFile } from "../protocol/sandbox.ts";
 import { scriptCells } from "./cells.ts";
 import { setMark } from "./failure.ts";
 import { labelled, noCompletion, pythonFeatures, revealLine, textFeatures } from "./features.ts";
 import { type Form, formOf, inForm, withoutForm } from "./form.ts";
+import { addNotice, clearNotices } from "./notices.ts";
 import { isFromOutside, takeText } from "./outside.ts";
 import { theme } from "./theme.ts";
 
@@ -25,6 +26,7 @@ interface Shown {
   content: FileContent;
   form: Form;
   failure: Failure | null;
+  notices: readonly Notice[];
 }
 
 interface Parked extends Shown {
@@ -47,7 +49,12 @@ export class Editor {
   }
 
   /** A file that `isElsewhere` is shown by some other view. */
-  follow(state: WorkspaceState, failure: Failure | null, isElsewhere: boolean): void {
+  follow(
+    state: WorkspaceState,
+    failure: Failure | null,
+    notices: readonly Notice[],
+    isElsewhere: boolean,
+  ): void {
     const [project, opened, reveal] = [state.project.value, state.opened.value, state.reveal.value];
     const found = state.activeFile;
     if (!found) return;
@@ -61,6 +68,7 @@ export class Editor {
     for (const path of this.parked.keys()) if (!fileAt(project, path)) this.parked.delete(path);
     if (file.content !== shown.content) this.reload(shown, file, !state.received.has(file));
     if (failure !== shown.failure) this.mark(shown, failure);
+    if (notices !== shown.notices) this.markNotices(shown, notices);
     if (reveal !== this.revealed && reveal?.path === file.path) revealLine(this.view, reveal.line);
     this.revealed = reveal;
   }
@@ -73,7 +81,7 @@ export class Editor {
     const { view, shown } = this;
     if (shown) this.parked.set(shown.path, { ...shown, state: view.state, scroll: view.scrollSnapshot() });
     const parked = this.parked.get(file.path);
-    this.shown = parked ?? { ...file, form: formOf(textOf(file)), failure: null };
+    this.shown = parked ?? { ...file, form: formOf(textOf(file)), failure: null, notices: [] };
     view.setState(parked?.state ?? this.createState(file));
     view.dispatch({ effects: parked?.scroll ?? EditorView.scrollIntoView(0, { y: "end" }) });
     return this.shown;
@@ -129,6 +137,15 @@ export class Editor {
     this.view.dispatch({
       effects: setMark.of(file === shown.path && line && !cell ? { line, message } : null),
     });
+  }
+
+  /** Only the new ones are added, since an edit may have moved or removed the others' marks. */
+  private markNotices(shown: Shown, notices: readonly Notice[]): void {
+    const before = shown.notices;
+    shown.notices = notices;
+    const added = notices.filter((each) => each.file === shown.path && !each.count && !before.includes(each));
+    const cleared = before[0] === notices[0] ? [] : [clearNotices.of(null)];
+    this.view.dispatch({ effects: [...cleared, ...added.map((each) => addNotice.of(each))] });
   }
 }
 

@@ -1,9 +1,9 @@
 // Marks the line at which a run failed, with the error beneath it, until that line is edited.
 
-import { StateEffect, StateField, type Text } from "@codemirror/state";
+import { type Range, StateEffect, StateField, type Text } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, WidgetType } from "@codemirror/view";
 
-interface Mark {
+export interface Mark {
   line: number;
   /** Left out where a traceback is shown close by. */
   message?: string;
@@ -12,27 +12,32 @@ interface Mark {
 export const setMark = StateEffect.define<Mark | null>();
 
 class MessageWidget extends WidgetType {
-  constructor(private readonly message: string) {
+  constructor(
+    private readonly message: string,
+    private readonly className: string,
+  ) {
     super();
   }
 
   toDOM(): HTMLElement {
     return Object.assign(document.createElement("div"), {
-      className: "cm-failure",
+      className: this.className,
       textContent: this.message,
     });
   }
 }
 
-function decorate(mark: Mark | null, doc: Text): DecorationSet {
-  if (!mark) return Decoration.none;
+/** The line's tint, and the message beneath it. */
+export function markAt(mark: Mark, doc: Text, lineClass: string, messageClass: string): Range<Decoration>[] {
   const line = doc.line(Math.min(mark.line, doc.lines));
-  const tint = Decoration.line({ class: "cm-failed-line" }).range(line.from);
-  if (mark.message === undefined) return Decoration.set(tint);
-  return Decoration.set([
-    tint,
-    Decoration.widget({ widget: new MessageWidget(mark.message), block: true, side: 1 }).range(line.to),
-  ]);
+  const tint = Decoration.line({ class: lineClass }).range(line.from);
+  if (mark.message === undefined) return [tint];
+  const widget = new MessageWidget(mark.message, messageClass);
+  return [tint, Decoration.widget({ widget, block: true, side: 1 }).range(line.to)];
+}
+
+function decorate(mark: Mark | null, doc: Text): DecorationSet {
+  return mark ? Decoration.set(markAt(mark, doc, "cm-failed-line", "cm-failure"), true) : Decoration.none;
 }
 
 export const failureMark = StateField.define<DecorationSet>({

@@ -17,6 +17,7 @@ import { Compartment, EditorState, type Extension, Prec } from "@codemirror/stat
 import { drawSelection, EditorView, highlightSpecialChars, keymap, tooltips } from "@codemirror/view";
 import { failureMark } from "./failure.ts";
 import { indentOf } from "./form.ts";
+import { noticeMarks } from "./notices.ts";
 import { theme } from "./theme.ts";
 
 export function labelled(label: string): Extension {
@@ -40,6 +41,7 @@ export const textFeatures: Extension = [
     indentWithTab,
   ]),
   failureMark,
+  noticeMarks,
   theme,
 ];
 

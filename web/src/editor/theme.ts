@@ -70,8 +70,11 @@ const chrome = EditorView.theme({
   ".cm-completionDetail": { color: "var(--text-soft)", font: "11.5px var(--sans)", marginLeft: "12px" },
   ".cm-tooltip.cm-completionInfo": { width: "max-content", padding: "0", whiteSpace: "normal" },
   ".cm-diagnostic": { padding: "6px 10px", font: "13px var(--sans)", border: "none" },
+  ".cm-line.cm-noticed-line, &.cm-focused .cm-line.cm-noticed-line": {
+    backgroundColor: "var(--warning-tint)",
+  },
   ".cm-line.cm-failed-line, &.cm-focused .cm-line.cm-failed-line": { backgroundColor: "var(--danger-tint)" },
-  ".cm-failure": {
+  ".cm-failure, .cm-notice": {
     // Takes the width that the code has, and adds none of its own.
     contain: "inline-size",
     padding: "4px 12px 6px",
@@ -80,6 +83,11 @@ const chrome = EditorView.theme({
     backgroundColor: "var(--danger-tint)",
     font: "13px / 1.45 var(--sans)",
     whiteSpace: "pre-wrap",
+  },
+  ".cm-notice": {
+    borderLeftColor: "var(--accent)",
+    color: "var(--text)",
+    backgroundColor: "var(--warning-tint)",
   },
 });
 

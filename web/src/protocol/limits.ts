@@ -21,6 +21,8 @@ export const LIMITS = {
   lineChars: 10_000,
   experimentNameChars: 100,
   signatureBytes: 5_000_000,
+  /** Lines that one run may mark. */
+  notices: 100,
   changedPaths: MAX_FILES,
   fileBytes: MAX_FILE_BYTES,
   /** Room for 64 MiB of tensors in base64, and their program. */

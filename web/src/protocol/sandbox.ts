@@ -167,6 +167,15 @@ const Failure = v.object({
   cell: orNull(ordinal),
 });
 
+/** A line to mark. Its text has been printed. In a notebook, `count` is that of the cell's execution. */
+const Notice = v.object({
+  type: v.literal("notice"),
+  message: sentence,
+  file: sentence,
+  line: ordinal,
+  count: orNull(ordinal),
+});
+
 const Ended = v.object({
   type: v.literal("ended"),
   execution: v.fallback(amount, 0),
@@ -227,6 +236,7 @@ const RunMessage = v.variant("type", [
   v.object({ type: v.literal("meters"), ...Meters.entries }),
   Mode,
   Ended,
+  Notice,
   FileChanges,
   Keep,
   Permit,
@@ -263,6 +273,7 @@ export type RunMessage = Of<typeof RunMessage>;
 export type OutputPiece = Of<typeof OutputPiece>;
 export type Output = Of<typeof Output>;
 export type Failure = Of<typeof Failure>;
+export type Notice = Of<typeof Notice>;
 export type Ended = Of<typeof Ended>;
 export type FileChanges = Of<typeof FileChanges>;
 export type Keep = Of<typeof Keep>;

@@ -3,6 +3,7 @@
 import { restRun } from "../api/client.ts";
 import { isNotebook } from "../projects/paths.ts";
 import type { Answer, CellStatus, Question } from "../protocol/cells.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { Ended, Failure, RunMessage, ToSandbox, Work } from "../protocol/sandbox.ts";
 import type { Stage } from "../stage/stage.ts";
 import { echoOf, placeOf } from "./echo.ts";
@@ -205,6 +206,10 @@ export class Run {
         break;
       case "status":
         this.state.status.value = message.text;
+        break;
+      case "notice":
+        if (this.state.notices.value.length < LIMITS.notices)
+          this.state.notices.value = [...this.state.notices.value, message];
         break;
       case "prompt":
         this.state.prompting.value = true;

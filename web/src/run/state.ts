@@ -1,7 +1,7 @@
 // How Python and its run stand.
 
 import { batch, signal } from "@preact/signals";
-import type { Failure, Meters, Work } from "../protocol/sandbox.ts";
+import type { Failure, Meters, Notice, Work } from "../protocol/sandbox.ts";
 import { emptyLog } from "../stage/console.ts";
 
 export type Ending = "finished" | "failed" | "stopped";
@@ -32,6 +32,8 @@ export class RunState {
   readonly reconnecting = signal(false);
   readonly meters = signal(NO_METERS);
   readonly failure = signal<Failure | null>(null);
+  /** The lines that the run has had something to say about. */
+  readonly notices = signal<readonly Notice[]>([]);
   readonly console = signal(emptyLog);
   /** What the running script is waiting for, such as a package; afterwards, what became of the run. */
   readonly status = signal("");
@@ -62,6 +64,7 @@ export class RunState {
   clear(phase: "none" | "starting"): void {
     this.release();
     this.console.value = emptyLog;
+    this.notices.value = [];
     this.rest(phase, null, "");
   }
 

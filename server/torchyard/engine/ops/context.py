@@ -27,5 +27,7 @@ class Context:
     """Whether `torchyard run` started this engine for its own script, whose files it may then read."""
     faults: Faults | None = field(default=None, kw_only=True)
     """On a GPU, where a call's checks of its values go."""
+    watch: Any = field(default=None, kw_only=True)
+    """The `Watch` of `engine/explaining`, where there is a script to tell."""
     step_counts: dict[str, int] = field(default_factory=dict, kw_only=True)
     """How many steps each prepared program has taken. The count decides a step's tier, so a rewind puts it back."""

@@ -38,7 +38,8 @@ def _expected(form: Form) -> Expected:
 
 
 class Signature:
-    def __init__(self, definition: Definition, context: Context) -> None:
+    def __init__(self, definition: Definition, context: Context, is_watched: bool = False) -> None:
+        self.definition = definition
         self.operation = operations.find(definition.operation)
         self.mode = context.modes.intern(Mode(*definition.mode), definition.label)
         self.answer: Answer | None = None
@@ -49,6 +50,8 @@ class Signature:
         slots: Slots = [None] * self._size
         compiler = Compiler(slots, self._slot)
         self._function, kwargs = bind(self.operation, context, definition.label, definition.kwargs)
+        if is_watched:
+            self._function = context.watch.around(self, self._function)
         self._args = compiler.sequence(definition.args)
         self._kwargs = compiler.keywords(kwargs) if kwargs else None
         self._constants = slots[self._size :]

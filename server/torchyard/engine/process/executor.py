@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from torchyard.engine.explaining.trail import Asked
+from torchyard.engine.explaining.watch import Watch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.gpu.faults import Fault, Faults
 from torchyard.engine.ops.modes import Modes
@@ -58,6 +60,8 @@ class Executor:
         )
         self.context.is_beside_script = local_pool is not None
         self.context.faults = Faults(device) if is_gpu(device) else None
+        self._watch = self.context.watch = Watch(self.context)
+        self._remember = self._watch.trail.entries.append
         self._connection, self._local_pool = connection, local_pool
         self._halt: Failure | None = None
         self._unconfirmed: list[tuple[int, range]] = []  # the ids made by each call since a check was queued
@@ -81,7 +85,7 @@ class Executor:
             messages.JOB: self._job,
             messages.RESUME: self._resume,
             messages.REHEARSE: self._rehearse,
-            messages.BARRIER: lambda: self._give(None),
+            messages.BARRIER: self._barrier,
             messages.TOKENIZE: lambda *fields: self._give(tokenizer.take(*fields)),
             messages.TOKENIZED: lambda start: self._give(tokenizer.give(start)),
         }
@@ -96,6 +100,7 @@ class Executor:
             if version != VERSION or not isinstance(position, int):
                 raise ProtocolError("The page and the server are different versions. Reload the page.")
             reply.first = reply.position = position
+            self._watch.trail.note_message(position, len(message or b""))
             page = heartbeat.page
             for command in self._expanded(commands):
                 if page[ASKED]:
@@ -116,6 +121,8 @@ class Executor:
     def _send(self, reply: _Reply) -> None:
         notes = [(position, *warning) for warning, position in reply.warnings.items()]
         fields = [messages.REPLY, reply.first, reply.results, reply.failures, notes]
+        fields += self._watch.reports, bool(self._watch.unread)
+        self._watch.reports = []
         if (now := time.monotonic()) >= self._memory_due or now - reply.started > _SLOW_SECONDS:
             self._memory_due = now + _MEMORY_SECONDS
             fields.append(self._memory())
@@ -123,7 +130,9 @@ class Executor:
         if len(message) > MAX_MESSAGE_BYTES:
             problem = f"The answer is larger than a message may be ({MAX_MESSAGE_BYTES} bytes)"
             failures = [Failure(at, at, "MemoryError", problem) for at, _ in reply.results[:1000]]
-            message = messages.pack([messages.REPLY, reply.first, [], reply.failures[:1000] + failures, []])
+            message = messages.pack(
+                [messages.REPLY, reply.first, [], reply.failures[:1000] + failures, [], [], False]
+            )
         self._connection.send(message)
 
     def _memory(self) -> int | None:
@@ -166,7 +175,7 @@ class Executor:
         if len(self._signatures) >= 2 * messages.MAX_SIGNATURES:
             raise ProtocolError("Too many signatures")
         try:
-            signature = self._signatures[number] = Signature(Definition(*definition), self.context)
+            signature = self._signatures[number] = Signature(Definition(*definition), self.context, True)
             if answer is not None:
                 signature.expect(read_answer(answer), verify)
         except Exception as error:
@@ -184,6 +193,8 @@ class Executor:
             if faults.pending and signature.operation.waits_for_checks:
                 self._settle()
         if self._halt is None or not signature.is_skippable:
+            if self._watch.is_on:
+                self._remember((self._reply.position, number, signature, ids, numbers, first))
             try:
                 handles.add(first, signature.call(handles.get(ids), numbers))
                 if faults is not None and faults.pending:
@@ -233,14 +244,19 @@ class Executor:
     def _ask(self, number: int, ids: list[int], numbers: list[Any], first: int, freed: list[int]) -> None:
         self.handles.free(freed)
         self._refuse_if_halted()
+        self._watch.settle()
         signature, faults = self._signature(number), self.context.faults
         if faults is not None:
             faults.origin = self._reply.position
+        asked = Asked(signature.operation, signature.definition)
+        if self._watch.is_on:
+            self._remember((self._reply.position, number, asked, ids, numbers, first))
         try:
             answer, new = signature.ask(self.handles.get(ids), numbers)
         finally:
             if faults is not None:
                 faults.settle()
+        asked.answer = answer
         self.handles.add(first, new)
         self._reply.results.append((self._reply.position, answer))
 
@@ -257,6 +273,13 @@ class Executor:
         self._settle()
         (tensor,) = self.handles.get([handle])
         self._reply.results.append((self._reply.position, values.read(tensor, storage_limit, start, count)))
+        self._watch.settle()
+        if count == 1:
+            self._watch.check_read(handle, tensor, self._reply.position)
+
+    def _barrier(self) -> None:
+        self._watch.settle()
+        self._give(None)
 
     def _forget(self) -> None:
         self._signatures.clear()

@@ -14,6 +14,7 @@ from torchyard.engine.ops.gpu.faults import Faults
 from torchyard.engine.ops.registry import Operation
 from torchyard.engine.ops.signature import bind
 from torchyard.engine.programs.optimizers import OptimizerNode
+from torchyard.engine.programs.watching import StepWatch
 from torchyard.engine.tensors.arguments import Builder, Compiler, Slots
 from torchyard.engine.tensors.describe import storage_key
 from torchyard.engine.tensors.devices import is_gpu
@@ -63,6 +64,7 @@ class FlatProgram:
         """The tensors whose gradients are made anew in each step."""
         self.faults = Faults(context.device, self._is_lasting) if is_gpu(context.device) else None
         self.writes_in_inference_mode = False
+        self.watch: StepWatch | None = None
         self._lasting: set[int] = set()
         self._context = replace(context, faults=self.faults)
         self._arguments = [name for role in NAME_LISTS for name in program.get(role, [])]
@@ -85,6 +87,13 @@ class FlatProgram:
             if self.faults is not None:
                 instruction = instruction._replace(run=self._guarded(self.faults, index, instruction.run))
             self._instructions.append(instruction)
+
+    def watch_losses(self) -> None:
+        """For a script's program. A job has nobody to tell."""
+        watch = self.watch = StepWatch(self.source, self._slots, self._places, self._context)
+        self._instructions = [
+            each._replace(run=watch.around(index, each.run)) for index, each in enumerate(self._instructions)
+        ]
 
     def _compile(self, op: dict[str, Any], release: list[int]) -> _Instruction:
         stepping = op["op"] == "step"

@@ -106,7 +106,8 @@ class GraphReplay:
             return self._program.step_flat()
         self._replayed = True
         self._faults.expect_replay()
-        return self._replay()
+        watch = self._program.watch
+        return self._replay() if watch is None else watch.around_graph(self._replay)
 
     def finish(self) -> None:
         """Give the parameters the last replay's gradients, as copies that the next will not overwrite."""

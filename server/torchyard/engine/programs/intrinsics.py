@@ -12,7 +12,9 @@ from torchyard.engine.programs.program import Program
 
 @intrinsic
 def keep_program(context: Context, program: dict[str, Any], handle: int) -> None:
-    context.keep(handle, Program(program, context))
+    kept = Program(program, context)
+    kept.watch_losses()
+    context.keep(handle, kept)
 
 
 @intrinsic

@@ -10,6 +10,7 @@ from torchyard_client.core.dispatch import ask
 from torchyard_client.core.handle import Remote, new_remote
 from torchyard_client.core.internals import id_of
 from torchyard_client.core.keys import Loose
+from torchyard_client.explaining import non_finite
 from torchyard_client.interpreter.origins import describe_line, script_line
 
 MAX_RECORDINGS = 6
@@ -94,6 +95,7 @@ class Cache:
             remote = new_remote()
             ask("keep_program", Loose(recording.program), Loose(id_of(remote)))
             recording.remote = remote
+            non_finite.note_program(remote, recording.lines)
         if not self._recordings or self._recordings[0] is not recording:
             others = [each for each in self._recordings if each is not recording]
             self._recordings = [recording, *others[: MAX_RECORDINGS - 1]]

@@ -17,6 +17,7 @@ from torchyard_client.core.internals import meta_of, move_to
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.results import copy_of, map_tensors, mark, tensors_in
+from torchyard_client.explaining import training
 from torchyard_client.interpreter.origins import script_line
 from torchyard_client.transport.session import session
 
@@ -65,6 +66,7 @@ def _submit(
     # The recording is in the key because it decides the answer, and the engine's handle does not show that.
     given = [*arguments, *map(Loose, replay.numbers)]
     args = (replay.remote, given, listed, Loose(schedule, recording.token), count, report)
+    studies = training.before_replay(recording.updates)
     made = call(OPERATIONS["run_program"], args, None, predict)
     session.steps += count
     for index, present in recording.graded.items():
@@ -75,6 +77,7 @@ def _submit(
         binding.optimizer._opt_called = True
     for (binding, index, key, meta), tensor in zip(missing, made[len(made) - len(missing) :], strict=True):
         binding.optimizer.state[binding.params[index]][key] = labelled(tensor, meta.device)
+    training.after_replay(studies, count)
     outputs = iter(made)
     result = map_tensors(recording.result, lambda slot: labelled(next(outputs), meta_of(slot).device))
     _note_lost_histories(result, recording.histories)

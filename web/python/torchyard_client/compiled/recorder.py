@@ -29,7 +29,7 @@ from torchyard_client.core.internals import (
 from torchyard_client.core.keys import Loose
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
-from torchyard_client.interpreter.origins import Line, describe_line, script_line
+from torchyard_client.interpreter.origins import Line, describe_line, script_line, users_line
 from torchyard_client.transport.session import session
 
 
@@ -98,6 +98,7 @@ class Recorder:
         self.forms: dict[str, list[Any]] = {}  # of each tensor when it got its name
         self._storages: dict[Storage, int] = {}
         self._effects: dict[int, list[Any]] = {}  # by the identity of an operation
+        self._lines: dict[int, Line | None] = {}  # the user's own, likewise
         self._names: dict[int, str] = {}
         self._ops: list[dict[str, Any]] = []
         self.formulas = formulas
@@ -236,6 +237,10 @@ class Recorder:
         op = {"op": name, **{field: value for field, value in entry.items() if value}}
         op |= {field: value for field, (value, usual) in unusual.items() if value != usual}
         self._ops.append(op | {"line": describe_line(script_line())})
+        self._lines[id(self._ops[-1])] = users_line()
+
+    def line_of(self, op: dict[str, Any]) -> Line | None:
+        return self._lines[id(op)]
 
     def _add_call(self, name: str, args: Sequence[Any], out: str | None = None) -> None:
         """Write down an operation that is not run in that form now."""

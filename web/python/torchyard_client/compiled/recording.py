@@ -11,11 +11,13 @@ from torchyard_client.compiled.guards.places import GONE, Place, is_atom, is_sam
 from torchyard_client.compiled.guards.tracer import Controls, Tracer
 from torchyard_client.compiled.guards.walk import Reads
 from torchyard_client.compiled.recorder import Abandoned, Outside, PrepareError, Recorder
+from torchyard_client.compiled.updates import updates_of
 from torchyard_client.compiled.variables import Formulas, Variable, following_math
 from torchyard_client.core import gradients, lost_history
 from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Remote, contiguous_form, meta_for
 from torchyard_client.core.internals import Slot, gradient_of, id_of, is_hooked, meta_of, storage_of
 from torchyard_client.core.results import map_tensors, tensors_in
+from torchyard_client.explaining import training
 from torchyard_client.transport import turns
 from torchyard_client.transport.session import session
 
@@ -83,6 +85,7 @@ class Recording:
     remote: Remote | None = None  # the program on the engine
 
     @turns.section()
+    @training.recording()
     def __init__(self, step: Step, varying: Sequence[Place] = ()) -> None:
         self._formulas = formulas = Formulas([place.value for place in varying])
         reads = Reads([step.function, step.arguments, step.traits])
@@ -221,6 +224,8 @@ class Recording:
         self.token = object()  # tells this recording from every other in a key, without keeping it alive
         self.program = recorder.program(names, others, outputs)
         self.effects = [recorder.effects(op) for op in self.program["ops"]]
+        self.lines = [recorder.line_of(op) for op in self.program["ops"]]
+        self.updates = updates_of(recorder, self.program["ops"])
         entries = {entry.name: entry for entry in recorder.outside.values()}
         order = [
             entries[name]

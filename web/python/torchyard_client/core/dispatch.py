@@ -17,7 +17,7 @@ from torchyard_client.core.keys import KEYWORDS, split
 from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
-from torchyard_client.interpreter.origins import script_line
+from torchyard_client.interpreter.origins import script_line, users_line
 from torchyard_client.transport import catching
 from torchyard_client.transport.session import MAX_SKIPPED_CALLS, session
 from torchyard_client.transport.turns import in_turn
@@ -27,13 +27,14 @@ Predictor = Callable[[list[Any]], Answer | None]
 
 
 class Signature:
-    __slots__ = ("definition", "key", "label", "name", "number", "numbers", "plan", "ranges")
+    __slots__ = ("definition", "key", "label", "line", "name", "number", "numbers", "plan", "ranges")
 
     def __init__(self, number: int, key: tuple[Any, ...], definition: Definition, label: device) -> None:
         self.number = number
         self.key = key
         self.definition = definition
         self.label = label
+        self.line = users_line()  # of its first call
         self.name = b""  # what another run would know it by
         self.plan: Plan | None = None  # None for a call that is asked every time
         self.numbers: list[Any] = []  # of its last call

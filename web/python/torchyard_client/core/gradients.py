@@ -23,6 +23,8 @@ from torchyard_client.transport.turns import in_turn
 active_roots: list[list[Node]] = []
 """The roots of each backward pass in progress."""
 hook_errors: list[BaseException] = []
+listeners: list[Any] = []
+"""Each hears of a backward pass, through `before(nodes, owners)` and `after(owners)`."""
 
 
 class _Reach:
@@ -97,11 +99,15 @@ def backward(
         if isinstance(tensor, Handle) and not views.current_meta(tensor).form.is_leaf:
             retain_grad(tensor)
     reach = _Reach(roots)
+    for listener in listeners:
+        listener.before(reach.nodes, reach.owners)
     if session.recorder is not None:
         with session.recorder.backward(arguments, reach.hooked, reach.owners):
             _backward(arguments, reach)
     else:
         _backward(arguments, reach)
+    for listener in listeners:
+        listener.after(reach.owners)
     if not (create_graph if retain_graph is None else retain_graph):
         reach.spend()
 

@@ -48,6 +48,11 @@ def gradient_of(tensor: Handle) -> Handle | None:
     return tensor._gradient
 
 
+def gradient_mark(tensor: Handle) -> object:
+    """After a replay, this stays the same object until something looks at `.grad` or changes it."""
+    return tensor._grad_stale
+
+
 def attributes_of(tensor: Handle) -> dict[str, Any]:
     """Those that the script has given it."""
     return {name: value for name, value in vars(tensor).items() if name not in BOOKKEEPING}

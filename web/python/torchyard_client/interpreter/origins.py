@@ -53,11 +53,44 @@ is_library = _TorchFiles()
 """By path, whether code lies between a line of the script's and the tensor operation that it makes."""
 
 
+class _UsersFiles(dict[str, bool]):
+    def __missing__(self, path: str) -> bool:
+        self[path] = is_script_file(path)
+        return self[path]
+
+
+_is_users = _UsersFiles()
+_NEAR_FRAMES = 6
+
+
+class _LibraryLine(tuple[CodeType, int]):
+    users: Line | None
+
+
 def script_line() -> Line:
     frame: FrameType = sys._getframe(2)
     while is_library[frame.f_code.co_filename] and frame.f_back is not None:
         frame = frame.f_back
-    return frame.f_code, frame.f_lasti
+    if _is_users[(code := frame.f_code).co_filename]:
+        return code, frame.f_lasti
+    line = _LibraryLine((code, frame.f_lasti))
+    line.users = users_line(frame, _NEAR_FRAMES)
+    return line
+
+
+def users_line(frame: FrameType | None = None, most: int = sys.maxsize) -> Line | None:
+    """The innermost line of the user's own, beyond any library. It looks at so many frames."""
+    frame = frame or sys._getframe(1)
+    while frame is not None and most:
+        if _is_users[frame.f_code.co_filename]:
+            return frame.f_code, frame.f_lasti
+        frame, most = frame.f_back, most - 1
+    return None
+
+
+def users_part(line: Line | None) -> Line | None:
+    """Of what `script_line` gave: the line itself, or the user's that called its library if that was near."""
+    return line.users if isinstance(line, _LibraryLine) else line
 
 
 def line_number(line: Line) -> int:

@@ -15,6 +15,7 @@ from torchyard_client.core import recovery
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
 from torchyard_client.core.modes import modes
+from torchyard_client.explaining import training
 from torchyard_client.patches.gradients import patch_zero_grad
 from torchyard_client.transport.session import session
 
@@ -58,7 +59,7 @@ def _recordable(profile_hook_step: Callable[..., Any]) -> Callable[..., Any]:
             recovery.optimizers.add(self)
             if session.recorder is None:
                 session.steps += 1
-                return hooked(self, *args, **kwargs)
+                return training.step(self, hooked, args, kwargs)
             closure = args[0] if args else kwargs.get("closure")
             loss = closure() if closure is not None and type(self).__name__ in OPTIMIZERS else None
             session.recorder.optimizer_step(self, lambda: hooked(self))

@@ -27,8 +27,10 @@ from torchyard_client.runner import cells, completion, variables
 from torchyard_client.runner.lifecycle import INTERRUPTED, Outcome, Runner
 from torchyard_client.runner.notebooks import NotebookCell
 from torchyard_client.runner.outputs import outputs
+from torchyard_client.runner.tracebacks import locate
 from torchyard_client.stage.screen import Display, screen
 from torchyard_client.transport.control import PROMPT_FILE, control
+from torchyard_client.transport.notices import count_of, notices
 from torchyard_client.transport.session import session
 
 UNTIL_WOKEN = math.inf
@@ -79,6 +81,7 @@ class Kernel(Runner):
         self._is_stepping = False
         self._mode = (False, False)
         control.attend(str(folder), self._hold)
+        notices.mark = self._mark
 
     def hear(self, message: Message) -> None:
         """Take one of the page's messages. This may happen during any wait, so it only makes a note."""
@@ -273,6 +276,11 @@ class Kernel(Runner):
             outcome = self.report(error)
         screen.settle()
         return outcome
+
+    def _mark(self, filename: str, line: int, message: str) -> None:
+        if line and (place := locate(message, [(filename, line)], self.folder)).file is not None:
+            fields = {"message": message, "file": place.file, "line": line, "count": count_of(filename)}
+            self._frontend.send({"type": "notice", **fields})
 
     def _tell_mode(self, held: bool) -> None:
         if self._mode != (mode := (control.has_frames, held)):

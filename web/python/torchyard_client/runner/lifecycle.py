@@ -199,6 +199,8 @@ class Runner:
             control.safe_point()
             self._session.wait(FRAME_SECONDS)
             self._session.run_callbacks()
+        if explaining := sys.modules.get("torchyard_client.explaining"):  # which comes with `torch`
+            explaining.conclude()
         self._session.finish()
 
     def report(self, error: BaseException) -> Outcome:

@@ -55,7 +55,11 @@ def locate_error(error: BaseException, folder: Path) -> Failure:
         places.append((error.filename, error.lineno))
     if queued_at := getattr(error, "queued_at", None):
         places.append(queued_at)
-    message = _summary(error)
+    return locate(_summary(error), places, folder)
+
+
+def locate(message: str, places: list[tuple[str, int]], folder: Path) -> Failure:
+    """At the last of the places that lies in `folder`."""
     for filename, line in reversed(places):
         if Path(filename).is_relative_to(folder) and not is_hidden(filename):
             path, cell = _PLACE.fullmatch(Path(filename).relative_to(folder).as_posix()).groups()  # type: ignore[union-attr]

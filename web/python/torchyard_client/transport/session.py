@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 from torchyard.wire import VERSION, messages
 from torchyard.wire.connection import Connection, ConnectionLost
+from torchyard.wire.findings import REMEMBERED_CALLS
 from torchyard.wire.messages import Failure
 from torchyard_client.interpreter.origins import Line
 from torchyard_client.transport import catching, errors
@@ -67,6 +68,7 @@ class Session:
         self.mispredicted = False
         self.run_hook: Callable[..., None] | None = None
         self.after_failure: list[Callable[[], None]] = []
+        self.on_report: Callable[[Any], None] = lambda report: None
         self.recorder: Any = None
         self.steps = 0  # of optimizers and prepared steps, counted as they are queued
         self.errors = 0  # of queued calls, counted as they arrive
@@ -75,6 +77,8 @@ class Session:
         self.services = Services()
         self._connection: Connection | None = None
         self._in_flight: dict[int, tuple[list[Line | None], int]] = {}
+        self._answered: deque[tuple[int, list[Line | None]]] = deque()
+        self._has_unchecked = False  # losses, on a GPU, which a barrier has the engine look at
         self._bytes_in_flight = 0
         self._queued_bytes = 0
         self._waited = 0.0
@@ -179,12 +183,21 @@ class Session:
         results: list[Any],
         failures: list[Any],
         warnings: list[Any],
+        reports: list[Any],
+        has_unchecked: bool,
         memory: int | None = None,
     ) -> None:
         if first not in self._in_flight:
             raise ConnectionLost(f"The engine could not read a message: {failures}")
         lines, size = self._in_flight.pop(first)
         self._bytes_in_flight -= size
+        answered = self._answered
+        answered.append((first, lines))
+        while len(answered) > 1 and answered[1][0] < first - REMEMBERED_CALLS:
+            answered.popleft()
+        self._has_unchecked = has_unchecked
+        for report in reports:
+            self.on_report(report)
         if memory is not None:
             self.engine_memory = memory
         for position, result in results:
@@ -202,6 +215,16 @@ class Session:
                 self.failures.append(failure)
         for position, category, text in warnings:
             errors.warn(category, text, lines[position - first])
+
+    def line_at(self, position: int) -> Line | None:
+        """Of a command that the engine may still remember."""
+        flying = ((first, lines) for first, (lines, _) in self._in_flight.items())
+        found = (
+            lines[position - first]
+            for first, lines in (*self._answered, *flying)
+            if 0 <= position - first < len(lines)
+        )
+        return next(found, None)
 
     @in_turn
     def wait_for(self, request: Request) -> None:
@@ -310,6 +333,9 @@ class Session:
             self.run_callbacks()
             if not self.submissions:
                 self._drain()
+        if self._has_unchecked:
+            self.barrier()
+            self._drain()
         self.raise_failures()
 
 

@@ -7,6 +7,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { setMark } from "../../editor/failure.ts";
 import { labelled } from "../../editor/features.ts";
 import { withoutForm } from "../../editor/form.ts";
+import { addNotice, clearNotices } from "../../editor/notices.ts";
 import { takeText } from "../../editor/outside.ts";
 import type { CellProps } from "./editing/editor.ts";
 import { failedLineOf } from "./editing/links.ts";
@@ -22,6 +23,7 @@ const numbers = new Compartment();
 const lock = new Compartment();
 const search = new Compartment();
 const NONE: Extension = [];
+const NO_LINES: number[] = [];
 const LINE_NUMBERS = lineNumbers();
 const LOCKED = EditorState.readOnly.of(true);
 const WORDS = { code: "code", markdown: "text", raw: "raw" };
@@ -81,6 +83,13 @@ function follow({ editor, cell }: Omit<CellProps, "number">, view: EditorView): 
     const match = current.value;
     return match?.cell === cell && match.part === "source" ? match.nth : undefined;
   });
+  const noticedLines = computed(() => {
+    const notices = editor.needs.runs.state.notices.value.filter(
+      ({ file }) => file === editor.document.path.value,
+    );
+    const own = notices.filter(({ count }) => count === cell.count.value);
+    return own.length === 0 || cell.isStale.value ? NO_LINES : own.map(({ line }) => line);
+  });
   let marked: number | undefined;
   return [
     cell.source.subscribe((source) => takeText(view, withoutForm(source), false)),
@@ -92,6 +101,9 @@ function follow({ editor, cell }: Omit<CellProps, "number">, view: EditorView): 
     computed(() => failedLineOf(cell)).subscribe((line) => {
       if (line !== marked) view.dispatch({ effects: setMark.of(line ? { line } : null) });
       marked = line;
+    }),
+    noticedLines.subscribe((lines) => {
+      view.dispatch({ effects: [clearNotices.of(null), ...lines.map((line) => addNotice.of({ line }))] });
     }),
   ];
 }

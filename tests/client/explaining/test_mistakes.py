@@ -1,0 +1,304 @@
+"""The classic silent mistakes, and their innocent likenesses."""
+
+import re
+import textwrap
+
+import pytest
+
+from support.scripts import yard
+
+SETUP = """
+X, Y = torch.randn(32, 4), torch.randint(3, (32,))
+def mlp(dropout=0.0):
+    return nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Dropout(dropout), nn.Linear(8, 3))
+def sgd(parameters):
+    return torch.optim.SGD(parameters, lr=0.01)
+def train(loss_of, optimizer, steps=25):
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss_of().backward()
+        optimizer.step()  # stepping
+def fit(model, parameters=None, steps=25):
+    train(lambda: F.cross_entropy(model(X), Y), sgd(parameters or model.parameters()), steps)
+"""
+
+NET = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = nn.Linear(4, 8), nn.Linear(8, 3)
+        {made}
+    def forward(self, x):
+        return {result}
+"""
+
+MISTAKES = {
+    "never cleared": (
+        """
+        optimizer = torch.optim.Adam((model := mlp()).parameters())
+        for step in range(10):
+            F.cross_entropy(model(X), Y).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1)
+            optimizer.step()  # here
+        """,
+        "gradients are never cleared, so the step at HERE",
+    ),
+    "never cleared, by hand": (
+        """
+        w = torch.zeros(4, 3, requires_grad=True)
+        for step in range(4):
+            F.cross_entropy(X @ w, Y).backward()  # here
+            with torch.no_grad():
+                w -= 0.1 * w.grad
+        """,
+        r"never cleared, so backward\(\) at HERE",
+    ),
+    "never cleared, prepared": (
+        """
+        optimizer = sgd((model := mlp()).parameters())
+        def step():
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.step()  # here
+        prepared = torch.compile(step).prepare()
+        for _ in range(8):
+            prepared.run(1)
+        """,
+        "never cleared, so the step at HERE",
+    ),
+    "a layer left out": (
+        "model = mlp(); fit(model, model[0].parameters())",
+        r"steps at STEPPING lacks Sequential\.3\.weight, Sequential\.3\.bias,",
+    ),
+    "a head replaced too late": (
+        """
+        optimizer = sgd((model := mlp()).parameters())
+        model[3] = nn.Linear(8, 3)
+        train(lambda: F.cross_entropy(model(X), Y), optimizer)
+        """,
+        r"lacks Sequential\.3\.weight",
+    ),
+    "layers in a plain list": (
+        NET.format(made="self.more = [nn.Linear(8, 8)]", result="self.last(self.more[0](self.first(x)))")
+        + "fit(Net(), steps=5)",
+        r"lacks Net\.more\[0\]\.weight, .*nn\.ModuleList",
+    ),
+    "a layer left out, prepared": (
+        """
+        optimizer = sgd((model := mlp())[0].parameters())
+        def step():
+            optimizer.zero_grad()
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.step()  # here
+        torch.compile(step).prepare().run(30)
+        """,
+        r"steps at HERE lacks Sequential\.3\.weight",
+    ),
+    "a layer that is never called": (
+        NET.format(made="self.spare = nn.Linear(8, 8)", result="self.last(self.first(x))") + "fit(Net())",
+        r"No gradient has reached Net\.spare in the first 5 steps of the optimizer at STEPPING",
+    ),
+    "a detach, prepared": (
+        NET.format(made="", result="self.last(self.first(x).detach())")
+        + textwrap.dedent("""
+        optimizer = sgd((model := Net()).parameters())
+        def step():
+            optimizer.zero_grad()
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.step()  # here
+        torch.compile(step).prepare().run(30)
+        """),
+        r"No gradient has reached Net\.first in the first \d+ steps of the optimizer at HERE",
+    ),
+    "another model's optimizer": (
+        "fit(mlp(), mlp().parameters())",
+        "no gradient reaches its parameters. The loss comes from other tensors",
+    ),
+    "softmax": (
+        """
+        model = nn.Sequential(mlp(), nn.Softmax(1))
+        train(lambda: nn.CrossEntropyLoss()(model(X).view(-1, 3), Y), sgd(model.parameters()))  # here
+        """,
+        "cross_entropy at HERE got the result of a softmax",
+    ),
+    "softmax, prepared": (
+        """
+        model = mlp()
+        torch.compile(lambda: F.cross_entropy(model(X).softmax(1), Y)).prepare().run(1)  # here
+        """,
+        "cross_entropy at HERE got the result of a softmax",
+    ),
+    "dropout": (
+        """
+        optimizer = sgd((model := mlp(0.5)).parameters())
+        for epoch in range(3):
+            model.train()
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.step(); optimizer.zero_grad()
+            with torch.no_grad():
+                for x, y in zip(X.split(8), Y.split(8)):
+                    scores = model(x)  # here
+                    print((scores.argmax(1) == y).sum().item())
+        """,
+        r"evaluated under no_grad at HERE with dropout still on.*model\.eval\(\)",
+    ),
+    "F.dropout in eval mode, prepared": (
+        NET.format(made="", result="self.last(F.dropout(self.first(x), 0.3))")
+        + textwrap.dedent("""
+        model = Net().eval()
+        def evaluate():
+            with torch.inference_mode():
+                return F.cross_entropy(model(X), Y)  # here
+        print(torch.compile(evaluate).prepare().run(1).item())
+        """),
+        r"at HERE with dropout still on.*training=self\.training",
+    ),
+}
+
+INNOCENT = {
+    "accumulation, and every way to clear": """
+        for clear in (
+            lambda: optimizer.zero_grad(set_to_none=False), lambda: model.zero_grad(),
+            lambda: [setattr(p, "grad", None) for p in model.parameters()],
+            lambda: [p.grad.data.zero_() for p in model.parameters()],
+            lambda: torch._foreach_mul_([p.grad for p in model.parameters()], 0),
+        ):
+            optimizer = sgd((model := mlp()).parameters())
+            for step in range(21):
+                (F.cross_entropy(model(X), Y) / 3).backward()
+                if step % 3 == 2:
+                    optimizer.step()
+                    clear()
+    """,
+    "by hand": """
+        w, x = torch.zeros(4, 3, requires_grad=True), X.clone().requires_grad_()
+        for step in range(24):
+            F.cross_entropy(x @ w, Y).backward()
+            if step % 2:
+                w.data -= 0.1 * w.grad
+                w.grad.zero_()
+    """,
+    "prepared, and cleared between steps": """
+        optimizer = sgd((model := mlp()).parameters())
+        def step():
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.step()
+        prepared = torch.compile(step).prepare()
+        for index in range(24):
+            optimizer.zero_grad(set_to_none=index < 12)
+            prepared.run(1)
+    """,
+    "frozen layers, and only a head": NET.format(made="", result="self.last(self.first(x))")
+    + textwrap.dedent("""
+        model = mlp(); model[0].requires_grad_(False); fit(model)
+        model = Net(); fit(model, model.last.parameters())
+        model = mlp(); fit(model, [p for name, p in model.named_parameters() if "bias" in name])
+        backbone, head = mlp(0.2), nn.Linear(3, 3)
+        def probe():
+            with torch.no_grad():
+                features = backbone(X)
+            return F.cross_entropy(head(features), Y)
+        train(probe, sgd([*backbone.parameters(), *head.parameters()]))
+    """),
+    "a GAN": """
+        G, D = nn.Sequential(mlp(0.3), nn.Linear(3, 4)), nn.Sequential(mlp(0.3), nn.Linear(3, 1))
+        for_g, for_d = sgd(G.parameters()), sgd(D.parameters())
+        for step in range(25):
+            with torch.no_grad():
+                fake = G(torch.randn(32, 4))
+            D.zero_grad()
+            F.softplus(-D(X)).mean().backward()
+            F.softplus(D(fake)).mean().backward()
+            for_d.step()
+            G.zero_grad()
+            F.softplus(-D(G(torch.randn(32, 4)))).mean().backward()
+            for_g.step()
+            with torch.no_grad():
+                print(D(G(X)).sigmoid().mean().item())
+    """,
+    "teachers and targets": """
+        import copy
+        student = mlp(0.2)
+        teacher, target = copy.deepcopy(student), mlp()
+        optimizer = sgd(student.parameters())
+        for step in range(25):
+            with torch.no_grad():
+                confidence, labels = teacher(X).softmax(1).max(1)
+                own = student(X).argmax(1)
+            out = student(X)
+            loss = F.cross_entropy(out, labels) + F.cross_entropy(out, own) + F.mse_loss(out, target(X))
+            optimizer.zero_grad(); loss.backward(); optimizer.step()
+            for old, new in zip(teacher.parameters(), student.parameters()):
+                old.data.lerp_(new.data, 0.01)
+    """,
+    "experts and phases": """
+        class Mixture(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.experts = nn.ModuleList(mlp() for _ in range(3))
+                self.easy, self.hard, self.later = nn.Linear(3, 3), nn.Linear(3, 3), nn.Linear(3, 3)
+            def forward(self, x, task=0):
+                x = self.experts[task](x)
+                return self.hard(x) if task else self.easy(x)
+        fit(model := Mixture())
+        print(model.later(torch.ones(3)))
+    """,
+    "other softmaxes": """
+        model = mlp()
+        def loss():
+            out = model(X)
+            attended = (out @ out.T).softmax(1) @ out
+            return F.cross_entropy(out.log_softmax(1), Y) + F.cross_entropy(attended, out.softmax(1))
+        train(loss, sgd(model.parameters()))
+    """,
+    "sampling with dropout, and none": """
+        fit(model := mlp(0.5), steps=3)
+        with torch.no_grad():
+            votes = [(model(X).argmax(1) == Y).float().mean().item() for _ in range(5)]
+        with torch.no_grad():
+            print(model(X.repeat(5, 1)).view(5, 32, 3).std(0).mean().item())
+        model.eval()
+        model[2].train()
+        with torch.no_grad():
+            print(F.cross_entropy(model(X), Y).item())
+            print(F.cross_entropy(model.eval()(X), Y).item(), F.cross_entropy(mlp(0)(X), Y).item())
+    """,
+    "checkpoints, LBFGS and an input that learns": """
+        from torch.utils.checkpoint import checkpoint
+        model = mlp(0.2)
+        x = X.clone().requires_grad_()
+        for reentrant in (True, False):
+            train(lambda: F.cross_entropy(checkpoint(model, x, use_reentrant=reentrant), Y), sgd(model.parameters()), 5)
+        optimizer = torch.optim.LBFGS((model := mlp()).parameters(), max_iter=3)
+        def closure():
+            optimizer.zero_grad()
+            (loss := F.cross_entropy(model(X), Y)).backward()
+            return loss
+        for step in range(6):
+            optimizer.step(closure)
+        model = mlp()
+        train(lambda: F.cross_entropy(model(x), Y), sgd([x]))
+    """,
+}
+
+
+def told(body):
+    source = SETUP.lstrip("\n") + textwrap.dedent(body).strip("\n")
+    run = yard(source)
+    assert run.status == 0, run.err
+    return source, [line for line in run.err.splitlines() if line.startswith("Torchyard: ")]
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_mistake_is_noticed_once(name):
+    body, expected = MISTAKES[name]
+    source, notices = told(body)
+    for number, line in enumerate(source.splitlines(), 2):
+        if "  # " in line:
+            expected = expected.replace(line.rpartition("# ")[2].upper(), rf"main\.py:{number}\b")
+    assert len(notices) == 1, notices
+    assert re.search(expected, notices[0]), notices[0]
+
+
+@pytest.mark.parametrize("name", INNOCENT)
+def test_what_is_meant_raises_no_alarm(name):
+    assert told(INNOCENT[name])[1] == []

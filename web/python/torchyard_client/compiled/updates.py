@@ -1,0 +1,31 @@
+"""What a recording shows of how its step trains, for the notices of silent mistakes."""
+
+from typing import Any
+
+from torchyard.wire.program import operation_references
+from torchyard_client.compiled.recorder import Recorder
+from torchyard_client.core.internals import id_of
+from torchyard_client.explaining.training import PreparedUpdate
+
+_CLEARING = ("zero_grads", "set_grad", "zero_", "fill_")
+_CLIPPING = ("norm", "clamp_", "clamp_min_")
+
+
+def updates_of(recorder: Recorder, ops: list[dict[str, Any]]) -> list[PreparedUpdate]:
+    names = {op["op"] for op in ops}
+    may_clear = any(name.endswith(_CLEARING) for name in names) or (
+        "grad" in names and not any(name.endswith(_CLIPPING) for name in names)
+    )
+    used = {name for op in ops if not op.get("grad", True) for name in operation_references(op)}
+    without_grad = {number for number, entry in recorder.outside.items() if entry.name in used}
+    updates = []
+    for binding in recorder.optimizers:
+        line = next(recorder.line_of(op) for op in ops if op["op"] == "step" and op["args"] == [binding.name])
+        numbers = set(map(id_of, binding.params))
+        keeps = (
+            not may_clear
+            and numbers.isdisjoint(recorder.cleared)
+            and not numbers.isdisjoint(recorder.reached)
+        )
+        updates.append(PreparedUpdate(binding.optimizer, line, keeps, without_grad))
+    return updates

@@ -1,0 +1,248 @@
+"""Studies each optimizer's first steps, plain or prepared, and then costs nothing."""
+
+import contextlib
+import operator
+import weakref
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from torchyard_client.core import dispatch, gradients, recovery
+from torchyard_client.core.handle import Handle, Node
+from torchyard_client.core.internals import gradient_mark, id_of, meta_of
+from torchyard_client.core.modes import modes
+from torchyard_client.explaining import clearing, dropout, parameters
+from torchyard_client.explaining.parameters import Graph, state_of
+from torchyard_client.interpreter.origins import Line, users_line
+from torchyard_client.transport.notices import notices
+from torchyard_client.transport.session import session
+
+_STEPS, _STEPS_TO_JUDGE = 20, 5
+_FEWEST_STEPS = 3
+"""For a study to be judged at the script's end."""
+_PASSES = 200
+_MAX_GRAPHS = 8
+_MAX_NODES = 50_000
+_MAX_STUDIES = 64
+"""In one execution. Some scripts make an optimizer for each sample."""
+
+
+class PreparedUpdate(NamedTuple):
+    """What a recording shows of one of its optimizers."""
+
+    optimizer: Any
+    line: Line | None
+    keeps_gradients: bool
+    without_grad: set[int]  # the tensors that the step computes with under `no_grad`
+
+
+class _Passes:
+    """Hears of backward passes for a while."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.graphs: dict[frozenset[int], Graph] = {}
+        self.gradients = clearing.Gradients()
+        self.carries_by_hand = 0
+        self.line: Line | None = None
+        self._weights: dict[int, Any] = {}
+        self._until = 0
+
+    def listen(self) -> None:
+        self._until = self.count + _PASSES
+        if self not in gradients.listeners:
+            self.gradients = clearing.Gradients()
+            gradients.listeners.append(self)
+
+    def stop(self) -> None:
+        if self in gradients.listeners:
+            gradients.listeners.remove(self)
+
+    def before(self, nodes: Collection[Node], owners: Sequence[Handle]) -> None:
+        self.count += 1
+        key = frozenset(id_of(each) for each in owners)
+        is_early = self._until - self.count > _PASSES - _MAX_GRAPHS
+        if is_early and key not in self.graphs and len(nodes) <= _MAX_NODES:
+            self.graphs = dict(list(self.graphs.items())[-_MAX_GRAPHS:]) | {key: Graph(nodes, owners)}
+        if session.recorder is None:
+            self.gradients.before_backward(owners)
+            if not recovery.optimizers:
+                self._check_by_hand(owners)
+
+    def after(self, owners: Sequence[Handle]) -> None:
+        self.gradients.note(owners)
+        if self.count >= self._until or not notices.enabled:
+            self.stop()
+
+    def _check_by_hand(self, owners: Sequence[Handle]) -> None:
+        before, self._weights = self._weights, {id_of(each): state_of(each) for each in owners}
+        if moved := [each for each in owners if before.get(id_of(each), state_of(each)) != state_of(each)]:
+            self.carries_by_hand = self.carries_by_hand + 1 if self.gradients.were_kept(moved) else 0
+            self.line = users_line()
+            if self.carries_by_hand >= clearing.CARRIES:
+                clearing.tell(self.line, by_hand=True)
+        elif not before:
+            self.gradients.were_kept(owners)
+
+
+class _Study:
+    def __init__(self, optimizer: Any, line: Line | None) -> None:
+        self.steps = self.carries = 0
+        self.is_over = self._is_judged = False
+        self.without_grad: set[int] = set()
+        self._line, self._optimizer = line, weakref.ref(optimizer)
+        self._states = {
+            id_of(each): state_of(each) for each in self.parameters() if meta_of(each).requires_grad
+        }
+        self._first_pass = _passes.count
+        self.marks: list[Any] = []
+        # Another's `step` may clear the gradients itself.
+        self.is_pytorchs = type(optimizer).__module__.startswith("torch.optim.") and not (
+            optimizer._optimizer_step_post_hooks or type(optimizer).__name__ == "LBFGS"
+        )
+
+    def parameters(self) -> list[Handle]:
+        groups = getattr(self._optimizer(), "param_groups", ())
+        return [each for group in groups for each in group["params"] if isinstance(each, Handle)]
+
+    def idle(self) -> list[Handle]:
+        """An update writes to each parameter that has a gradient."""
+        return [
+            each
+            for each in self.parameters()
+            if self._states.get(id_of(each)) == state_of(each) and meta_of(each).requires_grad
+        ]
+
+    def count(self, steps: int, carries: int) -> None:
+        self.steps, self.carries = self.steps + steps, carries if self.is_pytorchs else 0
+        if self.carries >= clearing.CARRIES:
+            clearing.tell(self._line, by_hand=False)
+        if self.steps >= _STEPS:
+            self.is_over = True
+            if all(each.is_over for each in _studies.values()):
+                _passes.stop()
+        if self.is_over or (self.steps >= _STEPS_TO_JUDGE and not self._is_judged):
+            self._judge()
+
+    def conclude(self) -> None:
+        if self.carries >= max(clearing.FEWEST_CARRIES, self.steps - 1):
+            clearing.tell(self._line, by_hand=False)
+        if not self._is_judged:
+            self._judge()
+
+    def _judge(self) -> None:
+        trained, idle = self.parameters(), self.idle()
+        is_first, self._is_judged = not self._is_judged, True
+        if idle and len(idle) == len(self._states):
+            reached = {number for graph in _passes.graphs.values() for number in graph.states}
+            if reached and self.is_pytorchs and (_passes.count > self._first_pass or self.marks):
+                were_cleared = not reached.isdisjoint(self._states)
+                parameters.check_all_unreached(idle, self._line, were_cleared, self.is_over)
+        elif is_first:
+            for graph in _passes.graphs.values():
+                parameters.check_lacking(graph, trained, self._line)
+            if self.is_pytorchs:
+                idle = [each for each in idle if id_of(each) not in self.without_grad]
+                parameters.check_unreached(idle, self.steps, self._line)
+
+    # For one step it is a watcher of calls, if some parameter has had no gradient.
+
+    def before(self, handles: list[Any], plan: Any) -> None:
+        if not modes.grad:
+            self.without_grad.update(map(id_of, handles))
+
+    def after(self, *_: Any) -> None:
+        pass
+
+    def stop_watching(self) -> None:
+        if self in dispatch.watchers:
+            dispatch.watchers.remove(self)
+
+
+_passes = _Passes()
+_passes.listen()
+_studies: weakref.WeakKeyDictionary[Any, _Study] = weakref.WeakKeyDictionary()
+_stepping: list[Any] = []
+_begun = 0
+
+
+def _study(optimizer: Any, line: Line | None) -> _Study | None:
+    global _begun
+    if (study := _studies.get(optimizer)) is None and _begun < _MAX_STUDIES and notices.enabled:
+        _begun += 1
+        study = _studies[optimizer] = _Study(optimizer, line or users_line())
+        _passes.listen()
+    return None if study is None or study.is_over or not notices.enabled else study
+
+
+def _stop_watching() -> None:
+    dropout.conclude()
+    for study in _studies.values():
+        study.stop_watching()
+
+
+def step(optimizer: Any, take: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Take an optimizer's step."""
+    if dispatch.watchers:
+        _stop_watching()
+    if (study := _study(optimizer, None)) is None or optimizer in _stepping:
+        return take(optimizer, *args, **kwargs)
+    _stepping.append(optimizer)  # a subclass's step calls its parent's
+    try:
+        result = take(optimizer, *args, **kwargs)
+    finally:
+        _stepping.remove(optimizer)
+    updated = study.parameters()
+    is_carried = _passes.gradients.were_kept(updated)
+    _passes.gradients.note(updated)
+    if not study.steps and study.idle():
+        dispatch.watchers.append(study)
+    study.count(1, study.carries + 1 if is_carried else 0)
+    return result
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[None]:
+    """Around the recording of a step, and the undoing of it."""
+    _stop_watching()
+    _passes.listen()
+    try:
+        yield
+    finally:
+        _stop_watching()
+        for graph in _passes.graphs.values():
+            graph.renew()
+
+
+def before_replay(updates: Sequence[PreparedUpdate]) -> list[tuple[_Study, PreparedUpdate]]:
+    if dispatch.watchers:
+        _stop_watching()
+    studies = [(study, each) for each in updates if (study := _study(each.optimizer, each.line)) is not None]
+    for study, _ in studies:
+        marks = map(gradient_mark, study.parameters())
+        if not (study.marks and all(map(operator.is_, marks, study.marks))):
+            study.carries = -1  # the first of these steps may begin with cleared gradients
+    return studies
+
+
+def after_replay(studies: list[tuple[_Study, PreparedUpdate]], count: int) -> None:
+    """So many steps have been queued."""
+    for study, update in studies:
+        study.marks = [gradient_mark(each) for each in study.parameters()]
+        study.without_grad |= update.without_grad
+        study.count(count, study.carries + count if update.keeps_gradients else 0)
+
+
+def conclude() -> None:
+    global _begun
+    _stop_watching()
+    for study in list(_studies.values()):
+        if study.steps >= _FEWEST_STEPS and notices.enabled:
+            study.conclude()
+    parameters.conclude()
+    if _passes.carries_by_hand >= clearing.FEWEST_CARRIES:
+        clearing.tell(_passes.line, by_hand=True)
+    # A later cell may train the same optimizer with another loop.
+    for optimizer in [each for each, study in _studies.items() if study.steps >= _FEWEST_STEPS]:
+        del _studies[optimizer]
+    _begun = 0
+    _passes.listen()
