@@ -109,7 +109,9 @@ async def events(jobs: Jobs, job_id: str, after: int) -> AsyncIterator[str]:
             if reading is None:
                 return
             summary = summarise(reading.job, jobs)
-            if reading.job.ended is None and state != (state := (summary.state, summary.stalled)):
+            # After the first, the change to an ended state is told by `end` alone.
+            is_due = state is None or reading.job.ended is None
+            if is_due and state != (state := (summary.state, summary.stalled)):
                 yield f"id: {after}\nevent: state\ndata: {_text(summary)}\n\n"
             if losses := listed_losses(reading.losses):
                 start, after, spoken = after, after + len(losses), time.monotonic()

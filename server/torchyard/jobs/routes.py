@@ -133,7 +133,7 @@ async def stream_job(
     after: After = 0,
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_STEPS)] = None,
 ) -> Response:
-    """Server-sent events: `state` and `losses` while the job lasts, and then `end`."""
+    """Server-sent events: `state` first, then `losses` and each change of `state`, and `end` last."""
     await _read(jobs, caller, job_id)
     events = responses.events(jobs, job_id, after if last_event_id is None else last_event_id)
     return StreamingResponse(events, headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream")

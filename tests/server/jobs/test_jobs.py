@@ -116,6 +116,24 @@ def test_events_stream_while_a_job_runs_and_resume_where_they_broke_off(server):
     assert server.http.get(address, params={"after": 7}).json()["losses"] == stopped["losses"][7:]
 
 
+def test_the_events_of_an_ended_job_begin_with_its_state_from_wherever_they_resume(server):
+    stopped = submit(server, noisy_training(1_000_000)).headers["location"]
+    wait_until(lambda: server.http.get(stopped).json()["step"] > 3)
+    server.http.delete(stopped)
+    finished = submit(server, noisy_training(5), wait=60).headers["location"]
+    failed = submit(server, job(op("torch.ones", [-1])), wait=60).headers["location"]
+    for state, address in {"finished": finished, "failed": failed, "stopped": stopped}.items():
+        losses = server.http.get(address).json()["losses"]
+        for after in {0, min(2, len(losses)), len(losses)}:
+            for asking in ({"headers": {"Last-Event-ID": str(after)}}, {"params": {"after": after}}):
+                text = server.http.get(f"{address}/events", **asking).text
+                assert text.startswith(f"id: {after}\nevent: state\n")
+                assert re.findall("^event: (.*)", text, re.MULTILINE)[-1] == "end"
+                events = read_events(text.splitlines())
+                assert (events.states, events.losses) == ([state, state], losses[after:])
+                assert events.id == str(len(losses))
+
+
 def test_going_on_from_a_job_equals_one_longer_job_and_jobs_are_listed(server):
     whole = submit(server, noisy_training(30), wait=60).json()
     first = submit(server, {**noisy_training(10), "title": "<b>one</b>"}, wait=60).json()
