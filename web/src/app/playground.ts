@@ -191,7 +191,8 @@ export class Playground {
         this.blocked.value ??= event;
         break;
       case "refused":
-        this.tasks.report(event.error);
+      case "withdrawn":
+        if (event.error) this.tasks.report(event.error);
         break;
       case "failed":
       case "ended": {
@@ -212,7 +213,9 @@ export class Playground {
     }
     for (const place of [wanted, examples[0] && { example: examples[0].name }]) {
       try {
-        if (place) return await this.workspace.open(place);
+        if (place && "example" in place) return await this.workspace.open(place);
+        // The project that was last open may have been deleted since, here or anywhere.
+        if (place && (await this.workspace.openKept(place.project))) return;
       } catch (error) {
         this.tasks.report(error);
       }

@@ -3,8 +3,9 @@
 import { randomId } from "../lib/ids.ts";
 import { checkSizes } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
+import { checkHasScript, guessEntry } from "./entry.ts";
 import { type Incoming, type OnProgress, readAll } from "./incoming.ts";
-import { isNotebook, isScript, isZip, nameOf } from "./paths.ts";
+import { isScript, isZip, nameOf } from "./paths.ts";
 import { newProject, type Project } from "./project.ts";
 
 /** In an exported zip: what the files themselves do not say. */
@@ -42,11 +43,12 @@ export async function projectFrom(
   const inside = (path: string) => (top && path.startsWith(`${top}/`) ? path.slice(top.length + 1) : path);
   const incoming = bundle.files.map((file) => ({ ...file, path: inside(file.path) }));
   const paths = incoming.map(({ path }) => path);
-  const bundleName = bundle.zipName ?? top;
-  const entry = chooseEntry(paths);
-  const name = bundleName || [entry, ...paths.filter((path) => path !== entry)].slice(0, 3).join(", ");
+  checkHasScript(paths);
   const id = randomId();
   const files = await readAll(incoming, onProgress, keepsLarge ? id : undefined);
+  const entry = guessEntry(files);
+  const bundleName = bundle.zipName ?? top;
+  const name = bundleName || [entry, ...paths.filter((path) => path !== entry)].slice(0, 3).join(", ");
   return newProject({
     id,
     name,
@@ -60,17 +62,6 @@ export async function projectFrom(
 function commonFolder(files: readonly Incoming[]): string | undefined {
   const top = files[0]?.path.split("/")[0];
   return top && top !== ".." && files.every(({ path }) => path.startsWith(`${top}/`)) ? top : undefined;
-}
-
-/** A guess will do, since the page shows the entry file and lets it be changed. Python files beside a notebook are its helpers. */
-function chooseEntry(paths: readonly string[]): string {
-  if (paths.includes("main.py")) return "main.py";
-  const kind = (path: string) => (isNotebook(path) ? 1 : /^(main|train)/.test(nameOf(path)) ? 0 : 2);
-  const rank = (path: string) => 3 * path.split("/").length + kind(path);
-  const [best] = paths.filter(isScript).sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));
-  if (!best)
-    throw new Error("None of these files is a Python script. Choose at least one .py or .ipynb file.");
-  return best;
 }
 
 /** A settings file that makes no sense stays in the project, as any other file. */
