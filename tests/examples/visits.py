@@ -45,7 +45,7 @@ def visit(tab, server, name):
         draw(tab, [body, [(460, 138), (496, 106), (496, 170), (460, 138)], [(372, 130), (376, 130)]])
         tab.wait_for_output("That looks like a fish")
     if name == "digit_reader":
-        three = next(strokes for digit, strokes in scribbles(20, 44, 240, seed=2) if digit == 3)
+        three = next(strokes for digit, strokes in scribbles(20, 44, 344, seed=2) if digit == 3)
         draw(tab, three)
         tab.wait_for_output("step 300")
 

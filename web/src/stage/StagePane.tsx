@@ -35,10 +35,16 @@ export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
         style={{ "--width": String(stage.width.value), "--height": String(stage.height.value) }}
       >
         <div class="stage" ref={holder} hidden={!hasCanvas} />
-        {hasControls && <ControlPanel controls={stage.controls} isLive={isLive} />}
-        {hasPanels && (
-          <Panels stage={stage} isEnlarged={hasDrawing ? isEnlarged : undefined} setEnlarged={setEnlarged} />
-        )}
+        <div class="stage-rest">
+          {hasControls && <ControlPanel controls={stage.controls} isLive={isLive} />}
+          {hasPanels && (
+            <Panels
+              stage={stage}
+              isEnlarged={hasDrawing ? isEnlarged : undefined}
+              setEnlarged={setEnlarged}
+            />
+          )}
+        </div>
       </div>
       {isEmpty && <div class="stage-hint">{children}</div>}
     </section>
