@@ -5,6 +5,7 @@ import { liveView } from "../features/notebook/live/CellStageView.tsx";
 import { CellStages } from "../features/notebook/live/stages.ts";
 import type { CellModel } from "../features/notebook/model/cell.ts";
 import { Notebooks } from "../features/notebook/model/notebooks.ts";
+import { usePaced } from "../lib/paced.ts";
 import { resolver } from "../notebook/addresses.ts";
 import { type CellSurroundings, CellView } from "../notebook/CellView.tsx";
 import { macrosOf } from "../notebook/formulas.ts";
@@ -29,12 +30,13 @@ interface CellProps extends CellSurroundings {
 }
 
 function LiveCell({ cell, stages, runs, ...around }: CellProps) {
+  const outputs = usePaced(cell.outputs, runs.state.prompting);
   return (
     <CellView
       type={cell.type.value}
       source={cell.source.value}
       count={cell.state.value === "idle" ? cell.count.value : "*"}
-      outputs={cell.outputs.value}
+      outputs={outputs}
       attachments={cell.attachments.value}
       metadata={cell.metadata.value}
       isStale={cell.isStale.value}

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { usePaced } from "../lib/paced.ts";
 import type { WorkspaceState } from "../projects/state.ts";
 import { type Block, emptyLog } from "../stage/console.ts";
 import { Button } from "../ui/Button.tsx";
@@ -13,7 +14,7 @@ const FRAME_PARTS = /workspace\/(.*?)(?::cell (\d+) [^"]*)?", line (\d+)/;
 const CLIENT_NOTICE = /^(Torchyard: .*\n)/m;
 
 export function ConsolePane({ runs, workspace }: { runs: Runs; workspace: WorkspaceState }) {
-  const log = runs.state.console.value;
+  const log = usePaced(runs.state.console, runs.state.phase, runs.state.work, runs.state.held);
   const prompting = runs.state.prompting.value && !asksInPlace(runs, workspace);
   const scroller = useRef<HTMLPreElement>(null);
   const followsEnd = useRef(true);

@@ -27,6 +27,11 @@ export class OutputBuffer {
     this.pace.pay();
   };
 
+  /** Sends what waits, unless that would be too soon. Its alarm then does. */
+  offer(): void {
+    if (this.pace.delay <= 0) this.flush();
+  }
+
   write(stream: OutputPiece["stream"], text: string): void {
     const last = this.pieces.at(-1);
     if (last?.stream === stream) last.text += text;

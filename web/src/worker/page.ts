@@ -36,6 +36,12 @@ export class Page {
     this.cells.offer();
   };
 
+  /** Before a wait, of which a loop may have thousands a second. */
+  readonly offerOutput = (): void => {
+    this.console.offer();
+    this.cells.offer();
+  };
+
   readonly focus = (key: string | undefined): void => {
     this.console.flush();
     this.cells.focus(key ?? null);
@@ -68,6 +74,7 @@ export class Page {
 
   readonly askForLine = (): void => {
     this.line = undefined; // an answer to a question that was interrupted
+    this.console.flush();
     this.cells.flush();
     this.post({ type: "prompt" });
   };

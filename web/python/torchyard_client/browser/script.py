@@ -211,7 +211,7 @@ class Script:
         self._signatures.save()  # a training loop may never pause or end, but it keeps getting answers
 
     def _send_everything(self) -> None:
-        self._page.flushOutput()
+        self._page.offerOutput()
         if not screen.has_frames:
             screen.settle()
         session.flush()

@@ -2,6 +2,7 @@
 
 import { useComputed } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { usePaced } from "../../lib/paced.ts";
 import { Outputs } from "../../notebook/Outputs.tsx";
 import { InputLine } from "../../run/Prompt.tsx";
 import { Icon } from "../../ui/Icon.tsx";
@@ -66,7 +67,7 @@ export function CellOutputs({ editor, cell, number, isActive }: CellProps & { is
 
 function Shown({ editor: { links, search, needs }, cell }: Omit<CellProps, "number">) {
   const root = useRef<HTMLDivElement>(null);
-  const outputs = cell.outputs.value;
+  const outputs = usePaced(cell.outputs, cell.state, needs.runs.state.prompting);
   const pattern = useComputed(() => (search.query.value.inOutputs ? search.pattern.value : null));
   const nth = useComputed(() => {
     const match = search.current.value;
