@@ -14,8 +14,10 @@ from browser.sharing import (
     check_winding,
     make_link,
     open_share_dialog,
+    pack,
     post_share,
     static_site,
+    unpack,
 )
 from browser.tab import Tab
 from support.server import Server
@@ -73,6 +75,38 @@ def test_the_first_version_plays_in_a_blog_with_little_script_and_no_python(blog
     expect(bare.get_by_label("Value of Rate")).to_be_visible()
     expect(bare.locator("html")).to_have_attribute("data-theme", "dark")
     expect(bare.locator("h1, .console, .stage-panels")).to_have_count(0)
+
+
+def test_a_bare_embed_of_a_run_that_draws_nothing_shows_what_there_is(new_profile, server):
+    index, arrays = unpack(SAMPLE.read_bytes())
+    parts = {
+        "series": "[data-testid=chart]",
+        "figures": "[data-testid=figure]",
+        "inspections": "[aria-label='What is inspected']",
+        "controls": "[data-testid=controls]",
+        "console": "[data-testid=console]",
+    }
+    reader = Tab(new_profile(python=False, reduced_motion="reduce"), server.url)
+    for kept, selector in parts.items():
+        recording = index | {part: [] for part in (*parts, "canvas") if part not in (kept, "console")}
+        reader.page.goto(post_share(server, pack(recording, arrays))["embed_url"] + "?view=canvas")
+        expect(reader.page.locator(selector)).to_be_in_viewport()
+        expect(reader.canvas).to_be_hidden()
+        expect(reader.console).to_have_count(int(kept in ("controls", "console")))
+    assert not reader.errors
+
+
+@pytest.mark.long
+def test_a_live_bare_embed_shows_its_console_until_it_has_a_chart(tab, server):
+    source = "import ui\nprint('first')\ninput()\nui.log('loss', 1)"
+    reader = Tab(
+        tab.page.context, post_share(server, files={"main.py": source})["embed_url"] + "?view=canvas"
+    )
+    reader.page.get_by_test_id("go-live").click()
+    expect(reader.console).to_have_text("first\n")
+    reader.page.get_by_role("textbox").press("Enter")
+    expect(reader.page.get_by_test_id("chart")).to_be_in_viewport()
+    reader.page.close()
 
 
 def check_going_live(post, embed):

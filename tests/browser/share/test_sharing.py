@@ -62,6 +62,7 @@ def test_a_shared_project_replays_and_then_runs_in_another_profile_after_a_resta
         maker.dialog.get_by_label("File to open").select_option("notes.py")
         expect(maker.dialog.locator("summary")).to_contain_text("2 files")
         maker.dialog.get_by_label("The files that it wrote").check()
+        maker.dialog.get_by_label("Controls that you changed after the run").check()
         link = make_link(maker)
         assert not maker.errors
         maker.page.context.close()

@@ -1,8 +1,11 @@
 // What an embed shows, whether it plays a recording or runs: a stage, a console, and a bar beneath them.
 
+import { computed, type ReadonlySignal } from "@preact/signals";
 import { type ComponentChildren, render } from "preact";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { usePaced } from "../lib/paced.ts";
 import type { Player } from "../replay/player.ts";
+import type { Recording } from "../replay/recording.ts";
 import { caveatsOf } from "../replay/Scrubber.tsx";
 import type { ConsoleLog } from "../stage/console.ts";
 import { StagePane } from "../stage/StagePane.tsx";
@@ -16,7 +19,7 @@ import "../stage/console.css";
 import "./embed.css";
 
 const options = new URLSearchParams(location.search);
-/** Just the canvas and the controls. */
+/** Just the controls and the canvas. A run that draws nothing shows its panels instead, or else its console. */
 export const isBare = options.get("view") === "canvas";
 
 export function mount(page: ComponentChildren): void {
@@ -70,18 +73,41 @@ export function Switch({ plays, setPlays }: { plays: boolean; setPlays(plays: bo
   );
 }
 
-export function Output({ stage, log, isLive }: { stage: Stage; log: ConsoleLog; isLive: boolean }) {
-  const hasText = !isBare && log.blocks.length > 0;
-  const isEmpty = !stage.hasDrawing.value && !stage.hasControls.value && stage.panels.length === 0;
+interface ConsoleProps {
+  source: ReadonlySignal<ConsoleLog>;
+  /** Changes when the output stops, so that its end is shown without delay. */
+  phase: ReadonlySignal<unknown>;
+}
+
+interface OutputProps extends ConsoleProps {
+  stage: Stage;
+  isLive: boolean;
+  /** Tells what is yet to come, so that a bare view does not change its subject as it plays. */
+  recording?: Recording;
+}
+
+export function Output({ stage, isLive, recording, ...console }: OutputProps) {
+  const draws = stage.hasDrawing.value || Boolean(recording?.canvas.length);
+  const hasPanels = stage.panels.length > 0;
+  const willHavePanels = [recording?.series, recording?.figures, recording?.inspections].some(
+    (all) => all?.length,
+  );
+  const hasText = useHasText(console.source) && !(isBare && (draws || hasPanels || willHavePanels));
+  const isEmpty = !stage.hasDrawing.value && !stage.hasControls.value && !hasPanels;
   return (
     <>
-      {!(isEmpty && hasText) && <StagePane stage={stage} isLive={isLive} withoutPanels={isBare} />}
-      {hasText && <Console log={log} />}
+      {!(isEmpty && hasText) && <StagePane stage={stage} isLive={isLive} withoutPanels={isBare && draws} />}
+      {hasText && <Console {...console} />}
     </>
   );
 }
 
-export function Console({ log }: { log: ConsoleLog }) {
+export function useHasText(source: ConsoleProps["source"]): boolean {
+  return useMemo(() => computed(() => source.value.blocks.length > 0), [source]).value;
+}
+
+export function Console({ source, phase }: ConsoleProps) {
+  const log = usePaced(source, phase);
   const scroller = useRef<HTMLPreElement>(null);
   useEffect(() => scroller.current?.scrollTo(0, scroller.current.scrollHeight), [log]);
   return (
@@ -110,7 +136,8 @@ export function Replay({ player }: { player: Player }) {
       player.pause();
     };
   }, [player]);
-  return <Output stage={player.stage} log={player.console.value} isLive={false} />;
+  const { stage, recording } = player;
+  return <Output {...{ stage, recording }} source={player.console} phase={player.isPlaying} isLive={false} />;
 }
 
 /** `ifTried` answers a reader who tries the recording's controls. */

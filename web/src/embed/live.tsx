@@ -1,5 +1,6 @@
 // An embed's own run. It keeps nothing, and holds an engine only while its script runs where it can be seen.
 
+import { type ReadonlySignal, signal } from "@preact/signals";
 import type { ComponentChildren, FunctionComponent } from "preact";
 import { checkToken, ServerError } from "../api/client.ts";
 import { DownloadStrip } from "../features/downloads/DownloadStrip.tsx";
@@ -8,6 +9,7 @@ import { ExperimentStrip } from "../features/federated/ExperimentStrip.tsx";
 import { Permits } from "../features/federated/permits.ts";
 import type { LinkView } from "../features/share/address.ts";
 import { getShare } from "../features/share/api.ts";
+import { messageOf } from "../lib/errors.ts";
 import { projectOf } from "../projects/contents.ts";
 import type { Project } from "../projects/project.ts";
 import { InputLine } from "../run/Prompt.tsx";
@@ -15,7 +17,7 @@ import { Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
 import { Button } from "../ui/Button.tsx";
 import type { LiveNotebook } from "./LiveNotebook.tsx";
-import { Console, Output, Viewer } from "./Viewer.tsx";
+import { Console, Output, useHasText, Viewer } from "./Viewer.tsx";
 
 /** Scrolling past and back should not cost the reader their run. */
 const UNSEEN_MS = 3000;
@@ -30,21 +32,31 @@ interface ViewProps {
 }
 
 export interface Live {
+  /** Until this is true, the embed keeps what it shows, with `Progress` in its bar. */
+  isAdmitted: ReadonlySignal<boolean>;
+  Progress: FunctionComponent;
   View: FunctionComponent<ViewProps>;
+}
+
+interface Exits {
+  /** The embed should go back to its recording, for this reason if there is one. */
+  onLeave(why: string): void;
+  /** The run never got going. */
+  onRefusal(why: string): void;
 }
 
 /** Made once, so that Python stays warm from one run to the next. */
 let made: LiveRun | undefined;
 
-/** Throws if this reader may not run. `onLeave` hears when the embed should go back to its recording, and why. */
+/** Throws if this reader may not run. */
 export async function startLive(
   id: string,
   notebook: string | undefined,
   controls: LinkView["controls"],
-  onLeave: (why: string) => void,
+  exits: Exits,
 ): Promise<Live> {
   await checkToken().catch((error) => {
-    throw error instanceof ServerError && error.subject === "token" ? new Error(NO_ACCESS) : error;
+    throw new Error(refusalOf(error));
   });
   made ??= new LiveRun(projectOf(await getShare(id)));
   const live = made;
@@ -55,8 +67,16 @@ export async function startLive(
       live.runs,
       live.stage,
     );
-  live.enter(controls, onLeave);
-  return { View: (props) => <LiveView {...props} live={live} /> };
+  live.enter(controls, exits);
+  return {
+    isAdmitted: live.isAdmitted,
+    Progress: () => <Progress live={live} />,
+    View: (props) => <LiveView {...props} live={live} />,
+  };
+}
+
+function refusalOf(error: unknown): string {
+  return error instanceof ServerError && error.subject === "token" ? NO_ACCESS : messageOf(error);
 }
 
 class LiveRun {
@@ -66,13 +86,22 @@ class LiveRun {
   readonly downloadPermits = new DownloadPermits(this.runs, () => true);
   /** It runs in place of the entry file. */
   notebook: LiveNotebook | undefined;
-  private onLeave = (_why: string) => {};
+  readonly isAdmitted = signal(false);
+  private exits: Exits | undefined;
   private isInView = true;
   private unseen: ReturnType<typeof setTimeout> | undefined;
 
   constructor(readonly project: Project) {
     // With no prompt here, nobody can use the variables of a script that has ended.
     this.runs.subscribe(({ type }) => type === "ended" && this.runs.end());
+    this.runs.subscribe((event) => {
+      if (event.type !== "withdrawn") return;
+      if (event.error) this.exits?.onRefusal(refusalOf(event.error));
+      else this.exits?.onLeave("");
+    });
+    this.runs.state.alive.subscribe((isAlive) => {
+      if (isAlive) this.isAdmitted.value = true;
+    });
     addEventListener("pagehide", () => this.runs.end());
     document.addEventListener("visibilitychange", () => this.watch());
     new IntersectionObserver((seen) => {
@@ -81,8 +110,10 @@ class LiveRun {
     }).observe(document.body);
   }
 
-  enter(controls: LinkView["controls"], onLeave: (why: string) => void): void {
-    this.onLeave = onLeave;
+  enter(controls: LinkView["controls"], exits: Exits): void {
+    this.exits = exits;
+    this.isAdmitted.value = false;
+    this.runs.isTentative = true;
     this.stage.clear();
     this.stage.controls.preset(controls);
     this.run();
@@ -96,7 +127,7 @@ class LiveRun {
 
   leave(why: string): void {
     this.runs.end();
-    this.onLeave(why);
+    this.exits?.onLeave(why);
   }
 
   private watch(): void {
@@ -106,14 +137,13 @@ class LiveRun {
   }
 }
 
-function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveRun }) {
+function Progress({ live, children }: { live: LiveRun; children?: ComponentChildren }) {
   const { state } = live.runs;
   const { word, isActive: isGoing } = state;
-  const log = state.console.value;
   const starting = state.python.value === "ready" ? "Starting an engine…" : "Starting Python…";
   const status = state.reconnecting.value ? "Reconnecting…" : state.status.value;
   const detail = state.failure.value?.message || status || (word === "loading" ? starting : "");
-  const bar = (
+  return (
     <>
       <span class="embed-state" data-testid="state" data-state={word} role="status">
         {word}
@@ -121,11 +151,7 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
       <span class="embed-detail clipped faint" title={detail}>
         {detail || state.backend.value}
       </span>
-      {hasRecording && (
-        <Button class="quiet" onClick={() => live.leave("")}>
-          Recording
-        </Button>
-      )}
+      {children}
       <Button
         class={isGoing ? "" : "primary"}
         icon={isGoing ? "stop" : "play"}
@@ -136,6 +162,20 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
       </Button>
     </>
   );
+}
+
+function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveRun }) {
+  const { state } = live.runs;
+  const hasText = useHasText(state.console);
+  const bar = (
+    <Progress live={live}>
+      {hasRecording && (
+        <Button class="quiet" onClick={() => live.leave("")}>
+          Recording
+        </Button>
+      )}
+    </Progress>
+  );
   return (
     <Viewer title={title} link={link} bar={bar}>
       <ExperimentStrip permits={live.permits} />
@@ -143,10 +183,15 @@ function LiveView({ live, title, link, hasRecording }: ViewProps & { live: LiveR
       {live.notebook ? (
         <>
           <live.notebook.View />
-          {log.blocks.length > 0 && <Console log={log} />}
+          {hasText && <Console source={state.console} phase={state.work} />}
         </>
       ) : (
-        <Output stage={live.stage} log={log} isLive={state.phase.value === "running"} />
+        <Output
+          stage={live.stage}
+          source={state.console}
+          phase={state.work}
+          isLive={state.phase.value === "running"}
+        />
       )}
       {state.prompting.value && <InputLine onLine={(line) => live.runs.sendLine(line)} />}
     </Viewer>

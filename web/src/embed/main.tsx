@@ -13,6 +13,7 @@ import {
 } from "../features/share/api.ts";
 import { messageOf } from "../lib/errors.ts";
 import { useTask } from "../lib/task.ts";
+import { departureNote, liveValues } from "../replay/controls.ts";
 import { Player } from "../replay/player.ts";
 import { readRecording } from "../replay/read.ts";
 import { Scrubber } from "../replay/Scrubber.tsx";
@@ -34,19 +35,25 @@ function Embed({ share, player, fault, notebook }: Props) {
   const playing = wantsRecording ? player : undefined;
   const [live, setLive] = useState<Live>();
   const [note, setNote] = useState(fault);
+  const [refusal, setRefusal] = useState("");
   const starting = useTask();
+  const linked = viewInAddress(share).controls;
   const page = shareUrl(share.id) + queryOf(viewInAddress());
 
   async function goLive(): Promise<void> {
     setNote("");
-    const tried = player?.stage.controls.opening().map(({ label, value }) => [label, value]) ?? [];
-    const controls = { ...viewInAddress(share).controls, ...Object.fromEntries(tried) };
-    const { startLive } = await import("./live.tsx");
-    const started = await startLive(share.id, notebook?.path, controls, (why) => {
-      setLive(undefined);
-      setNote(why);
+    setRefusal("");
+    player?.pause();
+    const controls = player ? liveValues(player, linked) : linked;
+    const { startLive } = await import("./live.tsx").catch(() => {
+      throw new Error("The server cannot be reached. Reload this page to try again.");
     });
-    setLive(started);
+    const leaving = (tell: (why: string) => void) => (why: string) => {
+      setLive(undefined);
+      tell(why);
+    };
+    const exits = { onLeave: leaving(setNote), onRefusal: leaving(setRefusal) };
+    setLive(await startLive(share.id, notebook?.path, controls, exits));
   }
 
   const title = share.title.trim() || share.entry;
@@ -56,9 +63,14 @@ function Embed({ share, player, fault, notebook }: Props) {
       Open in Torchyard
     </a>
   );
-  if (live) return <live.View title={title} link={link} hasRecording={player !== undefined} />;
+  if (live?.isAdmitted.value)
+    return <live.View title={title} link={link} hasRecording={player !== undefined} />;
 
-  const bar = (
+  const alarm = starting.fault || refusal;
+  const notes = [note, player && departureNote(player, linked)].filter(Boolean).join(" ");
+  const bar = live ? (
+    <live.Progress />
+  ) : (
     <>
       {playing ? <Scrubber player={playing} /> : <span class="spacer" />}
       {player && notebook && <Switch plays={wantsRecording} setPlays={setPlays} />}
@@ -70,20 +82,20 @@ function Embed({ share, player, fault, notebook }: Props) {
       >
         {starting.isBusy ? "Starting…" : "Run it live"}
       </Button>
-      {starting.fault && (
+      {alarm && (
         <p class="replay-note" role="alert">
-          {starting.fault}{" "}
+          {alarm}{" "}
           <a href={page} target="_blank" rel="noopener">
             Open it on its own page to run it, or to get access
           </a>
         </p>
       )}
-      {note && (
+      {notes && (
         <p class="replay-note" role="status">
-          {note}
+          {notes}
         </p>
       )}
-      {playing && !starting.fault && (
+      {playing && !alarm && (
         <Caveats player={playing} ifTried="A recording cannot answer. Run it live to see what that does." />
       )}
     </>

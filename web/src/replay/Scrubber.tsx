@@ -64,7 +64,7 @@ export function caveatsOf({ edited, byHand, ending, series, runs }: Recording): 
   const kept = total(series.map(({ points }) => points.length / NUMBERS_PER_POINT));
   const logged = total(series.map((each) => each.logged));
   return [
-    edited ? "The code was edited after this was recorded." : "",
+    edited ? "The code was edited after this was recorded, or its arguments were." : "",
     byHand ? "Cells or lines at the prompt were run by hand." : "",
     ENDINGS[ending],
     runs.some(({ settings }) => settings.some(({ kind }) => kind === "code"))

@@ -3,9 +3,10 @@
 import { signal } from "@preact/signals";
 import { isNotebook } from "../projects/paths.ts";
 import type { Project } from "../projects/project.ts";
+import { CanvasWatch } from "../projects/secrets.ts";
 import type { WorkspaceState } from "../projects/state.ts";
 import type { Inspection } from "../protocol/inspection.ts";
-import type { Controls, Figure, Series, StageMessage } from "../protocol/stage.ts";
+import type { Control, Controls, Figure, Series, StageMessage } from "../protocol/stage.ts";
 import type { RunEvent } from "../run/events.ts";
 import type { Runs } from "../run/runs.ts";
 import type { ConsolePiece } from "../stage/console.ts";
@@ -29,6 +30,9 @@ export class Tape {
   readonly written = new Set<string>();
   /** A notebook's cells ran, and so wrote their outputs into it. */
   hasCells = false;
+  /** The controls as the run last had them, whatever has been chosen since. */
+  lastControls: readonly Control[] = [];
+  readonly canvasWatch = new CanvasWatch();
   duration = 0;
   /** The duration in whole seconds, for a view to follow. There is none while nothing has been recorded. */
   readonly seconds = signal<number>();
@@ -117,6 +121,9 @@ export class Tape {
   }
 
   private show(at: number, message: StageMessage): void {
+    if (message.type === "drawing") this.canvasWatch.hear(message);
+    else if (message.type === "controls") this.lastControls = message.controls;
+
     if (message.type === "drawing") this.canvas.add(at, message);
     else if (message.type === "controls") this.controls.add(at, message, true);
     else if (message.type === "figure") this.figures.add(at, message, false);

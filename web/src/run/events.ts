@@ -25,6 +25,8 @@ export type RunEvent =
   | { type: "failed"; failure: Failure }
   /** The server would not start the run. */
   | { type: "refused"; error: ServerError }
+  /** A tentative run never got going: it was refused for this reason, or with none it was given up. */
+  | { type: "withdrawn"; error: Error | undefined }
   | { type: "ended"; run: Ending; failure: Failure | null };
 
 export class RunEvents {

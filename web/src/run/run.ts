@@ -28,6 +28,8 @@ export interface RunOwner {
   events: RunEvents;
   source: ProjectSource;
   launcher: Launcher;
+  /** The run has its Python and its engine. */
+  admit(): void;
   /** The run has nothing more to do, and lives on. */
   rest(ending: Ending, failure: Failure | null, status: string): void;
   /** It cannot go on. */
@@ -88,6 +90,7 @@ export class Run {
     if (!launched || this.isOver) return;
     const { sandbox, backend, access } = launched;
     const project = new RunProject(source, this.events, given, sandbox.id, this.life.signal);
+    this.owner.admit();
     this.live = { ...launched, project };
     sandbox.onMessage = (message) => this.receive(message);
     sandbox.broken.then((error) => !this.isOver && this.owner.fail(error.message));

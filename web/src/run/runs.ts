@@ -5,6 +5,7 @@ import { ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { CellStatus, Completions, NotebookRef, Variable } from "../protocol/cells.ts";
 import type { Cell, Failure, Work } from "../protocol/sandbox.ts";
+import { emptyLog } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
 import { type RunEvent, RunEvents } from "./events.ts";
 import { Launcher } from "./launch.ts";
@@ -14,6 +15,8 @@ import { type Ending, RunState } from "./state.ts";
 
 export class Runs {
   readonly state = new RunState();
+  /** Set while the page shows what a link brought. That stays until a run has its Python and its engine. */
+  isTentative = false;
   private readonly launcher = new Launcher(this.state);
   private readonly events = new RunEvents(this.state);
   private readonly owner: RunOwner;
@@ -31,6 +34,7 @@ export class Runs {
       launcher: this.launcher,
       stage,
       source,
+      admit: this.admit.bind(this),
       rest: this.rest.bind(this),
       abandon: this.abandon.bind(this),
       fail: this.fail.bind(this),
@@ -105,8 +109,9 @@ export class Runs {
 
   /** Ends the run at once, with its variables. */
   end(): void {
-    if (this.current && this.state.isActive) this.abandon("stopped", null, "");
-    else this.release();
+    if (!this.current || !this.state.isActive) this.release();
+    else if (this.isTentative) this.withdraw();
+    else this.abandon("stopped", null, "");
   }
 
   pause(): void {
@@ -146,7 +151,8 @@ export class Runs {
     this.release();
     const run = new Run(this.owner, work);
     this.current = run;
-    this.state.clear("starting");
+    if (this.isTentative) this.state.rest("starting", null, "");
+    else this.state.clear("starting");
     this.state.work.value = run.work;
     this.stage.reset();
     this.events.announce({ type: "begun" });
@@ -155,9 +161,23 @@ export class Runs {
       await run.launch();
     } catch (error) {
       if (run.isOver) return;
+      if (this.isTentative)
+        return this.withdraw(error instanceof Error ? error : new Error(messageOf(error)));
       if (error instanceof ServerError) this.events.announce({ type: "refused", error });
       this.fail(messageOf(error));
     }
+  }
+
+  private admit(): void {
+    if (this.isTentative) this.state.console.value = emptyLog;
+    this.isTentative = false;
+  }
+
+  private withdraw(error?: Error): void {
+    this.release();
+    this.launcher.pool.refill();
+    this.state.rest("none", null, "");
+    this.events.announce({ type: "withdrawn", error });
   }
 
   private expire(reason: string): void {

@@ -2,7 +2,6 @@ import { counted } from "../../lib/format.ts";
 import { contentsOf, isTooLargeToSend, withNotebooksAsText } from "../../projects/contents.ts";
 import { TooLargeToSend } from "../../projects/files/TooLargeToSend.tsx";
 import { type Project, sizeOf, totalSize } from "../../projects/project.ts";
-import { checkHasNoToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { Check } from "../../ui/fields.tsx";
@@ -43,16 +42,11 @@ function sentOf({ files }: Project, leftOut: readonly string[]): ProjectFile[] {
   return files.filter((file) => !leftOut.includes(file.path) && !isTooLargeToSend(file));
 }
 
-/** Throws if the chosen files cannot run, or if they or `texts` hold this browser's token. */
-export async function chosenFiles(
-  project: Project,
-  leftOut: readonly string[],
-  ...texts: string[]
-): Promise<Exercise> {
+/** Throws if the chosen files cannot run. */
+export async function chosenFiles(project: Project, leftOut: readonly string[]): Promise<Exercise> {
   if (leftOut.includes(project.entry))
     throw new Error(`${project.entry} is the file that runs, and cannot be left out.`);
   const chosen = await withNotebooksAsText({ ...project, files: sentOf(project, leftOut) });
-  checkHasNoToken(chosen, ...texts);
   const { title: _, ...exercise } = await contentsOf(chosen);
   return exercise;
 }

@@ -5,6 +5,7 @@ import { readStored, removeStored, writeStored } from "../../lib/storage.ts";
 import { useTask } from "../../lib/task.ts";
 import { isNotebook } from "../../projects/paths.ts";
 import type { Project } from "../../projects/project.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
 import type * as Rest from "../../protocol/rest.ts";
 import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
@@ -42,10 +43,12 @@ export function HandInDialog({ lesson, project, lastRun, classroom }: Props) {
     classroom.workspace.drafts.flush(); // the outputs of a cell that is still running
     const latest = classroom.workspace.project;
     const work = {
-      ...(await chosenFiles(latest, leftOut, note)),
+      ...(await chosenFiles(latest, leftOut)),
       ...(await gather(lastRun, latest)).results,
       note,
     };
+    checkHasNoToken(work);
+    lastRun.recorder.tape.value?.canvasWatch.check();
     const taken = await ask<Rest.Receipt>("POST", `lessons/${lesson.id}/hand-in`, work);
     removeStored("localStorage", draft);
     noteHandedInHere(lesson.id, taken.number);

@@ -40,8 +40,8 @@ export async function gather({ run, stage, recorder }: LastRun, project: Project
     charts: lines.slice(0, MAX_LINES).map((line) => thinned(line, nameAmong(line, lines))),
     pictures: await picturesOf(stage),
     controls: Object.fromEntries(
-      stage.controls.shown
-        .filter(({ kind }) => kind !== "action")
+      (tape?.lastControls ?? [])
+        .filter(({ kind, shown }) => shown && kind !== "action")
         .map(({ label, value }) => [label, String(value)]),
     ),
     run: phase === "starting" ? "none" : phase,

@@ -21,9 +21,10 @@ import { Button } from "../../ui/Button.tsx";
 import { Fault } from "../../ui/Fault.tsx";
 import { Check, InputField, SelectField } from "../../ui/fields.tsx";
 import { notebookOf } from "./address.ts";
+import { ControlsChoice, offerOf } from "./ControlsChoice.tsx";
 import { getLimits, type MadeLink, makeLink, type ShareLimits } from "./links.ts";
 import { outputsOf, PLAYER_LIMITS, packRecording, type RecordingLimits } from "./packing.ts";
-import { previewOf } from "./preview.ts";
+import { checkPreview, previewOf } from "./preview.ts";
 import { runsToShare } from "./runs.ts";
 import { downloadSite } from "./site.ts";
 import { TickedRuns } from "./TickedRuns.tsx";
@@ -52,13 +53,12 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
   const tape = latest?.isEmpty ? undefined : latest;
   const outputs = outputsOf(latest, project).filter((file) => !isTooLargeToSend(file));
   const edits = tape ? editsSince(tape, project) : [];
-  const values = stage.controls.values();
 
   const [choices, setChoices] = useState({
     title: project.name,
     description: "",
     open: workspace.activeFile?.path ?? project.entry,
-    withControls: true,
+    withControls: undefined as boolean | undefined,
     withRun: edits.length === 0,
     // A file that was there before the run may be one that the script needs.
     withOutputs: outputs.some(({ path }) => fileAt(latest?.project ?? null, path)),
@@ -86,7 +86,9 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
   const isNamed = choices.open !== project.entry || isNotebook(choices.open);
   const open = isNamed && fileAt(shared, choices.open) ? choices.open : null;
   const notebook = notebookOf(project.entry, open);
-  const controls = choices.withControls ? values : {};
+  const offer = offerOf(stage.controls, choices.withRun ? tape : undefined);
+  const withControls = choices.withControls ?? !offer.areLater;
+  const controls = { ...offer.recorded, ...(withControls && offer.optional) };
   const runs = runsToShare(stage.charts);
   const ticked = runs.filter((each) => each !== stage.charts.present);
   const isWanted = choices.withTicked ?? (!tape || choices.withRun || ticked.some(({ tick }) => tick));
@@ -97,7 +99,6 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
 
   async function pack(within: RecordingLimits) {
     const checked = await withNotebooksAsText(shared);
-    checkHasNoToken(checked, choices.description, JSON.stringify(controls));
     const facts = { backend: run.backend.value, edited: edits.length > 0 };
     const chosen = runs.filter((each) => withTicked || !ticked.includes(each));
     await Promise.all(chosen.map((each) => stage.charts.runs.keeper?.load(each)));
@@ -113,10 +114,13 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
       );
     }
     const { checked, recording } = await pack(allowed);
+    const fields = { ...(await contentsOf(checked)), description: choices.description, open, controls };
+    checkHasNoToken(fields);
+    if (choices.withPreview) checkPreview(stage, latest);
     const png = choices.withPreview ? await preview?.png.arrayBuffer() : undefined;
     const link = await makeLink({
-      ...(await contentsOf(checked)),
-      ...{ description: choices.description, open, controls, pinned: choices.pinned },
+      ...fields,
+      pinned: choices.pinned,
       preview: png ? { base64: toBase64(new Uint8Array(png)) } : null,
       recording: recording ? { version: recording.version, base64: toBase64(recording.packed) } : null,
     }).catch((error) => {
@@ -127,6 +131,7 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
 
   async function exportSite(): Promise<void> {
     const { checked, recording } = await pack(PLAYER_LIMITS);
+    checkHasNoToken(await contentsOf(checked));
     await downloadSite(checked, recording?.packed, notebook);
   }
 
@@ -205,15 +210,11 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
               {named(outputs.map(({ path }) => path))} ({sizeText(totalSize(outputs))})
             </Check>
           )}
-          {Object.keys(values).length > 0 && (
-            <Check
-              label="Your control values"
-              checked={choices.withControls}
-              onChange={(withControls) => choose({ withControls })}
-            >
-              {named(Object.entries(values).map(([label, value]) => `${label}: ${value}`))}
-            </Check>
-          )}
+          <ControlsChoice
+            offer={offer}
+            checked={withControls}
+            onChange={(withControls) => choose({ withControls })}
+          />
           <Check
             label="The preview picture"
             checked={choices.withPreview}
@@ -245,7 +246,10 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
           {isBusy ? "Working…" : "Store and make a link"}
         </Button>
       </div>
-      <UnstoredLink project={shared} view={{ file: open, controls }} />
+      <UnstoredLink
+        project={shared}
+        view={{ file: open, controls: choices.withControls === false ? controls : stage.controls.values() }}
+      />
     </>
   );
 }

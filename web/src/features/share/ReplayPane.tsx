@@ -1,6 +1,7 @@
 import type { ReadonlySignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import type { SavePhase } from "../../projects/state.ts";
+import { departureNote } from "../../replay/controls.ts";
 import type { Player } from "../../replay/player.ts";
 import { caveatsOf, Scrubber } from "../../replay/Scrubber.tsx";
 import type { RunState } from "../../run/state.ts";
@@ -8,6 +9,7 @@ import { StagePane } from "../../stage/StagePane.tsx";
 import { Button } from "../../ui/Button.tsx";
 import { Icon } from "../../ui/Icon.tsx";
 import type { Notices } from "../../ui/notices.ts";
+import type { LinkView } from "./address.ts";
 
 export interface LiveProps {
   description: string;
@@ -19,12 +21,14 @@ export interface LiveProps {
 
 interface Props extends LiveProps {
   player: Player;
+  linked: LinkView["controls"];
   save: ReadonlySignal<SavePhase>;
 }
 
-export function ReplayPane({ player, description, state, save, notices, run, download }: Props) {
+export function ReplayPane({ player, linked, description, state, save, notices, run, download }: Props) {
   const isStarting = state.isActive;
   const { written, backend } = player.recording;
+  const departure = departureNote(player, linked);
   const facts = [
     backend ? `Recorded with ${backend}.` : "A recorded run.",
     save.value === "unedited" ? "" : "You have changed your copy, and this shows the original.",
@@ -42,6 +46,11 @@ export function ReplayPane({ player, description, state, save, notices, run, dow
         <Button class="primary" data-testid="go-live" disabled={isStarting} onClick={run}>
           {isStarting ? "Starting…" : "Run it live"}
         </Button>
+        {departure && (
+          <p class="replay-note" role="status">
+            {departure}
+          </p>
+        )}
         <Refusal state={state} notices={notices} download={download}>
           <Note player={player} text={[description, ...facts].filter(Boolean).join(" ")} />
         </Refusal>

@@ -17,7 +17,7 @@ export function UnstoredLink({ project, view }: { project: Project; view: LinkVi
   const query = queryOf(view);
   useEffect(() => {
     let isWanted = true;
-    linkFor(project, query)
+    linkFor(project, view)
       .catch((error) => ({ refusal: messageOf(error) }))
       .then((made) => isWanted && setLink(made));
     return () => {
@@ -33,8 +33,9 @@ export function UnstoredLink({ project, view }: { project: Project; view: LinkVi
   );
 }
 
-async function linkFor(project: Project, query: string): Promise<Outcome> {
-  checkHasNoToken(project, query);
+async function linkFor(project: Project, view: LinkView): Promise<Outcome> {
+  checkHasNoToken(view);
+  const query = queryOf(view);
   const id = sharedId();
   if (id) return { label: "Or the link that this came by", url: shareUrl(id) + query };
   if (project.example) {

@@ -5,6 +5,7 @@ import * as v from "valibot";
 import { fromBase64, gunzip, gzip, toBase64 } from "../../lib/bytes.ts";
 import { type Contents, contentsOf, projectOf } from "../../projects/contents.ts";
 import { type Project, totalSize } from "../../projects/project.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
 import { list, parse, text } from "../../protocol/schema.ts";
 import { FRAGMENT_START } from "./address.ts";
 
@@ -33,10 +34,12 @@ const Packed = v.object({
   ),
 });
 
-/** Nothing, if the project is too large. */
+/** Nothing, if the project is too large. Throws if it holds this browser's token. */
 export async function fragmentOf(project: Project): Promise<string | undefined> {
   if (totalSize(project.files) > MAX_UNPACKED_BYTES) return undefined;
-  const json = new Blob([JSON.stringify(await contentsOf(project))]);
+  const contents = await contentsOf(project);
+  checkHasNoToken(contents);
+  const json = new Blob([JSON.stringify(contents)]);
   const encoded = toBase64(await gzip(json))
     .replaceAll("+", "-")
     .replaceAll("/", "_")

@@ -8,6 +8,7 @@ import { projectOf } from "../../projects/contents.ts";
 import { isNotebook } from "../../projects/paths.ts";
 import type { Transfers } from "../../projects/transfers.ts";
 import type { Workspace } from "../../projects/workspace.ts";
+import { liveValues } from "../../replay/controls.ts";
 import { Player } from "../../replay/player.ts";
 import { readRecording } from "../../replay/read.ts";
 import type { Runs } from "../../run/runs.ts";
@@ -44,7 +45,7 @@ export async function openLink(
   const view = viewInAddress(share);
   await needs.workspace.openBorrowed(share ? projectOf(share) : await projectInFragment(location.hash));
   show(view);
-  if (share?.recording) void replay(needs, share, pane);
+  if (share?.recording) void replay(needs, share, view, pane);
   else if (isNotebook(needs.workspace.state.tabs.value.activePath)) {
     untilLive(needs, "Python starts when you run a cell", () => (bar.value = undefined));
     bar.value = <NotebookBar {...liveProps(needs, share?.description ?? "")} />;
@@ -66,9 +67,18 @@ function untilLive({ workspace, runs, wake }: VisitNeeds, status: string, onLeav
   // A link that comes later in a visit finds Python on its way.
   let pretendsReady = opened === 1;
 
+  runs.isTentative = true;
   // Nothing is loading, and Run can be pressed.
   if (pretendsReady) state.python.value = "ready";
   state.status.value = status;
+  function takeBack(wasRefused: boolean): void {
+    state.status.value = status;
+    if (!wasRefused) wake();
+    else if (opened === 1 && ["fetching", "broken"].includes(state.python.value)) {
+      state.python.value = "ready";
+      pretendsReady = true;
+    }
+  }
   function wantPython(): void {
     if (pretendsReady) state.python.value = "fetching";
     pretendsReady = false;
@@ -77,10 +87,14 @@ function untilLive({ workspace, runs, wake }: VisitNeeds, status: string, onLeav
   const subscriptions = [
     workspace.state.opened.subscribe((count) => count !== opened && leave()),
     state.alive.subscribe((alive) => alive && leave()),
-    runs.subscribe(({ type }) => type === "begun" && wantPython()),
+    runs.subscribe((event) => {
+      if (event.type === "begun") wantPython();
+      else if (event.type === "withdrawn") takeBack(event.error !== undefined);
+    }),
   ];
   function leave(): void {
     for (const unsubscribe of subscriptions) unsubscribe();
+    runs.isTentative = false;
     onLeave();
     wantPython();
     wake();
@@ -88,7 +102,7 @@ function untilLive({ workspace, runs, wake }: VisitNeeds, status: string, onLeav
   return leave;
 }
 
-async function replay(needs: VisitNeeds, share: Share, pane: Slot): Promise<void> {
+async function replay(needs: VisitNeeds, share: Share, view: LinkView, pane: Slot): Promise<void> {
   const { workspace, notices, runs, stage } = needs;
   const { state } = runs;
   let player: Player | undefined;
@@ -96,11 +110,10 @@ async function replay(needs: VisitNeeds, share: Share, pane: Slot): Promise<void
 
   const subscriptions = [
     runs.subscribe(({ type }) => {
-      if (type !== "begun") return;
-      player?.pause();
-      for (const { label, value } of player?.stage.controls.opening() ?? []) {
-        stage.controls.preset({ [label]: value });
-      }
+      if (type !== "begun" || !player) return;
+      player.pause();
+      stage.controls.forgetChoices();
+      stage.controls.preset(liveValues(player, view.controls));
     }),
   ];
   const leave = untilLive(needs, "This is a recording. Run starts the code itself", () => {
@@ -119,14 +132,19 @@ async function replay(needs: VisitNeeds, share: Share, pane: Slot): Promise<void
     let shown = emptyLog;
     subscriptions.push(
       playing.console.subscribe((log) => {
-        if (log === shown || state.isActive) return;
+        if (log === shown) return;
         shown = log;
         state.console.value = log;
       }),
     );
 
     pane.value = (
-      <ReplayPane player={playing} save={workspace.state.save} {...liveProps(needs, share.description)} />
+      <ReplayPane
+        player={playing}
+        linked={view.controls}
+        save={workspace.state.save}
+        {...liveProps(needs, share.description)}
+      />
     );
     if (state.phase.value === "none") playing.open();
   } catch (error) {

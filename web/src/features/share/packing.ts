@@ -2,7 +2,7 @@
 
 import { gzip } from "../../lib/bytes.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
-import { refuseToken } from "../../projects/secrets.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
 import { sizeText } from "../../protocol/limits.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
 import { MAX_UNPACKED_BYTES, readRecording } from "../../replay/read.ts";
@@ -32,16 +32,14 @@ export async function packRecording(
   facts: { backend: string; edited: boolean },
   limits: RecordingLimits,
 ): Promise<{ version: number; packed: Uint8Array<ArrayBuffer> }> {
+  tape.canvasWatch.check();
   const rows = described(runs);
-  const told = [...rows.values()].flatMap(({ name, settings }) => [name, ...settings.flatMap(Object.values)]);
-  refuseToken(told.join(" "), "The name or the settings of a ticked run");
   const written = [...tape.written].filter((path) => fileAt(shared, path));
   const mostUnpacked = Math.min(limits.unpacked_recording_bytes, MAX_UNPACKED_BYTES);
   const wanted = Math.min(limits.recording_bytes, WANTED_BYTES);
   for (let [part, tries] = [1, 0]; ; tries++) {
     const recording = { ...tape.take(part, rows), ...facts, written };
-    const printed = recording.console.flatMap(({ items }) => items.map(({ text }) => text));
-    refuseToken(printed.join(""), "What the run printed");
+    checkHasNoToken(recording);
     const whole = writeRecording(recording);
     const packed = await gzip(whole);
     const excess = Math.max(packed.length / wanted, whole.size / mostUnpacked);

@@ -5,6 +5,8 @@ import { fromBase64 } from "../../lib/bytes.ts";
 import { type NotebookCell, outputsOf, sourceOf } from "../../notebook/format.ts";
 import { cellsOf } from "../../notebook/useCells.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
+import { checkHasNoToken } from "../../projects/secrets.ts";
+import type { Tape } from "../../replay/recorder.ts";
 import { type Line, titleOf } from "../../stage/charts/line.ts";
 import { sample } from "../../stage/charts/sampling.ts";
 import type { Stage } from "../../stage/stage.ts";
@@ -43,6 +45,13 @@ export async function previewOf(stage: Stage, project: Project, notebook?: strin
     const png = await canvas.convertToBlob();
     if (png.size <= MAX_BYTES) return png;
   }
+}
+
+/** Throws if the preview could show this browser's token. */
+export function checkPreview(stage: Stage, tape: Tape | undefined): void {
+  tape?.canvasWatch.check();
+  const figures = stage.figures.value.map(({ title }) => title);
+  checkHasNoToken({ figures, charts: stage.charts.lines.map(({ name }) => name) });
 }
 
 function drawPicture(context: Context, picture: HTMLCanvasElement | ImageBitmap): void {

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { ask } from "../../../api/client.ts";
 import { readStored, removeStored, writeStored } from "../../../lib/storage.ts";
 import { useTask } from "../../../lib/task.ts";
+import { checkHasNoToken } from "../../../projects/secrets.ts";
 import { Fault } from "../../../ui/Fault.tsx";
 import { Field, InputField, Submit } from "../../../ui/fields.tsx";
 import { withFields } from "../../../ui/forms.ts";
@@ -23,7 +24,8 @@ export function NewLink({ isLesson, classroom }: { isLesson: boolean; classroom:
 
   async function make({ instructions, ...terms }: Terms): Promise<void> {
     const lesson = project &&
-      instructions !== null && { instructions, ...(await chosenFiles(project, leftOut, instructions)) };
+      instructions !== null && { instructions, ...(await chosenFiles(project, leftOut)) };
+    checkHasNoToken({ ...lesson });
     classroom.showOwner(`${tab}/${(await ask<Link>("POST", tab, { ...terms, ...lesson })).id}`);
   }
 
@@ -70,12 +72,17 @@ export function LinkForm({ id, start: given, verb, take, cancel, children }: For
     instructions: isLesson ? field("instructions") : null,
     capacity: Number(field("capacity")),
   });
+  async function submit(terms: Terms): Promise<void> {
+    checkHasNoToken(terms);
+    await take(terms);
+    discard();
+  }
   return (
     <form
       class="stack class-form"
       data-draft
       onInput={withFields((field) => writeStored("sessionStorage", draft, termsOf(field)))}
-      onSubmit={withFields((field) => attempt(() => take(termsOf(field)).then(discard)))}
+      onSubmit={withFields((field) => attempt(() => submit(termsOf(field))))}
     >
       <InputField
         label="Title"

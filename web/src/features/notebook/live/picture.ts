@@ -37,12 +37,19 @@ interface Row {
   draw(context: CanvasRenderingContext2D): void;
 }
 
-export async function pictureOf(stage: Stage, controls: readonly Control[]): Promise<Picture> {
+/** A canvas that `hasToken` is left out, since nothing could find the token in the saved notebook. */
+export async function pictureOf(
+  stage: Stage,
+  controls: readonly Control[],
+  hasToken: boolean,
+): Promise<Picture> {
   const settings = controls.map(settingOf);
   const { width, height } = stage.painter;
   const text = [
     ...settings,
-    ...(stage.hasDrawing.peek() ? [`A drawing, ${width} by ${height}`] : []),
+    ...(stage.hasDrawing.peek()
+      ? [`A drawing, ${width} by ${height}${hasToken ? ", left out for showing a token" : ""}`]
+      : []),
     ...stage.charts.lines.map(
       (line) => `${line.name}: ${brief(line.values[line.length - 1] ?? 0)} at step ${line.lastStep}`,
     ),
@@ -58,7 +65,7 @@ export async function pictureOf(stage: Stage, controls: readonly Control[]): Pro
       settings.map((setting) => ({ text: setting, color: "--text-soft" })),
       INNER,
     ),
-    ...(stage.hasDrawing.peek() ? [drawingRow(stage)] : []),
+    ...(stage.hasDrawing.peek() && !hasToken ? [drawingRow(stage)] : []),
     ...(await chartRows(context, stage.charts)),
   ];
   if (rows.length === 0) return { width: WIDTH, text };

@@ -2,6 +2,7 @@
 // cell's outputs. None of it needs the cell to be on screen.
 
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
+import { CanvasWatch } from "../../../projects/secrets.ts";
 import type { Output } from "../../../protocol/cells.ts";
 import type { Control } from "../../../protocol/stage.ts";
 import type { RunEvent } from "../../../run/events.ts";
@@ -22,6 +23,7 @@ export class CellStage {
   /** That of its output, once it has one. */
   data: Record<string, unknown> | undefined;
   picture: Picture | undefined;
+  canvasWatch = new CanvasWatch();
   /** Set while the picture is behind. */
   timer: ReturnType<typeof setTimeout> | undefined;
   /** Counts the cell's runs. */
@@ -88,7 +90,10 @@ export class CellStages {
     } else if (event.type === "stage" && event.key !== undefined && event.message.type !== "controls") {
       const live = this.stageOf(event.key);
       if (!live) return;
-      if (event.message.type === "drawing") this.drawing = live;
+      if (event.message.type === "drawing") {
+        this.drawing = live;
+        live.canvasWatch.hear(event.message);
+      }
       if (event.message.type === "scalars") live.stage.charts.borrow(this.whole.charts, event.message.series);
       else live.stage.receive(event.message);
       this.noteChange(live);
@@ -116,6 +121,7 @@ export class CellStages {
     clearTimeout(live.timer);
     live.stage.reset();
     live.controls.value = [];
+    live.canvasWatch = new CanvasWatch();
     live.data = live.picture = live.timer = undefined;
     live.turn += 1;
   }
@@ -151,7 +157,11 @@ export class CellStages {
     clearTimeout(live.timer);
     live.timer = undefined;
     const { turn } = live;
-    const picture = await (await import("./picture.ts")).pictureOf(live.stage, live.controls.peek());
+    const picture = await (await import("./picture.ts")).pictureOf(
+      live.stage,
+      live.controls.peek(),
+      live.canvasWatch.hasToken,
+    );
     if (turn !== live.turn || !live.isPlaced) return;
     live.picture = picture;
     this.place(live);
