@@ -3,6 +3,7 @@
 import io
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from browser.projects.computers import Student
@@ -48,6 +49,7 @@ def delete_open_project(tab):
     expect(tab.name).to_have_text("Untitled")
 
 
+@pytest.mark.long
 def test_a_reload_starts_cleanly_after_the_open_project_was_deleted_anywhere(new_profile, server):
     ann = Student(server, new_profile)
     member, visitor = ann.computer(), Tab(new_profile(python=False), server.url)
