@@ -63,6 +63,7 @@ def _own_settings(tmp_path_factory):
         patch.setenv("TORCHYARD_PACKAGE_MIRROR", nothing)
         patch.setenv("TORCHYARD_DATASET_MIRROR", nothing)
         patch.setenv("TORCHYARD_FETCH", "0")
+        patch.setenv("TORCHYARD_COMPILE", "0")  # a build takes a core for half a minute
         yield
 
 

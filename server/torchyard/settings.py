@@ -136,6 +136,14 @@ def default_data_dir() -> Path:
     return platformdirs.user_data_path("torchyard")
 
 
+def cache_dir() -> Path:
+    if chosen := os.environ.get("TORCHYARD_CACHE_DIR"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("torchyard")
+
+
 @dataclass(frozen=True)
 class Settings:
     token: str = field(repr=False)

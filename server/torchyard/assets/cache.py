@@ -10,15 +10,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
+from torchyard.settings import cache_dir
 
 _KEEP_SECONDS = 14 * 24 * 3600
 
 
 @functools.cache
 def _folder() -> Path:
-    base = Path(os.environ.get("TORCHYARD_CACHE_DIR") or platformdirs.user_cache_path("torchyard"))
-    folder = base.absolute() / "assets-v1"
+    folder = cache_dir() / "assets-v1"
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):

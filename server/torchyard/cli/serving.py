@@ -19,7 +19,7 @@ from torchyard.assets.build import PAGE_MISSING, load_build
 from torchyard.assets.torch_sources import warn_of_untested_pytorch
 from torchyard.cli.errors import CommandError
 from torchyard.datasets.store import datasets_folder
-from torchyard.pool.base import EngineUnavailable, Pool, engine_options
+from torchyard.pool.base import EngineUnavailable, Pool, compiler_options, engine_options
 from torchyard.pool.local import LocalPool
 from torchyard.settings import ANY_ADDRESS, Settings, bracketed, is_loopback
 
@@ -69,7 +69,7 @@ def _assemble(settings: Settings, pool: Pool) -> "Application":
 
 
 def _make_pool(settings: Settings) -> Pool:
-    options = engine_options(settings.device, str(datasets_folder(settings.data_dir)))
+    options = engine_options(settings.device, str(datasets_folder(settings.data_dir)), compiler_options())
     if settings.ray is None:
         return LocalPool(options)
     from torchyard.pool.cluster.nodes import Cluster

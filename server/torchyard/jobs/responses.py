@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from torchyard.db import StoreError
 from torchyard.jobs.runner import Jobs
 from torchyard.jobs.store import Job, Reading, State
-from torchyard.wire.jobs import LOSS_BYTES, listed_losses
+from torchyard.wire.jobs import LOSS_BYTES, Tier, listed_losses
 
 _POLL_SECONDS = 1.0
 _SILENT_SECONDS = 15.0
@@ -36,6 +36,7 @@ class JobSummary(BaseModel):
     checkpoint_step: int = Field(
         description="The step that `weights` gives, and that a restart goes on from."
     )
+    tier: Tier | None = Field(description="How all its steps are taken. Null until that is decided.")
     stalled: str | None = Field(description="Why the job is waiting for the store, if it is.")
     error: JobError | None
     created: datetime

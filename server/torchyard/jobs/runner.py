@@ -17,8 +17,8 @@ from torchyard.accounts.rates import RateLimit
 from torchyard.db import StoreError
 from torchyard.jobs import leases
 from torchyard.jobs.settings import JobSettings
-from torchyard.jobs.store import Idempotency, Job, JobStore, NotHeld, Reading
-from torchyard.jobs.submissions import Submission, engine_input
+from torchyard.jobs.store import Idempotency, Job, JobStore, NotHeld, Reading, Submission
+from torchyard.jobs.submissions import engine_input
 from torchyard.jobs.training import Training
 from torchyard.pool import reasons
 from torchyard.pool.base import EngineUnavailable
@@ -64,7 +64,7 @@ class Jobs:
             )
         self._admitting += 1
         try:
-            job, new = await self.store.add(person, title, *submission, idempotency)
+            job, new = await self.store.add(person, title, submission, idempotency)
         finally:
             self._admitting -= 1
         if new:
@@ -187,8 +187,8 @@ class Jobs:
             match reply:
                 case {"error": error}:
                     return dict(error)
-                case {"step": step, "losses": losses}:
-                    write = partial(self.store.add_progress, job_id, step, losses)
+                case {"step": step, "losses": losses, "tier": tier}:
+                    write = partial(self.store.add_progress, job_id, step, losses, tier)
                 case {"checkpoint": _, "bundle": bundle}:
                     write = partial(self.store.add_checkpoint, job_id, bundle, seconds)
                 case _:

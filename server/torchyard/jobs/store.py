@@ -22,7 +22,7 @@ from torchyard.jobs import leases
 from torchyard.jobs.problems import KeyReused, TooManyJobs
 from torchyard.jobs.settings import JobSettings
 from torchyard.jobs.tables import jobs, losses
-from torchyard.wire.jobs import LOSS_BYTES
+from torchyard.wire.jobs import LOSS_BYTES, Tier
 
 T = TypeVar("T")
 
@@ -45,6 +45,15 @@ class Idempotency(NamedTuple):
     fingerprint: str
 
 
+class Submission(NamedTuple):
+    steps: int
+    blobs: Mapping[str, bytes]
+    origin: str
+    """Equal for jobs that take the same steps from the same start. They get the same tier, and so the same bits."""
+    tier: Tier | None
+    """That of the job which it continues."""
+
+
 @dataclass(frozen=True)
 class Job:
     id: str
@@ -60,6 +69,8 @@ class Job:
     checkpoint_seconds: float
     engines_lost: int
     error: str | None
+    tier: Tier | None
+    origin: str | None
     created: float
     ended: float | None
     expires: float | None
@@ -138,7 +149,7 @@ class JobStore:
         return await self._database.read(lambda connection: _repeated(connection, person, idempotency))
 
     async def add(
-        self, person: str, title: str, steps: int, blobs: Mapping[str, bytes], idempotency: Idempotency | None
+        self, person: str, title: str, submission: Submission, idempotency: Idempotency | None
     ) -> tuple[Job, bool]:
         """Store a queued job, held by this server. Also says whether it is new, and not a repeat."""
 
@@ -158,9 +169,10 @@ class JobStore:
                 fields |= {"idempotency_key": idempotency.key, "fingerprint": idempotency.fingerprint}
                 expired = tables.items.c.idempotency_key == idempotency.key, tables.items.c.person == person
                 connection.execute(delete(tables.items).where(*expired))
-            add_item(connection, self.limits, blobs, **fields)
+            add_item(connection, self.limits, submission.blobs, **fields)
             counts = ("step", "loss_count", "checkpoint_step", "checkpoint_loss_count", "engines_lost")
-            row = {"id": job_id, "title": title, "state": "queued", "steps": steps, "checkpoint_seconds": 0}
+            row = {"id": job_id, "title": title, "state": "queued", "checkpoint_seconds": 0}
+            row |= {"steps": submission.steps, "origin": submission.origin, "tier": submission.tier}
             connection.execute(insert(jobs), {**row, **dict.fromkeys(counts, 0), **self._lease()})
             return _job(connection.execute(_SELECT.where(jobs.c.id == job_id)).one()), True
 
@@ -208,11 +220,13 @@ class JobStore:
             items.grow(connection, job_id, (count - job.loss_count) * LOSS_BYTES)
             last = _losses(connection, job_id, count - 1, 1) if count else None
             values = {"step": job.checkpoint_step, "loss_count": count, "last_loss": last}
+            alike = select(jobs.c.tier).where(jobs.c.origin == job.origin, jobs.c.tier.is_not(None))
+            values["tier"] = job.tier or connection.scalar(alike.limit(1))
             _set(connection, job_id, state="running", engines_lost=engines_lost, **values)
 
         await self._while_held(job_id, write)
 
-    async def add_progress(self, job_id: str, step: int, new_losses: bytes) -> None:
+    async def add_progress(self, job_id: str, step: int, new_losses: bytes, tier: Tier | None = None) -> None:
         def write(connection: Connection, job: Job) -> None:
             if step <= job.step:
                 return  # a retry of a write that had succeeded unheard
@@ -222,7 +236,7 @@ class JobStore:
                 connection.execute(insert(losses), row)
                 items.grow(connection, job_id, len(new_losses))
             last = new_losses[-LOSS_BYTES:] or job.last_loss
-            _set(connection, job_id, step=step, loss_count=stop, last_loss=last)
+            _set(connection, job_id, step=step, loss_count=stop, last_loss=last, tier=tier or job.tier)
 
         await self._while_held(job_id, write)
 

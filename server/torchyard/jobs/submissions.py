@@ -1,12 +1,13 @@
 """From what a person submits to what is stored, and from what is stored to what an engine is sent."""
 
+import hashlib
 import json
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from torchyard.jobs.settings import JobSettings
-from torchyard.jobs.store import Reading
+from torchyard.jobs.store import Reading, Submission
 from torchyard.wire import bundles
 from torchyard.wire.bundles import Bundle
 from torchyard.wire.jobs import (
@@ -22,11 +23,6 @@ from torchyard.wire.safe_format import SafetensorError
 
 FORMAT = 2
 """Of a stored request. One of format 1 has no `weights` or `usage`, and is read as it is."""
-
-
-class Submission(NamedTuple):
-    steps: int
-    blobs: Mapping[str, bytes]
 
 
 def _stored_body(reading: Reading) -> dict[str, Any]:
@@ -80,7 +76,9 @@ def make_submission(
     body: dict[str, Any], files: Sequence[bytes], earlier: Reading | None, limits: JobSettings
 ) -> Submission:
     """Check a body and its safetensors files, and fill in from an `earlier` job what they leave out."""
+    tier = None
     if earlier is not None and "program" not in body:
+        tier = earlier.job.tier
         if bundles.SHARED in latest_tensors(earlier):
             problem = "that job's tensors came to share memory, which a checkpoint cannot hold"
             raise ProgramError("from", f"{problem}. Give the program again to go on with separate ones")
@@ -101,6 +99,7 @@ def make_submission(
         # A tensor that is given anew leaves its old gradient and optimizer state behind.
         kept = [name for name, owner in usable_names(program, latest).items() if owner not in given]
         bundle = {name: latest[name] for name in kept} | bundle
+    seed = body.get("seed")
     if "seed" in body:
         bundle = {name: each for name, each in bundle.items() if not name.startswith(bundles.RANDOM)}
     else:
@@ -112,9 +111,10 @@ def make_submission(
     job_message(job)
     _gather(bundle, job["weights"], limits)  # so that it is refused now, and not after the training
     request = json.dumps({"format": FORMAT, "body": body}, separators=(",", ":")).encode()
-    return Submission(
-        job["steps"], {"request": request, "tensors": bundles.write_bundle(bundle) if bundle else b""}
-    )
+    tensors = bundles.write_bundle(bundle) if bundle else b""
+    origin = hashlib.sha256(json.dumps([job["program"], job["tensors"], seed], sort_keys=True).encode())
+    origin.update(tensors)
+    return Submission(job["steps"], {"request": request, "tensors": tensors}, origin.hexdigest(), tier)
 
 
 def _uploaded(files: Sequence[bytes], program: dict[str, Any], weights: dict[str, str]) -> Bundle:
@@ -145,6 +145,7 @@ def engine_input(reading: Reading, limits: JobSettings) -> tuple[bytes, bytes]:
     content = bundles.write_bundle(bundle) if changed else reading.blobs["tensors"]
     job = check_job(body, submitted) | {
         "step": reading.job.checkpoint_step,
+        "tier": reading.job.tier,
         "bundle_bytes": len(content),
         "stored": [
             name for name in tensor_names(body["program"]) if name in submitted and name not in changed

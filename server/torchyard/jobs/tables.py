@@ -22,6 +22,8 @@ jobs = Table(
     Column("ended", Double),
     Column("worker", String(300)),  # the server that holds the job,
     Column("held_until", Double),  # and when another may take it over
+    Column("tier", String(16)),  # once it is decided
+    Column("origin", String(64), index=True),  # a digest of what it starts from
 )
 
 losses = Table(

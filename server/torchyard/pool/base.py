@@ -1,12 +1,14 @@
 """What the server needs from a source of engines, wherever they run."""
 
+import os
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.builds import CompilerOptions
 from torchyard.engine.system.limits import NO_LIMITS, SEAT_BYTES, UNLIMITED, EngineLimits, Offer, Usage
 from torchyard.pool import reasons
-from torchyard.settings import parse_mebibytes, parse_switch, read_variable
+from torchyard.settings import cache_dir, parse_count, parse_mebibytes, parse_switch, read_variable
 
 SPARES = 2
 """How many engines are kept ready on each device."""
@@ -110,7 +112,9 @@ class Pool(Protocol):
         """End every engine, handed out or not."""
 
 
-def engine_options(device: str, datasets: str | None = None) -> EngineOptions:
+def engine_options(
+    device: str, datasets: str | None = None, compiler: CompilerOptions | None = None
+) -> EngineOptions:
     """With the rest read from the environment."""
     return EngineOptions(
         device,
@@ -118,4 +122,17 @@ def engine_options(device: str, datasets: str | None = None) -> EngineOptions:
         memory_bytes=read_variable("TORCHYARD_TOTAL_MEMORY_MIB", parse_mebibytes),
         datasets=datasets,
         gpu_seat_bytes=read_variable("TORCHYARD_GPU_SEAT_MIB", parse_mebibytes) or SEAT_BYTES,
+        compiler=compiler,
     )
+
+
+def compiler_options() -> CompilerOptions | None:
+    if read_variable("TORCHYARD_COMPILE", parse_switch) is False:
+        return None
+    given: dict[str, Any] = {
+        "cache_bytes": read_variable("TORCHYARD_COMPILE_CACHE_MIB", parse_mebibytes),
+        "seconds": read_variable("TORCHYARD_COMPILE_SECONDS", parse_count),
+        "memory_bytes": read_variable("TORCHYARD_COMPILE_MEMORY_MIB", parse_mebibytes),
+        "command": os.environ.get("CXX"),
+    }
+    return CompilerOptions(str(cache_dir() / "compiled"), **{name: it for name, it in given.items() if it})

@@ -1,19 +1,27 @@
 """An engine with no server, as `torchyard run` starts it. It takes its replicas from a pool of its own.
 
-python -m torchyard.pool.standalone DESCRIPTOR DEVICE PARENT_PID
+python -m torchyard.pool.standalone DESCRIPTOR DEVICE PARENT_PID COMPILER_OPTIONS
 """
 
 import asyncio
 import functools
+import json
 import os
 import socket
+import subprocess
 import sys
+import warnings
+from dataclasses import asdict, replace
 from typing import Any, NoReturn
 
+from torchyard.engine.compiler import keeper
 from torchyard.engine.process import lifecycle
 from torchyard.engine.process.parent import EngineOptions
+from torchyard.engine.system.builds import CompilerOptions
+from torchyard.engine.system.compiler_link import compiler
 from torchyard.engine.system.confinement.kernel import die_with
 from torchyard.engine.system.limits import NO_LIMITS
+from torchyard.pool.base import compiler_options
 from torchyard.pool.local import LocalPool
 from torchyard.pool.replicas import Replicas
 from torchyard.wire.replicas import result_of
@@ -40,11 +48,34 @@ local_pool = functools.cache(_LocalChannel)
 
 def command(descriptor: int, device: str) -> list[str]:
     """The command line that starts one, as a child of this process."""
-    return [sys.executable, "-P", "-m", __spec__.name, str(descriptor), device, str(os.getpid())]
+    options = compiler_options()
+    arguments = [str(descriptor), device, str(os.getpid()), json.dumps(options and asdict(options))]
+    return [sys.executable, "-P", "-m", __spec__.name, *arguments]
 
 
-def main(descriptor: str, device: str, parent: str) -> NoReturn:
+def _start_keeper(options: CompilerOptions) -> socket.socket:
+    """It outlives the script, so that the next run starts compiled. So it holds neither terminal nor pipe."""
+    import torch
+
+    options = replace(options, cuda=torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+    ours, theirs = socket.socketpair()
+    with theirs, warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", keeper.__name__, str(theirs.fileno()), json.dumps(asdict(options))],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+        )
+    return ours
+
+
+def main(descriptor: str, device: str, parent: str, compiler_json: str) -> NoReturn:
     die_with(int(parent))
+    if fields := json.loads(compiler_json):
+        options = CompilerOptions(**fields)
+        compiler.open(options.folder, functools.partial(_start_keeper, options))
     lifecycle.run(socket.socket(fileno=int(descriptor)), lifecycle.Setup(device, probed=False), local_pool)
 
 

@@ -1,14 +1,14 @@
 """A job: a program, its tensors and a number of steps, for an engine of its own. See docs/reference/programs.md.
 
 The engine gets the job as one message, and then its bundle in pieces. Its PROGRESS messages hold `step`
-with `losses`, or a `piece` of a bundle, or `checkpoint`, which says that the pieces before it are one. The
+with `losses` and `tier`, or a `piece` of a bundle, or `checkpoint`, which says that the pieces before it are one. The
 final bundle's pieces come just before the REPLY.
 """
 
 import array
 import math
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from torchyard.wire import MAX_MESSAGE_BYTES, VERSION, bundles, messages
 from torchyard.wire.program import (
@@ -25,6 +25,8 @@ MAX_RESULT_VALUES = 1_000_000
 """How many numbers a result lists. Larger outputs and weights are only in the final bundle."""
 LOSS_BYTES = 4
 """Losses travel and are stored as little-endian float32."""
+
+Tier = Literal["flat", "compiled"]
 
 FIELDS = {"program", "tensors", "optimizer", "steps", "seed", "weights", "usage"}
 MAX_WEIGHT_NAME_LENGTH = 1000
@@ -112,7 +114,7 @@ def job_message(job: dict[str, Any]) -> bytes:
     """`job` is what `check_job` gave, and may add:
 
     `bundle_bytes`, the size of the bundle that follows; `stored`, its tensors that need not be sent back while
-    unchanged; `step`, the steps already taken; `max_bytes`, the limit on its tensors; and
+    unchanged; `step`, the steps already taken; `tier`, if that is decided; `max_bytes`, the limit on its tensors; and
     `checkpoint_seconds`, without which the engine sends no bundles.
     """
     try:

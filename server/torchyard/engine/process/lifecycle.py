@@ -20,6 +20,7 @@ from typing import Any, NoReturn
 
 from torchyard.engine.process.probe import DeviceUnavailable, probe
 from torchyard.engine.system import driver
+from torchyard.engine.system.compiler_link import compiler
 from torchyard.engine.system.confinement import confine, kernel
 from torchyard.engine.system.heartbeat import ASKED, PAGE_BYTES, WORKING, heartbeat
 from torchyard.engine.system.limits import UNLIMITED
@@ -33,6 +34,8 @@ OUT_OF_MEMORY = 70
 MESSAGE_TOO_LARGE = 71
 DEVICE_FAILED = 72
 NO_ROOM = 73
+
+LINK_DESCRIPTOR = 4
 
 _SETTLE_SECONDS = 0.25
 _GIVE_BACK_SECONDS = 5.0
@@ -49,6 +52,8 @@ class Setup:
     """The folders that CUDA loads code from."""
     seat_bytes: int = 0
     """What must be free on the GPU, beside the engine's context."""
+    compiled: str | None = None
+    """The cache of compiled steps. The engine then has its link to the compiler at `LINK_DESCRIPTOR`."""
 
 
 class _WatchedPipe(Pipe):
@@ -131,6 +136,9 @@ def _serve(pipe: Pipe, setup: Setup, local_pool: OpenChannel | None) -> None:
         greet()  # its rank will tell it which GPU is its own
         return replica.serve(pipe, device, setup.libraries, confined=setup.confined)
 
+    if setup.compiled is not None:
+        link = socket.socket(fileno=LINK_DESCRIPTOR)
+        compiler.open(setup.compiled, lambda: link)
     gaps = confine(device, setup.libraries) if setup.confined else ["Confinement is switched off."]
     gpu_free = 0
     try:

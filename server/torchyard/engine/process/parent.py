@@ -10,6 +10,7 @@ socket closes, for whatever reason, it kills them all and exits.
 """
 
 import contextlib
+import fcntl
 import gc
 import json
 import mmap
@@ -21,14 +22,16 @@ import struct
 import sys
 import tempfile
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple, NoReturn
 
+from torchyard.engine.compiler.desk import Desk
 from torchyard.engine.process import lifecycle
 from torchyard.engine.process.budgets import GpuMemory
 from torchyard.engine.process.probe import DeviceUnavailable, Findings, probe
 from torchyard.engine.process.supervisor import TICK_SECONDS, Child, Supervisor
 from torchyard.engine.system import heartbeat, host
+from torchyard.engine.system.builds import CompilerOptions
 from torchyard.engine.system.confinement.kernel import die_with
 from torchyard.engine.system.limits import SEAT_BYTES, EngineLimits, Offer, Usage
 
@@ -38,7 +41,7 @@ FORK, KILL, ASSIGN, FORK_REPLICA, OFFER = 1, 2, 3, 4, 5
 
 _REPORT_SECONDS = 0.25
 _ENGINE_DESCRIPTOR = 3
-_PAGE_DESCRIPTOR = 4
+_PAGE_DESCRIPTOR = 5
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class EngineOptions:
     """Start each engine anew, because Apple's frameworks do not survive a fork."""
     gpu_seat_bytes: int = SEAT_BYTES
     """The GPU memory that is kept for each engine's tensors."""
+    compiler: CompilerOptions | None = None
 
     @property
     def total_memory_bytes(self) -> int:
@@ -80,6 +84,11 @@ class _Parent:
         self._supervisor = Supervisor(findings.device, options.total_memory_bytes)
         self._reported: dict[int, Usage] = {}
         self._report_due = 0.0
+        cuda = findings.device == "cuda"
+        self._desk = Desk(
+            options.compiler
+            and replace(options.compiler, confined=options.confined, cuda=cuda, libraries=findings.libraries)
+        )
 
     def serve(self) -> None:
         control = self._control.fileno()
@@ -90,10 +99,14 @@ class _Parent:
         try:
             while True:
                 timeout = TICK_SECONDS if self._supervisor.children else None
-                ready, _, _ = select.select([control, child_ended], [], [], timeout)
+                links = self._desk.descriptors()
+                ready = _readable([control, child_ended, *links], timeout)
+                for descriptor in links.keys() & ready:
+                    self._desk.attend(links[descriptor])
                 if child_ended in ready:
                     os.read(child_ended, 4096)
                     self._reap()
+                    self._desk.reap()
                 if control in ready and not self._obey():
                     return
                 self._supervisor.tick()
@@ -103,6 +116,7 @@ class _Parent:
                 os.kill(pid, signal.SIGKILL)
             for pid, _ in self._forked.values():
                 os.waitpid(pid, 0)
+            self._desk.close()
 
     def _obey(self) -> bool:
         """Carry out the server's next command. False when there will be no more."""
@@ -124,6 +138,7 @@ class _Parent:
         elif forked and action == ASSIGN:
             child = Child(*forked, EngineLimits(**details))
             self._supervisor.watch(engine, child)
+            self._desk.assign(engine, child.limits.person)
             _tell(self._control, engine=engine, usage=asdict(child.usage))
         elif forked and action == OFFER:
             self._supervisor.children[engine].take_offer(Offer(**details) if details else None)
@@ -140,9 +155,11 @@ class _Parent:
                     page_file = files.enter_context(tempfile.TemporaryFile()).fileno()
                     os.ftruncate(page_file, heartbeat.PAGE_BYTES)
                 page = mmap.mmap(page_file, heartbeat.PAGE_BYTES)
+                link = None if replica else self._desk.open(engine)
+                link_file = files.enter_context(link).fileno() if link else -1
                 if (pid := os.fork()) == 0:
                     try:
-                        self._become_engine(descriptor, page, page_file, parent, replica)
+                        self._become_engine((descriptor, link_file, page_file), page, parent, replica)
                     finally:
                         os._exit(1)
         except OSError as error:
@@ -153,27 +170,34 @@ class _Parent:
             self._supervisor.spares.add(engine)
 
     def _become_engine(
-        self, descriptor: int, page: mmap.mmap, page_file: int, parent: int, replica: bool
+        self, descriptors: tuple[int, int, int], page: mmap.mmap, parent: int, replica: bool
     ) -> NoReturn:
+        """The descriptors are of its stream, its link to the compiler and its page, or negative if it has none."""
         die_with(parent)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self._control.detach()
         for other in self._forked.values():
             other.page.close()
-        os.dup2(descriptor, _ENGINE_DESCRIPTOR)
-        last = _ENGINE_DESCRIPTOR if page_file < 0 else os.dup2(page_file, _PAGE_DESCRIPTOR)
-        os.closerange(last + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
+        places = (_ENGINE_DESCRIPTOR, lifecycle.LINK_DESCRIPTOR, _PAGE_DESCRIPTOR)
+        moved = {
+            place: fcntl.fcntl(descriptor, fcntl.F_DUPFD, max(places) + 1)
+            for place, descriptor in zip(places, descriptors, strict=True)
+            if descriptor >= 0
+        }
+        os.closerange(min(places), max(places) + 1)
+        for place, descriptor in moved.items():
+            os.dup2(descriptor, place)
+        os.closerange(max(places) + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
         setup = lifecycle.Setup(
             self._findings.device,
             confined=self._options.confined,
             replica=replica,
             libraries=tuple(self._findings.libraries),
             seat_bytes=self._options.gpu_seat_bytes,
+            compiled=self._desk.folder if lifecycle.LINK_DESCRIPTOR in moved else None,
         )
         if self._options.fresh_interpreter:
-            for kept in (_ENGINE_DESCRIPTOR, _PAGE_DESCRIPTOR):
-                os.set_inheritable(kept, True)
             arguments = lifecycle.command(_ENGINE_DESCRIPTOR, setup, parent)
             os.execv(arguments[0], [*arguments, str(_PAGE_DESCRIPTOR)])
         heartbeat.heartbeat.page = page
@@ -202,6 +226,14 @@ class _Parent:
                     _tell(self._control, engine=engine, usage=asdict(usage))
 
 
+def _readable(descriptors: list[int], timeout: float | None) -> set[int]:
+    """`select` takes none above 1,023."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return {descriptor for descriptor, _ in poll.poll(timeout and timeout * 1000)}
+
+
 def _tell(control: socket.socket, **fields: object) -> None:
     control.sendall(json.dumps(fields).encode() + b"\n")
 
@@ -209,7 +241,10 @@ def _tell(control: socket.socket, **fields: object) -> None:
 def main(descriptor: str, options_json: str, findings_json: str, server: str) -> NoReturn:
     die_with(int(server))
     control = socket.socket(fileno=int(descriptor))
-    options = EngineOptions(**json.loads(options_json))
+    fields = json.loads(options_json)
+    options = EngineOptions(
+        **fields | {"compiler": fields["compiler"] and CompilerOptions(**fields["compiler"])}
+    )
 
     from torchyard.engine.process import service
 

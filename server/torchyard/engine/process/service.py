@@ -7,6 +7,7 @@ import torch
 
 import torchyard.engine.operations  # noqa: F401
 from torchyard.engine.process.executor import Executor
+from torchyard.engine.system.builds import platform_digest
 from torchyard.engine.tensors.devices import open_device
 from torchyard.wire.connection import Connection, ConnectionLost
 from torchyard.wire.messages import Mode
@@ -24,6 +25,7 @@ def preload() -> None:
     """Import what a run may need, without touching CUDA or starting a thread, so that it can be forked."""
     for name in _LAZY_MODULES:
         importlib.import_module(name)
+    platform_digest()
 
 
 def serve(connection: Connection, device: str, local_pool: OpenChannel | None = None) -> None:

@@ -67,6 +67,10 @@ class FlatProgram:
         self.watch: StepWatch | None = None
         self._lasting: set[int] = set()
         self._context = replace(context, faults=self.faults)
+        labels = (op["label"] for op in program["ops"] if op.get("label") in ("cuda", "mps"))
+        plain = Mode(grad=False, default_dtype=program.get("default_dtype", "float32"))
+        with blaming("program.default_dtype"):
+            self._plain_mode = context.modes.intern(plain, next(labels, "cpu"))
         self._arguments = [name for role in NAME_LISTS for name in program.get(role, [])]
         made = [name for op in program["ops"] for name in output_names(op) if name is not None]
         self._places = {name: index for index, name in enumerate(self._arguments + made)}
@@ -107,7 +111,7 @@ class FlatProgram:
         mode = self._context.modes.intern(mode, label)
         if stepping:
             name = op["args"][0]
-            return _Instruction(mode, lambda _: self.optimizers[name].step(self.faults), None, release)
+            return _Instruction(mode, lambda _: self.update(name), None, release)
         if own := self.function_for(op["op"]):
             operation = Operation(op["op"], own)
         elif not (operation := operations.find(op["op"])).stem and operation.name not in _INTRINSICS:
@@ -135,9 +139,14 @@ class FlatProgram:
 
         return guarded
 
+    def update(self, optimizer: str) -> None:
+        self.optimizers[optimizer].step(self.faults)
+
+    def arguments(self) -> Iterator[tuple[str, Any]]:
+        return zip(self._arguments, self._slots, strict=False)
+
     def _given(self) -> Iterator[tuple[str, torch.Tensor]]:
-        named = zip(self._arguments, self._slots, strict=False)
-        return ((name, value) for name, value in named if isinstance(value, torch.Tensor))
+        return ((name, value) for name, value in self.arguments() if isinstance(value, torch.Tensor))
 
     def _kept_gradients(self) -> list[torch.Tensor]:
         kept = (tensor.grad for name, tensor in self._given() if name not in self.renewed and tensor.is_leaf)
@@ -192,6 +201,11 @@ class FlatProgram:
     def leave_modes(self) -> None:
         """For work around a step, which should make neither a history nor an inference tensor."""
         self._context.modes.enter(Mode(grad=False))
+
+    def enter_plain_mode(self) -> None:
+        """For compiled code. It records no history either, and has the step's default dtype and precision."""
+        if self._context.modes.current is not self._plain_mode:
+            self._context.modes.enter(self._plain_mode)
 
     def _blamed(self, error: Exception, index: int) -> Exception:
         self.failed_at = index

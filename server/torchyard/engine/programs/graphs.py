@@ -191,3 +191,41 @@ class GraphReplay:
         program.leave_modes()
         for parameter, gradient in before:
             parameter.grad = gradient
+
+
+class CompiledGraph:
+    """A compiled step as a CUDA graph. The batch is copied to buffers, and any other new address means a new capture."""
+
+    def __init__(self, call: Callable[[list[torch.Tensor]], list[torch.Tensor]]) -> None:
+        self._call = call
+        self._inputs: list[torch.Tensor] = []
+        self._buffers: dict[int, torch.Tensor] = {}
+        self._addresses: list[int] = []
+        self._replay: Step | None = None
+        self._steps = self._captures = 0
+
+    @property
+    def active(self) -> bool:
+        return self._replay is not None
+
+    def bind(self, inputs: list[torch.Tensor], batch: list[int], *, can_capture: bool) -> None:
+        if not can_capture:
+            self._captures = MAX_CAPTURES
+        self._inputs = list(inputs)
+        for at in batch:
+            if at not in self._buffers:
+                self._buffers[at] = torch.empty_like(inputs[at])
+            if self._buffers[at].stride() == inputs[at].stride():
+                self._inputs[at] = self._buffers[at].copy_(inputs[at])
+        if (addresses := [tensor.data_ptr() for tensor in self._inputs]) != self._addresses:
+            self._addresses, self._replay = addresses, None
+
+    def step(self) -> list[torch.Tensor]:
+        self._steps += 1
+        if self._replay is None and self._steps > WARM_UP_STEPS and self._captures < MAX_CAPTURES:
+            self._captures += 1
+            try:
+                self._replay = _capture(lambda: self._call(self._inputs))
+            except RuntimeError:
+                self._captures = MAX_CAPTURES
+        return self._call(self._inputs) if self._replay is None else self._replay()

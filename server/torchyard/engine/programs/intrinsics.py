@@ -56,3 +56,8 @@ def run_program(
 @intrinsic
 def program_stats(program: Program) -> dict[str, Any]:
     return program.stats()
+
+
+@intrinsic
+def program_code(program: Program) -> str | None:
+    return program.tiers.code()

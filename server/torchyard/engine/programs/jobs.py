@@ -30,6 +30,7 @@ def run_job(job: dict[str, Any], context: Context, connection: Connection) -> di
     try:
         bundle = _receive_bundle(connection, job.get("bundle_bytes", 0))
         program = Program(job["program"], context)
+        program.tiers.keep_one(job.get("tier"))
         if job["seed"] is not None:
             torch.manual_seed(job["seed"])
         state = JobState(program, context.device)
@@ -81,7 +82,7 @@ def _train(
         last = step == job["steps"]
         if last or now >= min(report_due, checkpoint_due):
             _check_size([*state.tensors().values(), *outputs], job.get("max_bytes", math.inf))
-            connection.send(progress(step=step, losses=losses.tobytes()))
+            connection.send(progress(step=step, losses=losses.tobytes(), tier=program.tiers.kept))
             report_due, losses = now + _REPORT_SECONDS, array.array("f")
         if last:
             return outputs

@@ -41,6 +41,13 @@ class OptimizerNode:
         self._rates = [torch.zeros((), dtype=torch.float32, device=self.params[0].device) for _ in groups]
         self._choose(())
 
+    @property
+    def lacks_state(self) -> bool:
+        """Whether the next step is the one that makes it."""
+        groups = self.optimizer.param_groups
+        keeps_state = self._kind != "SGD" or any(group["momentum"] for group in groups)
+        return keeps_state and not any(self.optimizer.state.values())
+
     def state_of(self, index: int) -> dict[str, Any]:
         state: dict[str, Any] = self.optimizer.state[self.params[index]]
         return state

@@ -1,4 +1,4 @@
-"""Takes many steps of a program, replaying it flat or as a CUDA graph."""
+"""Takes many steps of a program, by the flat replay or by compiled code, and on CUDA as a graph."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.gpu.faults import Fault
 from torchyard.engine.programs.flat import FlatProgram
 from torchyard.engine.programs.graphs import GraphReplay
+from torchyard.engine.programs.tiers import Tiers
 from torchyard.engine.system.heartbeat import ASKED, heartbeat
 
 _STEPS_BETWEEN_READS = 256
@@ -19,6 +20,14 @@ class Program(FlatProgram):
     def __init__(self, program: dict[str, Any], context: Context) -> None:
         super().__init__(program, context)
         self._graph = None if self.faults is None else GraphReplay(self, self.faults)
+        self.tiers = Tiers(self, context, self._leave_flat)
+
+    def _leave_flat(self) -> None:
+        if self._graph is not None:
+            self._graph.finish()
+            self._graph.recheck()
+        if self.faults is not None:
+            self.faults.settle()
 
     def run(
         self, count: int, schedule: Sequence[Any] = (), keep_losses: bool = True
@@ -28,10 +37,8 @@ class Program(FlatProgram):
             try:
                 return self._run(count, schedule, keep_losses)
             finally:
-                if self._graph is not None:
-                    self._graph.finish()
-                if self.faults is not None:
-                    self.faults.settle()
+                self.tiers.finish()
+                self._leave_flat()
         except Fault as fault:
             for name in self.renewed.intersection(self._arguments):
                 self.value(name).grad = None  # they come from the harmless value that stood in
@@ -40,7 +47,7 @@ class Program(FlatProgram):
     def _run(
         self, count: int, schedule: Sequence[Any], keep_losses: bool
     ) -> tuple[list[torch.Tensor], torch.Tensor]:
-        graph, outputs = self._graph, []
+        graph, tiers, outputs = self._graph, self.tiers, []
         losses: list[Any] = []
         # On the CPU a read waits for nothing, and is cheaper than a copy.
         on_cpu = self._context.device.type == "cpu"
@@ -51,9 +58,12 @@ class Program(FlatProgram):
             settings = schedule[index] if index < len(schedule) else None
             for name, groups in settings.items() if settings else ():
                 self.optimizers[name].configure(groups)
-            if graph and (settings or index == 0):
-                graph.recheck()
-            outputs = step()
+            if settings:
+                tiers.reconfigure()
+                if graph:
+                    graph.recheck()
+            compiled = tiers.step()
+            outputs = step() if compiled is None else compiled
             if keep_losses and outputs and outputs[0].numel() == 1 and not outputs[0].is_complex():
                 losses.append(outputs[0].item() if on_cpu else outputs[0].clone())
             if self.faults is not None and not (index + 1) % _STEPS_BETWEEN_READS:
@@ -65,10 +75,11 @@ class Program(FlatProgram):
         return copies, torch.stack(losses).view(-1).to(torch.float32, copy=True)
 
     def stats(self) -> dict[str, Any]:
-        """How the program is replayed, and why if that is not as a CUDA graph."""
-        graph = self._graph
-        facts = {"operations": len(self._instructions), "captures": graph.captures if graph else 0}
-        if graph and graph.active:
-            return {"replay": "graph", "reason": None, **facts}
-        reason = (graph.reason or "it is warming up") if graph else "the device is not CUDA"
-        return {"replay": "flat", "reason": reason, **facts}
+        """How the last step was taken. `reason` says why not as a CUDA graph, or else why not by compiled code."""
+        graph, stats = self._graph, self.tiers.stats()
+        stats |= {"operations": len(self._instructions), "captures": graph.captures if graph else 0}
+        if stats["tier"] == "compiled":
+            return {"replay": "graph" if self.tiers.is_captured else "flat", **stats}
+        if graph and not graph.active:
+            stats["reason"] = graph.reason or "it is warming up"
+        return {"replay": "graph" if graph and graph.active else "flat", **stats}

@@ -46,6 +46,16 @@ def memory_of(pid: int) -> Memory | None:
     return Memory(private + shared, mapped)
 
 
+def memory_of_family(pid: int) -> int:
+    """What is resident in a process and in all that its main thread has started."""
+    memory = memory_of(pid)
+    try:
+        children = _read(pid, f"task/{pid}/children").split()
+    except OSError:
+        children = []
+    return (memory.resident if memory else 0) + sum(memory_of_family(int(child)) for child in children)
+
+
 def cpu_seconds_of(pid: int) -> float | None:
     """Of all its threads."""
     if sys.platform == "linux":

@@ -41,7 +41,7 @@ def _within(faults: Faults, index: Any, low: int, end: int, problem: Problem) ->
     # `gather` is often given an index that is expanded to a large shape.
     shape, index = index.shape, index[tuple(slice(None if step else 1) for step in index.stride())]
     safe = index.clamp(max(low, -(most := torch.iinfo(index.dtype).max)), min(end - 1, most))
-    if not index.is_cpu:
+    if faults.watches(index):
         faults.check(safe == index, index, problem)
     elif (bad := index[safe != index]).numel():
         raise problem.error(int(bad[0]))
@@ -205,7 +205,7 @@ def _between(faults: Faults, values: Any, high: float, message: str) -> Any:
     if not (isinstance(values, Tensor) and values.is_floating_point()):
         return values
     problem = Problem(RuntimeError, message, "One of them is {}.")
-    if values.is_cpu:
+    if not faults.watches(values):
         if not 0 <= values.min() <= values.max() <= high:
             raise problem.error(values.reshape(-1)[0].item())
         return values
@@ -313,7 +313,7 @@ class _Checks:
 
     def _call(self, name: str, rule: Rule, operator: Operator, *args: Any, **kwargs: Any) -> Any:
         faults, first = self.faults, args[0]
-        if first.is_cpu or first.is_meta or first.layout is not torch.strided or first.is_nested:
+        if not faults.watches(first) or first.is_meta or first.layout is not torch.strided or first.is_nested:
             return operator(*args, **kwargs)
         args = rule(faults, *args, **kwargs)
         call = functools.partial(operator, *args, **kwargs)

@@ -66,6 +66,10 @@ class Faults:
             dtypes = (torch.bool, torch.int64, torch.int64, torch.float64)
             return _Record(*(torch.ones((), dtype=dtype, device=self._device) for dtype in dtypes))
 
+    def watches(self, tensor: torch.Tensor) -> bool:
+        """The host's values can be looked at without a wait."""
+        return not tensor.is_cpu
+
     def check(self, good: torch.Tensor, values: torch.Tensor, problem: Problem) -> None:
         """`good` says which of `values` are. It has their shape."""
         if not good.numel():

@@ -4,6 +4,7 @@ Landlock decides which files it can open, seccomp which system calls it can make
 bound the rest. None of them can be undone. Call `confine` while the process still has one thread.
 """
 
+import contextlib
 import os
 import resource
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from torchyard.engine.system.compiler_link import compiler
 from torchyard.engine.system.confinement import landlock, seccomp
 from torchyard.engine.system.confinement.kernel import Unavailable
 from torchyard.wire.datasets import FOLDER_VARIABLE
@@ -33,6 +35,7 @@ _SYSTEM = (
 )
 _FOR_JOINING = ("/sys/bus/pci", "/sys/devices", "/proc/sys/kernel/random/boot_id")
 _SHARED_MEMORY = "/dev/shm"
+_TOOLCHAIN = ("bin", "sbin", "include", "lib", "lib64", "libexec", "*-linux-gnu")
 _CUDA_SYSTEM = (
     "/proc/driver",
     "/proc/devices",
@@ -66,11 +69,16 @@ def confine_files(
         ]
 
     readable = [*_readable(cuda), *map(Path, libraries), *map(Path, _FOR_JOINING if tcp else ())]
+    if datasets := os.environ.get(FOLDER_VARIABLE):
+        readable.append(Path(datasets))
     scratch = [Path(_SHARED_MEMORY)] if shared_memory else []
     gaps = _exposed_store(readable)
     try:
         landlock.restrict(
-            readable=readable, writable=_cuda_writable() if cuda else (), scratch=scratch, tcp=tcp
+            readable=[*readable, *filter(None, [compiler.folder])],
+            writable=_cuda_writable() if cuda else (),
+            scratch=scratch,
+            tcp=tcp,
         )
     except Unavailable as reason:
         gaps.append(f"An engine can read and write your files: {reason}.")
@@ -85,6 +93,28 @@ def confine_calls(device: str) -> list[str]:
     except Unavailable as reason:
         return [f"An engine can reach the network and other processes: {reason}."]
     return []
+
+
+def confine_compiler(workspace: Path, command: Path, *, cuda: bool, libraries: Sequence[str]) -> None:
+    """It may run the C++ compiler and write in its workspace. It has no network, data sets or cache.
+
+    Where this system lacks a means, the engines have already said so.
+    """
+    _lower_limit(resource.RLIMIT_CORE, 0)
+    if sys.platform != "linux":
+        return
+    prefixes = {Path("/"), Path("/usr"), Path("/usr/local"), command.resolve().parents[1]}
+    tools = [path for prefix in prefixes for part in _TOOLCHAIN for path in prefix.glob(part)]
+    tools += [command.resolve(), Path(sysconfig.get_path("include"))]
+    with contextlib.suppress(Unavailable):
+        landlock.restrict(
+            readable=(),
+            executable=[*_readable(cuda), *map(Path, libraries), *tools],
+            writable=[Path(os.devnull), *(_cuda_writable() if cuda else ())],
+            workspace=workspace,
+        )
+    with contextlib.suppress(Unavailable):
+        seccomp.restrict(cuda=cuda, compiling=True)
 
 
 def _exposed_store(readable: list[Path]) -> list[str]:
@@ -113,8 +143,6 @@ def _readable(cuda: bool) -> Iterator[Path]:
         if (spec := find_spec(name)) and spec.origin:
             yield Path(spec.origin).parent
     yield from map(Path, _SYSTEM)
-    if datasets := os.environ.get(FOLDER_VARIABLE):
-        yield Path(datasets)
     if cuda:
         yield from map(Path, _CUDA_SYSTEM)
         search_path = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))

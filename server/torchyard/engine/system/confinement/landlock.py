@@ -12,11 +12,15 @@ _ASK_VERSION = 1
 _RULE_PATH_BENEATH = 1
 _O_PATH = 0o10000000
 
+_EXECUTE = 1 << 0
 _WRITE_FILE = 1 << 1
 _READ_FILE = 1 << 2
 _READ_DIR = 1 << 3
+_REMOVE_DIR = 1 << 4
 _REMOVE_FILE = 1 << 5
+_MAKE_DIR = 1 << 7
 _MAKE_FILE = 1 << 8
+_REFER = 1 << 13
 _TRUNCATE = 1 << 14
 _IOCTL_DEVICE = 1 << 15
 
@@ -27,12 +31,19 @@ _ALL_THREADS = 1 << 3  # from version 8
 
 
 def restrict(
-    *, readable: Iterable[Path], writable: Iterable[Path], scratch: Iterable[Path] = (), tcp: bool = False
+    *,
+    readable: Iterable[Path],
+    writable: Iterable[Path],
+    scratch: Iterable[Path] = (),
+    tcp: bool = False,
+    executable: Iterable[Path] = (),
+    workspace: Path | None = None,
 ) -> None:
     """Apply every restriction that this kernel knows, but leave TCP alone if `tcp`. Paths that do not exist are skipped.
 
-    In a `scratch` folder, files can be made, opened by name and removed, but not listed. A later call can only take
-    rights away, and an older kernel lets it take them only from this thread and from those that it goes on to start.
+    In a `scratch` folder, files can be made, opened by name and removed, but not listed. The `workspace` is an ordinary
+    folder, but for links, devices and running what is in it. A later call can only take rights away,
+    and an older kernel lets it take them only from this thread and from those that it goes on to start.
     """
     try:
         version = syscall(_CREATE_RULESET, None, 0, _ASK_VERSION)
@@ -50,6 +61,11 @@ def restrict(
     try:
         for path in set(readable):
             _allow(ruleset, path, _READ_FILE)
+        for path in executable:
+            _allow(ruleset, path, _READ_FILE | _EXECUTE)
+        if workspace is not None:
+            files = _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_FILE | _REMOVE_FILE
+            _allow(ruleset, workspace, (files | _MAKE_DIR | _REMOVE_DIR | _REFER) & handled)
         for path in writable:
             _allow(ruleset, path, (_READ_FILE | _WRITE_FILE | _TRUNCATE | _IOCTL_DEVICE) & handled)
         for path in scratch:

@@ -30,17 +30,19 @@ _VERDICT_ALLOW, _VERDICT_ERRNO = 0x7FFF0000, 0x00050000
 _PINNING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
 
 _CLONE_THREAD = 0x10000
+_NEW_NAMESPACES_OR_PARENT = 0x7E028000
 _SOCKET_TYPE_MASK = 0xF
 _DESCRIPTOR_IOCTLS = (0x5401, 0x541B, 0x5421, 0x5450, 0x5451)  # TCGETS, FIONREAD, FIONBIO, FIO(N)CLEX
 _DESCRIPTOR_FCNTLS = (0, 1, 2, 3, 4, 5, 6, 7, 1030, 1033, 1034)  # duplicates, flags, locks and seals
 _HARMLESS_PRCTLS = (15, 16, 23, 0x53564D41, 51)  # thread and mapping names; reading capabilities, SVE width
 
 
-def restrict(*, cuda: bool) -> None:
+def restrict(*, cuda: bool, compiling: bool = False) -> None:
     machine = platform.machine()
     if machine not in _ARCHITECTURES or sys.maxsize < 2**32:
         raise Unavailable(f"there is no seccomp filter for {machine}")
-    instructions = _program(*_ARCHITECTURES[machine], cuda=cuda)
+    policy = _policy(cuda) | (_for_compiling() if compiling else {})
+    instructions = _program(*_ARCHITECTURES[machine], policy)
     code = ctypes.create_string_buffer(b"".join(instructions))
     try:
         prctl(PR_SET_NO_NEW_PRIVS, 1)
@@ -83,15 +85,26 @@ def _policy(cuda: bool) -> dict[str, Block]:
     return policy | {"socket": local_stream, "socketpair": local_stream, "connect": _fail(errno.ENOENT)}
 
 
-def _program(column: int, architecture: int, *, cuda: bool) -> Block:
+def _for_compiling() -> dict[str, Block]:
+    """The compiler starts programs and writes files. They stay in its process group, where its keeper can end them."""
+    policy = {name: _allow() for name in (*syscalls.FOR_COMPILING, "open", "openat")}
+    policy |= {name: _fail(0) for name in syscalls.PRETENDED}
+    return policy | {
+        "clone": _require(0, 0, mask=_NEW_NAMESPACES_OR_PARENT) + _allow(),
+        "prlimit64": _require(0, 0) + _allow(),  # its own, of which the hard ones can only fall
+    }
+
+
+def _program(column: int, architecture: int, policy: dict[str, Block]) -> Block:
     numbers = syscalls.ALWAYS | syscalls.FOR_CUDA | syscalls.CONDITIONAL
+    numbers |= syscalls.FOR_COMPILING | syscalls.PRETENDED
     program = [
         _instruction(_LOAD, _ARCHITECTURE_OFFSET),
         _instruction(_JUMP_IF_EQUAL, architecture, if_true=1),
         *_fail(errno.EPERM),
         _instruction(_LOAD, _NUMBER_OFFSET),
     ]
-    for name, block in _policy(cuda).items():
+    for name, block in policy.items():
         if (number := numbers[name][column]) is not None:
             program += [_instruction(_JUMP_IF_EQUAL, number, if_false=len(block)), *block]
     return program + _fail(errno.EPERM)

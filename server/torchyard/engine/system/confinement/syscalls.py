@@ -1,4 +1,4 @@
-"""The system calls that an engine may make, with their numbers on x86-64 and on 64-bit Arm."""
+"""The system calls that an engine or the compiler may make, with their numbers on x86-64 and on 64-bit Arm."""
 
 Numbers = tuple[int, int | None]
 
@@ -111,6 +111,38 @@ FOR_CUDA: dict[str, Numbers] = {
     "timerfd_create": (283, 85),
     "timerfd_settime": (286, 86),
 }
+
+FOR_COMPILING: dict[str, Numbers] = {
+    "fork": (57, None),
+    "vfork": (58, None),
+    "execve": (59, 221),
+    "wait4": (61, 260),
+    "waitid": (247, 95),
+    "set_tid_address": (218, 96),
+    "close_range": (436, 436),
+    "chdir": (80, 49),
+    "umask": (95, 166),
+    "mkdir": (83, None),
+    "mkdirat": (258, 34),
+    "rmdir": (84, None),
+    "unlink": (87, None),
+    "unlinkat": (263, 35),
+    "rename": (82, None),
+    "renameat": (264, 38),
+    "renameat2": (316, 276),
+    "ftruncate": (77, 46),
+    "flock": (73, 32),
+    "fsync": (74, 82),
+    "sendfile": (40, 71),
+}
+
+PRETENDED: dict[str, Numbers] = {
+    "chmod": (90, None),
+    "fchmod": (91, 52),
+    "fchmodat": (268, 53),
+    "utimensat": (280, 88),
+}
+"""A compiler expects these to succeed, but Landlock would not keep them to its folder. So they do nothing."""
 
 CONDITIONAL: dict[str, Numbers] = {
     "ioctl": (16, 29),
