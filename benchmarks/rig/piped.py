@@ -14,7 +14,8 @@ from benchmarks.rig.processes import ROOT
 from torchyard.engine.process.service import preload, serve
 from torchyard.engine.system.pipe import Pipe
 from torchyard.engine.torch_sources import write_torch_sources
-from torchyard.pool.standalone import local_pool
+from torchyard.pool.base import compiler_options
+from torchyard.pool.standalone import local_pool, open_compiler
 
 _CLIENT = """
 import socket, sys
@@ -29,6 +30,7 @@ sys.exit(run(Path(entry), [], Path(sources), connection))
 
 def main(device: str, script: str) -> int:
     preload()
+    open_compiler(compiler_options())
     with tempfile.TemporaryDirectory(dir=Path(script).parent) as sources:
         write_torch_sources(Path(sources))
         ours, theirs = socket.socketpair()

@@ -436,4 +436,9 @@ IN_PYTHON = {
     """,
 }
 
-SOURCES = {name: _START + textwrap.dedent(body) + _END for name, body in (REPLAYED | IN_PYTHON).items()}
+
+def scenario(body):
+    return _START + textwrap.dedent(body) + _END
+
+
+SOURCES = {name: scenario(body) for name, body in (REPLAYED | IN_PYTHON).items()}

@@ -32,7 +32,7 @@ class Plain:
 
 def say(*values):
     heard.extend(torch.as_tensor(value).detach().cpu().double().flatten().clone() for value in values)
-    ways.append(world["go"].stats["replay"])
+    ways.append(world["go"].stats.get(FACT))
 
 prepare = (lambda function, *args: torch.compile(function).prepare(*args)) if hasattr(torch, "yard") else Plain
 for source in SOURCES:
@@ -46,9 +46,9 @@ def _heard(output):
     return [json.loads(line[6:]) for line in output.splitlines() if line.startswith("heard ")]
 
 
-def assert_as_native(sources, run=lambda script: "\n".join(yard(script).lines)):
-    """`sources` are by name. Gives, by name, how the step had last been taken at each `say`."""
-    script = f"SOURCES = {list(sources.values())!r}{_DRIVER}"
+def assert_as_native(sources, run=lambda script: "\n".join(yard(script).lines), fact="replay"):
+    """`sources` are by name. Gives, by name, that fact of the step's stats at each `say`."""
+    script = f"FACT, SOURCES = {fact!r}, {list(sources.values())!r}{_DRIVER}"
     ours, plain = _heard(run(script)), _heard("\n".join(native(script).lines))
     for (name, source), (numbers, _), (expected, _) in zip(sources.items(), ours, plain, strict=True):
         assert numbers == pytest.approx(expected, rel=1e-3, abs=1e-4), f"{name}:\n{source}"

@@ -71,11 +71,15 @@ def _start_keeper(options: CompilerOptions) -> socket.socket:
     return ours
 
 
+def open_compiler(options: CompilerOptions | None) -> None:
+    if options is not None:
+        compiler.open(options.folder, functools.partial(_start_keeper, options))
+
+
 def main(descriptor: str, device: str, parent: str, compiler_json: str) -> NoReturn:
     die_with(int(parent))
-    if fields := json.loads(compiler_json):
-        options = CompilerOptions(**fields)
-        compiler.open(options.folder, functools.partial(_start_keeper, options))
+    fields = json.loads(compiler_json)
+    open_compiler(fields and CompilerOptions(**fields))
     lifecycle.run(socket.socket(fileno=int(descriptor)), lifecycle.Setup(device, probed=False), local_pool)
 
 

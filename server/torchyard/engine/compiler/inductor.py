@@ -5,9 +5,11 @@ import re
 import shutil
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import torch._inductor
+from torch._inductor.cpu_vec_isa import VecISA
 
 from torchyard.engine.compiler.rewriting import rewrite
 from torchyard.engine.compiler.tracing import trace
@@ -18,7 +20,8 @@ _OPTIONS = {
     "compile_threads": 1,
     "fallback_random": True,
     "emulate_precision_casts": True,
-    # It would find out by compiling, and starting Python, once for each instruction set.
+    # It would find out by compiling, and starting Python, once for each instruction set. The
+    # extensions that `check_build` would add serve only matrix products, which stay with PyTorch.
     "cpp.vec_isa_ok": True,
     # Nothing is kept from one build for the next, so precompiling would only parse them twice.
     "aot_inductor.precompile_headers": False,
@@ -34,7 +37,7 @@ def build(content: bytes, folder: Path, command: str) -> None:
     manifest = rewrite(traced, request)
     examples = tuple(node.meta["val"] for node in traced.graph.graph.find_nodes(op="placeholder"))
     options: dict[str, Any] = _OPTIONS | {"cpp.threads": request["threads"], "cpp.cxx": (command,)}
-    with torch.no_grad():
+    with torch.no_grad(), mock.patch.object(VecISA, "check_build", return_value=False):
         library = Path(str(torch._inductor.aot_compile(traced.graph, examples, options=options)))
     shutil.copy(library, folder / LIBRARY)
     if (calls := library.with_suffix(".json")).exists():

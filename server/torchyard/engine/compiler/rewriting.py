@@ -16,6 +16,7 @@ from torchyard.engine.tensors.describe import storage_key
 
 aten = torch.ops.aten
 
+MAX_CALLS = 20_000
 _KEYWORDS = words("""
     add amax amin circular constant floor left mean multiply none prod reflect replicate right same sum tanh trunc
     valid
@@ -71,6 +72,8 @@ def _commit(
 
 
 def _check(graph: Graph) -> None:
+    if len(graph.nodes) > MAX_CALLS:
+        raise Uncompilable(f"it makes more than {MAX_CALLS:,} calls, with its backward pass and its update")
     for node in graph.nodes:
         if node.op != "call_function" or node.target is operator.getitem:
             continue

@@ -30,6 +30,8 @@ _INTRINSICS = words("""
     set_grad zero_grads
 """)
 _BY_ADDRESS = words("as_strided as_strided_copy as_strided_scatter resize resize_as set")
+_REFUSED = _BY_ADDRESS | traits.RECURRENT
+"""PyTorch has one kernel for a recurrent layer, which Inductor would unroll over the whole sequence."""
 
 
 class Traced(NamedTuple):
@@ -80,7 +82,7 @@ class _TracedProgram(FlatProgram):
             return _keep_data
         operation = operations.find(name)
         function, stem = operation.function, operation.stem
-        if stem in _BY_ADDRESS or operation.flags & catalog.SYNCHRONOUS or not (stem or name in _INTRINSICS):
+        if stem in _REFUSED or operation.flags & catalog.SYNCHRONOUS or not (stem or name in _INTRINSICS):
             return lambda *_, **__: _refuse(f"the compiler does not take {name}")
         if operation.takes_context:
             return lambda *args, **kwargs: function(self.context, *args, **kwargs)
@@ -105,11 +107,16 @@ class _TracedProgram(FlatProgram):
         return call
 
     def _normal(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        spread = args[1] if len(args) > 1 else kwargs.get("std")
-        if isinstance(spread, torch.Tensor):
-            _refuse("torch.normal may fail on some values")
-        is_factory = next(traits.tensors_in([*args, *kwargs.values()]), None) is None
-        return function(*args, **kwargs, **{"device": self._device} if is_factory else {})
+        """With tensors, PyTorch draws from the standard normal, and then scales and shifts."""
+        given = dict(zip(("mean", "std"), args, strict=False)) | kwargs
+        if not (tensors := list(traits.tensors_in([given["mean"], given.get("std")]))):
+            return function(*args, **kwargs, device=self._device)
+        mean, spread = given["mean"], given.get("std")
+        if not isinstance(spread, torch.Tensor) or "out" in given or any(map(self.numbers.holds, tensors)):
+            _refuse("the compiler does not take this form of torch.normal")
+        self.soundness.conditions.append((spread >= 0).all())
+        drawn = spread.new_empty(torch.broadcast_shapes(*(tensor.shape for tensor in tensors)))
+        return (drawn.normal_(generator=given.get("generator")) * spread + mean).detach()
 
     def _constant(self, make: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> torch.Tensor:
         values = args[0] if isinstance(args[0], list) else []
@@ -164,15 +171,12 @@ def trace(request: dict[str, Any]) -> Traced:
     cleared = max((at for at, op in enumerate(ops) if op["op"] == "clear_autocast_cache"), default=-1)
     if any(op.get("autocast") for op in ops[cleared + 1 :]):
         raise Uncompilable("it runs inside an autocast region that began before it")
-    varying = [
-        scheduled_in(group) for optimizer in source["optimizers"].values() for group in optimizer["groups"]
-    ]
-    for optimizer in source["optimizers"].values():
-        for group in optimizer["groups"]:
-            for name in scheduled_in(group):
-                del group[name]
+    groups = [group for optimizer in source["optimizers"].values() for group in optimizer["groups"]]
+    varying = [scheduled_in(group) for group in groups]
+    for group, names in zip(groups, varying, strict=True):  # for the constructor to look at
+        group |= {name: [0.5, 0.5] if name == "betas" else 0.5 for name in names}
     program = _TracedProgram(source, device)
-    with FakeTensorMode(allow_non_fake_inputs=True):
+    with (fake := FakeTensorMode(allow_non_fake_inputs=True)):
         examples = [
             torch.empty_strided(shape, strides, dtype=named("dtype", dtype), device=device)
             for shape, strides, dtype, _ in request["forms"]
@@ -204,7 +208,8 @@ def trace(request: dict[str, Any]) -> Traced:
         return program.soundness.verdict(), *outputs, *new
 
     try:
-        graph = make_fx(step)(*examples)
+        with fake:
+            graph = make_fx(step)(*examples)
     except Exception as error:
         reason = str(error) if isinstance(error, Uncompilable) else _untraceable(program, error)
         raise Uncompilable(reason, program.failed_at) from error

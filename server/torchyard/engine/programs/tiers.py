@@ -123,10 +123,9 @@ class Tiers:
         if self.kept == "compiled":
             return self._insist(compilation, count)
         is_choosing = self._is_job and self.kept is None
-        if not is_choosing and count != STEPS_BEFORE_COMPILING - 1:
-            # A script's first loss waits for nothing.
-            if self._steps == 1 or time.monotonic() < self._look_due:
-                return None
+        is_due = self._steps > 1 and time.monotonic() >= self._look_due  # a script's first loss waits for nothing
+        if not (is_due or is_choosing or count + 1 == STEPS_BEFORE_COMPILING):
+            return None
         self._look_due = time.monotonic() + _LOOK_SECONDS
         compilation.fetch(self._context, may_ask=count + 1 >= STEPS_BEFORE_COMPILING)
         if self.kept is None and compilation.library is not None:
