@@ -53,6 +53,8 @@ RUN for extra in $(echo "$EXTRAS" | tr , ' '); do \
 
 # PyTorch's CUDA build carries its own libraries, and the container runtime supplies the driver.
 FROM base
+# Inductor builds each compiled step with it.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 1000 torchyard && install --directory --mode 700 --owner torchyard /data
 COPY --from=environment /opt/torchyard /opt/torchyard
 ENV PATH=/opt/torchyard/bin:$PATH \

@@ -47,7 +47,7 @@ def interpreted(spoil=None, waits=True):
 
     compiler.open(tempfile.gettempdir(), None)
     compilation.Compilation.fetch = fetch
-    compilation._SECONDS_BEFORE_TRYING_AGAIN = tiers._LOOK_SECONDS = 0
+    compilation._SECONDS_BEFORE_TRYING_AGAIN = compilation._TRAINING_PER_TRIAL = tiers._LOOK_SECONDS = 0
     compilation._SLOWER = compilation._SLOWER if spoil == "slow" else 0
     if waits:
         tiers.Tiers._advance = tiers.Tiers._insist
@@ -95,7 +95,8 @@ _COMPILED = {
         def between(k): scheduler.step(), say(torch.rand(1, generator=own))
     """,
     "text, with tied weights, two groups and a weight that changes": """
-        embedding, block = nn.Embedding(7, 8, padding_idx=0), nn.TransformerEncoderLayer(8, 2, 8, 0.1, "gelu", batch_first=True)
+        embedding = nn.Embedding(7, 8, padding_idx=0)
+        block = nn.TransformerEncoderLayer(8, 2, 8, 0.1, "gelu", batch_first=True)
         model, weight, tokens = nn.ModuleList([embedding, block]), 0.1, torch.randint(7, (4, 6))
         groups = [{"params": embedding.parameters(), "weight_decay": 0}, {"params": block.parameters(), "lr": 0.003}]
         optimizer = torch.optim.AdamW(groups, 0.01, eps=1e-4, amsgrad=True)

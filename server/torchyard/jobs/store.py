@@ -221,8 +221,8 @@ class JobStore:
             last = _losses(connection, job_id, count - 1, 1) if count else None
             values = {"step": job.checkpoint_step, "loss_count": count, "last_loss": last}
             alike = select(jobs.c.tier).where(jobs.c.origin == job.origin, jobs.c.tier.is_not(None))
-            values["tier"] = job.tier or connection.scalar(alike.limit(1))
-            _set(connection, job_id, state="running", engines_lost=engines_lost, **values)
+            tier = job.tier or connection.scalar(alike.limit(1))
+            _set(connection, job_id, state="running", engines_lost=engines_lost, tier=tier, **values)
 
         await self._while_held(job_id, write)
 

@@ -53,11 +53,9 @@ def command(descriptor: int, device: str) -> list[str]:
     return [sys.executable, "-P", "-m", __spec__.name, *arguments]
 
 
-def _start_keeper(options: CompilerOptions) -> socket.socket:
+def _start_keeper(options: CompilerOptions, device: str) -> socket.socket:
     """It outlives the script, so that the next run starts compiled. So it holds neither terminal nor pipe."""
-    import torch
-
-    options = replace(options, cuda=torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+    options = replace(options, cuda=device == "cuda")
     ours, theirs = socket.socketpair()
     with theirs, warnings.catch_warnings(action="ignore", category=ResourceWarning):
         subprocess.Popen(

@@ -5,13 +5,19 @@ import { SaveStatus } from "./SaveStatus.tsx";
 import "./status.css";
 
 const FRAMES_GO_ON = "Frames keep this script running: it defines update() or draw()";
+const TIERS = {
+  python: "The prepared step runs its Python each time. Its .stats say why",
+  flat: "The server replays the prepared step one call at a time. Its .stats say why it is not compiled",
+  compiling: "The server replays the prepared step one call at a time, and is compiling it meanwhile",
+  compiled: "The prepared step runs as compiled code. ui.inspect(prepared) shows that code",
+};
 const ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 export function StatusBar({ state, workspace }: { state: RunState; workspace: Workspace }) {
   const isOpening =
     workspace.tasks.opening.value > 0 || (state.word === "ready" && !workspace.state.project.value);
   const word = isOpening ? "loading" : state.word;
-  const { steps, memory, trip } = state.meters.value;
+  const { steps, memory, trip, tier } = state.meters.value;
   const isWaiting =
     word === "loading" || state.stopping.value || (state.isActive && state.status.value !== "");
   const [amount, unit] = sizeText(memory ?? 0).split(" ");
@@ -35,6 +41,11 @@ export function StatusBar({ state, workspace }: { state: RunState; workspace: Wo
       {steps !== null && !state.held.value && (
         <span class="meter" data-testid="steps" title="Optimizer steps and prepared steps">
           <b>{ROUNDED.format(steps)}</b> steps/s
+        </span>
+      )}
+      {tier !== null && (
+        <span class="meter" data-testid="tier" title={TIERS[tier]}>
+          {tier}
         </span>
       )}
       {memory !== null && (

@@ -75,7 +75,8 @@ export const Inspection = v.object({
       Graph,
       v.object({ kind: v.literal("layers"), layers }),
       v.object({ kind: v.literal("timing"), phases: list(Phase, 8) }),
-      v.object({ kind: v.literal("program") }),
+      // A prepared step has a sentence on its tier, and Inductor's code once there is some.
+      v.object({ kind: v.literal("program"), tier: v.optional(long), code: v.optional(wholeText) }),
     ],
     "kind",
   ),

@@ -6,7 +6,7 @@ import { Answer, CellEvents, Focus, type Question } from "./cells.ts";
 import type { Rewind } from "./history.ts";
 import { LIMITS } from "./limits.ts";
 import { type KeptPackages, PackagesUsed, WheelFetched } from "./packages.ts";
-import { anyNumber, bytes, clipped, flag, list, type Of, text } from "./schema.ts";
+import { anyNumber, bytes, clipped, flag, list, type Of, oneOf, text } from "./schema.ts";
 import { type StageInput, StageMessage, type StageOpening } from "./stage.ts";
 
 export const PYODIDE_FILES = [
@@ -192,7 +192,12 @@ const Ended = v.object({
 const Mode = v.object({ type: v.literal("mode"), hasFrames: flag, held: flag });
 
 /** Steps a second, the engine's bytes, and a round trip's milliseconds. Each is null while it is unknown. */
-const Meters = v.object({ steps: orNull(amount), memory: orNull(amount), trip: orNull(amount) });
+const Meters = v.object({
+  steps: orNull(amount),
+  memory: orNull(amount),
+  trip: orNull(amount),
+  tier: orNull(oneOf(["python", "flat", "compiling", "compiled"])),
+});
 
 /** What a script asks to do: manage the user's experiment of this name, or join the one with this id. */
 const Permit = v.pipe(

@@ -8,7 +8,7 @@ export type Ending = "finished" | "failed" | "stopped";
 export type RunPhase = "none" | "starting" | "queued" | "running" | Ending;
 export type PythonPhase = "fetching" | "booting" | "ready" | "broken";
 
-const NO_METERS: Meters = { steps: null, memory: null, trip: null };
+const NO_METERS: Meters = { steps: null, memory: null, trip: null, tier: null };
 
 export class RunState {
   readonly python = signal<PythonPhase>("fetching");

@@ -113,9 +113,9 @@ class _TracedProgram(FlatProgram):
             return function(*args, **kwargs, device=self._device)
         mean, spread = given["mean"], given.get("std")
         if not isinstance(spread, torch.Tensor) or "out" in given or any(map(self.numbers.holds, tensors)):
-            _refuse("the compiler does not take this form of torch.normal")
+            raise Uncompilable("the compiler does not take this form of torch.normal")
         self.soundness.conditions.append((spread >= 0).all())
-        drawn = spread.new_empty(torch.broadcast_shapes(*(tensor.shape for tensor in tensors)))
+        drawn = spread.new_empty((spread + mean).shape)
         return (drawn.normal_(generator=given.get("generator")) * spread + mean).detach()
 
     def _constant(self, make: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> torch.Tensor:

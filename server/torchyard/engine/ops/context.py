@@ -29,5 +29,7 @@ class Context:
     """On a GPU, where a call's checks of its values go."""
     watch: Any = field(default=None, kw_only=True)
     """The `Watch` of `engine/explaining`, where there is a script to tell."""
+    tier: str | None = field(default=None, kw_only=True)
+    """Of the latest prepared step, for the status bar: "flat", "compiling" or "compiled"."""
     step_counts: dict[str, int] = field(default_factory=dict, kw_only=True)
     """How many steps each prepared program has taken. The count decides a step's tier, so a rewind puts it back."""

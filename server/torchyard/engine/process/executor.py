@@ -70,6 +70,7 @@ class Executor:
         self._reply = _Reply(0)
         self._shared_memory = host.memory_of(os.getpid())
         self._memory_due = 0.0
+        self._told_tier: str | None = None
         self._returned: list[list[Any]] = []  # for each hook in progress, its result once it has come
         self._next_own_id = 0  # what the engine hands out, as it does a hook's tensors, counts down from zero
         tokenizer = TokenizerCalls(self.handles.live.get, self._hand_out)
@@ -123,9 +124,10 @@ class Executor:
         fields = [messages.REPLY, reply.first, reply.results, reply.failures, notes]
         fields += self._watch.reports, bool(self._watch.unread)
         self._watch.reports = []
-        if (now := time.monotonic()) >= self._memory_due or now - reply.started > _SLOW_SECONDS:
-            self._memory_due = now + _MEMORY_SECONDS
-            fields.append(self._memory())
+        now, tier = time.monotonic(), self.context.tier
+        if now >= self._memory_due or now - reply.started > _SLOW_SECONDS or tier != self._told_tier:
+            self._memory_due, self._told_tier = now + _MEMORY_SECONDS, tier
+            fields += self._memory(), tier
         message = messages.pack(fields)
         if len(message) > MAX_MESSAGE_BYTES:
             problem = f"The answer is larger than a message may be ({MAX_MESSAGE_BYTES} bytes)"

@@ -138,7 +138,7 @@ def _serve(pipe: Pipe, setup: Setup, local_pool: OpenChannel | None) -> None:
 
     if setup.compiled is not None:
         link = socket.socket(fileno=LINK_DESCRIPTOR)
-        compiler.open(setup.compiled, lambda: link)
+        compiler.open(setup.compiled, lambda _: link)
     gaps = confine(device, setup.libraries) if setup.confined else ["Confinement is switched off."]
     gpu_free = 0
     try:

@@ -15,6 +15,7 @@ MAX_TRIES = 3
 """Of asking the compiler, and of the trial."""
 _SECONDS_BEFORE_ASKING_AGAIN = 60.0
 _SECONDS_BEFORE_TRYING_AGAIN = 5.0
+_TRAINING_PER_TRIAL = 10
 _SLOWER = 0.98
 _WAITING = "the compiler is at work on it"
 
@@ -55,7 +56,7 @@ class Compilation:
             return
         has_looked, self._has_looked = self._has_looked, True
         if (has_looked or not self._load(context)) and may_ask and (hurry or time.monotonic() >= self._due):
-            self.reason, self._is_asked = _WAITING, compiler.ask(self.key, self._request)
+            self.reason, self._is_asked = _WAITING, compiler.ask(self.key, self._request, context.device.type)
             self._asks += self._is_asked
 
     def _load(self, context: Context) -> bool:
@@ -97,7 +98,7 @@ class Compilation:
                 return
         self._trials += 1
         ended = time.monotonic()
-        self._due = ended + max(_SECONDS_BEFORE_TRYING_AGAIN, 10 * (ended - began))
+        self._due = ended + max(_SECONDS_BEFORE_TRYING_AGAIN, _TRAINING_PER_TRIAL * (ended - began))
         if self._trials >= MAX_TRIES:
             self.give_up(self.reason)
 

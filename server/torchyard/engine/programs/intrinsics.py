@@ -19,6 +19,7 @@ def keep_program(context: Context, program: dict[str, Any], handle: int) -> None
 
 @intrinsic
 def run_program(
+    context: Context,
     program: Program,
     arguments: Sequence[Any],
     optimizer_state: Sequence[Sequence[Any]],
@@ -35,6 +36,7 @@ def run_program(
     program.bind(arguments, optimizer_state)
     started = time.perf_counter()
     outputs, losses = program.run(count, schedule, report)
+    context.tier = program.tier
     if report:
         values = losses.tolist()  # which waits for the device, so it comes before the clock is read
         outputs.append(losses.new_tensor([time.perf_counter() - started, *values]))
@@ -60,4 +62,4 @@ def program_stats(program: Program) -> dict[str, Any]:
 
 @intrinsic
 def program_code(program: Program) -> str | None:
-    return program.tiers.code()
+    return program.code()

@@ -74,12 +74,22 @@ class Program(FlatProgram):
             return copies, torch.tensor(losses, dtype=torch.float32, device=self._context.device)
         return copies, torch.stack(losses).view(-1).to(torch.float32, copy=True)
 
+    @property
+    def tier(self) -> str:
+        return "compiling" if self.tiers.is_compiling else self.tiers.tier
+
+    def code(self) -> str | None:
+        return self.tiers.code()
+
     def stats(self) -> dict[str, Any]:
-        """How the last step was taken. `reason` says why not as a CUDA graph, or else why not by compiled code."""
+        """How the last step was taken. On a GPU `reason` says why not as a graph, and elsewhere why not compiled."""
         graph, stats = self._graph, self.tiers.stats()
         stats |= {"operations": len(self._instructions), "captures": graph.captures if graph else 0}
         if stats["tier"] == "compiled":
-            return {"replay": "graph" if self.tiers.is_captured else "flat", **stats}
-        if graph and not graph.active:
-            stats["reason"] = graph.reason or "it is warming up"
-        return {"replay": "graph" if graph and graph.active else "flat", **stats}
+            if graph and not self.tiers.is_captured:
+                return {"replay": "flat", "reason": "its compiled code is not captured", **stats}
+            return {"replay": "graph" if graph else "flat", "reason": None, **stats}
+        if graph and graph.active:
+            return {"replay": "graph", "reason": None, **stats}
+        reason = (graph.reason or "it is warming up") if graph else stats["tier_reason"]
+        return {"replay": "flat", "reason": reason, **stats}

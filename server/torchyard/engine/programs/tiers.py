@@ -123,7 +123,9 @@ class Tiers:
         if self.kept == "compiled":
             return self._insist(compilation, count)
         is_choosing = self._is_job and self.kept is None
-        is_due = self._steps > 1 and time.monotonic() >= self._look_due  # a script's first loss waits for nothing
+        is_due = (
+            self._steps > 1 and time.monotonic() >= self._look_due
+        )  # a script's first loss waits for nothing
         if not (is_due or is_choosing or count + 1 == STEPS_BEFORE_COMPILING):
             return None
         self._look_due = time.monotonic() + _LOOK_SECONDS
@@ -184,16 +186,20 @@ class Tiers:
         return compilation
 
     @property
+    def is_compiling(self) -> bool:
+        return self._compilation is not None and self._compilation.is_under_way
+
+    @property
     def is_captured(self) -> bool:
         return self.tier == "compiled" and self._compiled is not None and self._compiled.is_captured
 
     def stats(self) -> dict[str, Any]:
         compilation = self._compilation
         if self.tier == "compiled":
-            return {"tier": "compiled", "compiling": False, "reason": None}
+            return {"tier": "compiled", "compiling": False, "tier_reason": None}
         if self._obstacle is not None or compilation is None:
             reason = self._obstacle or f"it has run fewer than {STEPS_BEFORE_COMPILING} steps"
-            return {"tier": "flat", "compiling": False, "reason": reason}
+            return {"tier": "flat", "compiling": False, "tier_reason": reason}
         if compilation.start is None:
             count = self._context.step_counts.get(compilation.key, 0)
             compilation.fetch(self._context, may_ask=count >= STEPS_BEFORE_COMPILING)
@@ -206,7 +212,7 @@ class Tiers:
             line := self._program.source["ops"][compilation.blamed].get("line")
         ):
             reason = f"at {line}, {reason}"
-        return {"tier": "flat", "compiling": compilation.is_under_way, "reason": reason}
+        return {"tier": "flat", "compiling": self.is_compiling, "tier_reason": reason}
 
     def code(self) -> str | None:
         """What Inductor generated, while the cache still has it."""
@@ -228,7 +234,7 @@ def _passing_obstacle(program: FlatProgram) -> str | None:
         return "the script asks for deterministic algorithms, so it keeps one tier"
     if (
         torch.is_anomaly_enabled()
-        or torch.autograd._profiler_enabled()
+        or torch._C._autograd._profiler_enabled()
         or torch._C._len_torch_dispatch_stack()
     ):
         return "the script is watching each operation"

@@ -86,9 +86,14 @@ class Coordinator:
         with contextlib.suppress(ConnectionLost):
             self._release()
 
+    tier = "flat"
+
+    def code(self) -> None:
+        """Replicas compile nothing."""
+
     def stats(self) -> dict[str, Any]:
         facts = {"replicas": len(self._rows), "rows": self._rows, "exchange": self._exchange}
-        flat = {"replay": "flat", "reason": "it runs on replicas"}
+        flat = {"replay": "flat", "reason": "it runs on replicas", "tier_reason": "it runs on replicas"}
         return (
             self._program.stats()
             | flat

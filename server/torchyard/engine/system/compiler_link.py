@@ -14,21 +14,21 @@ class CompilerLink:
     def __init__(self) -> None:
         self.folder: Path | None = None
         """Of the cache. None if this engine has no compiler."""
-        self._connect: Callable[[], socket.socket]
+        self._connect: Callable[[str], socket.socket]
         self._asked: tuple[str, Pipe] | None = None
         self._answers: dict[str, str] = {}
 
-    def open(self, folder: str, connect: Callable[[], socket.socket]) -> None:
-        """`connect` gives the stream on which a keeper will read the next request."""
+    def open(self, folder: str, connect: Callable[[str], socket.socket]) -> None:
+        """`connect` gives the stream on which a keeper will read the next request, given its device."""
         self.folder, self._connect = Path(folder), connect
 
-    def ask(self, key: str, request: bytes) -> bool:
+    def ask(self, key: str, request: bytes, device: str) -> bool:
         """False while an earlier request is unanswered."""
         self._listen()
         if self._asked is not None:
             return False
         try:
-            pipe = Pipe(self._connect())
+            pipe = Pipe(self._connect(device))
             pipe.send(request)
         except (ConnectionLost, OSError):
             self._answers[key] = _GONE

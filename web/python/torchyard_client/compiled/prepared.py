@@ -83,12 +83,21 @@ class PreparedStep:
             else "it uses a prepared step's result, which is not detached"
         )
         return {
+            "tier": "python",
+            "compiling": False,
             "replay": "python",
             "reason": reason,
+            "tier_reason": reason,
             "operations": 0,
             "captures": 0,
             "recordings": cache.recorded,
         }
+
+    @property
+    def code(self) -> str | None:
+        """What Inductor generated for the last step, once that is loaded."""
+        self._usable()
+        return None if self._replay is None else query("program_code", self._replay.remote)
 
     def dispose(self) -> None:
         """Free what the engine keeps for this step. The model and the optimizer are not affected."""
@@ -234,6 +243,7 @@ class PreparedStep:
                 raise refusal()
             self._replay = replay = None  # only its Python can tell whether it goes backward through that
         if replay is None:
+            session.tier = "python"
             return take_in_python(cache.step.function, args, scheduler, report)
         taken = take_by_replay(replay, cache.step.inputs, most, scheduler, report)
         cache.count_replayed(taken.steps)

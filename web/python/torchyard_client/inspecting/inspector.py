@@ -34,7 +34,10 @@ def _report(subject: Any, args: Any, names: Names) -> Report:
         module = subject._orig_mod if isinstance(subject, OptimizedModule) else subject
         return layers.report(names.of(subject) or type(module).__name__, module, args)
     if isinstance(subject, PreparedStep):
-        return program.report(names.of(subject) or "step", subject._recording, subject._args, names)
+        stats, code = subject.stats, subject.code
+        found = program.report(names.of(subject) or "step", subject._recording, subject._args, names)
+        found.view |= {"tier": program.describe_tier(stats), "code": program.clipped(code or "")}
+        return found
     if isinstance(subject, CompiledFunction):
         title = names.of(subject) or getattr(subject, "__name__", "step")
         try:

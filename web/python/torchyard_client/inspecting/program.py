@@ -13,6 +13,7 @@ from torchyard_client.inspecting.report import Report, table
 from torchyard_client.inspecting.spelling import Name, spell
 
 MAX_LINES = 3000
+MAX_CODE_LENGTH = 400_000
 
 
 def report(title: str, recording: Recording, args: Sequence[Any], names: Names) -> Report:
@@ -56,6 +57,18 @@ def report(title: str, recording: Recording, args: Sequence[Any], names: Names) 
         lines.append(f"    # and {count - MAX_LINES:,} more operations")
     lines.append(f"    return {', '.join(called.get(name, '…') for name in program['outputs'])}".rstrip())
     return Report(title, {"kind": "program"}, "\n".join(lines))
+
+
+def describe_tier(stats: dict[str, Any]) -> str:
+    if stats["tier"] == "compiled":
+        return "This step runs as compiled code."
+    how = "is replayed flat" if stats["tier"] == "flat" else "runs its Python"
+    return f"This step {how}: {stats['tier_reason']}."
+
+
+def clipped(code: str) -> str:
+    rest = code.count("\n", MAX_CODE_LENGTH)
+    return f"{code[:MAX_CODE_LENGTH]}\n// and {rest:,} more lines, which prepared.code has" if rest else code
 
 
 def _settings(group: dict[str, Any]) -> str:

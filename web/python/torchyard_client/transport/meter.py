@@ -59,7 +59,8 @@ class Meter:
         self._count_steps(now)
         if self._trips:
             self._trip, self._trips = sorted(self._trips)[len(self._trips) // 2] * 1000, []
-        self._on_report({"steps": self._rate, "memory": session.engine_memory, "trip": self._trip})
+        gauges = {"memory": session.engine_memory, "tier": session.tier}
+        self._on_report({"steps": self._rate, "trip": self._trip, **gauges})
 
     def _count_steps(self, now: float) -> None:
         """Counting begins with a step, so that the time before training does not lower the rate."""

@@ -73,6 +73,7 @@ class Session:
         self.steps = 0  # of optimizers and prepared steps, counted as they are queued
         self.errors = 0  # of queued calls, counted as they arrive
         self.engine_memory: int | None = None
+        self.tier: str | None = None  # of the latest prepared step
         self.trace = Trace()
         self.services = Services()
         self._connection: Connection | None = None
@@ -186,6 +187,7 @@ class Session:
         reports: list[Any],
         has_unchecked: bool,
         memory: int | None = None,
+        tier: str | None = None,
     ) -> None:
         if first not in self._in_flight:
             raise ConnectionLost(f"The engine could not read a message: {failures}")
@@ -200,6 +202,7 @@ class Session:
             self.on_report(report)
         if memory is not None:
             self.engine_memory = memory
+        self.tier = tier or self.tier
         for position, result in results:
             request = self._requests.pop(position)
             request.done, request.result = True, result

@@ -7,6 +7,7 @@ import type { InspectionSet, Version } from "./model.ts";
 import { TimingView } from "./TimingView.tsx";
 import "./inspector.css";
 
+const GENERATED = "Generated code";
 const MODES = { graph: ["Graph", "Tree", "Code"], layers: ["Layers", "Text"], timing: [], program: [] };
 
 export default function Inspector({ inspections }: { inspections: InspectionSet }) {
@@ -17,7 +18,9 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
   const at = pickedAt < 0 ? versions.length - 1 : pickedAt;
   const version = versions[at];
   if (!version) return null;
-  const modes: string[] = MODES[version.view.kind];
+  const program = version.view.kind === "program" ? version.view : undefined;
+  const modes: string[] = program?.code ? ["Program", GENERATED] : MODES[version.view.kind];
+  const notes = [...(program?.tier ? [program.tier] : []), ...version.notes];
   const mode = modes.find((each) => each === picked.mode) ?? modes[0];
 
   function pickVersion(index: number): void {
@@ -67,7 +70,7 @@ export default function Inspector({ inspections }: { inspections: InspectionSet 
           )}
         </div>
         <Content key={version.name} version={version} before={versions[at - 1]} mode={mode} />
-        {version.notes.length > 0 && <p class="inspector-notes">{version.notes.join(" ")}</p>}
+        {notes.length > 0 && <p class="inspector-notes">{notes.join(" ")}</p>}
       </div>
     </>
   );
@@ -96,6 +99,8 @@ function Content({
         <LayersView layers={view.layers} />
       ) : view.kind === "timing" ? (
         <TimingView phases={view.phases} />
+      ) : view.kind === "program" && mode === GENERATED ? (
+        <pre class="inspector-listing">{view.code}</pre>
       ) : (
         <Listing text={view.kind === "graph" && mode === "Code" ? view.code : text} />
       )}
