@@ -137,14 +137,14 @@ def _serve_on_a_gpu(connection, device, before):
         os._exit(0)
 
 
-def _on_torchyard(entry, logs, sources, device, frames, before):
+def _on_torchyard(entry, logs, sources, device, frames, before, confined):
     from support.second_device import opened
     from torchyard.engine.process.service import serve
 
     _redirect(entry, logs)
     os.environ["ENGINE_PID"] = str(os.getpid())
     client, connection = start_client(entry, sources, frames)
-    if opened(device) != "cuda":
+    if opened(device) != "cuda" or not confined:
         before()
         serve(connection, device, local_pool)
     elif os.fork() == 0:
@@ -168,9 +168,9 @@ def native(source, folder=None):
     return _run(_native, source, folder)
 
 
-def yard(source, folder=None, device="cpu", frames=0, before=int):
+def yard(source, folder=None, device="cpu", frames=0, before=int, confined=True):
     """On a GPU the engine is confined, as far as the kernel allows. It calls `before` before it serves."""
-    return _run(_on_torchyard, source, folder, torch_sources(), device, frames, before)
+    return _run(_on_torchyard, source, folder, torch_sources(), device, frames, before, confined)
 
 
 def same(source, device="cpu"):

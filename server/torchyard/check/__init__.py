@@ -5,6 +5,8 @@ those of PyTorch itself on the CPU.
 """
 
 import asyncio
+import os
+import shutil
 import tempfile
 import textwrap
 import time
@@ -12,6 +14,7 @@ import time
 from torchyard.check import rig
 from torchyard.check.trials import MODELS, Reference, trials
 from torchyard.engine.process.probe import Findings
+from torchyard.engine.system.builds import CompilerOptions
 from torchyard.engine.system.limits import size
 from torchyard.pool.base import EngineUnavailable, engine_options
 from torchyard.pool.local import LocalPool
@@ -95,3 +98,7 @@ def _describe(pool: LocalPool, findings: Findings, report: _Report) -> None:
         report.say("warning", "confinement", f"{' '.join(gaps)} {advice}")
     else:
         report.say("ok", "confinement", "engines are kept from files, the network and other processes")
+    if command := shutil.which(os.environ.get("CXX") or CompilerOptions.command):
+        report.say("", "compiler", f"{command} is there to compile prepared steps; this check builds none")
+    else:
+        report.say("", "compiler", f"none, so prepared steps are slower. Install {CompilerOptions.command}.")

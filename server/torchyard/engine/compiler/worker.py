@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
@@ -53,6 +54,9 @@ def _lock_in(folder: Path, options: CompilerOptions, keeper: int) -> None:
         os.environ[name] = str(folder)
     os.environ["LC_ALL"] = "C"
     tempfile.tempdir = None
+    if options.cuda and (triton := find_spec("triton")) and triton.origin:
+        # It comes with PyTorch's CUDA build, and carries the headers, so that no toolkit is needed.
+        os.environ.setdefault("CUDA_HOME", str(Path(triton.origin).with_name("backends") / "nvidia"))
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     # The keeper watches time and memory. These hold if it is killed, and against one great allocation.

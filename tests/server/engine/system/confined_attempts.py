@@ -1,6 +1,6 @@
 """Tries what an engine must not do, on things that the test made, and prints how each try ended.
 
-Arguments: "cpu", "cuda" or "free"; a folder; a TCP port; a UDP port; the pid of a bystander.
+Arguments: "cpu", "cuda", "compiler" or "free"; a folder; a TCP port; a UDP port; the pid of a bystander.
 """
 
 import errno
@@ -10,11 +10,12 @@ import os
 import resource
 import signal
 import socket
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
-from torchyard.engine.system.confinement import confine
+from torchyard.engine.system.confinement import confine, confine_compiler
 
 policy, folder = sys.argv[1], Path(sys.argv[2])
 tcp_port, udp_port, bystander = map(int, sys.argv[3:])
@@ -95,6 +96,10 @@ def succeeding(attempts):
     return outcomes
 
 
-gaps = [] if policy == "free" else confine(policy)
+if policy == "compiler":
+    confine_compiler(folder / "workspace", Path("/usr/bin/g++"), cuda=False, libraries=())
+    NEEDED["write in its workspace"] = lambda: (folder / "workspace/step.o").write_text("code")
+    NEEDED["run a tool"] = lambda: subprocess.run(["true"], check=True)
+gaps = confine(policy) if policy in ("cpu", "cuda") else []
 groups = {"forbidden": FORBIDDEN, "needed": NEEDED, "cuda": NEEDED_BY_CUDA}
 print(json.dumps({"gaps": gaps} | {name: succeeding(attempts) for name, attempts in groups.items()}))

@@ -32,6 +32,7 @@ def attempt_everything(policy):
     ):
         folder = Path(name)
         (folder / "datasets").mkdir()
+        (folder / "workspace").mkdir()
         for file in ("torchyard.db", "datasets/digits", "secret", "emptied", "deleted", "renamed", "program"):
             (folder / file).write_text("content")
         (folder / "program").chmod(0o700)
@@ -40,7 +41,8 @@ def attempt_everything(policy):
         local.listen()
 
         def snapshot():
-            return {path.name: (path.stat().st_size, path.stat().st_mode) for path in folder.iterdir()}
+            outside = (path for path in folder.iterdir() if path.name != "workspace")
+            return {path.name: (path.stat().st_size, path.stat().st_mode) for path in outside}
 
         before = snapshot()
         targets = [folder, tcp.getsockname()[1], udp.getsockname()[1], bystander.pid]
@@ -70,6 +72,15 @@ def test_a_confined_process_is_denied_every_one(policy):
     assert report["untouched"]
     assert report["needed"] == dict.fromkeys(report["needed"], True)
     assert report["cuda"] == dict.fromkeys(report["cuda"], policy == "cuda")
+
+
+def test_the_compiler_may_also_start_tools_and_write_in_its_workspace_but_reads_no_data_set():
+    attempt_everything("cpu")  # which skips where the kernel cannot confine
+    report = attempt_everything("compiler")
+    succeeded = [name for name, succeeded in report["forbidden"].items() if succeeded]
+    assert succeeded == ["change a mode", "start a process"]  # the first only seems to
+    assert report["untouched"]
+    assert [name for name, succeeded in report["needed"].items() if not succeeded] == ["read a data set"]
 
 
 def test_a_joining_replica_can_make_files_in_shared_memory_but_list_none_and_soon_not_that():
