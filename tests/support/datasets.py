@@ -100,7 +100,7 @@ def write_pictures(folder, count=12):
 
 def _with_datasets(entry, logs, sources, folder):
     os.environ[FOLDER_VARIABLE] = folder
-    scripts._on_torchyard(entry, logs, sources, "cpu", 0, int)
+    scripts._on_torchyard(entry, logs, sources, "cpu", 0, int, True)
 
 
 def ours(source, datasets="", folder=None):
