@@ -19,6 +19,7 @@ from benchmarks.rounds import each, interleave
 _ENTRY = "first_loss.py"
 _FIRST_EXAMPLE = ROOT / "playground_examples/curve_fit/main.py"
 _EXAMPLE_DIGITS = 1e-4
+_STAY_SECONDS = 5
 
 
 def measure_click(bench: Bench) -> None:
@@ -64,14 +65,10 @@ def measure_visits(bench: Bench) -> None:
         check_against_native("the example's first loss", [_first_loss(figures)], expected, _EXAMPLE_DIGITS)
 
     judge = bench.report.judge
-    against_boot = ratios(each(second, "loss"), each(pyodide, "milliseconds"))
-    judge(
-        "second visit, page load to first loss against a plain Pyodide boot",
-        against_boot,
-        "at most",
-        0.5,
-        "x",
-    )
+    for title, visits, reach in (("first visit", first, 1.3), ("second visit", second, 0.4)):
+        against_boot = ratios(each(visits, "loss"), each(pyodide, "milliseconds"))
+        measure = f"{title}, page load to first loss against a plain Pyodide boot"
+        judge(measure, against_boot, "at most", reach, "x")
     judge("second visit, fetched", each(second, "bytes", 1e-3), "under", 100, " kB")
     lead = [figures["python"] - figures["editor"] for figures in first]
     bench.report.row(
@@ -92,19 +89,18 @@ def measure_visits(bench: Bench) -> None:
 def _visit(bench: Bench, browser: Chromium, proxy: Proxy, first: bool) -> Figures:
     """A first visit runs the first example by itself. On a second, Run is pressed as soon as it shows."""
     say("a first visit" if first else "a second visit")
-    wait_until_quiet()
     before = proxy.bytes_fetched
     watch = f"driver.watchVisit({'false' if first else 'true'});"
     with open_tab(browser, bench.server.link("/", proxy.port), watch) as tab:
         figures: Figures = tab.page.call("driver.visit") | {"bytes": proxy.bytes_fetched - before}
         if first:  # the visitor stays a while, so the page can store what it wants to
             tab.page.call("driver.stop")
+            time.sleep(_STAY_SECONDS)
             wait_until_quiet()
     return figures
 
 
 def _boot_pyodide(bench: Bench, browser: Chromium) -> Figures:
-    wait_until_quiet()
     with browser.page(f"{bench.pages}/workers.html?pyodide") as page:
         return dict(page.call("pyodideBoot"))
 

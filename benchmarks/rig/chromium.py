@@ -18,7 +18,7 @@ from typing import Any
 from websockets.sync.client import ClientConnection, connect
 
 from benchmarks.checks import BenchmarkError
-from benchmarks.rig.processes import started, wait_for
+from benchmarks.rig.processes import started, wait_for, wait_until_quiet
 
 PATIENCE_SECONDS = 240
 
@@ -66,6 +66,7 @@ class Chromium:
         session = self.send("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
         self.send("Page.enable", session)
         self.send("Page.addScriptToEvaluateOnNewDocument", session, source=script)
+        wait_until_quiet()  # a new window loads pages of the browser's own, which take a core for a while
         self._loaded.discard(session)
         if error := self.send("Page.navigate", session, url=url).get("errorText"):
             raise BenchmarkError(f"Chromium could not open {url.partition('#')[0]}: {error}")

@@ -20,6 +20,9 @@ _VIEWPORT = {"width": 1440, "height": 900}
 _RUNTIME_NEVER_ARRIVES = """{
     const { fetch } = window;
     window.fetch = (url, init) => (`${url}`.includes("/runtime/") ? new Promise(() => {}) : fetch(url, init));
+    if (window === top) XMLHttpRequest.prototype.send = new Proxy(XMLHttpRequest.prototype.send, {
+        apply: (send, request, body) => request.responseType === "blob" || send.apply(request, body),
+    });
 }"""
 
 expect.set_options(timeout=60_000)

@@ -20,6 +20,7 @@ SOURCES = {
     "/client": (
         "torch/**/*.py", "ui.py", "torchyard_client/__init__.py", "torchyard_client/scalars.py",
         "torchyard_client/*/__init__.py", "torchyard_client/shell/bounds.py",
+        "torchyard_client/exporting/examples.py",
         *(
             f"torchyard_client/{folder}/**/*.py"
             for folder in (
@@ -29,14 +30,17 @@ SOURCES = {
         ),
         "torchyard_client/runner/*.py",
     ),
-    "/server": ("torchyard/wire/*.py",),
+    "/server": ("torchyard/__init__.py", "torchyard/wire/*.py"),
     "/installed": (
         "typing_extensions.py", "torch/torch_version.py", "torch/_vendor/packaging/*.py",
         "torch/autograd/grad_mode.py", "torch/nn/*.py", "torch/nn/modules/*.py", "torch/nn/utils/*.py",
         "torch/optim/*.py", "torch/utils/_contextlib.py", "torch/utils/_foreach_utils.py", "torch/utils/hooks.py",
-        "torch/utils/data/**/*.py",
+        "torch/utils/_import_utils.py", "torch/utils/_typing_utils.py", "torch/utils/data/**/*.py",
+        "torch/__future__.py", "torch/backends/mha/*.py",
     ),
 }  # fmt: skip
+LIBRARY = ("datetime.py", "multiprocessing/connection.py", "multiprocessing/synchronize.py", "multiprocessing/util.py")
+"""Of the standard library, besides what the first lines of those files import."""
 OUTPUT = Path("/bytecode")
 
 _IMPORT = re.compile(rb"^(?:import|from) ([\w.]+)", re.MULTILINE)
@@ -51,6 +55,7 @@ def standard_library(importers: list[bytes]) -> Iterator[bytes]:
                 importlib.import_module(name)
     specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
     with zipfile.ZipFile(Path(zipfile.__file__).parents[1]) as archive:
+        yield from map(archive.read, LIBRARY)
         for spec in specs:
             if spec and spec.has_location and spec.origin.endswith(".py"):
                 yield archive.read(spec.origin.removeprefix(f"{archive.filename}/"))

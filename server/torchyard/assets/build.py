@@ -9,8 +9,9 @@ import gzip
 import hashlib
 import io
 import mimetypes
+import threading
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from torchyard import assets
@@ -29,6 +30,7 @@ _MEDIA_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "a
 class File:
     name: str
     content: bytes
+    _compressing: threading.Lock = field(default_factory=threading.Lock, init=False, compare=False)
 
     @property
     def media_type(self) -> str:
@@ -43,9 +45,9 @@ class File:
     def gzipped(self) -> bytes:
         """Slow the first time that a machine sees this content: keep it off the event loop."""
         name = fingerprint({"": self.content}) + ".gz"
-        return cached(
-            name, lambda path: path.write_bytes(gzip.compress(self.content, 6, mtime=0))
-        ).read_bytes()
+        with self._compressing:  # a whole class may ask at once
+            path = cached(name, lambda path: path.write_bytes(gzip.compress(self.content, 6, mtime=0)))
+        return path.read_bytes()
 
 
 @dataclass(frozen=True)

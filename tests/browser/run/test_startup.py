@@ -147,7 +147,7 @@ def test_visits_fetch_little_and_what_is_kept_is_replaced_when_stale_or_damaged(
     tab.start()
     tab.wait_for_output("loss")
     assert 0 < tab.page.evaluate(FETCHED) < 100_000
-    assert {url.rpartition("/")[2] for url in requests if "/runtime/" in url} <= {"sandbox.js"}
+    assert not [url for url in requests if "/runtime/" in url]
 
     kept(tab, "runtime", "key")
     tab.page.reload()

@@ -15,6 +15,8 @@ import { Transfers } from "../projects/transfers.ts";
 import { Workspace } from "../projects/workspace.ts";
 import { Recorder } from "../replay/recorder.ts";
 import type { RunEvent } from "../run/events.ts";
+import type { Launcher } from "../run/launch.ts";
+import type { ProjectSource } from "../run/project.ts";
 import { Runs } from "../run/runs.ts";
 import { Stage } from "../stage/stage.ts";
 import { Dialogs } from "../ui/dialogs.tsx";
@@ -45,16 +47,8 @@ export class Playground {
     (file) => this.features.some((each) => each.claimFile?.(file)),
     (address) => this.features.map((each) => each.openerOf?.(address)).find(Boolean),
   );
-  readonly runs = new Runs(this.stage, {
-    current: () => this.workspace.state.project.value,
-    saved: () => this.workspace.saved(),
-    store: {
-      id: () => this.transfers.uploadsTo,
-      stored: () => this.workspace.stored(),
-      full: this.workspace.full,
-    },
-  });
-  readonly recorder = new Recorder(this.workspace.state, this.runs, this.stage);
+  readonly runs: Runs;
+  readonly recorder: Recorder;
   readonly examples = signal<readonly ExampleSummary[]>([]);
   readonly blocked = signal<BlockedDownload | null>(null);
   readonly view = signal<View>("all");
@@ -64,6 +58,20 @@ export class Playground {
   private readonly cameToFrontPage = pagePath() === "";
   private isAwake = false;
   private reconnecting: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(launcher: Launcher) {
+    const source: ProjectSource = {
+      current: () => this.workspace.state.project.value,
+      saved: () => this.workspace.saved(),
+      store: {
+        id: () => this.transfers.uploadsTo,
+        stored: () => this.workspace.stored(),
+        full: this.workspace.full,
+      },
+    };
+    this.runs = new Runs(this.stage, source, launcher);
+    this.recorder = new Recorder(this.workspace.state, this.runs, this.stage);
+  }
 
   /** The file that is shown has its outputs in it, as a notebook does. */
   get showsDocument(): boolean {

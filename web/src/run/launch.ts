@@ -31,8 +31,11 @@ export class Launcher {
   readonly signatures = new Signatures();
   private readonly runtime: Runtime;
 
-  constructor(private readonly state: RunState) {
-    this.runtime = new Runtime(state);
+  constructor(
+    readonly state: RunState,
+    pageLoaded?: Promise<unknown>,
+  ) {
+    this.runtime = new Runtime(state, pageLoaded);
     this.pool = new SandboxPool(state, this.runtime);
   }
 

@@ -10,6 +10,7 @@ import type { RunState } from "./state.ts";
 const WANTED = 2;
 /** A boot takes a core for a moment, which a run's first steps need more. */
 const HEAD_START_MS = 1000;
+const EARLY_START_MS = 200;
 
 export class SandboxPool {
   private waiting: Sandbox[] = [];
@@ -22,6 +23,13 @@ export class SandboxPool {
     private readonly state: RunState,
     private readonly runtime: Runtime,
   ) {}
+
+  /** Begins the first spare's boot, and resolves once that can go on while this thread is busy, or soon in any case. */
+  async startEarly(): Promise<void> {
+    const after = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+    // A message to a frame in another process leaves only in a later task.
+    await Promise.race([this.add().assigned.then(() => after(0)), after(EARLY_START_MS)]);
+  }
 
   /** Boots the first spare, and throws if Python cannot start. */
   async warm(): Promise<void> {

@@ -14,11 +14,10 @@ import { Run, type RunOwner } from "./run.ts";
 import { type Ending, RunState } from "./state.ts";
 
 export class Runs {
-  readonly state = new RunState();
+  readonly state: RunState;
   /** Set while the page shows what a link brought. That stays until a run has its Python and its engine. */
   isTentative = false;
-  private readonly launcher = new Launcher(this.state);
-  private readonly events = new RunEvents(this.state);
+  private readonly events: RunEvents;
   private readonly owner: RunOwner;
   private current: Run | undefined;
   /** Why the server ended the last run, for a cell that would have used its variables. */
@@ -27,7 +26,10 @@ export class Runs {
   constructor(
     private readonly stage: Stage,
     source: ProjectSource,
+    private readonly launcher = new Launcher(new RunState()),
   ) {
+    this.state = launcher.state;
+    this.events = new RunEvents(this.state);
     this.owner = {
       state: this.state,
       events: this.events,

@@ -5,7 +5,7 @@ import { build, health, ServerError, serverGone, stalePage } from "../api/client
 import { serverUrl } from "../api/urls.ts";
 import { type Boot, RUNTIME_FILES } from "../protocol/sandbox.ts";
 import { clearCache, readCache, writeCache } from "./cache.ts";
-import { countedBlob } from "./progress.ts";
+import { download } from "./download.ts";
 import { makeSnapshot, snapshotKey } from "./snapshot.ts";
 import type { RunState } from "./state.ts";
 
@@ -15,7 +15,11 @@ export class Runtime {
   private wantsSnapshot = true;
   private hasTriedSnapshot = false;
 
-  constructor(private readonly state: RunState) {}
+  /** No download begins before `pageLoaded`, since on a slow network that would hold up the editor. */
+  constructor(
+    private readonly state: RunState,
+    private readonly pageLoaded?: Promise<unknown>,
+  ) {}
 
   /** After a failure, the next call tries again. */
   load(): Promise<Boot> {
@@ -55,7 +59,9 @@ export class Runtime {
 
   private async prepare(): Promise<Boot> {
     const cached = this.wantsSnapshot ? await readCache<Boot>("runtime") : undefined;
-    const boot = cached?.key === snapshotKey() ? cached.value : await fetchFiles(this.state);
+    const isKept = cached?.key === snapshotKey();
+    if (!isKept) await this.pageLoaded;
+    const boot = isKept ? cached.value : await fetchFiles(this.state);
     this.state.python.value = "booting";
     return boot;
   }
@@ -64,10 +70,10 @@ export class Runtime {
 async function fetchFiles(state: RunState): Promise<Boot> {
   const url = serverUrl(`runtime/${build}/`);
   const entries = RUNTIME_FILES.map(async (name) => {
-    const response = await fetch(url + name);
-    if (response.ok) return [name, await countedBlob(response, state)];
+    const { status, blob } = await download(url + name, state);
+    if (status === 200) return [name, blob];
     if ((await health()).build !== build) throw stalePage();
-    throw new ServerError("server", `The server could not give ${name} (status ${response.status}).`);
+    throw new ServerError("server", `The server could not give ${name} (status ${status}).`);
   });
   return { url, files: Object.fromEntries(await Promise.all(entries)), snapshot: null };
 }

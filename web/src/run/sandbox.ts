@@ -12,6 +12,8 @@ export class Sandbox {
   readonly ready: Promise<boolean>;
   /** Resolves if the sandbox breaks down or breaks the rules. It is then already disposed of. */
   readonly broken: Promise<Error>;
+  /** Resolves when its boot needs nothing more from the page. */
+  readonly assigned: Promise<void>;
   usesSnapshot = false;
   onMessage: (message: RunMessage) => void = () => {};
 
@@ -35,7 +37,7 @@ export class Sandbox {
     this.broken = new Promise((resolve) => {
       this.markBroken = resolve;
     });
-    booting
+    this.assigned = booting
       .then((boot) => {
         this.usesSnapshot = boot.snapshot !== null;
         return this.frame.assign({ task: "run", boot });

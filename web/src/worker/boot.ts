@@ -23,14 +23,14 @@ interface Emscripten {
 
 export async function bootPython(boot: Boot): Promise<PyodideAPI> {
   const pyodide = await load(boot, {});
-  if (!boot.snapshot) preload(pyodide);
+  if (!boot.snapshot) preload(pyodide, false);
   pyodide.pyimport(STARTUP).wake();
   return pyodide;
 }
 
 export async function makeSnapshot(boot: Boot): Promise<ArrayBuffer> {
   const pyodide = await load(boot, { _makeSnapshot: true });
-  preload(pyodide);
+  preload(pyodide, true);
   const snapshot = pyodide.makeMemorySnapshot();
   const emscripten = (pyodide as unknown as { _module: Emscripten })._module;
   const memory = snapshot.subarray(headerSize(snapshot));
@@ -57,12 +57,12 @@ function stackOf(emscripten: Emscripten): [number, number] {
   return [emscripten._emscripten_stack_get_end(), emscripten._emscripten_stack_get_base()];
 }
 
-function preload(pyodide: PyodideAPI): void {
+function preload(pyodide: PyodideAPI, isForSnapshot: boolean): void {
   pyodide.runPython(`
 import sys
 sys.path[0] = "${CLIENT_FOLDER}"
 from ${STARTUP} import preload
-preload("${CLIENT_FOLDER}/layer")
+preload("${CLIENT_FOLDER}/layer", for_snapshot=${isForSnapshot ? "True" : "False"})
 `);
 }
 

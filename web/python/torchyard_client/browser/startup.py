@@ -17,33 +17,30 @@ from torchyard_client.interpreter import importer
 
 _MSGPACK_EXTENSION = "msgpack._cmsgpack"
 
-_MODULES = (
-    "torch",
-    "torch.nn",
-    "torch.optim",
+_ALWAYS = ("torch", "torch.nn", "torch.optim", "torch.yard", "torchyard_client.browser.script", "ui")
+_IN_A_SNAPSHOT = (
     "torch.utils.data",
-    "torch.yard",
     "torch._dynamo",
     "torch.accelerator",
     "torch.autograd.profiler",
     "torch.compiler",
     "torch.cuda",
     "torchyard_client.compiled.step",
-    "torchyard_client.browser.script",
-    "ui",
 )
 
 
-def preload(torch_sources: str) -> None:
-    """Do the slow imports, which need no engine."""
+def preload(torch_sources: str, for_snapshot: bool) -> None:
+    """Do the slow imports, which need no engine. Without a snapshot someone is waiting, so it does fewer."""
     gc.disable()  # nearly everything made here stays
-    sys.modules[_MSGPACK_EXTENSION] = None  # type: ignore[assignment]
+    if for_snapshot:
+        sys.modules[_MSGPACK_EXTENSION] = None  # type: ignore[assignment]
     importer.install(torch_sources)
-    for name in _MODULES:
+    for name in (*_ALWAYS, *(_IN_A_SNAPSHOT if for_snapshot else ())):
         importlib.import_module(name)
     importlib.import_module("torchyard_client.browser.thread_pools").install()
-    del sys.modules[_MSGPACK_EXTENSION]
-    gc.collect()
+    if for_snapshot:
+        del sys.modules[_MSGPACK_EXTENSION]
+        gc.collect()
     gc.freeze()  # so that no collection in a run walks these modules again
     gc.enable()
 

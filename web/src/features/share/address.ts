@@ -23,6 +23,11 @@ export function hasProjectInFragment(): boolean {
   return location.hash.startsWith(FRAGMENT_START);
 }
 
+/** A link may have a recording to play, or a notebook to read, and neither needs Python. */
+export function defersPython(): boolean {
+  return sharedId() !== undefined || hasProjectInFragment();
+}
+
 /** What this page's query says, on top of what the share itself does. */
 export function viewInAddress(share?: { open: string | null; controls: LinkView["controls"] }): LinkView {
   const query = new URLSearchParams(location.search);

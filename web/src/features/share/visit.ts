@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 import { type ComponentChildren, h } from "preact";
 import { pagePath } from "../../api/urls.ts";
 import type { Feature } from "../feature.ts";
-import { hasProjectInFragment, type LinkView, sharedId, viewInAddress } from "./address.ts";
+import { defersPython, hasProjectInFragment, type LinkView, sharedId, viewInAddress } from "./address.ts";
 import type { VisitNeeds } from "./opening.tsx";
 
 export function visit(needs: VisitNeeds): Feature {
@@ -34,8 +34,7 @@ export function visit(needs: VisitNeeds): Feature {
     openAddress,
     stage: replay,
     bar: h(() => bar.value, {}),
-    // A link may have a recording to play, or a notebook to read.
-    defersPython: sharedId() !== undefined || hasProjectInFragment(),
+    defersPython: defersPython(),
     // An example's link can name a file and control values too.
     onArrival: () =>
       arrival.path.startsWith("examples/") && arrival.path === pagePath() && show(arrival.view),

@@ -1,4 +1,5 @@
 import { render } from "preact";
+import type { Launcher } from "../run/launch.ts";
 import { followTheme } from "../ui/theme.ts";
 import { App } from "./App.tsx";
 import { featuresOf } from "./features.ts";
@@ -17,8 +18,10 @@ import "./help.css";
 import "./gallery.css";
 import "./widths.css";
 
-followTheme();
-const playground = new Playground();
-playground.start(featuresOf(playground));
-listenForShortcuts(playground);
-render(<App playground={playground} />, document.body.appendChild(document.createElement("div")));
+export function showPage(launcher: Launcher): void {
+  followTheme();
+  const playground = new Playground(launcher);
+  playground.start(featuresOf(playground));
+  listenForShortcuts(playground);
+  render(<App playground={playground} />, document.body.appendChild(document.createElement("div")));
+}
