@@ -12,18 +12,8 @@ FROM python:3.12-slim-bookworm AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 
 
-# The wheel carries the built page, so Node stays behind in this stage.
-FROM base AS wheel
-COPY --from=node /usr/local/bin/node /usr/local/bin/node
-COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
-RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
-WORKDIR /source
-COPY . .
-RUN pip wheel --no-deps --wheel-dir /wheel .
-
-
 # The dependencies come first, so that a change to our sources does not download PyTorch again.
-FROM base AS environment
+FROM base AS dependencies
 RUN python -m venv /opt/torchyard
 ENV PATH=/opt/torchyard/bin:$PATH
 WORKDIR /pins
@@ -37,6 +27,19 @@ RUN case "$DEVICE" in \
     esac \
     && pip install --requirement serve.txt
 
+
+# The wheel carries the built page, so Node stays behind in this stage. With PyTorch installed, it also
+# carries the bytecode that a browser would otherwise compile on a first visit.
+FROM dependencies AS wheel
+COPY --from=node /usr/local/bin/node /usr/local/bin/node
+COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
+RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
+WORKDIR /source
+COPY . .
+RUN pip wheel --no-deps --wheel-dir /wheel .
+
+
+FROM dependencies AS environment
 COPY requirements/test.txt requirements/ray.txt ./
 COPY --from=wheel /wheel /wheel
 ARG EXTRAS=postgresql

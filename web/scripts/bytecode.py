@@ -24,8 +24,8 @@ SOURCES = {
         *(
             f"torchyard_client/{folder}/**/*.py"
             for folder in (
-                "browser", "compiled", "core", "downloads", "installing", "interpreter", "loading", "patches",
-                "stage", "transport",
+                "browser", "compiled", "core", "downloads", "explaining", "installing", "interpreter", "loading",
+                "patches", "stage", "transport",
             )
         ),
         "torchyard_client/runner/*.py",
@@ -39,7 +39,12 @@ SOURCES = {
         "torch/__future__.py", "torch/backends/mha/*.py",
     ),
 }  # fmt: skip
-LIBRARY = ("datetime.py", "multiprocessing/connection.py", "multiprocessing/synchronize.py", "multiprocessing/util.py")
+LIBRARY = (
+    "datetime.py",
+    "multiprocessing/connection.py",
+    "multiprocessing/synchronize.py",
+    "multiprocessing/util.py",
+)
 """Of the standard library, besides what the first lines of those files import."""
 OUTPUT = Path("/bytecode")
 

@@ -14,7 +14,7 @@ import { Modal } from "../ui/Modal.tsx";
 import { MoveDialog } from "./MoveDialog.tsx";
 import type { ShellProps } from "./playground.ts";
 
-const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const TIME = { dateStyle: "medium", timeStyle: "short" } as const;
 /** With more projects than this, they can be searched. */
 const FEW_PROJECTS = 6;
 
@@ -171,7 +171,7 @@ function ProjectList({ playground, projects }: ShellProps & { projects: readonly
         <li key={saved.id} data-active={saved.id === openId}>
           <button type="button" aria-current={saved.id === openId} onClick={() => open(saved.id)}>
             <strong class="clipped">{saved.name}</strong>
-            <small>{TIME.format(saved.savedAt)}</small>
+            <small>{new Date(saved.savedAt).toLocaleString(undefined, TIME)}</small>
           </button>
           <IconButton
             icon="trash"

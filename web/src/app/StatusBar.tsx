@@ -11,7 +11,7 @@ const TIERS = {
   compiling: "The server replays the prepared step one call at a time, and is compiling it meanwhile",
   compiled: "The prepared step runs as compiled code. ui.inspect(prepared) shows that code",
 };
-const ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const rounded = (number: number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
 
 export function StatusBar({ state, workspace }: { state: RunState; workspace: Workspace }) {
   const isOpening =
@@ -40,7 +40,7 @@ export function StatusBar({ state, workspace }: { state: RunState; workspace: Wo
       <SaveStatus workspace={workspace} />
       {steps !== null && !state.held.value && (
         <span class="meter" data-testid="steps" title="Optimizer steps and prepared steps">
-          <b>{ROUNDED.format(steps)}</b> steps/s
+          <b>{rounded(steps)}</b> steps/s
         </span>
       )}
       {tier !== null && (
@@ -55,7 +55,7 @@ export function StatusBar({ state, workspace }: { state: RunState; workspace: Wo
       )}
       {trip !== null && (
         <span class="meter wide-only" data-testid="trip" title="A recent wait for an answer from the engine">
-          <b>{trip < 10 ? trip.toFixed(1) : ROUNDED.format(Math.round(trip))}</b> ms round trip
+          <b>{trip < 10 ? trip.toFixed(1) : rounded(Math.round(trip))}</b> ms round trip
         </span>
       )}
       <span class="backend clipped" title={`Where tensors live and are computed: ${state.backend.value}`}>

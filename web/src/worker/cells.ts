@@ -16,11 +16,12 @@ const SPARE_OUTPUTS = 50;
 type Stream = Extract<Output, { output_type: "stream" }>;
 type Message = { type: "cellEvents"; events: string } | { type: "focus"; key: string | null };
 
+// Worded only when needed: the first use of a locale would hold up every boot.
 const grouped = (number: number) => number.toLocaleString("en");
-const TOO_MUCH_TEXT =
+const tooMuchText = () =>
   `Torchyard: a cell keeps ${grouped(CELL_LIMITS.streamChars)} printed characters and ` +
   `${grouped(CELL_LIMITS.outputs)} outputs. Of the rest, this is the end:\n`;
-const TOO_MANY_DISPLAYS =
+const tooManyDisplays = () =>
   `Torchyard: a cell keeps ${grouped(CELL_LIMITS.outputs)} outputs, of ${CELL_LIMITS.displayChars / 1e6} MB ` +
   "in all. The rest are left out. To animate, call clear_output(wait=True) before each.\n";
 const TOO_LARGE = `Torchyard: an output of over ${CELL_LIMITS.outputChars / 1e6} MB was left out.\n`;
@@ -137,7 +138,7 @@ export class CellBuffer {
     const tail = this.isTailStale ? this.tallies.get(this.key)?.tail : undefined;
     if (tail) {
       const data = {
-        "text/plain": TOO_MUCH_TEXT + lastDrawn(tail.text).slice(-TAIL_CHARS).replaceAll("\r", ""),
+        "text/plain": tooMuchText() + lastDrawn(tail.text).slice(-TAIL_CHARS).replaceAll("\r", ""),
       };
       this.events.push({ kind: "update", displayId: tail.displayId, data, metadata: {} });
     }
@@ -209,7 +210,7 @@ export class CellBuffer {
       tally.lastStream = undefined;
     } else if (!tally.isFullOfDisplays) {
       tally.isFullOfDisplays = true;
-      this.addText("stderr", TOO_MANY_DISPLAYS);
+      this.addText("stderr", tooManyDisplays());
     }
     return fits;
   }
