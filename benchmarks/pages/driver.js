@@ -153,25 +153,42 @@ globalThis.driver = {
     return { ...JSON.parse(answer), ...rates };
   },
 
+  /** Frame rates from `marginSeconds` after the lab's first loss. Only a picture of a later epoch is new. */
+  async labRates(marginSeconds, seconds) {
+    await until(() => editor() && state() !== "loading");
+    await clearConsole();
+    part("run").click();
+    await until(() => printed().includes("epoch"));
+    await new Promise((resolve) => setTimeout(resolve, 1000 * marginSeconds));
+    const epochs = [];
+    const isLater = (text) => {
+      const epoch = Number(/^epoch ([\d,.]+)$/.exec(text)?.[1].replaceAll(",", ""));
+      return epoch > (epochs.at(-1) ?? 0) && epochs.push(epoch) > 1;
+    };
+    const rates = await driver.frameRates(seconds, "fillText", isLater);
+    await driver.stop();
+    return { ...rates, epochs: (epochs.at(-1) - epochs[0]) / seconds, output: printed() };
+  },
+
   /** How many frames the browser shows a second, and how many of them have a new picture. */
-  async frameRates(seconds) {
+  async frameRates(seconds, method = "clearRect", isNew = () => true) {
     const context = CanvasRenderingContext2D.prototype;
-    const { clearRect } = context;
-    let cleared = false;
-    context.clearRect = function (...area) {
-      cleared = true;
-      clearRect.apply(this, area);
+    const original = context[method];
+    let hasPicture = false;
+    context[method] = function (...given) {
+      if (isNew(...given)) hasPicture = true;
+      original.apply(this, given);
     };
     const nextFrame = () => new Promise(requestAnimationFrame);
     const started = await nextFrame();
     let [now, frames, pictures] = [started, 0, 0];
     while (now - started < 1000 * seconds) {
-      cleared = false;
+      hasPicture = false;
       now = await nextFrame();
       frames += 1;
-      pictures += cleared;
+      pictures += hasPicture;
     }
-    context.clearRect = clearRect;
+    context[method] = original;
     const taken = (now - started) / 1000;
     return { frames: frames / taken, pictures: pictures / taken };
   },

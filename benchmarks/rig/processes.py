@@ -67,7 +67,7 @@ def descendants(root: int) -> list[int]:
     return family[1:]
 
 
-def wait_until_quiet() -> None:
+def wait_until_quiet(patience: float = _QUIET_PATIENCE_SECONDS) -> None:
     """Wait until what we started is idle. After Run, for one, the page boots its next Python."""
     if not HAS_PROC:
         time.sleep(3)
@@ -82,7 +82,7 @@ def wait_until_quiet() -> None:
         spent = sum(now - before.get(pid, 0) for pid, now in ticks(descendants(os.getpid())).items())
         return spent / os.sysconf("SC_CLK_TCK") <= _QUIET_CORES * _QUIET_WINDOW_SECONDS
 
-    deadline = time.monotonic() + _QUIET_PATIENCE_SECONDS
+    deadline = time.monotonic() + patience
     while not is_quiet():
         if time.monotonic() > deadline:
             return say("warning: the browser or the server stays busy, which may spoil the next figures")
