@@ -108,7 +108,7 @@ def _measure(options: argparse.Namespace, name: str) -> Report:
 def main() -> None:
     options = _parse()
     os.environ["PYTHONPATH"] = str(ROOT / "server")
-    os.environ.setdefault("TORCHYARD_COMPILE_CACHE", str(CACHE / "torchyard"))
+    os.environ.setdefault("TORCHYARD_CACHE_DIR", str(CACHE / "torchyard"))
     for name in options.only:
         report = _measure(options, name)
         print(f"## {PARTS[name].title}\n\n{report.markdown()}\n", flush=True)

@@ -76,7 +76,7 @@ def _report(results: dict[str, dict[str, list[Figures]]], device: str) -> Report
 def main() -> None:
     options, machine = _parse(), describe_machine()
     piped = (sys.executable, "-m", "benchmarks.rig.piped", options.device)
-    os.environ.setdefault("TORCHYARD_COMPILE_CACHE", str(CACHE / "torchyard"))
+    os.environ.setdefault("TORCHYARD_CACHE_DIR", str(CACHE / "torchyard"))
     environment = os.environ | tuning() | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "server")])}
     with in_terminal() as native:
         device = native.ask("meter.gpu")["name"] if options.device == "cuda" else "the CPU"

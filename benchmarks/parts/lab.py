@@ -1,7 +1,6 @@
 """The classifier lab's frame rate while it trains."""
 
 import re
-import tempfile
 
 from benchmarks.checks import check_against_native
 from benchmarks.command import say
@@ -9,7 +8,7 @@ from benchmarks.report import ratios, spread
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.peers import Figures
 from benchmarks.rig.processes import ROOT, wait_until_quiet
-from benchmarks.rig.server import serve
+from benchmarks.rig.server import serve_with_nothing_compiled
 from benchmarks.rig.tab import Tab, open_tab
 from benchmarks.rounds import each, interleave
 
@@ -37,8 +36,7 @@ def measure(bench: Bench) -> None:
         training(tab)
         results = interleave(bench.rounds, {"idle": lambda: idle(tab), "training": lambda: training(tab)})
     with (
-        tempfile.TemporaryDirectory() as cache,
-        serve("cpu", TORCHYARD_COMPILE_CACHE=cache) as server,
+        serve_with_nothing_compiled() as server,
         open_tab(bench.browser, server.link(_PATH)) as tab,
     ):
         results["training, once, with the compiler's cache empty"] = [training(tab)]

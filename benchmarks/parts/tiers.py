@@ -1,6 +1,5 @@
 """What the compiler costs a prepared step at its start, and how long it takes with nothing in its cache."""
 
-import tempfile
 from functools import partial
 
 from benchmarks.checks import PREPARED_TOLERANCE, check_against_native, check_training
@@ -8,7 +7,7 @@ from benchmarks.command import say
 from benchmarks.report import cells_by_peer, number, ratios
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.peers import Figures
-from benchmarks.rig.server import serve
+from benchmarks.rig.server import serve_with_nothing_compiled
 from benchmarks.rig.tab import QUIET_PATH, Tab, open_tab
 from benchmarks.rounds import describe_tier, each, interleave
 
@@ -70,8 +69,7 @@ def _measure_takeover(bench: Bench) -> None:
 def _cold_takeover(bench: Bench, workload: str) -> Figures:
     say(f"compiling {workload} with a cold cache")
     with (
-        tempfile.TemporaryDirectory() as cache,
-        serve("cpu", TORCHYARD_COMPILE_CACHE=cache) as server,
+        serve_with_nothing_compiled() as server,
         open_tab(bench.browser, server.link(QUIET_PATH)) as tab,
     ):
         figures = tab.start_peer().ask("prepared.takeover", workload=workload)

@@ -58,3 +58,14 @@ def serve(device: str, *flags: str, data_dir: Path | None = None, **variables: s
 
             port, token = wait_for("the server to start", link).groups()
             yield Server(process.pid, int(port), token, data_dir)
+
+
+@contextmanager
+def serve_with_nothing_compiled() -> Iterator[Server]:
+    """It shares the rest of the cache, such as the page's files."""
+    with tempfile.TemporaryDirectory(prefix="torchyard-cache-") as cache:
+        for entry in Path(os.environ["TORCHYARD_CACHE_DIR"]).glob("*"):
+            if entry.name != "compiled":
+                Path(cache, entry.name).symlink_to(entry.absolute())
+        with serve("cpu", TORCHYARD_CACHE_DIR=cache) as server:
+            yield server

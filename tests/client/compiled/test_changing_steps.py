@@ -164,6 +164,22 @@ def test_a_bad_batch_that_comes_as_the_step_is_recorded_again_spoils_nothing():
     same(source)
 
 
+def test_settings_made_afresh_need_no_new_walk_though_the_step_compares_things():
+    lines = yard("""
+    from types import SimpleNamespace
+    from torchyard_client.compiled.guards.checks import Guards
+    walks, again = [], Guards.again
+    Guards.again = lambda guards: walks.append(1) or again(guards)
+    x, usual = torch.arange(3.0), SimpleNamespace(gain=2.0, sizes=[1, 2])
+    settings = SimpleNamespace(gain=2.0, sizes=[1, 2])
+    prepared = torch.compile(lambda: x.sum() * (settings.gain if settings == usual else 1.0)).prepare()
+    for size in (2, 2, 3, 3, 2):
+        settings, before = SimpleNamespace(gain=2.0, sizes=[1, size]), len(walks)
+        print(prepared.step().item(), len(walks) > before)
+    """).lines
+    assert lines == ["6.0 False", "6.0 False", "3.0 True", "3.0 False", "6.0 False"]
+
+
 def test_a_job_has_the_step_as_it_is_now_and_torchs_own_memo_is_no_obstacle():
     lines = yard(f"""{TRAINING}
     from torch.distributions import Normal, kl_divergence

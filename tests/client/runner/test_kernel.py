@@ -87,6 +87,43 @@ settle()
     ]
 
 
+def test_a_frame_that_would_only_repeat_its_picture_waits_for_the_callback_and_an_animation_never_does():
+    script = """
+import ui
+from torchyard_client.runner import pacing
+from torchyard_client.transport.session import session
+pacing.LONGEST_DELAY_SECONDS = pacing._TRUST_SECONDS = 3600
+
+class Slow:
+    "Takes five frames, unless they wait for it."
+    positions, hears_errors, is_awaited = range(0), False, False
+    def is_done(self): return self.is_awaited or frames[-1] == 5
+    def deliver(self): frames.append(0)
+
+def wait(timeout, real=session.wait):
+    if timeout is None or timeout < 1: return real(timeout)
+    session.submissions[0].is_awaited = True
+session.wait = wait
+
+def draw(shift):
+    if not session.submissions: session.submissions.append(Slow())
+    frames[-1] += 1
+    ui.clear("black")
+    ui.polyline([(0, len(frames)), (shift * frames[-1], 9)])
+builtins.paint = draw
+
+for shift in (1, 0):
+    frames = [0]
+    send(shift, f"def draw(): paint({shift})")
+    while len(frames) < 4: next(steps)
+    print(frames[:3])
+    press("interrupt")
+    session.submissions.clear()
+    settle()
+"""
+    assert yard(PAGE + script).lines[::2] == ["[5, 5, 5]", "[2, 1, 1]"]
+
+
 def test_the_meters_count_steps_and_time_reads_without_any_traffic_of_their_own():
     script = """
 from torchyard_client.transport import meter

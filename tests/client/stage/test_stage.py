@@ -23,6 +23,27 @@ NOTED = """
 """
 
 
+def test_only_a_frames_whole_and_equal_picture_is_a_repeat():
+    source = """
+    Display.show = lambda _, batch: print(int(batch.is_repeat), end="")
+    values = torch.zeros(2, 2)
+    def frame(clear=True, x=0, color="red", xy=[(0, 0), (1, 1)], dots=["red", "red", "blue"], high=1):
+        if clear: ui.clear()
+        ui.rect(x, 0, 1, 1, color)
+        ui.polyline(xy)
+        ui.points([(0, 0)] * 3, 1, dots)
+        ui.heatmap(0, 0, 9, 9, values, low=0, high=high)
+        screen.settle()
+    frame(), frame(), print()
+    screen.has_frames = True
+    changes = dict(clear=False, x=1, color="blue", xy=[(0, 0), (1, 2)], dots=["red", "blue", "blue"], high=2)
+    for change in (dict([item]) for item in changes.items()):
+        frame(), print(end=" "), frame(**change), frame(**change), print()
+    frame(), values.add_(0.5), frame(), frame(), screen.turn_to("another cell"), frame()
+    """
+    assert yard(NOTED + source).lines == ["00", "0 00", *["0 01"] * 5, "0010"]
+
+
 def test_tensors_are_drawn_and_logged_as_they_were_with_hardly_a_round_trip_or_byte():
     source = """
     maps, xy, count = torch.zeros(12, 100, 100), torch.tensor([[1, 2], [3, 4]]), torch.zeros((), dtype=torch.float16)

@@ -22,7 +22,7 @@ for threads in (3, 2, 1):
 """
 SPINNING = """
 import time, torch
-from torchyard.engine.system.spinning import SleepingTeam
+from torchyard.engine.system.heartbeat import Orders, give_orders, heartbeat
 
 def spent_in_a_pause():
     torch.ones(1_000_000).sum()
@@ -31,10 +31,11 @@ def spent_in_a_pause():
     time.sleep(0.3)
     return time.process_time() - before
 
-team = SleepingTeam()
 torch.set_num_threads(2)
-for change in (lambda: None, lambda: team.form(2), team.dismiss):
-    change()
+for crowded, has_frames in ((0, 0), (1, 0), (0, 0), (0, 1), (0, 0)):
+    give_orders(heartbeat.page, Orders(crowded=crowded))
+    heartbeat.note_frames(has_frames)
+    heartbeat.answer()
     time.sleep(0.1)
     print(spent_in_a_pause() > 0.01)
 """
@@ -81,5 +82,5 @@ def test_a_seeded_run_gives_natives_numbers_alone_and_in_a_crowd(kind):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="needs GNU OpenMP and two cores")
-def test_threads_stop_spinning_while_a_second_team_sleeps():
-    assert printed(SPINNING, OMP_WAIT_POLICY="ACTIVE") == ["True", "False", "True"]
+def test_threads_stop_spinning_in_a_crowd_and_while_the_page_draws_frames():
+    assert printed(SPINNING, OMP_WAIT_POLICY="ACTIVE") == ["True", "False", "True", "False", "True"]

@@ -73,6 +73,7 @@ class Heartbeat:
     def __init__(self) -> None:
         self.page: Page = bytearray(PAGE_BYTES)
         self.orders = Orders()
+        self._has_frames = False
         self._native_threads = 0
         self._threads = 0
         self._chosen_threads = UNLIMITED
@@ -98,12 +99,16 @@ class Heartbeat:
         self._use_threads(min(count, self.threads_given))
         self._chosen_threads = count
 
+    def note_frames(self, has_frames: bool) -> None:
+        """A frame's Python and painting go on beside its operations, often on the same cores, so no thread spins."""
+        self._has_frames = bool(has_frames)
+
     def answer(self) -> None:
         """Call between operations, when `page[ASKED]` is set."""
         self.page[ASKED] = 0
         before, self.orders = self.orders, Orders(*_ORDERS.unpack_from(self.page, _ORDERS_AT))
         self._use_threads(min(self._chosen_threads, self.threads_given))
-        if self.orders.crowded and self._threads > 1:
+        if (self.orders.crowded or self._has_frames) and self._threads > 1:
             self._sleepers = self._sleepers or SleepingTeam()
             self._sleepers.form(self._threads)
         elif self._sleepers:

@@ -1,4 +1,4 @@
-"""Keeps OpenMP's threads from spinning while a crowd shares the cores.
+"""Keeps OpenMP's threads from spinning while a crowd, or a page that is drawing, shares the cores.
 
 A thread that waits for the rest of its team spins first. Alone that is quickest, but in a crowd it burns the time that
 its team needs. Fewer threads would change the last bits of every long sum, and GNU OpenMP reads its spin count only

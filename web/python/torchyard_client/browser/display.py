@@ -15,6 +15,8 @@ _BLIND_SHAPES_PER_SECOND = 200_000
 _BLIND_MESSAGES_PER_SECOND = 200
 _MESSAGE_SECONDS = 0.001
 _BURST_SECONDS = 0.05
+_REPEAT_SECONDS = 0.25
+"""An unchanged picture is sent only this often: for the recording's clock, and for a stage that has been emptied."""
 
 
 class _Buffer:
@@ -47,10 +49,13 @@ class PageDisplay:
         self._take_input = display.takeInput
         self._take_choices = display.takeChoices
         self._waiter = waiter
-        self._painted_by = self._next_message_at = 0.0
+        self._painted_by = self._next_message_at = self._shown_at = 0.0
         scalars.listeners.append(screen.add_scalar)
 
     def show(self, batch: Batch) -> None:
+        if batch.is_repeat and time.monotonic() < self._shown_at + _REPEAT_SECONDS:
+            return
+        self._shown_at = time.monotonic()
         buffer = _Buffer()
         details, uses = palette(batch.details)
         parts = [batch.width, batch.height, buffer.add(b"".join(batch.geometry)), buffer.add(uses), details]

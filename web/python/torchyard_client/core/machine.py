@@ -30,5 +30,10 @@ def empty_cache() -> None:
     tell("configure", "empty_cache", None)
 
 
+def note_frames(has_frames: bool) -> None:
+    """While the page draws frames, the engine's idle threads leave it the cores."""
+    tell("configure", "frames", has_frames)
+
+
 def synchronize(device: Any = None) -> None:
     query("synchronize")

@@ -23,10 +23,12 @@ from typing import Any, Protocol
 from weakref import WeakSet
 
 from torchyard.wire.connection import ConnectionLost
+from torchyard_client.core import machine
 from torchyard_client.runner import cells, completion, variables
 from torchyard_client.runner.lifecycle import INTERRUPTED, Outcome, Runner
 from torchyard_client.runner.notebooks import NotebookCell
 from torchyard_client.runner.outputs import outputs
+from torchyard_client.runner.pacing import Pacer
 from torchyard_client.runner.tracebacks import locate
 from torchyard_client.stage.screen import Display, screen
 from torchyard_client.transport.control import PROMPT_FILE, control
@@ -80,6 +82,7 @@ class Kernel(Runner):
         """While paused."""
         self._is_stepping = False
         self._mode = (False, False)
+        self._pacer = Pacer()
         control.attend(str(folder), self._hold)
         notices.mark = self._mark
 
@@ -132,7 +135,11 @@ class Kernel(Runner):
     def after_entry(self) -> None:
         self._frontend.join_threads()
 
+    def after_frame(self) -> None:
+        self._pacer.note_frame()
+
     def before_frame(self) -> Iterator[float]:
+        self._pacer.wait_for_news()
         if self._is_stepping:
             self._is_stepping = False
             control.pause(True)
@@ -284,6 +291,8 @@ class Kernel(Runner):
 
     def _tell_mode(self, held: bool) -> None:
         if self._mode != (mode := (control.has_frames, held)):
+            if control.has_frames != self._mode[0]:
+                machine.note_frames(control.has_frames)
             self._mode = mode
             self._frontend.tell({"type": "mode", "hasFrames": control.has_frames, "held": held})
 

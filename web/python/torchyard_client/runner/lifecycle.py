@@ -243,6 +243,9 @@ class Runner:
         """Pauses to make before a frame begins."""
         return ()
 
+    def after_frame(self) -> None:
+        """Called before the callbacks that follow it."""
+
     def _frame_loop(self) -> Generator[float, None, None]:
         session, frame_seconds = self._session, self._frame_seconds
         screen.has_frames = control.has_frames = True
@@ -256,6 +259,7 @@ class Runner:
                 due = (due if 0 <= now - due < frame_seconds else now) + frame_seconds
                 self._frame()
                 self.program.run_tasks()
+                self.after_frame()
                 session.run_callbacks()
                 while session.callbacks_pending and (left := due - time.monotonic()) > 0:
                     session.wait(left)

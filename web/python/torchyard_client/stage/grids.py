@@ -7,6 +7,7 @@ call; the engine first turns those of a picture into one byte each.
 import itertools
 import weakref
 from array import array
+from collections.abc import Sequence
 from typing import Any
 
 from torchyard.wire import messages
@@ -19,6 +20,7 @@ from torchyard_client.core.keys import Loose
 from torchyard_client.stage.shapes import Grid, Scale
 from torchyard_client.transport.session import Request, session
 
+_LISTS = (list, tuple)
 _MAX_REMEMBERED = 256
 """Reads of one storage."""
 
@@ -30,7 +32,7 @@ def shape_of(call: str, values: Any) -> tuple[int, ...]:
     if hasattr(values, "shape"):
         return tuple(values.shape)
     shape = []
-    while isinstance(values, list | tuple):
+    while isinstance(values, _LISTS):
         shape.append(len(values))
         values = values[0] if values else None
     if not shape:
@@ -40,15 +42,15 @@ def shape_of(call: str, values: Any) -> tuple[int, ...]:
     return tuple(shape)
 
 
-def grid_of(call: str, values: Any, scale: Scale | None = None) -> Grid:
-    """With a `scale`, the values may come as levels of it."""
+def grid_of(call: str, values: Any, shape: Sequence[int], scale: Scale | None = None) -> Grid:
+    """`shape` is from `shape_of`. With a `scale`, the values may come as levels of it."""
     if isinstance(values, Handle):
         return _of_tensor(call, values, scale)
     if hasattr(values, "astype"):
         return Grid(values.astype("<f4").tobytes())
     flat = values
     try:
-        for size in shape_of(call, values)[1:]:
+        for size in shape[1:]:
             if set(map(len, flat)) != {size}:
                 raise ValueError(f"{call} needs rows of one length")
             flat = list(itertools.chain.from_iterable(flat))

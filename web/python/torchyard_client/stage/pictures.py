@@ -66,13 +66,13 @@ def _pixels(
         raise ValueError(f"{call} needs low to be at most high, but got {low:g} and {high:g}")
     scale = Scale(low, high, scale.top)
     fields = {"kind": "pixels", "width": width, "height": height, "scale": scale, "stops": stops}
-    return Bulk(fields | {"smooth": bool(smooth)}, grid_of(call, values, scale), math.prod(shape))
+    return Bulk(fields | {"smooth": bool(smooth)}, grid_of(call, values, shape, scale), math.prod(shape))
 
 
 def points(xy: Any, color: Any) -> Bulk | None:
     count = _count("ui.points()", xy)
     colors, uses = [color], b""
-    if isinstance(color, list | tuple) and all(isinstance(each, str) for each in color):
+    if isinstance(color, list | tuple) and all(issubclass(kind, str) for kind in set(map(type, color))):
         if len(color) != count:
             raise ValueError(f"ui.points() got {count} points but {len(color)} colours")
         colors, uses = palette(color)
@@ -81,7 +81,7 @@ def points(xy: Any, color: Any) -> Bulk | None:
             f"ui.points() takes a CSS colour, or a list with one for each point, but got {color!r:.50}"
         )
     return (
-        Bulk({"kind": "dots", "colors": colors}, grid_of("ui.points()", xy), 2 * count, uses)
+        Bulk({"kind": "dots", "colors": colors}, grid_of("ui.points()", xy, (count, 2)), 2 * count, uses)
         if count
         else None
     )
@@ -89,7 +89,11 @@ def points(xy: Any, color: Any) -> Bulk | None:
 
 def polyline(xy: Any, color: str) -> Bulk | None:
     count = _count("ui.polyline()", xy)
-    return Bulk({"kind": "path", "color": color}, grid_of("ui.polyline()", xy), 2 * count) if count else None
+    return (
+        Bulk({"kind": "path", "color": color}, grid_of("ui.polyline()", xy, (count, 2)), 2 * count)
+        if count
+        else None
+    )
 
 
 def _count(call: str, xy: Any) -> int:

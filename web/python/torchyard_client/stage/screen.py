@@ -97,6 +97,9 @@ class Screen:
         self._drop_shapes()
         self._scalars.clear()
         self._held: deque[Batch] = deque()
+        self._last_of_frames: Batch | None = None
+        self.new_batches = 0
+        """How many have been shown that were no repeats."""
         self._flushed_at = self._exchanged_at = 0.0
         self._is_sending = self._flush_is_due = False
         self.controls = Controls()
@@ -113,13 +116,14 @@ class Screen:
     def turn_to(self, cell: str | None) -> None:
         """What follows is for that cell of a notebook, which counts its own steps and has its own canvas."""
         self._of_cells[self.controls.cell] = self.scalar_log, self.width, self.height
-        self.controls.cell = cell
+        self.controls.cell, self._last_of_frames = cell, None
         self.scalar_log, self.width, self.height = self._of_cells.get(cell, (ScalarLog(), *self._asked_size))
 
     @contextlib.contextmanager
     def running_cell(self) -> Iterator[None]:
         """The page has emptied the cell's stage."""
         self.scalar_log, (self.width, self.height) = ScalarLog(), self._asked_size
+        self._last_of_frames = None
         with self.controls.declaring_afresh():
             yield
 
@@ -250,9 +254,15 @@ class Screen:
                 self._drop_shapes()
                 self._flushed_at = time.monotonic()
             while self._held and self._held[0].is_ready:
-                self.display.show(self._held.popleft())
+                self._show(self._held.popleft())
         finally:
             self._is_sending = False
+
+    def _show(self, batch: Batch) -> None:
+        last, self._last_of_frames = self._last_of_frames, batch if self.has_frames else None
+        batch.is_repeat = self.has_frames and last is not None and batch.repeats(last)
+        self.new_batches += not batch.is_repeat
+        self.display.show(batch)
 
     def _release(self) -> None:
         if self._held and self._held[0].is_ready:

@@ -66,7 +66,28 @@ class Batch:
         self.geometry: list[bytes] = shapes[0::2]
         self.details: list[Detail] = shapes[1::2]
         self.requests = requests
+        self.is_repeat = False
+        """Whether it is a frame's whole picture, and the same as the batch before it."""
 
     @property
     def is_ready(self) -> bool:
         return all(request.done for request in self.requests)
+
+    def repeats(self, other: "Batch") -> bool:
+        """Both must be ready."""
+        return (
+            (self.width, self.height, self.geometry) == (other.width, other.height, other.geometry)
+            and GEOMETRY.unpack(self.geometry[0])[0] == CLEAR
+            and all(map(_is_same, self.details, other.details))
+        )
+
+
+def _is_same(a: Detail, b: Detail) -> bool:
+    if not (isinstance(a, Bulk) and isinstance(b, Bulk)):
+        return a == b
+    return (a.grid.data, a.grid.are_levels, a.uses, a.fields) == (
+        b.grid.data,
+        b.grid.are_levels,
+        b.uses,
+        b.fields,
+    )

@@ -167,6 +167,7 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "empty_cache": lambda _: torch.cuda.empty_cache(),
     # A run may use fewer threads than it was given, and never more.
     "threads": heartbeat.choose_threads,
+    "frames": heartbeat.note_frames,
 }
 
 

@@ -94,6 +94,8 @@ class Guards(Walk):
         elif kind is dict:
             pairs = zip(new.items(), old.items(), strict=True) if len(new) == len(old) else None
             pairs = pairs and itertools.chain.from_iterable(zip(*each, strict=True) for each in pairs)
+        elif kind is types.SimpleNamespace and EQUALITY in self.reads.names:
+            pairs = [(new.__dict__, old.__dict__)]
         elif self._is_plain_object(old):
             names = [name for name in old.__dict__ if name in self.reads.names or self.reads.every_name]
             same_names = new.__dict__.keys() == old.__dict__.keys()
