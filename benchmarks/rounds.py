@@ -36,7 +36,7 @@ def steps_for(seconds: float, run: Callable[..., Figures]) -> int:
 def describe_tier(results: Iterable[Figures]) -> str:
     """The tier in which a prepared step's timed runs ended, and why where that is not the compiled one."""
     tiers = (
-        ": ".join(filter(None, [stats.get("tier", stats["replay"]), stats.get("reason")]))
+        ": ".join(filter(None, [stats["tier"], stats["tier_reason"]]))
         for stats in (figures["stats"] for figures in results)
     )
     return ", then ".join(dict.fromkeys(tiers))

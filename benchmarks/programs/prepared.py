@@ -36,9 +36,7 @@ class PreparedTrainer(Trainer):
         """Go on, so many steps at a time, until the compiled step has taken over or is known not to."""
         meter = Meter()
         self.run(STEPS_THAT_COMPILE)
-        while (stats := self.step.stats).get("tier") == "flat" and (
-            stats["compiling"] or not stats.get("reason")
-        ):
+        while (stats := self.step.stats)["compiling"]:
             if meter.seconds > PATIENCE_SECONDS:
                 raise RuntimeError(f"The step was not compiled in {PATIENCE_SECONDS} s: {stats}")
             time.sleep(pause)
