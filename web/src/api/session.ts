@@ -27,6 +27,8 @@ export const OWNER_NAME = "[owner]";
 export interface Keeper {
   /** Saves what it can while the token still works, and gives the number of changes that are left unsaved. */
   settle(): Promise<number>;
+  /** A sentence for what `wipe` would take that is kept nowhere else. */
+  loss?(person: string): Promise<string | undefined>;
   /** Gives what it has to the same human's new account, since the server has lost their old one. */
   handOver?(heir: string): Promise<void>;
   /** Stops writing, and removes what this browser has of the person's. */
@@ -185,8 +187,12 @@ export class Session {
       heir && keeper.handOver ? keeper.handOver(heir).then(() => 0) : keeper.settle();
     const counts = await Promise.all(this.keepers.map((keeper) => secure(keeper).catch(() => 1)));
     const unsaved = counts.reduce((sum, count) => sum + count, 0);
-    const loss = `${nameOf(present)} has ${counted(unsaved, "change")} that the server has not saved.`;
-    if (unsaved > 0 && !confirm(`${loss} Sign out, and lose what is not saved?`)) return;
+    const { id } = present.person;
+    const losses = [
+      unsaved > 0 && `${nameOf(present)} has ${counted(unsaved, "change")} that the server has not saved.`,
+      ...(await Promise.all(this.keepers.map((keeper) => keeper.loss?.(id).catch(() => undefined)))),
+    ].filter(Boolean);
+    if (losses.length > 0 && !confirm(`${losses.join(" ")} Sign out, and lose what is not saved?`)) return;
     try {
       await endToken(present.token);
     } catch {

@@ -3,6 +3,7 @@
 import { effect, untracked } from "@preact/signals";
 import type { Keeper, Session } from "../../api/session.ts";
 import { pagePath } from "../../api/urls.ts";
+import { counted } from "../../lib/format.ts";
 import { isNotebook } from "../../projects/paths.ts";
 import type { Project } from "../../projects/project.ts";
 import type { Workspace } from "../../projects/workspace.ts";
@@ -16,7 +17,9 @@ import { inTurn, Shelf } from "./shelf.ts";
 import { Executed } from "./source.ts";
 import { deleteRuns, moveRuns, type Place, readHeaders } from "./store.ts";
 
+/** A run that goes on is written this often, and less often as it grows. */
 const SAVE_MS = 3000;
+const POINTS_PER_MS = 50;
 /** Restoring looks among this many of the latest runs for the code that it replaces. */
 const SEARCHED_RUNS = 10;
 
@@ -69,13 +72,16 @@ export class RunsKeeper implements Keeper {
       if (!present || present === before) return;
       for (const run of [before, present])
         if (run?.lines && charts.runs.all.includes(run)) this.shelf.noteChange(run);
-      this.timer ??= setTimeout(() => this.save());
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => this.save());
       this.shelf.release([present, before, ...charts.ticked]);
     });
     charts.revision.subscribe(() => {
       if (!charts.present) return;
       this.shelf.noteChange(charts.present);
-      this.timer ??= setTimeout(() => this.save(), SAVE_MS);
+      if (this.timer !== undefined) return;
+      const points = charts.lines.reduce((sum, { length }) => sum + length, 0);
+      this.timer = setTimeout(() => this.save(), SAVE_MS + points / POINTS_PER_MS);
     });
   }
 
@@ -105,11 +111,13 @@ export class RunsKeeper implements Keeper {
     notices.show("restored", `The code, arguments and controls are those of “${run.title}”.${where}`);
   }
 
-  /** Runs are kept only here, so signing out asks first if the user has shown that some matter. */
   async settle(): Promise<number> {
-    const person = this.needs.session.person.value?.id;
-    const headers = person ? await inTurn(() => readHeaders([person])).catch(() => []) : [];
-    return headers.filter(({ name, tick }) => name || tick).length;
+    return 0;
+  }
+
+  async loss(person: string): Promise<string | undefined> {
+    const { length } = await inTurn(() => readHeaders([person]));
+    return length > 0 ? `Only this browser has the charts of ${counted(length, "kept run")}.` : undefined;
   }
 
   async handOver(heir: string): Promise<void> {
@@ -163,6 +171,7 @@ export class RunsKeeper implements Keeper {
     const { workspace, notices, cellsBeside } = this.needs;
     if (event.type === "begun") {
       this.executed = new Executed();
+      this.shelf.refresh();
       notices.dismiss("restored");
     } else if (event.type === "ended") this.save();
     if (event.type !== "executing") return;
@@ -187,6 +196,7 @@ export class RunsKeeper implements Keeper {
     if (isNew) {
       this.shelf.close();
       this.shelf = this.newShelf();
+      this.needs.stage.charts.clear();
       this.needs.notices.dismiss("runs", "restored");
     }
     const from = this.shelf.place;

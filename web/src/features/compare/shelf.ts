@@ -68,7 +68,14 @@ export class Shelf {
       const headers = (await store.readHeaders(place)).filter(({ id }) => !this.deleted.has(id));
       if (!this.isOpen || place !== this.place) return;
       const known = new Map(list.all.map((run) => [this.ids.get(run), run]));
-      const stored = headers.map((header) => this.take(header, known.get(header.id)));
+      // Two tabs may have taken one number at once, and so may a visitor and the person whom they then become.
+      const taken = new Set(list.all.map(({ number }) => number));
+      let spare = Math.max(0, ...taken, ...headers.map(({ number }) => number));
+      const stored = headers.map((header) => {
+        const run = known.get(header.id) ?? new KeptRun(taken.has(header.number) ? ++spare : header.number);
+        taken.add(run.number);
+        return this.take(header, run);
+      });
       const unstored = list.all.filter((run) => !run.isStored);
       list.all = [...stored, ...unstored].sort((one, other) => one.number - other.number);
       list.announce();
@@ -162,12 +169,12 @@ export class Shelf {
     return this.place && id ? [...this.place, id] : undefined;
   }
 
-  private take(header: store.Header, known: KeptRun | undefined): KeptRun {
-    const { id, number, name, tick, began, origin, cell, settings, controls, results } = header;
-    const run = Object.assign(known ?? new KeptRun(number), { name, tick });
+  private take(header: store.Header, run: KeptRun): KeptRun {
+    const { id, name, tick, began, origin, cell, settings, controls, results } = header;
+    Object.assign(run, { name, tick });
     if (this.own.has(run)) return run;
+    if (!this.ids.has(run)) run.lines = undefined;
     this.ids.set(run, id);
-    if (!known) run.lines = undefined;
     if (JSON.stringify(results) !== JSON.stringify(run.storedResults)) this.loading.delete(run);
     return Object.assign(run, {
       began,

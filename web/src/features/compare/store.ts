@@ -7,8 +7,8 @@ import { sizeText } from "../../protocol/limits.ts";
 import type { Code, KeptRun, Result, RunEdit } from "../../stage/runs/list.ts";
 
 const FORMAT_VERSION = 1;
-export const MAX_RUNS = 200;
-export const MAX_BYTES = 200 * 2 ** 20;
+const MAX_RUNS = 200;
+const MAX_BYTES = 200 * 2 ** 20;
 const PARTS = ["headers", "lines", "code"] as const;
 
 /** Where a project's runs lie. */

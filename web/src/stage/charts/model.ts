@@ -4,7 +4,7 @@
 import { signal } from "@preact/signals";
 import type { Cut } from "../../protocol/history.ts";
 import type { Scalars, Series } from "../../protocol/stage.ts";
-import { type KeptRun, RunList } from "../runs/list.ts";
+import { type KeptRun, MAX_TICKED, RunList } from "../runs/list.ts";
 import { keyOf, Line, titleOf } from "./line.ts";
 
 const MAX_SERIES = 200;
@@ -62,7 +62,7 @@ export class ChartSet {
     const others = runs.all.filter((run) => run !== present);
     const isPrevious = (run: KeptRun) => run.results.length > 0 && (!present || run.cell === present.cell);
     const previous = former && others.includes(former) ? former : others.findLast(isPrevious);
-    const ticked = others.filter((run) => run.tick ?? run === previous);
+    const ticked = others.filter((run) => run.tick ?? run === previous).slice(-MAX_TICKED - 1);
     for (const run of ticked) void runs.keeper?.load(run);
     return ticked;
   }

@@ -13,7 +13,7 @@ const PIXELS_PER_TICK = 32;
 const MAX_TICKS = 7;
 /** A line with no more points than this in view shows each. */
 const FEW_POINTS = 24;
-/** Other runs that go this many times as far from zero as the present one get only that much of the axis. */
+/** A run that goes the first many times as far from zero as the foremost is cut off at the second many. */
 const [DIVERGED, HEADROOM] = [100, 2];
 const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) =>
   [1, 2, 5].map((times) => times * 10 ** power),
@@ -121,11 +121,12 @@ export class Plot {
     return smoothing > 0 ? [trace(line.values, 0.18, 1), trace(values, 1, 1.5)] : [trace(values, 1, 1.5)];
   }
 
-  /** A run that has diverged must not flatten the present one. */
+  /** A run that has diverged must not flatten the foremost one, but its start stays in view. */
   private extent(isLog: boolean): [number, number] {
     const [least, most] = this.extentOf(this.traces);
-    const present = this.extentOf(this.traces.filter(({ label }) => !label));
-    const size = Math.max(-present[0], present[1]);
+    const [low, high] = this.extentOf(this.traces.filter(({ label }) => label === this.traces.at(-1)?.label));
+    const starts = this.traces.map(({ samples }) => Math.abs(samples[1][0] ?? 0));
+    const size = Math.max(-low, high, ...starts);
     if (isLog || !(size > 0)) return [least, most];
     const within = (value: number) => (value > DIVERGED * size ? HEADROOM * size : value);
     return [-within(-least), within(most)];

@@ -129,7 +129,7 @@ function Value({ point, class: kind }: { point: Point | undefined; class?: strin
   const [step, value] = point;
   return (
     <td class={kind} data-finite={Number.isFinite(value)} title={`${value} at step ${step}`}>
-      {brief(value)} <span class="faint">at {step}</span>
+      {brief(value)} <small>at {step}</small>
     </td>
   );
 }
