@@ -3,17 +3,10 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Output } from "../protocol/cells.ts";
+import { sourceOf } from "../protocol/source.ts";
 import { isStale } from "../protocol/stale.ts";
 import type { Surroundings } from "./addresses.ts";
-import {
-  attachmentsOf,
-  countOf,
-  type Json,
-  type NotebookCell,
-  objectOf,
-  outputsOf,
-  sourceOf,
-} from "./format.ts";
+import { attachmentsOf, countOf, type Json, type NotebookCell, objectOf, outputsOf } from "./format.ts";
 import { highlighted } from "./highlight.ts";
 import { Markdown } from "./Markdown.tsx";
 import { Outputs } from "./Outputs.tsx";

@@ -2,6 +2,7 @@
 
 import type { Output } from "../protocol/cells.ts";
 import type { HeldContent } from "../protocol/sandbox.ts";
+import { linesOf } from "../protocol/source.ts";
 
 export const MAX_CELLS = 1000;
 
@@ -60,10 +61,6 @@ export function readNotebook(content: HeldContent): NotebookFile {
   };
 }
 
-export function sourceOf({ source = "" }: NotebookCell): string {
-  return joined(source) as string;
-}
-
 export function countOf({ execution_count }: NotebookCell): number | null {
   return Number.isSafeInteger(execution_count) ? (execution_count as number) : null;
 }
@@ -113,10 +110,6 @@ export function savedForm(output: Output): Json {
       : value,
   );
   return sorted({ ...output, data: sorted(data) });
-}
-
-export function linesOf(text: string): string[] {
-  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 
 export function sorted<Fields extends object>(fields: Fields): Json {

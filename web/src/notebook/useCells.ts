@@ -4,7 +4,8 @@ import { held } from "../projects/large.ts";
 import { sizeOf } from "../projects/project.ts";
 import { MAX_FILE_BYTES, sizeText } from "../protocol/limits.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
-import { type NotebookCell, readNotebook, sourceOf } from "./format.ts";
+import { sourceOf } from "../protocol/source.ts";
+import { type NotebookCell, readNotebook } from "./format.ts";
 import { macrosOf } from "./formulas.ts";
 
 export interface Read {

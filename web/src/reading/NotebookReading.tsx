@@ -1,11 +1,12 @@
 import { useMemo } from "preact/hooks";
 import { counted } from "../lib/format.ts";
 import { type Resolve, resolver } from "../notebook/addresses.ts";
-import { type NotebookCell, outputsOf, sourceOf } from "../notebook/format.ts";
+import { type NotebookCell, outputsOf } from "../notebook/format.ts";
 import { Gradually, NotebookView, Waiting } from "../notebook/NotebookView.tsx";
 import { Outputs } from "../notebook/Outputs.tsx";
 import { useCells } from "../notebook/useCells.ts";
 import type { ProjectFile } from "../protocol/sandbox.ts";
+import { sourceOf } from "../protocol/source.ts";
 import { type CellChange, changesOf } from "./cells.ts";
 import { Lines } from "./Lines.tsx";
 

@@ -1,7 +1,8 @@
 // The cells in which two versions of a notebook differ.
 
 import { diffIndices } from "node-diff3";
-import { type NotebookCell, outputsOf, sourceOf } from "../notebook/format.ts";
+import { type NotebookCell, outputsOf } from "../notebook/format.ts";
+import { sourceOf } from "../protocol/source.ts";
 
 /** `number` counts from 1, in the later version unless the cell was removed. */
 export type CellChange =

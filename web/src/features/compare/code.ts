@@ -1,10 +1,11 @@
 // The part of a project that is kept with a run: its scripts, notebooks and small configuration files.
 
-import { type NotebookCell, readNotebook, sourceOf } from "../../notebook/format.ts";
+import { type NotebookCell, readNotebook } from "../../notebook/format.ts";
 import { withFiles } from "../../projects/edits.ts";
 import { isNotebook, isScript } from "../../projects/paths.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
 import { isLarge, type ProjectFile } from "../../protocol/sandbox.ts";
+import { sourceOf } from "../../protocol/source.ts";
 import type { Code } from "../../stage/runs/list.ts";
 
 /** Those in deeper folders are mostly what loggers write. */

@@ -1,9 +1,9 @@
 // Says what code and settings a run has. In a notebook that is what was executed, and not what has been typed since.
 
-import { linesOf, sourceOf } from "../../notebook/format.ts";
 import { isNotebook, isScript } from "../../projects/paths.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
 import type { Work } from "../../protocol/sandbox.ts";
+import { linesOf, sourceOf } from "../../protocol/source.ts";
 import type { Source } from "../../run/tracker.ts";
 import type { Setting } from "../../stage/runs/list.ts";
 import { cellsIn, codeOf, withoutOutputs } from "./code.ts";

@@ -6,9 +6,9 @@ import { usePaced } from "../../lib/paced.ts";
 import { Outputs } from "../../notebook/Outputs.tsx";
 import { InputLine } from "../../run/Prompt.tsx";
 import { Icon } from "../../ui/Icon.tsx";
-import { IconButton } from "../../ui/IconButton.tsx";
 import type { CellProps } from "./editing/editor.ts";
 import { isFolded } from "./editing/looks.ts";
+import { FoldButton } from "./FoldButton.tsx";
 import { liveView } from "./live/CellStageView.tsx";
 import { useMatchMarks } from "./text/matches.ts";
 
@@ -36,13 +36,10 @@ export function CellOutputs({ editor, cell, number, isActive }: CellProps & { is
   return (
     <>
       {hasOutputs && (
-        <IconButton
-          class="cell-fold cell-output-fold"
-          icon="chevron"
+        <FoldButton
+          {...{ editor, cell, isClosed, isActive }}
+          part="output"
           label={`${isClosed ? "Show" : "Hide"} the output of cell ${number}`}
-          aria-expanded={!isClosed}
-          tabIndex={isActive ? 0 : -1}
-          onClick={() => editor.fold([cell], "output", !isClosed)}
         />
       )}
       <div class="cell-outputs" ref={root} data-scrolls={isFolded(cell, "height")}>

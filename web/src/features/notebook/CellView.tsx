@@ -4,7 +4,6 @@ import { useComputed } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { Markdown } from "../../notebook/Markdown.tsx";
 import { Icon } from "../../ui/Icon.tsx";
-import { IconButton } from "../../ui/IconButton.tsx";
 import { CellEditor } from "./CellEditor.tsx";
 import { CellOutputs } from "./CellOutputs.tsx";
 import { CellTools, isNarrow, TYPE_NAMES } from "./CellTools.tsx";
@@ -13,6 +12,7 @@ import type { CellProps, NotebookEditor } from "./editing/editor.ts";
 import { isFolded, lookOf } from "./editing/looks.ts";
 import { meet } from "./editing/requests.ts";
 import { levelOf } from "./editing/sections.ts";
+import { FoldButton } from "./FoldButton.tsx";
 import type { CellModel } from "./model/cell.ts";
 import { useMatchMarks } from "./text/matches.ts";
 
@@ -142,13 +142,10 @@ function SectionButton({ editor, cell, number, isActive }: CellProps & { isActiv
   if (levelOf(cell) === Infinity) return null;
   const isClosed = isFolded(cell, "section");
   return (
-    <IconButton
-      class="cell-fold"
-      icon="chevron"
+    <FoldButton
+      {...{ editor, cell, isClosed, isActive }}
+      part="section"
       label={`${isClosed ? "Open" : "Close"} the section at cell ${number}`}
-      aria-expanded={!isClosed}
-      tabIndex={isActive ? 0 : -1}
-      onClick={() => editor.fold([cell], "section", !isClosed)}
     />
   );
 }

@@ -2,11 +2,12 @@
 // Of a notebook, it is the last picture among its outputs, or else its first lines.
 
 import { fromBase64 } from "../../lib/bytes.ts";
-import { type NotebookCell, outputsOf, sourceOf } from "../../notebook/format.ts";
+import { type NotebookCell, outputsOf } from "../../notebook/format.ts";
 import { cellsOf } from "../../notebook/useCells.ts";
 import { fileAt, type Project } from "../../projects/project.ts";
 import { checkHasNoToken } from "../../projects/secrets.ts";
 import type { Tape } from "../../replay/recorder.ts";
+import { sourceOf } from "../../protocol/source.ts";
 import { type Line, titleOf } from "../../stage/charts/line.ts";
 import { sample } from "../../stage/charts/sampling.ts";
 import type { Stage } from "../../stage/stage.ts";

@@ -2,6 +2,7 @@
 // alike. Only what people wrote can clash: of two runs of one cell, the first side's outputs are kept.
 
 import { diffComm } from "node-diff3";
+import { linesOf, sourceOf } from "../../protocol/source.ts";
 import { isStale, withStaleMark } from "../../protocol/stale.ts";
 
 type Json = Record<string, unknown>;
@@ -89,7 +90,7 @@ function mergeCell([old, first, second]: Three<Json>, mergeText: MergeText): Jso
     ...fields
   } = mergeFields(old, first, second);
   const metadata = mergeFields(old.metadata, first.metadata, second.metadata);
-  const cell = { ...fields, metadata, source: source.match(/[^\n]*\n|[^\n]+/g) ?? [] };
+  const cell = { ...fields, metadata, source: linesOf(source) };
   if (fields.cell_type !== "code")
     return attachments
       ? { attachments: { ...Object(second.attachments), ...Object(first.attachments) }, ...cell }
@@ -109,10 +110,6 @@ function mergeFields(...versions: Three<unknown>): Json {
     isEqual(old?.[name], first?.[name]) ? second?.[name] : first?.[name],
   ]);
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
-}
-
-function sourceOf({ source }: Json): string {
-  return [source ?? ""].flat().join("");
 }
 
 function isEqual(a: unknown, b: unknown): boolean {

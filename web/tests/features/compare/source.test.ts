@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { cellsIn, withCode } from "../../../src/features/compare/code.ts";
 import { constantsOf } from "../../../src/features/compare/constants.ts";
 import { argumentsOf, Executed } from "../../../src/features/compare/source.ts";
-import { sourceOf } from "../../../src/notebook/format.ts";
 import { newProject } from "../../../src/projects/project.ts";
 import type { Work } from "../../../src/protocol/sandbox.ts";
+import { sourceOf } from "../../../src/protocol/source.ts";
 
 const projectOf = (files: Record<string, string>) =>
   newProject({

@@ -6,16 +6,15 @@ import {
   attachmentsOf,
   countOf,
   type Json,
-  linesOf,
   type NotebookCell,
   objectOf,
   outputsOf,
   savedForm,
   sorted,
-  sourceOf,
   tagsOf,
 } from "../../../notebook/format.ts";
 import type { Output } from "../../../protocol/cells.ts";
+import { linesOf, sourceOf } from "../../../protocol/source.ts";
 import { isStale, withStaleMark } from "../../../protocol/stale.ts";
 
 export type CellType = "code" | "markdown" | "raw";

@@ -6,14 +6,9 @@
 import { batch, computed, type Signal, signal } from "@preact/signals";
 import { diffComm } from "node-diff3";
 import { randomId } from "../../../lib/ids.ts";
-import {
-  type Json,
-  MAX_CELLS,
-  type NotebookCell,
-  type NotebookFile,
-  sourceOf,
-} from "../../../notebook/format.ts";
+import { type Json, MAX_CELLS, type NotebookCell, type NotebookFile } from "../../../notebook/format.ts";
 import type { CellEvent, NotebookRef, Output } from "../../../protocol/cells.ts";
+import { sourceOf } from "../../../protocol/source.ts";
 import { CellModel, type CellType } from "./cell.ts";
 import { hasRoomFor, OutputAreas } from "./outputs.ts";
 
