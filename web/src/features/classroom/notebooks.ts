@@ -6,13 +6,13 @@ import {
   objectOf,
   outputsOf,
   readNotebook,
-  sourceOf,
   tagsOf,
 } from "../../notebook/format.ts";
 import { isTooLargeToSend } from "../../projects/contents.ts";
 import { held } from "../../projects/large.ts";
 import { isNotebook } from "../../projects/paths.ts";
 import type { ProjectFile } from "../../protocol/sandbox.ts";
+import { sourceOf } from "../../protocol/source.ts";
 import { isStale } from "../../protocol/stale.ts";
 import type { Results } from "./api.ts";
 

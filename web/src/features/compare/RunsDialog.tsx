@@ -7,7 +7,7 @@ import "./compare.css";
 export function RunsDialog({ charts, close }: { charts: ChartSet; close(): void }) {
   return (
     <Modal title="Compare runs" class="compare" onClose={close}>
-      <div class="stage-panels compare-body">
+      <div class="stage-panels canvas-pane compare-body">
         <div class="stage-panel">
           <Charts charts={charts} />
         </div>

@@ -14,7 +14,7 @@ import type { Stage } from "../../stage/stage.ts";
 import type { Notices } from "../../ui/notices.ts";
 import { codeOf, isSameCode, withCode } from "./code.ts";
 import { inTurn, Shelf } from "./shelf.ts";
-import { Executed } from "./source.ts";
+import { argumentsOf, Executed } from "./source.ts";
 import { deleteRuns, moveRuns, type Place, readHeaders } from "./store.ts";
 
 /** A run that goes on is written this often, and less often as it grows. */
@@ -155,6 +155,7 @@ export class RunsKeeper implements Keeper {
     if (lost)
       throw new Error(`Nothing was restored, since the present ${lost.path} cannot be kept in the table.`);
     const run = Object.assign(list.create(), { name: `Before restoring ${restored.number}`, code: present });
+    run.settings = argumentsOf(project.args);
     for (const { kind, label, value, wakes } of stage.controls.all.value)
       if (kind !== "action" && !wakes) run.controls.set(label, value);
     shelf.noteChange(run);

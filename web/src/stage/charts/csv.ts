@@ -8,8 +8,9 @@ const MAX_SETTING_CHARS = 200;
 export async function csvOf(charts: ChartSet): Promise<Blob> {
   const { ticked, lines: present, restarted } = charts;
   await Promise.all(ticked.map((run) => charts.runs.keeper?.load(run)));
-  const lines = new Set([...ticked.flatMap((run) => run.lines ?? []), ...restarted, ...present]);
-  const numbers = new Set(Array.from(lines, ({ run }) => run));
+  const others = present.filter(({ run }) => !ticked.some(({ number }) => number === run));
+  const lines = [...ticked.flatMap((run) => run.lines ?? []), ...restarted, ...others];
+  const numbers = new Set(lines.map(({ run }) => run));
   const runs = charts.runs.all.filter(({ number }) => numbers.has(number));
   const differences = differencesOf(runs);
   const heads = differences.map(({ kind, name }) => `,${cell(kind === "code" ? name : `${kind} ${name}`)}`);
