@@ -67,6 +67,5 @@ def read_controls(clicks):
     group = "View"
     now.show_test = ui.checkbox("Show test data", group=group)
     now.discrete = ui.checkbox("Discretise output", group=group)
-    now.chart = ui.checkbox("Large loss chart", group=group)
     now.inspect = ui.action("Inspect the layers", group=group)
     return now

@@ -10,6 +10,8 @@ up or down to change that weight. Some things to try:
 - Overfit: little training data, much noise, a large network. Then cure it
   with L2 or dropout.
 - Change the optimizer and press "Restart, same weights" for a fair race.
+- Raise the learning rate until the loss blows up. Drag the scrubber back,
+  lower the rate, and press "Branch from here".
 """
 
 import data
@@ -22,19 +24,19 @@ from network import Network, penalty
 settings = None  # what the controls said last
 data_seed = weight_seed = 0
 added = []  # (x, y, class) for each click on the map
-history, earlier = [], []  # (epoch, train loss, test loss): this run, the last
+losses, earlier = [], []  # (epoch, train loss, test loss): this run, the last
 picture = held = None
 waiting = False
 
 
 def restart():
     """One seed gives the same first weights and the same batches."""
-    global model, optimizer, epoch, step, history, earlier
+    global model, optimizer, epoch, step, losses, earlier
     torch.manual_seed(weight_seed)
     model = Network(**settings.network, outputs=train.outputs)
     optimizer = settings.optimizer(model.parameters())
-    earlier = history if len(history) > 1 else earlier
-    history, epoch, step = [], 0.0, 0
+    earlier = losses if len(losses) > 1 else earlier
+    losses, epoch, step = [], 0.0, 0
 
 
 def train_step():
@@ -88,6 +90,9 @@ def follow_controls():
         training = torch.compile(train_step).prepare()
     if stale := fresh or changed("clicks", "discrete"):
         looking = torch.compile(look).prepare()
+    if fresh:  # the scrubber rewinds the model, and the variables named here
+        names = "optimizer", "settings", "step", "epoch", "losses", "picture"
+        ui.history(model, *names)
     return stale
 
 
@@ -97,13 +102,13 @@ def update():
         return
     stale = follow_controls()
     # A new network is drawn once before it learns.
-    steps = settings.steps if history else 0
+    steps = settings.steps if losses else 0
     if steps:
         training.run(steps)
         step += steps
         epoch += steps * settings.step["batch_size"] / len(train.places)
     _, y, down = ui.mouse()
-    held = held if down and history else None
+    held = held if down and losses else None
     if held:
         (layer, to, source), weight, first_y = held
         with torch.no_grad():
@@ -118,32 +123,31 @@ def update():
 def on_picture(result):
     global picture, waiting
     picture, waiting = plots.Picture(result, model, train, test), False
-    if history and epoch == history[-1][0]:
+    if losses and epoch == losses[-1][0]:
         return
-    losses = result["train"].tolist()[0], result["test"].tolist()[0]
-    if settings.chart:
-        ui.log("loss/train", losses[0], step)
-        ui.log("loss/test", losses[1], step)
+    scores = result["train"].tolist()[0], result["test"].tolist()[0]
+    ui.log("loss/train", scores[0], step)
+    ui.log("loss/test", scores[1], step)
     # Each time that the number of epochs doubles.
-    if not history or int(epoch) >= 2 ** int(history[-1][0]).bit_length():
+    if not losses or int(epoch) >= 2 ** int(losses[-1][0]).bit_length():
         print(
-            f"epoch {epoch:4.0f}   train {losses[0]:.3f}   test {losses[1]:.3f}"
+            f"epoch {epoch:4.0f}   train {scores[0]:.3f}   test {scores[1]:.3f}"
         )
-    history.append((epoch, *losses))
+    losses.append((epoch, *scores))
 
 
 def on_click(x, y):
     global held
     if picture and (place := plots.place_at(x, y)):
         added.append((*place, settings.brush))
-    elif picture and history and (link := picture.link_at(x, y)):
+    elif picture and losses and (link := picture.link_at(x, y)):
         held = link, picture.weight(link), y
 
 
 def draw():
     if picture:
         picture.draw(settings.show_test, held and held[0])
-        plots.losses(history, earlier)
+        plots.losses(losses, earlier)
 
 
 ui.canvas(800, 500)

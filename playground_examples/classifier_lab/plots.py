@@ -156,7 +156,7 @@ class Picture:
             bias = self.result["biases"][neuron[0] - 1].tolist()[neuron[1]]
             hint = f"This neuron's bias is {bias:.3f}."
         if not math.isfinite(self.result["train"].tolist()[0]):
-            hint = "The loss blew up. Lower the learning rate and restart."
+            hint = "The loss blew up. Rewind, lower the rate and branch."
         ui.font(13)
         ui.text(20, 484, hint, BRIGHT if link or neuron else LABEL)
 
@@ -215,12 +215,12 @@ class Picture:
         ui.heatmap(x, y, side, side, values, low=low, high=1, colors=colors)
 
 
-def losses(history, earlier):
+def losses(rows, earlier):
     """This run's two losses, over the test loss of the run before."""
-    if not history:
+    if not rows:
         return
-    epoch, train, test = history[-1]
-    now, before = (run[:: 1 + len(run) // 150] for run in (history, earlier))
+    epoch, train, test = rows[-1]
+    now, before = (run[:: 1 + len(run) // 150] for run in (rows, earlier))
     span = max(epoch, 20)
     before = [row for row in before if row[0] <= span]
     values = [v for row in now + before for v in row[1:] if math.isfinite(v)]
@@ -236,8 +236,8 @@ def losses(history, earlier):
 
     ui.line(LEFT, 463, LEFT + SIDE, 463, GRID)
     trace(before, 2, "#4b5468")
-    trace([*now, history[-1]], 1, COLORS[2])
-    trace([*now, history[-1]], 2, BRIGHT)
+    trace([*now, rows[-1]], 1, COLORS[2])
+    trace([*now, rows[-1]], 2, BRIGHT)
     ui.font(14)
     ui.text(LEFT, 370, f"Train loss {train:.3f}", COLORS[2])
     ui.text(LEFT + SIDE, 370, f"Test loss {test:.3f}", BRIGHT, align="right")

@@ -5,7 +5,8 @@ back. Point at the map to see the digit that lives there.
 
 It is never told which digit is which: the colours are only for you. The KL
 term pulls all codes towards one Gaussian cloud, which leaves no gaps on the
-map. Change its weight and see. digits.py credits the data.
+map. Change its weight and see. If a high learning rate wrecks the map, drag
+the scrubber back, lower the rate and branch. digits.py credits the data.
 """
 
 import digits
@@ -18,7 +19,6 @@ from torch.nn import functional as F
 steps = 4000
 steps_per_picture = 10
 batch_size = 96
-learning_rate = 0.004
 
 torch.manual_seed(0)
 images, labels = digits.load()
@@ -35,7 +35,7 @@ def network(*sizes):
 encoder = network(784, 128, 64, 4)  # a code's mean and log variance
 decoder = network(2, 64, 128, 784)  # a logit for each pixel
 model = nn.ModuleDict({"encoder": encoder, "decoder": decoder})
-optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate)
+optimizer = torch.optim.Adam(model.parameters())
 kl_weight = torch.tensor(
     1.0
 )  # a tensor, so that a prepared step sees it change
@@ -83,13 +83,15 @@ training = train_step.prepare()
 colors = [plots.COLORS[label] for label in labels[4000:].tolist()]
 step = 0
 code = (0.0, 0.0)
-picture = imagined = asked = None
+picture, imagined = look(), (imagine(torch.tensor(code)), code)
+painted = asked = None
 training_busy = imagining_busy = False
 
 
 def update():
     global step, code, asked, training_busy, imagining_busy
     weight = ui.slider("KL weight", 0.1, 30.0, 1.0, log=True)
+    learning_rate = ui.slider("Learning rate", 0.0001, 1.0, 0.004, log=True)
     learning = ui.checkbox("Train", True) and step < steps
     code = plots.code_at(*ui.mouse()[:2]) or code
     if (code, step) != asked and not imagining_busy:
@@ -112,8 +114,6 @@ def on_picture(result):
     ui.log("drawing error/test", result[2], step)
     if step == steps_per_picture or step % 250 == 0:
         print(f"step {step:4d}   test error {result[2].item():.1f}")
-    plots.maps(*picture[:2], colors, step)
-    plots.pointed(*imagined)
 
 
 def on_digit(result):
@@ -122,5 +122,14 @@ def on_digit(result):
     plots.pointed(*imagined)
 
 
+def draw():
+    global painted
+    if picture is not painted:
+        painted = picture
+        plots.maps(*picture[:2], colors, step)
+        plots.pointed(*imagined)
+
+
 ui.canvas(640, 400)
+ui.history(model, optimizer, "step", "picture", "imagined")
 ui.inspect(model, "autoencoder")

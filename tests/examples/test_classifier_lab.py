@@ -3,9 +3,9 @@ from examples.playing import plays
 
 @plays("classifier_lab")
 def test_every_data_set_is_learned(example, user):
-    yield from user.until(lambda: example.history)
-    assert example.history[0][2] > 0.6
-    yield from user.until(lambda: example.history[-1][2] < 0.1, frames=200)
+    yield from user.until(lambda: example.losses)
+    assert example.losses[0][2] > 0.6
+    yield from user.until(lambda: example.losses[-1][2] < 0.1, frames=200)
 
     yield from user.choose({"Steps a frame": 100, "Optimizer": "Adam", "Batch size": 32})
     yield from user.choose({"Layer 1 size": 8, "Layer 2 size": 8, "Learning rate": "0.01"})
@@ -13,9 +13,9 @@ def test_every_data_set_is_learned(example, user):
     tasks = [("Rings", 3), ("Blobs", 5)] + [(kind, 2) for kind in example.data.KINDS]
     for kind, classes in tasks:
         yield from user.choose({"Data set": kind, "Classes": classes})
-        ((_, _, untrained),) = example.history
+        ((_, _, untrained),) = example.losses
         goal = untrained / 4
-        yield from user.until(lambda goal=goal: example.history[-1][2] < goal, frames=30)
+        yield from user.until(lambda goal=goal: example.losses[-1][2] < goal, frames=30)
         assert example.picture.sizes[-1] == (1 if "regression" in kind else classes)
 
 
@@ -24,8 +24,8 @@ def test_every_option_acts_and_a_restart_repeats_the_run(example, user):
     def losses_with(choices):
         yield from user.choose({**choices, "Restart, same weights": True})
         yield from user.wait(2)
-        assert len(example.history) == 3
-        return tuple(row[1:] for row in example.history)
+        assert len(example.losses) == 3
+        return tuple(row[1:] for row in example.losses)
 
     first = yield from losses_with({})
     assert (yield from losses_with({})) == first
@@ -85,7 +85,7 @@ def test_points_are_added_weights_dragged_and_steps_taken_one_at_a_time(example,
 
     # A run that blows up is still drawn, and a restart recovers from it.
     yield from user.choose({"Data set": "Slope (regression)", "Activation": "Linear", "Learning rate": "10"})
-    yield from user.choose({"Train": True, "Large loss chart": True, "Inspect the layers": True})
-    yield from user.until(lambda: example.history[-1][1] != example.history[-1][1], frames=20)
+    yield from user.choose({"Train": True, "Inspect the layers": True})
+    yield from user.until(lambda: example.losses[-1][1] != example.losses[-1][1], frames=20)
     yield from user.choose({"Learning rate": "0.01", "Restart, same weights": True})
-    yield from user.until(lambda: example.history[-1][1] < 0.01, frames=100)
+    yield from user.until(lambda: example.losses[-1][1] < 0.01, frames=100)

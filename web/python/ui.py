@@ -11,6 +11,7 @@ from collections.abc import Iterable as _Iterable
 from collections.abc import Mapping as _Mapping
 from collections.abc import Sequence as _Sequence
 from contextlib import AbstractContextManager as _Context
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 from typing import SupportsFloat as _Number
 
@@ -18,7 +19,11 @@ from torchyard_client.stage import controls as _controls
 from torchyard_client.stage import screen as _screens
 from torchyard_client.stage import shapes as _shapes
 from torchyard_client.stage.screen import screen as _screen
+from torchyard_client.transport import stepping as _stepping
 from torchyard_client.transport.session import session as _session
+
+if _TYPE_CHECKING:
+    from torchyard_client.rewinding.history import History as _History
 
 __all__ = [
     "action",
@@ -32,6 +37,7 @@ __all__ = [
     "font",
     "heatmap",
     "height",
+    "history",
     "image",
     "inspect",
     "key",
@@ -259,7 +265,10 @@ def select(
     texts = list(map(_controls.text_of, choices))
     default = None if value is None else _controls.text_among(value, choices)
     chosen = _control("select", label, group, shown, _controls.select, texts, default).value
-    return choices[texts.index(str(chosen))]
+    option = choices[texts.index(str(chosen))]
+    if _session.recorder is None and isinstance(option, float):
+        return _screen.controls.own_number(label, option)
+    return option
 
 
 def checkbox(label: str, value: bool = False, *, group: str | None = None, shown: bool = True) -> bool:
@@ -282,6 +291,19 @@ def log(name: str, value: _Any, step: int | None = None) -> None:
     """
     _screen.scalar_log.log(name, value, step)
     _screen.exchange()
+    if _stepping.follower is not None:
+        _stepping.follower.logged(name)
+
+
+def history(*things: _Any, every: int = 10, keep: int = 64) -> "_History":
+    """Keep snapshots as training goes on, so that the scrubber under the charts, or the script, can go back.
+
+    Give it the model, the optimizer, and whatever else changes: anything with a `state_dict`, tensors, lists, dicts,
+    and the names of global variables, such as "step". A snapshot is taken `every` so many steps, and up to `keep` stay.
+    """
+    from torchyard_client.rewinding.history import History
+
+    return History(things, every, keep, _sys._getframe(1))
 
 
 def record() -> _Context[None]:
@@ -306,7 +328,9 @@ def inspect(
     """
     from torchyard_client.inspecting import inspector
 
-    _screen.show_inspection(inspector.report(thing, args, names, _sys._getframe(1)).message(name, label))
+    message = inspector.report(thing, args, names, _sys._getframe(1)).message(name, label)
+    inspector.remember(thing, args, message["name"])
+    _screen.show_inspection(message)
 
 
 def describe(thing: _Any, *, names: _Mapping[str, _Any] | None = None, args: _Any = None) -> str:

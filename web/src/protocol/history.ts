@@ -2,7 +2,7 @@
 
 import * as v from "valibot";
 import { STAGE_LIMITS } from "./limits.ts";
-import { clipped, finite, flag, list, type Of } from "./schema.ts";
+import { clipped, finite, list, type Of } from "./schema.ts";
 
 const name = clipped(STAGE_LIMITS.nameChars);
 
@@ -41,8 +41,6 @@ export const History = v.object({
   /** What a branch rewinds, and what it does not, in a few words each. */
   kept: list(name, STAGE_LIMITS.historyNames),
   left: list(name, STAGE_LIMITS.historyNames),
-  /** The script's loop is over, so a branch only sets the state. */
-  isOver: flag,
   /** What became of the last request, if there is anything to say. */
   notice: clipped(STAGE_LIMITS.textChars),
   /** That of the last request which has been carried out. */

@@ -66,6 +66,8 @@ export const Inspection = v.object({
   /** The same name again is another version of one thing. */
   name: short,
   label: short,
+  /** The scrubber has asked for it, and the next such version takes its place. */
+  isRewound: v.optional(v.boolean()),
   /** What `ui.describe` gives. */
   text: wholeText,
   notes: list(long, 10),

@@ -100,6 +100,8 @@ export interface Cell {
 export type Work =
   | { kind: "entry" }
   | { kind: "frames" }
+  /** Takes a run that was over on from its branch. */
+  | { kind: "branch" }
   | ({ kind: "cell" } & Cell)
   | { kind: "prompt"; source: string; quiet: boolean };
 

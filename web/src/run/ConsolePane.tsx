@@ -90,7 +90,7 @@ export function ConsolePane({ runs, workspace }: { runs: Runs; workspace: Worksp
 
 /** The cell of a notebook that is shown takes its answer itself. */
 function asksInPlace({ state }: Runs, { tabs }: WorkspaceState): boolean {
-  const asking = state.work.value.find(({ kind }) => kind !== "frames");
+  const asking = state.work.value.find(({ kind }) => kind !== "frames" && kind !== "branch");
   return asking?.kind === "cell" && asking.key !== undefined && asking.path === tabs.value.activePath;
 }
 

@@ -4,6 +4,7 @@
 import { ServerError } from "../api/client.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { CellStatus, Completions, NotebookRef, Variable } from "../protocol/cells.ts";
+import type { Rewind } from "../protocol/history.ts";
 import type { Cell, Failure, Work } from "../protocol/sandbox.ts";
 import { emptyLog } from "../stage/console.ts";
 import type { Stage } from "../stage/stage.ts";
@@ -43,7 +44,8 @@ export class Runs {
       expire: this.expire.bind(this),
     };
     stage.onInput = (input) => {
-      this.current?.post({ type: "stage", input });
+      if (input.kind === "rewind") this.rewind(input);
+      else this.current?.post({ type: "stage", input });
       if ("wakes" in input && input.wakes) this.current?.wakeWidgets();
     };
     stage.onWarning = (text) => this.events.say(text);
@@ -137,6 +139,15 @@ export class Runs {
     this.current?.sendLine(line);
   }
 
+  /** The scrubber pauses training. Going on from a branch of a run that is over is an execution of its own. */
+  private rewind(request: Rewind): void {
+    const goesOn = request.action === "branch" || request.action === "resume";
+    if (!(goesOn || this.state.paused.value)) this.pause();
+    this.current?.post({ type: "stage", input: request });
+    if (goesOn && this.state.isActive) this.resume();
+    else if (request.action === "branch") this.current?.submit({ kind: "branch" });
+  }
+
   private setPaused(paused: boolean): void {
     if (!this.state.canPause) return;
     this.current?.post({ type: paused ? "pause" : "resume" });
@@ -209,5 +220,6 @@ export class Runs {
     this.loss = undefined;
     this.current = undefined;
     run?.close(status);
+    this.stage.endHistory();
   }
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ControlPanel } from "./controls/ControlPanel.tsx";
+import { HistoryBar } from "./history/HistoryBar.tsx";
 import { Panels } from "./Panels.tsx";
 import type { Stage } from "./stage.ts";
 import "./stage.css";
@@ -46,6 +47,7 @@ export function StagePane({ stage, isLive, withoutPanels, children }: Props) {
           )}
         </div>
       </div>
+      <HistoryBar timeline={stage.timeline} />
       {isEmpty && <div class="stage-hint">{children}</div>}
     </section>
   );

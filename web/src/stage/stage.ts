@@ -66,9 +66,15 @@ export class Stage {
     this.controls.reset();
     this.charts.reset();
     this.inspections.reset();
-    this.timeline.reset();
+    this.endHistory();
     this.hasDrawing.value = false;
     this.figures.value = [];
+  }
+
+  /** The snapshots are gone, or another stage has taken the scrubber. */
+  endHistory(): void {
+    this.timeline.reset();
+    this.charts.marks.value = undefined;
   }
 
   opening(): StageOpening {

@@ -67,7 +67,7 @@ class Signature:
         self._leaves = answer.leaves()
         # After a failure, a call is skipped unless it only keeps the engine in step with what the client knows.
         name = self.operation.name
-        self.is_skippable = name == "run_program" or (
+        self.is_skippable = name in ("run_program", "keep_snapshot") or (
             bool(answer.outputs or answer.writes) and name != "write_storage"
         )
         # The client works out where an index starts, so that offset differs from call to call.

@@ -6,6 +6,7 @@ and a change to anything else means a new capture. `reason` says why a program i
 """
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,7 @@ from torchyard.engine.tensors.describe import is_dense, storage_key, version_of
 WARM_UP_STEPS = 3
 MAX_CAPTURES = 8
 Step = Callable[[], list[torch.Tensor]]
+_numbers = itertools.count()
 
 # What these do happens on the host, and a graph would silently leave it out.
 _HOST_WORK = frozenset({"set_data", "set_grad", "manual_seed", "seed_generator", "from_list", "from_bytes"})
@@ -77,11 +79,12 @@ def _obstacle(source: dict[str, Any]) -> str | None:
 
 
 class GraphReplay:
-    def __init__(self, program: FlatProgram, faults: Faults) -> None:
+    def __init__(self, program: FlatProgram, faults: Faults, step_counts: dict[str, int]) -> None:
         self.reason = _obstacle(program.source)
         self.captures = 0
         self._program, self._faults = program, faults
-        self._warm_steps = 0
+        # A flat step may differ in its last bits, so a rewind takes the warm-up back too.
+        self._step_counts, self._key = step_counts, f"warm-up {next(_numbers)}"
         self._replay: Step | None = None
         self._checked = False  # the graph is known to fit the tensors and settings in force
         self._fitting: Any = None
@@ -98,7 +101,7 @@ class GraphReplay:
         self._checked = False
 
     def step(self) -> list[torch.Tensor]:
-        if self.reason is None and self._warm_steps < WARM_UP_STEPS:
+        if self.reason is None and self._step_counts.get(self._key, 0) < WARM_UP_STEPS:
             return self._warm_up()
         if self.reason is None and not self._checked:
             self._fit()
@@ -124,10 +127,10 @@ class GraphReplay:
         inputs = self._program.tensors("inputs").values()
         versions = [version_of(tensor) for tensor in inputs]
         outputs, waited = _run_watching(self._program.step_flat)
-        self._warm_steps += 1
+        warm_steps = self._step_counts[self._key] = self._step_counts.get(self._key, 0) + 1
         if versions != [version_of(tensor) for tensor in inputs]:
             self.reason = "the step writes to an argument"
-        elif waited and self._warm_steps == WARM_UP_STEPS:  # the first steps wait while they set things up
+        elif waited and warm_steps == WARM_UP_STEPS:  # the first steps wait while they set things up
             self.reason = "the step waits for the device"
         return outputs
 

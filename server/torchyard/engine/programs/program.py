@@ -19,7 +19,7 @@ _STEPS_BETWEEN_READS = 256
 class Program(FlatProgram):
     def __init__(self, program: dict[str, Any], context: Context) -> None:
         super().__init__(program, context)
-        self._graph = None if self.faults is None else GraphReplay(self, self.faults)
+        self._graph = None if self.faults is None else GraphReplay(self, self.faults, context.step_counts)
         self.tiers = Tiers(self, context, self._leave_flat)
 
     def _leave_flat(self) -> None:

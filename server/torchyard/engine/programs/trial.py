@@ -187,7 +187,7 @@ class Trial:
     def _speed(self) -> float:
         twin, device = self._twin(None), self._context.device
         compiled = self._compiled(self._twin(None))
-        flat = twin.step_flat if twin.faults is None else GraphReplay(twin, twin.faults).step
+        flat = twin.step_flat if twin.faults is None else GraphReplay(twin, twin.faults, {}).step
         fewest = _FEWEST_ROUNDS + (WARM_UP_STEPS + 1) * (device.type == "cuda")
         steps: list[Callable[[], Any]] = [compiled.step, flat]
         best, started = [float("inf")] * 2, time.perf_counter()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from torchyard_client.compiled.parts import Parts
 from torchyard_client.compiled.queueing import Taken
 from torchyard_client.core import reading
 from torchyard_client.core.results import Callback
@@ -38,25 +39,38 @@ class Chunker:
         is_replayed: Callable[[], bool],
     ) -> Any:
         """`take` queues up to so many steps, with a report. Gives the last one's result."""
-        flying: deque[_Chunk] = deque()
+        flying: deque[tuple[_Chunk, Callable[[], None] | None]] = deque()
+        parts = Parts(total, is_reported=on_progress is not None)
         sent, done, goal, result = 0, 0, total, None
-        while done < goal:
+        while done < goal or control.seeking:
             if not flying:
-                control.safe_point()  # every step that was sent is done, and has been reported
+                # Every step that was sent is done, and has been reported.
+                sent = done = max(done - parts.rest(), 0)
+                if done == goal:
+                    break
             # Python that has run is no longer to come, so it does not run ahead of the reports.
-            while sent < goal and len(flying) < (
-                1 if control.wanted or not is_replayed() else CHUNKS_IN_FLIGHT
+            while sent < goal and (
+                not flying or (is_replayed() and self._has_room(len(flying), sent - done, parts))
             ):
-                flying.append(self._send(take, goal - sent))
-                sent += sum(taken.steps for taken, _ in flying[-1])
-                result = flying[-1][-1][0].result
-            chunk = flying.popleft()
+                chunk = self._send(take, parts.most(goal - sent))
+                steps, result = sum(taken.steps for taken, _ in chunk), chunk[-1][0].result
+                flying.append((chunk, parts.after(steps)))
+                sent += steps
+            chunk, on_reported = flying.popleft()
             done += sum(taken.steps for taken, _ in chunk)
             progress = self._wait_for(chunk)
             progress.step, progress.total = done, total
             if on_progress is not None and on_progress(progress) is False:
                 goal = sent
+            if on_reported is not None:
+                on_reported()
         return result
+
+    def _has_room(self, chunks: int, steps: int, parts: Parts) -> bool:
+        """For another chunk beside those in flight. Snapshots cut chunks short, so then their steps are counted."""
+        if control.wanted or control.seeking:
+            return False
+        return chunks < CHUNKS_IN_FLIGHT or (parts.are_cut and steps < CHUNKS_IN_FLIGHT * self._size)
 
     def _send(self, take: Callable[[int], Taken], most: int) -> _Chunk:
         """One replay, or else about CHUNK_SECONDS of the steps that must be taken one by one."""

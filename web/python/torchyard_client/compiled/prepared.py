@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from torchyard_client.compiled.cache import Cache
 from torchyard_client.compiled.chunks import Chunker, Progress
+from torchyard_client.compiled.parts import Parts
 from torchyard_client.compiled.queueing import Taken, take_by_replay, take_in_python
 from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording, Step
@@ -144,9 +145,10 @@ class PreparedStep:
         if control.splits(total):
             result = self._run_in_chunks(total, None, None)
         else:
-            left = total
+            left, parts = total, Parts(total)
             while left:
-                result, steps, *_ = self._take(self._args, left)
+                result, steps, *_ = self._take(self._args, parts.most(left))
+                parts.after(steps)
                 left -= steps
             _raise_in_time(since, None)
         return (
@@ -253,7 +255,8 @@ class PreparedStep:
         def take(most: int) -> Taken:
             return self._take(self._args, most, scheduler, report=True)
 
-        return self._chunker.run(take, total, on_progress, lambda: self._replay is not None)
+        with control.inside_run():
+            return self._chunker.run(take, total, on_progress, lambda: self._replay is not None)
 
 
 def _raise_in_time(since: int, on_error: Callback | None) -> None:

@@ -19,6 +19,7 @@ from torchyard_client.core.modes import modes
 from torchyard_client.core.results import copy_of, map_tensors, mark, tensors_in
 from torchyard_client.explaining import training
 from torchyard_client.interpreter.origins import script_line
+from torchyard_client.transport import stepping
 from torchyard_client.transport.session import session
 
 
@@ -43,6 +44,8 @@ def take_by_replay(replay: Replay, inputs: list[Handle], most: int, scheduler: A
             replay, scheduler, count, lambda each: _submit(replay, inputs, each, len(each), report)
         )
         (result, reported), count = scheduled.result, len(scheduled.schedule)
+    if stepping.follower is not None:
+        stepping.follower.stepped([each.optimizer for each in replay.recording.optimizers], count)
     return Taken(result, count, True, reported, makes_state)
 
 

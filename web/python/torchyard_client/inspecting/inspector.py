@@ -1,5 +1,6 @@
 """Chooses the report for what is inspected."""
 
+import weakref
 from collections.abc import Mapping
 from types import FrameType
 from typing import Any
@@ -15,7 +16,10 @@ from torchyard_client.inspecting import graph, layers, program
 from torchyard_client.inspecting.names import Names
 from torchyard_client.inspecting.report import Report
 from torchyard_client.inspecting.tape import unrecorded
+from torchyard_client.stage.screen import screen
 from torchyard_client.transport.session import session
+
+_REMEMBERED = 4
 
 
 def report(subject: Any, args: Any, given: Mapping[str, Any] | None, caller: FrameType) -> Report:
@@ -25,6 +29,21 @@ def report(subject: Any, args: Any, given: Mapping[str, Any] | None, caller: Fra
         args = (args,)
     with unrecorded():
         return _report(subject, args, Names(caller, given))
+
+
+def remember(subject: Any, args: Any, name: str) -> None:
+    """So that the scrubber can show a model's layers as they were."""
+    screen.inspected.pop(name, None)
+    if not isinstance(subject, nn.Module):
+        return
+    reference = weakref.ref(subject._orig_mod if isinstance(subject, OptimizedModule) else subject)
+    given = args if args is None or isinstance(args, tuple | list) else (args,)
+
+    def inspect() -> dict[str, Any] | None:
+        module = reference()
+        return None if module is None else layers.report(name, module, given).message(name, "")
+
+    screen.inspected = dict([*screen.inspected.items(), (name, inspect)][-_REMEMBERED:])
 
 
 def _report(subject: Any, args: Any, names: Names) -> Report:

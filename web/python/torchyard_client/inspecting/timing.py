@@ -21,6 +21,7 @@ from torchyard_client.core.results import map_tensors
 from torchyard_client.inspecting.dry_run import dry_run
 from torchyard_client.inspecting.report import Report, table
 from torchyard_client.inspecting.tape import unrecorded
+from torchyard_client.transport import stepping
 from torchyard_client.transport.session import session
 
 PHASES = ("forward", "loss", "backward", "update")
@@ -44,6 +45,7 @@ def time_step(
     events: list[Remote] = []
     with (
         unrecorded(),
+        stepping.uncounted(),
         _scratch_weights(optimizer, model, loss_fn) as weights,
         dry_run(model, loss_fn) as call,
         torch.enable_grad(),

@@ -17,6 +17,7 @@ from torchyard_client.core.dispatch import call
 from torchyard_client.core.modes import modes
 from torchyard_client.explaining import training
 from torchyard_client.patches.gradients import patch_zero_grad
+from torchyard_client.transport import stepping
 from torchyard_client.transport.session import session
 
 
@@ -59,7 +60,10 @@ def _recordable(profile_hook_step: Callable[..., Any]) -> Callable[..., Any]:
             recovery.optimizers.add(self)
             if session.recorder is None:
                 session.steps += 1
-                return training.step(self, hooked, args, kwargs)
+                loss = training.step(self, hooked, args, kwargs)
+                if stepping.follower is not None:
+                    stepping.follower.stepped((self,), 1)
+                return loss
             closure = args[0] if args else kwargs.get("closure")
             loss = closure() if closure is not None and type(self).__name__ in OPTIMIZERS else None
             session.recorder.optimizer_step(self, lambda: hooked(self))

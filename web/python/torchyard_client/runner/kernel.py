@@ -16,8 +16,8 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 from weakref import WeakSet
@@ -29,6 +29,7 @@ from torchyard_client.runner.lifecycle import INTERRUPTED, Outcome, Runner
 from torchyard_client.runner.notebooks import NotebookCell
 from torchyard_client.runner.outputs import outputs
 from torchyard_client.runner.pacing import Pacer
+from torchyard_client.runner.scrubbing import Scrubbing
 from torchyard_client.runner.tracebacks import locate
 from torchyard_client.stage.screen import Display, screen
 from torchyard_client.transport.control import PROMPT_FILE, control
@@ -83,6 +84,7 @@ class Kernel(Runner):
         self._is_stepping = False
         self._mode = (False, False)
         self._pacer = Pacer()
+        self._scrubbing = Scrubbing(self.program, self.report, frontend.keep_files)
         control.attend(str(folder), self._hold)
         notices.mark = self._mark
 
@@ -92,6 +94,8 @@ class Kernel(Runner):
             self._queue.append(message["execution"])
         elif message["type"] == "ask":
             self._questions.append(message["question"])
+        elif message["type"] == "rewind":
+            self._scrubbing.hear(message["request"])
         elif not (self.is_busy or self._queue):
             return  # it was meant for an execution that has ended since
         elif message["type"] == "interrupt":
@@ -99,15 +103,17 @@ class Kernel(Runner):
         elif message["type"] == "step":
             self._frames_allowed += 1
         elif message["type"] == "resume":
-            self._is_stepping, self._frames_allowed = False, 0
+            self._is_stepping, self._frames_allowed, control.seeking = False, 0, False
+            self._scrubbing.withdraw()
             control.pause(False)
-        elif not self._is_stepping:
+        elif not (self._is_stepping or control.seeking):
             control.pause(True)
 
     def steps(self) -> Iterator[float]:
         """For ever: execute what is queued, and yield how long the host should wait before it comes back."""
         while True:
             self._answer()
+            self._scrubbing.serve()
             if not self._queue:
                 yield UNTIL_WOKEN
                 continue
@@ -117,6 +123,8 @@ class Kernel(Runner):
                 outcome = self._run_alone(execution, finish=True)
             elif execution["kind"] == "frames":
                 outcome = yield from self.play_frames()
+            elif execution["kind"] == "branch":
+                outcome = yield from self._play_branch()
             else:
                 outcome = yield from self.play(
                     None if execution["kind"] == "entry" else self._cell(execution)
@@ -124,10 +132,24 @@ class Kernel(Runner):
             outcome = self._wind_down(execution, outcome)
             self.is_busy, self._is_stepping, self._frames_allowed = False, False, 0
             control.clear()
+            self._scrubbing.tell()
             self._tell_mode(held=False)
             self._tell_ended(execution, outcome)
             while outcome.stopped and self._queue:
                 self._tell_ended(self._queue.popleft(), Outcome(INTERRUPTED, stopped=True))
+
+    def _play_branch(self) -> Generator[float, None, Outcome]:
+        """The page has branched a run that was over."""
+        sequel = self._scrubbing.sequel()
+        if isinstance(sequel, cells.Cell):
+            return self._conclude(self._script_again(sequel))
+        return self._conclude(self._frame_loop() if sequel else iter(()))
+
+    def _script_again(self, cell: cells.Cell) -> Iterator[float]:
+        earlier = self.program.frame_functions()
+        self.program.execute(cell)
+        if self.program.frame_functions() not in ({}, earlier):
+            yield from self._frame_loop()
 
     def explain(self, error: BaseException) -> None:
         self._frontend.explain(error)
@@ -145,9 +167,12 @@ class Kernel(Runner):
             control.pause(True)
         while True:
             self._answer()
-            if self._queue:
+            if self._queue or self._scrubbing.is_asked:
                 with control.pause_deferred():
+                    self._scrubbing.serve()
                     self._run_nested()
+            if control.interrupting:
+                self._scrubbing.leave()
             control.raise_if_interrupted()
             if time.monotonic() < self._next_cell_by:
                 yield _NEXT_CELL_SECONDS / 20
@@ -160,16 +185,24 @@ class Kernel(Runner):
                 control.pause(False)
                 break
             self._tell_mode(held=True)
-            yield UNTIL_WOKEN
+            if not self._scrubbing.is_asked:
+                yield UNTIL_WOKEN
+        self._scrubbing.leave()
         self._tell_mode(held=False)
 
     def _hold(self) -> None:
         """A pause in the middle of the script's code."""
         session.flush()
         screen.settle()
+        was_showing = self._scrubbing.is_showing  # as for a cell that was run to look at that step
         while control.paused and not control.interrupting:
             if self._frames_allowed:  # the rest of this frame
                 self._frames_allowed, self._is_stepping = 0, True
+                control.pause(False)
+            elif self._scrubbing.is_asked and self._scrubbing.can_serve_here:
+                self._scrubbing.serve()
+            elif self._scrubbing.is_asked:  # once the frame or the step has ended
+                self._is_stepping, control.seeking = control.has_frames, not control.has_frames
                 control.pause(False)
             elif self._queue or self._questions:
                 self._answer()
@@ -177,6 +210,10 @@ class Kernel(Runner):
             else:
                 self._tell_mode(held=True)
                 self._frontend.wait()
+        if self._scrubbing.can_serve_here:
+            self._scrubbing.serve()
+        if not was_showing:
+            self._scrubbing.leave()
         self._tell_mode(held=False)
 
     def _run_nested(self) -> None:
@@ -211,7 +248,8 @@ class Kernel(Runner):
                 screen.has_frames = False  # it may train for long, and what it draws must show meanwhile
                 self.execute_in_notebook(cell)
             else:
-                self.program.execute(cell)
+                with self._scrubbing.at_end() if execution.get("quiet") else nullcontext():
+                    self.program.execute(cell)
             if finish:
                 self.drain()
             return Outcome(0)

@@ -20,6 +20,7 @@ from torchyard_client.runner.outputs import outputs
 from torchyard_client.runner.program import Program
 from torchyard_client.runner.tracebacks import Failure, format_error, locate_error
 from torchyard_client.stage.screen import FRAME_SECONDS, Display, NoDisplay, screen
+from torchyard_client.transport import stepping
 from torchyard_client.transport.control import Stopped, control
 
 INTERRUPTED = 130
@@ -251,6 +252,8 @@ class Runner:
         screen.has_frames = control.has_frames = True
         try:
             session.run_callbacks()
+            if stepping.follower is not None:
+                stepping.follower.between_frames(has_played=False)
             due = time.monotonic()
             for _ in itertools.count() if self._frames is None else range(self._frames):
                 yield from self.before_frame()
@@ -264,6 +267,8 @@ class Runner:
                 while session.callbacks_pending and (left := due - time.monotonic()) > 0:
                     session.wait(left)
                     session.run_callbacks()
+                if stepping.follower is not None:
+                    stepping.follower.between_frames(has_played=True)
                 yield max(0.0, due - time.monotonic())
         finally:
             screen.has_frames = control.has_frames = False

@@ -17,21 +17,21 @@ Series = dict[tuple[str, str], "array[float]"]
 
 class ScalarLog:
     def __init__(self) -> None:
-        self._next_steps: dict[str, int] = {}
+        self.next_steps: dict[str, int] = {}
 
     def log(self, name: str, value: Any, step: Any) -> None:
         if not isinstance(name, str):
             raise TypeError(f"ui.log() takes a name first, such as 'loss', but got {type(name).__name__}")
         if not 0 < len(name) <= MAX_NAME_CHARS:
             raise ValueError(f"ui.log() takes a name of 1 to {MAX_NAME_CHARS} characters, not {len(name)}")
-        at = self._next_steps.get(name, 0) if step is None else _whole(step)
+        at = self.next_steps.get(name, 0) if step is None else _whole(step)
         now = time.time()
         if type(value) is float and not pending.actions:
             scalars.announce(scalars.Scalar("", name, at, value, now))
         else:
             _check_number(name, value)
             when_known(value, lambda known: scalars.announce(scalars.Scalar("", name, at, known, now)))
-        self._next_steps[name] = at + 1
+        self.next_steps[name] = at + 1
 
 
 def _whole(step: Any) -> int:

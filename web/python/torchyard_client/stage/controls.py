@@ -53,6 +53,9 @@ class Controls:
         self._controls: dict[str, Control] = {}
         self._choices: dict[str, tuple[Value, str | None]] = {}  # those that have not yet taken effect
         self._revision = 0
+        self.moves = 0
+        """Counts the choices."""
+        self._options: dict[tuple[str, float], float] = {}
         self.cell: str | None = None
         """The notebook's cell that declarations are for."""
         self._unclaimed: set[tuple[str | None, str]] = (
@@ -61,6 +64,34 @@ class Controls:
 
     def __contains__(self, label: str) -> bool:
         return label in self._controls
+
+    def __len__(self) -> int:
+        return len(self._controls)
+
+    def values(self) -> dict[str, Value]:
+        return {label: it.value for label, it in self._controls.items() if it.form["kind"] != "action"}
+
+    def caption_of(self, label: str) -> str:
+        return self._controls[label].text or label
+
+    def own_number(self, label: str, option: float) -> float:
+        """A select's option as an object that nothing else has, as a slider's value is. See `labels_of_numbers`."""
+        if type(option) is not float:
+            return option
+        if len(self._options) >= MAX_CONTROLS * MAX_OPTIONS:
+            self._options.clear()
+        return self._options.setdefault((label, option), option * 1.0)
+
+    def labels_of_numbers(self) -> dict[int, str]:
+        """By their identities, the floats that controls have given. So a history can tell where one was put."""
+        sliders = {id(it.value): label for label, it in self._controls.items() if type(it.value) is float}
+        return sliders | {id(number): label for (label, _), number in self._options.items()}
+
+    def number_of(self, label: str) -> float | None:
+        try:
+            return float(self._controls[label].value)
+        except (KeyError, ValueError):
+            return None
 
     @contextmanager
     def declaring_afresh(self) -> Iterator[None]:
@@ -114,6 +145,7 @@ class Controls:
     def choose(self, label: str, value: Value, signature: str | None = None, revision: int = 0) -> None:
         """Set a control or press an action. With a `signature`, only once a control has that one."""
         self._revision = max(self._revision, revision)
+        self.moves += 1
         self._choices[label] = (value, signature)
         if label in self._controls:
             self._update(label, self._controls[label])
@@ -188,7 +220,10 @@ class Controls:
             else:
                 control.chosen = value
         fitted = None if control.chosen is None else _fitted(control.form, control.chosen)
-        control.value = control.default if fitted is None else fitted
+        value = control.default if fitted is None else fitted
+        control.value = (
+            value * 1.0 if type(value) is float else value
+        )  # a new object, and no constant of the script's
         self.changed = True
 
 

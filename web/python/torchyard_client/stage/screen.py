@@ -26,6 +26,7 @@ MAX_BATCH_NUMBERS = 4 * 2**20
 """A batch is sent once its images and points have this many."""
 MAX_HELD_BATCHES = 4
 MAX_UNSENT_SCALARS = 10_000
+MAX_SERIES = 200
 EXCHANGE_SECONDS = 0.03
 """How stale controls and charts may get while a script that uses them is busy."""
 
@@ -105,6 +106,11 @@ class Screen:
         self.controls = Controls()
         self.scalar_log = ScalarLog()
         self._of_cells: dict[str | None, tuple[ScalarLog, int, int]] = {}
+        self.points: dict[tuple[str, str], int] = {}
+        """How many each series has had, by its source and name."""
+        self.inspected: dict[str, Callable[[], dict[str, Any] | None]] = {}
+        """By name, what inspects each model afresh, if it is still there."""
+        self._is_looking_back = False
         self.has_frames = False
         self.width, self.height = self._asked_size = 640, 480
         self.font_size = 14.0
@@ -136,9 +142,21 @@ class Screen:
         finally:
             self.scalar_log = before
 
+    @contextlib.contextmanager
+    def looking_back(self) -> Iterator[None]:
+        """What is drawn inside is one frame, and what is logged belongs to no line."""
+        self.settle()
+        has_frames, self.has_frames, self._is_looking_back = self.has_frames, True, True
+        try:
+            with self.counting_afresh():
+                yield
+        finally:
+            self.settle()
+            self.has_frames, self._is_looking_back = has_frames, False
+
     def respond(self) -> None:
         """What the page has Python do when a widget's control has changed."""
-        self._take_choices()
+        self.read_choices()
         self.controls.tell_listeners()
 
     def add(self, geometry: bytes, detail: Detail) -> None:
@@ -168,6 +186,10 @@ class Screen:
             self.mind_batch()
 
     def add_scalar(self, scalar: Scalar) -> None:
+        if self._is_looking_back:
+            return
+        if (series := scalar[:2]) in self.points or len(self.points) < MAX_SERIES:
+            self.points[series] = self.points.get(series, 0) + 1
         self._scalars.append(scalar)
         if len(self._scalars) >= MAX_UNSENT_SCALARS:
             self._send(with_shapes=False)
@@ -217,11 +239,11 @@ class Screen:
         """Now and then: take the controls' values, and send the charts theirs."""
         if (now := time.monotonic()) - self._exchanged_at >= EXCHANGE_SECONDS:
             self._exchanged_at = now
-            self._take_choices()
+            self.read_choices()
             pending.poll()
             self._send(with_shapes=False)
 
-    def _take_choices(self) -> None:
+    def read_choices(self) -> None:
         for choice in self.display.take_choices():
             self.controls.choose(*choice)
 
@@ -271,7 +293,7 @@ class Screen:
     def read_input(self) -> list[InputEvent]:
         """Bring the pointer, keys and controls up to date, and return the events of the first two."""
         events = self.display.take_input()
-        self._take_choices()
+        self.read_choices()
         if self.has_frames:
             self._exchanged_at = time.monotonic()
         if self.has_frames:

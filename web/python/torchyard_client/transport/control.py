@@ -42,6 +42,11 @@ class Control:
         self.has_frames = False
         self.interrupting = False
         self.paused = False
+        self.seeking = False
+        """A pause waits for the end of a training step, where the run can be rewound."""
+        self.is_at_boundary = False
+        self.is_inside_run = False
+        """Prepared steps may be under way."""
         self._holding = False
         self._asked_at = 0.0
         self._script_files: tuple[str, ...] = ()
@@ -61,7 +66,7 @@ class Control:
         self._changed()
 
     def clear(self) -> None:
-        self.interrupting = self.paused = self.wanted = False
+        self.interrupting = self.paused = self.wanted = self.seeking = False
 
     def splits(self, steps: int) -> bool:
         """Whether so many prepared steps should go in chunks, since one call cannot be stopped or paused."""
@@ -90,6 +95,25 @@ class Control:
             with self.pause_deferred():
                 sys.call_tracing(self._hold, ())  # so that what is typed during the pause can be stopped too
         self.raise_if_interrupted()
+
+    def boundary(self) -> None:
+        """A safe point that lies between two training steps."""
+        if self.seeking:
+            self.seeking = False
+            self.pause(True)
+        self.is_at_boundary = True
+        try:
+            self.safe_point()
+        finally:
+            self.is_at_boundary = False
+
+    @contextmanager
+    def inside_run(self) -> Iterator[None]:
+        before, self.is_inside_run = self.is_inside_run, True
+        try:
+            yield
+        finally:
+            self.is_inside_run = before
 
     @contextmanager
     def pause_deferred(self) -> Iterator[None]:

@@ -1,7 +1,10 @@
 // The script's history as it last told of it, and where the user has put the scrubber.
 
 import { signal } from "@preact/signals";
-import type { Cut, History, Rewind } from "../../protocol/history.ts";
+import type { History, Rewind } from "../../protocol/history.ts";
+
+/** Shared, since one script hears the scrubbers of all a notebook's cells. */
+let requests = 0;
 
 export class Timeline {
   readonly history = signal<History>();
@@ -11,14 +14,10 @@ export class Timeline {
 
   constructor(private readonly send: (request: Rewind) => void) {}
 
-  /** Where the plots mark the step that is shown. There are none at the end. */
-  get marks(): readonly Cut[] {
-    return this.history.value?.shown?.cuts ?? [];
-  }
-
   ask(action: Rewind["action"], step = this.wanted.value): void {
     this.wanted.value = action === "show" || action === "save" ? step : null;
-    this.send({ kind: "rewind", action, step, revision: ++this.revision });
+    this.revision = ++requests;
+    this.send({ kind: "rewind", action, step, revision: this.revision });
   }
 
   receive(history: History): void {

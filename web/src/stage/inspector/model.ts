@@ -23,6 +23,7 @@ export class InspectionSet {
 
   receive(inspection: Inspection): void {
     const versions = [...(this.byName.value.get(inspection.name) ?? [])];
+    if (versions.at(-1)?.isRewound) versions.pop();
     versions.push({ ...inspection, number: (versions.at(-1)?.number ?? 0) + 1 });
     if (versions.length > MAX_VERSIONS) {
       versions.splice(versions[1]?.number === this.picked.value.number ? 2 : 1, 1);

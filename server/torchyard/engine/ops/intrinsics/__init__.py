@@ -11,6 +11,7 @@ from torchyard.engine.ops.intrinsics import (  # noqa: F401
     machine,
     pictures,
     profiler,
+    snapshots,
     stored,
     tensors,
 )

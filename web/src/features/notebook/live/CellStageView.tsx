@@ -3,6 +3,7 @@ import type { Output } from "../../../protocol/cells.ts";
 import type { Runs } from "../../../run/runs.ts";
 import { ControlPanel } from "../../../stage/controls/ControlPanel.tsx";
 import type { ControlSet } from "../../../stage/controls/model.ts";
+import { HistoryBar } from "../../../stage/history/HistoryBar.tsx";
 import { Panels } from "../../../stage/Panels.tsx";
 import type { Stage } from "../../../stage/stage.ts";
 import type { CellModel } from "../model/cell.ts";
@@ -26,7 +27,7 @@ export function liveView(
   return live && <CellStageView live={live} controls={stages.whole.controls} state={runs.state} />;
 }
 
-function CellStageView({ live: { stage, controls: shown }, controls, state }: Props) {
+function CellStageView({ live: { stage, controls: shown, isAlive }, controls, state }: Props) {
   const { panels } = stage;
   const charts = panels.length === 1 ? stage.charts.shown.value.length : 0;
   return (
@@ -36,6 +37,7 @@ function CellStageView({ live: { stage, controls: shown }, controls, state }: Pr
         {stage.hasDrawing.value && <Canvas stage={stage} isBusy={state.phase.value === "running"} />}
         {panels.length > 0 && <Panels stage={stage} isEnlarged={undefined} setEnlarged={() => {}} />}
       </div>
+      {isAlive.value && <HistoryBar timeline={stage.timeline} />}
     </section>
   );
 }

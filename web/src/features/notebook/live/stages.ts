@@ -38,7 +38,8 @@ export class CellStage {
 
   get isEmpty(): boolean {
     const { stage, controls } = this;
-    return !stage.hasDrawing.peek() && stage.panels.length === 0 && controls.peek().length === 0;
+    const hasParts = stage.hasDrawing.peek() || stage.timeline.history.peek() !== undefined;
+    return !hasParts && stage.panels.length === 0 && controls.peek().length === 0;
   }
 
   get isPlaced(): boolean {
@@ -94,6 +95,8 @@ export class CellStages {
         this.drawing = live;
         live.canvasWatch.hear(event.message);
       }
+      if (event.message.type === "history")
+        for (const other of this.current) if (other !== live) other.stage.endHistory();
       if (event.message.type === "scalars") live.stage.charts.borrow(this.whole.charts, event.message.series);
       else live.stage.receive(event.message);
       this.noteChange(live);
@@ -110,7 +113,8 @@ export class CellStages {
     const live = known ?? new CellStage(sent.document, sent.cell, isAlive);
     live.isAlive = isAlive;
     live.stage.onInput = (input) => {
-      if (input.kind !== "painted" && live === this.drawing) this.whole.onInput(input);
+      if (input.kind === "rewind" || (input.kind !== "painted" && live === this.drawing))
+        this.whole.onInput(input);
     };
     this.byCell.set(sent.cell, live);
     this.current.add(live);
