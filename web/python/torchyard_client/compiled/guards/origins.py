@@ -30,6 +30,7 @@ class Origin(enum.Enum):
 _CORE = (
     "core",
     "compiled",
+    "explaining",
     *(f"interpreter.{name}" for name in ("bytecode", "handlers", "origins")),
     *(f"transport.{name}" for name in ("catching", "errors", "session", "trace")),
     *(f"patches.{name}" for name in ("distributions", "gradients", "optim")),
