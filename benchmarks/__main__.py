@@ -23,6 +23,7 @@ from benchmarks.parts import (
     tiers,
     training,
     trips,
+    watching,
 )
 from benchmarks.report import Report
 from benchmarks.rig.bench import Bench, Part
@@ -39,6 +40,7 @@ PARTS = {
     "imports": Part("Importing a library", imports.measure),
     "lab": Part("The classifier lab", lab.measure),
     "frames": Part("Drawing while training", frames.measure),
+    "watching": Part("Watching for NaN and silent mistakes", watching.measure),
     "trips": Part("Round trips", trips.measure),
     "delay": Part("A distant server", delay.measure),
     "data": Part("Loading data", data.measure),

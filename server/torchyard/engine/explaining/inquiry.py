@@ -34,6 +34,8 @@ class Inquiry:
         """Whether they led back to a gradient, as its norm does."""
         self.update: Place | None = None
         """The update in the prepared step that is being explained."""
+        self.handles: dict[int, int] = {}
+        """Those that its inputs had, by the `id` of each. The script may have dropped them since."""
 
     @cached_property
     def _history(self) -> History:
@@ -87,7 +89,7 @@ class Inquiry:
         finding = finding._replace(dtype=str(tensor.dtype).removeprefix("torch."))
         if is_weight(tensor) and self.update is not None:
             return finding._replace(kind="update", place=self.update)
-        handle = self._history.handle_of(tensor)
+        handle = self.handles.get(id(tensor)) or self._history.handle_of(tensor)
         maker = None if handle is None else self._history.maker(handle)
         writer = None if handle is None else self._history.writer(handle, self._position)
         self.is_gradient |= maker is not None and maker.place.operation in _GRADIENTS

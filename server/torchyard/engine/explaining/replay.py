@@ -5,9 +5,10 @@ would write to the script's memory gets a copy of it first, and the generators a
 """
 
 import contextlib
+import ctypes
 import time
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,13 +23,15 @@ from torchyard.engine.ops.registry import Operation
 from torchyard.engine.ops.signature import bind
 from torchyard.engine.tensors.arguments import Compiler
 from torchyard.engine.tensors.describe import is_dense, storage_key
+from torchyard.engine.tensors.values import from_bytes
 from torchyard.wire.findings import Place
 from torchyard.wire.messages import Mode
 
 MAX_SECONDS = 30
 """For one explanation, however many replays it takes."""
 
-RandomState = Sequence[tuple[torch.Generator, torch.Tensor]]
+RandomState = Sequence[tuple[torch.Generator, bytes]]
+"""Not tensors: many small ones that outlive a step would keep malloc from reusing the large blocks beside them."""
 
 # Our own operations that touch nothing but their arguments and the generators.
 _OUR_DRAWS = words("manual_seed mix_batch seed_generator transform_image transform_samples")
@@ -179,9 +182,17 @@ def _alias(value: Any) -> Any:
     return (value.data.clone() if value.is_inference() else value.data).requires_grad_(value.requires_grad)
 
 
+def state_of(generators: Iterable[torch.Generator]) -> RandomState:
+    saved = []
+    for generator in generators:
+        state = generator.get_state()
+        saved.append((generator, ctypes.string_at(state.data_ptr(), state.nbytes)))
+    return saved
+
+
 def _set_state(state: RandomState) -> None:
     for generator, saved in state:
-        generator.set_state(saved)
+        generator.set_state(from_bytes(saved, torch.uint8, [len(saved)]))
 
 
 @contextlib.contextmanager
@@ -192,7 +203,7 @@ def unnoticed(case: Case, context: Context) -> Iterator[None]:
         *(value for value in case.given.values() if isinstance(value, torch.Generator)),
         *(generator for call in case.calls for generator, _ in call.random),
     ]
-    state = [(generator, generator.get_state()) for generator in set(generators)]
+    state = state_of(set(generators))
     mode, anomaly = context.modes.current, (torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled())
     torch.set_anomaly_enabled(False)
     try:

@@ -17,7 +17,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from torchyard.engine.explaining.inquiry import Inquiry, Suspects
 from torchyard.engine.explaining.latch import Latch, can_copy
-from torchyard.engine.explaining.replay import Case, default_generators, may_draw
+from torchyard.engine.explaining.replay import Case, default_generators, may_draw, state_of
+from torchyard.engine.explaining.tame import Tameness
 from torchyard.engine.explaining.trail import Earlier, Trail
 from torchyard.engine.explaining.values import are_finite, has_reals, is_finite, weights_under
 from torchyard.engine.ops.allowlist import words
@@ -30,16 +31,6 @@ from torchyard.wire.findings import REMEMBERED_CALLS, Finding, Place, Report
 Function = Callable[..., Any]
 Tensors = Sequence[torch.Tensor]
 Gradients = Sequence[torch.Tensor | None]
-
-TAME = words("""
-    __add__ __iadd__ __matmul__ __mul__ __neg__ __radd__ __rmul__ __rsub__ __sub__ adaptive_avg_pool2d add addmm
-    avg_pool2d batch_norm binary_cross_entropy_with_logits bmm broadcast_tensors cat chunk clone contiguous conv1d
-    conv2d conv3d conv_transpose2d cross_entropy_loss dropout elu embedding expand flatten gelu group_norm
-    layer_norm leaky_relu linear log_softmax matmul max_pool2d mean mm mse_loss mul neg nll_loss_nd permute relu
-    reshape scaled_dot_product_attention sigmoid silu softmax split split_with_sizes square squeeze stack sub sum
-    t T tanh transpose unbind unsqueeze view
-""")
-"""Their gradients are finite wherever an ordinary loss is, so a network of these alone need not have them checked."""
 
 _EARLY_PASSES = 100
 _LARGE_LOSS = 1e4
@@ -76,13 +67,14 @@ class Watch:
         self._latches: dict[Any, Latch] = {}
         self._held: dict[int, int] = {}
         self._suspects: Suspects = WeakIdKeyDictionary()
-        self._new_signatures: list[Signature] = []
-        self._is_tame = True
+        self._tameness = Tameness()
+        self._passes = 0
         self.reset()
 
     def reset(self) -> None:
-        self._is_reported = self._is_uneasy = False
-        self._passes = 0
+        self._is_reported = False
+        self.is_uneasy = False
+        """Whether the next pass has its gradients checked, however tame it is."""
         self._started = time.monotonic()
         self._spent = dict.fromkeys(("loss", "gradient", "read"), 0.0)
         self._suspects.clear()
@@ -90,9 +82,7 @@ class Watch:
     def around(self, signature: Signature, function: Function) -> Function:
         """The function to call for a signature. Nearly all keep their own."""
         operation = signature.operation
-        if self._is_tame and signature.mode.grad and (operation.stem not in TAME or signature.mode.autocast):
-            self._new_signatures.append(signature)
-            self._is_tame = len(self._new_signatures) < REMEMBERED_CALLS
+        function = self._tameness.around(signature, function)
         if may_draw(operation):
             return self._noting_draws(function)
         if (after := self._after(operation)) is None:
@@ -115,7 +105,7 @@ class Watch:
         def watched(*args: Any, **kwargs: Any) -> Any:
             if self.is_on and trail.entries:
                 named = kwargs.get("generator")
-                state = [(each, each.get_state()) for each in (defaults if named is None else [named])]
+                state = state_of(defaults if named is None else [named])
                 trail.draws.append((trail.entries[-1][0], state))
             return function(*args, **kwargs)
 
@@ -156,10 +146,7 @@ class Watch:
     def _check_plain(
         self, loss: torch.Tensor, find: Callable[[], Tensors], made: Gradients | None = None
     ) -> None:
-        if self._new_signatures:
-            self._is_tame &= not any(map(_has_history, self._new_signatures))
-            self._new_signatures.clear()
-        self.check(loss, find, made, self._is_tame, self._plain_pass, None)
+        self.check(loss, find, made, self._tameness.holds(), self._plain_pass, None)
 
     def _plain_pass(self, weights: Tensors) -> Pass:
         entry = next(each for each in reversed(self.trail.entries) if each[2].operation.name in _PASSES)
@@ -193,13 +180,13 @@ class Watch:
             is_tame
             and -_LARGE_LOSS < value < _LARGE_LOSS
             and self._passes > _EARLY_PASSES
-            and not self._is_uneasy
+            and not self.is_uneasy
         ):
             return
         weights = find()
         if not (math.isfinite(value) and are_finite(_gradients(weights, made))):
             self._explain(value, describe(weights), {})
-        elif self._is_uneasy:
+        elif self.is_uneasy:
             self._acquit(weights)
 
     def _latch_for(self, weights: Tensors) -> Latch:
@@ -243,7 +230,7 @@ class Watch:
                 suspect = next(filter(None, map(self._suspects.get, _spoiled(noted))), None)
                 if suspect is not None and not (math.isfinite(each.last_loss) or self._is_reported):
                     self._report(suspect, each.last_loss, noted.place)
-            if self._is_uneasy and not tripped:
+            if self.is_uneasy and not tripped:
                 self._acquit([weight for _, passes in read for weight in _living(passes[-1])])
 
     def _acquit(self, weights: Tensors) -> None:
@@ -251,12 +238,12 @@ class Watch:
         for weight in weights:
             if weight in self._suspects and is_finite(weight):
                 del self._suspects[weight]
-        self._is_reported, self._is_uneasy = False, bool(self._suspects)
+        self._is_reported, self.is_uneasy = False, bool(self._suspects)
 
     def _explain(self, value: float, noted: Pass, earlier: Earlier) -> None:
         if self._is_reported and not math.isfinite(value):
             return
-        kind, self._is_uneasy = "gradient" if math.isfinite(value) else "loss", True
+        kind, self.is_uneasy = "gradient" if math.isfinite(value) else "loss", True
         finding, is_fault = None, kind == "loss"
         with self._inquiring(kind, noted.place.position) as inquiry:
             if inquiry is not None and not is_fault:
@@ -306,12 +293,6 @@ def _harmless() -> contextlib.AbstractContextManager[None]:
 
 def _is_one_loss(roots: Any, seeds: Any) -> bool:
     return len(roots) == 1 and seeds[0] is None and roots[0].numel() == 1 and has_reals(roots[0])
-
-
-def _has_history(signature: Signature) -> bool:
-    if (answer := signature.answer) is None:
-        return signature.operation.stem in ("__getitem__", "masked_select")
-    return any(each.history for each in answer.outputs) or any(each.history for each in answer.changes)
 
 
 def _gradients(weights: Tensors, made: Gradients | None) -> Gradients:

@@ -16,10 +16,12 @@ from torchyard.engine.explaining.replay import (
     default_generators,
     is_repeatable,
     may_draw,
+    state_of,
 )
+from torchyard.engine.explaining.tame import is_tame
 from torchyard.engine.explaining.trail import Earlier, Entry
 from torchyard.engine.explaining.values import has_reals, is_weight
-from torchyard.engine.explaining.watch import TAME, Pass, Watch
+from torchyard.engine.explaining.watch import Pass, Watch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.registry import OPERATIONS, Operation
 from torchyard.engine.tensors.arguments import Builder, Slots
@@ -77,7 +79,7 @@ class StepWatch:
         learning = set(self._source.get("parameters", []))
         for op in ops:
             if op.get("grad", True) and op.get("out") and not learning.isdisjoint(operation_references(op)):
-                if _operation(op).stem not in TAME or op.get("autocast"):
+                if not is_tame(_operation(op).stem, op.get("args", [])) or op.get("autocast"):
                     return False
                 learning.update(output_names(op))
         return True
@@ -98,7 +100,7 @@ class StepWatch:
 
     def _note_start(self) -> None:
         generators = self._defaults + [self._slots[slot] for slot in self._named]
-        random = [(each, each.get_state()) for each in generators] if self._draws else ()
+        random = state_of(generators) if self._draws else ()
         if not self._counters:
             self._start = _Start(random)
             return
@@ -130,12 +132,12 @@ class StepWatch:
             partial(self._pass, index),
             partial(self._latch, index),
         )
-        find, is_tame = self._weights, self._is_tame
+        find, tame = self._weights, self._is_tame
 
         def checked(slots: Slots) -> Any:
             made = run(slots)
             if watch.is_on and has_reals(slots[slot]):
-                watch.check(slots[slot], find, made, is_tame, describe, latch)
+                watch.check(slots[slot], find, made, tame, describe, latch)
                 self._has_stepped = True
             return made
 
@@ -152,13 +154,14 @@ class StepWatch:
     def _pass(self, index: int, weights: Sequence[torch.Tensor]) -> Pass:
         entry, start, has_stepped = self._watch.trail.last, self._start, self._has_stepped
         given = self._slots[: len(self._arguments)]
+        inputs = given[: len(self._source.get("inputs", []))]
         target = next(operation_references(self._ops[index]))
 
         def cases(inquiry: Inquiry, earlier: Earlier) -> Iterator[Case]:
             inquiry.update = self.update_at(entry) if has_stepped else None
+            inquiry.handles = dict(zip(map(id, inputs), entry.ids[1:], strict=False))
             yield self._case(entry, given, start, index, target, earlier)
 
-        inputs = given[: len(self._source.get("inputs", []))]
         held = {
             id(each): each.nbytes for each in inputs if isinstance(each, torch.Tensor) and not each.is_sparse
         }
