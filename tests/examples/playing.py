@@ -17,6 +17,8 @@ _MAX_FRAMES = 20_000
 
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param(SECOND, marks=pytest.mark.long)])
 
+_MISTAKE = re.compile("^Torchyard: (The gradients|The optimizer|No gradient|cross_entropy|The model)", re.M)
+
 
 def copy_example(name, folder, steps=None):
     """Gives its script, in which `steps` replaces the number of steps."""
@@ -34,7 +36,9 @@ def run_example(name, folder, *args, source=None, device="cpu", steps=None, fram
     if name not in PRETRAINED:
         start += "sys.modules['numpy'] = None  # an example must do without\n"
     start += "import warnings; warnings.simplefilter('error', UserWarning)\n"
-    return yard(start + dedent(source or "from example import *"), folder, device, frames).lines
+    run = yard(start + dedent(source or "from example import *"), folder, device, frames)
+    assert not _MISTAKE.search(run.err), run.err
+    return run.lines
 
 
 def source_of(scenario):

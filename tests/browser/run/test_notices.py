@@ -22,10 +22,12 @@ def test_notices_mark_their_lines_until_those_are_edited_or_run_again(tab):
     marked, message = (tab.page.locator(name) for name in (".cm-noticed-line", ".cm-notice"))
     output = tab.run(MAIN, model=MODEL)
     assert "went on" in output
-    assert "Torchyard: The loss is nan. It began in the forward pass: log at model.py:4 got values down to -0.4." in output
+    assert (
+        "Torchyard: The loss is nan. It began in the forward pass: log at model.py:4 got values down to -0.4."
+        in output
+    )
     expect(marked).to_contain_text("F.cross_entropy")
     expect(message).to_contain_text("cross_entropy at main.py:2 got the result of a softmax")
-    tab.page.screenshot(path="/tmp/explain-1.png")
 
     tab.type_at_start("\n")
     expect(marked).to_contain_text("F.cross_entropy")
@@ -33,14 +35,15 @@ def test_notices_mark_their_lines_until_those_are_edited_or_run_again(tab):
     tab.page.keyboard.type(" ")
     expect(marked).to_have_count(0)
     tab.page.keyboard.press("Backspace")
-    tab.console.get_by_role("button", name="model.py:4").click()
+    tab.tabs.get_by_title("model.py", exact=True).click()
     expect(marked).to_have_text("return weight.log()")
-    tab.page.set_viewport_size({"width": 390, "height": 800}); tab.page.wait_for_timeout(400); tab.page.screenshot(path="/tmp/explain-2.png"); tab.page.set_viewport_size({"width": 1280, "height": 800})
 
-    cells = code("import torch\ndef root(w):\n    return w.sqrt()"), code("root(-torch.ones(1, requires_grad=True)).backward()")
+    cells = (
+        code("import torch\ndef root(w):\n    return w.sqrt()"),
+        code("root(-torch.ones(1, requires_grad=True)).backward()"),
+    )
     editor = Editor(tab, *cells)
     tab.page.get_by_test_id("run").click()
     expect(editor.output(2)).to_contain_text("sqrt at Cell In[1], line 3 got values down to -1")
     expect(marked).to_have_count(1)
     expect(editor.cell(1).locator(".cm-noticed-line")).to_have_text("return w.sqrt()")
-    tab.page.screenshot(path="/tmp/explain-3.png")

@@ -1,6 +1,5 @@
 """Notices change nothing, wait for nothing, and can be switched off."""
 
-
 from support.scripts import native, yard
 from support.second_device import SECOND
 from support.waits import count_waits
