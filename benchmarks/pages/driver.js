@@ -170,6 +170,38 @@ globalThis.driver = {
     return { ...rates, epochs: (epochs.at(-1) - epochs[0]) / seconds, output: printed() };
   },
 
+  /** Milliseconds from each move of the lab's scrubber until its picture is painted, and between its ordinary ones. */
+  async labScrubs(marginSeconds, seconds) {
+    await until(() => editor() && state() !== "loading");
+    part("run").click();
+    await until(() => part("history"));
+    await new Promise((resolve) => setTimeout(resolve, 1000 * marginSeconds));
+    const context = CanvasRenderingContext2D.prototype;
+    const { fillText } = context;
+    let [epoch, pictures, onPicture] = ["", 0, () => {}];
+    context.fillText = function (text, ...place) {
+      fillText.call(this, text, ...place);
+      if (!text.startsWith("epoch ") || text === epoch) return;
+      [epoch, pictures] = [text, pictures + 1];
+      onPicture();
+    };
+    await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+    const frame = (1000 * seconds) / pictures;
+    const range = part("history").querySelector("input");
+    const scrubs = [];
+    for (let place = 1; place <= 12; place++) {
+      const started = performance.now();
+      range.value = place;
+      range.dispatchEvent(new Event("input"));
+      await new Promise((resolve) => (onPicture = resolve));
+      scrubs.push(performance.now() - started);
+      await new Promise((resolve) => setTimeout(resolve, place === 1 ? 1000 : 100));
+    }
+    context.fillText = fillText;
+    await driver.stop();
+    return { frame, scrubs: scrubs.slice(1) };
+  },
+
   /** How many frames the browser shows a second, and how many of them have a new picture. */
   async frameRates(seconds, method = "clearRect", isNew = () => true) {
     const context = CanvasRenderingContext2D.prototype;

@@ -9,7 +9,7 @@ from browser.sharing import colors_at, make_link, open_share_dialog, seek
 from browser.tab import Tab
 from support.server import ROOT, wait_until
 
-SCRIPT, QUESTION, DRAWING = re.findall(
+SCRIPT, QUESTION, DRAWING, REWINDING = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/learn/first-lesson.md").read_text("utf-8"), re.DOTALL
 )
 _TOMATO = "#ff6347"
@@ -53,6 +53,22 @@ def follow(new_profile, server, photograph=lambda name, tab: None):
     seek(friend.page, 1000)
     wait_until(lambda: _loss(friend) == _loss(tab))
     photograph("lesson-link", friend)
+
+    tab.page.keyboard.press("Escape")
+    _type(tab, "ControlOrMeta+End", "\n\n" + REWINDING)
+    tab.start()
+    history = tab.page.get_by_test_id("history")
+    expect(history).to_contain_text(re.compile(r"of \d{3}"))
+    _set_rate(tab, "10")
+    wait_until(lambda: _loss(tab) > 10)
+    for key in ("Home", "ArrowRight"):
+        tab.page.get_by_label("Rewind").press(key)
+    _set_rate(tab, "0.01")
+    tab.page.get_by_role("button", name="Branch from here").click()
+    expect(tab.page.get_by_test_id("run-row").first).to_contain_text("from")
+    tab.page.get_by_role("button", name=re.compile(r"^Runs \d")).click()
+    wait_until(lambda: _loss(tab) < 0.02, 180)
+    tab.stop()
     assert tab.errors == friend.errors == []
 
 
@@ -60,6 +76,11 @@ def _type(tab, keys, text):
     tab.editor.click()
     tab.page.keyboard.press(keys)
     tab.page.keyboard.insert_text(text)
+
+
+def _set_rate(tab, text):
+    tab.page.get_by_label("Value of Learning rate").fill(text)
+    tab.page.keyboard.press("Enter")
 
 
 def _loss(tab):

@@ -15,6 +15,7 @@ from typing import Any
 
 from torchyard_client.interpreter.bytecode import instructions
 from torchyard_client.interpreter.origins import Line, is_ours, script_line
+from torchyard_client.transport.control import control
 
 _MODULE = "<module>"
 
@@ -80,6 +81,8 @@ class LoopWatcher:
         self._call, frames = script_line(), _callers()
         if frames and frames[-1].f_code.co_name == _MODULE:
             self.top = frames[-1].f_code, frames[-1].f_lineno
+        if control.wanted:  # whose own trap may be set; the snapshot stays due
+            return
         if sys.gettrace() or not frames or threading.current_thread() is not threading.main_thread():
             self._on_turn(None)
             return

@@ -252,11 +252,11 @@ class Runner:
         screen.has_frames = control.has_frames = True
         try:
             session.run_callbacks()
-            if stepping.follower is not None:
-                stepping.follower.between_frames(has_played=False)
             due = time.monotonic()
             for _ in itertools.count() if self._frames is None else range(self._frames):
                 yield from self.before_frame()
+                if stepping.follower is not None:  # callbacks may have run meanwhile
+                    stepping.follower.between_frames(has_played=False)
                 # A timer that fires late shortens the next pause, but frames never hurry to catch up.
                 now = time.monotonic()
                 due = (due if 0 <= now - due < frame_seconds else now) + frame_seconds
