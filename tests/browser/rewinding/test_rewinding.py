@@ -89,7 +89,7 @@ def test_a_diverged_run_is_rewound_branched_at_a_lower_rate_and_shared_with_both
 
 
 @pytest.mark.long
-def test_the_lab_is_scrubbed_by_a_finger_and_recovers_from_blowing_up(new_profile, server):
+def test_the_lab_is_scrubbed_by_dragging_and_recovers_from_blowing_up(new_profile, server):
     tab = Tab(new_profile(), f"{server.url}/examples/classifier_lab#token={server.token}")
     page, bar = tab.page, tab.page.get_by_test_id("history")
     tab.start()
@@ -97,9 +97,10 @@ def test_the_lab_is_scrubbed_by_a_finger_and_recovers_from_blowing_up(new_profil
     page.get_by_label("Data set").select_option("Slope (regression)")
     page.get_by_label("Learning rate").select_option("0.0001")
     page.get_by_role("button", name="Restart, same weights").click()
-    expect(bar).to_contain_text(re.compile(r"of [2-9]\d\d"))
+    wait_until(lambda: ask(tab, "settings.learning_rate < 0.001 and step > 400") == "True")
     page.get_by_label("Learning rate").select_option("10")
     expect(page.locator(".chart-legend b").first).to_have_text("NaN")
+    page.get_by_label("Train", exact=True).uncheck()
     blown_up = tab.canvas.screenshot()
 
     box = page.get_by_label("Rewind").bounding_box()
@@ -109,10 +110,11 @@ def test_the_lab_is_scrubbed_by_a_finger_and_recovers_from_blowing_up(new_profil
     page.mouse.up()
     scrub(page, "ArrowRight", shows=re.compile(r"[1-9]\d*"))
     assert tab.canvas.screenshot() != blown_up
-    assert ask(tab, "step == picture.result['train'].isfinite()[0] * int(step) > 0") == "tensor(True)"
+    assert ask(tab, "step, losses[-1][1] < 9") == f"({bar.get_attribute('data-shown')}, True)"
     page.set_viewport_size(PHONE["viewport"])
     page.set_viewport_size({"width": 1280, "height": 800})
     page.get_by_label("Learning rate").select_option("0.01")
+    page.get_by_label("Train", exact=True).check()
     branch(page)
     wait_until(lambda: ask(tab, "losses[-1][1] < 0.01") == "True")
     expect(page.get_by_test_id("run-row").first).to_contain_text("0.01")
