@@ -25,8 +25,11 @@ _LINES = {
     "NumPy": "from numpy import ndarray as found",
 }
 # Both sides do without the optional packages that only one of them might have.
-_PROGRAM = """import sys
-sys.modules.update(dict.fromkeys(["PIL", "kernels", "matplotlib", "pandas", "scipy", "sklearn", "torchvision"]))
+_PROGRAM = """import importlib.metadata, sys
+hidden = ["PIL", "kernels", "matplotlib", "pandas", "scipy", "sklearn", "torchvision"]
+sys.modules.update(dict.fromkeys(hidden))
+find = importlib.metadata.Distribution.from_name
+importlib.metadata.Distribution.from_name = lambda name: find("absent" if name in hidden else name)
 import torch
 {lines}
 print("imported", found.__name__, torch.arange(4).sum().item(), flush=True)
@@ -34,7 +37,7 @@ print("imported", found.__name__, torch.arange(4).sum().item(), flush=True)
 # Pyodide's compiled `regex` would need its CDN.
 _REGEX = {
     "regex.py": "from re import *\n",
-    "regex-2026.3.32.egg-info": "Metadata-Version: 2.1\nName: regex\nVersion: 2026.3.32\n",
+    "regex-2026.3.32.dist-info/METADATA": "Metadata-Version: 2.1\nName: regex\nVersion: 2026.3.32\n",
 }
 _IMPORTED = r"imported \w+ 6"
 _BEFORE_COMPILING_SECONDS = 2
@@ -46,7 +49,7 @@ def measure(bench: Bench) -> None:
     with open_tab(bench.browser, bench.server.link(QUIET_PATH)) as tab:
         for name, lines in _LINES.items():
             say(f"importing {name}")
-            files = {"main.py": _PROGRAM.format(lines=lines), **_REGEX}
+            files = {"main.py": _PROGRAM.format(lines=lines)} | (_REGEX if name == _TRANSFORMERS else {})
             tab.page.call("driver.open", files)
             turns = {"native": partial(_natively, files), "a later Run": partial(_in_page, tab)}
             for turn in turns.values():  # fills the page's store, and the disk's cache
@@ -67,7 +70,7 @@ def measure(bench: Bench) -> None:
         "which the page has done before Run is pressed."
     )
     bench.report.note(
-        "Both sides import without Pillow, torchvision and other optional packages, and with `re` in place of `regex`."
+        "Both sides import without Pillow, torchvision and the like. transformers has `re` for `regex`."
     )
 
 
@@ -79,6 +82,7 @@ def _in_page(tab: Tab) -> float:
 def _natively(files: dict[str, str]) -> float:
     with tempfile.TemporaryDirectory(prefix="torchyard-project-") as folder:
         for name, text in files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text)
         wait_until_quiet()
         began = time.perf_counter()
