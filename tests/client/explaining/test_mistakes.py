@@ -18,6 +18,10 @@ def train(loss_of, optimizer, steps=25):
         optimizer.zero_grad()
         loss_of().backward()
         optimizer.step()  # stepping
+def prepare(step):
+    prepared = torch.compile(step).prepare()
+    assert prepared.stats["tier"] == "flat", prepared.stats
+    return prepared
 def fit(model, parameters=None, steps=25):
     train(lambda: F.cross_entropy(model(X), Y), sgd(parameters or model.parameters()), steps)
 """
@@ -59,7 +63,7 @@ MISTAKES = {
         def step():
             F.cross_entropy(model(X), Y).backward()
             optimizer.step()  # here
-        prepared = torch.compile(step).prepare()
+        prepared = prepare(step)
         for _ in range(8):
             prepared.run(1)
         """,
@@ -89,7 +93,7 @@ MISTAKES = {
             optimizer.zero_grad()
             F.cross_entropy(model(X), Y).backward()
             optimizer.step()  # here
-        torch.compile(step).prepare().run(30)
+        prepare(step).run(30)
         """,
         r"steps at HERE lacks Sequential\.3\.weight",
     ),
@@ -105,7 +109,7 @@ MISTAKES = {
             optimizer.zero_grad()
             F.cross_entropy(model(X), Y).backward()
             optimizer.step()  # here
-        torch.compile(step).prepare().run(30)
+        prepare(step).run(30)
         """),
         r"No gradient has reached Net\.first in the first \d+ steps of the optimizer at HERE",
     ),
@@ -123,7 +127,7 @@ MISTAKES = {
     "softmax, prepared": (
         """
         model = mlp()
-        torch.compile(lambda: F.cross_entropy(model(X).softmax(1), Y)).prepare().run(1)  # here
+        prepare(lambda: F.cross_entropy(model(X).softmax(1), Y)).run(1)  # here
         """,
         "cross_entropy at HERE got the result of a softmax",
     ),
@@ -148,7 +152,7 @@ MISTAKES = {
         def evaluate():
             with torch.inference_mode():
                 return F.cross_entropy(model(X), Y)  # here
-        print(torch.compile(evaluate).prepare().run(1).item())
+        print(prepare(evaluate).run(1).item())
         """),
         r"at HERE with dropout still on.*training=self\.training",
     ),
@@ -182,7 +186,7 @@ INNOCENT = {
         def step():
             F.cross_entropy(model(X), Y).backward()
             optimizer.step()
-        prepared = torch.compile(step).prepare()
+        prepared = prepare(step)
         for index in range(24):
             optimizer.zero_grad(set_to_none=index < 12)
             prepared.run(1)
@@ -262,6 +266,15 @@ INNOCENT = {
             print(F.cross_entropy(model(X), Y).item())
             print(F.cross_entropy(model.eval()(X), Y).item(), F.cross_entropy(mlp(0)(X), Y).item())
     """,
+    "a library's unused pooler": """
+        import os, sys
+        os.mkdir("site-packages"); sys.path.append("site-packages")
+        with open("site-packages/encoders.py", "w") as file:
+            file.write("from torch import nn\\nclass Encoder(nn.Linear): pass")
+        from encoders import Encoder
+        (model := Encoder(4, 3)).pooler = nn.Linear(3, 3)
+        fit(nn.Sequential(model))
+    """,
     "checkpoints, LBFGS and an input that learns": """
         from torch.utils.checkpoint import checkpoint
         model = mlp(0.2)
@@ -288,7 +301,14 @@ def told(body):
     return source, [line for line in run.err.splitlines() if line.startswith("Torchyard: ")]
 
 
-@pytest.mark.parametrize("name", MISTAKES)
+def quick_ones(cases, *names):
+    return [pytest.param(name, marks=[] if name in names else pytest.mark.long) for name in cases]
+
+
+@pytest.mark.parametrize(
+    "name",
+    quick_ones(MISTAKES, "never cleared", "a layer left out", "a detach, prepared", "softmax", "dropout"),
+)
 def test_a_mistake_is_noticed_once(name):
     body, expected = MISTAKES[name]
     source, notices = told(body)
@@ -299,6 +319,6 @@ def test_a_mistake_is_noticed_once(name):
     assert re.search(expected, notices[0]), notices[0]
 
 
-@pytest.mark.parametrize("name", INNOCENT)
+@pytest.mark.parametrize("name", quick_ones(INNOCENT, "a GAN", "accumulation, and every way to clear"))
 def test_what_is_meant_raises_no_alarm(name):
     assert told(INNOCENT[name])[1] == []

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from support import compiling
 from support.scripts import yard
 from support.second_device import GPUS
 
@@ -19,6 +20,10 @@ SETUP = """
         loss.backward()
         optimizer.step()
         return loss
+    def prepare(step, *args):
+        prepared = torch.compile(step).prepare(*args)
+        assert prepared.stats["tier"] == "flat", prepared.stats
+        return prepared
 """
 
 FAULTS = {
@@ -199,7 +204,7 @@ FAULTS = {
             left.sub_(1)
             rows = torch.randint(64, (16,))
             return learn(F.mse_loss(model(X[rows]), Y[rows]) * torch.log(left).tanh().abs())  # here
-        torch.compile(step).prepare().run(400)
+        prepare(step).run(400)
         """,
         r"forward pass: log at HERE got values down to -0\.5\.$",
     ),
@@ -210,13 +215,24 @@ FAULTS = {
             left.sub_(1)
             spread = (model(x) * left.sign()).pow(2).mean()
             return learn(spread.sqrt())  # here
-        torch.compile(step).prepare(X).run(200)
+        prepare(step, X).run(200)
         """,
         r"earlier backward pass, whose loss was finite: sqrt at HERE got values down to 0,",
     ),
+    "a prepared step with dropout": (
+        """
+        left, drop = torch.tensor(40.0), nn.Dropout(0.5)
+        def step():
+            left.sub_(1)
+            kept = drop(torch.ones(64, 1)) * -0.25 + left.sign()
+            return learn(F.mse_loss(model(X), kept.sqrt()))  # here
+        prepare(step).run(60)
+        """,
+        r"forward pass: sqrt at HERE got values down to -0\.5\.$",
+    ),
     "a prepared step's batch": (
         """
-        prepared = torch.compile(lambda x: learn(F.mse_loss(model(x), Y))).prepare(X)
+        prepared = prepare(lambda x: learn(F.mse_loss(model(x), Y)), X)
         for step in range(10):
             x = (X * 0 + 7.5 - step).log()  # here
             prepared.step(None, x)
@@ -229,14 +245,14 @@ FAULTS = {
         @torch.no_grad()
         def evaluate(x):
             return F.mse_loss(model(x), Y) / x.min()  # here
-        prepared = torch.compile(evaluate).prepare(X)
+        prepared = prepare(evaluate, X)
         for x in (X, X * 0):
             ui.log("validation", prepared.step(None, x))
         """,
         r"is inf\. It began in the forward pass: div at HERE got a divisor of 0",
     ),
 }
-QUICK_ON_A_GPU = ("log", "the gradient of sqrt", "the middle of a prepared run")
+QUICK = ("log", "the gradient of sqrt", "divergence", "the middle of a prepared run")
 
 
 def whole(body):
@@ -248,23 +264,35 @@ def notices(run):
     return [line for line in run.err.splitlines() if line.startswith("Torchyard: ")]
 
 
-def check(name, device):
+def check(name, device, before=int):
     body, expected = FAULTS[name]
     source = whole(body)
     number = 2 + next(index for index, line in enumerate(source.splitlines()) if line.endswith("# here"))
-    told = notices(yard(source, device=device))
+    told = notices(yard(source, device=device, before=before))
     assert len(told) == 1, told
     assert re.search(expected.replace("HERE", rf"main\.py:{number}"), told[0]), told[0]
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.long) for name in FAULTS]
+)
 def test_the_first_bad_value_is_named(name):
     check(name, "cpu")
 
 
 @pytest.mark.parametrize("device", GPUS)
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[] if name in QUICK_ON_A_GPU else pytest.mark.long) for name in FAULTS]
+    "name",
+    [
+        pytest.param(name, marks=[] if name == "a prepared backward pass" else pytest.mark.long)
+        for name in FAULTS
+    ],
 )
 def test_the_first_bad_value_is_named_on_a_gpu(name, device):
     check(name, device)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["the middle of a prepared run", "a prepared backward pass"])
+def test_the_first_bad_value_is_named_after_compiled_steps(name):
+    check(name, "cpu", compiling.interpreted)

@@ -77,6 +77,7 @@ const chrome = EditorView.theme({
   ".cm-failure, .cm-notice": {
     // Takes the width that the code has, and adds none of its own.
     contain: "inline-size",
+    maxWidth: "calc(100vw - 56px)",
     padding: "4px 12px 6px",
     borderLeft: "3px solid var(--danger)",
     color: "var(--danger)",

@@ -170,7 +170,7 @@ class Watch:
         if self.is_late and (latch is not None or can_copy(find())):
             weights = find()
             chosen = (latch or self._latch_for)(weights)
-            chosen.note(loss, weights, () if is_tame else _gradients(weights, made))
+            chosen.note(loss, weights, () if is_tame and not self.is_uneasy else _gradients(weights, made))
             if not torch.cuda.is_current_stream_capturing():
                 self.expect([(chosen, describe(weights))])
             return

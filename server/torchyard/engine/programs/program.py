@@ -62,7 +62,9 @@ class Program(FlatProgram):
                 tiers.reconfigure()
                 if graph:
                     graph.recheck()
-            compiled = tiers.step()
+            was_compiled, compiled = tiers.tier == "compiled", tiers.step()
+            if compiled is None and was_compiled and self.watch is not None:
+                self.watch.expect_trouble()
             outputs = step() if compiled is None else compiled
             if keep_losses and outputs and outputs[0].numel() == 1 and not outputs[0].is_complex():
                 losses.append(outputs[0].item() if on_cpu else outputs[0].clone())

@@ -108,6 +108,10 @@ class StepWatch:
         small = [(name, each.data.clone()) for name, each in values if each.nbytes <= _MAX_SAVED_BYTES]
         self._start = _Start(random, small)
 
+    def expect_trouble(self) -> None:
+        """The compiled code has declined the next step, whose loss or gradients may not be finite."""
+        self._watch.is_uneasy = self._has_stepped = True
+
     def around_graph(self, replay: Callable[[], list[torch.Tensor]]) -> list[torch.Tensor]:
         """Take a step by a CUDA graph, which gives each latch a pass."""
         if not self._watch.is_on:
