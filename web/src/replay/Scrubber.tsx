@@ -59,7 +59,7 @@ export function clock(milliseconds: number, whole = milliseconds): string {
 }
 
 /** What a reader should know before trusting the recording. */
-export function caveatsOf({ edited, byHand, ending, series, runs }: Recording): string[] {
+export function caveatsOf({ edited, byHand, ending, series, runs, duration }: Recording): string[] {
   const total = (counts: number[]) => counts.reduce((sum, count) => sum + count, 0);
   const kept = total(series.map(({ points }) => points.length / NUMBERS_PER_POINT));
   const logged = total(series.map((each) => each.logged));
@@ -67,6 +67,10 @@ export function caveatsOf({ edited, byHand, ending, series, runs }: Recording): 
     edited ? "The code was edited after this was recorded, or its arguments were." : "",
     byHand ? "Cells or lines at the prompt were run by hand." : "",
     ENDINGS[ending],
+    // Nothing was recorded, and the link has only the runs that were ticked.
+    duration === 0 && ending === "running"
+      ? "These charts are of earlier runs, whose code may have differed."
+      : "",
     runs.some(({ settings }) => settings.some(({ kind }) => kind === "code"))
       ? "The runs in the table differ in code, which the link does not have."
       : "",
