@@ -1,13 +1,14 @@
 """Makes a traced step fit to compile: it draws nothing itself, writes only if sound, and holds no user's text."""
 
 import operator
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
+from torchyard.engine.compiler import pictures, products
+from torchyard.engine.compiler.calls import arguments_of, written_by
 from torchyard.engine.compiler.tracing import Traced
 from torchyard.engine.ops.allowlist import words
 from torchyard.engine.programs.draws import FILLS, MADE_ANEW, Draw, spell
@@ -32,17 +33,21 @@ def rewrite(traced: Traced, request: dict[str, Any]) -> dict[str, Any]:
     _check(graph)
     is_random = any(map(_is_random, graph.nodes))
     draws = _hoist_draws(module)
-    storages = {storage_key(node.meta["val"]) for call in graph.nodes for node in _written_by(call)}
+    storages = {storage_key(node.meta["val"]) for call in graph.nodes for node in written_by(call)}
     written = [at for at, node in enumerate(operands) if storage_key(node.meta["val"]) in storages]
     (output,) = graph.find_nodes(op="output")
     for position, _ in traced.gradients:
         if (old := request["arguments"][position][1]) is not None and _is_used(operands[old]):
             raise Uncompilable("it replaces a gradient that it has used, and has not cleared first")
+    if request["device"] == "cpu":
+        pictures.lay_out(graph)
+        products.reroute(graph)
     drafts = [_draft_of(graph, operands[at]) for at in written]
     with graph.inserting_before(output):
         targets = [operands[at] for at in written]
         results = list(output.args[0])
-        committed = graph.call_function(_commit, (targets, drafts, results))
+        strides = [_dense_strides(result.meta["val"]) for result in results]
+        committed = graph.call_function(_commit, (targets, drafts, results, strides))
         output.args = (
             tuple(graph.call_function(operator.getitem, (committed, i)) for i in range(len(results))),
         )
@@ -62,13 +67,19 @@ def _commit(
     targets: list[torch.Tensor],
     drafts: list[torch.Tensor],
     results: list[torch.Tensor],
+    strides: list[tuple[int, ...]],
 ) -> list[torch.Tensor]:
     sound = torch.ops._inductor_test.realize(results[0])
     # An output may be a view of an operand, and must not follow what later steps do to that.
-    copies = [result.clone() for result in results[1:]]
+    copies = [it.new_empty_strided(it.shape, each).copy_(it) for it, each in zip(results, strides, strict=True)]
     for target, draft in zip(targets, drafts, strict=True):
         target.copy_(torch.where(sound, draft, target))
-    return [sound, *copies]
+    return [sound, *copies[1:]]
+
+
+def _dense_strides(tensor: torch.Tensor) -> tuple[int, ...]:
+    """A gradient must have the strides that autograd gives it, whatever the layout that it was computed in."""
+    return torch.empty_like(tensor).stride()
 
 
 def _check(graph: Graph) -> None:
@@ -106,12 +117,7 @@ def _add_input(graph: Graph, name: str, example: torch.Tensor) -> Node:
 def _is_random(node: Node) -> bool:
     if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
         return False
-    return bool(_named(node).get("dropout_p", "attention" not in str(node.target)))
-
-
-def _named(node: Node) -> dict[str, Any]:
-    names = [argument.name for argument in node.target._schema.arguments]  # type: ignore[union-attr]
-    return dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
+    return bool(arguments_of(node).get("dropout_p", "attention" not in str(node.target)))
 
 
 def _hoist_draws(module: GraphModule) -> list[Draw]:
@@ -122,12 +128,12 @@ def _hoist_draws(module: GraphModule) -> list[Draw]:
     graph = module.graph
     nodes = [node for node in graph.nodes if _is_random(node)]
     if not all(map(_is_independent, nodes)):
-        if any(_named(node).get("generator") for node in nodes):
+        if any(arguments_of(node).get("generator") for node in nodes):
             raise Uncompilable("it uses its own generator for a draw that depends on values")
         return []
     draws = []
     for index, node in enumerate(nodes):
-        name, arguments = str(node.target).removeprefix("aten."), _named(node)
+        name, arguments = str(node.target).removeprefix("aten."), arguments_of(node)
         like = arguments.pop("self" if "self" in arguments else "input", None)
         generator = arguments.pop("generator", None)
         arguments = {
@@ -160,18 +166,8 @@ def _drop(values: torch.Tensor, mask: torch.Tensor, chance: float) -> tuple[torc
 
 def _is_independent(node: Node) -> bool:
     name = str(node.target).removeprefix("aten.")
-    others = [it for key, it in _named(node).items() if key not in ("self", "input", "generator")]
+    others = [it for key, it in arguments_of(node).items() if key not in ("self", "input", "generator")]
     return name in FILLS | MADE_ANEW and not any(isinstance(it, Node) for it in tree_leaves(others))
-
-
-def _written_by(node: Node) -> Iterator[Node]:
-    if node.op == "call_function" and (schema := getattr(node.target, "_schema", None)):
-        given = _named(node)
-        for argument in schema.arguments:
-            # Batch normalisation changes its statistics, though its schema does not say so.
-            in_secret = argument.name.startswith("running_") and "backward" not in schema.name
-            if argument.is_write or (in_secret and given.get("training", True)):
-                yield from (it for it in tree_leaves(given.get(argument.name)) if isinstance(it, Node))
 
 
 def _is_used(node: Node) -> bool:

@@ -7,7 +7,6 @@ It appears whole, by a rename. Its `digests` name its files, so damage shows bef
 import contextlib
 import functools
 import hashlib
-import itertools
 import json
 import math
 import os
@@ -22,6 +21,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from torchyard.engine.system import host
+
 LIBRARY, CALLS, CODE, MANIFEST = "step.so", "step.json", "step.cpp", "manifest.json"
 """PyTorch looks for `CALLS`, the operators that have no C function, beside the library."""
 FILES = (LIBRARY, CALLS, CODE, MANIFEST)
@@ -31,7 +32,6 @@ MAX_REQUEST_BYTES = 8 * 2**20
 _DIGESTS = "digests.json"
 _SMALLEST_ENTRY_BYTES = 2**17
 """What a refusal counts for, which bounds the number of entries."""
-_PROCESSOR = ("model name", "flags", "Features", "CPU part")
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,7 @@ class CompilerOptions:
 @functools.cache
 def platform_digest() -> bytes:
     """Of PyTorch, the processor, and our own code that traces a step."""
-    facts = [platform.machine(), os.environ.get("ATEN_CPU_CAPABILITY")]
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
-        facts += [line for line in itertools.takewhile(str.strip, lines) if line.startswith(_PROCESSOR)]
+    facts = [platform.machine(), os.environ.get("ATEN_CPU_CAPABILITY"), host.processor()]
     digest = hashlib.sha256(repr(facts).encode())
     torch, engine = find_spec("torch"), Path(__file__).parents[1]
     assert torch is not None and torch.origin is not None

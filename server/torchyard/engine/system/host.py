@@ -1,6 +1,7 @@
 """What this machine has, and what one of its processes uses. Only Linux tells the latter."""
 
 import contextlib
+import itertools
 import math
 import os
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _CGROUP = Path("/sys/fs/cgroup")
+_PROCESSOR = ("vendor_id", "model name", "flags", "Features", "CPU part")
 
 
 class Memory(NamedTuple):
@@ -24,6 +26,13 @@ def cores() -> int:
         quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
         count = min(count, math.ceil(quota / period))
     return count
+
+
+def processor() -> str:
+    """Its maker, model and instruction sets."""
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
+        return "".join(line for line in itertools.takewhile(str.strip, lines) if line.startswith(_PROCESSOR))
+    return ""
 
 
 def memory_bytes() -> int:
