@@ -94,6 +94,16 @@ _COMPILED = {
             return torch.stack([loss, norm, (scores.argmax(1) == labels[rows]).float().mean()])
         def between(k): scheduler.step(), say(torch.rand(1, generator=own))
     """,
+    "an autoencoder of one channel, with wide layers and an image that learns": """
+        model = nn.Sequential(
+            nn.Conv2d(1, 4, 3), nn.ReLU(inplace=True), nn.MaxPool2d((2, 3)), nn.Conv2d(4, 4, 1, groups=2), nn.Flatten(),
+            nn.Linear(48, 1400), nn.Tanh(), nn.Linear(1400, 36), nn.Unflatten(1, (1, 6, 6)), nn.ConvTranspose2d(1, 2, 3),
+        )
+        images, wanted = nn.Parameter(torch.randn(48, 1, 11, 12)), torch.randn(48, 2, 8, 8)
+        optimizer = torch.optim.SGD([images, *model.parameters()], 0.5)
+        def step(): return learn(F.mse_loss(model(images), wanted))
+        def between(k): say(*(100 * p.grad.flatten()[:50] for p in (images, *model.parameters())))
+    """,
     "text, with tied weights, two groups and a weight that changes": """
         embedding = nn.Embedding(7, 8, padding_idx=0)
         block = nn.TransformerEncoderLayer(8, 2, 8, 0.1, "gelu", batch_first=True)

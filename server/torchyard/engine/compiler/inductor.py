@@ -34,6 +34,7 @@ _OPTIONS = {
 
 def build(content: bytes, folder: Path, command: str) -> None:
     request = messages.unpack(content)
+    torch.set_num_threads(request["threads"])  # by which PyTorch chooses some kernels
     traced = trace(request)
     manifest = rewrite(traced, request)
     examples = tuple(node.meta["val"] for node in traced.graph.graph.find_nodes(op="placeholder"))

@@ -18,7 +18,9 @@ _VIEWS = (aten.view.default, aten._unsafe_view.default)
 
 def lay_out(graph: Graph) -> None:
     calls: list[Any] = [node for node in graph.nodes if node.op == "call_function"]
-    convolutions = [node for node in calls if node.target in _CONVOLUTIONS and node.args[0].meta["val"].ndim == 4]
+    convolutions = [
+        node for node in calls if node.target in _CONVOLUTIONS and node.args[0].meta["val"].ndim == 4
+    ]
     if not convolutions or _depends_on_strides(calls):
         return
     for node in convolutions:
@@ -77,7 +79,9 @@ def _has_separate_windows(node: Node) -> bool:
     )
 
 
-def _spread(gradient: torch.Tensor, images: torch.Tensor, window: list[int], indices: torch.Tensor) -> torch.Tensor:
+def _spread(
+    gradient: torch.Tensor, images: torch.Tensor, window: list[int], indices: torch.Tensor
+) -> torch.Tensor:
     """The gradient of max pooling, with no scatter: each pixel looks at the one window that it lies in."""
     count, channels, rows, columns = gradient.shape
     height, width = images.shape[2:]
@@ -88,4 +92,6 @@ def _spread(gradient: torch.Tensor, images: torch.Tensor, window: list[int], ind
         for it in (gradient, indices.int())
     )
     spread = torch.where(indices == places.int(), gradient, 0).reshape(count, len(top), len(left), channels)
-    return torch.nn.functional.pad(spread, (0, 0, 0, width - len(left), 0, height - len(top))).permute(0, 3, 1, 2)
+    return torch.nn.functional.pad(spread, (0, 0, 0, width - len(left), 0, height - len(top))).permute(
+        0, 3, 1, 2
+    )

@@ -71,7 +71,9 @@ def _commit(
 ) -> list[torch.Tensor]:
     sound = torch.ops._inductor_test.realize(results[0])
     # An output may be a view of an operand, and must not follow what later steps do to that.
-    copies = [it.new_empty_strided(it.shape, each).copy_(it) for it, each in zip(results, strides, strict=True)]
+    copies = [
+        it.new_empty_strided(it.shape, each).copy_(it) for it, each in zip(results, strides, strict=True)
+    ]
     for target, draft in zip(targets, drafts, strict=True):
         target.copy_(torch.where(sound, draft, target))
     return [sound, *copies[1:]]

@@ -69,13 +69,10 @@ def _lock_in(folder: Path, options: CompilerOptions, keeper: int) -> None:
 
 
 def _build(request: bytes, folder: Path, options: CompilerOptions) -> int:
-    import torch
-
     from torchyard.engine.compiler.inductor import build
     from torchyard.engine.programs.forms import Uncompilable
 
     warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
     try:
         build(request, folder, options.command)
     except Uncompilable as error:

@@ -99,7 +99,9 @@ class Tiers:
         if not self._is_bound and not self._bind(compilation):
             return None
         assert self._compiled is not None
-        return self._compiled.step()
+        if (outputs := self._compiled.step()) is None and self._context.watch is not None:
+            self._context.watch.is_uneasy = True  # so that it looks at this step's gradients
+        return outputs
 
     def _bind(self, compilation: Compilation) -> bool:
         self._leave_flat()

@@ -169,7 +169,10 @@ class Trial:
             return one is other
         if (one.shape, one.dtype) != (other.shape, other.dtype):
             return False
-        layouts = [[step for step, size in zip(it.stride(), it.shape, strict=True) if size > 1] for it in (one, other)]
+        layouts = [
+            [step for step, size in zip(it.stride(), it.shape, strict=True) if size > 1]
+            for it in (one, other)
+        ]
         if flat.what == "its gradients" and layouts[0] != layouts[1]:
             return False
         if torch.equal(one, other) or not one.is_floating_point():

@@ -24,8 +24,7 @@ class CompilerLink:
 
     def ask(self, key: str, request: bytes, device: str) -> bool:
         """False while an earlier request is unanswered."""
-        self._listen()
-        if self._asked is not None:
+        if self.is_at_work():
             return False
         try:
             pipe = Pipe(self._connect(device))
@@ -35,6 +34,10 @@ class CompilerLink:
         else:
             self._asked = key, pipe
         return True
+
+    def is_at_work(self) -> bool:
+        self._listen()
+        return self._asked is not None
 
     def answer(self, key: str) -> str | None:
         """Once there is one: nothing if the cache has the entry, or else the reason."""

@@ -10,6 +10,7 @@ import struct
 import time
 from typing import NamedTuple
 
+from torchyard.engine.system.compiler_link import compiler
 from torchyard.engine.system.driver import OUT_OF_MEMORY_SIGNS
 from torchyard.engine.system.limits import UNLIMITED
 from torchyard.engine.system.spinning import SleepingTeam
@@ -108,7 +109,7 @@ class Heartbeat:
         self.page[ASKED] = 0
         before, self.orders = self.orders, Orders(*_ORDERS.unpack_from(self.page, _ORDERS_AT))
         self._use_threads(min(self._chosen_threads, self.threads_given))
-        if (self.orders.crowded or self._has_frames) and self._threads > 1:
+        if (self.orders.crowded or self._has_frames or compiler.is_at_work()) and self._threads > 1:
             self._sleepers = self._sleepers or SleepingTeam()
             self._sleepers.form(self._threads)
         elif self._sleepers:

@@ -147,3 +147,30 @@ def test_a_step_that_cannot_be_compiled_says_why_and_where():
         "at main.py, line 5, Tensor.__floordiv__ may fail on some values",
         "at main.py, line 7, the compiler does not take RAdam's update",
     ]
+
+
+def test_a_nan_that_begins_in_a_compiled_backward_pass_is_named():
+    run = yard(
+        f"{TRAINING}\n    run(3), print(tier()), shift.zero_(), print(run(3).item())",
+        before=compiling.interpreted,
+    )
+    assert run.lines == ["compiled", "nan"]
+    assert "sqrt at main.py:7" in run.err and "backward" in run.err
+
+
+def test_a_branch_from_before_the_takeover_repeats_each_step_on_its_tier():
+    lines = yard(
+        f"""{TRAINING}
+    import ui
+    history = ui.history(model, optimizer)
+    def go_on(): print([(run(10).item(), tier()) for _ in range(3)], model[3].weight.tolist())
+    run(80), go_on()
+    start = max(step for step in history.steps if step <= 80)
+    history.branch(start)
+    if start < 80: run(80 - start)
+    go_on()
+    """,
+        before=partial(compiling.interpreted, waits=False),
+    ).lines
+    assert lines[0] == lines[1]
+    assert "flat" in lines[0] and "compiled" in lines[0]

@@ -89,10 +89,7 @@ def _for_compiling() -> dict[str, Block]:
     """The compiler starts programs and writes files. They stay in its process group, where its keeper can end them."""
     policy = {name: _allow() for name in (*syscalls.FOR_COMPILING, "open", "openat")}
     policy |= {name: _fail(0) for name in syscalls.PRETENDED}
-    return policy | {
-        "clone": _require(0, 0, mask=_NEW_NAMESPACES_OR_PARENT) + _allow(),
-        "prlimit64": _require(0, 0) + _allow(),  # its own, of which the hard ones can only fall
-    }
+    return policy | {"clone": _require(0, 0, mask=_NEW_NAMESPACES_OR_PARENT) + _allow()}
 
 
 def _program(column: int, architecture: int, policy: dict[str, Block]) -> Block:

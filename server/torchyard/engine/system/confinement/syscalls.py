@@ -140,7 +140,6 @@ PRETENDED: dict[str, Numbers] = {
     "chmod": (90, None),
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
-    "utimensat": (280, 88),
 }
 """A compiler expects these to succeed, but Landlock would not keep them to its folder. So they do nothing."""
 
