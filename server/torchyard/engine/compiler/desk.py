@@ -15,8 +15,6 @@ from torchyard.engine.system.confinement.kernel import die_with
 from torchyard.wire.frames import with_length
 
 MAX_KEEPERS = 256
-MAX_KEEPERS_FOR_A_PERSON = 8
-_BUSY = "too many steps are waiting for the compiler"
 
 
 @dataclass(eq=False)
@@ -76,8 +74,7 @@ class Desk:
             os.waitpid(pid, 0)
 
     def _fork(self, link: _Link) -> int:
-        people = [other.person for other in self._links.values() if other.keeper is not None]
-        is_full = len(people) >= MAX_KEEPERS or people.count(link.person) >= MAX_KEEPERS_FOR_A_PERSON
+        is_full = sum(other.keeper is not None for other in self._links.values()) >= MAX_KEEPERS
         parent = os.getpid()
         if pid := os.fork():
             return pid
@@ -89,6 +86,6 @@ class Desk:
             os.closerange(3, kept)
             os.closerange(kept + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
             assert self._options is not None
-            keeper.serve(link.stream, self._options, link.person, refusal=_BUSY * is_full)
+            keeper.serve(link.stream, self._options, link.person, is_full=is_full)
         finally:
             os._exit(1)

@@ -28,6 +28,8 @@ from torchyard.wire.connection import ConnectionLost
 
 STOPPED = "the compiler was stopped"
 MAX_SCRATCH_BYTES = 512 * 2**20
+MAX_BUILDS_FOR_A_PERSON = 8
+_BUSY = "too many steps are waiting for the compiler"
 _CORES_FOR_A_BUILD = 4
 _READ_SECONDS = 60
 _WAIT_SECONDS = 3600
@@ -43,7 +45,7 @@ class _OverLimit(Exception):
     pass
 
 
-def serve(stream: socket.socket, options: CompilerOptions, person: str, *, refusal: str = "") -> NoReturn:
+def serve(stream: socket.socket, options: CompilerOptions, person: str, *, is_full: bool = False) -> NoReturn:
     """Answer with nothing once the cache has the entry, and otherwise with the reason."""
     status = 1
     try:
@@ -54,8 +56,8 @@ def serve(stream: socket.socket, options: CompilerOptions, person: str, *, refus
             signal.alarm(_READ_SECONDS)
             request = pipe.receive() or b""
             signal.alarm(_WAIT_SECONDS)
-            if refusal:
-                raise _Failed(refusal)
+            if is_full:
+                raise _Failed(_BUSY)
             _provide(request, options, person)
             answer = ""
         except _Failed as error:
@@ -82,7 +84,10 @@ def _provide(request: bytes, options: CompilerOptions, person: str) -> None:
     _lock(locks / f"key-{key[:2]}")
     if builds.read_manifest(folder / key) is not None:
         return
-    _lock(locks / f"person-{hashlib.sha256(person.encode()).hexdigest()[:2]}")
+    own = locks / f"person-{hashlib.sha256(person.encode()).hexdigest()[:2]}"
+    if _lock_any(own, MAX_BUILDS_FOR_A_PERSON) is None:
+        raise _Failed(_BUSY)
+    _lock(own)
     scratch = folder / f"scratch-{_take_turn(locks)}"
     signal.alarm(0)
     builds.remove(scratch)
@@ -113,15 +118,21 @@ def _lock(path: Path, flags: int = 0) -> int:
     return descriptor
 
 
+def _lock_any(stem: Path, count: int) -> int | None:
+    """The number of the first that is free."""
+    for number in range(count):
+        with contextlib.suppress(BlockingIOError):
+            _lock(stem.with_name(f"{stem.name}-{number}"), fcntl.LOCK_NB)
+            return number
+    return None
+
+
 def _take_turn(locks: Path) -> int:
     queue = _lock(locks / "queue")
-    while True:
-        for turn in range(max(host.cores() // _CORES_FOR_A_BUILD, 1)):
-            with contextlib.suppress(BlockingIOError):
-                _lock(locks / f"turn-{turn}", fcntl.LOCK_NB)
-                os.close(queue)
-                return turn
+    while (turn := _lock_any(locks / "turn", max(host.cores() // _CORES_FOR_A_BUILD, 1))) is None:
         time.sleep(_LOOK_SECONDS)
+    os.close(queue)
+    return turn
 
 
 def _build(request: bytes, folder: Path, options: CompilerOptions) -> None:

@@ -161,7 +161,7 @@ def test_a_job_keeps_one_tier_so_that_it_repeats_resumes_and_continues_bit_for_b
         return server.http.get(f"/api/v1/jobs/{job['id']}").json()
 
     def submit(body):
-        return server.http.post("/api/v1/jobs", json=body).json()
+        return server.http.post("/api/v1/submit", json=body).json()
 
     def end(job):
         return wait_until(lambda: (whole := read(job))["ended"] and whole, BUILD_SECONDS)
