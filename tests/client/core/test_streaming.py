@@ -255,3 +255,46 @@ def test_engine_memory_is_flat_over_ten_thousand_steps():
     """).lines
     # One leaked scalar a step would be about 4 MB, and one leaked activation 80 MB.
     assert int(line) < 2 * 2**20
+
+
+def test_updates_that_share_a_key_are_right_for_other_shapes_types_and_ties():
+    same("""
+        class Tagged(torch.Tensor):
+            pass
+
+        def second_weights(first):
+            yield nn.Parameter(torch.randn(3))
+            yield nn.Parameter(torch.randn(2, 3, dtype=torch.float64))
+            yield nn.Parameter(torch.randn(3, 2).t())
+            yield nn.Parameter(first.data)
+            yield torch.Tensor._make_subclass(Tagged, torch.randn(3), True)
+
+        for make in (torch.optim.Adam, lambda weights, lr: torch.optim.SGD(weights, lr, 0.9, weight_decay=0.1)):
+            a = nn.Parameter(torch.randn(3))
+            for b in second_weights(a):
+                optimizer = make([a, b], 0.1)
+                for step in range(4):
+                    if step % 2:  # so the others add to the gradients
+                        optimizer.zero_grad()
+                    (a.sin() * b).sum().backward()
+                    optimizer.step()
+                    print(a.tolist(), b.tolist(), a.grad.tolist(), b.grad.tolist())
+    """)
+
+
+def test_an_attribute_that_we_lack_says_so_and_is_not_listed():
+    lines = yard("""
+        x = nn.Parameter(torch.ones(1))
+        for owner, name in ((x, "q_scale"), (torch.Tensor, "q_scale"), (x, "nonsense")):
+            try:
+                getattr(owner, name)
+            except AttributeError as error:
+                print(error, name in dir(owner), "add_" in dir(owner))
+        x.q_scale = 2
+        print(x.q_scale)
+    """).lines
+    assert lines == [
+        *["Tensor.q_scale is not available in Torchyard False True"] * 2,
+        "'Parameter' object has no attribute 'nonsense' False True",
+        "2",
+    ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -17,6 +17,7 @@ from torchyard.wire.answers import Answer, Form
 from torchyard.wire.messages import Definition, Misprediction, Mode, ProtocolError, pack
 
 Expected = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, bool]
+_ONLY_TENSORS = frozenset({torch.Tensor})
 
 
 def bind(
@@ -77,13 +78,17 @@ class Signature:
             for output in answer.outputs
         ]
         self._changes = [(change.handle, _expected(change.form)) for change in answer.changes]
-        self._single = answer.structure == {"handle": self._counts["handle"]}
+        count = self._counts["handle"]
+        self._single = answer.structure == {"handle": count}
+        self._all_new = self._leaves == list(range(count, count + len(self._leaves)))
+        # Most results lie at the start of memory of their own.
+        is_fresh = all(shares is None and not offset for _, shares, offset in self._outputs)
+        self._fresh = [expected for expected, _, _ in self._outputs] if is_fresh else None
 
     def _slots(self, handles: list[Any], numbers: list[Any]) -> Slots:
-        slots = handles + numbers
-        if len(slots) != self._size:
+        if len(handles) + len(numbers) != self._size:
             raise ProtocolError(f"{self.operation.name} was defined with other arguments")
-        return slots + self._constants
+        return [*handles, *numbers, *self._constants]
 
     def result(self, handles: list[Any], numbers: list[Any]) -> Any:
         slots = self._slots(handles, numbers)
@@ -118,6 +123,21 @@ class Signature:
             return self._verified(handles, numbers)
         result = self.result(handles, numbers)
         new = (result,) if self._single else self._match(result, handles)
+        if self._fresh is None or self._changes:
+            self._check_all(new, handles)
+            return new
+        for tensor, expected in zip(new, self._fresh):  # noqa: B905
+            if (
+                (tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad) != expected
+                or tensor._base is not None
+                or tensor.storage_offset()
+                or (handles and tensor is handles[0])
+            ):
+                self._check_all(new, handles)
+                break
+        return new
+
+    def _check_all(self, new: Sequence[torch.Tensor], handles: list[Any]) -> None:
         count = len(handles)
         for tensor, (expected, shares, offset) in zip(new, self._outputs):  # noqa: B905
             self._check(tensor, expected)
@@ -136,7 +156,6 @@ class Signature:
                 raise self._mismatch("lies at another place in its storage")
         for index, expected in self._changes:
             self._check(handles[index], expected)
-        return new
 
     def _verified(self, handles: list[Any], numbers: list[Any]) -> list[torch.Tensor]:
         expected = self.answer
@@ -158,9 +177,12 @@ class Signature:
             outputs = [output._replace(offset=None) for output in outputs]
         return pack(answer._replace(outputs=outputs, changes=changes, raises=()))
 
-    def _match(self, result: Any, handles: list[Any]) -> list[torch.Tensor]:
+    def _match(self, result: Any, handles: list[Any]) -> Sequence[torch.Tensor]:
         if result is None and not self._leaves:
-            return []
+            return ()
+        is_flat = type(result) in (list, tuple) and _ONLY_TENSORS.issuperset(map(type, result))
+        if is_flat and self._all_new and len(result) == len(self._leaves):
+            return cast(Sequence[torch.Tensor], result)
         tensors = list(traits.tensors_in(result))
         if len(tensors) != len(self._leaves):
             raise self._mismatch(f"holds {len(tensors)} tensors, not {len(self._leaves)}")

@@ -19,9 +19,8 @@ class Handles:
         self._poisoned: dict[int, Failure] = {}
 
     def get(self, ids: Sequence[int]) -> list[Any]:
-        live = self.live
         try:
-            return [live[handle] for handle in ids]
+            return [*map(self.live.__getitem__, ids)]
         except KeyError as error:
             (missing,) = error.args
         if missing in self._poisoned:

@@ -58,7 +58,8 @@ class Compiler:
         names, values = tuple(kwargs), self.sequence(list(kwargs.values()))
         return lambda slots: dict(zip(names, values(slots)))  # noqa: B905
 
-    def sequence(self, values: Sequence[Any], depth: int = 0) -> Builder:
+    def sequence(self, values: Sequence[Any], depth: int = 0, as_list: bool = False) -> Builder:
+        """It builds a list, or without `as_list` perhaps a tuple."""
         if depth > MAX_DEPTH:
             raise ValueError(f"An argument is nested more than {MAX_DEPTH} deep")
         parts = [self._value(value, depth) for value in values]
@@ -66,14 +67,16 @@ class Compiler:
         if len(indices) < len(parts):
             builders = [itemgetter(part) if isinstance(part, int) else part for part in parts]
             return lambda slots: [build(slots) for build in builders]
-        if len(indices) > 1:
-            return itemgetter(*indices)
-        return itemgetter(slice(indices[0], indices[0] + 1) if indices else slice(0))
+        start = min(indices, default=0)
+        if indices == list(range(start, start + len(indices))):
+            return itemgetter(slice(start, start + len(indices)))
+        pick = itemgetter(*indices)
+        return (lambda slots: list(pick(slots))) if as_list else pick
 
     def _value(self, value: Any, depth: int) -> int | Builder:
         """The slot that holds a value, or a function that builds it."""
         if isinstance(value, list):
-            return self._container(list, value, depth)
+            return self.sequence(value, depth + 1, as_list=True)
         if not isinstance(value, dict):
             if not (value is None or isinstance(value, bool | int | float | str)):
                 raise ValueError(f"A {type(value).__name__} cannot be an argument")
@@ -93,7 +96,7 @@ class Compiler:
         return slot
 
     def _container(self, make: Callable[[Any], Any], items: list[Any], depth: int) -> int | Builder:
-        if all(item is None or isinstance(item, int | float) for item in items) and make is not list:
+        if all(item is None or isinstance(item, int | float) for item in items):
             return self._constant(make(items))
         build = self.sequence(items, depth + 1)
         return lambda slots: make(build(slots))

@@ -14,7 +14,7 @@ from torchyard_client.core.machine import facts
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction
 from torchyard_client.core.tensor import Tensor as TensorBase
-from torchyard_client.core.tensor import TensorMeta as _TensorMeta
+from torchyard_client.core.unavailable import TensorMeta as _TensorMeta
 from torchyard_client.core.values import Size, device, dtype
 from torchyard_client.transport.errors import LinAlgError as _LinAlgError
 

@@ -55,10 +55,10 @@ def send(tensor: Any) -> int:
     `_deferred` holds the call's step, arguments and numbers, and how many deferred calls lead up to it.
     """
     if tensor._deferred is None:  # another thread was first
-        return int(tensor._id)
+        return int(tensor._known_id)
     step, args, numbers, _ = tensor._deferred
     ids = [arg._id for arg in args if isinstance(arg, Handle)]
-    tensor._id = number = session.new_id()
+    tensor._known_id = number = session.new_id()
     tensor._deferred = None
     session.queue((CALL, step.number, ids, list(numbers), number, session.take_freed()), script_line())
     return number
@@ -188,7 +188,6 @@ class Deferral:
                 each._storage.mirror.upload_changes(each)
         first = handles[0]
         tensor = plan.follow(handles, 0)
-        del tensor._id
         tensor._deferred = (step, (first,) if step.is_view else args, tuple(numbers), depth + 1)
         self._waiting.append(weakref.ref(tensor))
         step.meta = tensor._meta
@@ -220,7 +219,8 @@ class Deferral:
         if index >= count or index < -count or source._offset is None:
             return None
         tensor = _new(plans.tensor_class)
-        tensor._meta, tensor._storage, tensor._node = step.meta, source._storage, None
+        tensor._known_id, tensor._node = 0, None
+        tensor._meta, tensor._storage = step.meta, source._storage
         tensor._offset = source._offset + index % count * stride
         tensor._base, tensor._epoch = base, base._epoch
         tensor._deferred = (step, (source,), (index,), 1)
@@ -238,7 +238,8 @@ class Deferral:
         if (mirror := source._storage.mirror) is not None:
             mirror.upload_changes(source)
         tensor = _new(plans.tensor_class)
-        tensor._meta, tensor._storage, tensor._node = step.meta, Storage(), None
+        tensor._known_id, tensor._node = 0, None
+        tensor._meta, tensor._storage = step.meta, Storage()
         tensor._offset, tensor._base, tensor._epoch = 0, None, 0
         tensor._deferred = (step, (source, number), (number,), depth + 1)
         self._waiting.append(weakref.ref(tensor))

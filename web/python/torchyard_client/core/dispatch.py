@@ -18,12 +18,13 @@ from torchyard_client.core.modes import modes
 from torchyard_client.core.plans import Plan
 from torchyard_client.core.values import device
 from torchyard_client.interpreter.origins import script_line, users_line
+from torchyard_client.interpreter.reentry import reentering
 from torchyard_client.transport import catching
 from torchyard_client.transport.session import MAX_SKIPPED_CALLS, session
 from torchyard_client.transport.turns import in_turn
 
 Predictor = Callable[[list[Any]], Answer | None]
-"""Works out a call's answer from its handles, so that even its first use need not wait."""
+"""Works out a call's answer from its handles, however they alias, so that even its first use need not wait."""
 
 
 class Signature:
@@ -52,6 +53,7 @@ interceptors: list[Callable[..., Any]] = []
 """A DataLoader's. Each sees a call first, with its signature if it has one, and may give its result instead."""
 
 
+@reentering
 @in_turn
 def call(
     operation: Operation,
@@ -78,7 +80,7 @@ def call(
             problem = "argument must be Tensor, not numpy.ndarray. Convert it with torch.from_numpy(array)"
             raise TypeError(f"{name}(): {problem}") from None
         raise TypeError(f"{name}() received an invalid argument: a {error}") from None
-    if len(handles) > 1 and len({handle._storage for handle in handles}) < len(handles):
+    if predict is None and len(handles) > 1 and len({handle._storage for handle in handles}) < len(handles):
         tokens.append(_aliasing(handles))
     else:
         tokens.append(None)
@@ -88,7 +90,7 @@ def call(
         for intercept in reversed(interceptors):
             if (result := intercept(operation, args, kwargs, known, handles, numbers)) is not None:
                 return result
-    ids = [handle._id for handle in handles]
+    ids = [handle._known_id or handle._id for handle in handles]
     if watchers:
         known = signatures.get(key)
         for watcher in watchers:

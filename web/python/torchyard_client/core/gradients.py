@@ -15,7 +15,8 @@ from torchyard_client.core import lost_history, mirrors, views
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import ask, call, query, run, tell
 from torchyard_client.core.handle import LEAF, Handle, Meta, Node, Source, labelled, leaves
-from torchyard_client.core.keys import Loose
+from torchyard_client.core.keys import AnyForms, Loose
+from torchyard_client.interpreter.reentry import reentering
 from torchyard_client.transport.catching import could_catch
 from torchyard_client.transport.session import session
 from torchyard_client.transport.turns import in_turn
@@ -30,37 +31,38 @@ listeners: list[Any] = []
 class _Reach:
     """What a backward pass from some roots passes through."""
 
+    __slots__ = ("hooked", "nodes", "owners", "roots", "spent", "unproven")
+
     def __init__(self, roots: Sequence[Handle | None]) -> None:
-        if refusal := lost_history.refusal_for(roots):
+        if lost_history.tensors and (refusal := lost_history.refusal_for(roots)):
             raise refusal()
+        self.roots: list[Node] = []
         for root in roots:
             if isinstance(root, Handle):
                 views.current_meta(root)
-        self.roots = [root._node for root in roots if isinstance(root, Handle) and root._node is not None]
-        self.nodes = set(self.roots)
+                if root._node is not None:
+                    self.roots.append(root._node)
         self.owners: list[Handle] = []
         self.unproven: set[Source] = set()
         self.hooked = self.spent = False
-        waiting = list(dict.fromkeys(self.roots))
-        while waiting:
-            node = waiting.pop()
+        self.nodes = nodes = list(dict.fromkeys(self.roots))
+        seen = {None, *nodes}
+        for node in nodes:  # which grow as the walk goes on
             if not node.source.proven:
                 self.unproven.add(node.source)
-            if node.extras is not None:
-                self._note(node.extras)
-            if node.spent and node.parents:
-                self.spent = True
-            for parent in node.parents:
-                if parent not in self.nodes and parent is not None:
-                    self.nodes.add(parent)
-                    waiting.append(parent)
-        mirrors.upload_saved(self.nodes)
-
-    def _note(self, extras: Any) -> None:
-        self.hooked = self.hooked or bool(extras.hooks)
-        owner = extras.owner and extras.owner()
-        if owner is not None and owner._meta.requires_grad:
-            self.owners.append(owner)
+            if (extras := node.extras) is not None:
+                if extras.hooks:
+                    self.hooked = True
+                if extras.owner and (owner := extras.owner()) is not None and owner._meta.requires_grad:
+                    self.owners.append(owner)
+            if parents := node.parents:
+                if node.spent:
+                    self.spent = True
+                for parent in parents:
+                    if parent not in seen:
+                        seen.add(parent)
+                        nodes.append(parent)
+        mirrors.upload_saved(nodes)
 
     def spend(self) -> None:
         for node in self.nodes:
@@ -69,12 +71,6 @@ class _Reach:
 
 def _gradient_form(meta: Meta) -> Form:
     return Form(meta.form.shape, meta.form.strides, meta.form.dtype)
-
-
-def _is_predictable(owner: Handle) -> bool:
-    held = owner._gradient
-    regular = held is None or (held._meta.plain and not held._meta.requires_grad)
-    return regular and owner._meta.gradient_proven and not owner._grad_stale
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -94,7 +90,12 @@ def backward(
     given = grad_variables if grad_tensors is None else grad_tensors
     gradients = (None,) * len(roots) if given is None else _as_tuple(given)
     only = None if inputs is None else _as_tuple(inputs.values() if isinstance(inputs, dict) else inputs)
-    arguments = (roots, gradients, retain_graph, create_graph, only)
+    _run_backward((roots, gradients, retain_graph, create_graph, only))
+
+
+@reentering
+def _run_backward(arguments: tuple[Any, ...]) -> None:
+    roots, _, retain_graph, create_graph, only = arguments
     for tensor in only or ():
         if isinstance(tensor, Handle) and not views.current_meta(tensor).form.is_leaf:
             retain_grad(tensor)
@@ -112,22 +113,27 @@ def backward(
         reach.spend()
 
 
+def _is_well_formed(roots: Sequence[Any], gradients: Sequence[Any]) -> bool:
+    if len(roots) != len(gradients):
+        return False
+    for index, root in enumerate(roots):
+        if not isinstance(root, Handle):
+            return False
+        meta, given = root._meta, gradients[index]
+        fits = meta.numel == 1 if given is None else getattr(given, "shape", None) == meta.shape
+        if not (fits and meta.requires_grad and meta.dtype.is_floating_point):
+            return False
+    return True
+
+
 def _backward(arguments: tuple[Any, ...], reach: _Reach) -> None:
     roots, gradients, _, create_graph, only = arguments
-    well_formed = len(roots) == len(gradients) and all(
-        isinstance(root, Handle)
-        and root._meta.requires_grad
-        and root._meta.dtype.is_floating_point
-        and (root._meta.numel == 1 if given is None else getattr(given, "shape", None) == root._meta.shape)
-        for root, given in zip(roots, gradients, strict=True)
-    )
-    plain = well_formed and not (create_graph or only or reach.hooked or session.hook_depth)
-    reached = {owner._id: owner for owner in reach.owners}
+    plain = not (create_graph or only or reach.hooked or session.hook_depth)
+    plain = plain and _is_well_formed(roots, gradients)
+    reached = {owner._known_id: owner for owner in reach.owners}
     unreached = leaves.items() if len(leaves) > len(reached) else ()
     rest = [n for n, t in unreached if t._gradient is None and n not in reached and not t._grad_stale]
-    known = plain and not (reach.unproven or reach.spent) and all(map(_is_predictable, reach.owners))
-    if known and not could_catch(["RuntimeError"]):  # a saved tensor may have been changed in place
-        _stream(arguments, reach.owners, rest)
+    if plain and not (reach.unproven or reach.spent) and _stream(arguments, reach.owners, rest):
         return
     owners = list(reached.values())
     try:
@@ -161,9 +167,20 @@ def _with_hooks(reach: _Reach, name: str, *args: Any, **kwargs: Any) -> Any:
     raise hook_errors.pop()
 
 
-def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -> None:
-    fresh = [owner for owner in owners if owner._gradient is None]
-    held = [owner._gradient for owner in owners if owner._gradient is not None]
+def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -> bool:
+    """Queue the pass, if each owner's gradient can be predicted and the script could catch no error of it."""
+    fresh, held = [], AnyForms()
+    for owner in owners:
+        if owner._grad_stale or not owner._meta.gradient_proven:
+            return False
+        if (gradient := owner._gradient) is None:
+            fresh.append(owner)
+        elif gradient._meta.plain and not gradient._meta.requires_grad:
+            held.append(gradient)
+        else:
+            return False
+    if could_catch(("RuntimeError",)):  # a saved tensor may have been changed in place
+        return False
 
     def predict(handles: list[Any]) -> Answer:
         end = len(handles)
@@ -172,8 +189,9 @@ def _stream(arguments: tuple[Any, ...], owners: list[Handle], rest: list[int]) -
         return Answer(structure, outputs, writes=list(range(end - len(held), end)))
 
     made = call(OPERATIONS["backward_as_predicted"], (arguments, fresh, held, Loose(rest)), None, predict)
-    for owner, gradient in zip(fresh, made, strict=True):
+    for owner, gradient in zip(fresh, made):  # noqa: B905
         owner._gradient = labelled(gradient, owner._meta.device)
+    return True
 
 
 def make_opaque(gradient: Handle, parents: list[Node]) -> None:
@@ -280,7 +298,7 @@ def clear_grads(tensors: Sequence[Handle]) -> None:
     elif not session.hook_depth:
         tensors = [tensor for tensor in tensors if tensor._gradient is not None or tensor._grad_stale]
     if tensors:
-        tell("clear_grads", tensors)
+        tell("clear_grads", AnyForms(tensors))
     for tensor in tensors:
         tensor._gradient, tensor._grad_stale = None, False
 

@@ -115,10 +115,12 @@ class Node:
 
     def __del__(self, dying: list[Any] = _dying) -> None:
         """Release a graph in a loop. Left to itself, a long chain overflows the browser's call stack."""
-        outermost = not dying
-        dying += (None, self.parents, self.extras) if outermost else (self.parents, self.extras)
+        if dying:
+            dying += self.parents, self.extras
+            return
+        dying += None, self.parents, self.extras
         del self.parents, self.extras
-        while outermost and dying:
+        while dying:
             dying.pop()
 
     def extended(self) -> "Extras":
@@ -147,18 +149,22 @@ leaves: weakref.WeakValueDictionary[int, "Handle"] = weakref.WeakValueDictionary
 class Remote:
     """An object on the engine, which lives as long as this does."""
 
-    __slots__ = ("__weakref__", "_id")
-    _id: int
+    __slots__ = ("__weakref__", "_known_id")
+    _known_id: int  # 0 while a deferred tensor has none
     _base: Any = None
     _storage: Any = None
 
+    @property
+    def _id(self) -> int:
+        return self._known_id
+
     def __del__(self, session: Any = session) -> None:  # bound here, since globals are gone at exit
-        session.freed.append(self._id)
+        session.freed.append(self._known_id)
 
 
 def new_remote() -> Remote:
     remote = Remote()
-    remote._id = session.new_id()
+    remote._known_id = session.new_id()
     return remote
 
 
@@ -183,8 +189,8 @@ class Handle(Remote):
     _printed: tuple[Any, str] | None = None
 
     def __del__(self, session: Any = session) -> None:
-        if self._deferred is None:
-            session.freed.append(self._id)
+        if self._known_id:
+            session.freed.append(self._known_id)
 
 
 BOOKKEEPING = frozenset({"_gradient", "_grad_stale", "_read", "_since", "_retains", "_printed", "stats"})

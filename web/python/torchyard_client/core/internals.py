@@ -11,7 +11,7 @@ from torchyard_client.core.dispatch import query
 from torchyard_client.core.handle import BOOKKEEPING, Handle, Meta, Node, Remote, Storage
 from torchyard_client.core.views import current_meta
 
-RESERVED_NAMES = frozenset({"_id", *Handle.__slots__, *BOOKKEEPING}) - {"stats"}
+RESERVED_NAMES = frozenset({"_id", "_known_id", *Handle.__slots__, *BOOKKEEPING}) - {"stats"}
 """The private fields."""
 
 

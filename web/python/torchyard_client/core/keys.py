@@ -9,7 +9,7 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from torchyard.wire import catalog
+from torchyard.wire.catalog import EXACT_FLOATS, LOOSE_INTS
 from torchyard.wire.messages import MAX_DEPTH
 from torchyard_client.core import views
 from torchyard_client.core.handle import Handle, Meta, Remote
@@ -35,6 +35,15 @@ class Loose:
     def __init__(self, value: Any, key: Any = None) -> None:
         self.value = value
         self.key = key
+
+
+class AnyForms(list[Any]):
+    """A list of tensors whose forms do not affect the answer, in a call that predicts its own.
+
+    Its key is its length and its first tensor's form, which gives the call its device label.
+    """
+
+    __slots__ = ()
 
 
 class StandIn:
@@ -78,30 +87,34 @@ def split(
                 views.catch_up(value)
             key.append(value._meta)
             handles.append(value)
+        elif value is None:
+            key.append(None)
+        elif kind is bool:
+            key.append(TRUE if value else FALSE)
         elif kind is int:
             if not _LOW <= value < _HIGH:
                 key.append(("tagged", "int", str(value)))
-            elif flags & catalog.LOOSE_INTS and value < -_LOW:
+            elif flags & LOOSE_INTS and value < -_LOW:
                 key.append(INT)
                 numbers.append(value)
             else:
                 key.append(value)
-        elif value is None:
-            key.append(None)
         elif kind is float:
-            if flags & catalog.EXACT_FLOATS:
+            if flags & EXACT_FLOATS:
                 key.append(("tagged", "float", repr(value)))
             else:
                 key.append(FLOAT)
                 numbers.append(value)
-        elif kind is bool:
-            key.append(TRUE if value else FALSE)
         elif kind in _CONTAINERS:
             if depth >= MAX_DEPTH:
                 raise ValueError(f"An argument is nested more than {MAX_DEPTH} deep")
             key.append(_CONTAINERS[kind])
-            split(value, flags & ~catalog.LOOSE_INTS, key, handles, numbers, depth + 1)
+            if value:
+                split(value, flags & ~LOOSE_INTS, key, handles, numbers, depth + 1)
             key.append(END)
+        elif kind is AnyForms and PLAIN.issuperset(map(type, value)):
+            key.append(("tensors", len(value), value[0]._meta if value else None))
+            handles += value
         elif kind is Loose:
             key.append(("number", value.key))
             numbers.append(value.value)
@@ -198,6 +211,8 @@ class _Template:
             return {token.tag: token.name}
         if not isinstance(token, tuple):
             return token
+        if token[0] == "tensors":
+            return [self.value(OBJECT) for _ in range(token[1])]
         if token[0] == "number":
             self.numbers += 1
             return {"number": self.numbers - 1}

@@ -51,7 +51,7 @@ class Plan:
         """Appends the new tensors to `handles`, and gives the call's result."""
         for meta, history, shares, offset, base in self._outputs:
             tensor = _new(tensor_class)
-            tensor._id = first
+            tensor._known_id = first
             first += 1
             tensor._meta = meta
             tensor._deferred = None
@@ -78,9 +78,11 @@ class Plan:
             handles.append(tensor)
         if self._changes:
             self._change(handles)
-        for index in self.writes:
-            handles[index]._storage.written(handles[index])
-        return self._result(handles)
+        if self.writes:
+            for index in self.writes:
+                tensor = handles[index]
+                tensor._storage.written(tensor)
+        return self._result and self._result(handles)
 
     def _change(self, handles: list[Any]) -> None:
         nodes = [
@@ -96,14 +98,18 @@ class Plan:
                 handles[index]._meta, handles[index]._node = meta, node
 
 
-def _builder(structure: Any) -> Callable[[list[Any]], Any]:
+def _builder(structure: Any) -> Callable[[list[Any]], Any] | None:
     """What makes the result from a call's handles. One tensor, or a flat run of them, is the usual case."""
+    if structure is None:
+        return None
     if isinstance(structure, dict) and "handle" in structure:
         return itemgetter(structure["handle"])
     items = structure.get("tuple") if isinstance(structure, dict) else structure
     if items and all(isinstance(item, dict) and "handle" in item for item in items):
         kind, indices = tuple if isinstance(structure, dict) else list, [item["handle"] for item in items]
-        return lambda handles: kind(map(handles.__getitem__, indices))
+        if kind is list and indices == list(range(indices[0], indices[-1] + 1)):
+            return itemgetter(slice(indices[0], indices[-1] + 1))
+        return lambda handles: kind([handles[index] for index in indices])
     return partial(_build, structure)
 
 

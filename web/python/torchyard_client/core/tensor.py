@@ -26,19 +26,13 @@ from torchyard_client.core.legacy import LegacyMethods
 from torchyard_client.core.modes import modes
 from torchyard_client.core.overrides import DisableTorchFunction, overridable
 from torchyard_client.core.results import Submittable
+from torchyard_client.core.unavailable import TensorMeta, Unavailable
 from torchyard_client.core.values import CPU, MEMORY_FORMATS
 from torchyard_client.core.views import current_meta
 from torchyard_client.transport.session import session
 
 FETCHED_ITERATION = 100_000
 """Iterating over an integer tensor of up to this many elements fetches it once."""
-
-
-class TensorMeta(type):
-    def __getattr__(cls, name: str) -> Any:
-        if name in CATALOG["tensor_names"]:
-            raise AttributeError(f"Tensor.{name} is not available in Torchyard")
-        raise AttributeError(f"type object '{cls.__name__}' has no attribute '{name}'")
 
 
 def _dimension(dim: Any, count: int) -> int:
@@ -51,11 +45,7 @@ def _dimension(dim: Any, count: int) -> int:
     return int(dim)
 
 
-def _fact(read: Callable[[Any], Any]) -> Any:
-    return property(lambda self: read(self._meta))
-
-
-class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta):
+class Tensor(Handle, Submittable, Copyable, LegacyMethods, Unavailable, metaclass=TensorMeta):
     """A handle to a tensor on the engine."""
 
     __module__ = "torch"
@@ -80,12 +70,9 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
             )
         super().__init_subclass__(**options)
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "_id" and self._deferred is not None:
-            return deferred.send(self)
-        if name in CATALOG["tensor_names"]:
-            raise AttributeError(f"Tensor.{name} is not available in Torchyard")
-        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'", name=name, obj=self)
+    @property
+    def _id(self) -> int:
+        return self._known_id or deferred.send(self)
 
     # What is known here.
 
@@ -101,17 +88,17 @@ class Tensor(Handle, Submittable, Copyable, LegacyMethods, metaclass=TensorMeta)
     def device(self) -> Any:
         return self._meta.device
 
-    layout = _fact(lambda meta: meta.layout)
-    ndim = _fact(lambda meta: len(meta.shape))
-    nbytes = _fact(lambda meta: meta.nbytes)
-    itemsize = _fact(lambda meta: meta.dtype.itemsize)
-    is_cpu = _fact(lambda meta: meta.device.type == "cpu")
-    is_cuda = _fact(lambda meta: meta.device.type == "cuda")
-    is_mps = _fact(lambda meta: meta.device.type == "mps")
-    is_meta = _fact(lambda meta: meta.device.type == "meta")
-    is_sparse = _fact(lambda meta: meta.form.layout == "sparse_coo")
-    is_sparse_csr = _fact(lambda meta: meta.form.layout == "sparse_csr")
-    is_nested = _fact(lambda meta: meta.form.layout == "nested")
+    layout = property(lambda self: self._meta.layout)
+    ndim = property(lambda self: len(self._meta.shape))
+    nbytes = property(lambda self: self._meta.nbytes)
+    itemsize = property(lambda self: self._meta.dtype.itemsize)
+    is_cpu = property(lambda self: self._meta.device.type == "cpu")
+    is_cuda = property(lambda self: self._meta.device.type == "cuda")
+    is_mps = property(lambda self: self._meta.device.type == "mps")
+    is_meta = property(lambda self: self._meta.device.type == "meta")
+    is_sparse = property(lambda self: self._meta.form.layout == "sparse_coo")
+    is_sparse_csr = property(lambda self: self._meta.form.layout == "sparse_csr")
+    is_nested = property(lambda self: self._meta.form.layout == "nested")
     is_quantized = is_mkldnn = is_xpu = is_xla = is_mtia = is_ipu = is_vulkan = is_maia = False
     name = None
 

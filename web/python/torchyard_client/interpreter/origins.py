@@ -46,9 +46,12 @@ class _TorchFiles(dict[str, bool]):
         folders = [os.path.join(OURS, name) for name in ("torch", "torchvision", "torchyard_client")]
         folders += [os.path.join(torch_sources(), name) for name in ("torch", "torchvision")]
         self[path] = is_within(path, *folders) or os.path.basename(path) == "contextlib.py"
+        if self[path]:
+            _library_paths.add(path)
         return self[path]
 
 
+_library_paths: set[str] = set()
 is_library = _TorchFiles()
 """By path, whether code lies between a line of the script's and the tensor operation that it makes."""
 
@@ -69,9 +72,13 @@ class _LibraryLine(tuple[CodeType, int]):
 
 def script_line() -> Line:
     frame: FrameType = sys._getframe(2)
-    while is_library[frame.f_code.co_filename] and frame.f_back is not None:
-        frame = frame.f_back
-    if _is_users[(code := frame.f_code).co_filename]:
+    # The set is quicker to ask, but lacks a path that is met for the first time.
+    while ((path := frame.f_code.co_filename) in _library_paths or is_library[path]) and (
+        outer := frame.f_back
+    ):
+        frame = outer
+    code = frame.f_code
+    if _is_users[path]:
         return code, frame.f_lasti
     line = _LibraryLine((code, frame.f_lasti))
     line.users = users_line(frame, _NEAR_FRAMES)

@@ -11,4 +11,4 @@ from torchyard_client.patches.gradients import patch_zero_grad
 def patch(nn: ModuleType) -> None:
     PLAIN.add(nn.Parameter)
     dispatch.on_definition.append(note_running_modules)
-    patch_zero_grad(nn.Module, lambda module: module.parameters())
+    patch_zero_grad(nn.Module, lambda module: list(module.parameters()))

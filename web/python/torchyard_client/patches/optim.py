@@ -14,8 +14,10 @@ from torchyard.wire.catalog import OPTIMIZERS
 from torchyard_client.core import recovery
 from torchyard_client.core.catalog import OPERATIONS
 from torchyard_client.core.dispatch import call
+from torchyard_client.core.keys import AnyForms
 from torchyard_client.core.modes import modes
 from torchyard_client.explaining import training
+from torchyard_client.interpreter.reentry import reentering
 from torchyard_client.patches.gradients import patch_zero_grad
 from torchyard_client.transport import stepping
 from torchyard_client.transport.session import session
@@ -35,15 +37,16 @@ def _remote(name: str, original: Callable[..., None]) -> Callable[..., None]:
         if kwargs.get("differentiable") or modes.grad:
             original(*args, **kwargs)
             return
-        if name != "sgd":
-            call(operation, args, kwargs, _writes_everything if tried else None)
-        else:
-            given = dict(zip(("params", "d_p_list", "momentum_buffer_list"), args, strict=False)) | kwargs
-            buffers = given["momentum_buffer_list"]
+        missing = []
+        if name == "sgd":
+            buffers = args[2] if len(args) > 2 else kwargs["momentum_buffer_list"]
             missing = [index for index, buffer in enumerate(buffers) if buffer is None]
-            made = call(operation, args, kwargs, _writes_everything if tried and not missing else None)
-            for index, buffer in zip(missing, made or (), strict=True):
-                buffers[index] = buffer
+        if tried and not missing:
+            lists = [AnyForms(each) if type(each) is list else each for each in args]
+            call(operation, lists, kwargs, _writes_everything)
+            return
+        for index, buffer in zip(missing, call(operation, args, kwargs) or (), strict=True):
+            buffers[index] = buffer
         tried = True
 
     return update
@@ -54,13 +57,14 @@ def _recordable(profile_hook_step: Callable[..., Any]) -> Callable[..., Any]:
 
     def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
         hooked = profile_hook_step(function)
+        take_step = reentering(hooked)
 
         @functools.wraps(hooked)
         def step(self: Any, *args: Any, **kwargs: Any) -> Any:
             recovery.optimizers.add(self)
             if session.recorder is None:
                 session.steps += 1
-                loss = training.step(self, hooked, args, kwargs)
+                loss = training.step(self, take_step, args, kwargs)
                 if stepping.follower is not None:
                     stepping.follower.stepped((self,), 1)
                 return loss
@@ -80,4 +84,4 @@ def patch(optim: ModuleType) -> None:
         if name != "adamw":  # which only calls `adam`
             setattr(module, name, _remote(name, getattr(module, name)))
     optim.Optimizer.profile_hook_step = staticmethod(_recordable(optim.Optimizer.profile_hook_step))
-    patch_zero_grad(optim.Optimizer, lambda self: (p for group in self.param_groups for p in group["params"]))
+    patch_zero_grad(optim.Optimizer, lambda self: [p for group in self.param_groups for p in group["params"]])

@@ -27,6 +27,7 @@ _MAGIC = re.compile(r"^[ \t]*(%%?)(\w*)\Z", re.MULTILINE)
 _LAST_PATH = re.compile(rf"{_PATH}\Z")
 
 _UNKNOWN: Any = object()
+_REFUSALS = "torchyard_client.core.unavailable"
 
 
 def complete(
@@ -143,7 +144,7 @@ def _members(owner: Any) -> dict[str, Any]:
         lazy = () if is_scripts(owner) else dir(owner)
         return {**dict.fromkeys(lazy, _UNKNOWN), **_fields(owner)}
     is_class = issubclass(type(owner), type)
-    kinds = (owner if is_class else type(owner)).__mro__
+    kinds = [it for it in (owner if is_class else type(owner)).__mro__ if it.__module__ != _REFUSALS]
     members = {name: value for kind in reversed(kinds) for name, value in vars(kind).items()}
     if variables.is_a(owner, "torch.nn", "Module"):
         members |= variables.members_of_module(owner)

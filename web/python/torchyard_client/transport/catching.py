@@ -19,6 +19,10 @@ from torchyard_client.transport import errors
 
 _RUNNER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "runner", "program.py")
 _EDGES = (-(2**31), -(2**15), -128, -1, 0, 1, 127, 255, 2**15 - 1, 65504, 2**31 - 1, 3.4e38)
+_MAX_PLACES = 4096
+
+_handlers: dict[tuple[int, int], tuple[CodeType, tuple[Name, ...]]] = {}
+"""By a code object's id and an offset in it. The code is kept, so that no other can take its id."""
 
 
 def _value(name: Name, code: CodeType, outer: Mapping[str, Any], frame: FrameType | None) -> Any:
@@ -62,12 +66,23 @@ def _hands_errors_on(frame: FrameType) -> bool:
     return is_library[path] or path.startswith("<frozen ") or package in ("asyncio", "IPython")
 
 
+def _handlers_of(frame: FrameType) -> tuple[Name, ...]:
+    """What would catch an error at the frame's present instruction."""
+    code = frame.f_code
+    place = id(code), frame.f_lasti  # since hashing code reads all of it
+    if place not in _handlers:
+        if len(_handlers) >= _MAX_PLACES:
+            _handlers.clear()
+        _handlers[place] = code, () if _hands_errors_on(frame) else handlers.caught_at(code, frame.f_lasti)
+    return _handlers[place][1]
+
+
 def could_catch(kinds: Iterable[str]) -> bool:
     """Whether an error of one of these types, raised here, could be caught before it ends the script."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (code := frame.f_code).co_filename != _RUNNER:
-        if code.co_exceptiontable and not _hands_errors_on(frame):
-            for name in handlers.caught_at(code, frame.f_lasti):
+        if code.co_exceptiontable:
+            for name in _handlers_of(frame):
                 value = _value(name, code, frame.f_globals, frame) if name else None
                 if (_swallows if type(name) is Mention else _catches)(value, kinds):
                     return True
