@@ -5,6 +5,8 @@ import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
 
 /** In a flood, a view waits this many times as long as it last took to draw. */
 const WAIT_PER_MS = 8;
+/** And this long for the layout and the painting, which are not seen here, and take their time from the script. */
+const WAIT_FOR_PAINT_MS = 120;
 /** So much waiting is forgiven, which lets occasional changes show at once. */
 const CREDIT_MS = 400;
 const LONGEST_WAIT_MS = 1000;
@@ -29,9 +31,13 @@ export function usePaced<T>(source: ReadonlySignal<T>, ...urgent: ReadonlySignal
     function catchUp(): void {
       timer = undefined;
       if (source.peek() === pace.value) return;
-      const wait = pace.dueAt - performance.now();
-      if (wait > 0) timer = setTimeout(catchUp, wait);
-      else redraw();
+      const now = performance.now();
+      if (pace.dueAt > now) {
+        timer = setTimeout(catchUp, pace.dueAt - now);
+        return;
+      }
+      pace.dueAt = Math.max(pace.dueAt, now - CREDIT_MS) + WAIT_FOR_PAINT_MS;
+      redraw();
     }
     const unsubscribe = source.subscribe(() => void (timer ?? catchUp()));
     return () => {
