@@ -29,7 +29,7 @@ def expect_recording(tab):
     expect(tab.page.get_by_test_id("go-live")).to_be_enabled()
     assert tab.output.startswith("step 0 rate 0.25\n") and tab.output.endswith("</b>\n")
     assert tab.count_pixels("#ff0000") > 0
-    assert tab.state.all_text_contents() == ([] if "/embed/" in tab.page.url else ["ready"])
+    expect(tab.state).to_have_text([] if "/embed/" in tab.page.url else ["ready"])
     assert not tab.errors
 
 
