@@ -53,7 +53,8 @@ export function HistoryScrubber({ timeline, history }: { timeline: Timeline; his
           )}
         </div>
       )}
-      <div class="history-track">
+      {/* Its key keeps it the same element when the details open, or a drag would end there. */}
+      <div key="track" class="history-track">
         <input
           type="range"
           aria-label="Rewind"
