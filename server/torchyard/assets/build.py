@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from torchyard import assets
-from torchyard.assets.bytecode import STANDARD_LIBRARY, bytecode_for
+from torchyard.assets.bytecode import bytecode_for
 from torchyard.assets.cache import cached
 from torchyard.assets.examples import Example, load_examples
 from torchyard.assets.torch_sources import local_torch_sources
@@ -23,6 +23,7 @@ from torchyard.sources import fingerprint, read_tree
 
 PAGE_MISSING = "The page is not built. In a checkout, run scripts/start, which builds it."
 
+_STANDARD_LIBRARY = "pyodide/python_stdlib.zip"
 _MEDIA_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 
 
@@ -69,8 +70,9 @@ def load_build() -> Build:
     vision = {name: sources.pop(name) for name in list(sources) if "torchvision" in name.partition("/")[0]}
     python = client | _client_dependencies() | {f"layer/{name}": content for name, content in sources.items()}
     runtime = read_tree(assets.RUNTIME) | {"python.zip": _zip(python), "torchvision.zip": _zip(vision)}
-    if STANDARD_LIBRARY in runtime:
-        runtime["bytecode.zip"] = _zip(bytecode_for(runtime[STANDARD_LIBRARY], python))
+    if _STANDARD_LIBRARY in runtime:
+        library = _unzip(runtime[_STANDARD_LIBRARY])
+        runtime |= {_STANDARD_LIBRARY: _zip(library), "bytecode.zip": _zip(bytecode_for(library, python))}
     page = read_tree(assets.PAGE)
     name = fingerprint(runtime, page)
     complete = "index.html" in page and any(assets.BROWSER_WHEELS.glob("*.whl"))
@@ -93,13 +95,18 @@ def _client_dependencies() -> dict[str, bytes]:
     """What every run imports. The other bundled wheels are served as packages, when a script imports them."""
     files: dict[str, bytes] = {}
     for path in assets.BROWSER_WHEELS.glob("msgpack-*.whl"):
-        with zipfile.ZipFile(path) as wheel:
-            files |= {entry.filename: wheel.read(entry) for entry in wheel.infolist() if not entry.is_dir()}
+        files |= _unzip(path.read_bytes())
     return files
+
+
+def _unzip(content: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {entry.filename: archive.read(entry) for entry in archive.infolist() if not entry.is_dir()}
 
 
 def _zip(files: dict[str, bytes]) -> bytes:
     # Stored, not deflated: gzip over the whole archive is smaller, and the browser undoes that natively.
+    # web/src/worker/archive.ts relies on this, and uses each entry where it lies.
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(files.items()):

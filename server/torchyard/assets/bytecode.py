@@ -1,19 +1,14 @@
 """Pairs the bytecode that web/scripts/bytecode.py made at the build with the sources that this server has."""
 
 import hashlib
-import io
-import zipfile
 from pathlib import PurePosixPath
 
 from torchyard import assets
 
-STANDARD_LIBRARY = "pyodide/python_stdlib.zip"
 
-
-def bytecode_for(library: bytes, python: dict[str, bytes]) -> dict[str, bytes]:
+def bytecode_for(library: dict[str, bytes], python: dict[str, bytes]) -> dict[str, bytes]:
     """By its path below the browser's `/lib`, where web/src/worker/boot.ts lays these sources out."""
-    with zipfile.ZipFile(io.BytesIO(library)) as archive:
-        sources = {f"python314.zip/{name}": archive.read(name) for name in archive.namelist()}
+    sources = {f"python314.zip/{name}": content for name, content in library.items()}
     sources |= {f"torchyard/{name}": content for name, content in python.items()}
     made = {path.name.partition(".")[0]: path for path in assets.BYTECODE.glob("*.pyc")}
     files = {}

@@ -1,7 +1,6 @@
 // Lays out zip archives in Python's file system. Files are no part of a snapshot, so every worker does this, and
 // since a run opens few of them, each is read from its archive only when it is first used.
 
-import { inflateSync } from "fflate";
 import type { PyodideAPI } from "pyodide";
 
 const END_BYTES = 22;
@@ -40,15 +39,12 @@ export async function openArchive(blob: Blob, whole = false): Promise<Archive> {
   const decoder = new TextDecoder();
   const entries: Entry[] = [];
   for (let at = 0; at < listing.byteLength; ) {
-    const isDeflated = fields.getUint16(at + 10, true) !== 0;
-    const storedSize = fields.getUint32(at + 20, true);
     const size = fields.getUint32(at + 24, true);
     const nameSize = fields.getUint16(at + 28, true);
-    // Python wrote these archives, and gives a small file no extra fields and no comment.
+    // The server stores each file uncompressed, with no extra fields and no comment.
     const start = fields.getUint32(at + 42, true) + HEADER_BYTES + nameSize;
     const path = decoder.decode(new Uint8Array(listing, at + LISTING_BYTES, nameSize));
-    const read = () => (isDeflated ? inflateSync(bytesAt(start, storedSize)) : bytesAt(start, size));
-    entries.push({ path, size, read });
+    entries.push({ path, size, read: () => bytesAt(start, size) });
     at += LISTING_BYTES + nameSize;
   }
   return entries;
