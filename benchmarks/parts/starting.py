@@ -65,10 +65,12 @@ def measure_visits(bench: Bench) -> None:
         check_against_native("the example's first loss", [_first_loss(figures)], expected, _EXAMPLE_DIGITS)
 
     judge = bench.report.judge
-    for title, visits, reach in (("first visit", first, 1.3), ("second visit", second, 0.4)):
-        against_boot = ratios(each(visits, "loss"), each(pyodide, "milliseconds"))
-        measure = f"{title}, page load to first loss against a plain Pyodide boot"
-        judge(measure, against_boot, "at most", reach, "x")
+    against_boot = {
+        title: ratios(each(visits, "loss"), each(pyodide, "milliseconds"))
+        for title, visits in (("first", first), ("second", second))
+    }
+    measure, reach = "a visit to the first loss, against a plain Pyodide boot", {"first": 1.3, "second": 0.4}
+    bench.report.judge_each(measure, against_boot, "at most", reach, "x", headline=True)
     judge("second visit, fetched", each(second, "bytes", 1e-3), "under", 100, " kB")
     lead = [figures["python"] - figures["editor"] for figures in first]
     bench.report.row(
