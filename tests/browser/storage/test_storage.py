@@ -15,14 +15,14 @@ from support.projects import MIB, Writer
 from support.server import Server
 from torchyard.db.database import Database
 from torchyard.jobs.settings import JobSettings
-from torchyard.jobs.store import JobStore
+from torchyard.jobs.store import JobStore, Submission
 
 NAME = "<img src=x> a model with a name that is much too long for a phone's screen.pt"
 
 
 async def add_ended_jobs(store, person, count):
     for number in range(count):
-        job, _ = await store.add(person, f"Sweep {number}", 1, {}, None)
+        job, _ = await store.add(person, f"Sweep {number}", Submission(1, {}, "", None), None)
         await store.stop(job.id)
 
 

@@ -15,7 +15,7 @@ from torchyard.accounts.settings import StoreSettings
 from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
 from torchyard.jobs.settings import JobSettings
-from torchyard.jobs.store import JobStore
+from torchyard.jobs.store import JobStore, Submission
 
 run, MIB = asyncio.run, 2**20
 
@@ -97,7 +97,9 @@ def test_nobodys_bulk_takes_the_last_of_the_disk(connect, tmp_path):
     keep(database, limits, "ada", "project", MIB)
     keep(database, limits, "ada", "hand-in", MIB)
 
-    job, _ = run((store := JobStore(database, JobSettings())).add("ada", "", 1, {}, None))
+    job, _ = run(
+        (store := JobStore(database, JobSettings())).add("ada", "", Submission(1, {}, "", None), None)
+    )
     store.limits = JobSettings(**dict(limits))
     with pytest.raises(StoreFull, match="disk is full"):
         run(store.add_checkpoint(job.id, b"weights", 0))
@@ -113,7 +115,7 @@ def test_a_write_takes_as_many_steps_in_a_large_store_as_in_a_small_one(tmp_path
 
     def cost():
         steps.clear()
-        job, _ = run(store.add("ada", "", 1, {"request": b"{}"}, None))
+        job, _ = run(store.add("ada", "", Submission(1, {"request": b"{}"}, "", None), None))
         run(store.add_progress(job.id, 1, bytes(4)))
         run(store.finish(job.id, b"weights", b"{}"))
         return len(steps)

@@ -14,7 +14,7 @@ from torchyard.federated.settings import ExperimentSettings
 from torchyard.federated.store import ExperimentStore
 from torchyard.http.problems import Problem
 from torchyard.jobs.settings import JobSettings
-from torchyard.jobs.store import JobStore
+from torchyard.jobs.store import JobStore, Submission
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Shares
 
@@ -44,7 +44,7 @@ def test_a_term_applies_to_what_is_stored_from_when_it_is_set_until_it_is_unset(
 
     shares, jobs, experiments = start()
     plain, pinned, linked = (add_share(shares, pinned=pin)[0] for pin in (False, True, False))
-    ended, unfinished = (run(jobs.add("owner", "", 1, {}, None))[0] for _ in range(2))
+    ended, unfinished = (run(jobs.add("owner", "", Submission(1, {}, "", None), None))[0] for _ in range(2))
     run(jobs.stop(ended.id))
     experiment = run(experiments.change(run(experiments.add("owner", "", b"w", 30)), share=linked.id))
     stored = plain, pinned, ended, unfinished, experiment, linked

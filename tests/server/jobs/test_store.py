@@ -13,13 +13,15 @@ from torchyard.db import StoreFull
 from torchyard.jobs import leases
 from torchyard.jobs.problems import KeyReused
 from torchyard.jobs.settings import JobSettings
-from torchyard.jobs.store import Idempotency, JobStore, NotHeld
+from torchyard.jobs.store import Idempotency, JobStore, NotHeld, Submission
 
 run = asyncio.run
 
 
 def add_job(store, idempotency=None, tensors=b""):
-    return run(store.add("owner", "", 10, {"request": b"{}", "tensors": tensors}, idempotency))[0].id
+    return run(
+        store.add("owner", "", Submission(10, {"request": b"{}", "tensors": tensors}, "", None), idempotency)
+    )[0].id
 
 
 def floats(*values):
@@ -90,7 +92,7 @@ def test_one_persons_jobs_never_cost_another_their_results(connect):
     store = JobStore(connect(), JobSettings(jobs_kept=2))
 
     def ended(person, size):
-        job, _ = run(store.add(person, "", 1, {"tensors": bytes(size)}, None))
+        job, _ = run(store.add(person, "", Submission(1, {"tensors": bytes(size)}, "", None), None))
         run(store.stop(job.id))
         return job.id
 

@@ -27,7 +27,9 @@ def stored(body, *files):
 
 def train(blobs, step=0, checkpoint=b"", limits=LIMITS):
     """Runs an engine in this process. Gives its losses, checkpoints by step, last reply and final bundle."""
-    reading = Reading(SimpleNamespace(checkpoint_step=step, tier=None), b"", {**blobs, "checkpoint": checkpoint})
+    reading = Reading(
+        SimpleNamespace(checkpoint_step=step, tier=None), b"", {**blobs, "checkpoint": checkpoint}
+    )
     message, bundle = submissions.engine_input(reading, limits)
     incoming, sent = deque([message, *pieces(bundle)]), []
     executor = Executor(SimpleNamespace(receive=incoming.popleft, send=sent.append), torch.device("cpu"))
