@@ -13,6 +13,7 @@ from torch._inductor.cpu_vec_isa import VecISA
 
 from torchyard.engine.compiler.products import with_any_weights
 from torchyard.engine.compiler.rewriting import rewrite
+from torchyard.engine.compiler.scatters import with_serial_scatters
 from torchyard.engine.compiler.tracing import trace
 from torchyard.engine.system.builds import CALLS, CODE, LIBRARY, MANIFEST
 from torchyard.wire import messages
@@ -39,7 +40,12 @@ def build(content: bytes, folder: Path, command: str) -> None:
     manifest = rewrite(traced, request)
     examples = tuple(node.meta["val"] for node in traced.graph.graph.find_nodes(op="placeholder"))
     options: dict[str, Any] = _OPTIONS | {"cpp.threads": request["threads"], "cpp.cxx": (command,)}
-    with torch.no_grad(), with_any_weights(), mock.patch.object(VecISA, "check_build", return_value=False):
+    with (
+        torch.no_grad(),
+        with_any_weights(),
+        with_serial_scatters(),
+        mock.patch.object(VecISA, "check_build", return_value=False),
+    ):
         library = Path(str(torch._inductor.aot_compile(traced.graph, examples, options=options)))
     shutil.copy(library, folder / LIBRARY)
     if (calls := library.with_suffix(".json")).exists():

@@ -202,6 +202,23 @@ def test_inductors_code_gives_natives_numbers_and_random_draws(tmp_path, name):
     assert assert_as_native({name: compiling.REALLY_COMPILED[name]}, run, "tier_reason")[name][-1] is None
 
 
+@needs_gxx
+@pytest.mark.long
+def test_threads_never_race_to_add_into_one_row_so_that_compiled_steps_repeat_bit_for_bit(tmp_path):
+    script = """
+    model = nn.Sequential(nn.Embedding(5, 64), nn.LayerNorm(64))
+    tokens, wanted = torch.randint(5, (4096,)), torch.randn(4096, 64)
+    def step():
+        model.zero_grad()
+        F.mse_loss(model(tokens), wanted).backward()
+        return model[0].weight.grad
+    go = torch.compile(step).prepare()
+    gradients = {str(go.run(2).tolist()) for _ in range(30)}
+    print(go.stats["tier_reason"], len(gradients), "atomic_add" in go.code)
+    """
+    assert yard(script, before=partial(compiling.at_once, tmp_path)).lines == ["None 1 False"]
+
+
 @pytest.mark.gpu
 def test_on_a_gpu_compiled_code_is_captured_and_follows_the_batch_and_the_rate(tmp_path):
     script = """
