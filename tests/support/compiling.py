@@ -16,10 +16,11 @@ def at_once(folder):
     Tiers._advance = Tiers._insist
 
 
-def interpreted(spoil=None, waits=True):
+def interpreted(spoil=None, waits=True, most_fits=None):
     """All but Inductor, which takes too long: Python runs the graph that it would be given.
 
     `spoil` names one of `SPOILERS`. Unless it `waits`, a step goes through the tiers as in any run.
+    The engine fails if it looks at the forms of tensors more than `most_fits` times.
     """
     from torchyard.engine.compiler.rewriting import rewrite
     from torchyard.engine.compiler.tracing import trace
@@ -49,8 +50,25 @@ def interpreted(spoil=None, waits=True):
     compilation.Compilation.fetch = fetch
     compilation._SECONDS_BEFORE_TRYING_AGAIN = compilation._TRAINING_PER_TRIAL = tiers._LOOK_SECONDS = 0
     compilation._SLOWER = compilation._SLOWER if spoil == "slow" else 0
+    if most_fits:
+        fit, allowed = tiers.Tiers._fit, iter(range(most_fits))
+        tiers.Tiers._fit = lambda self: (next(allowed), fit(self))
     if waits:
         tiers.Tiers._advance = tiers.Tiers._insist
+
+
+def check_traced_autocast(label):
+    """The compiler for CUDA enters the modes of a call with this label. That needs no GPU."""
+    import torch
+
+    from torchyard.engine.compiler.tracing import _TracedProgram
+    from torchyard.engine.programs.forms import _anonymous
+
+    op = {"op": "torch.exp", "args": [{"ref": "x"}], "out": "y", "autocast": "bfloat16", "label": label}
+    source = _anonymous({"version": 1, "inputs": ["x"], "ops": [op], "outputs": ["y"]}, iter(()))
+    program = _TracedProgram(source, torch.device("cuda"))
+    program.context.modes.enter(program._instructions[0].mode)
+    assert [kind for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)] == [label]
 
 
 def _after(change):
@@ -162,6 +180,15 @@ _ALSO_COMPILED = {
         def between(k):
             global level, count
             level, count = level * 0.9, count + 1
+    """,
+    "a factor that changes from one, and noise around a mean": """
+        factor = 2.0
+        def step():
+            noisy = torch.normal(x, 0.1) + torch.normal(x)
+            return learn(torch.add(error(), other=model(noisy).mean(), alpha=factor))
+        def between(k):
+            global factor
+            factor = 1.0 if k < 3 else 1 / k
     """,
     "float64 by default": """
         model.double()

@@ -16,6 +16,7 @@ from torchyard.engine.programs.forms import Uncompilable
 
 _FACTORS = {"add": "alpha", "sub": "alpha", "addcmul": "value", "addcdiv": "value"}
 """These would read their factor's value, so it goes into the last operand."""
+_OPERANDS = ("input", "other", "tensor1", "tensor2")
 
 
 class Numbers(TorchFunctionMode):
@@ -61,7 +62,7 @@ class Numbers(TorchFunctionMode):
         args, kwargs = tree_map(lambda it: self._as(it, precision) if self.holds(it) else it, (args, kwargs))
         factor = _FACTORS.get(name.removesuffix("_"), "")
         if isinstance(kwargs.get(factor), torch.Tensor):
-            *first, last = args
+            *first, last = list(args) + [kwargs.pop(each) for each in _OPERANDS if each in kwargs]
             scale = kwargs.pop(factor)
             args = (first[0], first[1] * scale, last) if factor == "value" else (*first, last * scale)
         return func(*args, **kwargs)

@@ -16,7 +16,7 @@ from torch._inductor.codegen.cpp import CppScheduling
 def with_serial_scatters() -> Iterator[None]:
     generate = CppScheduling.codegen_node
 
-    def codegen_node(scheduling: Any, node: Any) -> None:
+    def codegen_node(scheduling: Any, node: Any) -> Any:
         if not any(isinstance(part.node.data, ir.Scatter) for part in node.get_nodes()):
             return generate(scheduling, node)
         scheduling.kernel_group.ws.close()  # the parallel region of the kernel before

@@ -111,9 +111,12 @@ class _TracedProgram(FlatProgram):
         given = dict(zip(("mean", "std"), args, strict=False)) | kwargs
         if not (tensors := list(traits.tensors_in([given["mean"], given.get("std")]))):
             return function(*args, **kwargs, device=self._device)
-        mean, spread = given["mean"], given.get("std")
-        if not isinstance(spread, torch.Tensor) or "out" in given or any(map(self.numbers.holds, tensors)):
+        mean, spread = given["mean"], given.get("std", 1.0)
+        if "out" in given or any(map(self.numbers.holds, tensors)):
             raise Uncompilable("the compiler does not take this form of torch.normal")
+        if not isinstance(spread, torch.Tensor):
+            drawn = mean.new_empty(mean.shape).normal_(0, spread, generator=given.get("generator"))
+            return (drawn + mean).detach()
         self.soundness.conditions.append((spread >= 0).all())
         drawn = spread.new_empty((spread + mean).shape)
         return (drawn.normal_(generator=given.get("generator")) * spread + mean).detach()

@@ -134,7 +134,7 @@ def describe(program: FlatProgram, operands: Operands, device: torch.device, dev
             "forms": forms,
             "arguments": operands.arguments,
             "states": operands.states,
-            "equal_counts": _equal_counts(operands),
+            "equal_counts": equal_counts(operands),
             "number_count": len(numbers_of(program)),
             "device": device.type,
             "device_name": device_name,
@@ -143,12 +143,14 @@ def describe(program: FlatProgram, operands: Operands, device: torch.device, dev
     )
 
 
-def _equal_counts(operands: Operands) -> list[list[int]]:
+def equal_counts(operands: Operands) -> list[list[int]]:
     """The optimizers' step counts, in sets of equal ones. Each set needs only one bias correction."""
     sets: dict[tuple[int, float], list[int]] = {}
     for optimizer, states in enumerate(operands.states):
-        for index in (state["step"] for state in states if "step" in state):
-            sets.setdefault((optimizer, operands.tensors[index].item()), []).append(index)
+        if places := [state["step"] for state in states if "step" in state]:
+            counts = torch.stack([operands.tensors[at] for at in places]).tolist()
+            for at, count in zip(places, counts, strict=True):
+                sets.setdefault((optimizer, count), []).append(at)
     return list(sets.values())
 
 
@@ -169,7 +171,7 @@ def _anonymous(source: dict[str, Any], settings: Iterator[dict[str, Any]]) -> di
         out = op.get("out")
         args = [optimizers[op["args"][0]]] if op["op"] == "step" else renamed(op.get("args", []))
         return {
-            **{field: op[field] for field in ("op", "grad", "inference", "autocast") if field in op},
+            **{field: op[field] for field in ("op", "grad", "inference", "autocast", "label") if field in op},
             "args": args,
             "kwargs": {name: renamed(value) for name, value in op.get("kwargs", {}).items()},
             "out": [names.get(name) for name in out] if isinstance(out, list) else names.get(out or ""),

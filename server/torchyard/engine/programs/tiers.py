@@ -114,7 +114,7 @@ class Tiers:
         try:
             self._compiled.bind(self._operands)
         except Uncompilable as error:
-            self._obstacle = str(error)
+            self._obstacle, self._compilation = str(error), None
             return False
         self._is_bound = True
         return True
@@ -166,7 +166,13 @@ class Tiers:
             return
         try:
             operands = forms.operands_of(program)
-            form = (forms.forms_of(operands.tensors), *operands[1:], self._settings, torch.get_num_threads())
+            form = (
+                forms.forms_of(operands.tensors),
+                *operands[1:],
+                forms.equal_counts(operands),
+                self._settings,
+                torch.get_num_threads(),
+            )
             known = next((compilation for other, compilation in self._forms if other == form), None)
             self._compilation, self._operands = known or self._describe(form, operands), operands
         except Uncompilable as error:
@@ -240,6 +246,8 @@ def _passing_obstacle(program: FlatProgram) -> str | None:
         or torch._C._len_torch_dispatch_stack()
     ):
         return "the script is watching each operation"
+    if any(isinstance(value, int) and abs(value) > 2**53 for _, value in program.arguments()):
+        return "one of its integers that change is beyond 2**53"  # they travel as float64
     if any(node.lacks_state for node in program.optimizers.values()):
         return f"it has run fewer than {STEPS_BEFORE_COMPILING} steps"
     return None

@@ -9,7 +9,7 @@ import pytest
 
 from support import compiling, everyday_steps
 from support.scenarios import assert_as_native
-from support.scripts import native, yard
+from support.scripts import in_fork, native, yard
 
 TRAINING = """
     model = nn.Sequential(nn.Embedding(5, 3), nn.BatchNorm1d(3), nn.Dropout(0.2), nn.Linear(3, 4))
@@ -174,3 +174,44 @@ def test_a_branch_from_before_the_takeover_repeats_each_step_on_its_tier():
     ).lines
     assert lines[0] == lines[1]
     assert "flat" in lines[0] and "compiled" in lines[0]
+
+
+def test_two_steps_that_share_an_optimizer_stay_compiled_once_its_counts_differ():
+    source = everyday_steps.scenario("""
+        heads = nn.Linear(1, 1), nn.Linear(1, 1)
+        optimizer = torch.optim.Adam(nn.ModuleList([model, *heads]).parameters(), 0.01)
+        def step(): return learn(F.mse_loss(heads[0](model(x)), y))
+        def between(k): k > 1 and learn(F.mse_loss(heads[1](model(x)), y))
+        learn(sum(head(model(x)).sum() for head in heads))
+    """)
+    assert tiers_of({"two heads": source})["two heads"][-1] == "compiled"
+
+
+def test_an_integer_that_float64_cannot_hold_is_not_rounded():
+    script = """
+    number, ones = 0, torch.ones(2, dtype=torch.long)
+    def step(): return ones * number
+    go = torch.compile(step).prepare()
+    for number in (3, 5, 7, 9, 2**53 + 1, 11):
+        print(go.run(3)[0].item(), go.stats["tier"])
+    """
+    lines = yard(script, before=compiling.interpreted).lines
+    assert lines[3:] == ["9 compiled", f"{2**53 + 1} flat", "11 compiled"]
+
+
+def test_a_step_that_writes_to_shared_memory_is_not_fitted_again_at_every_step():
+    script = """
+    whole = torch.zeros(4)
+    part = whole[:2]
+    def step(): return part.add_(1).sum() + whole.sum()
+    go = torch.compile(step).prepare()
+    print(go.run(50).item(), go.stats["reason"])
+    """
+    assert yard(script, before=partial(compiling.interpreted, most_fits=10)).lines == [
+        "200.0 it writes to memory that two of its tensors share"
+    ]
+
+
+@pytest.mark.parametrize("label", ["cuda", "cpu"])
+def test_on_a_gpu_the_compiler_follows_the_autocast_of_each_calls_label(label):
+    assert in_fork(compiling.check_traced_autocast, label) == 0
