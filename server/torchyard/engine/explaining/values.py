@@ -9,6 +9,10 @@ import torch
 from torchyard.engine.tensors.describe import is_dense
 from torchyard.wire.findings import Range
 
+_MAX_FUSED_SIZE = 2**14
+"""The fused check also stores each value back, so a sum is quicker for a larger tensor."""
+_FOUND, _ONE = torch.zeros((), dtype=torch.float32), torch.ones((), dtype=torch.float32)
+
 
 def has_reals(value: Any) -> bool:
     return (
@@ -29,9 +33,26 @@ def is_finite(value: Any) -> bool:
 
 
 def are_finite(gradients: Iterable[torch.Tensor | None]) -> bool:
-    """A sum is the quickest pass over a tensor, and is finite unless a term is not or it overflows."""
+    """Small ones go to GradScaler's kernel together. Another's sum is finite unless a term is not or it overflows."""
+    small = []
     for gradient in gradients:
-        if gradient is not None and not abs(gradient.sum().item()) < math.inf and not is_finite(gradient):
+        if gradient is None:
+            continue
+        if (
+            gradient.dtype is torch.float32
+            and gradient.layout is torch.strided
+            and gradient.is_cpu
+            and not gradient.requires_grad
+            and gradient.numel() <= _MAX_FUSED_SIZE
+            and gradient.is_contiguous()
+        ):
+            small.append(gradient)
+        elif not abs(gradient.sum().item()) < math.inf and not is_finite(gradient):
+            return False
+    if small:
+        torch._amp_foreach_non_finite_check_and_unscale_(small, _FOUND, _ONE)
+        if _FOUND.item():
+            _FOUND.zero_()
             return False
     return True
 

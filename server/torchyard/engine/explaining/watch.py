@@ -105,7 +105,7 @@ class Watch:
         def watched(*args: Any, **kwargs: Any) -> Any:
             if self.is_on and trail.entries:
                 named = kwargs.get("generator")
-                state = state_of(defaults if named is None else [named])
+                state = state_of([named] if isinstance(named, torch.Generator) else defaults)
                 trail.draws.append((trail.entries[-1][0], state))
             return function(*args, **kwargs)
 

@@ -141,7 +141,10 @@ class StepWatch:
         def checked(slots: Slots) -> Any:
             made = run(slots)
             if watch.is_on and has_reals(slots[slot]):
-                watch.check(slots[slot], find, made, tame, describe, latch)
+                try:  # noqa: SIM105
+                    watch.check(slots[slot], find, made, tame, describe, latch)
+                except Exception:  # a tensor that cannot be looked at must not stop the script
+                    pass
                 self._has_stepped = True
             return made
 
