@@ -37,6 +37,37 @@ def test_looking_again_changes_no_number_buffer_generator_or_hook():
     assert notice.endswith("log at main.py:12 got values down to -1.")
 
 
+def test_unusual_calls_and_gradients_are_as_in_pytorch():
+    script = """
+        try:
+            torch.randn(3, generator=42)
+        except TypeError:
+            print("TypeError")
+        table, w = nn.Embedding(5, 2, sparse=True), torch.tensor([1e-42, -0.0, 3.0], requires_grad=True)
+        for _ in range(3):
+            w.grad = None
+            (table(torch.tensor([1, 2])).sum() + (w * w.detach()).sum()).backward()
+            (wide,) = torch.autograd.grad(w.sum(), w)
+            (deep,) = torch.autograd.grad(w.square().sum(), w, create_graph=True)
+            print(w.grad.tolist(), w.grad._version, wide.tolist(), deep.grad_fn.name())
+            print((table.weight.grad * 2).to_dense().tolist())
+    """
+    assert yard(script).lines == native(script).lines
+
+
+def test_a_tape_goes_on_through_dropout_under_no_grad():
+    script = """
+        import ui
+        model = nn.Sequential(nn.Linear(2, 2), nn.Dropout(), nn.Linear(2, 2), nn.Tanh())
+        for is_on in (False, True):
+            torch.yard.explain(is_on)
+            with ui.record(), torch.no_grad():
+                out = model(torch.ones(2))
+            print("tanh" in str(ui.describe(out)))
+    """
+    assert yard(script).lines == ["True", "True"]
+
+
 def test_the_line_is_the_users_own_through_a_library(tmp_path):
     (tmp_path / "site-packages").mkdir()
     (tmp_path / "site-packages/metrics.py").write_text(

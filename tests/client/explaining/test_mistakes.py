@@ -266,6 +266,50 @@ INNOCENT = {
             print(F.cross_entropy(model(X), Y).item())
             print(F.cross_entropy(model.eval()(X), Y).item(), F.cross_entropy(mlp(0)(X), Y).item())
     """,
+    "accumulation, with a weight that is masked in each pass": """
+        optimizer = sgd((model := mlp()).parameters())
+        for step in range(16):
+            model[0].weight.data *= torch.ones(8, 4).tril()
+            F.cross_entropy(model(X), Y).backward()
+            if step % 8 == 7:
+                optimizer.step(); optimizer.zero_grad()
+    """,
+    "inputs and states that a model keeps": """
+        model = mlp()
+        model.points = X.clone().requires_grad_()
+        def residual():
+            out = model(model.points)
+            (slope,) = torch.autograd.grad(out.sum(), model.points, create_graph=True)
+            return slope.square().mean() + out.square().mean()
+        train(residual, sgd(model.parameters()), 6)
+        model = mlp()
+        def from_zero():
+            model.state = torch.zeros(4).requires_grad_()
+            return F.cross_entropy(model(X + model.state), Y)
+        train(from_zero, sgd(model.parameters()), 6)
+    """,
+    "a second optimizer that joins after a warm-up": """
+        model, critic = mlp(), nn.Linear(3, 3)
+        optimizers = sgd(model.parameters()), sgd(critic.parameters())
+        for step in range(24):
+            F.cross_entropy(critic(model(X)) if step > 21 else model(X), Y).backward()
+            for optimizer in optimizers:
+                optimizer.step(); optimizer.zero_grad()
+    """,
+    "a decorated forward that chooses, and a model's own parameters()": """
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body, self.extra = mlp(0.5), nn.Linear(3, 3)
+            @torch.autocast("cpu", enabled=False)
+            def forward(self, x, more=False):
+                return self.extra(self.body(x)) if more else self.body(x)
+            def parameters(self):
+                return [*self.body.parameters(), *self.extra.parameters()]
+        fit(model := Net(), steps=6)
+        with torch.no_grad():
+            print(model(X).shape)
+    """,
     "a library's unused pooler": """
         import os, sys
         os.mkdir("site-packages"); sys.path.append("site-packages")

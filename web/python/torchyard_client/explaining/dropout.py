@@ -16,6 +16,7 @@ from torchyard_client.core import dispatch, recovery
 from torchyard_client.core.handle import Handle
 from torchyard_client.core.internals import id_of, meta_of, offset_of, storage_of
 from torchyard_client.core.modes import modes
+from torchyard_client.explaining.modules import parameters_of
 from torchyard_client.interpreter.origins import Line, line_number, users_line
 from torchyard_client.transport.notices import notices, place
 
@@ -69,7 +70,7 @@ def _is_the_one_in_training(model: Any) -> bool:
     if len(optimizers) != 1:
         return False
     trained = {id(each) for group in optimizers[0].param_groups for each in group["params"]}
-    return any(id(each) in trained for each in model.parameters())
+    return any(id(each) in trained for each in parameters_of(model))
 
 
 class _Evaluation:
@@ -86,6 +87,8 @@ class _Evaluation:
 
     def add(self, call: _Call, given: Handle, result: Handle) -> None:
         """The same input for a second time is a second sample."""
+        if self._calls > _MAX_CALLS:
+            return
         if call.argument is not None and id_of(given) not in self._dropped:
             storage = storage_of(call.argument)
             seen = (id(call.layer), users_line(), storage, storage.version, offset_of(call.argument))
@@ -97,6 +100,11 @@ class _Evaluation:
         pass
 
     def after(self, signature: dispatch.Signature, plan: Any, handles: list[Any], numbers: list[Any]) -> None:
+        self._calls += 1
+        if self._calls > _MAX_CALLS:
+            if dispatch.watchers[-1] is self:  # or the next watcher would be skipped
+                self.conclude()
+            return
         count = signature.definition.handle_count
         dropped = [id_of(each) in self._dropped for each in handles[:count]]
         if any(dropped):
@@ -110,9 +118,6 @@ class _Evaluation:
                 self._is_measured = name in _CHOOSING or any(
                     meta_of(each).numel == 1 for each in handles[count:]
                 )
-        self._calls += 1
-        if self._calls > _MAX_CALLS and dispatch.watchers[-1] is self:  # or the next watcher would be skipped
-            self.conclude()
 
     def conclude(self) -> None:
         _watched.pop(self.line, None)
@@ -142,11 +147,11 @@ def _note(given: Handle, result: Handle) -> None:
         return
     if call.line not in _watched:
         is_singled_out = call.layer.training and not call.model.training
-        if is_singled_out or next(call.model.parameters(), None) is None or _says_so(call.line):
+        if is_singled_out or next(parameters_of(call.model), None) is None or _says_so(call.line):
             _judged.add(call.line)
             return
         _watched[call.line] = _Evaluation(call, call.line)
-        dispatch.watchers.append(_watched[call.line])
+        dispatch.watchers.insert(0, _watched[call.line])  # a tape records only while it is the last
     _watched[call.line].add(call, given, result)
 
 

@@ -2,6 +2,7 @@
 
 import dis
 import gc
+import inspect
 import itertools
 import linecache
 import re
@@ -25,17 +26,30 @@ class Link(NamedTuple):
     is_registered: bool
 
 
+def parameters_of(module: Any) -> Iterator[Any]:
+    """Scripts often give a model a `parameters` of their own, which may be anything."""
+    waiting, seen = [module], {id(module)}
+    for each in waiting:
+        yield from (parameter for parameter in each._parameters.values() if parameter is not None)
+        for layer in each._modules.values():
+            if layer is not None and id(layer) not in seen:
+                seen.add(id(layer))
+                waiting.append(layer)
+
+
+def optimized() -> set[int]:
+    """The `id` of each tensor that some optimizer has, even one that has yet to step."""
+    if (optim := sys.modules.get("torch.optim")) is None:
+        return set()
+    found = [each for each in gc.get_objects() if issubclass(type(each), optim.Optimizer)]
+    groups = [group for each in found for group in vars(each).get("param_groups", ())]
+    return {id(parameter) for group in groups for parameter in group["params"]}
+
+
 class Census:
     def __init__(self) -> None:
         self._nn = nn = sys.modules["torch.nn"]
-        optimizer = sys.modules["torch.optim"].Optimizer
-        found = [each for each in gc.get_objects() if issubclass(type(each), nn.Module | optimizer)]
-        self.optimized = {
-            id(parameter)
-            for each in found
-            for group in vars(each).get("param_groups", ())
-            for parameter in group["params"]
-        }
+        found = [each for each in gc.get_objects() if issubclass(type(each), nn.Module)]
         self._links: dict[int, Link] = {}
         modules = [each for each in found if "_modules" in vars(each) and "_orig_mod" not in each._modules]
         for module in modules:
@@ -94,7 +108,10 @@ def is_used_at_times(link: Link) -> bool:
     kinds = [kind for kind in type(link.holder).__mro__ if is_scripts(kind)]
     if not kinds:  # a Sequential uses all its layers, and a list or dict of them is there to choose from
         return type(link.holder).__name__ != "Sequential"
-    functions = [each for kind in kinds for each in vars(kind).values() if isinstance(each, FunctionType)]
+    members = (
+        each.fget if isinstance(each, property) else each for kind in kinds for each in vars(kind).values()
+    )
+    functions = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
     codes = [code for each in functions if each.__name__ != "__init__" for code in _codes(each.__code__)]
     if any(not _LOOKING_UP.isdisjoint(code.co_names) for code in codes):
         return True

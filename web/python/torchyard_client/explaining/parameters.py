@@ -9,7 +9,7 @@ from typing import Any
 
 from torchyard_client.core.handle import Handle, Node, Storage, leaves
 from torchyard_client.core.internals import id_of, meta_of, storage_of
-from torchyard_client.explaining.modules import Census, is_used_at_times
+from torchyard_client.explaining.modules import Census, is_used_at_times, optimized, parameters_of
 from torchyard_client.explaining.softmax import REARRANGING
 from torchyard_client.interpreter.origins import Line
 from torchyard_client.transport.notices import notices, place
@@ -33,6 +33,8 @@ class Graph:
         numbers = {node: number for number, node in enumerate(nodes)}
         self._parents = [[numbers[each] for each in node.parents if each is not None] for node in numbers]
         self._leaves = [_leaf_behind(node) for node in numbers]
+        self.has_derivatives = any(node.source.irregular for node in numbers)
+        """Whether the loss may use a gradient, as one does that differentiates a network by its input."""
 
     def renew(self) -> None:
         """Undoing a recorded step counts as a write to all that it used."""
@@ -74,7 +76,8 @@ def _is_parameter(tensor: Any) -> bool:
     return any(kind.__name__ == "Parameter" for kind in type(tensor).__mro__)
 
 
-def check_lacking(graph: Graph, trained: Sequence[Any], line: Line | None) -> None:
+def check_lacking(graph: Graph, trained: Sequence[Any], first_new: int, line: Line | None) -> None:
+    """Tensors with ids from `first_new` on were made after the first step."""
     ours = {id_of(each) for each in trained} & graph.states.keys()
     living = ((number, leaves.get(number)) for number in graph.states.keys() - ours)
     idle = {
@@ -82,8 +85,16 @@ def check_lacking(graph: Graph, trained: Sequence[Any], line: Line | None) -> No
     }
     if not (ours and idle and notices.wants("lacking")):
         return
+    others = optimized()
+    idle = {
+        number: each
+        for number, each in sorted(idle.items())
+        if id(each) not in others
+        and (_is_parameter(each) or not (graph.has_derivatives or number >= first_new))  # or it is an input
+    }
+    if not idle:
+        return
     census = Census()
-    idle = {number: each for number, each in sorted(idle.items()) if id(each) not in census.optimized}
     models = {id(census.model_of(each)) for each in trained if census.chain(each)}
     weights = {number for number, each in idle.items() if _is_parameter(each)}
     is_backbone = graph.feeds(weights, ours) and not (graph.feeds(ours, weights) and len(weights) < len(ours))
@@ -130,7 +141,7 @@ def check_unreached(idle: Sequence[Any], steps: int, line: Line | None) -> None:
     for tensor in (each for each in idle if not census.is_set_aside(each)):
         part = tensor
         for link in census.chain(tensor):
-            if any(id(each) not in numbers and each.requires_grad for each in link.holder.parameters()):
+            if any(id(each) not in numbers and each.requires_grad for each in parameters_of(link.holder)):
                 parts += [] if is_used_at_times(link) else [part]
                 break
             part = link.holder

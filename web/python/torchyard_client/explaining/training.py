@@ -11,6 +11,7 @@ from torchyard_client.core.handle import Handle, Node
 from torchyard_client.core.internals import gradient_mark, id_of, meta_of
 from torchyard_client.core.modes import modes
 from torchyard_client.explaining import clearing, dropout, parameters
+from torchyard_client.explaining.modules import optimized
 from torchyard_client.explaining.parameters import Graph, state_of
 from torchyard_client.interpreter.origins import Line, users_line
 from torchyard_client.transport.notices import notices
@@ -43,12 +44,13 @@ class _Passes:
         self.graphs: dict[frozenset[int], Graph] = {}
         self.gradients = clearing.Gradients()
         self.carries_by_hand = 0
+        self._has_optimizer = False
         self.line: Line | None = None
         self._weights: dict[int, Any] = {}
         self._until = 0
 
     def listen(self) -> None:
-        self._until = self.count + _PASSES
+        self._until, self._has_optimizer = self.count + _PASSES, False
         if self not in gradients.listeners:
             self.gradients = clearing.Gradients()
             gradients.listeners.append(self)
@@ -65,7 +67,7 @@ class _Passes:
             self.graphs = dict(list(self.graphs.items())[-_MAX_GRAPHS:]) | {key: Graph(nodes, owners)}
         if session.recorder is None:
             self.gradients.before_backward(owners)
-            if not recovery.optimizers:
+            if not (recovery.optimizers or self._has_optimizer):
                 self._check_by_hand(owners)
 
     def after(self, owners: Sequence[Handle]) -> None:
@@ -78,6 +80,9 @@ class _Passes:
         if moved := [each for each in owners if before.get(id_of(each), state_of(each)) != state_of(each)]:
             self.carries_by_hand = self.carries_by_hand + 1 if self.gradients.were_kept(moved) else 0
             self.line = users_line()
+            # Before an optimizer's first step, gradients may accumulate while a layer masks or rescales its weight.
+            if self.carries_by_hand == clearing.FEWEST_CARRIES and not optimized().isdisjoint(map(id, moved)):
+                self._has_optimizer, self.carries_by_hand = True, 0
             if self.carries_by_hand >= clearing.CARRIES:
                 clearing.tell(self.line, by_hand=True)
         elif not before:
@@ -93,7 +98,7 @@ class _Study:
         self._states = {
             id_of(each): state_of(each) for each in self.parameters() if meta_of(each).requires_grad
         }
-        self._first_pass = _passes.count
+        self._first_pass, self._first_new = _passes.count, session.next_id
         self.marks: list[Any] = []
         # Another's `step` may clear the gradients itself.
         self.is_pytorchs = type(optimizer).__module__.startswith("torch.optim.") and not (
@@ -130,16 +135,21 @@ class _Study:
             self._judge()
 
     def _judge(self) -> None:
+        with contextlib.suppress(Exception):  # a model that cannot be read must not stop the script
+            self._check_parameters()
+
+    def _check_parameters(self) -> None:
         trained, idle = self.parameters(), self.idle()
         is_first, self._is_judged = not self._is_judged, True
         if idle and len(idle) == len(self._states):
             reached = {number for graph in _passes.graphs.values() for number in graph.states}
             if reached and self.is_pytorchs and (_passes.count > self._first_pass or self.marks):
                 were_cleared = not reached.isdisjoint(self._states)
-                parameters.check_all_unreached(idle, self._line, were_cleared, self.is_over)
+                is_sure = self.is_over and len(recovery.optimizers) == 1  # or its turn may come later
+                parameters.check_all_unreached(idle, self._line, were_cleared, is_sure)
         elif is_first:
             for graph in _passes.graphs.values():
-                parameters.check_lacking(graph, trained, self._line)
+                parameters.check_lacking(graph, trained, self._first_new, self._line)
             if self.is_pytorchs:
                 idle = [each for each in idle if id_of(each) not in self.without_grad]
                 parameters.check_unreached(idle, self.steps, self._line)
@@ -148,7 +158,7 @@ class _Study:
 
     def before(self, handles: list[Any], plan: Any) -> None:
         if not modes.grad:
-            self.without_grad.update(map(id_of, handles))
+            self.without_grad |= self._states.keys() & map(id_of, handles)
 
     def after(self, *_: Any) -> None:
         pass
@@ -195,7 +205,7 @@ def step(optimizer: Any, take: Callable[..., Any], args: Any, kwargs: dict[str, 
     is_carried = _passes.gradients.were_kept(updated)
     _passes.gradients.note(updated)
     if not study.steps and study.idle():
-        dispatch.watchers.append(study)
+        dispatch.watchers.insert(0, study)
     study.count(1, study.carries + 1 if is_carried else 0)
     return result
 
