@@ -112,7 +112,9 @@ def test_the_lab_is_scrubbed_by_dragging_and_recovers_from_blowing_up(new_profil
     assert tab.canvas.screenshot() != blown_up
     assert ask(tab, "step, losses[-1][1] < 9") == f"({bar.get_attribute('data-shown')}, True)"
     page.set_viewport_size(PHONE["viewport"])
-    page.set_viewport_size({"width": 1280, "height": 800})
+    for width, height in ((1440, 900), (1280, 800)):
+        page.set_viewport_size({"width": width, "height": height})
+        expect(page.locator(".chart-plot")).to_be_in_viewport(ratio=0.99)
     page.get_by_label("Learning rate").select_option("0.01")
     page.get_by_label("Train", exact=True).check()
     branch(page)

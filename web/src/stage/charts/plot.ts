@@ -215,8 +215,11 @@ export class Plot {
     ctx.textAlign = "center";
     ctx.textBaseline = "middle";
     if (this.marker !== undefined && isInView(this.marker)) {
-      ctx.fillStyle = color("--accent");
-      ctx.fillRect(plot.valToPos(this.marker, "x", true) - unit, bbox.top, 2 * unit, bbox.height);
+      // Dashed and in no line's colour, since a loss that blows up is upright too.
+      const left = plot.valToPos(this.marker, "x", true) - unit;
+      ctx.fillStyle = color("--text");
+      for (let down = 0; down < bbox.height; down += 7 * unit)
+        ctx.fillRect(left, bbox.top + down, 2 * unit, 4 * unit);
     }
     for (const {
       samples: [steps, values],
