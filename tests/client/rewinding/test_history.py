@@ -142,6 +142,60 @@ def test_branches_repeat_plain_and_prepared_steps_on_each_device(device):
         assert numbers[0] == pytest.approx(numbers[1], abs=1e-5)
 
 
+@pytest.mark.parametrize("device", GPUS)
+def test_a_branch_on_a_gpu_equals_natives_run_with_what_a_module_keeps_in_attributes(device):
+    script = """
+device = "cuda" if torch.cuda.is_available() else "cpu"
+class Carrying(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.hidden, self.calls = nn.Linear(3, 3), torch.ones(3, device=device), 0
+        self.late = None
+    def forward(self, x):
+        self.calls += 1
+        if self.calls > 15 and self.late is None:
+            self.late = nn.Softsign()
+        x = self.late(x) if self.late else x
+        self.hidden = self.layer(self.hidden.detach() + x / self.calls).tanh()
+        return self.hidden
+model = Carrying().to(device)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
+def train(steps):
+    for _ in range(steps):
+        optimizer.zero_grad()
+        (model(torch.randn(3).to(device)) - 0.5).square().sum().backward()
+        optimizer.step()
+    print(model.calls, *model.hidden.tolist(), *model.layer.weight[0].tolist())
+"""
+    branching = "import ui\nhistory = ui.history(model, optimizer)\ntrain(25)\n"
+    branching += (
+        "with history.at(0): assert model.late is None\nassert model.late\nhistory.branch(10)\ntrain(15)"
+    )
+    first, branch = yard(script + branching, device=device).lines
+    assert branch == first
+    expected = [*map(float, native(script + "train(25)").out.split())]
+    assert [*map(float, branch.split())] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_loss_that_blows_up_again_after_a_branch_is_explained_again():
+    run = yard("""
+        import ui
+        weight = torch.ones(1, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=0.001)
+        history = ui.history(optimizer)
+        for rate in (1.0, 0.001, 2.0):
+            history.branch(0, lr=rate)
+            for step in history.until(5):
+                optimizer.zero_grad()
+                loss = (weight + 0.5).sqrt().sum()
+                loss.backward()
+                optimizer.step()
+            print(loss.isnan().item())
+    """)
+    assert run.lines == ["True", "False", "True"]
+    assert run.err.count("sqrt at main.py:10") == 2, run.err
+
+
 def test_a_visit_changes_nothing_even_between_forward_and_backward():
     loop = """
 shared = model[0].bias.detach().numpy()
@@ -340,7 +394,11 @@ def test_mistakes_are_named():
         earlier, history = ui.history(model), ui.history(model, optimizer)
         for _ in range(25):
             optimizer.step()
+        def close_in_a_visit():
+            with history.at(10):
+                history.close()
         for mistake in (
+            close_in_a_visit,
             lambda: ui.history(), lambda: ui.history(model, 3), lambda: ui.history(model.parameters()),
             lambda: ui.history("stpe"), lambda: ui.history(model, keep=1), lambda: ui.history(nn.LazyLinear(1)),
             lambda: history.branch(15), lambda: history.branch(10, rate=1), lambda: history.branch(10, lr=-1),
@@ -353,6 +411,7 @@ def test_mistakes_are_named():
         print(history.step)
     """).lines
     expected = [
+        "close() cannot be called inside",
         "TypeError ui.history() takes what it should rewind", "give its variable's name", "give the model itself",
         "NameError", "keep= from 2 to 1,000", "lazy layers", "the nearest: 10 and 20", "no setting 'rate'",
         "Invalid learning rate", "is closed", "has since become float64", "25",

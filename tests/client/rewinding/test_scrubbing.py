@@ -2,6 +2,8 @@
 
 import textwrap
 
+import pytest
+
 from support.scripts import native, yard
 
 PAGE = """
@@ -163,6 +165,75 @@ def test_a_loop_that_is_over_runs_again_from_the_branch_and_any_step_can_be_save
         "Saved as checkpoint-0-2.pt 0",
         last,
     ]
+
+
+@pytest.mark.parametrize("epochs", ["range(4)", "tqdm(range(4))", "range(history.step // 15, 4)"])
+def test_a_loop_of_epochs_that_is_over_goes_on_from_the_epoch_of_its_branch(epochs):
+    script = f"""
+        import ui
+        history, tqdm = ui.history(model, optimizer), iter
+        for epoch in {epochs}:
+            for batch in range(15):
+                train()
+            print(epoch, history.step)
+    """
+    user = """
+        def user():
+            for start in (40, 30):
+                scrub("branch", start), send("branch")
+                yield
+    """
+    assert played(script, user)[4:] == ["2 55", "3 70", "2 45", "3 60"]
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [
+        "if pauses: pauses.pop(), pause()",
+        "def draw(): pauses and (pauses.pop(), pause())",
+    ],
+    ids=["more code", "frames"],
+)
+def test_a_branch_trains_on_though_the_script_has_gone_on_to_other_things(afterwards):
+    script = f"""
+        import ui
+        history, pauses = ui.history(model, optimizer, scheduler), [1]
+        for step in range(30):
+            train(), scheduler.step(), random.random()
+        print(digest())
+        {afterwards}
+    """
+    user = """
+        kernel._frames = 5
+        def user():
+            scrub("show", 10)
+            yield
+            scrub("branch", 10), press("resume")
+            yield
+    """
+    assert played(script, user) == natively(30) * 2
+
+
+def test_a_scrub_that_comes_during_a_visit_is_shown_after_it():
+    script = """
+        import ui
+        history = ui.history(model, optimizer)
+        for step in range(40):
+            train()
+            if step == 24:
+                with history.at(10):
+                    pause()
+                    print(history.step)
+    """
+    user = """
+        def user():
+            scrub("show", 20)
+            yield
+            print(page.history["shown"]["step"], page.history["steps"][-1])
+            press("resume")
+            yield
+    """
+    assert played(script, user) == ["10", "20 26"]
 
 
 def test_draw_paints_the_step_shown_and_leaves_no_trace_in_a_frame_loop():

@@ -96,8 +96,7 @@ class History:
     def branch(self, step: int, *, name: str = "", **settings: Any) -> None:
         """Go back to that step for good. Keywords change the optimizer's settings, as in `lr=0.01`."""
         timeline = self._open
-        if self._visits:
-            raise RuntimeError("branch() cannot be called inside `with history.at(...)`. Call it afterwards.")
+        self._refuse_in_visit("branch")
         if not isinstance(name, str) or len(name) > MAX_NAME_CHARS:
             raise ValueError(
                 f"branch() takes a name of up to {MAX_NAME_CHARS} characters, but got {name!r:.50}"
@@ -122,6 +121,7 @@ class History:
 
     def close(self) -> None:
         """Stop taking snapshots, and free them."""
+        self._refuse_in_visit("close")
         if self._timeline.is_open:
             self._timeline.show(None)
             self._timeline.close()
@@ -133,6 +133,12 @@ class History:
         if not self._timeline.is_open:
             raise RuntimeError("This history is closed, by close() or by a later call of ui.history().")
         return self._timeline
+
+    def _refuse_in_visit(self, method: str) -> None:
+        if self._visits:
+            raise RuntimeError(
+                f"{method}() cannot be called inside `with history.at(...)`. Call it afterwards."
+            )
 
     def _show(self, step: int) -> None:
         try:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import linecache
+import sys
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ class Place(NamedTuple):
     code: CodeType
     line: int
     counter: int | None = None
-    """That of `for name in range(...)` there, if it had just finished a turn."""
+    """That of `for name in range(...)` there."""
+    has_turned: bool = False
+    """Whether that turn was over. If not, as in the middle of an epoch, it begins again."""
 
 
 class Rest(NamedTuple):
@@ -48,23 +51,40 @@ def _statement_at(code: CodeType, line: int) -> ast.stmt | None:
     )
 
 
+def _counting(statement: ast.stmt | None) -> tuple[str, ast.Call] | None:
+    """The name and the call of `for name in range(...)`, which may have a progress bar around it."""
+    if not (isinstance(statement, ast.For) and isinstance(statement.target, ast.Name)):
+        return None
+    values = statement.iter
+    match values:
+        case ast.Call(func=ast.Name(id="tqdm") | ast.Attribute(attr="tqdm"), args=[first, *_]):
+            values = first
+    match values:
+        case ast.Call(func=ast.Name(id="range")) if values.lineno == values.end_lineno:
+            return statement.target.id, values
+    return None
+
+
+def _top_level(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return frame
+
+
 def place_of(top: tuple[CodeType, int] | None, turning: FrameType | None) -> Place | None:
     """`turning` is the frame whose loop is about to go round."""
     if top is None:
         return None
-    match _statement_at(*top):
-        case ast.For(target=ast.Name(id=name), iter=ast.Call(func=ast.Name(id="range")) as call) as loop:
-            is_turning = turning and turning.f_code is top[0] and turning.f_lineno == loop.lineno
-            if turning and is_turning and call.lineno == call.end_lineno:
-                counter = turning.f_globals.get(name)
-                return Place(*top, counter if type(counter) is int else None)
+    statement, frame = _statement_at(*top), _top_level(sys._getframe())
+    if statement and (counting := _counting(statement)) and frame and frame.f_code is top[0]:
+        counter = frame.f_globals.get(counting[0])
+        if type(counter) is int:
+            return Place(*top, counter, frame is turning and frame.f_lineno == statement.lineno)
     return Place(*top)
 
 
 def origin_of(caller: FrameType) -> Place | None:
-    frame: FrameType | None = caller
-    while frame is not None and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
+    frame = _top_level(caller)
     return frame and Place(frame.f_code, frame.f_lineno)
 
 
@@ -76,9 +96,12 @@ def rest_from(place: Place | None, origin: Place | None) -> Rest | None:
     if origin and origin.code.co_filename == filename and first <= origin.line <= (statement.end_lineno or 0):
         return None
     lines = _source_of(place.code)[0][first - 1 :]
-    if isinstance(statement, ast.For) and place.counter is not None:
-        call, line = statement.iter, lines[at := statement.iter.lineno - first].encode()
-        skipping = f"(lambda all: all[all.index({place.counter}) + 1 :])(".encode()
+    if place.counter is not None and (counting := _counting(statement)):
+        call = counting[1]
+        line = lines[at := call.lineno - first].encode()
+        # The range may start later this time, as `range(history.step, 100)` does.
+        done = f"range(all.start, {place.counter} + {place.has_turned} * all.step, all.step).__len__()"
+        skipping = f"(lambda all: all[{done} :])(".encode()
         parts = line[: call.col_offset], skipping, line[call.col_offset : call.end_col_offset], b")"
         lines[at] = b"".join((*parts, line[call.end_col_offset :])).decode()
     opening = ["if True:\n"] if statement.col_offset else []

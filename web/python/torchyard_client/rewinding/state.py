@@ -23,6 +23,7 @@ from torchyard_client.core.results import map_tensors
 from torchyard_client.interpreter.origins import is_scripts
 
 _ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
+_MODULE_ATTRIBUTES = frozenset(vars(nn.Module()))
 _LONG_LIST = 32
 _ITEM_BYTES = 40
 _CONTAINER_BYTES = 200
@@ -149,6 +150,9 @@ class State:
                 self._keep(part, "update", waiting)
         waiting += module._modules.values()
         kind = type(module)
+        if is_scripts(kind):  # it may count its calls, or carry a hidden state
+            self._keep(vars(module), "update", [])
+            waiting += (value for name, value in vars(module).items() if name not in _MODULE_ATTRIBUTES)
         if kind.get_extra_state is not nn.Module.get_extra_state:
             waiting.append(extra := module.get_extra_state())
             self._loads.append(partial(module.set_extra_state, extra))

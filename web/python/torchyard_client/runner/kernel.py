@@ -45,6 +45,10 @@ Message = dict[str, Any]
 _refusing_files = WeakSet[io.IOBase]()
 
 
+class _TrainAgain(Exception):
+    """Leaves the frames that followed a plain training loop, which has been branched."""
+
+
 class Frontend(Protocol):
     def tell(self, message: Message) -> None:
         """Send the page a message, after everything that has been printed, drawn or written."""
@@ -129,6 +133,8 @@ class Kernel(Runner):
                 outcome = yield from self.play(
                     None if execution["kind"] == "entry" else self._cell(execution)
                 )
+            while self._scrubbing.is_branch_stranded() and outcome.status == 0:
+                outcome = yield from self._play_branch()
             outcome = self._wind_down(execution, outcome)
             self.is_busy, self._is_stepping, self._frames_allowed = False, False, 0
             control.clear()
@@ -150,6 +156,15 @@ class Kernel(Runner):
         self.program.execute(cell)
         if self.program.frame_functions() not in ({}, earlier):
             yield from self._frame_loop()
+
+    def _frame_loop(self) -> Generator[float, None, None]:
+        while True:
+            with suppress(_TrainAgain):
+                return (yield from super()._frame_loop())
+            self._tell_mode(held=False)
+            with outputs.focused(outputs.key):
+                if isinstance(sequel := self._scrubbing.sequel(), cells.Cell):
+                    self.program.execute(sequel)
 
     def explain(self, error: BaseException) -> None:
         self._frontend.explain(error)
@@ -188,6 +203,8 @@ class Kernel(Runner):
             if not self._scrubbing.is_asked:
                 yield UNTIL_WOKEN
         self._scrubbing.leave()
+        if self._scrubbing.is_branch_stranded():
+            raise _TrainAgain
         self._tell_mode(held=False)
 
     def _hold(self) -> None:

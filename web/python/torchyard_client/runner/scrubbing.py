@@ -41,6 +41,8 @@ class Scrubbing:
     ) -> None:
         self._program, self._report, self._keep_files = program, report, keep_files
         self._requests: deque[dict[str, Any]] = deque()
+        self._branched: tuple[Timeline, int] | None = None
+        """With the step, until it is known whether training has gone on from there."""
 
     @property
     def is_asked(self) -> bool:
@@ -53,6 +55,8 @@ class Scrubbing:
     @property
     def can_serve_here(self) -> bool:
         """While the script is held in its own code. In the middle of a step, a branch would mix two of them."""
+        if stepping.set_aside is not None:  # as inside `with history.at(...)`
+            return False
         timeline = _timeline()
         if timeline is None or self.is_showing or control.is_at_boundary:
             return True
@@ -68,7 +72,7 @@ class Scrubbing:
         """The run has been resumed before a step could be shown."""
         if self._requests and self._requests[-1]["action"] in ("show", "resume"):
             revision = self._requests.pop()["revision"]
-            if timeline := _timeline():
+            if timeline := cast("Timeline | None", stepping.follower or stepping.set_aside):
                 timeline.revision = revision
 
     def serve(self) -> None:
@@ -115,8 +119,15 @@ class Scrubbing:
             if timeline and shown and timeline.is_open:
                 timeline.show(shown.step)
 
+    def is_branch_stranded(self) -> bool:
+        """Whether the script had left its training loop when the page branched. Says so only once."""
+        branched, self._branched = self._branched, None
+        timeline = _timeline()
+        return timeline is not None and not timeline.has_frames and branched == (timeline, timeline.step)
+
     def sequel(self) -> Cell | str | None:
-        """What takes a run that is over on from its branch: code, "frames", or nothing that is known."""
+        """What takes training that is over on from its branch: code, "frames", or nothing that is known."""
+        self._branched = None
         if (timeline := _timeline()) is None:
             return None
         outputs.focus(timeline.cell)
@@ -146,6 +157,7 @@ class Scrubbing:
                 self._inspect_again(timeline)
         if action == "branch":
             timeline.branch()
+            self._branched = timeline, timeline.step
         elif action == "save":
             from torchyard_client.rewinding import history  # which the script has imported by now
 

@@ -30,14 +30,17 @@ class Follower(Protocol):
 
 
 follower: Follower | None = None
+set_aside: Follower | None = None
+"""The follower, while steps are not counted."""
 
 
 @contextmanager
 def uncounted() -> Iterator[None]:
     """For steps that will be undone."""
-    global follower
-    before, follower = follower, None
+    global follower, set_aside
+    before, outer = follower, set_aside
+    follower, set_aside = None, before or outer
     try:
         yield
     finally:
-        follower = follower or before
+        follower, set_aside = follower or before, outer
