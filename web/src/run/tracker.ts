@@ -41,6 +41,8 @@ export class Tracker {
   /** The last change to each control in the present run. */
   private readonly changes = new Map<string, Change>();
   private isFresh = true;
+  /** The steps at which the present run's line left those of earlier runs, in order. */
+  private forks: { step: number; parent: KeptRun }[] = [];
 
   private readonly charts: ChartSet;
 
@@ -87,24 +89,28 @@ export class Tracker {
   }
 
   /** The lines so far stay with their run, and a new one goes on from the cuts. */
-  private branch({ cuts, changes, name }: Branch): void {
+  private branch({ step, cuts, changes, name }: Branch): void {
     const { charts } = this;
-    const places = cuts.flatMap((cut) => {
+    const steps = cuts.flatMap((cut) => {
       const [line, index = 0] = charts.find(cut) ?? [];
-      return line ? [{ number: line.run, step: line.pointAt(index)[0] }] : [];
+      return line ? [line.pointAt(index)[0]] : [];
     });
     const left = charts.present;
     if (!left) return;
-    const origin = places.sort((a, b) => b.step - a.step)[0] ?? { number: left.number, step: 0 };
+    // A step from before the present run began is an earlier run's, as in a sweep from one snapshot.
+    const parent = this.forks.find((fork) => step <= fork.step)?.parent ?? left;
+    this.forks = [...this.forks.filter((fork) => fork.step < step), { step, parent }];
+    const origin = { number: parent.number, step: Math.max(0, ...steps) };
     const run = Object.assign(this.begin(cuts), { origin, name: name.slice(0, MAX_RUN_NAME_CHARS) });
     // What a script's own branch sets in the optimizer holds for the branches of that one too.
-    const parent = charts.runs.all.find(({ number }) => number === origin.number) ?? left;
     const isSet = (setting: Setting) => setting.kind === "optimizer";
     const set = new Map(parent.settings.filter(isSet).map(({ name, value }) => [name, value]));
     for (const { label, from, to } of changes) {
       if (this.controls.some((control) => isChangeOf(control, label, to))) continue;
-      if (!parent.settings.some((each) => isSet(each) && each.name === label))
-        parent.settings.push({ kind: "optimizer", name: label, value: from });
+      for (const { settings } of [parent, left]) {
+        if (!settings.some((each) => isSet(each) && each.name === label))
+          settings.push({ kind: "optimizer", name: label, value: from });
+      }
       set.set(label, to);
     }
     for (const [name, value] of set) run.settings.push({ kind: "optimizer", name, value });
@@ -118,6 +124,7 @@ export class Tracker {
       if (before && Date.now() - at < TRAIL_MS) setting.value = before;
     }
     this.changes.clear();
+    if (!cuts) this.forks = [];
     this.ranSource = this.source ?? this.ranSource;
     const run = Object.assign(this.charts.runs.create(), this.ranSource);
     run.settings = [...run.settings];

@@ -40,7 +40,7 @@ function set(value: number, after = 5000): void {
 function branch(count: number, changes: { label: string; from: string; to: string }[] = []): void {
   tracker.receive({
     type: "branch",
-    step: 0,
+    step: count,
     cuts: [{ name: "loss", source: "", count }],
     changes,
     name: "",
@@ -93,6 +93,9 @@ test("what a script's branch sets in the optimizer is a setting of both runs, an
   log("loss", 1, 2, 2, 2);
   branch(2);
   expect(table()).toEqual([["lr", "1", "0.01", "0.01"]]);
+  branch(1); // from before the rate was set
+  expect(table()).toEqual([["lr", "1", "0.01", "0.01", "1"]]);
+  expect(charts.runs.all.map(({ origin }) => origin?.number)).toEqual([undefined, 1, 2, 1]);
 });
 
 test("a control's changes are noted with their steps, a drag as one, and a restart after one begins a run", () => {
