@@ -70,6 +70,10 @@ export class Plot {
     this.marker = marker;
     const { clientWidth: width, clientHeight: height } = this.holder;
     if (width === 0 || height === 0) return;
+    if (strokes.length === 0) {
+      this.dispose(); // a kept run's lines are on their way, and uPlot needs one
+      return;
+    }
     this.range = chart.zoom ?? stepsOf(strokes);
     const least = Math.min(...strokes.map(({ line }) => strideOf(line)));
     this.traces = strokes.toReversed().flatMap((stroke) => {
@@ -106,6 +110,7 @@ export class Plot {
 
   dispose(): void {
     this.plot?.destroy();
+    this.plot = undefined;
   }
 
   private tracesOf(stroke: Stroke, isLog: boolean, smoothing: number, columns: number): Trace[] {
