@@ -39,6 +39,17 @@ def chromium():
         )
 
 
+@pytest.fixture(autouse=True)
+def _no_earlier_runs(request):
+    """The server keeps the owner's runs of an example, which a later test's new browser would show."""
+    if "server" not in request.fixturenames:
+        return
+    http = request.getfixturevalue("server").http
+    for item in http.get("/api/v1/storage?kind=run&limit=200").json()["items"]:
+        if "“example." in item["note"]:
+            http.delete(f"/api/v1/storage/items/{item['id']}")
+
+
 @pytest.fixture(scope="package")
 def _shared_tab(chromium, server):
     context = chromium.new_context(viewport=_VIEWPORT)

@@ -1,4 +1,4 @@
-"""What saving a project takes, and the checks on it."""
+"""What saving a project or one of its runs takes, and the checks on it."""
 
 import hashlib
 import re
@@ -10,11 +10,15 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from torchyard.http.bodies import Strict, check_size, decode_base64, parse_model
 from torchyard.http.problems import invalid
 from torchyard.http.trees import MAX_FILES, check_paths
-from torchyard.projects.settings import SMALL_FILE_BYTES, SMALL_FILES_BYTES
+from torchyard.projects.settings import RUN_BYTES, SMALL_FILE_BYTES, SMALL_FILES_BYTES
 
 KEY = "^[A-Za-z0-9_-]{1,80}$"
+PLACE = "^[A-Za-z0-9_.-]{1,80}$"
+"""Where runs are kept: a project's id, or with a dot the name of something that has none, such as an example."""
 SHA256 = "^[0-9a-f]{64}$"
 MAX_BODY_BYTES = SMALL_FILES_BYTES * 3 // 2
+MAX_RUN_BODY_BYTES = RUN_BYTES * 3 // 2
+RUN_TOO_LARGE = "A run's lines and code may take 32 MiB."
 
 _MAX_JSON_VALUES = 20_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -72,6 +76,22 @@ class Hashes(Strict):
     hashes: list[Sha256] = Field(max_length=MAX_FILES)
 
 
+class RunSave(Strict):
+    sequence: int = Field(ge=1, le=2**53, description="Rises with each save of the run.")
+    name: _Line = Field("", description="Only the first save sets this and the tick.")
+    tick: bool | None = None
+    summary: Annotated[str, Field(max_length=2**18), _without(_SURROGATE)] = Field(
+        description="What the list gives."
+    )
+    content: str = Field(description="In base64.")
+
+
+class RunEdit(Strict):
+    name: _Line | None = None
+    tick: bool | None = None
+    project: Annotated[str, Field(pattern=PLACE)] | None = Field(None, description="Moves the run there.")
+
+
 @dataclass(frozen=True)
 class Save:
     fields: ProjectSave
@@ -79,6 +99,13 @@ class Save:
     """By path."""
     contents: dict[str, bytes]
     """By hash, of the files that came along."""
+
+
+def check_run(body: bytes) -> tuple[RunSave, bytes]:
+    save = parse_model(body, RunSave, _MAX_JSON_VALUES)
+    content = decode_base64(save.content, "content")
+    check_size(len(content), RUN_BYTES, RUN_TOO_LARGE)
+    return save, content
 
 
 def check_save(body: bytes) -> Save:

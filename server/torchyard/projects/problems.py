@@ -27,5 +27,13 @@ class MissingFiles(NamedProblem):
         self.hashes = sorted(set(hashes.values()))
 
 
+class NoSuchRun(NamedProblem):
+    status, kind = 404, "no-such-kept-run"
+
+
+class RunDeleted(NamedProblem):
+    status, kind = 410, "run-deleted"
+
+
 class NoSuchFile(NamedProblem):
     status, kind = 404, "no-such-file"

@@ -125,7 +125,7 @@ async def delete_project(
     caller: Caller,
     base: Annotated[str | None, Query(description="Refuse unless this is still its revision.")] = None,
 ) -> None:
-    """For good, with its history and the large files that only it has."""
+    """For good, with its history, its runs and the large files that only it has."""
     await projects.remove(caller.id, id, base)
 
 

@@ -9,6 +9,8 @@ SMALL_FILE_BYTES = 2 * MIB
 SMALL_FILES_BYTES = 100 * MIB
 """Of one project, together."""
 MAX_FILE_BYTES = 2048 * MIB
+RUNS_A_PROJECT = 200
+RUN_BYTES = 32 * MIB
 
 
 class ProjectSettings(StoreSettings):

@@ -14,7 +14,7 @@ from torchyard.db import StoreFull, items, tables
 from torchyard.db.database import Database
 from torchyard.db.files import FileFolder
 from torchyard.http.bodies import check_size
-from torchyard.projects import contents, history, uses
+from torchyard.projects import contents, history, kept_runs, uses
 from torchyard.projects.bodies import ProjectSave, Save
 from torchyard.projects.manifests import Entry, Manifest
 from torchyard.projects.problems import Conflict, MissingFiles, NoSuchProject, ProjectDeleted
@@ -142,7 +142,7 @@ class Projects:
         return stored
 
     async def remove(self, person: str, key: str, base: str | None) -> None:
-        """With its history. With `base`, only if that is still its revision."""
+        """With its history and its runs. With `base`, only if that is still its revision."""
 
         def write(connection: Connection) -> None:
             if project := _find(connection, person, key):
@@ -154,6 +154,7 @@ class Projects:
                 newest = select(deleted.c.key).where(own).order_by(deleted.c.time.desc())
                 forgotten = deleted.c.key.not_in(newest.limit(self._limits.projects_a_person))
                 connection.execute(delete(deleted).where(own, forgotten))
+            kept_runs.remove_all(connection, person, key)
             self._uses(connection, person, key).drop("uploaded", "current", "former")
 
         await self._database.write(write)

@@ -1,14 +1,15 @@
-"""Projects and large files, as the list of what takes the room shows and deletes them."""
+"""Projects, their runs and large files, as the list of what takes the room shows and deletes them."""
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from torchyard.db import tables
 from torchyard.db.database import Database
 from torchyard.http.stored import Label, StoredKind
-from torchyard.projects import files, store
+from torchyard.projects import files, kept_runs, store
 from torchyard.projects.tables import file_uses, projects
+from torchyard.projects.tables import kept_runs as runs
 
 _NOTES = {
     "current": "In “{}”. Delete it there first",
@@ -18,7 +19,9 @@ _NOTES = {
 """Of a file's uses, the first here is the one that is told."""
 
 
-def stored_kinds(database: Database, kept: store.Projects, large: files.Files) -> dict[str, StoredKind]:
+def stored_kinds(
+    database: Database, kept: store.Projects, large: files.Files, compared: kept_runs.KeptRuns
+) -> dict[str, StoredKind]:
     async def remove_project(item: str) -> None:
         for row in await database.rows(select(projects).where(projects.c.id == item)):
             await kept.remove(row.person, row.key, None)
@@ -27,7 +30,12 @@ def stored_kinds(database: Database, kept: store.Projects, large: files.Files) -
         for row in await database.rows(select(tables.files).where(tables.files.c.id == item)):
             await large.remove(row.person, row.sha256)
 
+    async def remove_run(item: str) -> None:
+        for row in await database.rows(select(runs).where(runs.c.id == item)):
+            await compared.remove(row.person, row.key, row.run)
+
     return {
+        kept_runs.KIND: StoredKind("Kept runs", _run_labels, remove_run, is_private=True),
         store.KIND: StoredKind("Projects", _project_labels, remove_project, is_private=True),
         files.KIND: StoredKind("Large files", _file_labels, remove_file, is_private=True),
     }
@@ -35,7 +43,17 @@ def stored_kinds(database: Database, kept: store.Projects, large: files.Files) -
 
 def _project_labels(connection: Connection, ids: Sequence[str]) -> dict[str, Label]:
     rows = connection.execute(select(projects).where(projects.c.id.in_(ids)))
-    return {row.id: Label(row.name, "With its history, but not its large files", key=row.key) for row in rows}
+    return {
+        row.id: Label(row.name, "With its history, but not its runs and large files", key=row.key)
+        for row in rows
+    }
+
+
+def _run_labels(connection: Connection, ids: Sequence[str]) -> dict[str, Label]:
+    its_project = (projects.c.person == runs.c.person) & (projects.c.key == runs.c.key)
+    query = select(runs.c.id, runs.c.name, func.coalesce(projects.c.name, runs.c.key)).select_from(runs)
+    rows = connection.execute(query.outerjoin(projects, its_project).where(runs.c.id.in_(ids)))
+    return {item: Label(name or "A run", f"Of “{project}”") for item, name, project in rows}
 
 
 def _file_labels(connection: Connection, ids: Sequence[str]) -> dict[str, Label]:

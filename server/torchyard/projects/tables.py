@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -72,4 +73,27 @@ file_uses = Table(
     Column("state", String(16), nullable=False),
     Column("since", Double, nullable=False),
     Index("ix_file_uses_person_key", "person", "key"),
+)
+
+kept_runs = Table(
+    "kept_runs",  # a run's lines and code are its item's blob
+    metadata,
+    item_key("id"),
+    Column("person", String(64), nullable=False),
+    Column("key", String(80), nullable=False),  # of a project, which may be an example that was never saved
+    Column("run", String(80), nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("tick", Boolean),
+    Column("summary", LargeBinary, nullable=False),
+    UniqueConstraint("person", "key", "run"),
+)
+
+deleted_runs = Table(
+    "deleted_runs",  # so that a browser can tell these from those that a restored backup lacks
+    metadata,
+    Column("person", String(64), primary_key=True),
+    Column("key", String(80), primary_key=True),
+    Column("run", String(80), primary_key=True),
+    Column("time", Double, nullable=False),
 )

@@ -1,17 +1,23 @@
 """Kept runs: the table, the overlays, their store, and what a share has of them."""
 
+import base64
 import csv
 import gzip
+import json
 import re
+import secrets
+import textwrap
 
 import pytest
 from playwright.sync_api import expect
 
 from browser.app.test_access import PHONE, findings
-from browser.classroom.steps import ALL_STORED, choose, open_as, signed_out
+from browser.classroom.steps import ALL_STORED, choose, come_back, open_as, signed_out
 from browser.notebook.cells import Editor, code
 from browser.sharing import MARKUP, make_link, open_share_dialog, unpack
 from browser.tab import Tab
+from support.people import PASSWORD, Stranger
+from support.people import make_link as make_join_link
 from support.server import wait_until
 
 SCRIPT = """
@@ -25,6 +31,25 @@ SCRIPT = """
         ui.log("loss", w * w if abs(w) < 1e6 else float("nan"))
         ui.log("accuracy", 1 / (1 + abs(w)))
 """
+
+
+@pytest.fixture
+def ann(server):
+    return Stranger(server).join(make_join_link(server), f"Ann {secrets.token_hex(4)}", PASSWORD)
+
+
+def example_of(server, person):
+    """Each link has a sign-in of its own."""
+    again = Stranger(server)
+    again.sign_in(person("GET", "account").json()["name"])
+    return f"{server.url}/examples/curve_fit#token={again.token}"
+
+
+def on_server(person, key=None):
+    """The runs of a project, by default of their only one."""
+    keys = [key] if key else [each["id"] for each in person("GET", "projects").json()["projects"]]
+    paths = [f"projects/{each}/runs" for each in keys]
+    return [{**run, "path": path} for path in paths for run in person("GET", path).json()["runs"]]
 
 
 def rows(place):
@@ -135,18 +160,10 @@ def test_runs_are_kept_compared_restored_and_shared(new_profile, server):
     assert not tab.errors
 
 
-HEADERS = """(copies) => new Promise((resolve) => {
+STORED = """() => new Promise((resolve) => {
     indexedDB.open("torchyard-runs").onsuccess = ({ target: { result: database } }) => {
-        const transaction = database.transaction("headers", "readwrite");
-        const headers = transaction.objectStore("headers");
-        const [keys, values] = [headers.getAllKeys(), headers.getAll()];
-        values.onsuccess = () => {
-            for (let number = 2; number < 2 + copies; number++) {
-                const id = `copy${number}`;
-                headers.put({ ...values.result[0], id, number }, [...keys.result[0].slice(0, 2), id]);
-            }
-        };
-        transaction.oncomplete = () => (database.close(), resolve(values.result.length));
+        const counting = database.transaction("headers").objectStore("headers").count();
+        counting.onsuccess = () => (database.close(), resolve(counting.result));
     };
 })"""
 BREAK_STORAGE = """() => {
@@ -159,17 +176,23 @@ BREAK_STORAGE = """() => {
 
 
 def wait_for_stored(tab, count):
-    wait_until(lambda: tab.page.evaluate(HEADERS, 0) == count)
+    wait_until(lambda: tab.page.evaluate(STORED) == count)
 
 
 @pytest.mark.long
-def test_a_full_or_failing_store_drops_nothing_and_signing_out_asks(new_profile, server):
-    tab = open_as(new_profile(), f"{server.url}/examples/curve_fit#token={server.token}")
+def test_a_full_or_failing_store_drops_nothing_and_signing_out_asks(new_profile, server, ann):
+    tab = open_as(new_profile(), example_of(server, ann))
     page, questions = tab.page, []
     page.on("dialog", lambda question: questions.append(question.message))
     tab.run(SCRIPT)
     wait_for_stored(tab, 1)
-    page.evaluate(HEADERS, 199)
+    (run,) = wait_until(lambda: on_server(ann))
+    for number in range(2, 201):
+        summary = json.dumps(json.loads(run["summary"]) | {"number": number})
+        content = base64.b64encode(ann("GET", f"{run['path']}/{run['id']}").content).decode()
+        ann("PUT", f"{run['path']}/copy{number}", {"sequence": 1, "summary": summary, "content": content})
+    come_back(tab)
+    wait_for_stored(tab, 200)
     run_again(tab, 201)
     expect(tab.notice("“Run 201” is not being kept")).to_contain_text("up to 200 runs")
     show_table(tab)
@@ -177,6 +200,7 @@ def test_a_full_or_failing_store_drops_nothing_and_signing_out_asks(new_profile,
     name(tab, "Run 199", "good")
     page.get_by_role("button", name="Delete the 198 without").click()
     expect(rows(page).first).not_to_contain_text("not kept")
+    expect(tab.notice("is not being kept")).to_have_count(0)
     wait_for_stored(tab, 3)
 
     tab.pick("This project", "Make a copy")
@@ -192,13 +216,14 @@ def test_a_full_or_failing_store_drops_nothing_and_signing_out_asks(new_profile,
     expect(rows(page)).to_have_text([re.compile("not kept.*NaN")])
     choose(tab, "Sign out")
     signed_out(tab)
-    assert "the charts of 3 kept runs" in questions[-1]
+    assert "The server has not saved 1 run." in questions[-1]
+    assert len(on_server(ann)) == 3
     assert "decay" not in page.evaluate(ALL_STORED)
 
 
 @pytest.mark.long
-def test_a_notebooks_runs_have_what_was_executed_and_outlast_a_reload(new_profile, server):
-    tab = Tab(new_profile(), f"{server.url}/examples/curve_fit#token={server.token}")
+def test_a_notebooks_runs_have_what_was_executed_and_outlast_a_reload(new_profile, server, ann):
+    tab = Tab(new_profile(), example_of(server, ann))
     page = tab.page
     editor = Editor(tab, code("lr = 1"), code("import ui\nfor step in range(5): ui.log('loss', lr + step)"))
     tab.run()
@@ -235,8 +260,8 @@ def test_a_notebooks_runs_have_what_was_executed_and_outlast_a_reload(new_profil
 
 
 @pytest.mark.long
-def test_an_examples_runs_outlast_a_reload_and_go_with_its_copy(new_profile, server):
-    tab = Tab(new_profile(), f"{server.url}/examples/curve_fit#token={server.token}")
+def test_an_examples_runs_outlast_a_reload_and_go_with_its_copy(new_profile, server, ann):
+    tab = Tab(new_profile(), example_of(server, ann))
     tab.start()
     expect(tab.page.get_by_role("button", name="Runs 1")).to_be_visible()
     wait_for_stored(tab, 1)
@@ -250,3 +275,90 @@ def test_an_examples_runs_outlast_a_reload_and_go_with_its_copy(new_profile, ser
     expect(tab.page.get_by_role("button", name="Runs 1")).to_be_visible()
     tab.pick("This project", "Open the original")
     expect(tab.page.get_by_test_id("chart")).to_have_count(0)
+
+
+@pytest.mark.long
+def test_runs_outlast_signing_out_and_follow_their_person_to_another_computer(new_profile, server, ann):
+    lab = Tab(new_profile(), example_of(server, ann))
+    lab.start()
+    expect(lab.page.get_by_role("button", name="Runs 1")).to_be_visible()
+    lab.stop()
+    wait_until(lambda: on_server(ann, "example.curve_fit"))
+
+    # At home the example is edited, and its run goes with the copy, though this browser never had its lines.
+    home = Tab(new_profile(), example_of(server, ann))
+    expect(home.page.get_by_role("button", name="Runs 1")).to_be_visible()
+    home.type_at_start("# mine\n")
+    wait_until(lambda: on_server(ann))
+    come_back(lab)
+    expect(lab.page.get_by_test_id("chart")).to_have_count(0)
+
+    # What is done with no network waits, and sign-out asks only about that.
+    home.page.route("**/api/v1/projects/*/runs**", lambda route: route.abort())
+    home.editor.click()
+    home.page.keyboard.press("ControlOrMeta+A")
+    home.page.keyboard.insert_text(textwrap.dedent(SCRIPT))
+    run_again(home, 2)
+    show_table(home)
+    name(home, "Run 2", "diverged")
+    home.page.once("dialog", lambda question: question.dismiss())
+    with home.page.expect_event("dialog") as asked:
+        choose(home, "Sign out")
+    assert asked.value.message.startswith("The server has not saved 1 run.")
+    home.page.unroute("**/api/v1/projects/*/runs**")
+    come_back(home)
+    wait_until(lambda: sorted(run["name"] for run in on_server(ann)) == ["", "diverged"])
+    home.wait_until_saved()
+
+    lab.page.get_by_title("Examples and your projects").click()
+    lab.dialog.locator(".projects strong").click()
+    show_table(lab)
+    expect(rows(lab.page).first).to_contain_text(re.compile("diverged.*NaN at 39.*4 at 0"))
+    with lab.page.expect_download() as download:
+        lab.page.get_by_title("Download the charts as CSV").click()
+    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+        losses = [row["value"] for row in csv.DictReader(file) if row["name"] == "loss"]
+    assert losses == [str(4**step) for step in range(1, 20)] + ["NaN"] * 21
+    act(lab, "Run 1", "Restore")
+    expect(lab.editor).to_contain_text("Fit a curve")
+
+    # A run that is going on is sent too, with no question. An unanswered one would stop the sign-out.
+    lab.start()
+    expect(lab.page.get_by_role("button", name="Runs 3")).to_be_visible()
+    name(home, "Run 1", "first")
+    wait_until(lambda: "first" in [run["name"] for run in on_server(ann)])
+    choose(lab, "Sign out")
+    signed_out(lab)
+    assert "diverged" not in lab.page.evaluate(ALL_STORED)
+    assert sorted(run["name"] for run in on_server(ann)) == ["", "diverged", "first"]
+    assert not lab.errors and not home.errors
+
+
+SWEEP = """
+    import torch, ui
+
+    w = torch.nn.Parameter(torch.ones(1))
+    optimizer = torch.optim.SGD([w], lr=0.5)
+    history = ui.history(w, optimizer)
+
+    def train(start):
+        for step in range(start + 1, 11):
+            optimizer.zero_grad()
+            (loss := w.square().sum()).backward()
+            optimizer.step()
+            ui.log("loss", loss, step)
+
+    train(0)
+    for settings in ({"lr": 0.125}, {"lr": 0.25}, {}):
+        history.branch(0, **settings)
+        train(0)
+    print(optimizer.param_groups[0]["lr"])
+"""
+
+
+@pytest.mark.long
+def test_branches_from_one_snapshot_have_its_run_as_their_parent(new_profile, server, ann):
+    tab = Tab(new_profile(), example_of(server, ann))
+    assert "0.5" in tab.run(SWEEP)
+    expect(rows(tab.page).locator("td:nth-child(2)")).to_have_text(["0.5", "0.25", "0.125", "0.5"])
+    expect(rows(tab.page).filter(has_text="from 1 at")).to_have_count(3)

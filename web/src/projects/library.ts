@@ -4,11 +4,10 @@
 import { computed, signal } from "@preact/signals";
 import type { Keeper, Session } from "../api/session.ts";
 import { counted } from "../lib/format.ts";
-import { randomId } from "../lib/ids.ts";
 import { readStored, removeStored, writeStored } from "../lib/storage.ts";
 import type { Notices } from "../ui/notices.ts";
 import { deleteProject, listProjects, loadProject, type Stored } from "./database.ts";
-import { type Project, type ProjectSummary, studentOf } from "./project.ts";
+import { inheritedId, type Project, type ProjectSummary, studentOf } from "./project.ts";
 import { storeLeftovers } from "./saver.ts";
 import { Cache, eraseCache } from "./sync/cache.ts";
 import { edited } from "./sync/entry.ts";
@@ -38,6 +37,8 @@ export class Library implements Keeper {
   readonly synced = signal<Synced>();
   /** The id of the project that was deleted last. */
   readonly deleted = signal<string>();
+  /** The id of the project that was moved to the server last. */
+  readonly moved = signal<string>();
   private readonly stored = signal<readonly ProjectSummary[]>([]);
   private readonly hasLeftovers = storeLeftovers().catch(() => {});
   private movingLessons: Promise<unknown> = Promise.resolve();
@@ -100,6 +101,7 @@ export class Library implements Keeper {
     if (!synced || !stored) return;
     await synced.adopt(stored.project, stored.savedAt);
     await deleteProject(id, stored.revision);
+    this.moved.value = id;
     void synced.catchUp();
     await this.list();
   }
@@ -127,7 +129,7 @@ export class Library implements Keeper {
     for (const old of synced.cache.summaries.value.keys()) {
       const entry = await synced.update(old, (entry) => ({ entry }));
       if (!entry) continue;
-      const id = studentOf(old) ? randomId() : old;
+      const id = inheritedId(old);
       const project = { ...entry.project, id };
       await inherited.update(id, (there) => edited(there, { seen: undefined, project, at: entry.editedAt }));
     }

@@ -44,6 +44,11 @@ export function studentOf(id: string): string | undefined {
   return /-(.+)/.exec(id)?.[1];
 }
 
+/** Its id in its person's new account, where a copy of a lesson is an ordinary project. */
+export function inheritedId(id: string): string {
+  return id.replaceAll("-", "");
+}
+
 export function blankProject(): Project {
   const files = [{ path: "main.py", content: "import torch\n\nprint(torch.randn(2, 3))\n" }];
   return newProject({ name: "Untitled", entry: "main.py", files });

@@ -26,10 +26,12 @@ export interface JobResult { backend: string; outputs: { [k: string]: unknown; }
 export interface JobSummary { id: string; title: string; state: "queued" | "running" | "finished" | "failed" | "stopped"; step: number; steps: number; loss: number | string | null; checkpoint_step: number; tier: ("flat" | "compiled") | null; stalled: string | null; error: JobError | null; created: string; ended: string | null; expires: string | null; }
 export interface Joined { id: string; name: string; token: string | null; }
 export interface JoinedExperiment { key: string; name: string; heartbeat_seconds: number; }
+export interface KeptRunList { runs: ListedKeptRun[]; deleted: string[]; }
 export interface KindUse { kind: string; title: string; size: number; count: number; }
 export interface Line { name: string; steps: number[]; values: (number | ("NaN" | "Infinity" | "-Infinity"))[]; logged: number; }
 export interface LinkChange { title?: string | null; instructions?: string | null; capacity?: number | null; revoked?: boolean | null; closed?: boolean | null; }
 export interface LinkSummary { id: string; title: string; urls: string[]; local_only: boolean; instructions: string | null; capacity: number; revoked: boolean; closed: boolean; created: string; joined: number; handed_in: number; }
+export interface ListedKeptRun { id: string; sequence: number; name: string; tick: boolean | null; summary: string; }
 export interface ListedProject { id: string; name: string; revision: string; saved: number; size: number; }
 export interface LoggedEvent { time: string; event: string; name: string | null; person?: string; reason?: string; problem?: string; status?: number; limit?: string; [k: string]: unknown; }
 export interface LostLink { id: string; title: string; why: "removed" | "revoked"; }
@@ -68,6 +70,8 @@ export interface QueuedRun { id: string; place: number; detail: string; state?: 
 export interface Receipt { number: number; created: string; }
 export interface Recording { url: string; version: number; bytes: number; unpacked_bytes: number; }
 export interface Reset { secret: string; password: string; name?: string | null; }
+export interface RunEdit { name?: string | null; tick?: boolean | null; project?: string | null; }
+export interface RunSave { sequence: number; name?: string; tick?: boolean | null; summary: string; content: string; }
 export interface SavedFile { path: string; text?: string | null; base64?: string | null; sha256?: string | null; }
 export interface SeatedRun { id: string; kind: "run" | "job"; person: string; role: "owner" | "member" | "visitor"; name?: string | null; state: "queued" | "starting" | "running" | "idle" | "resting" | "disconnected"; place?: number | null; age_seconds?: number | null; cpu_seconds?: number; memory_bytes?: number; device_bytes?: number; threads?: number; bytes_in?: number; bytes_out?: number; slowed?: boolean; }
 export interface Seats { backend: string; seats: number; cores: number; memory_bytes: number; device_bytes: number; public: boolean; runs: SeatedRun[]; }

@@ -14,6 +14,7 @@ export interface Notice {
     | "merged"
     | "move"
     | "runs"
+    | "unsent"
     | "restored"
     | "refused";
   text: string;

@@ -3,9 +3,11 @@
 import { effect, untracked } from "@preact/signals";
 import type { Keeper, Session } from "../../api/session.ts";
 import { pagePath } from "../../api/urls.ts";
+import { messageOf } from "../../lib/errors.ts";
 import { counted } from "../../lib/format.ts";
 import { isNotebook } from "../../projects/paths.ts";
-import type { Project } from "../../projects/project.ts";
+import { inheritedId, type Project } from "../../projects/project.ts";
+import type { Synced } from "../../projects/sync/synced.ts";
 import type { Workspace } from "../../projects/workspace.ts";
 import type { RunEvent } from "../../run/events.ts";
 import type { Runs } from "../../run/runs.ts";
@@ -13,15 +15,31 @@ import type { Code, KeptRun } from "../../stage/runs/list.ts";
 import type { Stage } from "../../stage/stage.ts";
 import type { Notices } from "../../ui/notices.ts";
 import { codeOf, isSameCode, withCode } from "./code.ts";
-import { inTurn, Shelf } from "./shelf.ts";
+import { Shelf } from "./shelf.ts";
 import { argumentsOf, Executed } from "./source.ts";
-import { deleteRuns, moveRuns, type Place, readHeaders } from "./store.ts";
+import {
+  changeRuns,
+  eraseRuns,
+  type Header,
+  hasUnsentLines,
+  inTurn,
+  isUnsent,
+  moveRuns,
+  type Place,
+  readHeaders,
+} from "./store.ts";
+import { isRefusal, RunSync } from "./sync.ts";
 
 /** A run that goes on is written this often, and less often as it grows. */
 const SAVE_MS = 3000;
 const POINTS_PER_MS = 50;
+/** And sent to the server this often, likewise. */
+const SEND_MS = 10_000;
+const BYTES_PER_MS = 100;
+const SIGN_OUT_MS = 8000;
 /** Restoring looks among this many of the latest runs for the code that it replaces. */
 const SEARCHED_RUNS = 10;
+const MAX_PLACE_CHARS = 80;
 
 export interface KeeperNeeds {
   session: Session;
@@ -38,6 +56,10 @@ export class RunsKeeper implements Keeper {
   private executed = new Executed();
   private readonly channel = new BroadcastChannel("torchyard-runs");
   private timer: ReturnType<typeof setTimeout> | undefined;
+  /** There is none for a visitor. */
+  private sync: RunSync | undefined;
+  /** The server had everything when the user last asked to sign out. */
+  private isSettled = false;
   private isWiped = false;
 
   constructor(private readonly needs: KeeperNeeds) {
@@ -47,9 +69,10 @@ export class RunsKeeper implements Keeper {
     session.keepers.push(this);
     runs.subscribe((event) => this.hear(event));
     this.channel.onmessage = () => this.shelf.refresh();
-    addEventListener("visibilitychange", () => this.save());
+    for (const event of ["visibilitychange", "focus", "online"]) addEventListener(event, () => this.send());
     addEventListener("pagehide", () => this.save());
 
+    workspace.library.synced.subscribe((projects) => projects && this.welcome(projects));
     let opened = 0;
     effect(() => {
       const { project, save } = workspace.state;
@@ -61,7 +84,13 @@ export class RunsKeeper implements Keeper {
     workspace.library.deleted.subscribe((id) => {
       if (!id) return;
       const person = session.person.peek()?.id ?? "";
-      void inTurn(() => deleteRuns([person, id], ["", id])).catch(() => {});
+      void inTurn(() => eraseRuns([person, id], ["", id])).catch(() => {});
+    });
+    workspace.library.moved.subscribe((id) => {
+      const person = session.person.peek()?.id;
+      if (!id || !person || id === this.shelf.place?.[1]) return; // the open project's shelf takes its own
+      void inTurn(() => moveRuns(["", id], [person, id])).catch(() => {});
+      this.sync?.soon();
     });
 
     // A run is written as it begins, so that another tab does not take its number, and then every few seconds.
@@ -111,25 +140,65 @@ export class RunsKeeper implements Keeper {
     notices.show("restored", `The code, arguments and controls are those of “${run.title}”.${where}`);
   }
 
+  /** Gives the number of names, ticks and deletions that the server lacks. `loss` tells of the runs. */
   async settle(): Promise<number> {
-    return 0;
+    await this.shelf.save();
+    const late = new Promise<false>((done) => setTimeout(done, SIGN_OUT_MS, false));
+    // A run that goes on has more points by now, which is no reason to ask.
+    this.isSettled = await Promise.race([this.sync?.now() ?? false, late]);
+    const unsent = await this.unsent(this.needs.session.person.value?.id);
+    return unsent.filter((header) => !hasUnsentLines(header)).length;
   }
 
   async loss(person: string): Promise<string | undefined> {
-    const { length } = await inTurn(() => readHeaders([person]));
-    return length > 0 ? `Only this browser has the charts of ${counted(length, "kept run")}.` : undefined;
+    const count = (await this.unsent(person)).filter(hasUnsentLines).length + this.shelf.refused;
+    return count > 0 ? `The server has not saved ${counted(count, "run")}.` : undefined;
   }
 
   async handOver(heir: string): Promise<void> {
     const person = this.needs.session.person.value?.id;
-    if (person) await inTurn(() => moveRuns([person], [heir]));
+    if (!person) return;
+    await this.shelf.save();
+    await inTurn(async () => {
+      for (const project of new Set((await readHeaders([person])).map(({ key }) => key[1])))
+        await moveRuns([person, project], [heir, inheritedId(project)]);
+    });
   }
 
   async wipe(person: string, { keepUnsaved }: { keepUnsaved: boolean }): Promise<void> {
-    if (keepUnsaved) return;
+    if (keepUnsaved) {
+      const sent = (await inTurn(() => readHeaders([person]))).filter(({ header }) => !isUnsent(header));
+      return inTurn(() => changeRuns(sent.map(({ key }) => [key, () => undefined])));
+    }
     this.isWiped = true;
+    this.sync?.stop();
     this.shelf.place = undefined;
-    await inTurn(() => deleteRuns([person]));
+    await inTurn(() => eraseRuns([person]));
+  }
+
+  private async unsent(person: string | undefined): Promise<Header[]> {
+    if (!person || this.isSettled) return [];
+    const all = await inTurn(() => readHeaders([person])).catch(() => []);
+    return all.map(({ header }) => header).filter(isUnsent);
+  }
+
+  private welcome(projects: Synced): void {
+    const { notices } = this.needs;
+    this.sync?.stop();
+    let told = "";
+    this.sync = new RunSync(projects, {
+      open: () => this.shelf.place,
+      exchanged: (failure) => {
+        this.shelf.refresh();
+        this.channel.postMessage(null);
+        if (!failure) notices.dismiss("unsent");
+        const cause = isRefusal(failure) ? messageOf(failure) : "";
+        if (cause && !told)
+          notices.show("unsent", `Some runs are only in this browser, until the server takes them. ${cause}`);
+        told = cause;
+      },
+    });
+    this.sync.soon();
   }
 
   /** Gives the row that has the present code, or nothing if restoring `code` would not change it. */
@@ -173,8 +242,9 @@ export class RunsKeeper implements Keeper {
     if (event.type === "begun") {
       this.executed = new Executed();
       this.shelf.refresh();
+      this.sync?.soon();
       notices.dismiss("restored");
-    } else if (event.type === "ended") this.save();
+    } else if (event.type === "ended") this.send();
     if (event.type !== "executing") return;
     const { work, tracker } = event;
     const { executed } = this;
@@ -205,7 +275,7 @@ export class RunsKeeper implements Keeper {
     // A project that has moved to the server has left its runs with the visitor's.
     if (isNew) this.shelf.moveTo(place, isKept && place[0] ? ["", place[1]] : undefined);
     // It has another id because two tabs changed it, and both versions are kept.
-    else this.shelf.moveTo(place, from, from !== undefined && from[1] !== place[1] && !from[1].includes("/"));
+    else this.shelf.moveTo(place, from, from !== undefined && from[1] !== place[1] && !from[1].includes("."));
   }
 
   private save(): void {
@@ -214,18 +284,29 @@ export class RunsKeeper implements Keeper {
     void this.shelf.save();
   }
 
+  private send(): void {
+    this.save();
+    this.sync?.soon();
+  }
+
   private newShelf(): Shelf {
     const { stage, notices } = this.needs;
     return new Shelf(stage.charts.runs, {
-      wrote: () => this.channel.postMessage(null),
+      wrote: (bytes) => {
+        this.channel.postMessage(null);
+        this.sync?.soon(bytes === undefined ? 0 : SEND_MS + bytes / BYTES_PER_MS);
+      },
+      fetch: async (key) => (key[0] ? this.sync?.fetch(key) : undefined),
       failed: (text) => notices.show("runs", text),
+      recovered: () => notices.dismiss("runs"),
     });
   }
 }
 
-/** An example and a link get another id at each visit, so until they are edited their runs lie under their address. */
+/** An example and a link get another id at each visit, so until they are edited their runs lie under their name. */
 function placeOf({ id, example }: Project, isKept: boolean, person: string): Place | undefined {
   if (isKept) return [person, id];
-  if (example) return [person, `examples/${example}`];
-  return pagePath().startsWith("s/") ? [person, pagePath()] : undefined;
+  const share = /^s\/(\w+)/.exec(pagePath())?.[1];
+  const name = example ? `example.${example}` : share && `share.${share}`;
+  return name ? [person, name.replace(/[^\w.]/g, "_").slice(0, MAX_PLACE_CHARS)] : undefined;
 }

@@ -3,6 +3,7 @@
 
 import { messageOf } from "../../lib/errors.ts";
 import { randomId } from "../../lib/ids.ts";
+import { isOffline } from "../../projects/sync/news.ts";
 import { thinned } from "../../replay/values.ts";
 import { Line } from "../../stage/charts/line.ts";
 import { type Code, KeptRun, type RunEdit, type RunList } from "../../stage/runs/list.ts";
@@ -11,19 +12,16 @@ import * as store from "./store.ts";
 const MAX_POINTS = 500_000;
 const NO_CODE: Code = { entry: "", args: [], files: [] };
 
-/** One thing at a time, across projects too, so that a read sees every write that was asked for before it. */
-let queue: Promise<unknown> = Promise.resolve();
-
-export function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-  const done = queue.then(work);
-  queue = done.catch(() => {});
-  return done;
-}
+const { inTurn } = store;
 
 interface Listener {
-  /** The store has changed. */
-  wrote(): void;
+  /** The store has changed. A run that has only grown comes with its size. */
+  wrote(bytes?: number): void;
+  /** For a run that was made in another browser. */
+  fetch(key: store.Key): Promise<store.Content | undefined>;
   failed(text: string): void;
+  /** Nothing that has failed is still amiss. */
+  recovered(): void;
 }
 
 export class Shelf {
@@ -38,6 +36,8 @@ export class Shelf {
   private readonly deleted = new Set<string | undefined>();
   /** For each run whose lines are here or on their way, and are its latest. */
   private readonly loading = new WeakMap<KeptRun, Promise<void>>();
+  /** Those whose lines could not be had. They are tried again after a refresh. */
+  private readonly missed = new Set<KeptRun>();
 
   constructor(
     private readonly list: RunList,
@@ -48,6 +48,7 @@ export class Shelf {
   moveTo(place: store.Place, from = this.place, keeps = false): void {
     void this.attempt(async () => {
       if (from) await store.moveRuns(from, place, keeps);
+      this.listener.wrote();
     });
     this.place = place;
     this.refresh();
@@ -65,10 +66,14 @@ export class Shelf {
     const { place, list } = this;
     if (!place) return;
     void inTurn(async () => {
-      const headers = (await store.readHeaders(place)).filter(({ id }) => !this.deleted.has(id));
+      const headers = (await store.readHeaders(place))
+        .map(({ header }) => header)
+        .filter(({ id, isDeleted }) => !isDeleted && !this.deleted.has(id))
+        .sort((one, other) => one.began - other.began);
       if (!this.isOpen || place !== this.place) return;
+      for (const run of this.missed) this.loading.delete(run);
       const known = new Map(list.all.map((run) => [this.ids.get(run), run]));
-      // Two tabs may have taken one number at once, and so may a visitor and the person whom they then become.
+      // Two tabs may have taken one number at once, and so may two computers.
       const taken = new Set(list.all.map(({ number }) => number));
       let spare = Math.max(0, ...taken, ...headers.map(({ number }) => number));
       const stored = headers.map((header) => {
@@ -80,6 +85,11 @@ export class Shelf {
       list.all = [...stored, ...unstored].sort((one, other) => one.number - other.number);
       list.announce();
     }).catch(() => {}); // a store that cannot be read has nothing, and says so when it is written to
+  }
+
+  /** How many runs only this tab has, since the store has refused them. */
+  get refused(): number {
+    return [...this.unsaved].filter(({ isRefused }) => isRefused).length;
   }
 
   noteChange(run: KeptRun): void {
@@ -96,15 +106,16 @@ export class Shelf {
         if (!this.unsaved.delete(run)) continue;
         const wasRefused = run.isRefused;
         try {
-          await this.write(place, run);
+          const bytes = await this.write(place, run);
           [run.isStored, run.isRefused] = [true, false];
-          this.listener.wrote();
+          this.listener.wrote(bytes);
         } catch (error) {
           this.unsaved.add(run);
           run.isRefused = true;
           if (!wasRefused) this.listener.failed(refusalOf(run, error));
         }
         if (wasRefused !== run.isRefused) this.list.announce();
+        if (wasRefused) this.checkRecovery();
       }
     });
   }
@@ -124,19 +135,23 @@ export class Shelf {
     if (!key || (run.lines && this.own.has(run))) return Promise.resolve();
     const loading =
       this.loading.get(run) ??
-      this.attempt(async () => {
-        run.lines = (await store.readLines(key)).map((stored) => lineOf(stored, run));
-        this.list.announce();
-      });
+      this.contentOf(run).then(
+        ({ lines }) => {
+          run.lines = lines.map((stored) => lineOf(stored, run));
+          if (this.missed.delete(run)) this.checkRecovery();
+          this.list.announce();
+        },
+        (error) => {
+          if (this.isOpen && !this.missed.has(run)) this.listener.failed(messageOf(error));
+          this.missed.add(run);
+        },
+      );
     this.loading.set(run, loading);
     return loading;
   }
 
   async codeOf(run: KeptRun): Promise<Code> {
-    const key = this.keyOf(run);
-    const code = run.code ?? (key && (await inTurn(() => store.readCode(key))));
-    if (!code) throw new Error(`The code of “${run.title}” is no longer in this browser.`);
-    return code;
+    return run.code ?? (await this.contentOf(run)).code;
   }
 
   edit(run: KeptRun, edit: RunEdit): void {
@@ -153,18 +168,36 @@ export class Shelf {
   remove(runs: readonly KeptRun[]): void {
     for (const run of runs) {
       this.unsaved.delete(run);
+      this.missed.delete(run);
       this.deleted.add(this.ids.get(run));
     }
     const keys = runs.map((run) => this.keyOf(run)).filter((key) => key !== undefined);
     void this.attempt(async () => {
       for (const run of runs) this.unsaved.delete(run); // one that was being written has come back, if refused
-      await store.deleteRuns(...keys);
+      await store.deleteRuns(keys);
       this.listener.wrote();
     });
     void this.save();
   }
 
-  private keyOf(run: KeptRun): [...store.Place, string] | undefined {
+  private checkRecovery(): void {
+    if (this.isOpen && this.refused + this.missed.size === 0) this.listener.recovered();
+  }
+
+  private async contentOf(run: KeptRun): Promise<store.Content> {
+    const key = this.keyOf(run);
+    try {
+      const held = key && (await inTurn(() => store.readRun(key))).content;
+      const content = held ?? (key && (await this.listener.fetch(key)));
+      if (!content) throw new Error("It is no longer in this browser.");
+      return content;
+    } catch (error) {
+      const reason = isOffline(error) ? "The server cannot be reached." : messageOf(error);
+      throw new Error(`“${run.title}” cannot be opened. ${reason}`);
+    }
+  }
+
+  private keyOf(run: KeptRun): store.Key | undefined {
     const id = this.ids.get(run);
     return this.place && id ? [...this.place, id] : undefined;
   }
@@ -187,7 +220,8 @@ export class Shelf {
     });
   }
 
-  private write(place: store.Place, run: KeptRun): Promise<void> {
+  /** Gives its size. */
+  private async write(place: store.Place, run: KeptRun): Promise<number> {
     const id = this.ids.get(run) ?? randomId();
     this.ids.set(run, id);
     const { number, name, tick, began, origin, cell, settings, controls, results, lines = [] } = run;
@@ -204,7 +238,8 @@ export class Shelf {
     ];
     const bytes = sizes.reduce((sum, size) => sum + size, 0);
     const header = { id, number, name, tick, began, origin, cell, settings, controls, results, bytes };
-    return store.writeRun(place, header, stored, run.isStored ? undefined : code);
+    await store.writeRun(place, header, stored, run.isStored ? undefined : code);
+    return bytes;
   }
 
   private attempt(work: () => Promise<void>): Promise<void> {

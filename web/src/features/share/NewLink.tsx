@@ -102,6 +102,8 @@ export function NewLink({ workspace, run, stage, recorder, project, canPin, onMa
     const facts = { backend: run.backend.value, edited: edits.length > 0 };
     const chosen = runs.filter((each) => withTicked || !ticked.includes(each));
     await Promise.all(chosen.map((each) => stage.charts.runs.keeper?.load(each)));
+    const missing = chosen.find(({ lines }) => !lines);
+    if (missing) throw new Error(`The charts of “${missing.title}” cannot be had. Untick it, or try later.`);
     return { checked, recording: recorded && (await packRecording(recorded, chosen, shared, facts, within)) };
   }
 
