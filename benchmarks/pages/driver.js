@@ -174,7 +174,8 @@ globalThis.driver = {
   async labScrubs(marginSeconds, seconds) {
     await until(() => editor() && state() !== "loading");
     part("run").click();
-    await until(() => part("history"));
+    // A scrub past the last snapshot would paint nothing new.
+    await until(() => part("history")?.querySelector("input").max > 12);
     await new Promise((resolve) => setTimeout(resolve, 1000 * marginSeconds));
     const context = CanvasRenderingContext2D.prototype;
     const { fillText } = context;
