@@ -122,6 +122,15 @@ _COMPILED = {
         def step(): return learn(F.mse_loss(model(images), wanted))
         def between(k): say(*(100 * p.grad.flatten()[:50] for p in (images, *model.parameters())))
     """,
+    "biases whose gradients are nothing but rounding": """
+        model = nn.Sequential(
+            nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Upsample(scale_factor=2, mode="bilinear"),
+            nn.AvgPool2d(4), nn.Flatten(), nn.Linear(200, 6), nn.BatchNorm1d(6), nn.Linear(6, 1),
+        )
+        optimizer, images = torch.optim.Adam(model.parameters(), 0.01), torch.randn(8, 3, 12, 12)
+        def step(): return learn(F.mse_loss(model(images), y))
+        model.state_dict = lambda: {"last": model[8].weight}  # natively too, rounding decides the others
+    """,
     "text, with tied weights, two groups and a weight that changes": """
         embedding = nn.Embedding(7, 8, padding_idx=0)
         block = nn.TransformerEncoderLayer(8, 2, 8, 0.1, "gelu", batch_first=True)

@@ -1,11 +1,13 @@
 """Tries compiled code against the flat replay, on copies of the state, before it takes over.
 
-The two round differently, and some values are nothing but rounding: the gradient of a bias before a normalisation,
-or all gradients once a batch is learnt by heart. So a difference is allowed if the flat replay differs as much from
-itself when its weights move by a few units in the last place. Failing that the outputs must still agree, and all
-the rest must agree with the weights shuffled.
+The two round differently, and some values are nothing but rounding. One is the gradient of a bias before a
+normalisation. So a gradient that is negligible beside the others need only be so in both, and its update is not
+compared. Another difference is allowed if the flat replay differs as much from itself when its weights move by a few
+units in the last place. Once a batch is learnt by heart all gradients are rounding: the outputs must then still agree,
+and all the rest must agree with the weights shuffled.
 """
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -20,6 +22,8 @@ from torchyard.engine.programs.graphs import WARM_UP_STEPS, GraphReplay
 from torchyard.engine.system.heartbeat import ASKED, heartbeat
 
 _OUTPUT_TOLERANCE, _CHANGE_TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-3, 5e-2
+_NEGLIGIBLE, _HALF_NEGLIGIBLE = 1e-5, 3e-3
+"""Of the norm of all gradients."""
 _LAST_PLACES = 4
 _NOISE_FACTOR = 10
 _SMALLEST_OUTPUT = 1e-6
@@ -40,6 +44,7 @@ class _Value(NamedTuple):
     what: str
     value: torch.Tensor | None
     before: torch.Tensor | None = None
+    slack: float = 0.0
 
 
 class _Twin(FlatProgram):
@@ -78,6 +83,28 @@ class _Twin(FlatProgram):
         self.bind(arguments, entries)
         for name, node in program.optimizers.items():
             self.optimizers[name].configure(node.optimizer.param_groups)
+        self.norms: dict[int, float] | None = None
+        """If wanted, of each parameter's gradient at its update, by the parameter's `id`."""
+
+    def update(self, optimizer: str) -> None:
+        if self.norms is not None:
+            self.norms |= _gradient_norms(self.optimizers[optimizer].params)
+        super().update(optimizer)
+
+    def slacks(self, share: float) -> tuple[float, set[int]]:
+        """After a step: what is negligible in a gradient, and the `id`s of the tensors that such a one has updated."""
+        norms = _gradient_norms([value for _, value in self.arguments()]) | (self.norms or {})
+        floor = share * math.hypot(*norms.values())
+        noisy = {number for number, norm in norms.items() if 0 < norm < floor}
+        for node in self.optimizers.values():
+            states = (state for param, state in node.optimizer.state.items() if id(param) in noisy)
+            noisy |= {id(tensor) for state in states for key, tensor in state.items() if key != "step"}
+        return floor, noisy
+
+
+def _gradient_norms(values: list[Any]) -> dict[int, float]:
+    graded = (value for value in values if isinstance(value, torch.Tensor) and value.grad is not None)
+    return {id(tensor): _distance(tensor.grad, None) for tensor in graded if tensor.grad is not None}
 
 
 def _copy(tensor: torch.Tensor) -> torch.Tensor:
@@ -142,6 +169,7 @@ class Trial:
 
     def _outcome(self, change: Change | None, *, compiled: bool) -> list[_Value] | None:
         twin = self._twin(change)
+        twin.norms = {}
         if compiled:
             step = self._compiled(twin)
             if (outputs := step.step()) is None:
@@ -152,12 +180,13 @@ class Trial:
             twin.leave_modes()
         tensors = [value for _, value in twin.arguments() if isinstance(value, torch.Tensor)]
         gradients = {it[1] for it in self._operands.arguments if not isinstance(it, str)}
+        floor, noisy = twin.slacks(_HALF_NEGLIGIBLE if self._is_coarse else _NEGLIGIBLE)
         return [
             *(_Value("an output", output) for output in outputs),
             *(_Value("the random numbers", generator.get_state()) for generator in self._generators),
-            *(_Value("its gradients", tensor.grad) for tensor in tensors),
+            *(_Value("its gradients", tensor.grad, slack=floor) for tensor in tensors),
             *(
-                _Value("its update", copy.detach(), before)
+                _Value("its update", copy.detach(), before, math.inf if id(copy) in noisy else 0.0)
                 for at, (copy, before) in enumerate(zip(twin.copies, twin.before, strict=True))
                 if at not in gradients
             ),
@@ -184,6 +213,7 @@ class Trial:
             _HALF_TOLERANCE if self._is_coarse else _OUTPUT_TOLERANCE if is_output else _CHANGE_TOLERANCE
         )
         allowed = tolerance * _distance(one, flat.before) + torch.finfo(one.dtype).eps * _distance(one, None)
+        allowed += flat.slack
         if is_output:
             allowed += _SMALLEST_OUTPUT * one.numel() ** 0.5
         if nudged is not None and nudged.value is not None:
