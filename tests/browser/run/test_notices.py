@@ -32,6 +32,7 @@ def test_notices_mark_their_lines_until_those_are_edited_or_run_again(tab):
     tab.type_at_start("\n")
     expect(marked).to_contain_text("F.cross_entropy")
     marked.click()
+    tab.page.keyboard.press("End")  # inside the call, its signature would open over the tabs
     tab.page.keyboard.type(" ")
     expect(marked).to_have_count(0)
     tab.page.keyboard.press("Backspace")

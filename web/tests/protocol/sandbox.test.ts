@@ -29,7 +29,13 @@ test("output of the greatest length passes, as stdout unless it says otherwise",
 
 test("figures that make no sense are unknown, and do not end the run", () => {
   const meters = { type: "meters", steps: -1, memory: 2 ** 53 };
-  expect(parse(FromSandbox, meters)).toEqual({ type: "meters", steps: null, memory: null, trip: null });
+  expect(parse(FromSandbox, meters)).toEqual({
+    type: "meters",
+    steps: null,
+    memory: null,
+    trip: null,
+    tier: null,
+  });
   const failure = { message: "a".repeat(3000), file: null, line: 0, cell: 1.5 };
   expect(parse(FromSandbox, { type: "ended", failure, stopped: "yes", ticket: "" })).toEqual({
     type: "ended",
