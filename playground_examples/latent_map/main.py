@@ -131,5 +131,5 @@ def draw():
 
 
 ui.canvas(640, 400)
-ui.history(model, optimizer, "step", "picture", "imagined")
+ui.history(model, optimizer, "step", "picture", "imagined", every=10)
 ui.inspect(model, "autoencoder")

@@ -295,11 +295,12 @@ def log(name: str, value: _Any, step: int | None = None) -> None:
         _stepping.follower.logged(name)
 
 
-def history(*things: _Any, every: int = 10, keep: int = 64) -> "_History":
+def history(*things: _Any, every: int | None = None, keep: int = 64) -> "_History":
     """Keep snapshots as training goes on, so that the scrubber under the charts, or the script, can go back.
 
     Give it the model, the optimizer, and whatever else changes: anything with a `state_dict`, tensors, lists, dicts,
     and the names of global variables, such as "step". A snapshot is taken `every` so many steps, and up to `keep` stay.
+    By default that is 10 steps, or 100 for a model of more than about 130,000 weights.
     """
     from torchyard_client.rewinding.history import History
 

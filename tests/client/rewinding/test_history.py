@@ -417,3 +417,17 @@ def test_mistakes_are_named():
         "Invalid learning rate", "is closed", "has since become float64", "25",
     ]  # fmt: skip
     assert [part for part, line in zip(expected, lines, strict=True) if part not in line] == []
+
+
+def test_a_large_models_snapshots_are_further_apart_unless_the_script_says_otherwise():
+    script = """
+    import ui
+    for size, options in ((100_000, {}), (140_000, {}), (140_000, {"every": 50})):
+        weight = nn.Parameter(torch.zeros(size))
+        optimizer = torch.optim.SGD([weight], 0.1)
+        history = ui.history(optimizer, **options)
+        for _ in range(105):
+            optimizer.zero_grad(), weight.sum().backward(), optimizer.step()
+        print(history.steps[:3])
+    """
+    assert yard(script).lines == ["[0, 10, 20]", "[0, 100, 105]", "[0, 50, 100]"]

@@ -38,10 +38,11 @@ def unused_path(step: int) -> str:
 class History:
     """Snapshots of training. `steps` lists them, `at` visits one, `branch` goes on from one and `save` writes one."""
 
-    def __init__(self, given: Sequence[Any], every: int, keep: int, caller: FrameType) -> None:
+    def __init__(self, given: Sequence[Any], every: int | None, keep: int, caller: FrameType) -> None:
         if session.recorder is not None:
             session.recorder.refuse("begins a history; call ui.history() before the step")
-        for name, value, least, most in (("every", every, 1, MAX_EVERY), ("keep", keep, 2, MAX_KEPT)):
+        given_every = [] if every is None else [("every", every, 1, MAX_EVERY)]
+        for name, value, least, most in (*given_every, ("keep", keep, 2, MAX_KEPT)):
             if type(value) is not int or not least <= value <= most:
                 raise ValueError(
                     f"ui.history() takes {name}= from {least} to {most:,}, but got {value!r:.50}"

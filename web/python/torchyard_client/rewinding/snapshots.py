@@ -12,6 +12,9 @@ from torchyard_client.stage.charts import ScalarLog
 from torchyard_client.stage.pending import pending
 from torchyard_client.stage.screen import screen
 
+EVERY, EVERY_IF_LARGE = 10, 100
+LARGE_BYTES = 2**20
+"""Copying so much into fresh memory can take as long as several steps."""
 MAX_ENGINE_BYTES = 2 * 2**30
 SHARE_OF_ROOM = 4
 """Snapshots take up to one part in so many of the memory that the run has left when the history begins."""
@@ -40,11 +43,12 @@ class Snapshot:
 class Snapshots:
     """The first of each `stride` steps is kept. When they are too many or too large, the stride doubles."""
 
-    def __init__(self, things: Things, steering: Steering, every: int, keep: int) -> None:
+    def __init__(self, things: Things, steering: Steering, every: int | None, keep: int) -> None:
         self.all: list[Snapshot] = []
-        self.stride = every
+        self.stride = every or EVERY
+        self._may_choose = every is None
         self.budget = min(query("snapshot_room") // SHARE_OF_ROOM, MAX_ENGINE_BYTES)
-        self._things, self._steering, self._every, self._keep = things, steering, every, keep
+        self._things, self._steering, self._every, self._keep = things, steering, self.stride, keep
         self._copier = copies.Copier()
         self._logs: dict[int, Log] = {}
         self._engine_bytes = self._python_bytes = 0  # at most; counted afresh at each thinning
@@ -85,6 +89,11 @@ class Snapshots:
         if self.all and step < self.due:
             return None
         self.all.append(snapshot := self.take(step))
+        if (
+            self._may_choose and 2 * snapshot.kept.own_bytes >= LARGE_BYTES
+        ):  # the gradients, and so the weights
+            self.stride = self._every = EVERY_IF_LARGE
+        self._may_choose = False
         self._engine_bytes += snapshot.kept.new_bytes
         self._python_bytes += snapshot.states[0].weight
         return snapshot

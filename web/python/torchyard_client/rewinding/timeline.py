@@ -32,7 +32,7 @@ def callbacks_wait() -> bool:
 
 
 class Timeline:
-    def __init__(self, things: Things, every: int, keep: int, caller: FrameType) -> None:
+    def __init__(self, things: Things, every: int | None, keep: int, caller: FrameType) -> None:
         self.things = things
         self.step = 0
         """That of the end."""
