@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from torchyard.fetching.answers import Answer
-from torchyard.fetching.cache import Cache, HeldFile
+from torchyard.fetching.cache import Cache
 from torchyard.fetching.errors import NoRoom
 from torchyard.pool.environment import engine_environment
 from torchyard.wire.unpacked import FORMAT
@@ -65,20 +65,18 @@ class Unpacker:
             with self._cache.draft(unpacking.key) as draft:
                 draft.truncate(0)
                 try:
-                    file = self._unpack(unpacking, archive, kind, draft)
+                    unpacking.sha256 = self._unpack(unpacking, archive, kind, draft)
                 except BaseException:
                     draft.truncate(0)
                     raise
-            with file:
-                answer = Answer(unpacking.key, None, 200, {}, file.sha256, file.size)
-                self._cache.keep_answer("GET", unpacking.key, answer)
-            unpacking.sha256 = file.sha256
         except (OSError, NoRoom) as error:
             logger.info("An archive is left for its script to unpack. %s", error)
         finally:
             unpacking.ended.set()
 
-    def _unpack(self, unpacking: Unpacking, archive: Path, kind: str, draft: BinaryIO) -> HeldFile:
+    def _unpack(self, unpacking: Unpacking, archive: Path, kind: str, draft: BinaryIO) -> str | None:
+        if answer := self._cache.answer("GET", unpacking.key):
+            return answer.sha256  # another process had the draft first
         most = min(self._most_bytes, max(MAX_GROWTH * archive.stat().st_size, _ANY_ARCHIVE_BYTES))
         command = [sys.executable, "-P", "-m", "torchyard.downloads.unpacker", kind]
         digest, room = hashlib.sha256(), 0
@@ -106,4 +104,6 @@ class Unpacker:
                 digest.update(block)
             if process.wait():
                 raise OSError("It could not be read within the limits.")
-        return self._cache.finish(draft, digest.hexdigest())
+        answer = Answer(unpacking.key, None, 200, {}, digest.hexdigest(), unpacking.done)
+        self._cache.finish(draft, unpacking.key, answer).close()
+        return answer.sha256

@@ -20,7 +20,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO, Self, cast
 
 from torchyard.accounts.settings import StoreSettings
 from torchyard.fetching.answers import Answer
@@ -105,9 +105,13 @@ class Cache:
         while True:
             try:
                 file = _locked(path, "a+b", fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
             except BlockingIOError:
                 time.sleep(_TURN_SECONDS)  # and not in `flock`: a finished draft stays locked, as a held file
+                continue
+            if os.fstat(file.fileno()).st_nlink <= 1:
+                break
+            with file:
+                path.unlink()  # a process died in `finish`, and this is its finished body
         with file:
             try:
                 yield file
@@ -125,9 +129,12 @@ class Cache:
                 del self._promised[draft.name]
                 raise NoRoom(lack)
 
-    def finish(self, draft: BinaryIO, sha256: str) -> HeldFile:
+    def finish(self, draft: BinaryIO, url: str, answer: Answer) -> HeldFile:
+        """Keeps the draft as this answer's body. Whoever has the address's draft next finds both."""
+        sha256 = cast(str, answer.sha256)
         draft.flush()
         os.fsync(draft.fileno())
+        self.keep_answer("GET", url, answer)  # it counts once its body is there
         path = self._part("files") / sha256
         with self._lock:
             self._promised.pop(draft.name, None)

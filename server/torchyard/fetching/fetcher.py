@@ -89,7 +89,9 @@ class Fetcher:
     def is_down(self, url: httpx.URL) -> bool:
         return time.monotonic() < self._outages.get(host_of(url), 0)
 
-    def start(self, method: str, url: httpx.URL, person: Person, sites: Collection[str]) -> Transfer | None:
+    def start(
+        self, method: str, url: httpx.URL, person: Person, sites: Collection[str], since: float
+    ) -> Transfer | None:
         """The transfer that is under way, or a new one, or None while too many are."""
         with self._lock:
             if (method, url) in self._transfers:
@@ -101,7 +103,7 @@ class Fetcher:
                 return None
             if not person.administers:
                 self._check_rates(person)
-            transfer = Transfer(method, url, sites, self._origins, self.cache, self.settings)
+            transfer = Transfer(method, url, sites, self._origins, self.cache, self.settings, since)
             self._transfers[method, url] = transfer, person
             threading.Thread(target=self._run, args=[transfer, person], name="fetch", daemon=True).start()
             return transfer
@@ -200,7 +202,8 @@ class Asking:
             return cached[0]
         self._has_copy = bool(cached)
         if may_fetch():
-            self._transfer = fetcher.start(self._method, self.url, self._person, sites)
+            since = cached[0].checked if cached else 0
+            self._transfer = fetcher.start(self._method, self.url, self._person, sites, since)
         return None
 
     def _outcome(self, transfer: Transfer) -> Answer | None:

@@ -37,7 +37,9 @@ class Transfer:
         origins: Origins,
         cache: Cache,
         settings: FetchSettings,
+        since: float,
     ) -> None:
+        """`since` is when the answer that the asker found in the cache was checked, or zero. A later one will do."""
         self.method, self.url = method, url
         self.done = 0
         self.total: int | None = None
@@ -48,7 +50,7 @@ class Transfer:
         self.error: FetchError | None = None
         self._sites, self._origins, self._cache, self._settings = sites, origins, cache, settings
         self._key = str(url)
-        self._began = time.time()
+        self._since = since
         self._deadline = time.monotonic() + settings.download_seconds
         self._held: HeldFile | None = None
         self._waiting_since: float | None = None
@@ -66,7 +68,9 @@ class Transfer:
     __del__ = release
 
     def fetch(self) -> Answer:
-        answer = self._head() if self.method == "HEAD" else self._get()
+        return self._kept(self._head()) if self.method == "HEAD" else self._get()
+
+    def _kept(self, answer: Answer) -> Answer:
         if not answer.is_outage:
             self._cache.keep_answer(self.method, self._key, answer)
         return answer
@@ -85,11 +89,12 @@ class Transfer:
         return answer
 
     def _get(self) -> Answer:
+        """The answer is kept before the draft is let go, so that a process which waits for the draft finds it."""
         with self._cache.draft(self._key) as draft:
             known = self._cache.answer("GET", self._key)
             self._held = self._cache.hold(known.sha256) if known and known.sha256 else None
-            if known and self._held and known.checked >= self._began:
-                return known  # another process has just fetched it
+            if known and self._held and known.checked > self._since:
+                return known  # another transfer has just fetched it
             furthest, tries = 0, 0
             while True:
                 try:
@@ -119,14 +124,14 @@ class Transfer:
             answer, status = self._answer_to(reply), reply.response.status_code
             if status == 304 and known:
                 reply.response.read()
-                return _renewed(known, answer)
+                return self._kept(_renewed(known, answer))
             if status == 200:
                 self.release()  # the version before may make way for this one
                 draft.truncate(0)
                 self._cache.keep_answer("draft", self._key, answer)
                 return self._receive(reply, draft, answer, answer.size)
             if status not in (206, 416) or not begun:
-                return dataclasses.replace(answer, text=_text_of(reply))
+                return self._kept(dataclasses.replace(answer, text=_text_of(reply)))
             rest = re.fullmatch(rf"bytes {have}-\d+/(\d+)", reply.response.headers.get("content-range", ""))
             if status == 206 and rest and begun.is_version_of(answer):
                 return self._receive(reply, draft, _renewed(begun, answer), int(rest[1]))
@@ -165,12 +170,13 @@ class Transfer:
             raise FetchError(
                 "The file that arrived does not have the SHA-256 that its hub states. Try again."
             )
-        self._held = self._cache.finish(draft, sha256)
         headers = answer.headers | {"content-length": str(self.done)}
         may_be_cut = total is None and "transfer-encoding" not in reply.response.headers
-        return dataclasses.replace(
+        answer = dataclasses.replace(
             answer, headers=headers, sha256=sha256, size=self.done, checked=time.time(), may_be_cut=may_be_cut
         )
+        self._held = self._cache.finish(draft, self._key, answer)
+        return answer
 
     def _room_for(self, draft: BinaryIO, size: int, spare: int = 0) -> int:
         limit, variable = min(

@@ -2,8 +2,10 @@
 
 import asyncio
 import hashlib
+import os
 import random
 import shutil
+import threading
 import time
 from types import SimpleNamespace
 
@@ -84,6 +86,45 @@ def test_a_class_shares_one_transfer_that_outlives_its_first_asker(origin, start
     assert get(start()) == DATA
     assert origin.statuses() == [200]
     assert (fetcher.cache.folder.parent / "CACHEDIR.TAG").read_text().startswith("Signature: 8a477f59")
+
+
+@pytest.mark.parametrize("statuses", [[200], [200, 304]], ids=["new", "revalidated"])
+def test_a_process_that_waits_its_turn_finds_the_answer_on_a_slow_disk(origin, start, monkeypatch, statuses):
+    first, second = start(), start()
+    if 304 in statuses:
+        get(first)
+        later(monkeypatch, 100)
+    keep, keeping = first.cache.keep_answer, threading.Event()
+
+    def keep_slowly(kind, *rest):
+        if kind == "GET":
+            keeping.set()
+            time.sleep(0.2)
+        keep(kind, *rest)
+
+    monkeypatch.setattr(first.cache, "keep_answer", keep_slowly)
+    Asking(first, "GET", URL, ADA).poll()
+    assert keeping.wait(60)
+    assert get(second) == DATA
+    assert origin.statuses() == statuses
+
+
+def test_a_transfer_that_ends_just_after_a_look_at_the_cache_is_not_repeated(origin, start):
+    fetcher = start()
+    asking = Asking(fetcher, "GET", URL, ADA)
+    assert asking.poll(may_fetch=lambda: get(fetcher) == DATA) is None
+    assert wait_until(asking.poll).status == 200
+    asking.file.close()
+    assert origin.statuses() == [200]
+
+
+def test_a_draft_that_a_crash_left_linked_to_its_finished_file_is_let_go(origin, start):
+    fetcher = start()
+    with hold(fetcher) as file, fetcher.cache.draft(URL) as draft:
+        finished, left = file.path, draft.name
+    os.link(finished, left)
+    assert ask(fetcher, "GET", revalidate=True).status == 200
+    assert (origin.statuses(), finished.read_bytes()) == ([200, 304], DATA)
 
 
 @pytest.mark.parametrize(
