@@ -84,6 +84,7 @@ def test_a_prepared_step_becomes_a_request_or_a_job_that_outlives_its_tab(tab, s
     progress, loss = back.dialog.get_by_test_id("job-progress"), back.dialog.locator(".chart-legend b")
     expect(progress).to_contain_text("Running")
     expect(loss).to_be_visible()
+    expect(back.dialog.locator(".chart canvas")).to_be_in_viewport(ratio=0.9)
     expect(progress).not_to_have_text(progress.text_content())
     back.dialog.get_by_role("button", name="Cancel the job").click()
     expect(progress).to_contain_text("Stopped")

@@ -116,7 +116,7 @@ function useRedrawing(charts: ChartSet, redraw: () => void): void {
 export function ChartPane({ charts, height }: { charts: ChartSet; height: number }) {
   return (
     <div class="pane canvas-pane" style={{ height: `${height}px` }}>
-      <div class="stage-panels" style={{ height: "100%" }}>
+      <div class="stage-panels">
         <div class="stage-panel">
           <Charts charts={charts} />
         </div>
