@@ -79,7 +79,7 @@ class Tab:
             arg=[self.console.element_handle(), self.state.element_handle(), text],
             timeout=patience,
         )
-        assert text in self.output
+        assert text in self.output, self.output
 
     def stop(self):
         self.page.get_by_test_id("stop").click()

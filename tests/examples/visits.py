@@ -30,6 +30,8 @@ MOMENTS = {
 
 
 def visit(tab, server, name):
+    # The tab has opened a link with the token, and leaving too soon would cut its signing in short.
+    expect(tab.page.get_by_role("button", name="[owner]")).to_be_visible(timeout=PATIENCE_MS)
     tab.page.goto(f"{server.url}/examples/{name}")
     tab.start()
     if name == "first_network":
