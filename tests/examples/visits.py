@@ -1,6 +1,7 @@
 """Runs each example in a browser until it has something to show: for a test, and for the thumbnails."""
 
 import math
+import re
 
 from playwright.sync_api import expect
 
@@ -44,8 +45,12 @@ def visit(tab, server, name):
     if name == "transfer_learning":
         angles = [math.tau * point / 20 for point in range(21)]
         body = [(405 + 55 * math.cos(angle), 138 + 32 * math.sin(angle)) for angle in angles]
-        draw(tab, [body, [(460, 138), (496, 106), (496, 170), (460, 138)], [(372, 130), (376, 130)]])
-        tab.wait_for_output("That looks like a fish")
+        tail, eye = [(460, 138), (496, 106), (496, 170), (460, 138)], [(372, 130), (376, 130)]
+        for count, stroke in enumerate([body, tail, eye], 1):
+            draw(tab, [stroke])  # the script does not see the pointer until it has answered
+            answers = re.compile(f"(That looks like.*){{{count}}}", re.DOTALL)
+            expect(tab.console).to_contain_text(answers, timeout=PATIENCE_MS)
+        assert tab.output.rstrip().endswith("That looks like a fish."), tab.output
     if name == "digit_reader":
         three = next(strokes for digit, strokes in scribbles(20, 44, 344, seed=2) if digit == 3)
         draw(tab, three)
