@@ -60,6 +60,37 @@ FAULTS = {
         """,
         r"earlier backward pass, whose loss was finite: sqrt at HERE got values down to 0, and its gradient was infinite",
     ),
+    "the gradient of a scalar's root, late": (
+        """
+        for step in range(130):
+            learn((F.mse_loss(model(X), Y) * (step != 120)).sqrt())  # here
+        """,
+        r"earlier backward pass, whose loss was finite: sqrt at HERE got values down to 0,",
+    ),
+    "a root that two passes share": (
+        """
+        other = torch.ones(1, requires_grad=True)
+        for step in range(130):
+            size = (model(X) ** 2 * (step != 120)).sqrt()  # here
+            other.sum().backward()
+            learn(size.mean())
+        """,
+        r"earlier backward pass, whose loss was finite: sqrt at HERE got values down to 0,",
+    ),
+    "many messages back, behind a hook": (
+        """
+        x = torch.log(X - 1)  # here
+        for step in range(60):
+            x = x * 1
+            out = model(X)
+            out.register_hook(lambda gradient: gradient * 2)
+            learn(F.mse_loss(out, Y)).item()
+        out = model(x)
+        out.register_hook(lambda gradient: None)
+        learn(F.mse_loss(out, Y))
+        """,
+        r"forward pass: log at HERE got values down to -0\.\d+\.$",
+    ),
     "the gradient of where's other branch": (
         """
         for step in range(5):

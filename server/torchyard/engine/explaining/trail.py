@@ -6,8 +6,9 @@ computed again from those that have not.
 
 import bisect
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -20,7 +21,7 @@ from torchyard.engine.ops.signature import Signature
 from torchyard.engine.tensors.describe import is_dense, storage_key
 from torchyard.wire.answers import Answer
 from torchyard.wire.findings import REMEMBERED_CALLS, Place
-from torchyard.wire.messages import Definition, Mode
+from torchyard.wire.messages import Definition, Mode, unpack
 
 MAX_BYTES = 8 * 2**20
 """Of the messages whose calls are remembered, apart from the last two. Calls hold the data that they upload."""
@@ -60,37 +61,81 @@ class Entry(NamedTuple):
         return values[self.ids[index]] if tag == "handle" else self.numbers[index]
 
 
+class _Packed:
+    """The entries of one message, as the bytes that it came in.
+
+    As objects they would take ten times the memory, and be slow to free once they had left the processor's cache.
+    """
+
+    __slots__ = ("_first", "_message", "_positions", "_signatures")
+
+    def __init__(self, first: int, message: bytes, entries: Sequence[Any]) -> None:
+        self._first, self._message, self._signatures = first, message, [each[2] for each in entries]
+        span = range(entries[0][0], entries[-1][0] + 1)
+        self._positions = span if len(span) == len(entries) else [each[0] for each in entries]
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __iter__(self) -> Iterator[Any]:
+        *_, commands = unpack(self._message)
+        for position, signature in zip(self._positions, self._signatures, strict=True):
+            _, number, ids, numbers, first, _ = commands[position - self._first]
+            yield position, number, signature, ids, numbers, first
+
+
 class Trail:
     def __init__(self) -> None:
         self.entries: deque[Any] = deque(maxlen=REMEMBERED_CALLS)
-        """The executor appends an `Entry`'s fields before each call."""
+        """Of the present message. The executor appends an `Entry`'s fields before each call."""
         self.draws: deque[tuple[int, RandomState]] = deque(maxlen=MAX_DRAWS)
         """The generators before each call that may draw, by its position."""
         self.cuts: deque[tuple[int, torch.Tensor]] = deque(maxlen=MAX_CUTS)
         """What `detach` has cut from its history, such as a recurrent state, whose weights have moved on since."""
-        self._messages: deque[tuple[int, int]] = deque()
-        self._bytes = 0
+        self.can_pack = False
+        """Whether each of the entries is one command of the present message."""
+        self._first, self._message = 0, b""
+        self._earlier: deque[tuple[_Packed | list[Any], int]] = deque()
+        """Each message's entries, and its size."""
+        self._calls = self._bytes = 0
 
     @property
     def last(self) -> Entry:
         return Entry(*self.entries[-1])
 
-    def note_message(self, position: int, size: int) -> None:
-        messages, entries = self._messages, self.entries
-        messages.append((position, size))
-        self._bytes += size
-        while len(messages) > 2 and (self._bytes > MAX_BYTES or len(messages) > REMEMBERED_CALLS):
-            self._bytes -= messages.popleft()[1]
-            while entries and entries[0][0] < messages[0][0]:
-                entries.popleft()
+    def remembered(self) -> Iterator[Entry]:
+        every = chain(*(entries for entries, _ in self._earlier), self.entries)
+        return map(Entry._make, deque(every, maxlen=REMEMBERED_CALLS))
+
+    def begin_message(self, position: int, message: bytes) -> None:
+        self.end_message()  # a hook's messages interrupt another
+        self._first, self._message, self.can_pack = position, message, True
+
+    def end_message(self) -> None:
+        entries, earlier, size = self.entries, self._earlier, len(self._message)
+        if entries:
+            earlier.append(
+                (_Packed(self._first, self._message, entries) if self.can_pack else [*entries], size)
+            )
+            self._calls += len(entries)
+            self._bytes += size
+            entries.clear()
+            while len(earlier) > 1 and (
+                self._bytes > MAX_BYTES or self._calls - len(earlier[0][0]) >= REMEMBERED_CALLS
+            ):
+                oldest, size = earlier.popleft()
+                self._calls -= len(oldest)
+                self._bytes -= size
+        self._message, self.can_pack = b"", False
 
     def note_cut(self, tensor: torch.Tensor) -> None:
         if is_dense(tensor) and tensor.untyped_storage().nbytes() <= MAX_CUT_BYTES:
             self.cuts.append((self.entries[-1][5], tensor))
 
     def clear(self) -> None:
-        for each in (self.entries, self.draws, self.cuts):
+        for each in (self.entries, self.draws, self.cuts, self._earlier):
             each.clear()
+        self._calls = self._bytes = 0
 
 
 class History:
@@ -104,7 +149,7 @@ class History:
         self._memories: dict[int, Hashable] = {}
         self._writers: dict[Hashable, list[int]] = defaultdict(list)
         self._statistics: dict[Hashable, int] = {}
-        for entry in map(Entry._make, trail.entries):
+        for entry in trail.remembered():
             self._add(entry, entry.signature.answer or Answer())
 
     def _add(self, entry: Entry, answer: Answer) -> None:

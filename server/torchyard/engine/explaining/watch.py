@@ -10,6 +10,7 @@ import math
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -18,10 +19,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 from torchyard.engine.explaining.inquiry import Inquiry, Suspects
 from torchyard.engine.explaining.latch import Latch, can_copy
 from torchyard.engine.explaining.replay import Case, default_generators, may_draw, state_of
-from torchyard.engine.explaining.tame import Tameness
+from torchyard.engine.explaining.tame import Tameness, is_profiling
 from torchyard.engine.explaining.trail import Earlier, Trail
 from torchyard.engine.explaining.values import are_finite, has_reals, is_finite, weights_under
-from torchyard.engine.ops.allowlist import words
 from torchyard.engine.ops.context import Context
 from torchyard.engine.ops.registry import Operation, intrinsic
 from torchyard.engine.ops.signature import Signature
@@ -32,7 +32,6 @@ Function = Callable[..., Any]
 Tensors = Sequence[torch.Tensor]
 Gradients = Sequence[torch.Tensor | None]
 
-_EARLY_PASSES = 100
 _LARGE_LOSS = 1e4
 _PASSES_BETWEEN_READS, _STEPS_BETWEEN_READS = 16, 256
 """Of a GPU's latch, in a plain loop and in a prepared step."""
@@ -40,8 +39,6 @@ _MAX_HELD_BYTES = 16 * 2**20
 _MAX_LATCHES = 4
 _FREE_SECONDS, _SHARE = 1.0, 0.02
 """What each kind of explanation may take when it comes again and again: so long, and this share of the run."""
-
-_is_profiling = torch._C._autograd._profiler_enabled
 
 
 class Pass(NamedTuple):
@@ -63,12 +60,11 @@ class Watch:
         self.unread: dict[Latch, list[Pass]] = {}
         """On a GPU."""
         self.is_late = is_gpu(context.device)
+        self.tameness = Tameness(self.is_late)
         self._context = context
         self._latches: dict[Any, Latch] = {}
         self._held: dict[int, int] = {}
         self._suspects: Suspects = WeakIdKeyDictionary()
-        self._tameness = Tameness()
-        self._passes = 0
         self.reset()
 
     def reset(self) -> None:
@@ -82,19 +78,21 @@ class Watch:
     def around(self, signature: Signature, function: Function) -> Function:
         """The function to call for a signature. Nearly all keep their own."""
         operation = signature.operation
-        function = self._tameness.around(signature, function)
+        function = self.tameness.around(signature, function)
         if may_draw(operation):
             return self._noting_draws(function)
         if (after := self._after(operation)) is None:
             return function
+        entries = self.trail.entries
 
         def watched(*args: Any, **kwargs: Any) -> Any:
-            result = function(*args, **kwargs)
-            if self.is_on and self.trail.entries:
-                try:  # noqa: SIM105
-                    after(result, *args)
-                except Exception:  # some unusual tensor cannot be looked at, which must not stop the script
-                    pass
+            if not (self.is_on and entries):
+                return function(*args, **kwargs)
+            entry, result = entries[-1], function(*args, **kwargs)  # a hook's calls may come in between
+            try:  # noqa: SIM105
+                after(entry, result, *args)
+            except Exception:  # some unusual tensor cannot be looked at, which must not stop the script
+                pass
             return result
 
         return watched
@@ -116,74 +114,71 @@ class Watch:
             return self._after_detach
         return getattr(self, f"_after_{operation.name}", None)
 
-    def _after_detach(self, result: torch.Tensor, *given: torch.Tensor) -> None:
+    def _after_detach(self, _: Any, result: torch.Tensor, *given: torch.Tensor) -> None:
         if given and result.ndim and given[0].grad_fn is not None:
             self.trail.note_cut(result)
 
-    def _after_format_tensor(self, _: str, tensor: torch.Tensor, *rest: Any) -> None:
-        self.check_read(self.trail.last.ids[0], tensor, self.trail.last.position)
+    def _after_format_tensor(self, entry: Any, _: str, tensor: torch.Tensor, *rest: Any) -> None:
+        position, _, _, (handle, *_), *_ = entry
+        self.check_read(handle, tensor, position)
 
-    def _after_backward(self, _: None, roots: Any, seeds: Any, *rest: Any) -> None:
-        if _is_one_loss(roots, seeds):
-            self._check_plain(roots[0], lambda: weights_under(roots[0]))
+    def _after_backward(self, entry: Any, _: None, roots: Any, seeds: Any, *rest: Any) -> None:
+        self._check_plain(entry, roots, seeds)
 
-    def _after_backward_and_grads(self, _: Any, arguments: Any, *rest: Any) -> None:
+    def _after_backward_and_grads(self, entry: Any, _: Any, arguments: Any, *rest: Any) -> None:
         if arguments:
-            self._after_backward(None, *arguments)
+            self._check_plain(entry, arguments[0], arguments[1])
 
     def _after_backward_as_predicted(
-        self, _: Any, arguments: Any, fresh: Tensors, held: Tensors, rest: Any
+        self, entry: Any, _: Any, arguments: Any, fresh: Tensors, held: Tensors, rest: Any
     ) -> None:
-        if held:
-            self._after_backward(None, *arguments)
-        elif _is_one_loss(arguments[0], arguments[1]):
-            self._check_plain(arguments[0][0], lambda: fresh)
+        self._check_plain(entry, arguments[0], arguments[1], None if held else fresh)
 
-    def _after_autograd_grad(self, made: Gradients, roots: Any, inputs: Tensors, seeds: Any) -> None:
-        if _is_one_loss(roots, seeds or [None]):
-            self._check_plain(roots[0], lambda: weights_under(roots[0]), made)
+    def _after_autograd_grad(
+        self, entry: Any, made: Gradients, roots: Any, inputs: Tensors, seeds: Any
+    ) -> None:
+        self._check_plain(entry, roots, seeds or [None], None, made)
 
     def _check_plain(
-        self, loss: torch.Tensor, find: Callable[[], Tensors], made: Gradients | None = None
+        self, entry: Any, roots: Any, seeds: Any, known: Tensors | None = None, made: Gradients | None = None
     ) -> None:
-        self.check(loss, find, made, self._tameness.holds(), self._plain_pass, None)
+        if len(roots) != 1 or seeds[0] is not None:
+            return
+        loss, is_tame = roots[0], self.tameness.holds()
+        if not (is_tame and self.passes_at_a_glance(loss)) and has_reals(loss):
+            weights = weights_under(loss) if known is None else known
+            self.check(loss, weights, made, is_tame, partial(_plain_pass, entry), None)
 
-    def _plain_pass(self, weights: Tensors) -> Pass:
-        entry = next(each for each in reversed(self.trail.entries) if each[2].operation.name in _PASSES)
-        position, number, _, (handle, *_), *_ = entry
-        place = Place("backward", position, number)
-        references = [*map(weakref.ref, weights)]
-        return Pass(place, references, lambda inquiry, earlier: inquiry.cases(handle, earlier), {})
+    def passes_at_a_glance(self, loss: torch.Tensor) -> bool:
+        """Whether a tame network's pass needs no `check`. Nearly every step comes this way, so it is short."""
+        tameness = self.tameness
+        tameness.bounded_calls = 0
+        if self.is_late or is_profiling():
+            return False
+        if tameness.doubts:
+            tameness.doubts -= 1
+            return False
+        return not self.is_uneasy and -_LARGE_LOSS < loss.item() < _LARGE_LOSS
 
     def check(
         self,
         loss: torch.Tensor,
-        find: Callable[[], Tensors],
+        weights: Tensors,
         made: Gradients | None,
         is_tame: bool,
         describe: Callable[[Tensors], Pass],
         latch: Callable[[Tensors], Latch] | None,
     ) -> None:
-        """After a backward pass. `find` gives its weights, and `made` its gradients unless those are `.grad`."""
-        if _is_profiling():
+        """After a backward pass. `made` are its gradients, unless those are the weights' `.grad`."""
+        if is_profiling():
             return
-        if self.is_late and (latch is not None or can_copy(find())):
-            weights = find()
+        if self.is_late and (latch is not None or can_copy(weights)):
             chosen = (latch or self._latch_for)(weights)
             chosen.note(loss, weights, () if is_tame and not self.is_uneasy else _gradients(weights, made))
             if not torch.cuda.is_current_stream_capturing():
                 self.expect([(chosen, describe(weights))])
             return
         value = loss.item()
-        self._passes += 1
-        if (
-            is_tame
-            and -_LARGE_LOSS < value < _LARGE_LOSS
-            and self._passes > _EARLY_PASSES
-            and not self.is_uneasy
-        ):
-            return
-        weights = find()
         if not (math.isfinite(value) and are_finite(_gradients(weights, made))):
             self._explain(value, describe(weights), {})
         elif self.is_uneasy:
@@ -263,7 +258,7 @@ class Watch:
 
     def check_read(self, handle: int, tensor: torch.Tensor, position: int) -> None:
         """The script has a tensor's values. If that is one number, it may be a loss that it is about to log."""
-        if not (self.is_on and tensor.numel() == 1 and has_reals(tensor)) or _is_profiling():
+        if not (self.is_on and tensor.numel() == 1 and has_reals(tensor)) or is_profiling():
             return
         if math.isfinite(value := tensor.item()) or self._is_reported:
             return
@@ -283,16 +278,15 @@ class Watch:
         self._spent[kind] += time.monotonic() - started
 
 
-_PASSES = words("autograd_grad backward backward_and_grads backward_as_predicted")
-
-
 def _harmless() -> contextlib.AbstractContextManager[None]:
     """An explanation that fails, for want of memory say, must not stop the script."""
     return contextlib.suppress(Exception)
 
 
-def _is_one_loss(roots: Any, seeds: Any) -> bool:
-    return len(roots) == 1 and seeds[0] is None and roots[0].numel() == 1 and has_reals(roots[0])
+def _plain_pass(entry: Any, weights: Tensors) -> Pass:
+    position, number, _, (handle, *_), *_ = entry
+    place, references = Place("backward", position, number), [*map(weakref.ref, weights)]
+    return Pass(place, references, lambda inquiry, earlier: inquiry.cases(handle, earlier), {})
 
 
 def _gradients(weights: Tensors, made: Gradients | None) -> Gradients:
@@ -313,6 +307,6 @@ def watch_losses(context: Context, is_on: bool) -> None:
     watch: Watch = context.watch
     watch.settle()
     watch.reset()
-    watch.is_on = is_on
+    watch.is_on = watch.tameness.is_on = is_on
     if not is_on:
         watch.trail.clear()

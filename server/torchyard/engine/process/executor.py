@@ -101,7 +101,7 @@ class Executor:
             if version != VERSION or not isinstance(position, int):
                 raise ProtocolError("The page and the server are different versions. Reload the page.")
             reply.first = reply.position = position
-            self._watch.trail.note_message(position, len(message or b""))
+            self._watch.trail.begin_message(position, message or b"")
             page = heartbeat.page
             for command in self._expanded(commands):
                 if page[ASKED]:
@@ -118,6 +118,7 @@ class Executor:
         self._settle()
         self._reply = outer
         self._send(reply)
+        self._watch.trail.end_message()
 
     def _send(self, reply: _Reply) -> None:
         notes = [(position, *warning) for warning, position in reply.warnings.items()]
@@ -323,6 +324,7 @@ class Executor:
                 continue
             _, number, outside, changed, first = command
             calls, numbers = self._recordings[number]
+            self._watch.trail.can_pack = False
             for index, value in changed:
                 numbers[index] = value
             at = 0

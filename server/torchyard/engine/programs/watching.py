@@ -18,7 +18,7 @@ from torchyard.engine.explaining.replay import (
     may_draw,
     state_of,
 )
-from torchyard.engine.explaining.tame import is_tame
+from torchyard.engine.explaining.tame import BOUNDS, is_tame
 from torchyard.engine.explaining.trail import Earlier, Entry
 from torchyard.engine.explaining.values import has_reals, is_weight
 from torchyard.engine.explaining.watch import Pass, Watch
@@ -64,7 +64,8 @@ class StepWatch:
         named = (op.get("kwargs", {}).get("generator") for op in ahead)
         self._named = {places[name] for each in named for name in references(each, "")}
         self._counters = self._written_and_used(ahead)
-        self._is_tame = self._has_only_tame(ahead)
+        self._bounded = self._not_tame(ahead)
+        self._is_tame = all(map(self._can_bound, self._bounded))
         self._start, self._has_stepped = _Start(), False
         self._latches: dict[int, Latch] = {}
         self._described: tuple[int, list[tuple[Latch, Pass]]] = -1, []
@@ -75,19 +76,25 @@ class StepWatch:
         firsts = (next(operation_references(op), "") for op in ops if _operation(op).in_place)
         return [name for name in dict.fromkeys(firsts) if name in self._arguments and uses.count(name) > 1]
 
-    def _has_only_tame(self, ops: list[dict[str, Any]]) -> bool:
-        learning = set(self._source.get("parameters", []))
-        for op in ops:
+    def _not_tame(self, ops: list[dict[str, Any]]) -> set[int]:
+        learning, found = set(self._source.get("parameters", [])), set()
+        for index, op in enumerate(ops):
             if op.get("grad", True) and op.get("out") and not learning.isdisjoint(operation_references(op)):
                 if not is_tame(_operation(op).stem, op.get("args", [])) or op.get("autocast"):
-                    return False
+                    found.add(index)
                 learning.update(output_names(op))
-        return True
+        return found
+
+    def _can_bound(self, index: int) -> bool:
+        op = self._ops[index]
+        return _operation(op).stem in BOUNDS and not (op.get("autocast") or self._watch.is_late)
 
     def around(self, index: int, run: Builder) -> Builder:
         """The function to call for an operation. Nearly all keep their own."""
         if index in self._passes:
             run = self._checking(index, run)
+        elif self._is_tame and index in self._bounded:
+            run = self._watch.tameness.bounded(_operation(self._ops[index]).stem, run)
         if index or not (self._draws or self._counters):
             return run
 
@@ -136,13 +143,15 @@ class StepWatch:
             partial(self._pass, index),
             partial(self._latch, index),
         )
-        find, tame = self._weights, self._is_tame
+        tame = self._is_tame
 
         def checked(slots: Slots) -> Any:
             made = run(slots)
-            if watch.is_on and has_reals(slots[slot]):
-                try:  # noqa: SIM105
-                    watch.check(slots[slot], find, made, tame, describe, latch)
+            if watch.is_on:
+                loss = slots[slot]
+                try:
+                    if not (tame and watch.passes_at_a_glance(loss)) and has_reals(loss):
+                        watch.check(loss, self._weights(), made, tame, describe, latch)
                 except Exception:  # a tensor that cannot be looked at must not stop the script
                     pass
                 self._has_stepped = True
