@@ -1,40 +1,11 @@
-"""The classic silent mistakes, and their innocent likenesses."""
+"""The classic silent mistakes."""
 
 import re
 import textwrap
 
 import pytest
 
-from support.scripts import yard
-
-SETUP = """
-X, Y = torch.randn(32, 4), torch.randint(3, (32,))
-def mlp(dropout=0.0):
-    return nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Dropout(dropout), nn.Linear(8, 3))
-def sgd(parameters):
-    return torch.optim.SGD(parameters, lr=0.01)
-def train(loss_of, optimizer, steps=25):
-    for _ in range(steps):
-        optimizer.zero_grad()
-        loss_of().backward()
-        optimizer.step()  # stepping
-def prepare(step):
-    prepared = torch.compile(step).prepare()
-    assert prepared.stats["tier"] == "flat", prepared.stats
-    return prepared
-def fit(model, parameters=None, steps=25):
-    train(lambda: F.cross_entropy(model(X), Y), sgd(parameters or model.parameters()), steps)
-"""
-
-NET = """
-class Net(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.first, self.last = nn.Linear(4, 8), nn.Linear(8, 3)
-        {made}
-    def forward(self, x):
-        return {result}
-"""
+from support.mistakes import NET, quick_ones, told
 
 MISTAKES = {
     "never cleared": (
@@ -72,6 +43,38 @@ MISTAKES = {
     "a layer left out": (
         "model = mlp(); fit(model, model[0].parameters())",
         r"steps at STEPPING lacks Sequential\.3\.weight, Sequential\.3\.bias,",
+    ),
+    "a decoder left out": (
+        """
+        encoder, decoder = mlp(), nn.Linear(3, 3)
+        train(lambda: F.cross_entropy(decoder(encoder(X)), Y), sgd(encoder.parameters()))
+        """,
+        r"lacks Linear\.weight, Linear\.bias,",
+    ),
+    "a loaded model's head replaced too late": (
+        """
+        (model := mlp()).load_state_dict(mlp().state_dict())
+        optimizer = sgd(model.parameters())
+        model[3] = nn.Linear(8, 3)
+        train(lambda: F.cross_entropy(model(X), Y), optimizer)
+        """,
+        r"lacks Sequential\.3\.weight",
+    ),
+    "a layer that cuts a Sequential, in a closure": (
+        """
+        class Step(nn.Module):
+            def forward(self, x):
+                return (x > 0).float()
+        optimizer = sgd((model := nn.Sequential(nn.Linear(4, 8), Step(), nn.Linear(8, 3))).parameters())
+        for step in range(6):
+            optimizer.step(lambda: (optimizer.zero_grad(), F.cross_entropy(model(X), Y).backward()))
+        """,
+        r"No gradient has reached Sequential\.0 ",
+    ),
+    "a detach": (
+        NET.format(made="", result="self.last(self.first(x).detach())")
+        + "fit(model := Net()); print(model.first.weight.grad)",
+        r"No gradient has reached Net\.first ",
     ),
     "a head replaced too late": (
         """
@@ -117,6 +120,16 @@ MISTAKES = {
         "fit(mlp(), mlp().parameters())",
         "no gradient reaches its parameters. The loss comes from other tensors",
     ),
+    "cleared too late": (
+        """
+        optimizer = sgd((model := mlp()).parameters())
+        for step in range(6):
+            F.cross_entropy(model(X), Y).backward()
+            optimizer.zero_grad()
+            optimizer.step()  # here
+        """,
+        r"optimizer at HERE changes nothing.*cleared between backward\(\) and step\(\)",
+    ),
     "softmax": (
         """
         model = nn.Sequential(mlp(), nn.Softmax(1))
@@ -145,6 +158,15 @@ MISTAKES = {
         """,
         r"evaluated under no_grad at HERE with dropout still on.*model\.eval\(\)",
     ),
+    "dropout in a last prediction": (
+        """
+        optimizer = sgd((model := mlp(0.5)).parameters())
+        train(lambda: F.cross_entropy(model(X), Y), optimizer, 3)
+        with torch.no_grad():
+            print(model(X[:1]).argmax(1).item())  # here
+        """,
+        "evaluated under no_grad at HERE with dropout still on",
+    ),
     "F.dropout in eval mode, prepared": (
         NET.format(made="", result="self.last(F.dropout(self.first(x), 0.3))")
         + textwrap.dedent("""
@@ -157,196 +179,6 @@ MISTAKES = {
         r"at HERE with dropout still on.*training=self\.training",
     ),
 }
-
-INNOCENT = {
-    "accumulation, and every way to clear": """
-        for clear in (
-            lambda: optimizer.zero_grad(set_to_none=False), lambda: model.zero_grad(),
-            lambda: [setattr(p, "grad", None) for p in model.parameters()],
-            lambda: [p.grad.data.zero_() for p in model.parameters()],
-            lambda: torch._foreach_mul_([p.grad for p in model.parameters()], 0),
-        ):
-            optimizer = sgd((model := mlp()).parameters())
-            for step in range(21):
-                (F.cross_entropy(model(X), Y) / 3).backward()
-                if step % 3 == 2:
-                    optimizer.step()
-                    clear()
-    """,
-    "by hand": """
-        w, x = torch.zeros(4, 3, requires_grad=True), X.clone().requires_grad_()
-        for step in range(24):
-            F.cross_entropy(x @ w, Y).backward()
-            if step % 2:
-                w.data -= 0.1 * w.grad
-                w.grad.zero_()
-    """,
-    "prepared, and cleared between steps": """
-        optimizer = sgd((model := mlp()).parameters())
-        def step():
-            F.cross_entropy(model(X), Y).backward()
-            optimizer.step()
-        prepared = prepare(step)
-        for index in range(24):
-            optimizer.zero_grad(set_to_none=index < 12)
-            prepared.run(1)
-    """,
-    "frozen layers, and only a head": NET.format(made="", result="self.last(self.first(x))")
-    + textwrap.dedent("""
-        model = mlp(); model[0].requires_grad_(False); fit(model)
-        model = Net(); fit(model, model.last.parameters())
-        model = mlp(); fit(model, [p for name, p in model.named_parameters() if "bias" in name])
-        backbone, head = mlp(0.2), nn.Linear(3, 3)
-        def probe():
-            with torch.no_grad():
-                features = backbone(X)
-            return F.cross_entropy(head(features), Y)
-        train(probe, sgd([*backbone.parameters(), *head.parameters()]))
-    """),
-    "a GAN": """
-        G, D = nn.Sequential(mlp(0.3), nn.Linear(3, 4)), nn.Sequential(mlp(0.3), nn.Linear(3, 1))
-        for_g, for_d = sgd(G.parameters()), sgd(D.parameters())
-        for step in range(25):
-            with torch.no_grad():
-                fake = G(torch.randn(32, 4))
-            D.zero_grad()
-            F.softplus(-D(X)).mean().backward()
-            F.softplus(D(fake)).mean().backward()
-            for_d.step()
-            G.zero_grad()
-            F.softplus(-D(G(torch.randn(32, 4)))).mean().backward()
-            for_g.step()
-            with torch.no_grad():
-                print(D(G(X)).sigmoid().mean().item())
-    """,
-    "teachers and targets": """
-        import copy
-        student = mlp(0.2)
-        teacher, target = copy.deepcopy(student), mlp()
-        optimizer = sgd(student.parameters())
-        for step in range(25):
-            with torch.no_grad():
-                confidence, labels = teacher(X).softmax(1).max(1)
-                own = student(X).argmax(1)
-            out = student(X)
-            loss = F.cross_entropy(out, labels) + F.cross_entropy(out, own) + F.mse_loss(out, target(X))
-            optimizer.zero_grad(); loss.backward(); optimizer.step()
-            for old, new in zip(teacher.parameters(), student.parameters()):
-                old.data.lerp_(new.data, 0.01)
-    """,
-    "experts and phases": """
-        class Mixture(nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.experts = nn.ModuleList(mlp() for _ in range(3))
-                self.easy, self.hard, self.later = nn.Linear(3, 3), nn.Linear(3, 3), nn.Linear(3, 3)
-            def forward(self, x, task=0):
-                x = self.experts[task](x)
-                return self.hard(x) if task else self.easy(x)
-        fit(model := Mixture())
-        print(model.later(torch.ones(3)))
-    """,
-    "other softmaxes": """
-        model = mlp()
-        def loss():
-            out = model(X)
-            attended = (out @ out.T).softmax(1) @ out
-            return F.cross_entropy(out.log_softmax(1), Y) + F.cross_entropy(attended, out.softmax(1))
-        train(loss, sgd(model.parameters()))
-    """,
-    "sampling with dropout, and none": """
-        fit(model := mlp(0.5), steps=3)
-        with torch.no_grad():
-            votes = [(model(X).argmax(1) == Y).float().mean().item() for _ in range(5)]
-        with torch.no_grad():
-            print(model(X.repeat(5, 1)).view(5, 32, 3).std(0).mean().item())
-        model.eval()
-        model[2].train()
-        with torch.no_grad():
-            print(F.cross_entropy(model(X), Y).item())
-            print(F.cross_entropy(model.eval()(X), Y).item(), F.cross_entropy(mlp(0)(X), Y).item())
-    """,
-    "accumulation, with a weight that is masked in each pass": """
-        optimizer = sgd((model := mlp()).parameters())
-        for step in range(16):
-            model[0].weight.data *= torch.ones(8, 4).tril()
-            F.cross_entropy(model(X), Y).backward()
-            if step % 8 == 7:
-                optimizer.step(); optimizer.zero_grad()
-    """,
-    "inputs and states that a model keeps": """
-        model = mlp()
-        model.points = X.clone().requires_grad_()
-        def residual():
-            out = model(model.points)
-            (slope,) = torch.autograd.grad(out.sum(), model.points, create_graph=True)
-            return slope.square().mean() + out.square().mean()
-        train(residual, sgd(model.parameters()), 6)
-        model = mlp()
-        def from_zero():
-            model.state = torch.zeros(4).requires_grad_()
-            return F.cross_entropy(model(X + model.state), Y)
-        train(from_zero, sgd(model.parameters()), 6)
-    """,
-    "a second optimizer that joins after a warm-up": """
-        model, critic = mlp(), nn.Linear(3, 3)
-        optimizers = sgd(model.parameters()), sgd(critic.parameters())
-        for step in range(24):
-            F.cross_entropy(critic(model(X)) if step > 21 else model(X), Y).backward()
-            for optimizer in optimizers:
-                optimizer.step(); optimizer.zero_grad()
-    """,
-    "a decorated forward that chooses, and a model's own parameters()": """
-        class Net(nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.body, self.extra = mlp(0.5), nn.Linear(3, 3)
-            @torch.autocast("cpu", enabled=False)
-            def forward(self, x, more=False):
-                return self.extra(self.body(x)) if more else self.body(x)
-            def parameters(self):
-                return [*self.body.parameters(), *self.extra.parameters()]
-        fit(model := Net(), steps=6)
-        with torch.no_grad():
-            print(model(X).shape)
-    """,
-    "a library's unused pooler": """
-        import os, sys
-        os.mkdir("site-packages"); sys.path.append("site-packages")
-        with open("site-packages/encoders.py", "w") as file:
-            file.write("from torch import nn\\nclass Encoder(nn.Linear): pass")
-        from encoders import Encoder
-        (model := Encoder(4, 3)).pooler = nn.Linear(3, 3)
-        fit(nn.Sequential(model))
-    """,
-    "checkpoints, LBFGS and an input that learns": """
-        from torch.utils.checkpoint import checkpoint
-        model = mlp(0.2)
-        x = X.clone().requires_grad_()
-        for reentrant in (True, False):
-            train(lambda: F.cross_entropy(checkpoint(model, x, use_reentrant=reentrant), Y), sgd(model.parameters()), 5)
-        optimizer = torch.optim.LBFGS((model := mlp()).parameters(), max_iter=3)
-        def closure():
-            optimizer.zero_grad()
-            (loss := F.cross_entropy(model(X), Y)).backward()
-            return loss
-        for step in range(6):
-            optimizer.step(closure)
-        model = mlp()
-        train(lambda: F.cross_entropy(model(x), Y), sgd([x]))
-    """,
-}
-
-
-def told(body):
-    source = SETUP.lstrip("\n") + textwrap.dedent(body).strip("\n")
-    run = yard(source)
-    assert run.status == 0, run.err
-    return source, [line for line in run.err.splitlines() if line.startswith("Torchyard: ")]
-
-
-def quick_ones(cases, *names):
-    return [pytest.param(name, marks=[] if name in names else pytest.mark.long) for name in cases]
 
 
 @pytest.mark.parametrize(
@@ -361,8 +193,3 @@ def test_a_mistake_is_noticed_once(name):
             expected = expected.replace(line.rpartition("# ")[2].upper(), rf"main\.py:{number}\b")
     assert len(notices) == 1, notices
     assert re.search(expected, notices[0]), notices[0]
-
-
-@pytest.mark.parametrize("name", quick_ones(INNOCENT, "a GAN", "accumulation, and every way to clear"))
-def test_what_is_meant_raises_no_alarm(name):
-    assert told(INNOCENT[name])[1] == []

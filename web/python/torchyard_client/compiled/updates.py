@@ -11,13 +11,18 @@ _CLEARING = ("zero_grads", "set_grad", "zero_", "fill_")
 _CLIPPING = ("norm", "clamp_", "clamp_min_")
 
 
+def _used(recorder: Recorder, ops: list[dict[str, Any]], grad: bool) -> set[int]:
+    computing = (op for op in ops if op.get("grad", True) == grad and (op.get("out") or not grad))
+    used = {name for op in computing for name in operation_references(op)}
+    return {number for number, entry in recorder.outside.items() if entry.name in used}
+
+
 def updates_of(recorder: Recorder, ops: list[dict[str, Any]]) -> list[PreparedUpdate]:
     names = {op["op"] for op in ops}
     may_clear = any(name.endswith(_CLEARING) for name in names) or (
         "grad" in names and not any(name.endswith(_CLIPPING) for name in names)
     )
-    used = {name for op in ops if not op.get("grad", True) for name in operation_references(op)}
-    without_grad = {number for number, entry in recorder.outside.items() if entry.name in used}
+    without_grad, with_grad = (_used(recorder, ops, grad) for grad in (False, True))
     updates = []
     for binding in recorder.optimizers:
         line = next(recorder.line_of(op) for op in ops if op["op"] == "step" and op["args"] == [binding.name])
@@ -27,5 +32,5 @@ def updates_of(recorder: Recorder, ops: list[dict[str, Any]]) -> list[PreparedUp
             and numbers.isdisjoint(recorder.cleared)
             and not numbers.isdisjoint(recorder.reached)
         )
-        updates.append(PreparedUpdate(binding.optimizer, line, keeps, without_grad))
+        updates.append(PreparedUpdate(binding.optimizer, line, keeps, without_grad, with_grad))
     return updates

@@ -25,7 +25,7 @@ active_roots: list[list[Node]] = []
 """The roots of each backward pass in progress."""
 hook_errors: list[BaseException] = []
 listeners: list[Any] = []
-"""Each hears of a backward pass, through `before(nodes, owners)` and `after(owners)`."""
+"""Each hears of a backward pass, through `before(nodes, owners)` and `after(owners)`, and of `.grad` by `read(owner)`."""
 
 
 class _Reach:
@@ -271,6 +271,8 @@ def get_grad(tensor: Handle) -> Handle | None:
         )
     if session.recorder is not None:
         session.recorder.read_grad(tensor)
+    for listener in listeners:
+        listener.read(tensor)
     return tensor._gradient
 
 

@@ -27,24 +27,31 @@ def _gradient_state(tensor: Handle) -> Any:
 
 
 class Gradients:
-    """What has become of each leaf's gradient since the leaf's last update."""
+    """What has become of each leaf's gradient since each update of the leaf."""
 
     def __init__(self) -> None:
         self._states: dict[int, Any] = {}
-        self._kept: dict[int, bool] = {}
+        self._counts: dict[int, tuple[int, int]] = {}
+        """Of each leaf's passes, and of those that began with a gradient that had been touched."""
+        self._seen: dict[tuple[int, int], tuple[int, int]] = {}
+        """Those counts at the last update, by what made it and by the leaf. Two optimizers may share one."""
 
     def before_backward(self, owners: Sequence[Handle]) -> None:
         for owner in owners:
             number, state = id_of(owner), _gradient_state(owner)
-            is_same = state is not None and state == self._states.get(number)
-            self._kept[number] = is_same and self._kept.get(number, True)
+            passes, clears = self._counts.get(number, (0, 0))
+            self._counts[number] = passes + 1, clears + (state is None or state != self._states.get(number))
 
     def note(self, tensors: Sequence[Handle]) -> None:
         self._states.update((id_of(each), _gradient_state(each)) for each in tensors)
 
-    def were_kept(self, updated: Sequence[Handle]) -> bool:
-        """Whether this update's gradients still hold the last one's."""
-        kept = [self._kept.pop(id_of(each)) for each in updated if id_of(each) in self._kept]
+    def were_kept(self, updated: Sequence[Handle], updater: object) -> bool:
+        """Whether this update's gradients still hold those of the updater's last."""
+        kept = []
+        for number in self._counts.keys() & map(id_of, updated):
+            now, before = self._counts[number], self._seen.get((id(updater), number), (0, 0))
+            self._seen[id(updater), number] = now
+            kept += [now[1] == before[1]] if now != before else []
         return bool(kept) and all(kept) and any(gradient_of(each) is not None for each in updated)
 
 

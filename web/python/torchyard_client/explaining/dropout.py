@@ -24,9 +24,14 @@ _MAX_CALLS = 5000
 _COMPARING = {"eq", "ne", "sub", "rsub"}
 _CHOOSING = {"argmax", "max", "topk"}
 _SPREADS = {"std", "var", "std_mean", "var_mean", "quantile"}
+_SAMPLING = {"multinomial", "normal"}
+"""As a policy's action is drawn."""
 _LINES_BACK = 12
 _BOUNDARY = re.compile(r"\.(backward|step|eval|run|submit)\(|^\s*def ")
-_ON_PURPOSE = re.compile(r"\.train\((True)?\)|monte.?carlo|(\b|_)mc(\b|_)|uncertaint", re.IGNORECASE)
+_ON_PURPOSE = re.compile(
+    r"\.train\((True)?\)|monte.?carlo|(\b|_)mc(\b|_|drop)|uncertaint|bayes", re.IGNORECASE
+)
+_ALWAYS = re.compile(r"training\s*=\s*True|dropout\w*\([^=]*,\s*True\s*[,)]")
 
 
 class _Call(NamedTuple):
@@ -65,6 +70,13 @@ def _says_so(line: Line) -> bool:
     return False
 
 
+def _is_always_on(call: _Call) -> bool:
+    """Whether the layer's name, or the line that calls `F.dropout`, says that it is on in eval mode too."""
+    line = users_line()
+    text = "" if line is None else linecache.getline(line[0].co_filename, line_number(line))
+    return bool(_ALWAYS.search(text) or _ON_PURPOSE.search(type(call.layer).__name__))
+
+
 def _is_the_one_in_training(model: Any) -> bool:
     optimizers = list(recovery.optimizers)
     if len(optimizers) != 1:
@@ -80,7 +92,9 @@ class _Evaluation:
         self.line = line
         self.is_meant = False
         self._is_trained, self._is_switched = _is_the_one_in_training(call.model), call.layer.training
-        self._is_measured = False
+        self._is_measured = self._is_read = False
+        shape = () if call.argument is None else meta_of(call.argument).shape
+        self._is_one_sample = len(shape) == 1 or shape[:1] == (1,)
         self._dropped: set[int] = set()
         self._inputs: set[Any] = set()
         self._calls = 0
@@ -103,28 +117,29 @@ class _Evaluation:
         self._calls += 1
         if self._calls > _MAX_CALLS:
             if dispatch.watchers[-1] is self:  # or the next watcher would be skipped
-                self.conclude()
+                self.conclude(is_end=False)
             return
         count = signature.definition.handle_count
         dropped = [id_of(each) in self._dropped for each in handles[:count]]
         if any(dropped):
             name = signature.definition.operation.rpartition(".")[2].strip("_")
             self._dropped.update(map(id_of, (*handles[count:], *(handles[index] for index in plan.writes))))
-            self.is_meant |= plan.has_history or (name in _SPREADS and _running() is None)
-            self._is_measured |= (
-                "loss" in name or "entropy" in name or (name in _COMPARING and not all(dropped))
-            )
-            if self._is_trained and not self._is_measured:
-                self._is_measured = name in _CHOOSING or any(
-                    meta_of(each).numel == 1 for each in handles[count:]
-                )
+            compares = name in _COMPARING and not all(dropped)
+            # Inside the model these are a layer's arithmetic.
+            is_outside = (compares or name in _SPREADS or name in _CHOOSING) and _running() is None
+            self.is_meant |= plan.has_history or name in _SAMPLING or (is_outside and name in _SPREADS)
+            self._is_measured |= "loss" in name or "entropy" in name or (is_outside and compares)
+            if self._is_trained and not self._is_read:
+                is_number = any(meta_of(each).numel == 1 for each in handles[count:])
+                self._is_read = is_number or (is_outside and name in _CHOOSING)
 
-    def conclude(self) -> None:
+    def conclude(self, is_end: bool) -> None:
         _watched.pop(self.line, None)
         _judged.add(self.line)
         if self in dispatch.watchers:
             dispatch.watchers.remove(self)
-        if self._is_measured and not self.is_meant:
+        is_acting = self._is_one_sample and not is_end  # as an agent does, between updates
+        if (self._is_measured or (self._is_read and not is_acting)) and not self.is_meant:
             advice = (
                 "Call model.eval() before, and model.train() afterwards."
                 if self._is_switched
@@ -140,6 +155,7 @@ class _Evaluation:
 
 _watched: dict[Line, _Evaluation] = {}
 _judged: set[Line] = set()
+_is_excused = False
 
 
 def _note(given: Handle, result: Handle) -> None:
@@ -147,7 +163,8 @@ def _note(given: Handle, result: Handle) -> None:
         return
     if call.line not in _watched:
         is_singled_out = call.layer.training and not call.model.training
-        if is_singled_out or next(parameters_of(call.model), None) is None or _says_so(call.line):
+        is_meant = is_singled_out or _is_excused or _says_so(call.line) or _is_always_on(call)
+        if is_meant or next(parameters_of(call.model), None) is None:
             _judged.add(call.line)
             return
         _watched[call.line] = _Evaluation(call, call.line)
@@ -166,6 +183,14 @@ def watching(dropout: Callable[..., Any]) -> Callable[..., Any]:
     return watched
 
 
-def conclude() -> None:
+def excuse() -> None:
+    """The script trains adversaries, which are looked at as they train."""
+    global _is_excused
+    _is_excused = True
+    for each in _watched.values():
+        each.is_meant = True
+
+
+def conclude(is_end: bool = False) -> None:
     while _watched:
-        next(iter(_watched.values())).conclude()
+        next(iter(_watched.values())).conclude(is_end)

@@ -1,21 +1,47 @@
 """The script's modules and optimizers, looked for only once there is something to tell."""
 
-import dis
+import functools
 import gc
-import inspect
-import itertools
-import linecache
 import re
 import sys
-from collections.abc import Iterator
-from types import CodeType, FunctionType
+import weakref
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any, NamedTuple
 
 from torchyard_client.core.handle import Handle
-from torchyard_client.interpreter.origins import is_scripts
+from torchyard_client.core.internals import meta_of
+from torchyard_client.interpreter.origins import is_script_file, is_scripts
 
-_FIXED = re.compile(r"target|teacher|frozen|fixed|momentum|(\b|_)(ema|ref|old)(\b|_)", re.IGNORECASE)
-_LOOKING_UP = {"getattr", "children", "named_children", "modules", "_modules", "get_submodule", "no_grad"}
+_FIXED = re.compile(r"target|teacher|frozen|fixed|momentum|dummy|(\b|_)(ema|ref|old)(\b|_)", re.IGNORECASE)
+_JUDGING = re.compile(r"critic|discriminator|judge|loss|perceptual|pretrained|reward", re.IGNORECASE)
+_loaded: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def loading(method: Callable[..., Any]) -> Callable[..., Any]:
+    """For the methods by which a module takes its weights from a state dict, a pickle or another module."""
+
+    @functools.wraps(method)
+    def noted(self: Any, *args: Any, **kwargs: Any) -> Any:
+        _loaded[id(self)] = self
+        return method(self, *args, **kwargs)
+
+    return noted
+
+
+def is_loaded(module: Any) -> bool:
+    return id(module) in _loaded
+
+
+def is_named_as_fixed(model: Any) -> bool:
+    """By its class, or by a variable of the running code."""
+    names = [type(model).__name__]
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if is_script_file(frame.f_code.co_filename):
+            names += [name for name, value in frame.f_locals.items() if value is model]
+        frame = frame.f_back
+    return any(_FIXED.search(name) or _JUDGING.search(name) for name in map(str, names))
 
 
 class Link(NamedTuple):
@@ -88,43 +114,9 @@ class Census:
 
     def is_set_aside(self, tensor: Any) -> bool:
         """Whether it looks as if it were not meant to learn, or is a library's affair."""
-        return any(
+        return not meta_of(tensor).numel or any(
             _FIXED.search(link.name)
             or not link.holder.training
             or not (is_scripts(type(link.holder)) or type(link.holder).__module__.startswith("torch.nn."))
             for link in self.chain(tensor)
         )
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for each in code.co_consts:
-        if isinstance(each, CodeType):
-            yield from _codes(each)
-
-
-def is_used_at_times(link: Link) -> bool:
-    """Whether the holder's code might come to use this part, or hands its result out beside others."""
-    kinds = [kind for kind in type(link.holder).__mro__ if is_scripts(kind)]
-    if not kinds:  # a Sequential uses all its layers, and a list or dict of them is there to choose from
-        return type(link.holder).__name__ != "Sequential"
-    members = (
-        each.fget if isinstance(each, property) else each for kind in kinds for each in vars(kind).values()
-    )
-    functions = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
-    codes = [code for each in functions if each.__name__ != "__init__" for code in _codes(each.__code__)]
-    if any(not _LOOKING_UP.isdisjoint(code.co_names) for code in codes):
-        return True
-    users = [code for code in codes if link.name in code.co_names]
-    if not users:
-        source = "".join(linecache.getlines(functions[0].__code__.co_filename)) if functions else ""
-        return bool(re.search(rf"(?<!self)\.{re.escape(link.name)}\(", source))
-    return any(code.co_name != "forward" or _chooses(code) for code in users)
-
-
-def _chooses(code: CodeType) -> bool:
-    names = [each.opname for each in dis.get_instructions(code)]
-    several = any(
-        after == "RETURN_VALUE" and name.startswith("BUILD_") for name, after in itertools.pairwise(names)
-    )
-    return several or any("JUMP" in name and "_IF_" in name for name in names)

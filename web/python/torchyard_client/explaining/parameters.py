@@ -1,7 +1,8 @@
 """Notices a parameter that the optimizer lacks, and one of the optimizer's that no gradient reaches.
 
 Both are also done on purpose, so each notice needs more than the fact. Layers that only feed the trained ones are
-a backbone; one that runs under `no_grad`, or that the code chooses at times, is not forgotten.
+a backbone, and loaded ones have been trained already. One that runs under `no_grad`, or that the code chooses at
+times, is not forgotten.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,8 +10,16 @@ from typing import Any
 
 from torchyard_client.core.handle import Handle, Node, Storage, leaves
 from torchyard_client.core.internals import id_of, meta_of, storage_of
-from torchyard_client.explaining.modules import Census, is_used_at_times, optimized, parameters_of
+from torchyard_client.explaining.modules import (
+    Census,
+    Link,
+    is_loaded,
+    is_named_as_fixed,
+    optimized,
+    parameters_of,
+)
 from torchyard_client.explaining.softmax import REARRANGING
+from torchyard_client.explaining.usage import is_used_at_times
 from torchyard_client.interpreter.origins import Line
 from torchyard_client.transport.notices import notices, place
 
@@ -76,6 +85,21 @@ def _is_parameter(tensor: Any) -> bool:
     return any(kind.__name__ == "Parameter" for kind in type(tensor).__mro__)
 
 
+def _is_untrained(chain: Sequence[Link], graph: Graph) -> bool:
+    """Whether another model has only the random weights that its layers were made with, as no critic has.
+
+    A layer writes to its weight once, and moving it to a device makes a new one.
+    """
+    model = chain[-1].holder
+    weights = [each for each in parameters_of(model) if id_of(each) in graph.writes]
+    return (
+        type(chain[0].holder).__module__.startswith("torch.nn.")
+        and all(graph.writes[id_of(each)] <= 1 for each in weights)
+        and any(graph.writes[id_of(each)] == (meta_of(each).device.type == "cpu") for each in weights)
+        and not is_named_as_fixed(model)
+    )
+
+
 def check_lacking(graph: Graph, trained: Sequence[Any], first_new: int, line: Line | None) -> None:
     """Tensors with ids from `first_new` on were made after the first step."""
     ours = {id_of(each) for each in trained} & graph.states.keys()
@@ -103,6 +127,9 @@ def check_lacking(graph: Graph, trained: Sequence[Any], first_new: int, line: Li
         chain, writes = census.chain(tensor), graph.writes[number]
         if census.is_set_aside(tensor) or not meta_of(tensor).requires_grad or writes > 3:
             continue
+        is_renewed = number >= first_new and not writes  # made of computed values, as a codebook's average is
+        if is_renewed or (chain and is_loaded(chain[0].holder)):
+            continue
         if chain and id(chain[-1].holder) in models and not all(link.is_registered for link in chain):
             hidden.append(tensor)
         elif number not in weights:  # it may be an input, unless there are no modules at all
@@ -115,11 +142,11 @@ def check_lacking(graph: Graph, trained: Sequence[Any], first_new: int, line: Li
                 forgotten.append(tensor)
         elif is_backbone:
             continue
-        elif not chain or id(chain[-1].holder) in models:
-            forgotten.append(tensor)
         elif (
-            models and writes <= 1 and graph.feeds(ours, {number})
-        ):  # another model, whose weights are random
+            not chain
+            or id(chain[-1].holder) in models
+            or (models and _is_untrained(chain, graph) and graph.feeds(ours, {number}))
+        ):
             forgotten.append(tensor)
     if hidden or forgotten:
         advice = (
@@ -132,19 +159,25 @@ def check_lacking(graph: Graph, trained: Sequence[Any], first_new: int, line: Li
         notices.once("lacking", f"{text} {advice}", line)
 
 
-def check_unreached(idle: Sequence[Any], steps: int, line: Line | None) -> None:
-    """`idle` are the optimizer's parameters that it has never updated, though it has others."""
+def check_unreached(
+    idle: Sequence[Any], trained: Sequence[Any], with_grad: set[int], steps: int, line: Line | None
+) -> None:
+    """`idle` are those of the optimizer's parameters that it has never updated. A step uses those of `with_grad`."""
     if not (idle and notices.wants("unreached")):
         return
     census, numbers = Census(), set(map(id, idle))
     parts, apart = [], []
+    has_model = any(map(census.chain, trained))
     for tensor in (each for each in idle if not census.is_set_aside(each)):
-        part = tensor
+        if has_model and _is_parameter(tensor) and not census.chain(tensor):
+            continue  # its module has replaced it, and `check_lacking` judges what came instead
+        part, inside = tensor, [tensor]
         for link in census.chain(tensor):
             if any(id(each) not in numbers and each.requires_grad for each in parameters_of(link.holder)):
-                parts += [] if is_used_at_times(link) else [part]
+                is_computed = not with_grad.isdisjoint(map(id_of, inside))
+                parts += [] if is_used_at_times(link, numbers, is_computed, line) else [part]
                 break
-            part = link.holder
+            part, inside = link.holder, list(parameters_of(link.holder))
         else:
             apart.append((part, tensor))
 

@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import weakref
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from torchyard_client.transport.session import session
 _STEPS, _STEPS_TO_JUDGE = 20, 5
 _FEWEST_STEPS = 3
 """For a study to be judged at the script's end."""
+_MAX_OTHER_STEPS = 16
+"""Between an optimizer's first step and its second, for the calls to be watched that far."""
 _PASSES = 200
 _MAX_GRAPHS = 8
 _MAX_NODES = 50_000
@@ -34,6 +37,7 @@ class PreparedUpdate(NamedTuple):
     line: Line | None
     keeps_gradients: bool
     without_grad: set[int]  # the tensors that the step computes with under `no_grad`
+    with_grad: set[int]
 
 
 class _Passes:
@@ -47,6 +51,7 @@ class _Passes:
         self._has_optimizer = False
         self.line: Line | None = None
         self._weights: dict[int, Any] = {}
+        self._read: set[int] = set()
         self._until = 0
 
     def listen(self) -> None:
@@ -72,13 +77,19 @@ class _Passes:
 
     def after(self, owners: Sequence[Handle]) -> None:
         self.gradients.note(owners)
+        self._read.clear()
         if self.count >= self._until or not notices.enabled:
             self.stop()
+
+    def read(self, owner: Handle) -> None:
+        self._read.add(id(owner))
 
     def _check_by_hand(self, owners: Sequence[Handle]) -> None:
         before, self._weights = self._weights, {id_of(each): state_of(each) for each in owners}
         if moved := [each for each in owners if before.get(id_of(each), state_of(each)) != state_of(each)]:
-            self.carries_by_hand = self.carries_by_hand + 1 if self.gradients.were_kept(moved) else 0
+            # An input that moves while nobody looks at its gradient is having that summed, along a path say.
+            is_carried = self.gradients.were_kept(moved, self) and not self._read.isdisjoint(map(id, moved))
+            self.carries_by_hand = self.carries_by_hand + 1 if is_carried else 0
             self.line = users_line()
             # Before an optimizer's first step, gradients may accumulate while a layer masks or rescales its weight.
             if self.carries_by_hand == clearing.FEWEST_CARRIES and not optimized().isdisjoint(map(id, moved)):
@@ -86,7 +97,7 @@ class _Passes:
             if self.carries_by_hand >= clearing.CARRIES:
                 clearing.tell(self.line, by_hand=True)
         elif not before:
-            self.gradients.were_kept(owners)
+            self.gradients.were_kept(owners, self)
 
 
 class _Study:
@@ -94,6 +105,8 @@ class _Study:
         self.steps = self.carries = 0
         self.is_over = self._is_judged = False
         self.without_grad: set[int] = set()
+        self.with_grad: set[int] = set()
+        self.watches_until = 0
         self._line, self._optimizer = line, weakref.ref(optimizer)
         self._states = {
             id_of(each): state_of(each) for each in self.parameters() if meta_of(each).requires_grad
@@ -152,16 +165,17 @@ class _Study:
                 parameters.check_lacking(graph, trained, self._first_new, self._line)
             if self.is_pytorchs:
                 idle = [each for each in idle if id_of(each) not in self.without_grad]
-                parameters.check_unreached(idle, self.steps, self._line)
+                parameters.check_unreached(idle, trained, self.with_grad, self.steps, self._line)
 
-    # For one step it is a watcher of calls, if some parameter has had no gradient.
+    # Through its second step it is a watcher of calls, if some parameter has had no gradient.
 
-    def before(self, handles: list[Any], plan: Any) -> None:
-        if not modes.grad:
-            self.without_grad |= self._states.keys() & map(id_of, handles)
-
-    def after(self, *_: Any) -> None:
+    def before(self, *_: Any) -> None:
         pass
+
+    def after(self, signature: dispatch.Signature, plan: Any, handles: list[Any], numbers: list[Any]) -> None:
+        if not modes.grad or plan.has_history:
+            used = self.with_grad if modes.grad else self.without_grad
+            used.update(self._states.keys() & map(id_of, handles))
 
     def stop_watching(self) -> None:
         if self in dispatch.watchers:
@@ -172,6 +186,7 @@ _passes = _Passes()
 _passes.listen()
 _studies: weakref.WeakKeyDictionary[Any, _Study] = weakref.WeakKeyDictionary()
 _stepping: list[Any] = []
+_turns: deque[tuple[int, int]] = deque(maxlen=3)
 _begun = 0
 
 
@@ -184,17 +199,30 @@ def _study(optimizer: Any, line: Line | None) -> _Study | None:
     return None if study is None or study.is_over or not notices.enabled else study
 
 
-def _stop_watching() -> None:
+def _stop_watching(is_stepping: bool = False) -> None:
     dropout.conclude()
     for study in _studies.values():
-        study.stop_watching()
+        if not is_stepping or session.steps > study.watches_until:
+            study.stop_watching()
+
+
+def _note_turn(study: _Study) -> None:
+    """Two optimizers that take turns, each with a backward pass of its own, are a GAN's or an actor's and critic's."""
+    if not _turns or _turns[-1][0] != id(study):
+        _turns.append((id(study), _passes.count))
+    if len(_turns) == 3:
+        (first, start), (_, middle), (last, end) = _turns
+        if first == last and start < middle < end:
+            dropout.excuse()
 
 
 def step(optimizer: Any, take: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Take an optimizer's step."""
+    if (study := _study(optimizer, None)) is not None:
+        _note_turn(study)
     if dispatch.watchers:
-        _stop_watching()
-    if (study := _study(optimizer, None)) is None or optimizer in _stepping:
+        _stop_watching(is_stepping=True)
+    if study is None or optimizer in _stepping:
         return take(optimizer, *args, **kwargs)
     _stepping.append(optimizer)  # a subclass's step calls its parent's
     try:
@@ -202,9 +230,11 @@ def step(optimizer: Any, take: Callable[..., Any], args: Any, kwargs: dict[str, 
     finally:
         _stepping.remove(optimizer)
     updated = study.parameters()
-    is_carried = _passes.gradients.were_kept(updated)
+    is_carried = _passes.gradients.were_kept(updated, study)
     _passes.gradients.note(updated)
+    study.stop_watching()
     if not study.steps and study.idle():
+        study.watches_until = session.steps + _MAX_OTHER_STEPS
         dispatch.watchers.insert(0, study)
     study.count(1, study.carries + 1 if is_carried else 0)
     return result
@@ -224,6 +254,8 @@ def recording() -> Iterator[None]:
 
 
 def before_replay(updates: Sequence[PreparedUpdate]) -> list[tuple[_Study, PreparedUpdate]]:
+    if len(updates) > 1:  # they may be a GAN's
+        dropout.excuse()
     if dispatch.watchers:
         _stop_watching()
     studies = [(study, each) for each in updates if (study := _study(each.optimizer, each.line)) is not None]
@@ -239,11 +271,13 @@ def after_replay(studies: list[tuple[_Study, PreparedUpdate]], count: int) -> No
     for study, update in studies:
         study.marks = [gradient_mark(each) for each in study.parameters()]
         study.without_grad |= update.without_grad
+        study.with_grad |= update.with_grad
         study.count(count, study.carries + count if update.keeps_gradients else 0)
 
 
 def conclude() -> None:
     global _begun
+    dropout.conclude(is_end=True)
     _stop_watching()
     for study in list(_studies.values()):
         if study.steps >= _FEWEST_STEPS and notices.enabled:
@@ -255,4 +289,5 @@ def conclude() -> None:
     for optimizer in [each for each, study in _studies.items() if study.steps >= _FEWEST_STEPS]:
         del _studies[optimizer]
     _begun = 0
+    _turns.clear()
     _passes.listen()
