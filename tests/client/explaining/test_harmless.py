@@ -150,6 +150,22 @@ def test_the_engine_keeps_no_large_tensor_for_an_explanation():
     assert int(yard(script).lines[0]) < 32 * 2**20
 
 
+def test_the_watching_adds_no_round_trip():
+    script = """
+        torch.yard.explain({})
+        model, X = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 3)), torch.randn(8, 4)
+        optimizer = torch.optim.SGD(model[0].parameters(), lr=0.01)
+        torch.yard.trace(True)
+        for step in range(25):
+            (model(X) + 5 - 10 * (step == 20)).log().mean().backward()
+            optimizer.step()
+        torch.ones(1).item()
+    """
+    watched, unwatched = (yard(script.format(is_on)) for is_on in (True, False))
+    assert len(notices(watched)) == 3
+    assert watched.err.count("round trip") == unwatched.err.count("round trip") > 0
+
+
 def test_a_gpu_is_not_waited_for_in_each_step_and_its_graph_is_captured():
     script = """
         w, x = torch.ones(3, device="cuda", requires_grad=True), torch.rand(3, device="cuda")

@@ -169,6 +169,20 @@ FAULTS = {
         """,
         r"The logged value 'validation' is nan\..* acos at HERE got values from 0\.5\d* to 1\.\d+\.$",
     ),
+    "only printed": (
+        """
+        with torch.no_grad():
+            print(F.mse_loss(model((X - 1).sqrt()), Y))  # here
+        """,
+        r"The loss is nan\..* sqrt at HERE got values down to -0\.\d+\.$",
+    ),
+    "given to a SummaryWriter": (
+        """
+        from torch.utils.tensorboard import SummaryWriter
+        SummaryWriter().add_scalar("spread", X[0, :1].std(), 0)  # here
+        """,
+        r"The logged value 'spread' is nan\..* std at HERE got a single value",
+    ),
     "after a mask, and a NaN that is dropped": (
         """
         mask = torch.full((64, 64), float("-inf")).triu(1)
@@ -321,6 +335,23 @@ def test_the_first_bad_value_is_named(name):
 )
 def test_the_first_bad_value_is_named_on_a_gpu(name, device):
     check(name, device)
+
+
+@pytest.mark.long
+def test_a_cause_is_told_once_and_again_after_a_branch():
+    script = """
+        import ui
+        history = ui.history(model, optimizer, every=1)
+        def diverge():
+            for step in range(6):
+                learn(F.mse_loss(model(X) * torch.log(Y * 0 + 2.5 - step), Y))
+        diverge()
+        history.branch(1)
+        diverge()
+    """
+    first, again = notices(yard(whole(script)))
+    assert first == again
+    assert first.endswith("got values down to -0.5.")
 
 
 @pytest.mark.long
