@@ -51,7 +51,7 @@ class History:
         earlier = stepping.follower
         if isinstance(earlier, Timeline):
             earlier.close()
-        self._timeline = stepping.follower = Timeline(things, every, keep, caller)
+        self._timeline = stepping.follower = Timeline(things, every, keep)
         self._timeline.revision = earlier.revision if isinstance(earlier, Timeline) else 0
         self._visits = 0
         if control.has_frames:  # so that the scrubber stays in its place through a restart

@@ -14,10 +14,9 @@ from types import CodeType, FrameType
 from typing import Any
 
 from torchyard_client.interpreter.bytecode import instructions
-from torchyard_client.interpreter.origins import Line, is_ours, script_line
+from torchyard_client.interpreter.origins import Line, script_line
+from torchyard_client.rewinding.restart import Place, Restarts, callers
 from torchyard_client.transport.control import control
-
-_MODULE = "<module>"
 
 
 @functools.lru_cache(256)
@@ -30,18 +29,6 @@ def _loops_around(code: CodeType, offset: int) -> tuple[int, int] | None:
     ]
     around = [(start, end) for start, end in jumps if start <= offset <= end]
     return (min(start for start, _ in around), max(end for _, end in around)) if around else None
-
-
-def _callers() -> list[FrameType]:
-    """Those that are not ours, from the innermost to the script's or the cell's top level."""
-    frames, frame = [], sys._getframe(1).f_back
-    while frame is not None:
-        if not is_ours(frame.f_code.co_filename):
-            frames.append(frame)
-            if frame.f_code.co_name == _MODULE:
-                break
-        frame = frame.f_back
-    return frames
 
 
 @dataclass
@@ -57,11 +44,11 @@ def _no_tracing(*_: Any) -> None:
 
 
 class LoopWatcher:
-    def __init__(self, on_turn: Callable[[FrameType | None], None]) -> None:
+    def __init__(self, on_turn: Callable[[FrameType | None], None], restarts: Restarts) -> None:
         """`on_turn` gets the frame whose loop has gone round, if there is a loop."""
-        self.top: tuple[CodeType, int] | None = None
-        """The code and line at the top level from which the last watched step came."""
-        self._on_turn = on_turn
+        self.top: Place | None = None
+        """The statement from which the last watched step came."""
+        self._on_turn, self._restarts = on_turn, restarts
         self._watches: dict[FrameType, _Watch] = {}
         self._loops: dict[CodeType, tuple[int, int]] = {}
         self._has_turned = False
@@ -78,9 +65,8 @@ class LoopWatcher:
     def watch(self) -> None:
         """Call after a step. Under a debugger or in a thread, the turn is taken to end here."""
         self.stop()
-        self._call, frames = script_line(), _callers()
-        if frames and frames[-1].f_code.co_name == _MODULE:
-            self.top = frames[-1].f_code, frames[-1].f_lineno
+        self._call, frames = script_line(), callers()
+        self.top = self._restarts.top(frames)
         if control.wanted:  # whose own trap may be set; the snapshot stays due
             return
         if sys.gettrace() or not frames or threading.current_thread() is not threading.main_thread():
@@ -103,7 +89,7 @@ class LoopWatcher:
 
     def is_inside_turn(self) -> bool:
         """Whether the script is somewhere in a loop that has taken steps."""
-        for frame in _callers():
+        for frame in callers():
             start, end = self._loops.get(frame.f_code, (0, -1))
             if start <= frame.f_lasti <= end:
                 return True

@@ -1,108 +1,124 @@
-"""How a script that is over goes on from a branch: the top-level statement that trained runs again, and all after it."""
+"""Where a script that is over goes on from a branch: at the statement that trained.
+
+That is a statement of the top level. If it also called `ui.history`, as `main()` does, it would only begin another
+history, so the place is in the function that it called. That function's frame is kept, for its variables.
+"""
 
 import ast
-import functools
-import linecache
 import sys
+from collections.abc import Callable
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from torchyard_client.interpreter.origins import is_ours, is_script_file
+from torchyard_client.rewinding import remainder
+from torchyard_client.rewinding.remainder import MODULE
+from torchyard_client.transport.control import control
+
+
+class Scope:
+    """A top level or a function, with its statements as they were at first, though the file may be edited later."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self.code, self.frame = frame.f_code, frame
+        """The frame is that of its latest execution, which may be of a remainder."""
+        self.statements = remainder.statements_of(frame.f_code)
 
 
 class Place(NamedTuple):
-    """Where a script's or a cell's top level was at a snapshot."""
+    """Where the script was at a snapshot."""
 
-    code: CodeType
-    line: int
+    scope: Scope
+    statement: ast.stmt
     counter: int | None = None
     """That of `for name in range(...)` there."""
     has_turned: bool = False
     """Whether that turn was over. If not, as in the middle of an epoch, it begins again."""
 
 
-class Rest(NamedTuple):
-    source: str
-    filename: str
-    first_line: int
+def _go_on(rest: Callable[[], Any]) -> Any:
+    return rest()
 
 
-@functools.lru_cache(16)
-def _source_of(code: CodeType) -> tuple[list[str], list[ast.stmt]]:
-    """As it was when first asked for, though the file may be edited later."""
-    lines = list(linecache.getlines(code.co_filename))
-    try:
-        return lines, ast.parse("".join(lines)).body
-    except (SyntaxError, ValueError):
-        return lines, []
+def callers() -> list[FrameType]:
+    """Those that are not ours, from the innermost to the script's or the cell's top level."""
+    frames, frame = [], sys._getframe(1).f_back
+    while frame is not None and frame.f_code is not _go_on.__code__:
+        if not is_ours(frame.f_code.co_filename):
+            frames.append(frame)
+            if frame.f_code.co_name == MODULE:
+                break
+        frame = frame.f_back
+    return frames
 
 
-@functools.lru_cache(16)
-def _statement_at(code: CodeType, line: int) -> ast.stmt | None:
-    def holding(statements: list[ast.stmt]) -> ast.stmt | None:
-        return next((each for each in statements if each.lineno <= line <= (each.end_lineno or 0)), None)
-
-    lines, statements = _source_of(code)
-    statement = holding(statements)
-    if isinstance(statement, ast.If) and not statement.orelse:  # as under `if __name__ == "__main__":`
-        statement = holding(statement.body)
-    return (
-        None
-        if statement is None or lines[statement.lineno - 1][: statement.col_offset].strip()
-        else statement
+def place_of(top: Place | None, turning: FrameType | None) -> Place | None:
+    """`turning` is the frame whose loop is about to go round."""
+    if top is None or (name := remainder.counter_of(top.statement)) is None:
+        return top
+    frame = top.scope.frame
+    if type(counter := frame.f_locals.get(name)) is not int:
+        return top
+    return top._replace(
+        counter=counter, has_turned=frame is turning and frame.f_lineno == top.statement.lineno
     )
 
 
-def _counting(statement: ast.stmt | None) -> tuple[str, ast.Call] | None:
-    """The name and the call of `for name in range(...)`, which may have a progress bar around it."""
-    if not (isinstance(statement, ast.For) and isinstance(statement.target, ast.Name)):
+class Restarts:
+    """Only a page branches a script that is over, so with none no frame is kept."""
+
+    def __init__(self) -> None:
+        self._origin = {frame: frame.f_lineno for frame in reversed(callers()) if control.is_attended}
+        """Where `ui.history` was called from."""
+        self._scopes: dict[
+            int, tuple[CodeType, Scope]
+        ] = {}  # by identity, since hashing code reads all of it
+
+    def variables(self) -> dict[str, Any]:
+        """Those of the functions from which `ui.history` was called."""
+        found: dict[str, Any] = {}
+        for frame in self._origin:
+            if frame.f_code.co_name != MODULE and is_script_file(frame.f_code.co_filename):
+                found.update(self._scope_of(frame).frame.f_locals)
+        return found
+
+    def top(self, frames: list[FrameType]) -> Place | None:
+        """Of a step with these callers. None if nothing can be run again."""
+        if not self._origin:
+            return None
+        for frame in reversed(frames):
+            if frame is not frames[-1] and frame not in self._origin:
+                return None
+            scope = self._scope_of(frame)
+            if (statement := remainder.statement_at(scope.statements, frame.f_lineno)) is None:
+                return None
+            if not remainder.holds(statement, self._origin.get(frame, 0)):
+                scope.frame = frame
+                is_own = frame is frames[-1] or is_script_file(frame.f_code.co_filename)
+                return Place(scope, statement) if is_own else None
+            if remainder.is_in_with(statement, frame.f_lineno):  # which has been left since
+                return None
         return None
-    values = statement.iter
-    match values:
-        case ast.Call(func=ast.Name(id="tqdm") | ast.Attribute(attr="tqdm"), args=[first, *_]):
-            values = first
-    match values:
-        case ast.Call(func=ast.Name(id="range")) if values.lineno == values.end_lineno:
-            return statement.target.id, values
-    return None
 
+    def rest_from(self, place: Place | None) -> Callable[[], Any] | None:
+        """Runs that statement again, and all after it. Call when the script is over."""
+        if place is None:
+            return None
+        scope = place.scope
+        first = place.statement
+        if place.counter is not None:
+            first = remainder.skipping(first, place.counter, place.has_turned)
+        statements = remainder.beginning_with(scope.statements, first)
+        if not (made := remainder.compiled(statements, scope.code, scope.frame)):
+            return None
+        code, rest = made
+        self._scopes[id(code)] = code, scope
+        return lambda: _go_on(rest)
 
-def _top_level(frame: FrameType | None) -> FrameType | None:
-    while frame is not None and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    return frame
+    def close(self) -> None:
+        self._origin, self._scopes = {}, {}
 
-
-def place_of(top: tuple[CodeType, int] | None, turning: FrameType | None) -> Place | None:
-    """`turning` is the frame whose loop is about to go round."""
-    if top is None:
-        return None
-    statement, frame = _statement_at(*top), _top_level(sys._getframe())
-    if statement and (counting := _counting(statement)) and frame and frame.f_code is top[0]:
-        counter = frame.f_globals.get(counting[0])
-        if type(counter) is int:
-            return Place(*top, counter, frame is turning and frame.f_lineno == statement.lineno)
-    return Place(*top)
-
-
-def origin_of(caller: FrameType) -> Place | None:
-    frame = _top_level(caller)
-    return frame and Place(frame.f_code, frame.f_lineno)
-
-
-def rest_from(place: Place | None, origin: Place | None) -> Rest | None:
-    """None if it is not known, or would only begin another history, as the statement at `origin` did."""
-    if place is None or (statement := _statement_at(place.code, place.line)) is None:
-        return None
-    filename, first = place.code.co_filename, statement.lineno
-    if origin and origin.code.co_filename == filename and first <= origin.line <= (statement.end_lineno or 0):
-        return None
-    lines = _source_of(place.code)[0][first - 1 :]
-    if place.counter is not None and (counting := _counting(statement)):
-        call = counting[1]
-        line = lines[at := call.lineno - first].encode()
-        # The range may start later this time, as `range(history.step, 100)` does.
-        done = f"range(all.start, {place.counter} + {place.has_turned} * all.step, all.step).__len__()"
-        skipping = f"(lambda all: all[{done} :])(".encode()
-        parts = line[: call.col_offset], skipping, line[call.col_offset : call.end_col_offset], b")"
-        lines[at] = b"".join((*parts, line[call.end_col_offset :])).decode()
-    opening = ["if True:\n"] if statement.col_offset else []
-    return Rest("".join(opening + lines), filename, first - len(opening))
+    def _scope_of(self, frame: FrameType) -> Scope:
+        if (number := id(frame.f_code)) not in self._scopes:
+            self._scopes[number] = frame.f_code, Scope(frame)
+        return self._scopes[number][1]

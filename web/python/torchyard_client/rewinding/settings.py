@@ -81,6 +81,7 @@ class Steering:
         self._moves, self._patience = screen.controls.moves, 0
         self._first_values: dict[str, Value] = {}
         self._trained_with: dict[str, Value] = {}
+        self._shown: dict[Any, dict[str, Any]] = {}
 
     def watch(self, optimizers: list[Any], step: int, is_step: bool = True) -> None:
         """Call at each step, and before leaving the end."""
@@ -111,11 +112,20 @@ class Steering:
                     self._ties[optimizer, at, name] = Tie(labels[id(value)], value)
         return Settings(values, dict(self._ties))
 
+    def note_shown(self, optimizers: list[Any]) -> None:
+        """So that a branch can tell what has been set at the prompt since."""
+        self._shown = {place: group.copy() for place, group in _groups(optimizers).items()}
+
     def apply(
         self, then: Settings, step: int, optimizers: list[Any], schedulers: list[Any]
     ) -> list[dict[str, str]]:
-        """At a branch from `step`. Gives the controls in which it differs from the old line."""
+        """At a branch from `step`. Gives the controls and the settings in which it differs from the old line."""
         controls, groups = screen.controls, _groups(optimizers)
+        typed = {
+            name: change(name, self._shown[optimizer, at][name], value)
+            for (optimizer, at, name), value in _changed(self._shown, groups)
+        }
+        self._shown = {}
         by_identity = {id(each): each for each in optimizers}
         now, before = controls.values(), self._first_values | then.controls
         before |= {label: value for label, value in self._trained_with.items() if value != now.get(label)}
@@ -133,7 +143,7 @@ class Steering:
                 self._steered[place] = step, value
         self._last = self._earlier = {place: group.copy() for place, group in groups.items()}
         self._trained_with = now
-        return [
+        return [*typed.values()] + [
             change(controls.caption_of(label), before[label], value)
             for label, value in now.items()
             if _text(before.get(label, value)) != _text(value)

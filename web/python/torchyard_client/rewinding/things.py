@@ -101,10 +101,10 @@ class Things:
                 continue
         return saved
 
-    def left_out(self, state: State) -> list[str]:
-        """The global variables that look like part of training, and are not in `state`."""
+    def left_out(self, state: State, local: dict[str, Any]) -> list[str]:
+        """The global and `local` variables that look like part of training, and are not in `state`."""
         left = []
-        for name, value in list(self.namespace.items()):
+        for name, value in (self.namespace | local).items():
             if name.startswith("_") or id(value) in state.seen:
                 continue
             if isinstance(value, DataLoader):

@@ -12,7 +12,7 @@ from typing import Any
 
 from torchyard_client import explaining
 from torchyard_client.rewinding.loops import LoopWatcher
-from torchyard_client.rewinding.restart import Rest, origin_of, place_of, rest_from
+from torchyard_client.rewinding.restart import Place, Restarts, place_of
 from torchyard_client.rewinding.settings import Steering, change, set_setting
 from torchyard_client.rewinding.snapshots import Snapshot, Snapshots
 from torchyard_client.rewinding.state import State
@@ -32,7 +32,7 @@ def callbacks_wait() -> bool:
 
 
 class Timeline:
-    def __init__(self, things: Things, every: int | None, keep: int, caller: FrameType) -> None:
+    def __init__(self, things: Things, every: int | None, keep: int) -> None:
         self.things = things
         self.step = 0
         """That of the end."""
@@ -41,15 +41,15 @@ class Timeline:
         """The notebook's cell that took the last step."""
         self.has_frames = False
         """Whether a frame did."""
-        self.loops = LoopWatcher(self._turned)
-        self.sequel: Rest | None = None
-        """The code that would go on from the last branch, once the script is over."""
+        self.restarts = Restarts()
+        self.loops = LoopWatcher(self._turned, self.restarts)
+        self.sequel: Place | None = None
+        """Where the script would go on from the last branch, once it is over."""
         self.revision = 0
         self.is_open = True
         self._steering = Steering()
         self._snapshots = Snapshots(things, self._steering, every, keep)
         self._end: Snapshot | None = None
-        self._origin = origin_of(caller)
         self._first_name: str | None = None
         self._is_start_early = True
         self._put_off_at: int | None = None
@@ -66,7 +66,9 @@ class Timeline:
 
     def close(self) -> None:
         self.loops.stop()
+        self.restarts.close()
         self.is_open, self.shown, self._end = False, None, None
+        self.sequel = self.loops.top = None
         del self._snapshots.all[:]
         if stepping.follower is self:
             stepping.follower = None
@@ -180,6 +182,7 @@ class Timeline:
         if self._end is not None:
             self._snapshots.restore(snapshot or self._end)
         self.shown, self._end = snapshot, snapshot and self._end
+        self._steering.note_shown(self.things.optimizers if snapshot else [])
 
     def _leave_end(self) -> None:
         self.loops.stop()
@@ -217,7 +220,7 @@ class Timeline:
         self.shown, self._end, self.step, self._put_off_at = None, None, start.step, None
         self._snapshots.cut(start.step)
         explaining.begin_again()
-        self.sequel = rest_from(start.place, self._origin)
+        self.sequel = start.place
         optimizers, schedulers = self.things.optimizers, self.things.schedulers
         changes = self._steering.apply(start.settings, start.step, optimizers, schedulers)
         for setting, value in (settings or {}).items():
@@ -269,7 +272,8 @@ class Timeline:
         given = State({})
         self.things.note_trained(given)
         self.things.note_rest(given)
-        return [*self.things.left_out(given), *([] if self.has_frames else ["a running for loop's counter"])]
+        left = self.things.left_out(given, self.restarts.variables())
+        return [*left, *([] if self.has_frames else ["a running for loop's counter"])]
 
 
 class _AfterCallbacks:

@@ -16,7 +16,7 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -147,13 +147,13 @@ class Kernel(Runner):
     def _play_branch(self) -> Generator[float, None, Outcome]:
         """The page has branched a run that was over."""
         sequel = self._scrubbing.sequel()
-        if isinstance(sequel, cells.Cell):
+        if callable(sequel):
             return self._conclude(self._script_again(sequel))
         return self._conclude(self._frame_loop() if sequel else iter(()))
 
-    def _script_again(self, cell: cells.Cell) -> Iterator[float]:
+    def _script_again(self, rest: Callable[[], Any]) -> Iterator[float]:
         earlier = self.program.frame_functions()
-        self.program.execute(cell)
+        self.program.go_on(rest)
         if self.program.frame_functions() not in ({}, earlier):
             yield from self._frame_loop()
 
@@ -163,8 +163,8 @@ class Kernel(Runner):
                 return (yield from super()._frame_loop())
             self._tell_mode(held=False)
             with outputs.focused(outputs.key):
-                if isinstance(sequel := self._scrubbing.sequel(), cells.Cell):
-                    self.program.execute(sequel)
+                if callable(sequel := self._scrubbing.sequel()):
+                    self.program.go_on(sequel)
 
     def explain(self, error: BaseException) -> None:
         self._frontend.explain(error)
@@ -264,8 +264,11 @@ class Kernel(Runner):
             if isinstance(cell := self._cell(execution), NotebookCell):
                 screen.has_frames = False  # it may train for long, and what it draws must show meanwhile
                 self.execute_in_notebook(cell)
+            elif execution.get("quiet"):
+                with self._scrubbing.at_end():
+                    self.program.execute(cell)
             else:
-                with self._scrubbing.at_end() if execution.get("quiet") else nullcontext():
+                with self._scrubbing.lending() if execution["kind"] == "prompt" else nullcontext():
                     self.program.execute(cell)
             if finish:
                 self.drain()

@@ -100,6 +100,11 @@ class Program:
             ):  # or IPython would leave `_` alone from now on
                 self.shell.push({"_": vars(builtins).pop("_")}, interactive=False)
 
+    def go_on(self, rest: Callable[[], Any]) -> None:
+        """Execute what remains of a script after a branch."""
+        if inspect.iscoroutine(result := rest()):
+            self._complete(result)
+
     def uses_ui(self) -> bool:
         """Whether the user's code has imported it. In a browser it is in `sys.modules` from the start."""
         if (ui := sys.modules.get("ui")) is None:

@@ -1,12 +1,12 @@
 """Carries out what the page's scrubber asks of the script's history. The kernel chooses the moment."""
 
+import builtins
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
-from torchyard_client.runner.cells import Cell
 from torchyard_client.runner.outputs import outputs
 from torchyard_client.runner.program import Program
 from torchyard_client.stage.screen import screen
@@ -119,25 +119,42 @@ class Scrubbing:
             if timeline and shown and timeline.is_open:
                 timeline.show(shown.step)
 
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """For a line at the prompt: the variables of the function that has the history, whose names are free."""
+        names, timeline = self._program.namespace.names, _timeline()
+        local = timeline.restarts.variables() if timeline else {}
+        lent = {
+            name: value for name, value in local.items() if name not in names and name not in vars(builtins)
+        }
+        names.update(lent)
+        try:
+            yield
+        finally:
+            for name, value in lent.items():
+                if name in names and names[name] is value:
+                    del names[name]
+
     def is_branch_stranded(self) -> bool:
         """Whether the script had left its training loop when the page branched. Says so only once."""
         branched, self._branched = self._branched, None
         timeline = _timeline()
         return timeline is not None and not timeline.has_frames and branched == (timeline, timeline.step)
 
-    def sequel(self) -> Cell | str | None:
+    def sequel(self) -> Callable[[], Any] | str | None:
         """What takes training that is over on from its branch: code, "frames", or nothing that is known."""
         self._branched = None
         if (timeline := _timeline()) is None:
             return None
         outputs.focus(timeline.cell)
-        if timeline.sequel:
-            return Cell(*timeline.sequel, shows_value=False)
+        if rest := timeline.restarts.rest_from(timeline.sequel):
+            return rest
         if timeline.has_frames:
             return "frames"
         print(
-            f"Torchyard: the model is back at step {timeline.step}. To train on from there, run the training cell "
-            "or call the training function at the prompt.",
+            f"Torchyard: the model is back at step {timeline.step}, but the code that trained it is over and cannot "
+            "be taken up again. Train on at the prompt or in a cell. For a branch that goes on by itself, put the "
+            "training loop after ui.history(), in the same block.",
             file=sys.stderr,
         )
         return None

@@ -57,6 +57,10 @@ class Control:
         """Accept requests for the code in `folder`. `hold` returns once `paused` is off or `interrupting` on."""
         self._script_files, self._hold = (os.path.join(folder, ""), PROMPT_FILE), hold
 
+    @property
+    def is_attended(self) -> bool:
+        return self._hold is not None
+
     def interrupt(self) -> None:
         self.interrupting = True
         self._changed()
@@ -70,7 +74,7 @@ class Control:
 
     def splits(self, steps: int) -> bool:
         """Whether so many prepared steps should go in chunks, since one call cannot be stopped or paused."""
-        return self._hold is not None and not self.has_frames and steps > UNSPLIT_STEPS
+        return self.is_attended and not self.has_frames and steps > UNSPLIT_STEPS
 
     def checkpoint(self) -> None:
         """Have a request take effect when the script's running call returns. Safe anywhere."""
