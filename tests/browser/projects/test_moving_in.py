@@ -18,7 +18,7 @@ SAMPLE = Path(__file__).parents[1] / "samples/projects-44ed852.json"
 TRAIN = "train.py, w.bin"
 
 
-def old_browser(new_profile, ann, dan):
+def old_browser(new_profile, ann, dan, python=False):
     text = SAMPLE.read_text().replace("LESSON", ann.lesson["id"])
     origin = json.loads(text.replace("ANN", ann.person.id).replace("DAN", dan.person.id))
     contents, headers = origin["indexedDB"][0]["stores"]
@@ -28,7 +28,7 @@ def old_browser(new_profile, ann, dan):
     headers["records"].append({"value": header})
     token = json.dumps({"version": 1, "value": ann.person.token})
     origin["localStorage"].append({"name": "torchyard.token", "value": token})
-    return new_profile(python=False, storage_state={"origins": [{"origin": ann.server.url, **origin}]})
+    return new_profile(python=python, storage_state={"origins": [{"origin": ann.server.url, **origin}]})
 
 
 def test_old_projects_move_in_whole_on_consent_and_a_lessons_copy_goes_only_to_its_student(

@@ -30,7 +30,9 @@ from torchyard.datasets.store import Datasets
 from torchyard.db import StoreError, items, tables
 from torchyard.db.database import Database
 from torchyard.db.files import FileFolder
+from torchyard.projects.bodies import RunSave
 from torchyard.projects.files import Files
+from torchyard.projects.kept_runs import KeptRuns
 from torchyard.projects.settings import ProjectSettings
 from torchyard.shares.settings import ShareSettings
 from torchyard.shares.store import Shares
@@ -62,6 +64,9 @@ def fill(data, url=None):
             "ada", "lab", "model.pt", len(LARGE), chunks()
         )
     )
+    runs, save = KeptRuns(database, ProjectSettings()), RunSave(sequence=1, summary="é\0", content="")
+    run(runs.save("ada", "lab", "kept", save, b"\0lines"))
+    run(runs.remove("ada", "lab", "deleted"))
     skipped = dict.fromkeys(["cache/CACHEDIR.TAG", "cache/x", "datasets/.draft-1/x", "files/incoming/x"], b"")
     for name, content in (OTHERS | skipped).items():
         (data / name).parent.mkdir(parents=True, exist_ok=True)
@@ -106,6 +111,7 @@ def test_a_backup_is_one_moment_whatever_changes_meanwhile_and_fits_the_other_da
     assert files_of(new) == OTHERS | {f"files/{sha256(LARGE)[:2]}/{sha256(LARGE)}": LARGE}
     with contextlib.closing(Database(target, new)) as restored:
         assert rows_of(restored) == then
+        assert run(KeptRuns(restored, ProjectSettings()).content("ada", "lab", "kept")) == b"\0lines"
         run(restored.execute(tables.items.delete()))
         assert restored.read_now(lambda each: items.totals_of(each, tables.EVERYONE)) == []
 

@@ -145,7 +145,7 @@ export class RunsKeeper implements Keeper {
     await this.shelf.save();
     const late = new Promise<false>((done) => setTimeout(done, SIGN_OUT_MS, false));
     // A run that goes on has more points by now, which is no reason to ask.
-    this.isSettled = await Promise.race([this.sync?.now() ?? false, late]);
+    this.isSettled = await Promise.race([this.sync?.now(true) ?? false, late]);
     const unsent = await this.unsent(this.needs.session.person.value?.id);
     return unsent.filter((header) => !hasUnsentLines(header)).length;
   }

@@ -45,13 +45,16 @@ export class RunSync {
     this.next = { due, timer: setTimeout(() => void this.now(), delay) };
   }
 
-  /** Sends all that is unsent, and takes the open project's news. Says whether the server has everything. */
-  now(): Promise<boolean> {
+  /**
+   * Sends all that is unsent, and takes the open project's news. Says whether the server has everything.
+   * With `isLast` it asks about every project that has lines here, since a restored server may have lost some.
+   */
+  now(isLast = false): Promise<boolean> {
     return this.inTurn(async () => {
       clearTimeout(this.next?.timer);
       this.next = undefined;
       let failure: unknown;
-      for (const project of await this.dueProjects().catch(() => [])) {
+      for (const project of await this.dueProjects(isLast).catch(() => [])) {
         await this.exchange(project).catch((error) => (failure ??= error));
       }
       if (this.isStopped) return false;
@@ -72,7 +75,7 @@ export class RunSync {
   }
 
   /** The open one, those with something unsent, and once those that were deleted on another computer. */
-  private async dueProjects(): Promise<Set<string>> {
+  private async dueProjects(isLast: boolean): Promise<Set<string>> {
     const { person } = this.projects;
     const all = await this.headers();
     let deleted: string[] = [];
@@ -80,7 +83,9 @@ export class RunSync {
       deleted = (await this.ask<Rest.ProjectList>("GET", "projects").catch(() => undefined))?.deleted ?? [];
     }
     this.hasTidied = true;
-    const due = all.filter((run) => isUnsentRun(run) || deleted.includes(run.key[1])).map(({ key }) => key);
+    const due = all
+      .filter((run) => isUnsentRun(run) || deleted.includes(run.key[1]) || (isLast && run.header.isHeld))
+      .map(({ key }) => key);
     const places = [this.listener.open(), ...due];
     return new Set(places.flatMap((place) => (place?.[0] === person ? place[1] : [])));
   }
