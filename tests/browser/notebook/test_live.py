@@ -11,6 +11,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from browser.notebook.cells import Editor, code
+from browser.sharing import make_link, open_share_dialog
+from browser.tab import Tab
 
 STAGE = "application/vnd.torchyard.stage+json"
 TRAINING = """import ui
@@ -98,6 +100,7 @@ def test_cells_have_their_own_charts_controls_and_widgets_and_save_pictures_of_t
     assert printed in (["before", f"B30{end}", "between", "after"] for end in ("!dd", "dd!"))
     assert "error" not in [each["output_type"] for each in outputs]
     assert stage_of(whole["cells"][2])[0].startswith("n = 2\nword = b\nloud = on")
+    assert "(A new run starts with n = 5, word = a, loud = off, end = !.)" in stage_of(whole["cells"][2])[0]
 
     prompt = tab.page.get_by_test_id("python-prompt")
     prompt.fill("ui.clear('#0000ff')")
@@ -121,6 +124,12 @@ def test_a_frame_loop_takes_the_pointer_and_keys_and_leaves_its_last_picture(tab
     expect(editor.output(2)).to_contain_text("-7")
     tab.stop()
     assert stage_of(editor.saved()[0])[1][0, 0, 255] == 200 * 100
+
+    open_share_dialog(tab)
+    reader = Tab(tab.page.context, make_link(tab))
+    expect(reader.page.get_by_text("Run it live starts with n at 4 (recorded with 7).")).to_be_visible()
+    reader.page.close()
+    tab.page.keyboard.press("Escape")
 
     tab.wait_until_saved()
     tab.page.reload()

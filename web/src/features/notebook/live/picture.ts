@@ -43,7 +43,11 @@ export async function pictureOf(
   controls: readonly Control[],
   hasToken: boolean,
 ): Promise<Picture> {
+  const starts = controls
+    .filter((control) => control.wakes && control.value !== control.default)
+    .map((control) => settingOf({ ...control, value: control.default }));
   const settings = controls.map(settingOf);
+  if (starts.length > 0) settings.push(`(A new run starts with ${starts.join(", ")}.)`);
   const { width, height } = stage.painter;
   const text = [
     ...settings,
