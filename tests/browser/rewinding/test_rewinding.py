@@ -75,8 +75,10 @@ def test_a_diverged_run_is_rewound_branched_at_a_lower_rate_and_shared_with_both
 
     scrub(page, "Home", "ArrowRight", shows="10")
     set_rate(page, "0.1")
+    expect(page.locator(".cm-notice")).to_contain_text("The loss is")
     branch(page)
     tab.wait_for_output("loss 0.0\n")
+    expect(page.locator(".cm-notice")).to_have_count(0)
     tab.wait_for_end()
     expect(bar).to_contain_text("step 300 of 300")
     expect_both_runs(page)
@@ -112,6 +114,9 @@ def test_the_lab_is_scrubbed_by_dragging_and_recovers_from_blowing_up(new_profil
     assert tab.canvas.screenshot() != blown_up
     assert ask(tab, "step, losses[-1][1] < 9") == f"({bar.get_attribute('data-shown')}, True)"
     page.set_viewport_size(PHONE["viewport"])
+    expect(tab.canvas).to_be_in_viewport(ratio=0.99)
+    expect(page.get_by_label("Rewind")).to_be_in_viewport(ratio=0.99)
+    assert page.locator(".stage-place").bounding_box()["height"] > 500
     for width, height in ((1440, 900), (1280, 800)):
         page.set_viewport_size({"width": width, "height": height})
         expect(page.locator(".chart-plot")).to_be_in_viewport(ratio=0.99)

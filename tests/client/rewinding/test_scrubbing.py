@@ -180,6 +180,9 @@ def test_a_loop_of_epochs_that_is_over_goes_on_from_the_epoch_of_its_branch(epoc
     user = """
         def user():
             for start in (40, 30):
+                scrub("show", start)
+                yield
+                assert ("the place within epoch 2 (it begins again)" in page.history["left"]) == (start == 40)
                 scrub("branch", start), send("branch")
                 yield
     """

@@ -9,7 +9,7 @@ import { scriptCells } from "./cells.ts";
 import { setMark } from "./failure.ts";
 import { labelled, noCompletion, pythonFeatures, revealLine, textFeatures } from "./features.ts";
 import { type Form, formOf, inForm, withoutForm } from "./form.ts";
-import { addNotice, clearNotices } from "./notices.ts";
+import { addNotice, removeNotice } from "./notices.ts";
 import { isFromOutside, takeText } from "./outside.ts";
 import { theme } from "./theme.ts";
 
@@ -144,8 +144,8 @@ export class Editor {
     const before = shown.notices;
     shown.notices = notices;
     const added = notices.filter((each) => each.file === shown.path && !each.count && !before.includes(each));
-    const cleared = before[0] === notices[0] ? [] : [clearNotices.of(null)];
-    this.view.dispatch({ effects: [...cleared, ...added.map((each) => addNotice.of(each))] });
+    const removed = before.filter((each) => !notices.includes(each)).map((each) => removeNotice.of(each));
+    this.view.dispatch({ effects: [...removed, ...added.map((each) => addNotice.of(each))] });
   }
 }
 

@@ -30,10 +30,10 @@ class MessageWidget extends WidgetType {
 /** The line's tint, and the message beneath it. */
 export function markAt(mark: Mark, doc: Text, lineClass: string, messageClass: string): Range<Decoration>[] {
   const line = doc.line(Math.min(mark.line, doc.lines));
-  const tint = Decoration.line({ class: lineClass }).range(line.from);
+  const tint = Decoration.line({ class: lineClass, mark }).range(line.from);
   if (mark.message === undefined) return [tint];
   const widget = new MessageWidget(mark.message, messageClass);
-  return [tint, Decoration.widget({ widget, block: true, side: 1 }).range(line.to)];
+  return [tint, Decoration.widget({ widget, block: true, side: 1, mark }).range(line.to)];
 }
 
 function decorate(mark: Mark | null, doc: Text): DecorationSet {

@@ -5,6 +5,7 @@ import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
 import { type Mark, markAt } from "./failure.ts";
 
 export const addNotice = StateEffect.define<Mark>();
+export const removeNotice = StateEffect.define<Mark>();
 export const clearNotices = StateEffect.define();
 
 export const noticeMarks = StateField.define<DecorationSet>({
@@ -17,6 +18,8 @@ export const noticeMarks = StateField.define<DecorationSet>({
     let marks = docChanged ? before.update({ filter: isKept }).map(changes) : before;
     for (const effect of effects) {
       if (effect.is(clearNotices)) marks = Decoration.none;
+      if (effect.is(removeNotice))
+        marks = marks.update({ filter: (_from, _to, { spec }) => spec.mark !== effect.value });
       if (effect.is(addNotice))
         marks = marks.update({
           add: markAt(effect.value, newDoc, "cm-noticed-line", "cm-notice"),

@@ -176,6 +176,8 @@ const Notice = v.object({
   file: sentence,
   line: ordinal,
   count: orNull(ordinal),
+  /** It holds after a branch too, as one of a loss that is not finite does not. */
+  isOfCode: v.boolean(),
 });
 
 const Ended = v.object({

@@ -250,6 +250,8 @@ export class Run {
         this.finish(message);
         break;
       default:
+        if (message.type === "branch")
+          this.state.notices.value = this.state.notices.value.filter(({ isOfCode }) => isOfCode);
         this.tracker.receive(message);
         this.events.announce({
           type: "stage",

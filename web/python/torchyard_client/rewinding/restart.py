@@ -64,6 +64,13 @@ def place_of(top: Place | None, turning: FrameType | None) -> Place | None:
     )
 
 
+def repeated_turn(place: Place | None) -> str | None:
+    """Such as "epoch 3", if its loop is over and a branch would do all of that turn."""
+    if place is None or place.counter is None or place.has_turned or place.scope.frame in callers():
+        return None
+    return f"{remainder.counter_of(place.statement)} {place.counter}"
+
+
 class Restarts:
     """Only a page branches a script that is over, so with none no frame is kept."""
 

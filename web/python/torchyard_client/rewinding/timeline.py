@@ -12,7 +12,7 @@ from typing import Any
 
 from torchyard_client import explaining
 from torchyard_client.rewinding.loops import LoopWatcher
-from torchyard_client.rewinding.restart import Place, Restarts, place_of
+from torchyard_client.rewinding.restart import Place, Restarts, place_of, repeated_turn
 from torchyard_client.rewinding.settings import Steering, change, set_setting
 from torchyard_client.rewinding.snapshots import Snapshot, Snapshots
 from torchyard_client.rewinding.state import State
@@ -262,17 +262,19 @@ class Timeline:
                 "unit": "frame" if self.has_frames and not self.things.optimizers else "step",
                 "shown": shown,
                 "kept": list(self.things.named)[:100],
-                "left": self._left_out() if shown else [],
+                "left": self._left_out(self.shown) if self.shown else [],
                 "notice": notice,
                 "revision": self.revision,
             }
         )
 
-    def _left_out(self) -> list[str]:
+    def _left_out(self, shown: Snapshot) -> list[str]:
         given = State({})
         self.things.note_trained(given)
         self.things.note_rest(given)
         left = self.things.left_out(given, self.restarts.variables())
+        if shown.step and (turn := repeated_turn(shown.place)):
+            left.append(f"the place within {turn} (it begins again)")
         return [*left, *([] if self.has_frames else ["a running for loop's counter"])]
 
 

@@ -342,10 +342,10 @@ class Kernel(Runner):
         screen.settle()
         return outcome
 
-    def _mark(self, filename: str, line: int, message: str) -> None:
+    def _mark(self, filename: str, line: int, message: str, is_of_code: bool) -> None:
         if line and (place := locate(message, [(filename, line)], self.folder)).file is not None:
             fields = {"message": message, "file": place.file, "line": line, "count": count_of(filename)}
-            self._frontend.send({"type": "notice", **fields})
+            self._frontend.send({"type": "notice", "isOfCode": is_of_code, **fields})
 
     def _tell_mode(self, held: bool) -> None:
         if self._mode != (mode := (control.has_frames, held)):

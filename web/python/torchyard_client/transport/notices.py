@@ -14,7 +14,7 @@ _CELL = re.compile(r" In\[(\d+)\]'*$")
 class Notices:
     def __init__(self) -> None:
         self.enabled = True
-        self.mark: Callable[[str, int, str], None] | None = None
+        self.mark: Callable[[str, int, str, bool], None] | None = None
         """Shows a text at a file's line, where there is an editor."""
         self.given: set[str] = set()
         """The kinds of mistake that have had their notice."""
@@ -25,13 +25,14 @@ class Notices:
     def once(self, kind: str, text: str, line: Line | None) -> None:
         if self.wants(kind):
             self.given.add(kind)
-            self.tell(text, line)
+            self.tell(text, line, is_of_code=True)
 
-    def tell(self, text: str, line: Line | None) -> None:
+    def tell(self, text: str, line: Line | None, *, is_of_code: bool = False) -> None:
+        """One that is of the numbers, and not of the code, loses its mark at a branch."""
         with contextlib.suppress(Exception):  # the script may have closed or replaced the stream
             sys.stderr.write(f"Torchyard: {text}\n")
         if self.mark is not None and line is not None:
-            self.mark(line[0].co_filename, line_number(line), text)
+            self.mark(line[0].co_filename, line_number(line), text, is_of_code)
 
 
 notices = Notices()
