@@ -100,12 +100,13 @@ def test_cells_have_their_own_charts_controls_and_widgets_and_save_pictures_of_t
     assert printed in (["before", f"B30{end}", "between", "after"] for end in ("!dd", "dd!"))
     assert "error" not in [each["output_type"] for each in outputs]
     assert stage_of(whole["cells"][2])[0].startswith("n = 2\nword = b\nloud = on")
-    assert "(A new run starts with n = 5, word = a, loud = off, end = !.)" in stage_of(whole["cells"][2])[0]
+    assert "(The code starts with n = 5, word = a, loud = off, end = !.)" in stage_of(whole["cells"][2])[0]
 
     prompt = tab.page.get_by_test_id("python-prompt")
     prompt.fill("ui.clear('#0000ff')")
     prompt.press("Enter")
     expect(beside).to_have_attribute("aria-pressed", "true")
+    beside.click()  # since the next test has this tab
 
 
 @pytest.mark.long
@@ -127,7 +128,12 @@ def test_a_frame_loop_takes_the_pointer_and_keys_and_leaves_its_last_picture(tab
 
     open_share_dialog(tab)
     reader = Tab(tab.page.context, make_link(tab))
-    expect(reader.page.get_by_text("Run it live starts with n at 4 (recorded with 7).")).to_be_visible()
+    expect(reader.page.get_by_role("button", name="Play again")).to_be_visible()
+    reader.page.get_by_test_id("go-live").click()
+    live = reader.page.get_by_test_id("cell").nth(1)
+    expect(live.get_by_label("Value of n")).to_have_value("7")
+    expect(live).to_contain_text("-7")
+    reader.stop()
     reader.page.close()
     tab.page.keyboard.press("Escape")
 

@@ -46,6 +46,18 @@ print(unseen.result, setattr(unseen.children[0], "value", 5), unseen.result)
     ]
 
 
+def test_widgets_start_with_a_replays_values_which_it_gives_by_their_captions(tmp_path):
+    source = """
+for caption, value in {"n": 7, "word": "b", "long": "x" * 100, "n #5": "99", "odd": "z"}.items():
+    screen.controls.choose(caption, value)
+interact(lambda n, word, long, odd: print(n, word, len(long), odd), n=4, word=["a", "b"], long="x" * 150, odd=["p"])
+for _ in range(2):
+    interact(lambda n: print(n), n=(0, 10))
+print(shown()["word"]["value"], shown()["word"]["default"])
+"""
+    assert yard(MOVE + source, tmp_path).lines == ["7 b 150 p", "10", "5", "b a"]
+
+
 def test_widgets_can_be_observed_linked_and_changed_by_code(tmp_path):
     source = """
 size, twin, menu = IntSlider(5, 0, 10, description="size"), IntSlider(description="twin"), Dropdown(options="ab")

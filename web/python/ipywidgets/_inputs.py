@@ -45,6 +45,9 @@ class _Input(Widget):
 
         screen.controls.add(label := uuid.uuid4().hex, str(self.description), *self._form(), hear)
         self._labels.append(label)
+        screen.read_choices()
+        if (preset := screen.controls.take_preset(label)) is not None:
+            hear(preset)
 
     def _refresh(self) -> None:
         self._labels = [label for label in self._labels if label in screen.controls]

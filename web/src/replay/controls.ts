@@ -26,22 +26,13 @@ export function departureNote(player: Player, linked: Values): string {
   const tried = controls.shown.map(({ label }) => label).filter((label) => chosen.includes(label));
   const each = departures(player, linked)
     .filter(({ label }) => !tried.includes(label))
-    .concat(movedWidgets(player))
     .map(({ label, value, recorded }) => `${label} at ${value} (recorded with ${recorded})`);
   return each.length > 0 ? `Run it live starts with ${each.join(", ")}.` : "";
 }
 
-const lastControls = ({ recording }: Player) => recording.controls.at(-1)?.items.at(-1)?.controls ?? [];
-
-/** A widget is made anew in each run, and nothing knows which cells ran after it was moved. */
-function movedWidgets(player: Player) {
-  return lastControls(player)
-    .filter((control) => control.wakes && control.value !== control.default)
-    .map(({ text, value, default: usual }) => ({ label: text || "a widget", value: usual, recorded: value }));
-}
-
-function departures(player: Player, linked: Values) {
-  return lastControls(player).flatMap(({ label, kind, value: recorded }) => {
+function departures({ recording }: Player, linked: Values) {
+  const last = recording.controls.at(-1)?.items.at(-1)?.controls ?? [];
+  return last.flatMap(({ label, kind, value: recorded }) => {
     const value = Object.hasOwn(linked, label) ? linked[label] : undefined;
     const isSame = kind === "slider" ? Number(value) === recorded : String(value) === String(recorded);
     return value === undefined || isSame ? [] : [{ label, value, recorded }];

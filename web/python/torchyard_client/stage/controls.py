@@ -125,6 +125,24 @@ class Controls:
         )
         self.reshape(label, text, form, value)
 
+    def take_preset(self, label: str) -> Value | None:
+        """What a link or a replay wants of the widget that has just been added. They know it by its caption.
+
+        One that repeats a caption is numbered, as web/src/replay/write.ts does it.
+        """
+        control = self._controls[label]
+        *earlier, caption = (
+            name if each.text is None else each.text for name, each in self._controls.items() if each.shown
+        )
+        if caption in earlier:
+            caption = f"{caption[: MAX_LABEL_CHARS // 2]} #{len(earlier) + 1}"
+        value, signature = self._choices.get(caption, ("", "none"))
+        if signature is not None or control.form["kind"] == "action":
+            return None
+        del self._choices[caption]
+        is_cut_short = len(str(value)) == MAX_LABEL_CHARS and str(control.value).startswith(str(value))
+        return None if is_cut_short else _fitted(control.form, value)
+
     def reshape(self, label: str, text: str, form: Form, value: Value) -> None:
         control = self._controls[label]
         control.text, control.form = text[:MAX_LABEL_CHARS], form

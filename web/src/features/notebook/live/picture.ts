@@ -47,7 +47,7 @@ export async function pictureOf(
     .filter((control) => control.wakes && control.value !== control.default)
     .map((control) => settingOf({ ...control, value: control.default }));
   const settings = controls.map(settingOf);
-  if (starts.length > 0) settings.push(`(A new run starts with ${starts.join(", ")}.)`);
+  if (starts.length > 0) settings.push(`(The code starts with ${starts.join(", ")}.)`);
   const { width, height } = stage.painter;
   const text = [
     ...settings,
