@@ -16,6 +16,23 @@ MAIN = """
     loss.backward()
     print("went on")
 """
+LAYERS = """
+    import copy, torch
+    from torch import nn
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.pooler, self.template, self.spare = (nn.Linear(2, 2) for _ in range(4))
+            self.copies = copy.deepcopy(self.template).requires_grad_(False)
+        def forward(self, x):
+            outputs = (x := self.body(x), self.pooler(x))
+            return outputs
+    optimizer = torch.optim.SGD((model := Net()).parameters())
+    for step in range(5):
+        optimizer.zero_grad()
+        model(torch.ones(2))[0].sum().backward()
+        optimizer.step()
+"""
 
 
 def test_notices_mark_their_lines_until_those_are_edited_or_run_again(tab):
@@ -38,6 +55,9 @@ def test_notices_mark_their_lines_until_those_are_edited_or_run_again(tab):
     tab.page.keyboard.press("Backspace")
     tab.tabs.get_by_title("model.py", exact=True).click()
     expect(marked).to_have_text("return weight.log()")
+
+    # This notice reads bytecode, which differs in the browser's Python.
+    assert "No gradient has reached Net.spare in" in tab.run(LAYERS)
 
     cells = (
         code("import torch\ndef root(w):\n    return w.sqrt()"),
