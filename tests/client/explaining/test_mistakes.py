@@ -158,6 +158,15 @@ MISTAKES = {
         """,
         r"evaluated under no_grad at HERE with dropout still on.*model\.eval\(\)",
     ),
+    "dropout, after several experiments": (
+        """
+        for trial in range(6):
+            fit(model := mlp(0.5), steps=2)
+        with torch.no_grad():
+            print(F.cross_entropy(model(X), Y).item())  # here
+        """,
+        "evaluated under no_grad at HERE with dropout still on",
+    ),
     "dropout in a last prediction": (
         """
         optimizer = sgd((model := mlp(0.5)).parameters())

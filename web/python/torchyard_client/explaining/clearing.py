@@ -33,7 +33,7 @@ class Gradients:
         self._states: dict[int, Any] = {}
         self._counts: dict[int, tuple[int, int]] = {}
         """Of each leaf's passes, and of those that began with a gradient that had been touched."""
-        self._seen: dict[tuple[int, int], tuple[int, int]] = {}
+        self._seen: dict[tuple[object, int], tuple[int, int]] = {}
         """Those counts at the last update, by what made it and by the leaf. Two optimizers may share one."""
 
     def before_backward(self, owners: Sequence[Handle]) -> None:
@@ -49,8 +49,8 @@ class Gradients:
         """Whether this update's gradients still hold those of the updater's last."""
         kept = []
         for number in self._counts.keys() & map(id_of, updated):
-            now, before = self._counts[number], self._seen.get((id(updater), number), (0, 0))
-            self._seen[id(updater), number] = now
+            now, before = self._counts[number], self._seen.get((updater, number), (0, 0))
+            self._seen[updater, number] = now
             kept += [now[1] == before[1]] if now != before else []
         return bool(kept) and all(kept) and any(gradient_of(each) is not None for each in updated)
 

@@ -186,7 +186,7 @@ _passes = _Passes()
 _passes.listen()
 _studies: weakref.WeakKeyDictionary[Any, _Study] = weakref.WeakKeyDictionary()
 _stepping: list[Any] = []
-_turns: deque[tuple[int, int]] = deque(maxlen=3)
+_turns: deque[tuple[_Study, int]] = deque(maxlen=3)
 _begun = 0
 
 
@@ -201,18 +201,18 @@ def _study(optimizer: Any, line: Line | None) -> _Study | None:
 
 def _stop_watching(is_stepping: bool = False) -> None:
     dropout.conclude()
-    for study in _studies.values():
+    for study in [each for each in dispatch.watchers if isinstance(each, _Study)]:
         if not is_stepping or session.steps > study.watches_until:
             study.stop_watching()
 
 
 def _note_turn(study: _Study) -> None:
     """Two optimizers that take turns, each with a backward pass of its own, are a GAN's or an actor's and critic's."""
-    if not _turns or _turns[-1][0] != id(study):
-        _turns.append((id(study), _passes.count))
+    if not _turns or _turns[-1][0] is not study:
+        _turns.append((study, _passes.count))
     if len(_turns) == 3:
         (first, start), (_, middle), (last, end) = _turns
-        if first == last and start < middle < end:
+        if first is last and start < middle < end:
             dropout.excuse()
 
 
