@@ -1,6 +1,7 @@
 """The scrubber, used as a person would: in a script, in the classifier lab and in a notebook."""
 
 import re
+import textwrap
 
 import pytest
 from playwright.sync_api import expect
@@ -88,6 +89,18 @@ def test_a_diverged_run_is_rewound_branched_at_a_lower_rate_and_shared_with_both
     friend = Tab(new_profile(python=False), make_link(tab))
     expect_both_runs(friend.page)
     assert tab.errors == friend.errors == []
+
+
+@pytest.mark.long
+def test_a_main_that_has_returned_goes_on_from_a_branch_with_what_its_inner_functions_share(tab):
+    body = f"{SETUP}report = lambda: print('at', step, history.step)\n{LOOP}report()\n"
+    assert "loss nan\nat 300 300" in tab.run(f"def main():\n{textwrap.indent(body, '    ')}main()\n")
+    scrub(tab.page, "Home", "ArrowRight", shows="10")
+    assert ask(tab, "model.weight.isfinite().all().item()") == "True"
+    set_rate(tab.page, "0.1")
+    branch(tab.page)
+    tab.wait_for_output("loss 0.0\nat 300 300")
+    tab.wait_for_end()
 
 
 @pytest.mark.long
