@@ -158,5 +158,5 @@ def draw():
     plots.exam(samples, guesses, accuracies, len(tests), kinds)
 
 
-samples = list(F.avg_pool2d(tests[:12], 2))
+samples = list(F.avg_pool2d(tests[:6], 2))
 ui.canvas(640, 400)

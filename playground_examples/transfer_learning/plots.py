@@ -4,7 +4,7 @@ import ui
 
 BACK, CARD, LABEL, BRIGHT = "#11141b", "#1d2230", "#929bad", "#e6e9ef"
 ORANGE, GREEN, RED = "#ff8a4c", "#5fd69b", "#ff7b7b"
-LEFT, TOP, SIDE = 328, 44, 188
+LEFT, TOP, SIDE = 322, 44, 300
 
 
 def on_pad(x, y):
@@ -34,23 +34,21 @@ def pad(strokes, chances, kinds):
     ui.text(LEFT, 30, "Your doodle", BRIGHT)
     ui.rect(LEFT, TOP, SIDE, SIDE, CARD)
     if not strokes:
-        ui.text(LEFT + SIDE / 2, 143, "Draw here", LABEL, align="center")
+        ui.text(LEFT + SIDE / 2, 199, "Draw here", LABEL, align="center")
     for stroke in strokes:
         points = [
             (LEFT + SIDE * (x + 1) / 2, TOP + SIDE * (y + 1) / 2)
             for x, y in stroke
         ]
-        ui.circle(*points[0], 3, BRIGHT)
-        ui.polyline(points, BRIGHT, 6)
-    ui.font(13)
-    for row, name in enumerate(kinds):
-        y, chance = TOP + 48 * row, chances[row] if chances else 0
+        ui.circle(*points[0], 4, BRIGHT)
+        ui.polyline(points, BRIGHT, 8)
+    ui.font(12)
+    for at, name in enumerate(kinds):
+        x, chance = LEFT + 76 * at, chances[at] if chances else 0
         color = ORANGE if chances and chance == max(chances) else LABEL
-        ui.text(532, y + 16, name, color)
-        ui.rect(532, y + 26, 88, 18, CARD)
-        if chances:
-            ui.text(620, y + 16, f"{chance:.0%}", color, align="right")
-            ui.rect(532, y + 26, 88 * chance, 18, color)
+        ui.text(x, 388, f"{name} {chance:.0%}" if chances else name, color)
+        ui.rect(x, 356, 72, 16, CARD)
+        ui.rect(x, 356, 72 * chance, 16, color)
     return ui.button(LEFT + SIDE - 64, 11, 64, 27, "Clear")
 
 
@@ -62,12 +60,12 @@ def exam(samples, guesses, accuracies, count, kinds):
     for row, (name, color) in enumerate(rows):
         y, accuracy = 276 + 22 * row, accuracies[row]
         ui.text(20, y + 13, name, color)
-        ui.rect(136, y, 440, 16, CARD)
-        ui.rect(136, y, 440 * accuracy, 16, color)
-        ui.text(620, y + 13, f"{accuracy:.0%}", color, align="right")
+        ui.rect(136, y, 132, 16, CARD)
+        ui.rect(136, y, 132 * accuracy, 16, color)
+        ui.text(306, y + 13, f"{accuracy:.0%}", color, align="right")
     ui.font(12)
     for index, guess in enumerate(guesses.tolist()[0][: len(samples)]):
-        x, is_right = 20 + 50.4 * index, guess == index % len(kinds)
+        x, is_right = 20 + 48 * index, guess == index % len(kinds)
         ui.image(x, 326, 46, 46, samples[index], smooth=True)
         color = GREEN if is_right else RED
         ui.text(x + 23, 388, kinds[guess], color, align="center")

@@ -44,8 +44,8 @@ def visit(tab, server, name):
     tab.wait_for_output(MOMENTS[name], patience=5 * PATIENCE_MS)
     if name == "transfer_learning":
         angles = [math.tau * point / 20 for point in range(21)]
-        body = [(405 + 55 * math.cos(angle), 138 + 32 * math.sin(angle)) for angle in angles]
-        tail, eye = [(460, 138), (496, 106), (496, 170), (460, 138)], [(372, 130), (376, 130)]
+        body = [(445 + 88 * math.cos(angle), 194 + 51 * math.sin(angle)) for angle in angles]
+        tail, eye = [(533, 194), (590, 143), (590, 245), (533, 194)], [(392, 181), (398, 181)]
         for count, stroke in enumerate([body, tail, eye], 1):
             draw(tab, [stroke])  # the script does not see the pointer until it has answered
             answers = re.compile(f"(That looks like.*){{{count}}}", re.DOTALL)
