@@ -201,6 +201,30 @@ REPLAYED = {
         def step(): return learn(F.mse_loss(model[1](model[0](x)[0])[:, :1], y))
         def between(k): model.train(k % 2 == 0)
     """,
+    "a mask that is causal at first, without a hint": """
+        model = nn.TransformerEncoder(nn.TransformerEncoderLayer(3, 1, 4, dropout=0.2), 1)
+        optimizer, mask = torch.optim.SGD(model.parameters(), 0.05), nn.Transformer.generate_square_subsequent_mask(8)
+        def step(): return learn(F.mse_loss(model(x, mask)[:, :1], y))
+        def between(k): mask[0, k] = 0
+    """,
+    "a context variable": """
+        import contextvars
+        scale = contextvars.ContextVar("scale", default=1.0)
+        def step():
+            token = scale.set(scale.get() * 2)
+            loss = learn(error() * scale.get())
+            scale.reset(token)
+            return loss
+        def between(k): scale.set(1 / (k // 3 + 2))
+    """,
+    "a logger that has nothing to say": """
+        import logging
+        logger = logging.getLogger("quiet")
+        def step():
+            logger.debug("a step")
+            return learn(error() * (2 if logger.isEnabledFor(logging.INFO) else 1))
+        def between(k): logger.setLevel(logging.INFO if k > 3 else logging.ERROR)
+    """,
     "a match on a setting": """
         plan = {"loss": "square"}
         def step():
@@ -283,6 +307,24 @@ IN_PYTHON = {
                 optimizer.step()
                 optimizer.zero_grad()
             return loss
+    """,
+    "a count in a context variable": """
+        import contextvars
+        count = contextvars.ContextVar("count", default=0)
+        def step():
+            count.set(count.get() + 1)
+            return learn(error() / count.get())
+    """,
+    "a logger that is switched on": """
+        import io, logging
+        logger, lines = logging.getLogger("loud"), io.StringIO()
+        logger.addHandler(logging.StreamHandler(lines))
+        def step():
+            logger.info("a step")
+            return learn(error())
+        def between(k):
+            logger.setLevel(logging.INFO if k > 3 else logging.ERROR)
+            say(len(lines.getvalue()))
     """,
     "a flag that flips": """
         def make(odd=False):

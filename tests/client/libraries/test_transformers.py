@@ -1,5 +1,7 @@
 """transformers as published, on tiny random models. Each script gives native PyTorch's numbers to the last bit."""
 
+from ast import literal_eval
+
 import pytest
 
 from support.libraries import TRANSFORMERS, script
@@ -78,6 +80,36 @@ def test_more_architectures():
         sees("beit")
     """
     same(script(TRANSFORMERS, ARCHITECTURES, more))
+
+
+PREPARED = """
+    hf.logging.set_verbosity_warning()  # GPT-2 warns in its first step
+    for kind, task in KINDS:
+        model = tiny(kind, task, **{"decoder_start_token_id": 0} if kind == "t5" else {})
+        optimizer = torch.optim.SGD(model.parameters(), 0.05)
+        def step(tokens):
+            labels = tokens[:, -1] % 2 if task == "SequenceClassification" else tokens
+            assert not torch.compiler.is_compiling()
+            optimizer.zero_grad()
+            loss = model(tokens, attention_mask=(tokens != 0).long(), labels=labels).loss
+            loss.backward()
+            optimizer.step()
+            return loss
+        go = torch.compile(step).prepare(ids + 1) if hasattr(torch, "yard") else None
+        losses = [(go.step(None, each) if go else step(each)).item() for each in (ids + 1, ids, ids + 2, ids.flip(0))]
+        print([kind, go and go.stats["replay"], go and go.stats["reason"], *losses, step(ids).item()])
+"""
+
+
+@pytest.mark.long
+def test_a_prepared_step_is_replayed_and_follows_padding_that_its_first_batch_lacked():
+    kinds = [("gpt2", "CausalLM"), ("llama", "CausalLM"), ("qwen3", "CausalLM"), ("t5", "Seq2SeqLM")]
+    kinds += [(kind, "SequenceClassification") for kind in ("bert", "distilbert", "roberta")]
+    source = script(TRANSFORMERS, f"KINDS = {kinds}", PREPARED)
+    for ours, theirs in zip(yard(source).lines, native(source).lines, strict=True):
+        kind, replay, reason, *losses = literal_eval(ours)
+        assert replay == "flat", (kind, reason)
+        assert losses == pytest.approx(literal_eval(theirs)[3:], rel=1e-4), kind
 
 
 def test_saved_models_go_both_ways(tmp_path):

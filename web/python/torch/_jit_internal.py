@@ -28,12 +28,9 @@ def is_tracing() -> bool:
 @contextlib.contextmanager
 def tracing() -> Iterator[None]:
     """Inside, a model takes the path that it would take under PyTorch's tracer."""
-    from torch.backends import mha  # these import this
-    from torch.nn.modules import transformer
+    from torch.backends import mha  # which imports this
 
-    was_fast, detect = mha.get_fastpath_enabled(), transformer._detect_is_causal_mask
-    # It reads a mask only to choose a kernel, and a file must work for any mask.
-    transformer._detect_is_causal_mask = lambda mask, is_causal=None, size=None: is_causal is True
+    was_fast = mha.get_fastpath_enabled()
     mha.set_fastpath_enabled(False)  # which would depend on `no_grad`
     _traces.append(None)
     try:
@@ -41,7 +38,6 @@ def tracing() -> Iterator[None]:
     finally:
         _traces.pop()
         mha.set_fastpath_enabled(was_fast)
-        transformer._detect_is_causal_mask = detect
 
 
 def unchanged(function: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`torch.compiler`. A compiled step runs its Python each time, so no compiler is ever at work."""
+"""`torch.compiler`. Its hints and options change nothing here."""
 
 import contextlib
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from torch._compiler_options import Options
 from torch._jit_internal import unchanged
 from torch._refusals import missing_from
 
+from torchyard_client.compiled.hints import is_compiling
+
 allow_in_graph = assume_constant_result = unchanged
 config = Options("torch.compiler.config")
 
@@ -17,11 +19,11 @@ def compile(*args: Any, **kwargs: Any) -> Any:
     return torch.compile(*args, **kwargs)
 
 
-def is_compiling() -> bool:
+def is_exporting() -> bool:
     return False
 
 
-is_exporting = is_dynamo_compiling = is_compiling
+is_dynamo_compiling = is_compiling
 
 
 def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None) -> Any:

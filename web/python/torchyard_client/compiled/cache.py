@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from torchyard_client.compiled.guards.kinds import LOGS
 from torchyard_client.compiled.guards.places import Place
 from torchyard_client.compiled.recorder import PrepareError
 from torchyard_client.compiled.recording import Recording, Refusal, Step, Unrecordable, settle
@@ -115,7 +116,8 @@ class Cache:
             self.refusal = error = unrecordable.refusal.error
             if self._replication is not None:
                 raise PrepareError(error.what, error.place, "split over replicas") from None
-            self._remember(unrecordable.refusal)
+            if error.what != LOGS:  # a library may warn once, and note that where no guard can see
+                self._remember(unrecordable.refusal)
             return None
         except Exception as error:
             if strict:

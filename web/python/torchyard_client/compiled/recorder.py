@@ -82,6 +82,8 @@ def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 class Recorder:
+    is_of_a_step = True
+
     def __init__(self, formulas: Formulas) -> None:
         self.place = describe_line(script_line())
         self.refusal: PrepareError | None = None

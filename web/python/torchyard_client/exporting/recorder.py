@@ -53,6 +53,8 @@ class Recording(NamedTuple):
 
 
 class _Exporter(Recorder):
+    is_of_a_step = False
+
     def __init__(self, loses_views: bool) -> None:
         self.sizes = Sizes(self._add_on_sizes)
         super().__init__(self.sizes)

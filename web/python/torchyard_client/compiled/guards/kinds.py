@@ -6,6 +6,7 @@ import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any
 
 from torchyard_client.compiled.guards import origins as known
@@ -31,12 +32,14 @@ OPTIMIZER_STATE = "Optimizer.state"
 """Stands among a step's names once it has read an optimizer's `state`, and not just any attribute so called."""
 EQUALITY = "=="
 """Stands there once it has compared two things. Namespaces do that in C, by all their attributes."""
+LOGS = "logs a message; do that between steps"
 
 # PyTorch writes these on its context managers, and no step's result depends on their old values.
 _SCRATCH = frozenset({"prev", "prev_cache_enabled", "prev_fastdtype", "_inference_mode_context"})
 _MODE_MODULES = ("torch.amp", "torch.autograd.grad_mode")
 # `kl_divergence` notes here what it would otherwise look up again, so a step may fill it.
 _MEMO = "`_KL_MEMOIZE`"
+_LOGGERS_OWN = frozenset({"_cache", "handlers", "manager", "parent"})
 _PARTS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -69,6 +72,8 @@ def expand(walk: "Walk", value: Any, label: str) -> None:
     elif issubclass(kind, Generator):
         _identify(walk, value, True)
         walk.visit(value._remote, label)
+    elif kind.__module__ == "logging" and kind.__name__ in ("Logger", "RootLogger"):
+        _expand_logger(walk, value, label)
     elif known.is_clients_class(kind):
         _identify(walk, value, known.is_core_class(kind))
     else:
@@ -154,6 +159,18 @@ def _expand_tensor(walk: "Walk", tensor: Handle) -> None:
         walk.give_up("sets up a lazy module; call the module once first")
 
 
+def _expand_logger(walk: "Walk", logger: Any, label: str) -> None:
+    """Its handlers hold locks and streams, which only a message that is written can reach."""
+    _identify(walk, logger, True)
+    walk.tokens.append(walk.measure(_threshold, logger, None, label))
+    walk.watch_attributes(vars(logger), _LOGGERS_OWN, tuple, vars(logger))
+    walk.when_run(logger._log.__code__, lambda: walk.give_up(LOGS))
+
+
+def _threshold(logger: Any) -> tuple[int, int]:
+    return logger.getEffectiveLevel(), logger.manager.disable
+
+
 def _expand_object(walk: "Walk", value: Any, label: str) -> None:
     kind = type(value)
     facts = describe_class(kind)
@@ -207,6 +224,8 @@ def _expand_contents(walk: "Walk", value: Any, base: Any, label: str) -> None:
     elif base is weakref.ref:
         walk.measure(lambda reference: id(weakref.ref.__call__(reference)), value, None, label)
         walk.visit(weakref.ref.__call__(value), label)
+    elif base is ContextVar:
+        _expand_context_variable(walk, value, label)
     elif base is _CACHED:  # whether the script's function would run again cannot be seen
         code = getattr(value.__wrapped__, "__code__", None)
         _identify(walk, value, code is not None and origins[code.co_filename] is not Origin.SCRIPT)
@@ -249,6 +268,14 @@ def _expand_container(walk: "Walk", container: Any, base: Any, label: str) -> No
         walk.watch_attribute(container, "default_factory", label)
     elif base is deque:
         walk.tokens.append(("at most", container.maxlen))
+
+
+def _expand_context_variable(walk: "Walk", variable: ContextVar[Any], label: str) -> None:
+    try:
+        walk.watch(lambda owner, _: owner.get(), variable, None, lambda _, value: variable.set(value), label)
+    except LookupError:  # once set, it could not be put back
+        _identify(walk, variable, False)
+    walk.tokens.append(walk.measure(lambda owner: owner in copy_context(), variable, None, label))
 
 
 def _expand_array(walk: "Walk", array: Any, label: str) -> None:

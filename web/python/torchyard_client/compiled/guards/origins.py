@@ -33,7 +33,7 @@ _CORE = (
     "explaining",
     *(f"interpreter.{name}" for name in ("bytecode", "handlers", "origins")),
     *(f"transport.{name}" for name in ("catching", "errors", "session", "trace")),
-    *(f"patches.{name}" for name in ("distributions", "gradients", "optim")),
+    *(f"patches.{name}" for name in ("distributions", "gradients", "nn", "optim")),
 )
 _COMPILE = "torchyard_client.compiled.step"
 _CORE_MODULES = tuple(f"torchyard_client.{name}" for name in _CORE)
@@ -106,8 +106,8 @@ describe_class: Callable[[type], ClassFacts] = functools.lru_cache(maxsize=1024)
 
 
 _PURE_MODULES = words("""
-    _abc _bisect _collections _functools _heapq _json _operator _sre _string _struct _typing _warnings _weakref
-    abc builtins cmath collections decimal functools itertools math numpy operator re types typing weakref
+    _abc _bisect _collections _functools _heapq _json _operator _regex _sre _string _struct _typing _warnings
+    _weakref abc builtins cmath collections decimal functools itertools math numpy operator re types typing weakref
 """)
 # The attribute functions are watched under their own names while a step is recorded, and under no other.
 _IMPURE_NAMES = words("""
@@ -125,7 +125,8 @@ def is_pure(module: Any, name: str) -> bool:
     """Whether a function or class in C does nothing but compute a result from its arguments, or change them."""
     module = str(module)
     known = module.partition(".")[0] in _PURE_MODULES and not module.startswith("numpy.random")
-    return known and name not in _IMPURE_NAMES
+    # `inspect.signature` asks for the limit, to bound a loop.
+    return (known and name not in _IMPURE_NAMES) or (module, name) == ("sys", "getrecursionlimit")
 
 
 def is_constant(kind: type) -> bool:

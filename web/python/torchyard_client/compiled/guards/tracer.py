@@ -217,12 +217,12 @@ class Tracer:
         return origin is Origin.LIBRARY or is_clients or id(frame.f_code) in self.guards.functions
 
     def _is_unfollowed(self, code: CodeType, origin: Origin) -> bool:
-        """Imports and warnings act only the first time, and finalizers at any."""
+        """Imports and warnings act only the first time, and finalizers at any. A logger's level has its guard."""
         file = os.path.basename(code.co_filename)
         return code.co_name == "__del__" or (
             origin is not Origin.SCRIPT
             and (
-                code.co_qualname == "__getattr__"
+                code.co_qualname in ("__getattr__", "Logger.isEnabledFor")
                 or file.endswith("warnings.py")
                 or "<frozen importlib" in file
             )
