@@ -10,7 +10,7 @@ import socket
 from dataclasses import dataclass
 
 from torchyard.engine.compiler import keeper
-from torchyard.engine.system.builds import CompilerOptions
+from torchyard.engine.system.builds import STOPPED, CompilerOptions
 from torchyard.engine.system.confinement.kernel import die_with
 from torchyard.wire.frames import with_length
 
@@ -64,7 +64,7 @@ class Desk:
                 link.keeper = None
                 if status:
                     with contextlib.suppress(OSError):
-                        link.stream.send(with_length(keeper.STOPPED.encode()))
+                        link.stream.send(with_length(STOPPED.encode()))
 
     def close(self) -> None:
         keepers = [link.keeper for link in self._links.values() if link.keeper is not None]

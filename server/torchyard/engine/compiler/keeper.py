@@ -26,7 +26,6 @@ from torchyard.engine.system.limits import size
 from torchyard.engine.system.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
 
-STOPPED = "the compiler was stopped"
 MAX_SCRATCH_BYTES = 512 * 2**20
 MAX_BUILDS_FOR_A_PERSON = 8
 _BUSY = "too many steps are waiting for the compiler"
@@ -72,7 +71,9 @@ def serve(stream: socket.socket, options: CompilerOptions, person: str, *, is_fu
 
 
 def _interrupt(number: int, _: object) -> NoReturn:
-    raise _Failed(STOPPED if number == signal.SIGTERM else "the compiler had no turn for it within an hour")
+    raise _Failed(
+        builds.STOPPED if number == signal.SIGTERM else "the compiler had no turn for it within an hour"
+    )
 
 
 def _provide(request: bytes, options: CompilerOptions, person: str) -> None:
@@ -160,7 +161,9 @@ def _build(request: bytes, folder: Path, options: CompilerOptions) -> None:
     if status == worker.OUT_OF_MEMORY:
         raise _OverLimit(_needs_memory(options))
     if status:
-        raise _Failed(STOPPED if status < 0 else worker.FAILURES.get(status, worker.FAILURES[worker.FAILED]))
+        raise _Failed(
+            builds.STOPPED if status < 0 else worker.FAILURES.get(status, worker.FAILURES[worker.FAILED])
+        )
 
 
 def _needs_memory(options: CompilerOptions) -> str:

@@ -20,7 +20,7 @@ from torchyard.engine.ops.gpu.checks import checked
 from torchyard.engine.ops.gpu.faults import Faults, Problem
 from torchyard.engine.ops.modes import Modes
 from torchyard.engine.programs.flat import FlatProgram
-from torchyard.engine.programs.forms import Uncompilable, scheduled_in
+from torchyard.engine.programs.forms import Uncompilable, scheduled_in, state_entries
 from torchyard.engine.tensors.arguments import named
 from torchyard.engine.tensors.describe import storage_key
 from torchyard.wire import catalog
@@ -254,12 +254,7 @@ def _bind(
         else:
             arguments.append(tensors[argument[0]])
             arguments[-1].grad = None if argument[1] is None else tensors[argument[1]]
-    entries = [
-        (name, index, key, tensors[at])
-        for name, states in zip(program.source["optimizers"], request["states"], strict=True)
-        for index, state in enumerate(states)
-        for key, at in state.items()
-    ]
+    entries = state_entries(program.source["optimizers"], request["states"], tensors)
     with unset_fake_temporarily(), disable_proxy_modes_tracing():
         program.bind(arguments, entries)
     groups = (group for node in program.optimizers.values() for group in node.optimizer.param_groups)

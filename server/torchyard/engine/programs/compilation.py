@@ -81,9 +81,8 @@ class Compilation:
         began = time.monotonic()
         try:
             verdict = Trial(program, context, self.library).run(timed=timed)
-        except (
-            Exception
-        ) as error:  # as for want of memory; the step's own errors are the flat replay's to raise
+        except Exception as error:
+            # As for want of memory. The step's own errors are the flat replay's to raise.
             self.reason = f"its compiled code could not be checked ({_first_line(error)})"
         else:
             if verdict is None:

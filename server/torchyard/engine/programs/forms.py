@@ -4,7 +4,7 @@ The compiled code takes the step's **operands**: its tensor arguments, the gradi
 optimizers' state. Numbers that may change, such as learning rates, come in one more tensor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -63,6 +63,18 @@ def operands_of(program: FlatProgram) -> Operands:
         for node in program.optimizers.values()
     ]
     return Operands(tensors, arguments, states)
+
+
+def state_entries(
+    optimizers: Iterable[str], states: list[list[dict[str, int]]], tensors: list[torch.Tensor]
+) -> list[tuple[str, int, str, torch.Tensor]]:
+    """The optimizers' state as a program binds it, from `Operands.states` and tensors in the operands' order."""
+    return [
+        (name, index, key, tensors[at])
+        for name, parameters in zip(optimizers, states, strict=True)
+        for index, state in enumerate(parameters)
+        for key, at in state.items()
+    ]
 
 
 def _groups(program: FlatProgram) -> Iterator[dict[str, Any]]:

@@ -125,9 +125,8 @@ class Tiers:
         if self.kept == "compiled":
             return self._insist(compilation, count)
         is_choosing = self._is_job and self.kept is None
-        is_due = (
-            self._steps > 1 and time.monotonic() >= self._look_due
-        )  # a script's first loss waits for nothing
+        # A script's first loss waits for nothing.
+        is_due = self._steps > 1 and time.monotonic() >= self._look_due
         if not (is_due or is_choosing or count + 1 == STEPS_BEFORE_COMPILING):
             return None
         self._look_due = time.monotonic() + _LOOK_SECONDS

@@ -17,7 +17,7 @@ import torch
 from torchyard.engine.ops.context import Context
 from torchyard.engine.programs.compiled import CompiledStep, Library, generators_of
 from torchyard.engine.programs.flat import FlatProgram
-from torchyard.engine.programs.forms import Operands, operands_of
+from torchyard.engine.programs.forms import Operands, operands_of, state_entries
 from torchyard.engine.programs.graphs import WARM_UP_STEPS, GraphReplay
 from torchyard.engine.system.heartbeat import ASKED, heartbeat
 
@@ -74,13 +74,7 @@ class _Twin(FlatProgram):
                 value = self.copies[place[0]].requires_grad_(value.requires_grad)
                 value.grad = None if place[1] is None else self.copies[place[1]]
             arguments.append(value)
-        entries = [
-            (name, index, key, self.copies[at])
-            for name, states in zip(program.optimizers, operands.states, strict=True)
-            for index, state in enumerate(states)
-            for key, at in state.items()
-        ]
-        self.bind(arguments, entries)
+        self.bind(arguments, state_entries(program.optimizers, operands.states, self.copies))
         for name, node in program.optimizers.items():
             self.optimizers[name].configure(node.optimizer.param_groups)
         self.norms: dict[int, float] | None = None

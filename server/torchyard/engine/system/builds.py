@@ -28,6 +28,7 @@ LIBRARY, CALLS, CODE, MANIFEST = "step.so", "step.json", "step.cpp", "manifest.j
 FILES = (LIBRARY, CALLS, CODE, MANIFEST)
 KEY = re.compile("[0-9a-f]{64}")
 MAX_REQUEST_BYTES = 8 * 2**20
+STOPPED = "the compiler was stopped"
 
 _DIGESTS = "digests.json"
 _SMALLEST_ENTRY_BYTES = 2**17

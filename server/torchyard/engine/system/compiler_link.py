@@ -4,10 +4,9 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
+from torchyard.engine.system.builds import STOPPED
 from torchyard.engine.system.pipe import Pipe
 from torchyard.wire.connection import ConnectionLost
-
-_GONE = "the compiler was stopped"
 
 
 class CompilerLink:
@@ -30,7 +29,7 @@ class CompilerLink:
             pipe = Pipe(self._connect(device))
             pipe.send(request)
         except (ConnectionLost, OSError):
-            self._answers[key] = _GONE
+            self._answers[key] = STOPPED
         else:
             self._asked = key, pipe
         return True
@@ -52,7 +51,7 @@ class CompilerLink:
                     return
                 self._answers[key] = message.decode()
             except ConnectionLost:
-                self._answers[key] = _GONE
+                self._answers[key] = STOPPED
             self._asked = None
 
 
