@@ -15,7 +15,7 @@ STEPS_THAT_COMPILE = 120
 PATIENCE_SECONDS = 200
 
 
-def _prepare(work: Workload) -> Any:
+def prepare(work: Workload) -> Any:
     compiled: Any = torch.compile(work.step)
     return compiled.prepare(work.x, work.y)
 
@@ -23,7 +23,7 @@ def _prepare(work: Workload) -> Any:
 class PreparedTrainer(Trainer):
     def __init__(self, work: Workload, progress: bool = False) -> None:
         super().__init__(work, self._run)
-        self.step, self._progress = _prepare(work), progress
+        self.step, self._progress = prepare(work), progress
 
     def _run(self, steps: int) -> Tensor:
         reported: list[float] = []
@@ -62,7 +62,7 @@ def first_loss(workload: str) -> Figures:
     torch.manual_seed(1)
     catch_up()
     meter = Meter()
-    step = _prepare(work)
+    step = prepare(work)
     figures = meter.stop(losses=[step.run(1).item()])
     step.dispose()
     return figures

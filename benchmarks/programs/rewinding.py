@@ -1,5 +1,6 @@
 """Training with and without `ui.history`. For Torchyard only."""
 
+import contextlib
 import gc
 import importlib
 import sys
@@ -8,28 +9,38 @@ from typing import Any
 import torch
 
 from benchmarks.programs.meter import Figures, Meter, catch_up
+from benchmarks.programs.prepared import PreparedTrainer, prepare
+from benchmarks.programs.slices import alternate
 from benchmarks.programs.workloads import build
 
-_WARM_UP_STEPS = 200
+_SLICES, _SLICE_STEPS = 16, 200
 
 
 def _ui() -> Any:
     return importlib.import_module("ui")
 
 
-def train(workload: str, steps: int, prepared: bool, keeps: bool) -> Figures:
-    """From a history's first step, when its snapshots are closest."""
-    work = build(workload)
-    compiled: Any = torch.compile(work.step)
-    run = compiled.prepare(work.x, work.y).run if prepared else work.run
-    run(_WARM_UP_STEPS).item()
-    history = _ui().history(work.model, work.optimizer) if keeps else None
-    meter = Meter()
-    loss = run(steps).item()
-    figures = meter.stop(steps=steps, losses=[loss])
-    if history is not None:
-        history.close()
-    return figures
+def cost(workload: str, prepared: bool) -> Figures:
+    """Two equal models train in turn, one from its history's first step, when the snapshots are closest."""
+    if prepared:
+        PreparedTrainer(build(workload)).settle(steps=1, pause=0.2)
+    works = {is_kept: build(workload) for is_kept in (True, False)}
+    steps = {is_kept: prepare(work) for is_kept, work in works.items() if prepared}
+    runs = {is_kept: steps.get(is_kept, work).run for is_kept, work in works.items()}
+    losses = {is_kept: run(_SLICE_STEPS).item() for is_kept, run in runs.items()}
+    history = _ui().history(works[True].model, works[True].optimizer)
+    uncounted = sys.modules["torchyard_client.transport.stepping"].uncounted
+
+    def take(is_kept: bool) -> Figures:
+        with contextlib.nullcontext() if is_kept else uncounted():
+            meter = Meter()
+            losses[is_kept] = runs[is_kept](_SLICE_STEPS).item()
+            return meter.stop()
+
+    figures = alternate(take, lambda pairs: pairs == _SLICES)
+    figures |= {"snapshots": len(history.steps), "loss": losses[True], "expected": losses[False]}
+    history.close()
+    return figures | ({"stats": steps[True].stats} if prepared else {})
 
 
 def memory(steps: int) -> Figures:

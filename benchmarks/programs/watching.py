@@ -1,6 +1,5 @@
-"""Trains with the notices on and off in turn, in slices so short that both meet the same machine."""
+"""Trains with the notices on and off in turn."""
 
-import statistics
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import torch
 
 from benchmarks.programs.meter import Figures, Meter
+from benchmarks.programs.slices import alternate
 from benchmarks.programs.workloads import build
 
 _yard: Any = getattr(torch, "yard", None)
@@ -30,16 +30,10 @@ def cost(workload: str, prepared: bool, rooted: bool, seconds: float) -> Figures
         steps *= 2
     if take(steps, True)["seconds"] / steps < 0.005:
         take(_FIRST_STEPS, True)
-    pairs: list[dict[bool, Figures]] = []
     meter = Meter()
-    while len(pairs) < 4 or meter.seconds < seconds:
-        order = (True, False) if len(pairs) % 2 else (False, True)
-        pairs.append({is_on: take(steps, is_on) for is_on in order})
+    figures = alternate(partial(take, steps), lambda pairs: pairs >= 4 and meter.seconds >= seconds)
     _yard.explain(True)
-    return {
-        "ratio": statistics.median(pair[True]["seconds"] / pair[False]["seconds"] for pair in pairs),
-        "trips": statistics.median(pair[True]["trips"] - pair[False]["trips"] for pair in pairs),
-    }
+    return figures
 
 
 def _take(run: Callable[[int], Any], steps: int, is_on: bool) -> Figures:
