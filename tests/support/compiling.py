@@ -100,7 +100,8 @@ _COMPILED = {
         ).to(memory_format=torch.channels_last)
         optimizer = torch.optim.SGD(model.parameters(), 0.05, momentum=0.9, nesterov=True, weight_decay=0.01)
         scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=12)
-        data, labels, own = torch.randn(40, 2, 8, 8), torch.randint(3, (40,)), torch.Generator().manual_seed(1)
+        data, labels = torch.randn(40, 2, 8, 8), torch.randint(3, (40,))
+        own = torch.Generator().manual_seed(1) if torch.__version__ >= "2.13" else None  # 2.11 traces none
         def step():
             rows = torch.randint(40, (6,), generator=own)
             scores = model(data[rows] + 0.1 * torch.randn(6, 2, 8, 8))

@@ -27,10 +27,11 @@ _OPTIONS = {
     "cpp.vec_isa_ok": True,
     # Nothing is kept from one build for the next, so precompiling would only parse them twice.
     "aot_inductor.precompile_headers": False,
-    "aot_inductor.enable_line_tables": False,
     "aot_inductor.embed_kernel_binary": True,
     "aot_inductor.repro_level": 0,
 }
+if torch.__version__ >= "2.13":
+    _OPTIONS["aot_inductor.enable_line_tables"] = False
 
 
 def build(content: bytes, folder: Path, command: str) -> None:

@@ -53,6 +53,7 @@ def _lock_in(folder: Path, options: CompilerOptions, keeper: int) -> None:
     for name in ("HOME", "TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
         os.environ[name] = str(folder)
     os.environ["LC_ALL"] = "C"
+    os.environ["LOGNAME"] = "compiler"  # or Inductor would look for a name in /etc/passwd
     tempfile.tempdir = None
     if options.cuda and (triton := find_spec("triton")) and triton.origin:
         # It comes with PyTorch's CUDA build, and carries the headers, so that no toolkit is needed.
@@ -69,11 +70,12 @@ def _lock_in(folder: Path, options: CompilerOptions, keeper: int) -> None:
 
 
 def _build(request: bytes, folder: Path, options: CompilerOptions) -> int:
-    from torchyard.engine.compiler.inductor import build
     from torchyard.engine.programs.forms import Uncompilable
 
     warnings.simplefilter("ignore")
     try:
+        from torchyard.engine.compiler.inductor import build
+
         build(request, folder, options.command)
     except Uncompilable as error:
         refusal = {"reason": str(error), "at": error.at}
