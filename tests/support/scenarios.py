@@ -10,7 +10,7 @@ import pytest
 from support.scripts import native, yard
 
 _DRIVER = """
-import json, warnings, numpy, torch
+import json, sys, types, warnings, numpy, torch
 warnings.simplefilter("ignore")
 
 class Plain:
@@ -36,7 +36,9 @@ def say(*values):
 
 prepare = (lambda function, *args: torch.compile(function).prepare(*args)) if hasattr(torch, "yard") else Plain
 for source in SOURCES:
-    heard, ways, world = [], [], {"say": say, "prepare": prepare, "__name__": "scenario"}
+    module = sys.modules["scenario"] = types.ModuleType("scenario")  # which PyTorch 2.11's compiler imports
+    heard, ways, world = [], [], vars(module)
+    world |= {"say": say, "prepare": prepare}
     exec(compile(source, "scenario.py", "exec"), world)
     print("heard", json.dumps([torch.cat(heard).tolist(), ways]))
 """
