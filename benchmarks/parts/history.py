@@ -32,7 +32,7 @@ def _measure_time(bench: Bench) -> None:
     trips = each(results["plain"], "trips")
     bench.report.judge("round trips that snapshots add to a plain loop", trips, "at most", 0, "")
     bench.report.note(
-        "Two equal models train in alternating slices of 200 steps, and must end with equal losses. One has a history, "
+        "Two equal models train in alternating slices of 400 steps, and must end with equal losses. One has a history, "
         f"which takes its first {results['plain'][0]['snapshots']} snapshots. Flat and compiled are a prepared step's tiers."
     )
 

@@ -36,5 +36,5 @@ def measure(bench: Bench) -> None:
     bench.report.judge("round trips that the notices add", [max(trips)], "at most", 0, "", headline=True)
     bench.report.note(
         "The peer is the same loop after `torch.yard.explain(False)`, in alternating slices of 50 ms or more. A square "
-        "root's gradient can fail, so with one every step's gradients are checked. The compiled tier has its own check."
+        "root's gradient can fail, so its result is checked at every step. The compiled tier has its own check."
     )

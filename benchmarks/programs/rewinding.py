@@ -13,7 +13,7 @@ from benchmarks.programs.prepared import PreparedTrainer, prepare
 from benchmarks.programs.slices import alternate
 from benchmarks.programs.workloads import build
 
-_SLICES, _SLICE_STEPS = 16, 200
+_SLICES, _SLICE_STEPS, _OFFSET_STEPS = 20, 400, 55
 
 
 def _ui() -> Any:
@@ -27,8 +27,11 @@ def cost(workload: str, prepared: bool) -> Figures:
     works = {is_kept: build(workload) for is_kept in (True, False)}
     steps = {is_kept: prepare(work) for is_kept, work in works.items() if prepared}
     runs = {is_kept: steps.get(is_kept, work).run for is_kept, work in works.items()}
-    losses = {is_kept: run(_SLICE_STEPS).item() for is_kept, run in runs.items()}
+    for run in runs.values():
+        run(_SLICE_STEPS)
     history = _ui().history(works[True].model, works[True].optimizer)
+    # A snapshot that is due at a slice's end would be paid for by the next slice.
+    losses = {is_kept: run(_OFFSET_STEPS).item() for is_kept, run in runs.items()}
     uncounted = sys.modules["torchyard_client.transport.stepping"].uncounted
 
     def take(is_kept: bool) -> Figures:

@@ -17,7 +17,7 @@ _FIRST_STEPS = 101
 
 
 def cost(workload: str, prepared: bool, rooted: bool, seconds: float) -> Figures:
-    """With `rooted` the loss has a square root, whose gradient could fail, so that each step's gradients are checked."""
+    """With `rooted` the loss has a square root, whose gradient could fail, so that each step has a check."""
     work = build(workload)
     if rooted:
         criterion = work.criterion

@@ -426,8 +426,8 @@ def test_a_large_models_snapshots_are_further_apart_unless_the_script_says_other
         weight = nn.Parameter(torch.zeros(size))
         optimizer = torch.optim.SGD([weight], 0.1)
         history = ui.history(optimizer, **options)
-        for _ in range(105):
+        for _ in range(205):
             optimizer.zero_grad(), weight.sum().backward(), optimizer.step()
         print(history.steps[:3])
     """
-    assert yard(script).lines == ["[0, 10, 20]", "[0, 100, 105]", "[0, 50, 100]"]
+    assert yard(script).lines == ["[0, 10, 20]", "[0, 200, 205]", "[0, 50, 100]"]

@@ -52,10 +52,9 @@ class Chunker:
             while sent < goal and (
                 not flying or (is_replayed() and self._has_room(len(flying), sent - done, parts))
             ):
-                chunk = self._send(take, parts.most(goal - sent))
-                steps, result = sum(taken.steps for taken, _ in chunk), chunk[-1][0].result
-                flying.append((chunk, parts.after(steps)))
-                sent += steps
+                chunk, on_reported = self._send(take, goal - sent, parts)
+                flying.append((chunk, on_reported))
+                sent, result = sent + sum(taken.steps for taken, _ in chunk), chunk[-1][0].result
             chunk, on_reported = flying.popleft()
             done += sum(taken.steps for taken, _ in chunk)
             progress = self._wait_for(chunk)
@@ -67,28 +66,45 @@ class Chunker:
         return result
 
     def _has_room(self, chunks: int, steps: int, parts: Parts) -> bool:
-        """For another chunk beside those in flight. Snapshots cut chunks short, so then their steps are counted."""
+        """For another chunk beside those in flight. Snapshots make chunks uneven, so then their steps are counted."""
         if control.wanted or control.seeking:
             return False
-        return chunks < CHUNKS_IN_FLIGHT or (parts.are_cut and steps < CHUNKS_IN_FLIGHT * self._size)
+        return steps < CHUNKS_IN_FLIGHT * self._size if parts.are_cut else chunks < CHUNKS_IN_FLIGHT
 
-    def _send(self, take: Callable[[int], Taken], most: int) -> _Chunk:
-        """One replay, or else about CHUNK_SECONDS of the steps that must be taken one by one."""
+    def _send(
+        self, take: Callable[[int], Taken], left: int, parts: Parts
+    ) -> tuple[_Chunk, Callable[[], None] | None]:
+        """If no callback must hear of them, snapshots go inside a chunk, and only its last report is fetched."""
+        queued: list[Taken] = []
+        room = self._size
+        while True:
+            part = self._queue(take, parts.most(left))
+            steps = sum(taken.steps for taken in part)
+            queued, left, room, on_reported = queued + part, left - steps, room - steps, parts.after(steps)
+            if parts.is_reported or not (left and room > 0 and parts.are_cut and part[-1].replayed):
+                break
         chunk: _Chunk = []
+        for taken in queued:
+            is_wanted = taken.report is not None and (parts.is_reported or taken is queued[-1])
+            chunk.append((taken, reading.Fetch(taken.report) if is_wanted else None))
+        session.flush()
+        return chunk, on_reported
+
+    def _queue(self, take: Callable[[int], Taken], most: int) -> list[Taken]:
+        """One replay, or else about CHUNK_SECONDS of the steps that must be taken one by one."""
+        part: list[Taken] = []
         started = perf_counter()
         while True:
             wanted = min(self._size, most)
             taken = take(wanted)
-            chunk.append((taken, None if taken.report is None else reading.Fetch(taken.report)))
             most -= taken.steps
             if (
                 not most
                 or (taken.replayed and taken.steps == wanted)
                 or perf_counter() - started > CHUNK_SECONDS
             ):
-                session.flush()
-                return chunk
-            chunk[-1] = (taken._replace(result=None), chunk[-1][1])
+                return [*part, taken]
+            part.append(taken._replace(result=None))
 
     def _wait_for(self, chunk: _Chunk) -> Progress:
         last = chunk[-1][1]

@@ -9,7 +9,7 @@ from torchyard_client.transport.control import control
 class Parts:
     def __init__(self, total: int, is_reported: bool = False) -> None:
         self._history = history = stepping.follower
-        self._is_reported = is_reported
+        self.is_reported = is_reported
         self._left = total
         self.are_cut = history is not None and history.splits(total)
         self._first = None if history is None else history.step
@@ -28,7 +28,7 @@ class Parts:
             if not self.are_cut:
                 return None
             self._history.expect(self._left - steps)
-        return self._history.inside_run(self._is_reported)
+        return self._history.inside_run(self.is_reported)
 
     def rest(self) -> int:
         """Let Stop, Pause and the scrubber in. Gives the number of steps that a branch has taken back."""

@@ -12,7 +12,7 @@ from torchyard_client.stage.charts import ScalarLog
 from torchyard_client.stage.pending import pending
 from torchyard_client.stage.screen import screen
 
-EVERY, EVERY_IF_LARGE = 10, 100
+EVERY, EVERY_IF_LARGE = 10, 200
 LARGE_BYTES = 2**20
 """Copying so much into fresh memory can take as long as several steps."""
 MAX_ENGINE_BYTES = 2 * 2**30

@@ -23,7 +23,8 @@ from torchyard_client.transport import stepping
 from torchyard_client.transport.control import UNSPLIT_STEPS, control
 from torchyard_client.transport.session import session
 
-_TELL_SECONDS = 0.2
+_TELL_SECONDS = 0.5
+"""Each time the page paints its scrubber, which takes a core from an engine on the same machine."""
 _NO_MEMORY = "The run has no memory left for a snapshot of what was given to ui.history()."
 
 
