@@ -40,7 +40,7 @@ def build(content: bytes, folder: Path, command: str) -> None:
     traced = trace(request)
     manifest = rewrite(traced, request)
     examples = tuple(node.meta["val"] for node in traced.graph.graph.find_nodes(op="placeholder"))
-    options: dict[str, Any] = _OPTIONS | {"cpp.threads": request["threads"], "cpp.cxx": (command,)}
+    options: dict[str, Any] = _OPTIONS | {"cpp.threads": manifest["threads"], "cpp.cxx": (command,)}
     with (
         torch.no_grad(),
         with_any_weights(),

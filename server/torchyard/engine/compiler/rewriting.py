@@ -18,6 +18,8 @@ from torchyard.engine.tensors.describe import storage_key
 aten = torch.ops.aten
 
 MAX_CALLS = 20_000
+_MAX_SMALL_VALUES = 2**13
+"""If no tensor has more, the step's loops get one thread, since waking another would take longer than they do."""
 _KEYWORDS = words("""
     add amax amin circular constant floor left mean multiply none prod reflect replicate right same sum tanh trunc
     valid
@@ -39,9 +41,10 @@ def rewrite(traced: Traced, request: dict[str, Any]) -> dict[str, Any]:
     for position, _ in traced.gradients:
         if (old := request["arguments"][position][1]) is not None and _is_used(operands[old]):
             raise Uncompilable("it replaces a gradient that it has used, and has not cleared first")
+    is_small = request["device"] == "cpu" and _is_small(graph)
     if request["device"] == "cpu":
         pictures.lay_out(graph)
-        products.reroute(graph)
+        products.reroute(graph, is_small)
     drafts = [_draft_of(graph, operands[at]) for at in written]
     with graph.inserting_before(output):
         targets = [operands[at] for at in written]
@@ -60,7 +63,13 @@ def rewrite(traced: Traced, request: dict[str, Any]) -> dict[str, Any]:
         "is_random": is_random,
         "output_count": traced.output_count,
         "gradients": traced.gradients,
+        "threads": 1 if is_small else request["threads"],
     }
+
+
+def _is_small(graph: Graph) -> bool:
+    values = tree_leaves([node.meta.get("val") for node in graph.nodes])
+    return all(it.numel() <= _MAX_SMALL_VALUES for it in values if isinstance(it, torch.Tensor))
 
 
 def _commit(

@@ -27,7 +27,7 @@ _SIGNS = {
     DISK_FULL: ("No space left on device", "Disk quota exceeded", "File too large"),
     OUT_OF_MEMORY: ("MemoryError", "can't allocate memory", "out of memory allocating", "memory exhausted"),
     TOOLCHAIN_FAILED: ("CppCompileError", "InvalidCxxCompiler", "CalledProcessError"),
-    FAILED: ("OSError", "CUDA", "PermissionError"),
+    FAILED: ("OSError", "CUDA", "PermissionError", "ImportError", "ModuleNotFoundError"),
 }
 """Inductor wraps other errors in its own, so only their text tells what may pass."""
 _MOST_LOGGED = 2000
