@@ -1,5 +1,6 @@
 """What the compiler costs a prepared step at its start, and how long it takes with nothing in its cache."""
 
+import time
 from functools import partial
 
 from benchmarks.checks import PREPARED_TOLERANCE, check_against_native, check_training
@@ -7,6 +8,7 @@ from benchmarks.command import say
 from benchmarks.report import cells_by_peer, number, ratios
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.peers import Figures
+from benchmarks.rig.processes import wait_until_quiet
 from benchmarks.rig.server import serve_with_nothing_compiled
 from benchmarks.rig.tab import QUIET_PATH, Tab, open_tab
 from benchmarks.rounds import describe_tier, each, interleave
@@ -14,6 +16,8 @@ from benchmarks.rounds import describe_tier, each, interleave
 _COLD_WORKLOADS = ("tiny", "mlp")
 _COLD_SECONDS = 60
 _NO_LATER = 1.1
+_SPARES_SECONDS = 2
+"""After Run, in which the page begins to boot its spare Pythons."""
 _ON, _OFF = "with the step in the compiler's cache", "with the compiler off"
 
 
@@ -25,6 +29,8 @@ def measure(bench: Bench) -> None:
 def _measure_first_loss(bench: Bench) -> None:
     def in_a_new_run(tab: Tab) -> Figures:
         tab.start_peer()
+        time.sleep(_SPARES_SECONDS)
+        wait_until_quiet()
         return {name: tab.ask("prepared.first_loss", workload=name) for name in bench.workloads}
 
     tabs = {_ON: bench.yard, _OFF: bench.flat_yard}
