@@ -9,7 +9,7 @@ from torch._compiler_options import Options
 from torch._jit_internal import unchanged
 from torch._refusals import missing_from
 
-from torchyard_client.compiled.hints import is_compiling
+from torchyard_client.compiled import hints
 
 allow_in_graph = assume_constant_result = unchanged
 config = Options("torch.compiler.config")
@@ -23,7 +23,7 @@ def is_exporting() -> bool:
     return False
 
 
-is_dynamo_compiling = is_compiling
+is_compiling = is_dynamo_compiling = hints.is_compiling
 
 
 def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None) -> Any:

@@ -68,7 +68,7 @@ def _sides_if_plain(node: Node) -> tuple[int, ...] | None:
 def _written_out(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
     """The operands are computed once, and the innermost loop runs along a row of the right one."""
     left, right = (torch.ops._inductor_test.realize(it) for it in (left, right.contiguous()))
-    product = (left[:, :, None] * right).sum(1)
+    product: torch.Tensor = (left[:, :, None] * right).sum(1)
     return (product if bias is None else product + bias).contiguous()
 
 
