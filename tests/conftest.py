@@ -76,6 +76,15 @@ def server():
         yield running
 
 
+@pytest.fixture
+def own_server():
+    """For a test that must find nothing stored, as the federated example would find its earlier rounds."""
+    from support.server import Server
+
+    with Server() as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def second_server():
     """The same, with engines on the second device."""

@@ -103,8 +103,8 @@ def test_an_example_runs_and_a_zipped_table_is_trained_on_and_kept(firefox, serv
     firefox.find(".row-name", "weights.pt")
 
 
-def test_the_federated_example_plays_rounds_on_the_server(firefox, server):
-    firefox.visit(f"{server.url}/examples/federated#token={server.token}")
+def test_the_federated_example_plays_rounds_on_the_server(firefox, own_server):
+    firefox.visit(f"{own_server.url}/examples/federated#token={own_server.token}")
     firefox.find(".cm-content", "federated")
     firefox.click("[data-testid=run]")
     firefox.click("button", "Invite people")

@@ -170,8 +170,8 @@ def test_three_browsers_and_a_native_member_recover_ten_coefficients(new_profile
 
 
 @pytest.mark.long
-def test_the_example_invites_a_newcomer_who_adds_a_point(new_profile, server):
-    host = Tab(new_profile(), f"{server.url}/examples/federated#token={server.token}")
+def test_the_example_invites_a_newcomer_who_adds_a_point(new_profile, own_server):
+    host = Tab(new_profile(), f"{own_server.url}/examples/federated#token={own_server.token}")
     host.start()
     host.page.get_by_role("button", name="Invite people").click()
     answer(host, "Allow")
@@ -191,7 +191,7 @@ def test_the_example_invites_a_newcomer_who_adds_a_point(new_profile, server):
     answer(guest, "Join")
     guest.wait_for_output("You are newcomer")
 
-    experiment = Remote(server, re.search("experiments/(\\w+)", link)[1])
+    experiment = Remote(own_server, re.search("experiments/(\\w+)", link)[1])
     host.dialog.get_by_role("button", name="Start a round").click()
     first = experiment.wait_for(1)
     host.page.once("dialog", lambda confirmation: confirmation.accept())

@@ -64,13 +64,13 @@ def test_a_member_on_a_phone_without_jspi_waits_without_spinning_and_reloads_int
     experiment("DELETE")
 
 
-def test_the_example_stops_when_manage_ends_it_and_keeps_its_rounds_when_run_again(new_profile, server):
-    host = Tab(new_profile(), f"{server.url}/examples/federated#token={server.token}")
+def test_the_example_stops_when_manage_ends_it_and_keeps_its_rounds_when_run_again(new_profile, own_server):
+    host = Tab(new_profile(), f"{own_server.url}/examples/federated#token={own_server.token}")
     host.start()
     host.page.get_by_role("button", name="Invite people").click()
     answer(host, "Allow")
     host.wait_for_output("Manage, above")
-    experiment = Remote(server, re.search(r"experiments/(\w{32})", host.output)[1])
+    experiment = Remote(own_server, re.search(r"experiments/(\w{32})", host.output)[1])
     experiment.join("slow")
     play = host.page.get_by_role("button", name="Play 10 rounds")
     play.click()
@@ -95,8 +95,8 @@ def test_the_example_stops_when_manage_ends_it_and_keeps_its_rounds_when_run_aga
     play.click()
     experiment.wait_for(1)
     host.stop()
-    listed = {each["name"]: each["id"] for each in server.http.get("/api/v1/experiments").json()}
-    past = Remote(server, listed["One curve together (run 1)"])
+    listed = {each["name"]: each["id"] for each in own_server.http.get("/api/v1/experiments").json()}
+    past = Remote(own_server, listed["One curve together (run 1)"])
     assert past.state["rounds"] == played
     past("DELETE")
     experiment("DELETE")
