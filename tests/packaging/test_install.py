@@ -41,7 +41,7 @@ def install(requirement, folder):
     return folder / "bin"
 
 
-def check_playground(commands, home):
+def check_playground(commands, home, *, was_built_beside_pytorch):
     """With no Node, no checkout and no cache, the installed command serves everything and runs a script."""
     home.mkdir()
     environment = {"PATH": str(commands), "HOME": str(home), "TORCHYARD_DEVICE": "cpu"}
@@ -67,7 +67,9 @@ def check_playground(commands, home):
             *archive.namelist()
         }
         archive = zipfile.ZipFile(io.BytesIO(server.http.get(f"{runtime}/bytecode.zip").content))
-        assert "torchyard/layer/torch/optim/__pycache__/adam.cpython-314.pyc" in archive.namelist()
+        assert "torchyard/__pycache__/ui.cpython-314.pyc" in archive.namelist()
+        has_pytorchs = "torchyard/layer/torch/optim/__pycache__/adam.cpython-314.pyc" in archive.namelist()
+        assert has_pytorchs == was_built_beside_pytorch
         examples = {example["name"] for example in server.http.get("/api/v1/examples").json()}
         assert examples == set((ROOT / "playground_examples/order.txt").read_text().split())
 
@@ -81,7 +83,9 @@ def test_a_wheel_serves_the_playground_and_does_not_shadow_pytorch(tmp_path):
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"torchyard"}
     assert not [name for name in names if "__pycache__" in name or "node_modules" in name]
-    check_playground(install(wheel, tmp_path / "environment"), tmp_path / "home")
+    check_playground(
+        install(wheel, tmp_path / "environment"), tmp_path / "home", was_built_beside_pytorch=True
+    )
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs git's list of the project's files")
@@ -100,4 +104,4 @@ def test_an_install_from_git_builds_the_page_and_serves_the_playground(tmp_path)
 
     commands = install(f"git+{repository.as_uri()}", tmp_path / "environment")
     shutil.rmtree(repository)
-    check_playground(commands, tmp_path / "home")
+    check_playground(commands, tmp_path / "home", was_built_beside_pytorch=False)
