@@ -3,7 +3,7 @@
 import statistics
 from functools import partial
 
-from benchmarks.checks import check_against_native
+from benchmarks.checks import BenchmarkError, check_against_native
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.processes import wait_until_quiet
 from benchmarks.rig.tab import open_tab
@@ -26,7 +26,7 @@ def _measure_time(bench: Bench) -> None:
         results[way] = rounds = [ask() for _ in range(bench.rounds)]
         check_against_native(f"{way} steps with a history", each(rounds, "loss"), each(rounds, "expected"))
         if way != "plain" and not (tier := describe_tier(rounds)).startswith(way):
-            raise RuntimeError(f"The {way} steps were {tier}")
+            raise BenchmarkError(f"The {way} steps were {tier}")
     costs = {way: [100 * (ratio - 1) for ratio in each(rounds, "ratio")] for way, rounds in results.items()}
     bench.report.judge_each("cost of `ui.history` on mlp", costs, "under", 5, "%", headline=True)
     trips = each(results["plain"], "trips")
