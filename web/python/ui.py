@@ -300,7 +300,7 @@ def history(*things: _Any, every: int | None = None, keep: int = 64) -> "_Histor
 
     Give it the model, the optimizer, and whatever else changes: anything with a `state_dict`, tensors, lists, dicts,
     and the names of global variables, such as "step". A snapshot is taken `every` so many steps, and up to `keep` stay.
-    By default that is 10 steps, or 100 for a model of more than about 130,000 weights.
+    By default that is 10 steps, or 200 for a model of more than about 130,000 weights.
     """
     from torchyard_client.rewinding.history import History
 
